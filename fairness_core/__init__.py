@@ -1,0 +1,1 @@
+"""Measure disparities between groups, with or without a record of who belongs to which."""

@@ -1,0 +1,1 @@
+"""From names and places to group probabilities."""

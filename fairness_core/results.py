@@ -1,0 +1,185 @@
+"""The rows that every stage reports: estimates, findings and checks."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Verdict = Literal["disparity", "no_material_disparity", "inconclusive"]
+
+
+class Result(BaseModel):
+    """A frozen result that cannot hold NaN or infinity."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Estimate(Result):
+    """One figure for one group by one estimator. What is undefined is null, with a reason."""
+
+    measure: str
+    group: str
+    reference: str | None = None
+    """The group that it is compared with, if it is a comparison."""
+    estimator: str
+    headline: bool = True
+    """Exactly one row of each measure and group is the headline; the rest are for comparison."""
+    estimate: float | None = None
+    low: float | None = None
+    """With `high`, the 95% interval."""
+    high: float | None = None
+    range_low: float | None = None
+    """With `range_high`, the interval widened for what names carry besides the group."""
+    range_high: float | None = None
+    reason: str | None = None
+
+
+class Finding(Result):
+    """The verdict on one measure for one group, corrected for the number of comparisons."""
+
+    measure: str
+    group: str
+    reference: str | None = None
+    verdict: Verdict
+    reason: str | None = None
+    """Why the verdict is `inconclusive`."""
+    threshold: float | None = None
+    """Where a material disparity begins, in the measure's units."""
+    low: float | None = None
+    """With `high`, the range after that correction: the one that decided the verdict."""
+    high: float | None = None
+    erasing_rho: float | None = None
+    """The correlation of name effects with the estimator that would undo the verdict."""
+    records_needed: int | None = None
+    """Roughly how many more records would settle an `inconclusive`."""
+    reported_needed: int | None = None
+    """Roughly how many records with a reported group would settle it."""
+
+
+class Check(Result):
+    """The outcome of one check. It holds counts and statistics, never a value from a record."""
+
+    name: str
+    passed: bool
+    blocking: bool = False
+    message: str = ""
+    figures: dict[str, float] = {}
+
+
+class Results(Result):
+    """What one stage found."""
+
+    estimates: list[Estimate] = []
+    findings: list[Finding] = []
+    checks: list[Check] = []
+
+
+class PairBounds(Result):
+    """The Tarnet's disparity between two groups. Its MC band is no confidence interval."""
+
+    group: str
+    other: str
+    estimate: float | None = None
+    """The mean prediction for `group` minus that for `other`, over all records."""
+    signed_low: float | None = None
+    """With `signed_high`: [P_low - Q_up, P_up - Q_low]."""
+    signed_high: float | None = None
+    distance: float | None = None
+    """The Wasserstein distance between the two predicted distributions."""
+    low: float | None = None
+    """With `high`, the paper's lower and upper bounds on that distance."""
+    high: float | None = None
+    reason: str | None = None
+
+
+class ResidualBin(Result):
+    """Many records with similar predictions, so that no point is a person."""
+
+    predicted: float
+    residual: float
+    """The mean of outcome minus prediction."""
+    error: float
+    """The standard error of that mean."""
+    deviation: float
+    """The mean MC deviation."""
+
+
+class GroupFit(Result):
+    """What the Tarnet predicts if every record belonged to one group, and how well it fits."""
+
+    group: str
+    mean: float
+    cv: float | None = None
+    """The MC deviation as a percentage of the mean prediction."""
+    mape: float | None = None
+    """The mean absolute error as a percentage of the outcome."""
+    reason: str | None = None
+    """Why `cv` or `mape` is null."""
+    quantiles: list[float] = []
+    """Of the mean prediction, at `Bounds.levels`."""
+    quantiles_low: list[float] = []
+    """Of the mean prediction minus one MC deviation."""
+    quantiles_up: list[float] = []
+    residuals: list[ResidualBin] = []
+
+
+class Bounds(Result):
+    """The disparity bounds of Racicot, Khoury and Pere, for every pair of groups."""
+
+    draws: int
+    levels: list[float] = []
+    groups: list[GroupFit] = []
+    pairs: list[PairBounds] = []
+
+
+class GapPart(Result):
+    """One part of a group's raw gap. A group's parts add up to its headline raw gap."""
+
+    group: str
+    feature: str | None
+    """Null for the unexplained rest."""
+    estimate: float
+    low: float
+    high: float
+
+
+class FeatureScore(Result):
+    """How well one feature stands in for the group, beside how much it matters."""
+
+    feature: str
+    stand_in: float
+    """The share of the variation in group membership that this feature alone explains."""
+    importance: float
+    """The variance of the feature's effect, as a share of the outcome's variance."""
+
+
+class Drivers(Result):
+    """What carries each raw gap. Parts and features come largest first."""
+
+    parts: list[GapPart] = []
+    features: list[FeatureScore] = []
+
+
+class Segment(Results):
+    """The headline estimates and findings among the records with one value of one column."""
+
+    column: str
+    value: str
+    rows: int | None
+    """Null if the segment is withheld."""
+    reason: str | None = None
+
+
+class Segments(Result):
+    """Every segment, and the check that they agree with the whole in sign."""
+
+    segments: list[Segment] = []
+    checks: list[Check] = []
+
+
+class Disparities(Results):
+    """The estimates, findings and checks on one period's outcomes, and their drivers."""
+
+    groups: list[str]
+    membership: Literal["reported", "assisted", "proxied"]
+    """Whether groups were known for all records, for enough to correct the proxy, or not."""
+    drivers: Drivers = Drivers()

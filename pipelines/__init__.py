@@ -1,0 +1,1 @@
+"""Orchestration: Dagster assets, checks, automation, storage and the command line."""

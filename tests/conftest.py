@@ -1,0 +1,15 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def validation_data():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data" / "validation"
+    if not folder.is_dir():
+        pytest.skip("needs the validation data in ../shared, which is not distributed")
+    return folder
