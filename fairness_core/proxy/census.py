@@ -1,0 +1,123 @@
+"""The public name files, read into one table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from disparity_audit_data import FOLDER
+from fairness_core.columns import FIRST_NAME, SURNAME
+from fairness_core.errors import InputError
+from fairness_core.proxy.groups import GROUPS, normalise
+from fairness_core.table import Array
+
+OTHER_NAMES = "ALL OTHER NAMES"
+"""The row that sums up the people whose names are too rare to list."""
+
+CENSUS, EARLIER_CENSUS, VOTERS = "census", "earlier_census", "voters"
+
+_PERCENT_HEADINGS = ["pctwhite", "pctblack", "pcthispanic", "pctapi", "pctaian", "pct2prace"]
+_COUNT_HEADINGS = ["white", "black", "^hispanic", "asian", "indian", "two or more"]
+_VOTER_HEADINGS = {"white": "white", "black": "black", "hispanic": "hispanic", "asian": "api"}
+
+# The Bureau's closing row for 2020, in the order of GROUPS. The bundled copy lacks it.
+_OTHER_SURNAMES_2020 = np.array([20_437_177, 3_377_484, 7_728_879, 3_270_444, 269_118, 1_174_535])
+
+
+@dataclass(frozen=True)
+class NameFiles:
+    """Where the name lists are. The first three may be any Bureau file, as CSV or a workbook."""
+
+    surnames: Path = FOLDER / "census_2020_surnames.csv.gz"
+    first_names: Path = FOLDER / "census_2020_first_names.csv.gz"
+    earlier_surnames: Path = FOLDER / "census_2010_surnames.csv.gz"
+    voter_surnames: Path = FOLDER / "rosenman_last_names.csv.gz"
+    voter_first_names: Path = FOLDER / "rosenman_first_names.csv.gz"
+
+
+def build_name_tables(files: NameFiles | None = None) -> pd.DataFrame:
+    """One row per `part` of a name, `source` and `name`, with its `count` and group shares.
+
+    The voter lists have no counts, and their "other" is split between aian and multiracial.
+    """
+    files = files or NameFiles()
+    tables = {
+        (SURNAME, CENSUS): read_census_names(files.surnames),
+        (SURNAME, EARLIER_CENSUS): read_census_names(files.earlier_surnames),
+        (SURNAME, VOTERS): read_voter_names(files.voter_surnames),
+        (FIRST_NAME, CENSUS): read_census_names(files.first_names),
+        (FIRST_NAME, VOTERS): read_voter_names(files.voter_first_names),
+    }
+    return pd.concat(tables, names=["part", "source"]).droplevel(2).reset_index()
+
+
+def read_census_names(path: Path) -> pd.DataFrame:
+    """A Bureau name file, in the 2010 layout (percentages) or the 2020 one (counts)."""
+    cells = _read_cells(path)
+    count = _numbers(cells, r"\bcount\b", path)
+    if _PERCENT_HEADINGS[0] in cells:
+        percent = np.column_stack([_numbers(cells, each, path) for each in _PERCENT_HEADINGS])
+        people = _fill_suppressed(percent)
+    else:
+        people = np.column_stack([_numbers(cells, each, path) for each in _COUNT_HEADINGS])
+    names = cells.iloc[:, 0].str.strip().str.upper()
+    sound = (count > 0) & (people >= 0).all(axis=1) & (people.sum(axis=1) > 0)
+    if not (sound := sound & ~names.duplicated().to_numpy()).all():
+        raise InputError(
+            f"{path}, line {cells.index[~sound][0] + 1}: the name is repeated, or its counts are "
+            "missing or negative. Use the Census Bureau's file as it was published."
+        )
+    table = pd.DataFrame(normalise(people), columns=GROUPS)
+    table.insert(0, "name", names.to_numpy())
+    table.insert(1, "count", count)
+    if path == NameFiles.surnames:
+        other = _OTHER_SURNAMES_2020
+        table.loc[len(table)] = [OTHER_NAMES, float(other.sum()), *normalise(other)]
+    return table
+
+
+def read_voter_names(path: Path) -> pd.DataFrame:
+    """A list of Rosenman, Olivella and Imai."""
+    raw = pd.read_csv(path, keep_default_na=False)
+    table = raw.rename(columns=_VOTER_HEADINGS)
+    table["aian"] = table["multiracial"] = raw["other"] / 2
+    return table[["name", *GROUPS]]
+
+
+def _read_cells(path: Path) -> pd.DataFrame:
+    """The rows under the headings, as text. NULL, NA and TRUE are names."""
+    options = {"header": None, "dtype": str, "keep_default_na": False}
+    try:
+        if path.suffix.lower() in (".xlsx", ".xls"):
+            cells = pd.read_excel(path, engine="calamine", **options)
+        else:
+            cells = pd.read_csv(path, skip_blank_lines=False, **options)
+    except Exception as error:
+        raise InputError(f"{path} cannot be read as a CSV file or a workbook: {error}") from error
+    # Titles above the table and notes below it fill only the first column.
+    cells = cells[(cells.iloc[:, 1:].fillna("") != "").any(axis=1)]
+    if len(cells) < 2:
+        raise InputError(f"{path} lists no names. Use a Census Bureau name file.")
+    headings = cells.iloc[0].str.lower().str.split().str.join(" ")
+    return cells.iloc[1:].set_axis(headings.to_list(), axis=1)
+
+
+def _numbers(cells: pd.DataFrame, heading: str, path: Path) -> Array:
+    """The one column whose heading matches. Suppressed cells are NaN."""
+    matching = cells.filter(regex=heading)
+    if matching.shape[1] != 1:
+        word = heading.removeprefix("^").replace(r"\b", "")
+        raise InputError(
+            f'{path} needs exactly one column with "{word}" in its heading. '
+            "Use the Census Bureau's file of names by race and Hispanic origin."
+        )
+    text = matching.iloc[:, 0].str.replace(",", "").str.strip()
+    return text.where(text.str.fullmatch(r"-?\d*\.?\d+(e-?\d+)?")).astype(float).to_numpy()
+
+
+def _fill_suppressed(percent: Array) -> Array:
+    """Split what is left of 100% equally among a name's suppressed cells, as the CFPB does."""
+    hidden = np.isnan(percent)
+    rest = np.maximum(100 - np.nansum(percent, axis=1), 0) / np.maximum(hidden.sum(axis=1), 1)
+    return np.where(hidden, rest[:, None], percent)

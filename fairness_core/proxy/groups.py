@@ -1,0 +1,25 @@
+"""The six groups of the census name tables."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from fairness_core.errors import InputError
+from fairness_core.table import Array
+
+GROUPS = ["white", "black", "hispanic", "api", "aian", "multiracial"]
+
+
+def normalise(weights: Array) -> Array:
+    """Scale each row to sum to one."""
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def share_vector(shares: Mapping[str, float]) -> Array:
+    """Stated shares in the order of `GROUPS`. A group that is left out has no members."""
+    if unknown := sorted(set(shares) - set(GROUPS)):
+        raise InputError(f"proxy.shares names {unknown}, but the proxy's groups are {GROUPS}.")
+    vector = np.array([shares.get(group, 0.0) for group in GROUPS], dtype=float)
+    if not (vector.min() >= 0 and vector.sum() > 0):
+        raise InputError("proxy.shares must be zero or more for each group, and not all zero.")
+    return normalise(vector)
