@@ -1,0 +1,153 @@
+"""What the shift, equality and trend stages find. All of it is aggregate, and safe to publish."""
+
+from typing import Literal
+
+from fairness_core.results import Check, Estimate, Finding, Result, Results
+
+Basis = Literal["observed", "estimated", "unknown"]
+"""Whether true rates were counted, estimated by a quantifier, or neither."""
+
+ShiftKind = Literal["group_mix", "prior_shift", "other_shift"]
+"""A group's share moved; its true rate moved; or its records changed in some other way."""
+
+
+class Figure(Result):
+    """A quantity, as one stage stores it for the next."""
+
+    value: float
+    error: float
+    name_bias: float = 0.0
+
+
+class Quantified(Result):
+    """One quantifier's figures for one group, made without this period's truth."""
+
+    group: str
+    quantifier: Literal["em", "scaled_average"]
+    prevalence: Figure | None = None
+    pe_gap: Figure | None = None
+    reason: str | None = None
+    """Why a figure is null."""
+
+
+class ShiftTest(Result):
+    """One comparison of one group between the baseline periods and this one."""
+
+    kind: ShiftKind
+    group: str
+    before: float | None = None
+    """With `after`: the group's share, or its true rate. Null for `other_shift`."""
+    after: float | None = None
+    size: float
+    """`after` minus `before`; for `other_shift`, the misfit in standard deviations."""
+    p_value: float
+    """Corrected for all of the period's tests."""
+    alarm: bool
+
+
+class GroupYardstick(Result):
+    """One group's true rate, beside the rate at which each classifier would predict it."""
+
+    group: str
+    true_rate: float
+    baseline_rate: float
+    pe_rate: float
+
+
+class Yardstick(Result):
+    """What proportional equality would cost in accuracy. Nobody is decided by either classifier."""
+
+    basis: Basis
+    baseline_accuracy: float
+    """Of a classifier on the features, with one threshold for everyone."""
+    pe_accuracy: float
+    """Of the same scores, with each group's threshold moved to match its estimated rate."""
+    groups: list[GroupYardstick]
+
+
+class PrevalenceShift(Result):
+    """How one period differs from earlier ones, and the true rates that they imply for it."""
+
+    baseline: list[str] = []
+    """The earlier periods that it was compared with."""
+    reason: str | None = None
+    """Why no quantifier could be fitted."""
+    tests: list[ShiftTest] = []
+    quantified: list[Quantified] = []
+    yardstick: Yardstick | None = None
+    checks: list[Check] = []
+
+    @property
+    def alarms(self) -> list[ShiftTest]:
+        return [test for test in self.tests if test.alarm]
+
+
+class Hindsight(Result):
+    """A quantifier's estimate of a group's true rate, beside the truth that came later."""
+
+    group: str
+    quantifier: str
+    estimate: float
+    low: float
+    high: float
+    observed: float
+    covered: bool
+    """Whether the two agree within the sampling error of their difference."""
+
+
+class Equality(Results):
+    """Impact ratios and proportional equality for one period.
+
+    The headline `prevalence` and `pe_gap` rows have the estimator "observed" or, where they
+    are estimated, the quantifier's name.
+    """
+
+    basis: Basis = "unknown"
+    truth_arrived: float | None = None
+    """The share of the records whose truth is known. Null if the audit has no truth column."""
+    hindsight: list[Hindsight] = []
+    yardstick: Yardstick | None = None
+
+
+class Series(Result):
+    """One measure for one group, over the periods that report it."""
+
+    measure: str
+    group: str
+    periods: list[str]
+    estimates: list[Estimate]
+    """One headline row for each of `periods`."""
+    verdicts: list[str | None]
+    """Likewise; null where the measure has no finding."""
+
+
+class Change(Result):
+    """A figure that moved by more than chance since the period before, or a changed verdict."""
+
+    measure: str
+    group: str
+    period: str
+    previous_period: str
+    before: float | None = None
+    after: float | None = None
+    moved: bool
+    """False if only the verdict changed, with the figures within chance of each other."""
+    verdict_before: str | None = None
+    verdict_after: str | None = None
+
+
+class Pooled(Result):
+    """Several periods taken together, where the latest alone is too thin to decide."""
+
+    periods: list[str]
+    estimate: Estimate
+    finding: Finding
+
+
+class Trend(Result):
+    """Each gap, ratio and rate across an audit's periods."""
+
+    periods: list[str] = []
+    series: list[Series] = []
+    changes: list[Change] = []
+    pooled: list[Pooled] = []
