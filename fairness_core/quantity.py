@@ -18,6 +18,11 @@ class Source:
     name_covariance: Array
     """(m, m): its quadratic form is the square of the largest bias that name effects allow."""
 
+    def quantities(self, values: Array) -> list["Quantity"]:
+        """The m estimates themselves."""
+        units = np.eye(len(values))
+        return [Quantity(float(v), {self: unit}) for v, unit in zip(values, units, strict=True)]
+
 
 @dataclass(frozen=True, eq=False)
 class Quantity:
@@ -35,7 +40,7 @@ class Quantity:
     def independent(cls, value: float, error: float, name_bias: float = 0.0) -> "Quantity":
         """An estimate that shares no records with any other."""
         source = Source(np.array([[error**2]]), np.array([[name_bias**2]]))
-        return cls(float(value), {source: np.ones(1)})
+        return source.quantities(np.array([value]))[0]
 
     @property
     def error(self) -> float:

@@ -9,7 +9,7 @@ PSEUDO_RECORDS = 0.5
 
 
 def posterior(likelihood: Array, prior: Array) -> Array:
-    """P(group | evidence) ∝ prior · likelihood, for (n, K) likelihoods and (K,) or (n, K) priors."""
+    """P(group | evidence) ∝ prior · likelihood. The prior is (K,), or (n, K) like the other."""
     joint = likelihood * prior
     return joint / joint.sum(axis=-1, keepdims=True)
 
@@ -23,16 +23,20 @@ def estimate_shares(likelihood: Array, counts: Array | None = None) -> Array:
     rows, groups = likelihood.shape
     counts = np.ones(rows) if counts is None else counts
     likelihood = likelihood.astype(np.float64)
-    total = counts.sum() + groups * PSEUDO_RECORDS
     shares = np.full(groups, 1 / groups)
     for _ in range(200):
         p = posterior(likelihood, shares)
-        gradient = counts @ p + PSEUDO_RECORDS - total * shares
-        information = (p.T * counts) @ p + PSEUDO_RECORDS * np.eye(groups)
-        step = np.linalg.solve(information, gradient)
-        # The step is relative to each share; shortening it keeps every share positive.
-        shares = shares * (1 + step / max(1.0, -step.min() / 0.8))
-        shares /= shares.sum()
-        if np.abs(step).max() < 1e-8:
+        shares, before = share_step(shares, counts @ p, (p.T * counts) @ p), shares
+        if np.abs(shares / before - 1).max() < 1e-8:
             break
     return shares
+
+
+def share_step(shares: Array, counts: Array, gram: Array) -> Array:
+    """One Newton step from `shares`, given Σ p and Σ p pᵀ of the posteriors under them."""
+    padded = counts + PSEUDO_RECORDS
+    information = gram + PSEUDO_RECORDS * np.eye(len(shares))
+    step = np.linalg.solve(information, padded - padded.sum() * shares)
+    # The step is relative to each share; shortening it keeps every share positive.
+    moved = shares * (1 + step / max(1.0, -step.min() / 0.8))
+    return moved / moved.sum()

@@ -1,0 +1,123 @@
+"""Columns of numbers and categories, with missing values, as a matrix."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from fairness_core.results import Result
+from fairness_core.table import Array
+
+Basis = Literal["plain", "tamed", "spline"]
+"""A number as it is; with far outliers pulled in; or that plus hinges at its quartiles."""
+
+CELLS_AT_ONCE = 2**22
+TAMED_FROM = 4.0
+"""Beyond this many standard deviations a tamed number grows like a logarithm."""
+
+
+class Term(Result):
+    """How one column becomes matrix columns."""
+
+    column: str
+    levels: list[str] | None = None
+    """Of a category, without the commonest: that one, and any unseen one, is all zeros."""
+    centre: float = 0.0
+    scale: float = 1.0
+    tamed: bool = False
+    knots: list[float] = []
+    has_missing: bool = False
+
+    @property
+    def width(self) -> int:
+        own = 1 + len(self.knots) if self.levels is None else len(self.levels)
+        return own + self.has_missing
+
+    def fill(self, values: pd.Series, out: Array) -> None:
+        """Write this term into `out`, (width, n), which starts as zeros."""
+        missing = values.isna().to_numpy()
+        if self.has_missing:
+            out[-1] = missing
+        if self.levels is not None:
+            codes, seen = pd.factorize(values)
+            level = np.append(pd.Index(self.levels).get_indexer(seen), -1)[codes]
+            rows = np.flatnonzero(level >= 0)
+            out[level[rows], rows] = 1
+            return
+        z = np.where(missing, 0.0, (values.to_numpy(np.float64) - self.centre) / self.scale)
+        if self.tamed:
+            far = np.abs(z) > TAMED_FROM
+            z[far] = np.sign(z[far]) * (TAMED_FROM + np.log1p(np.abs(z[far]) - TAMED_FROM))
+        out[0] = z
+        for index, knot in enumerate(self.knots, start=1):
+            np.maximum(z - knot, 0, out=out[index])
+
+
+class Encoder(Result):
+    """Standardises numbers, makes indicators of categories, and flags what is missing."""
+
+    terms: list[Term] = []
+
+    @classmethod
+    def fit(
+        cls,
+        frame: pd.DataFrame,
+        columns: Sequence[str],
+        basis: Basis = "tamed",
+        *,
+        max_levels: int | None = None,
+    ) -> "Encoder":
+        return cls(terms=[_fit_term(frame[column], basis, max_levels) for column in columns])
+
+    @property
+    def columns(self) -> list[str]:
+        return [term.column for term in self.terms]
+
+    @property
+    def width(self) -> int:
+        return sum(term.width for term in self.terms)
+
+    @property
+    def spans(self) -> dict[str, slice]:
+        """Where each column's terms lie in the matrix."""
+        ends = np.cumsum([term.width for term in self.terms], dtype=int)
+        return {t.column: slice(e - t.width, e) for t, e in zip(self.terms, ends, strict=True)}
+
+    def encode(self, frame: pd.DataFrame, dtype: type = np.float64) -> Array:
+        """The (n, width) matrix."""
+        out: Array = np.zeros((self.width, len(frame)), dtype)
+        for term, span in zip(self.terms, self.spans.values(), strict=True):
+            term.fill(frame[term.column], out[span])
+        return out.T
+
+    def chunks(self, frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+        """`frame` in pieces small enough to encode, however many levels there are."""
+        step = CELLS_AT_ONCE // max(self.width, 128)
+        return (frame.iloc[start : start + step] for start in range(0, max(len(frame), 1), step))
+
+
+def _fit_term(values: pd.Series, basis: Basis, max_levels: int | None) -> Term:
+    column, known = str(values.name), values.dropna()
+    has_missing = len(known) < len(values)
+    if not pd.api.types.is_numeric_dtype(values):
+        counts = known.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        return Term(column=column, levels=list(counts.index[1:max_levels]), has_missing=has_missing)
+    if known.nunique() < 2:
+        return Term(column=column, levels=[], has_missing=has_missing and len(known) > 0)
+    numbers = known.to_numpy(np.float64)
+    # One mistyped or sentinel value must not squeeze every other value into a point.
+    bulk = np.clip(numbers, *np.quantile(numbers, [0.001, 0.999]))
+    if basis == "plain" or bulk.std() == 0:
+        bulk = numbers
+    centre, scale = bulk.mean(), bulk.std()
+    quartiles = np.unique(np.quantile(numbers, [0.25, 0.5, 0.75], method="nearest"))
+    inner = quartiles[(quartiles > numbers.min()) & (quartiles < numbers.max())]
+    return Term(
+        column=column,
+        centre=centre,
+        scale=scale,
+        tamed=basis != "plain",
+        knots=list((inner - centre) / scale) if basis == "spline" else [],
+        has_missing=has_missing,
+    )

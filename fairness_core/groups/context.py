@@ -1,0 +1,71 @@
+"""Taking what names carry besides the group (sex, age, region) out of a group mean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fairness_core import columns as c
+from fairness_core.encoding import Encoder
+from fairness_core.groups.linear import LinearWeights, linear_weights, name_probabilities
+from fairness_core.table import Array, Table
+
+MAX_LEVELS = 50
+USUAL_NAMES = {c.SEX: ("sex", "gender"), c.AGE: ("age",), c.REGION: ("region", "state")}
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """Traits that one name carries, and weights made from the other name, which does not.
+
+    A variable is split into the part that the traits explain and the rest. The first part's
+    group means come from these weights, and only the rest's from both names.
+    """
+
+    encoder: Encoder
+    weights: LinearWeights
+    name_key: str
+
+
+def find_contexts(
+    table: Table, sample: pd.DataFrame, both: LinearWeights, shares: dict[str, float] | None
+) -> list[Context]:
+    if not c.members(c.FIRST_NAME_LIKELIHOOD, table.columns) or both.names.prefix == c.GIVEN:
+        return []
+    contexts = []
+    for traits, prefix, key in (
+        ((c.SEX, c.AGE), c.SURNAME_LIKELIHOOD, c.SURNAME_KEY),
+        ((c.REGION,), c.FIRST_NAME_LIKELIHOOD, c.FIRST_NAME_KEY),
+    ):
+        present = [column for trait in traits if (column := _column_of(trait, table.columns))]
+        encoder = Encoder.fit(sample, present, "spline", max_levels=MAX_LEVELS)
+        if encoder.width == 0:
+            continue
+        names = name_probabilities(table, sample, prefix, shares)
+        weights = linear_weights(table, names, both.groups)
+        # A name that is mostly blank would add far more noise than it takes away bias.
+        if np.median(weights.effective_counts / both.effective_counts) > 0.1:
+            contexts.append(Context(encoder, weights, key))
+    return contexts
+
+
+def trait_effects(
+    contexts: list[Context], sample: pd.DataFrame, probabilities: Array, values: Array
+) -> list[Array]:
+    """Each context's coefficients in the regression of `values` on the groups and all traits.
+
+    Any coefficients leave the means unbiased where names carry nothing, so the error in these
+    is not counted in the intervals.
+    """
+    traits = [context.encoder.encode(sample) for context in contexts]
+    design = np.column_stack([probabilities, *traits])
+    ridge = np.diag(np.arange(design.shape[1]) >= probabilities.shape[1])
+    beta = np.linalg.lstsq(design.T @ design + ridge, design.T @ values, rcond=None)[0]
+    edges = np.cumsum([probabilities.shape[1], *(trait.shape[1] for trait in traits)])
+    return np.split(beta, edges)[1:-1]
+
+
+def _column_of(trait: str, columns: list[str]) -> str | None:
+    """The column named for `trait` in the settings, else a feature that plainly holds it."""
+    usual = [trait, *c.family(c.FEATURE, USUAL_NAMES[trait])]
+    return next((column for name in usual for column in columns if column.lower() == name), None)

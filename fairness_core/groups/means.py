@@ -1,0 +1,144 @@
+"""Group means of any variables, with their joint uncertainty, in two passes over a table."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from fairness_core.columns import FIRST_NAME_KEY, SURNAME_KEY
+from fairness_core.groups.context import Context, trait_effects
+from fairness_core.groups.linear import LinearWeights
+from fairness_core.groups.membership import SAMPLE_ROWS, Membership
+from fairness_core.groups.name_effects import NameEffects, name_effects
+from fairness_core.groups.weights import Weights
+from fairness_core.quantity import UNDEFINED, Quantity, Source
+from fairness_core.table import Array, Sums, Table
+
+Variables = Callable[[pd.DataFrame], Mapping[str, Array]]
+"""Finite per-row values by name. It must pickle, and give the same names for every block."""
+
+CELLS_AT_ONCE = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class GroupMeans:
+    """`means[variable, group]` is a Quantity; it is undefined for a group without weights."""
+
+    values: dict[tuple[str, str], Quantity]
+    name_scores: dict[str, dict[str, float]]
+    """Per variable and name key, the z-score of the test that the name has no effect."""
+
+    def __getitem__(self, key: tuple[str, str]) -> Quantity:
+        return self.values.get(key, UNDEFINED)
+
+
+@dataclass(frozen=True, eq=False)
+class _Split:
+    """Variables as a sum of parts, each with the weights that suit it."""
+
+    variables: Variables
+    weights: Weights
+    contexts: Sequence[Context]
+    effects: Sequence[Array] = ()
+
+    def matrix(self, block: pd.DataFrame) -> Array:
+        return np.column_stack(list(self.variables(block).values())).astype(np.float64)
+
+    def parts(self, block: pd.DataFrame, values: Array) -> list[tuple[Weights, Array]]:
+        explained = [
+            (context.weights, context.encoder.encode(block) @ effect)
+            for context, effect in zip(self.contexts, self.effects, strict=True)
+        ]
+        return [(self.weights, values - sum(part for _, part in explained)), *explained]
+
+
+def group_means(
+    table: Table,
+    membership: Membership,
+    variables: Variables,
+    columns: Sequence[str],
+    weights: Weights | None = None,
+) -> GroupMeans:
+    """E[v | group] for each of `variables`, which reads `columns`.
+
+    Uses the membership's headline weights and contexts, unless other `weights` are given.
+    """
+    contexts = membership.contexts if weights is None else []
+    weights = weights or membership.headline
+    needed = [*columns, *weights.columns]
+    for context in contexts:
+        needed += [*context.encoder.columns, *context.weights.columns]
+    split = _Split(variables, weights, contexts)
+    if isinstance(weights, LinearWeights):
+        keys = [key for key in (SURNAME_KEY, FIRST_NAME_KEY) if key in table.columns]
+        sample = table.sample(SAMPLE_ROWS, membership.seed, [*needed, *keys])
+        values = split.matrix(sample)
+        effects = trait_effects(contexts, sample, weights.probabilities(sample), values)
+        split = replace(split, effects=effects)
+
+    first = table.sum(partial(_first_pass, split), needed)
+    names, means = list(first["names"]), first["means"]
+    covariance = table.sum(partial(_second_pass, split, means), needed)["covariance"]
+    covariance += _rare_event_margin(covariance, weights, first["not_binary"] == 0)
+
+    name_covariance = np.zeros_like(covariance)
+    scores: dict[str, dict[str, float]] = {name: {} for name in names}
+    if isinstance(weights, LinearWeights):
+        part_keys = [keys, *([context.name_key] for context in contexts)]
+        for index, (part_weights, part) in enumerate(split.parts(sample, values)):
+            for key, found in _effects(sample, part_keys[index], part_weights, part, means[index]):
+                reach = table.rows * part_weights.gram / np.outer(*[part_weights.divisor] * 2)
+                name_covariance += np.kron(reach, found.covariance)
+                for name, z in zip(names, found.z, strict=True):
+                    scores[name].setdefault(key, float(z))
+
+    quantities = Source(covariance, name_covariance).quantities(means.sum(axis=0).ravel())
+    cells = [(name, group) for group in weights.groups for name in names]
+    present = {group for group, n in zip(weights.groups, weights.counts, strict=True) if n > 0}
+    found_means = {cell: q for cell, q in zip(cells, quantities, strict=True) if cell[1] in present}
+    return GroupMeans(found_means, scores)
+
+
+class _Names(tuple[str, ...]):
+    """The variables' names, which stay as they are when blocks' sums are added."""
+
+    def __add__(self, other: object) -> "_Names":
+        return self
+
+
+def _first_pass(split: _Split, block: pd.DataFrame) -> Sums:
+    variables = split.variables(block)
+    values = np.column_stack(list(variables.values())).astype(np.float64)
+    means = [weights.leverage(block).T @ part for weights, part in split.parts(block, values)]
+    not_binary = ((values != 0) & (values != 1)).sum(axis=0)
+    return {"names": _Names(variables), "means": np.stack(means), "not_binary": not_binary}
+
+
+def _second_pass(split: _Split, means: Array, block: pd.DataFrame) -> Sums:
+    """Σ φ φᵀ over the rows' influences φ on all (K, V) means."""
+    values, size = split.matrix(block), means[0].size
+    covariance = np.zeros((size, size))
+    step = max(CELLS_AT_ONCE // size, 1)
+    for start in range(0, len(block), step):
+        rows = block.iloc[start : start + step]
+        parts = zip(split.parts(rows, values[start : start + step]), means, strict=True)
+        phi = np.reshape(sum(w.influence(rows, part, m) for (w, part), m in parts), (-1, size))
+        covariance += phi.T @ phi
+    return {"covariance": covariance}
+
+
+def _rare_event_margin(covariance: Array, weights: Weights, binary: Array) -> Array:
+    """What lifts the variance of a rate to the rule of three: 0 of n means under 3/n, not 0."""
+    floor = np.outer((1.5 / np.maximum(weights.effective_counts, 3)) ** 2, binary).ravel()
+    return np.diag(np.maximum(floor - np.diag(covariance), 0))
+
+
+def _effects(
+    sample: pd.DataFrame, keys: list[str], weights: Weights, values: Array, means: Array
+) -> list[tuple[str, NameEffects]]:
+    assert isinstance(weights, LinearWeights)
+    residuals = weights.residuals(sample, values, means)
+    found = {key: name_effects(sample[key].to_numpy(), residuals) for key in keys}
+    return [(key, effects) for key, effects in found.items() if effects]

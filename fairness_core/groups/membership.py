@@ -1,0 +1,148 @@
+"""Choosing the best way to tell groups apart in one table, and knowing where it cannot."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from fairness_core import columns as c
+from fairness_core.errors import InputError
+from fairness_core.groups.assisted import fit_assistant
+from fairness_core.groups.context import Context, find_contexts
+from fairness_core.groups.linear import LinearWeights, linear_weights, name_probabilities
+from fairness_core.groups.weights import Weights, indicators, plain_weights
+from fairness_core.results import Check
+from fairness_core.spec import AuditSpec
+from fairness_core.table import Array, Table
+
+SAMPLE_ROWS = 250_000
+"""How many rows the side models learn from. The estimates themselves use every row."""
+MIN_REPORTED = 100
+"""With fewer reported groups than this, the names alone are used."""
+MIN_FOR_VERDICT = 30
+"""With fewer effective records than this, the normal approximation is not trusted."""
+MAX_UNSEEN_SHARE = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Membership:
+    """The headline weights for a table, and what they can and cannot say."""
+
+    kind: Literal["reported", "assisted", "proxied"]
+    headline: Weights
+    names: LinearWeights | None
+    """The weights from names alone, where there are names."""
+    rows: int
+    min_cell: int
+    seed: int
+    contexts: list[Context] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+
+    @property
+    def groups(self) -> list[str]:
+        """The groups that have weights, in the order of the weights' columns."""
+        return self.headline.groups
+
+    @property
+    def all_groups(self) -> list[str]:
+        """Those, and any that the names cannot tell from the others."""
+        return list(self.headline.shares)
+
+    @property
+    def columns(self) -> list[str]:
+        """What `weights` and `likelihood` read."""
+        assisting = self.names.columns if self.kind == "assisted" and self.names else []
+        return [*self.headline.columns, *assisting]
+
+    def weights(self, block: pd.DataFrame) -> Array:
+        """(n, K): put column k wherever a known-group formula has the indicator of group k."""
+        return self.headline.of(block)
+
+    def likelihood(self, block: pd.DataFrame) -> Array:
+        """(n, K): P(evidence | group) up to a factor per row; one-hot for a reported group."""
+        if isinstance(self.headline, LinearWeights):
+            return self.headline.probabilities(block) * self.rows / self.headline.divisor
+        known = indicators(self.groups, block)
+        if self.kind == "reported" or self.names is None:
+            return known
+        shares = np.array([max(share.value, 1e-9) for share in self.names.shares.values()])
+        return np.where(known.any(axis=1, keepdims=True), known, self.names.names(block) / shares)
+
+    def count(self, group: str) -> float:
+        """How many records the group has, as far as can be told."""
+        share = self.headline.shares.get(group)
+        return share.value * self.rows if share else 0.0
+
+    def effective_count(self, group: str) -> float:
+        return float(self.headline.effective_counts[self.groups.index(group)])
+
+    def too_small(self, group: str) -> str | None:
+        """Why even the group's share is withheld, if it is."""
+        if round(self.count(group)) < self.min_cell:
+            return f"Withheld: fewer than {self.min_cell} records belong to {group}."
+        return None
+
+    def obstacle(self, *groups: str | None) -> str | None:
+        """Why there is no figure that involves these groups, if there is none."""
+        for group in filter(None, groups):
+            if reason := self.too_small(group):
+                return reason
+            if group not in self.groups or len(self.groups) < 2 <= len(self.all_groups):
+                return f"Names cannot tell {group} apart from the other groups in these records."
+        return None
+
+    def weakness(self, *groups: str | None) -> str | None:
+        """Why a figure that involves these groups cannot carry a verdict, if it cannot."""
+        for group in filter(None, groups):
+            if self.effective_count(group) < MIN_FOR_VERDICT:
+                return (
+                    f"The evidence on {group} is worth fewer than {MIN_FOR_VERDICT} records "
+                    "with a known group."
+                )
+        unseen = sum(self.count(g) for g in self.all_groups if g not in self.groups) / self.rows
+        if unseen > MAX_UNSEEN_SHARE:
+            return f"About {unseen:.0%} of records are in groups that names cannot tell apart."
+        return None
+
+
+def find_membership(table: Table, spec: AuditSpec) -> Membership:
+    """Reported groups if every row has one, else names corrected by those there are."""
+    make = partial(Membership, rows=table.rows, min_cell=spec.policy.min_cell, seed=spec.seed)
+    reported = _reported_counts(table)
+    prefix = c.GIVEN if c.members(c.GIVEN, table.columns) else c.NAME_LIKELIHOOD
+    names = None
+    if c.members(prefix, table.columns):
+        unused = (c.TRUTH, c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.ZIP, c.TRACT, c.PROXY_SOURCE)
+        wanted = [column for column in table.columns if column not in unused]
+        sample = table.sample(SAMPLE_ROWS, spec.seed, wanted)
+        names = linear_weights(table, name_probabilities(table, sample, prefix, spec.proxy.shares))
+    if reported.sum() == table.rows:
+        groups = list(reported.index)
+        known = partial(indicators, groups)
+        weights = plain_weights("reported", table, groups, [c.REPORTED_GROUP], known)
+        return make("reported", weights, names)
+    if names is None:
+        raise InputError("Some records have neither a reported group nor group probabilities.")
+    groups, checks = names.names.groups, []
+    if len(reported) and indicators(groups, sample).sum() >= MIN_REPORTED:
+        assistant = fit_assistant(sample, names.names, spec.seed)
+        checks.append(assistant.check_overlap(sample))
+        if checks[0].passed:
+            weights = plain_weights("assisted", table, groups, assistant.columns, assistant)
+            return make("assisted", weights, names, checks=checks)
+    contexts = find_contexts(table, sample, names, spec.proxy.shares)
+    return make("proxied", names, names, contexts=contexts, checks=checks)
+
+
+def _reported_counts(table: Table) -> pd.Series:
+    """How often each group is reported, commonest first."""
+    if c.REPORTED_GROUP not in table.columns:
+        return pd.Series(dtype=int)
+    counts = pd.concat(table.map(_count_words, [c.REPORTED_GROUP])).groupby(level=0).sum()
+    return counts.sort_values(ascending=False, kind="stable")
+
+
+def _count_words(block: pd.DataFrame) -> pd.Series:
+    return block[c.REPORTED_GROUP].value_counts()

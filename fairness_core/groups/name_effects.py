@@ -1,0 +1,52 @@
+"""Whether people who share a name share residuals, and by how much."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, stats
+
+from fairness_core.table import Array
+
+EXPECTED_CORRELATION = 0.05
+"""Weighting names for this within-name correlation keeps the commonest from deciding alone."""
+MIN_PAIRS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class NameEffects:
+    """The effects of one kind of name on V variables."""
+
+    covariance: Array
+    """(V, V), unbiased, so that it is as often negative as positive where there are none."""
+    z: Array
+    """(V,): standard normal where there are none."""
+
+
+def name_effects(keys: Array, residuals: Array) -> NameEffects | None:
+    """From the products of (n, V) residuals over all pairs of rows with one key.
+
+    A key of 0 is no name. The result is None if too few rows share a name to tell.
+    """
+    named = keys != 0
+    codes, distinct = pd.factorize(keys[named])
+    sizes = np.bincount(codes, minlength=len(distinct))
+    pairs = sizes * (sizes - 1.0)
+    if pairs.sum() < 2 * MIN_PAIRS:
+        return None
+    u = residuals[named]
+    by_name = sparse.csr_array((np.ones(len(u)), (codes, np.arange(len(u)))))
+    weight = (sizes > 1) / (1 + (sizes - 1) * EXPECTED_CORRELATION)
+    totals, squares = by_name @ u, u * u
+    products = (totals.T * weight) @ totals - (u.T * weight[codes]) @ u
+
+    energy = by_name @ squares
+    variance = 2 * weight**2 @ np.maximum(energy**2 - by_name @ squares**2, 0)
+    cubes = energy**3 - 3 * energy * (by_name @ squares**2) + 2 * (by_name @ squares**3)
+    third = 8 * weight**3 @ cubes + 4 * weight**3 @ ((by_name @ u**3) ** 2 - by_name @ squares**3)
+    spread = np.sqrt(np.where(variance > 0, variance, np.inf))
+    # The sum is skewed to the right, most of all for rare outcomes: match three moments.
+    skew = np.maximum(third / spread**3, 1e-3)
+    tail = stats.pearson3.sf(np.diag(products) / spread, skew)
+    z = np.where(tail > 1e-300, stats.norm.isf(np.minimum(tail, 1 - 1e-9)), np.inf)
+    return NameEffects(products / (weight @ pairs), np.minimum(z, 37.0))

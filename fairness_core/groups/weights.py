@@ -1,0 +1,80 @@
+"""Weights that stand in for the indicator of each group."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from fairness_core.columns import REPORTED_GROUP
+from fairness_core.quantity import Quantity, Source
+from fairness_core.table import Array, Sums, Table
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """(n, K) weights w, whose group means are Σ wₖ v / Σ wₖ."""
+
+    name: str
+    groups: list[str]
+    columns: list[str]
+    of: Callable[[pd.DataFrame], Array]
+    counts: Array
+    """Σ w: how many records each group has."""
+    gram: Array
+    """Σ w wᵀ."""
+    shares: dict[str, Quantity]
+
+    @property
+    def effective_counts(self) -> Array:
+        """How many records with a known group would give each group's mean as precisely."""
+        return np.maximum(self.counts, 0) ** 2 / np.maximum(np.diag(self.gram), 1e-300)
+
+    def leverage(self, block: pd.DataFrame) -> Array:
+        """h, (n, K), such that the group means are Σ h v."""
+        return self.of(block) / self.divisor
+
+    @property
+    def divisor(self) -> Array:
+        return np.where(self.counts > 0, self.counts, np.inf)
+
+    def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Array:
+        """Each row's contribution to the error of the (K, V) `means` of (n, V) `values`."""
+        return self.leverage(block)[:, :, None] * (values[:, None, :] - means)
+
+
+def plain_weights(
+    name: str,
+    table: Table,
+    groups: list[str],
+    columns: list[str],
+    of: Callable[[pd.DataFrame], Array],
+) -> Weights:
+    """Weights that need nothing estimated from the table as a whole."""
+    sums = table.sum(partial(weight_sums, of), columns)
+    shares = share_quantities(groups, sums["counts"] / sums["rows"], mean_covariance(sums))
+    return Weights(name, groups, columns, of, sums["counts"], sums["gram"], shares)
+
+
+def weight_sums(of: Callable[[pd.DataFrame], Array], block: pd.DataFrame) -> Sums:
+    w = of(block)
+    return {"rows": len(w), "counts": w.sum(axis=0), "gram": w.T @ w}
+
+
+def mean_covariance(sums: Sums) -> Array:
+    """The covariance of the weights' means, from their `weight_sums`."""
+    rows, counts = sums["rows"], sums["counts"]
+    return (sums["gram"] - np.outer(counts, counts) / rows) / rows**2
+
+
+def share_quantities(groups: list[str], shares: Array, covariance: Array) -> dict[str, Quantity]:
+    source = Source(covariance, np.zeros_like(covariance))
+    return dict(zip(groups, source.quantities(shares), strict=True))
+
+
+def indicators(groups: Sequence[str], block: pd.DataFrame) -> Array:
+    """(n, K): one where a row reports that group, so all zeros where it reports none of them."""
+    codes, words = pd.factorize(block[REPORTED_GROUP])
+    position = np.append(pd.Index(groups).get_indexer(words), -1)[codes]
+    return (position[:, None] == np.arange(len(groups))).astype(np.float64)
