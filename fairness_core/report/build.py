@@ -1,0 +1,72 @@
+"""Gather what the stages found in one period into a report."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from fairness_core.equality.results import Equality, PrevalenceShift
+from fairness_core.proxy.results import Calibration, ProxySummary
+from fairness_core.records.summary import RecordsSummary
+from fairness_core.report.model import Provenance, RecordNotes, Report, Rows, Settings, TrueRates
+from fairness_core.results import Bounds, Check, Disparities, Estimate, Result, Segments
+from fairness_core.spec import AuditSpec
+
+
+def build_report(
+    spec: AuditSpec,
+    period: str,
+    *,
+    records: RecordsSummary,
+    disparities: Disparities,
+    provenance: Provenance,
+    equality: Equality | None = None,
+    shift: PrevalenceShift | None = None,
+    bounds: Bounds | None = None,
+    segments: Segments | None = None,
+    proxy: ProxySummary | None = None,
+    calibration: Calibration | None = None,
+    training: Result | None = None,
+    checks: Sequence[Check] = (),
+) -> Report:
+    """The report of one period. `checks` are added to those that the stages made themselves."""
+    counts = records.periods[period]
+    equality = equality or Equality()
+    estimates = disparities.estimates + equality.estimates
+    _require_one_headline(estimates)
+    stages = (calibration, disparities, segments, shift, equality)
+    gathered = [*checks, *(check for stage in stages if stage for check in stage.checks)]
+    return Report(
+        audit=spec.name,
+        period=period,
+        rows=Rows.model_validate(counts, from_attributes=True),
+        estimates=estimates,
+        findings=disparities.findings + equality.findings,
+        checks=[check for i, check in enumerate(gathered) if check not in gathered[:i]],
+        provenance=provenance,
+        settings=Settings.model_validate(spec, from_attributes=True),
+        groups=disparities.groups,
+        membership=disparities.membership,
+        records=RecordNotes(
+            set_aside=counts.reasons,
+            undated=records.undated,
+            reported=counts.reported,
+            with_truth=counts.with_truth,
+            notices=records.notices,
+        ),
+        drivers=disparities.drivers,
+        segments=segments.segments if segments else [],
+        bounds=bounds,
+        true_rates=TrueRates.model_validate(equality, from_attributes=True),
+        shift=shift,
+        proxy=proxy,
+        calibration=calibration,
+        training=training.model_dump(mode="json") if training else None,
+    )
+
+
+def _require_one_headline(estimates: list[Estimate]) -> None:
+    """Readers of report.json pick a figure by its headline mark, so a fault must not ship."""
+    headlines: Counter[tuple[str, str]] = Counter()
+    for row in estimates:
+        headlines[row.measure, row.group] += row.headline
+    if faulty := [key for key, count in headlines.items() if count != 1]:
+        raise ValueError(f"these measures and groups need exactly one headline row: {faulty}")

@@ -1,0 +1,166 @@
+"""One period's report, exactly as report.json stores it."""
+
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ConfigDict
+
+from fairness_core.equality.results import Basis, Hindsight, PrevalenceShift, Yardstick
+from fairness_core.proxy.results import Calibration, ProxySummary
+from fairness_core.results import (
+    Bounds,
+    Check,
+    Drivers,
+    Estimate,
+    Finding,
+    Result,
+    Results,
+    Segment,
+)
+from fairness_core.spec import AuditSpec, Columns, Model, Outcome, Policy, Proxy, Shift
+
+SCHEMA_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+PACKAGES = ("disparity-audit", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy", "torch")
+
+
+class Rows(Result):
+    """How many rows the period has. Those read were either audited or set aside."""
+
+    read: int
+    audited: int
+    set_aside: int
+
+
+class RecordNotes(Result):
+    """What else reading the records found."""
+
+    set_aside: dict[str, int] = {}
+    """The period's rows that were set aside, by reason."""
+    undated: dict[str, int] = {}
+    """Rows of the audit's files that belong to no period, by reason. `rows` leaves them out."""
+    reported: int = 0
+    """Audited rows with a reported group."""
+    with_truth: int = 0
+    """Audited rows whose truth has arrived."""
+    notices: list[str] = []
+
+
+class Settings(Result):
+    """The settings that shape the figures. Paths and the webhook's address are left out."""
+
+    reference_group: str
+    segments: tuple[str, ...] = ()
+    columns: Columns
+    outcome: Outcome
+    policy: Policy
+    proxy: Proxy
+    model: Model
+    shift: Shift
+
+
+class TrueRates(Result):
+    """Where the `prevalence` and `pe_gap` rows come from, and how good they proved."""
+
+    basis: Basis = "unknown"
+    truth_arrived: float | None = None
+    """The share of the records whose truth is known. Null if the audit has no truth column."""
+    hindsight: list[Hindsight] = []
+    yardstick: Yardstick | None = None
+
+
+class Provenance(Result):
+    """What the figures were made from. It holds no clock time: equal inputs, equal bytes."""
+
+    inputs: dict[str, str] = {}
+    """SHA-256 of each file that has rows in the period."""
+    records: str | None = None
+    """A hash of the period's records as they were read, whatever the files' spelling."""
+    tables: dict[str, str] = {}
+    """A hash of each table and trained model behind the proxy."""
+    settings: str | None = None
+    """A hash of the settings."""
+    model: str | None = None
+    """A hash of the trained Tarnet."""
+    seed: int = 0
+    versions: dict[str, str] = {}
+    """Of Python, this product and the libraries that compute the figures."""
+
+
+class Report(Result):
+    """Everything that one audit found in one period. It describes groups, never a person."""
+
+    format: Literal[1] = 1
+    audit: str
+    period: str
+    rows: Rows
+    estimates: list[Estimate]
+    findings: list[Finding]
+    checks: list[Check]
+    provenance: Provenance
+    settings: Settings
+    groups: list[str]
+    """Every group, the reference included."""
+    membership: Literal["reported", "assisted", "proxied"]
+    """Whether groups were known for all records, for enough to correct the proxy, or not."""
+    records: RecordNotes = RecordNotes()
+    drivers: Drivers = Drivers()
+    segments: list[Segment] = []
+    bounds: Bounds | None = None
+    true_rates: TrueRates = TrueRates()
+    shift: PrevalenceShift | None = None
+    proxy: ProxySummary | None = None
+    calibration: Calibration | None = None
+    training: dict[str, Any] | None = None
+
+    model_config = ConfigDict(title="disparity-audit report")
+
+    @classmethod
+    def load(cls, path: Path) -> "Report":
+        return cls.model_validate_json(path.read_bytes())
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=1) + "\n"
+
+    @property
+    def compared(self) -> list[str]:
+        """The groups that are compared with the reference."""
+        return [group for group in self.groups if group != self.settings.reference_group]
+
+    @property
+    def has_disparity(self) -> bool:
+        """Whether any finding is a disparity, in the whole or in a segment."""
+        findings = self.findings + [f for segment in self.segments for f in segment.findings]
+        return any(finding.verdict == "disparity" for finding in findings)
+
+    @property
+    def results(self) -> Results:
+        """The rows from which a trend is built."""
+        return Results(estimates=self.estimates, findings=self.findings, checks=self.checks)
+
+    def headline(self, measure: str, group: str) -> Estimate | None:
+        return headline_of(self.estimates, measure, group)
+
+    def finding(self, measure: str, group: str) -> Finding | None:
+        return next((f for f in self.findings if (f.measure, f.group) == (measure, group)), None)
+
+
+def headline_of(estimates: list[Estimate], measure: str, group: str) -> Estimate | None:
+    rows = (e for e in estimates if e.headline and (e.measure, e.group) == (measure, group))
+    return next(rows, None)
+
+
+def installed_versions() -> dict[str, str]:
+    """The versions that a report records, read without importing the packages."""
+    return {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
+
+
+def report_schema() -> dict[str, Any]:
+    """The JSON Schema of report.json."""
+    return {"$schema": SCHEMA_DIALECT} | Report.model_json_schema(mode="serialization")
+
+
+def settings_schema() -> dict[str, Any]:
+    """The JSON Schema of audit.toml, for editors that check TOML against one."""
+    return {"$schema": SCHEMA_DIALECT} | AuditSpec.model_json_schema() | {"title": "audit.toml"}
