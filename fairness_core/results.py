@@ -73,6 +73,29 @@ class Results(Result):
     checks: list[Check] = []
 
 
+class Training(Result):
+    """How the Bayesian Tarnet was trained."""
+
+    rule: str
+    rows: int
+    folds: int
+    epochs: int
+    held_out_loss: float
+    """The rule's loss per row, on the standardised outcome."""
+    device: str
+    anchored: list[str] = []
+    """The groups whose heads the names contradicted, and which were moved to agree with them."""
+
+
+class SampleSummary(Result):
+    """The size of the MC-dropout sample tables."""
+
+    rows: int
+    draws: int
+    sample_rows: int
+    groups: list[str]
+
+
 class PairBounds(Result):
     """The Tarnet's disparity between two groups. Its MC band is no confidence interval."""
 

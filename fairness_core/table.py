@@ -94,6 +94,16 @@ class Table:
         self, function: Callable[[pd.DataFrame], pd.DataFrame], columns: Sequence[str], out: Path
     ) -> Iterator[int]:
         """Store `function` of each block as a part in `out`, yielding each part's row count."""
+        written = self.derive_and_sum(partial(_counted, function), columns, out)
+        return (sums["rows"] for sums in written)
+
+    def derive_and_sum(
+        self,
+        function: Callable[[pd.DataFrame], tuple[pd.DataFrame, Sums]],
+        columns: Sequence[str],
+        out: Path,
+    ) -> Iterator[Sums]:
+        """Like `derive`, for a function that also gives sums, which are yielded block by block."""
         write = partial(_write, function, list(dict.fromkeys(columns)), out.resolve())
         return iter(self.runner(write, list(enumerate(self.blocks))))
 
@@ -132,18 +142,24 @@ def _apply(
     return function(frame)
 
 
+def _counted(
+    function: Callable[[pd.DataFrame], pd.DataFrame], block: pd.DataFrame
+) -> tuple[pd.DataFrame, Sums]:
+    return function(block), {"rows": len(block)}
+
+
 def _write(
-    function: Callable[[pd.DataFrame], pd.DataFrame],
+    function: Callable[[pd.DataFrame], tuple[pd.DataFrame, Sums]],
     columns: list[str],
     out: Path,
     numbered: tuple[int, tuple[Piece, ...]],
-) -> int:
+) -> Sums:
     index, block = numbered
-    frame = function(_read(block, columns))
+    frame, sums = function(_read(block, columns))
     # Building a dictionary for columns of distinct floats costs more than the write itself.
     text = [column for column in frame if frame[column].dtype.kind not in "fi"]
     frame.to_parquet(part_path(out, index), index=False, use_dictionary=text)
-    return len(frame)
+    return sums
 
 
 def _draw(share: float, seed: int, block: pd.DataFrame) -> pd.DataFrame:

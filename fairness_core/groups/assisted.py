@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
-from fairness_core.columns import FEATURE, OUTCOME, PROBABILITY, REPORTED_GROUP, ROW, family
+from fairness_core.columns import FEATURE, OUTCOME, REPORTED_GROUP, ROW
 from fairness_core.encoding import Encoder
 from fairness_core.groups.linear import NameProbabilities
+from fairness_core.groups.softmax import fit_softmax, probability_design
 from fairness_core.groups.weights import indicators
 from fairness_core.results import Check
 from fairness_core.table import Array, row_lottery
@@ -31,8 +31,6 @@ class Assistant:
     """
 
     names: NameProbabilities
-    evidence: list[str]
-    """The columns of the sharpest probabilities: with reported groups, place is safe to use."""
     encoder: Encoder
     seed: int
     response: Array
@@ -41,10 +39,10 @@ class Assistant:
 
     @property
     def columns(self) -> list[str]:
-        return [ROW, REPORTED_GROUP, *self.evidence, *self.encoder.columns]
+        return [ROW, REPORTED_GROUP, *self.names.sharpest_columns, *self.encoder.columns]
 
     def __call__(self, block: pd.DataFrame) -> Array:
-        log_p, design = _predictors(block, self.evidence, self.encoder)
+        log_p, design = _predictors(block, self.names, self.encoder)
         fold = _folds(block, self.seed)
         q = np.empty_like(log_p)
         for index, coefficients in enumerate(self.recalibration):
@@ -56,7 +54,7 @@ class Assistant:
 
     def check_overlap(self, sample: pd.DataFrame) -> Check:
         """Whether every kind of record has some reporters to speak for it."""
-        chance = self._chance(_predictors(sample, self.evidence, self.encoder)[1])
+        chance = self._chance(_predictors(sample, self.names, self.encoder)[1])
         unlike = float(np.mean(chance < RARE_RESPONSE * self.response_rate))
         passed = unlike <= MAX_UNLIKE
         return Check(
@@ -77,51 +75,33 @@ class Assistant:
 
 
 def fit_assistant(sample: pd.DataFrame, names: NameProbabilities, seed: int) -> Assistant:
-    sharpest = family(PROBABILITY, names.groups)
-    evidence = sharpest if sharpest[0] in sample else names.columns
     features = [column for column in sample if column.startswith(FEATURE)]
     outcome = Encoder.fit(sample, [OUTCOME], "spline")
     others = Encoder.fit(sample, features, max_levels=MAX_LEVELS)
     encoder = Encoder(terms=outcome.terms + others.terms)
-    log_p, design = _predictors(sample, evidence, encoder)
+    log_p, design = _predictors(sample, names, encoder)
     known = indicators(names.groups, sample)
     reports = known.sum(axis=1)
     answers = np.column_stack([1 - reports, reports])
-    response = _fit_softmax(design, answers, np.zeros_like(answers), penalty=0.1)
+    response = fit_softmax(design, answers, np.zeros_like(answers), penalty=0.1)
     fold = _folds(sample, seed)
     recalibration = []
     for index in range(FOLDS):
         rows = np.flatnonzero((reports == 1) & (fold != index))
         rows = rows[:: len(rows) // MAX_FIT_ROWS + 1]
-        recalibration.append(_fit_softmax(design[rows], known[rows], log_p[rows], penalty=10.0))
+        recalibration.append(fit_softmax(design[rows], known[rows], log_p[rows], penalty=10.0))
     rate = float(reports.mean())
-    return Assistant(names, evidence, encoder, seed, response, np.stack(recalibration), rate)
+    return Assistant(names, encoder, seed, response, np.stack(recalibration), rate)
 
 
 def _folds(block: pd.DataFrame, seed: int) -> Array:
     return (row_lottery(block[ROW].to_numpy(), seed + 2) * FOLDS).astype(int)
 
 
-def _predictors(block: pd.DataFrame, evidence: list[str], encoder: Encoder) -> tuple[Array, Array]:
+def _predictors(
+    block: pd.DataFrame, names: NameProbabilities, encoder: Encoder
+) -> tuple[Array, Array]:
     """The proxy's log probabilities, and the design matrix, whose first column is the constant."""
-    p = block[evidence].to_numpy(np.float64)
-    p = p / p.sum(axis=1, keepdims=True)
-    log_p = np.log(np.maximum(p, 1e-4))
-    contrasts = (log_p - log_p.mean(axis=1, keepdims=True)) / 3
-    return log_p, np.column_stack([np.ones(len(p)), p, contrasts, encoder.encode(block)])
-
-
-def _fit_softmax(design: Array, targets: Array, offset: Array, penalty: float) -> Array:
-    """Ridge multinomial regression. It shrinks toward `offset`, which scikit-learn's cannot."""
-    shape = (design.shape[1], targets.shape[1])
-    ridge = np.r_[0.01, np.full(shape[0] - 1, penalty)][:, None]
-
-    def loss(flat: Array) -> tuple[float, Array]:
-        beta = flat.reshape(shape)
-        log_q = log_softmax(offset + design @ beta, axis=1)
-        value = 0.5 * (ridge * beta**2).sum() - (targets * log_q).sum()
-        gradient = design.T @ (np.exp(log_q) - targets) + ridge * beta
-        return value / len(design), gradient.ravel() / len(design)
-
-    fit = minimize(loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", tol=1e-7)
-    return fit.x.reshape(shape)
+    p = block[names.sharpest_columns].to_numpy(np.float64)
+    log_p, design = probability_design(p)
+    return log_p, np.column_stack([design, encoder.encode(block)])

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from fairness_core.columns import GIVEN, family, members
+from fairness_core.columns import GIVEN, PROBABILITY, family, members
 from fairness_core.groups.weights import Weights, mean_covariance, share_quantities, weight_sums
 from fairness_core.proxy.shares import PSEUDO_RECORDS, estimate_shares, posterior, share_step
 from fairness_core.table import Array, Sums, Table
@@ -29,6 +29,11 @@ class NameProbabilities:
     @property
     def columns(self) -> list[str]:
         return family(self.prefix, self.groups)
+
+    @property
+    def sharpest_columns(self) -> list[str]:
+        """The probabilities that use place too. Place must never identify a gap by itself."""
+        return family(GIVEN if self.prefix == GIVEN else PROBABILITY, self.groups)
 
     def __call__(self, block: pd.DataFrame) -> Array:
         return posterior(block[self.columns].to_numpy(np.float64), self.prior)
@@ -69,6 +74,10 @@ class LinearWeights(Weights):
     def probabilities(self, block: pd.DataFrame) -> Array:
         return self.names(block) @ self.fold
 
+    def likelihood(self, block: pd.DataFrame) -> Array:
+        """(n, K): P(name | group), up to a factor per row."""
+        return self.probabilities(block) * self.counts.sum() / self.divisor
+
     def residuals(self, block: pd.DataFrame, values: Array, means: Array) -> Array:
         return values - self.probabilities(block) @ means
 
@@ -92,7 +101,7 @@ def linear_weights(
         kept = [names.groups.index(group) for group in groups]
     fold = _fold(shares, kept)
     gram, counts = fold.T @ sums["gram"] @ fold, sums["counts"] @ fold
-    inverse = _inverse(gram)
+    inverse = invert_gram(gram)
     covariance, share_effect = mean_covariance(sums), None
     if names.estimated:
         # A row moves each log share by (p - π) I⁻¹, where I is the shares' information.
@@ -126,7 +135,7 @@ def _moments(names: NameProbabilities, block: pd.DataFrame) -> Sums:
     return weight_sums(lambda _: p, block) | {"third": third}
 
 
-def _inverse(gram: Array) -> Array:
+def invert_gram(gram: Array) -> Array:
     """Finite even where groups cannot be told apart, which then shows as a huge variance."""
     return np.linalg.inv(gram + np.diag(1e-12 * np.diag(gram) + 1e-12))
 
@@ -147,7 +156,7 @@ def _distinguishable(sums: Sums, min_reliability: float) -> list[int]:
     kept = list(range(len(sums["counts"])))
     while len(kept) > 1:
         fold = _fold(sums["counts"], kept)
-        effective = 1 / np.diag(_inverse(fold.T @ sums["gram"] @ fold))
+        effective = 1 / np.diag(invert_gram(fold.T @ sums["gram"] @ fold))
         needed = np.maximum(MIN_EFFECTIVE, min_reliability * sums["counts"][kept])
         if (effective >= needed).all():
             break

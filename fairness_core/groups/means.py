@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from fairness_core.columns import FIRST_NAME_KEY, SURNAME_KEY
+from fairness_core.columns import FIRST_NAME_KEY, GIVEN, SURNAME_KEY, TRACT, ZIP
 from fairness_core.groups.context import Context, trait_effects
 from fairness_core.groups.linear import LinearWeights
 from fairness_core.groups.membership import SAMPLE_ROWS, Membership
@@ -72,8 +72,7 @@ def group_means(
         needed += [*context.encoder.columns, *context.weights.columns]
     split = _Split(variables, weights, contexts)
     if isinstance(weights, LinearWeights):
-        keys = [key for key in (SURNAME_KEY, FIRST_NAME_KEY) if key in table.columns]
-        sample = table.sample(SAMPLE_ROWS, membership.seed, [*needed, *keys])
+        sample, keys = _keyed_sample(table, weights, needed, membership.seed)
         values = split.matrix(sample)
         effects = trait_effects(contexts, sample, weights.probabilities(sample), values)
         split = replace(split, effects=effects)
@@ -99,6 +98,21 @@ def group_means(
     present = {group for group, n in zip(weights.groups, weights.counts, strict=True) if n > 0}
     found_means = {cell: q for cell, q in zip(cells, quantities, strict=True) if cell[1] in present}
     return GroupMeans(found_means, scores)
+
+
+def _keyed_sample(
+    table: Table, weights: LinearWeights, columns: list[str], seed: int
+) -> tuple[pd.DataFrame, list[str]]:
+    """A sample, and its columns that say which rows share what their probabilities came from."""
+    given = weights.names.prefix == GIVEN
+    # Another proxy may have used the place, which then has to pass the same test as a name.
+    candidates = [SURNAME_KEY, FIRST_NAME_KEY, *([ZIP, TRACT] if given else [])]
+    keys = [key for key in candidates if key in table.columns]
+    sample = table.sample(SAMPLE_ROWS, seed, [*columns, *keys])
+    if keys or not given:
+        return sample, keys
+    same = pd.util.hash_pandas_object(sample[weights.columns], index=False)
+    return sample.assign(probabilities=same), ["probabilities"]
 
 
 class _Names(tuple[str, ...]):
@@ -140,5 +154,5 @@ def _effects(
 ) -> list[tuple[str, NameEffects]]:
     assert isinstance(weights, LinearWeights)
     residuals = weights.residuals(sample, values, means)
-    found = {key: name_effects(sample[key].to_numpy(), residuals) for key in keys}
+    found = {key: name_effects(sample[key], residuals) for key in keys}
     return [(key, effects) for key, effects in found.items() if effects]

@@ -63,7 +63,7 @@ class Membership:
     def likelihood(self, block: pd.DataFrame) -> Array:
         """(n, K): P(evidence | group) up to a factor per row; one-hot for a reported group."""
         if isinstance(self.headline, LinearWeights):
-            return self.headline.probabilities(block) * self.rows / self.headline.divisor
+            return self.headline.likelihood(block)
         known = indicators(self.groups, block)
         if self.kind == "reported" or self.names is None:
             return known

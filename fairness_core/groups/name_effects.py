@@ -23,12 +23,12 @@ class NameEffects:
     """(V,): standard normal where there are none."""
 
 
-def name_effects(keys: Array, residuals: Array) -> NameEffects | None:
+def name_effects(keys: pd.Series, residuals: Array) -> NameEffects | None:
     """From the products of (n, V) residuals over all pairs of rows with one key.
 
-    A key of 0 is no name. The result is None if too few rows share a name to tell.
+    A key that is 0 or missing is no name. The result is None if too few rows share a name to tell.
     """
-    named = keys != 0
+    named = (keys.notna() & (keys != 0)).to_numpy()
     codes, distinct = pd.factorize(keys[named])
     sizes = np.bincount(codes, minlength=len(distinct))
     pairs = sizes * (sizes - 1.0)

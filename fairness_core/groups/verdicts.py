@@ -15,9 +15,9 @@ UNDEFINED_REASON = "It is undefined for these records, as when a rate is zero."
 ANYWHERE = (-math.inf, math.inf)
 
 
-def critical_value(comparisons: int = 1) -> float:
-    """The z of a two-sided 95% interval, with Bonferroni's correction."""
-    return NormalDist().inv_cdf(1 - LEVEL / 2 / max(comparisons, 1))
+def critical_value(comparisons: int = 1, level: float = LEVEL) -> float:
+    """The z of a two-sided interval, with Bonferroni's correction."""
+    return NormalDist().inv_cdf(1 - level / 2 / max(comparisons, 1))
 
 
 def span(quantity: Quantity, rho: float = 0.0, comparisons: int = 1) -> tuple[float, float]:

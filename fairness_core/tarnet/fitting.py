@@ -1,0 +1,130 @@
+"""From a table to a trained Tarnet: a start from the linear estimator, training, and a check."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from fairness_core.columns import FEATURE, OUTCOME
+from fairness_core.encoding import Encoder
+from fairness_core.groups.membership import Membership, find_membership
+from fairness_core.progress import Progress, silent
+from fairness_core.proxy.shares import posterior
+from fairness_core.results import Training
+from fairness_core.spec import AuditSpec
+from fairness_core.table import Array, Table
+from fairness_core.tarnet.losses import MIN_SCALE, Rows
+from fairness_core.tarnet.model import BayesianTarnet, Description, encode, folds_of
+from fairness_core.tarnet.network import Network
+from fairness_core.tarnet.training import Objective, train
+
+MAX_CELLS = 10**8
+"""Of the encoded training rows. Features with very many levels get fewer rows."""
+SMALL = 5000
+"""A table with fewer rows gets five folds in place of three, so each network sees more of it."""
+ANCHOR_Z = 3.0
+
+
+def fit_tarnet(table: Table, spec: AuditSpec, progress: Progress = silent) -> BayesianTarnet:
+    """Train on at most `spec.model.max_train_rows` rows of `table`, on a GPU if there is one."""
+    settings, binary = spec.model, spec.outcome.kind == "binary"
+    membership = find_membership(table, spec)
+    features = [column for column in table.columns if column.startswith(FEATURE)]
+    wanted = [OUTCOME, *features, *membership.columns]
+    sample = table.sample(settings.max_train_rows, spec.seed, wanted)
+    encoder = Encoder.fit(sample, features)
+    sample = sample.iloc[:: len(sample) * encoder.width // MAX_CELLS + 1]
+
+    outcome = sample[OUTCOME].to_numpy()
+    centre, scale = (0.0, 1.0) if binary else (outcome.mean(), outcome.std() or 1.0)
+    likelihood = membership.likelihood(sample)
+    shares = np.maximum(membership.headline.counts, 0.5) / membership.rows
+    rows = Rows(
+        encode(encoder, sample),
+        torch.tensor((outcome - centre) / scale, dtype=torch.float32)[:, None],
+        # Finite, and low enough that no density can outvote a reported group.
+        torch.tensor(np.log(likelihood + 1e-300) * np.where(likelihood > 0, 1, 100)).float(),
+    )
+    folds = 5 if len(sample) < SMALL else 3
+    fold = torch.from_numpy(folds_of(sample, folds, spec.seed))
+    network = Network(folds, rows.x.shape[1], len(shares), spec.seed)
+    variance = _start(network, rows, fold, shares, binary, settings.rule == "mixture")
+
+    use_gpu = settings.device == "cuda" or (settings.device == "auto" and torch.cuda.is_available())
+    device = "cuda" if use_gpu else "cpu"
+    log_shares = torch.tensor(np.log(shares), dtype=torch.float32, device=device)
+    generator = torch.Generator().manual_seed(spec.seed)
+    epochs, loss = 0, 0.0
+    if len(fold.unique()) == folds:
+        objective = Objective(settings, binary, log_shares, variance, generator)
+        on_device = Rows(*(tensor.to(device) for tensor in rows))
+        epochs, loss = train(network.to(device), on_device, fold, objective, progress)
+
+    training = Training(
+        rule=settings.rule,
+        rows=len(sample),
+        folds=folds,
+        epochs=epochs,
+        held_out_loss=loss,
+        device=device,
+    )
+    description = Description(
+        groups=membership.groups,
+        encoder=encoder,
+        binary=binary,
+        centre=centre,
+        scale=scale,
+        dropout=settings.dropout,
+        seed=spec.seed,
+        training=training,
+    )
+    model = BayesianTarnet(network.cpu(), description)
+    return _anchor(model, sample, membership) if settings.rule == "mixture" else model
+
+
+@torch.no_grad()
+def _start(
+    network: Network, rows: Rows, fold: torch.Tensor, shares: Array, binary: bool, offsets: bool
+) -> float:
+    """Set each fold's network to a ridge regression on x and the name probabilities.
+
+    Returns the residual variance. The mixture has many optima; this starts it near the one
+    that follows the names.
+    """
+    y = rows.y.double()
+    # Around the mean rate, a logistic curve is a line with this slope.
+    rate = y.mean().clamp(0.01, 0.99)
+    slope, middle, level = (rate * (1 - rate), rate, rate.logit()) if binary else (1.0, 0.0, 0.0)
+    p = posterior(rows.log_likelihood.double().exp().numpy(), shares) * offsets
+    design = torch.cat([torch.ones(len(y), 1), torch.from_numpy(p).float(), rows.x], dim=1)
+    groups = len(shares)
+    ridge = torch.tensor([1e-6] + [1.0] * groups + [3.0] * rows.x.shape[1]).diag()
+    own = [torch.cat([design[fold == f], (y - middle).float()[fold == f]], 1) for f in range(5)]
+    grams = torch.stack([(part.T @ part).double() for part in own[: network.folds]])
+    others = grams.sum(0) - grams
+    beta = torch.linalg.solve(others[:, :-1, :-1] + ridge, others[:, :-1, -1]).float()
+    residual = y[:, 0] - middle - (design @ beta.T).gather(1, fold[:, None])[:, 0]
+    variance = max(float(residual.square().mean()), MIN_SCALE**2)
+
+    heads = network.heads
+    heads.direct.bias[:, 0, 0] = level + beta[:, 0] / slope
+    heads.level[:, 0, 1:, 0] = beta[:, 1 : 1 + groups] / slope
+    heads.direct.weight[:, :, 0] = beta[:, 1 + groups :] / slope
+    heads.log_scale.bias.fill_(np.log(variance) / 2)
+    network.gate.direct.bias[:, 0] = torch.from_numpy(np.log(shares))
+    return variance
+
+
+@torch.no_grad()
+def _anchor(model: BayesianTarnet, sample: pd.DataFrame, membership: Membership) -> BayesianTarnet:
+    """Move any head that the names contradict: E[wₖ (y - μₖ(x))] must be zero within chance."""
+    description = model.description
+    means, weights = model.predict(sample).means, membership.weights(sample)
+    scores = weights * (sample[OUTCOME].to_numpy()[:, None] - means)
+    counts = weights.sum(axis=0)
+    off = (np.abs(scores.sum(axis=0)) > ANCHOR_Z * np.linalg.norm(scores, axis=0)) & (counts > 1)
+    slope = (means * (1 - means)).mean(axis=0) + 1e-3 if description.binary else description.scale
+    shift = np.where(off, scores.sum(axis=0) / np.maximum(counts, 1) / slope, 0)
+    model.network.heads.level[:, 0, 1:, 0] += torch.from_numpy(shift).float()
+    anchored = [group for group, moved in zip(model.groups, off, strict=True) if moved]
+    training = model.training.model_copy(update={"anchored": anchored})
+    return BayesianTarnet(model.network, description.model_copy(update={"training": training}))

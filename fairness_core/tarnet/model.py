@@ -1,0 +1,117 @@
+"""A trained Bayesian Tarnet: its predictions and its stored form."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from fairness_core.columns import ROW
+from fairness_core.encoding import Encoder
+from fairness_core.results import Result, Training
+from fairness_core.table import Array, row_lottery
+from fairness_core.tarnet.network import Network, head_outputs
+
+WEIGHTS_FILE = "weights.safetensors"
+DESCRIPTION_FILE = "tarnet.json"
+ROWS_AT_ONCE = 2048
+"""Few enough for a layer's output to stay in the processor's cache."""
+
+
+class Description(Result):
+    """Everything about a Tarnet but its weights."""
+
+    format: Literal[1] = 1
+    groups: list[str]
+    encoder: Encoder
+    binary: bool
+    centre: float
+    scale: float
+    dropout: float
+    seed: int
+    training: Training
+
+
+class Prediction(NamedTuple):
+    means: Array
+    """E[y | x, group], in the outcome's units: (n, K)."""
+    gate: Array
+    """P(group | x): (n, K)."""
+
+
+@dataclass(frozen=True, eq=False)
+class BayesianTarnet:
+    """One network per fold. It lives on the CPU, and so pickles for any worker."""
+
+    network: Network
+    description: Description
+
+    @property
+    def groups(self) -> list[str]:
+        return self.description.groups
+
+    @property
+    def training(self) -> Training:
+        return self.description.training
+
+    @property
+    def columns(self) -> list[str]:
+        """What `predict` reads."""
+        return [ROW, *self.description.encoder.columns]
+
+    @torch.no_grad()
+    def predict(self, block: pd.DataFrame) -> Prediction:
+        """Cross-fitted: each row by the network that was not trained on it, without dropout."""
+        means, gate = np.empty((2, len(block), len(self.groups)))
+        fold = folds_of(block, self.network.folds, self.description.seed)
+        start = 0
+        for chunk in self.description.encoder.chunks(block):
+            x = self.inputs(chunk)
+            for f in range(self.network.folds):
+                members = np.flatnonzero(fold[start : start + len(chunk)] == f)
+                for rows in np.array_split(members, len(members) // ROWS_AT_ONCE + 1):
+                    own, one = x[None, rows], slice(f, f + 1)
+                    outputs = head_outputs(self.network.heads(own, one))
+                    means[start + rows] = self.in_units(outputs)[0].numpy()
+                    gate[start + rows] = self.network.gate(own, one)[0].exp().numpy()
+            start += len(chunk)
+        return Prediction(means, gate)
+
+    def inputs(self, block: pd.DataFrame) -> Tensor:
+        return encode(self.description.encoder, block)
+
+    def in_units(self, outputs: Tensor) -> Tensor:
+        """The heads' outputs as outcomes, or as rates. Overwrites `outputs`."""
+        if self.description.binary:
+            return outputs.sigmoid_()
+        return outputs.mul_(self.description.scale).add_(self.description.centre)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        save_file(self.network.state_dict(), folder / WEIGHTS_FILE)
+        (folder / DESCRIPTION_FILE).write_text(self.description.model_dump_json(), "utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> "BayesianTarnet":
+        description = Description.model_validate_json((folder / DESCRIPTION_FILE).read_bytes())
+        inputs = max(description.encoder.width, 1)
+        network = Network(description.training.folds, inputs, len(description.groups))
+        network.load_state_dict(load_file(folder / WEIGHTS_FILE))
+        return cls(network, description)
+
+
+def encode(encoder: Encoder, block: pd.DataFrame) -> Tensor:
+    """The network's input. Without features it is one column of zeros."""
+    if encoder.width == 0:
+        return torch.zeros(len(block), 1)
+    return torch.from_numpy(encoder.encode(block, np.float32)).contiguous()
+
+
+def folds_of(block: pd.DataFrame, folds: int, seed: int) -> Array:
+    """Each run of `folds` rows is dealt one to a fold, so that no fold of a small file is empty."""
+    run, position = np.divmod(block[ROW].to_numpy(), folds)
+    return (position + (row_lottery(run, seed + 1) * folds).astype(np.int64)) % folds

@@ -1,0 +1,108 @@
+"""The Tarnet's layers, as one network per fold, all held in the same tensors."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import elu
+
+WIDTH = 64
+REPRESENTATION = 32
+HEAD_UNITS = 24
+GATE_UNITS = 16
+NOISE_COMPONENTS = 3
+
+EVERY_FOLD = slice(None)
+
+
+class Dense(nn.Module):
+    """A linear layer per fold: (F, n, inputs) to (F, n, outputs). Zero without a generator."""
+
+    def __init__(
+        self, folds: int, inputs: int, outputs: int, generator: torch.Generator | None = None
+    ) -> None:
+        super().__init__()
+        weight = torch.zeros(folds, inputs, outputs)
+        if generator:
+            weight.normal_(std=1 / math.sqrt(max(inputs, 1)), generator=generator)
+        self.weight = nn.Parameter(weight)
+        self.bias = nn.Parameter(torch.zeros(folds, 1, outputs))
+
+    def forward(self, x: Tensor, folds: slice = EVERY_FOLD) -> Tensor:
+        if folds == EVERY_FOLD:
+            return torch.baddbmm(self.bias, x, self.weight)
+        return torch.baddbmm(self.bias[folds], x, self.weight[folds])
+
+
+class Gate(nn.Module):
+    """log P(group | x). It has layers of its own, since φ is trained to hide the group."""
+
+    def __init__(self, folds: int, inputs: int, groups: int, generator: torch.Generator) -> None:
+        super().__init__()
+        self.direct = Dense(folds, inputs, groups)
+        self.hidden = Dense(folds, inputs, GATE_UNITS, generator)
+        self.output = Dense(folds, GATE_UNITS, groups)
+
+    def forward(self, x: Tensor, folds: slice = EVERY_FOLD) -> Tensor:
+        logits = self.direct(x, folds) + self.output(elu(self.hidden(x, folds)), folds)
+        return logits.log_softmax(-1)
+
+
+class Trunk(NamedTuple):
+    """All that comes before the dropout, and so is the same in every draw."""
+
+    representation: Tensor
+    """φ(x): (F, n, REPRESENTATION)."""
+    direct: Tensor
+    """The baseline's linear part: (F, n, 1)."""
+    votes: Tensor
+    """What each unit adds to its head: (F, n, 1 + K, HEAD_UNITS). Head 0 is the baseline."""
+
+
+class Heads(nn.Module):
+    """μₖ(x) = baseline(x) + offsetₖ(x), so that small groups borrow the baseline's shape."""
+
+    def __init__(self, folds: int, inputs: int, groups: int, generator: torch.Generator) -> None:
+        super().__init__()
+        self.direct = Dense(folds, inputs, 1)
+        self.first = Dense(folds, inputs, WIDTH, generator)
+        self.second = Dense(folds, WIDTH, REPRESENTATION, generator)
+        self.hidden = Dense(folds, REPRESENTATION, (1 + groups) * HEAD_UNITS, generator)
+        self.output = nn.Parameter(torch.zeros(folds, 1, 1 + groups, HEAD_UNITS))
+        # A head's level is spread over its units, so that dropout shakes it like the rest.
+        self.level = nn.Parameter(torch.zeros(folds, 1, 1 + groups, 1))
+        # The noise around every head: a scale that follows x, and one shape for all groups.
+        self.log_scale = Dense(folds, REPRESENTATION, 1)
+        shape = torch.zeros(3, NOISE_COMPONENTS)
+        shape[1] = torch.linspace(-0.5, 0.5, NOISE_COMPONENTS)
+        self.noise_shape = nn.Parameter(shape.repeat(folds, 1, 1))
+
+    def forward(self, x: Tensor, folds: slice = EVERY_FOLD) -> Trunk:
+        phi = elu(self.second(elu(self.first(x, folds)), folds))
+        units = elu(self.hidden(phi, folds)).unflatten(-1, (-1, HEAD_UNITS))
+        votes = torch.addcmul(self.level[folds] / HEAD_UNITS, units, self.output[folds])
+        return Trunk(phi, self.direct(x, folds), votes)
+
+
+class Network(nn.Module):
+    def __init__(self, folds: int, inputs: int, groups: int, seed: int = 0) -> None:
+        super().__init__()
+        generator = torch.Generator().manual_seed(seed)
+        self.heads = Heads(folds, inputs, groups, generator)
+        self.gate = Gate(folds, inputs, groups, generator)
+
+    @property
+    def folds(self) -> int:
+        return len(self.heads.level)
+
+
+def head_outputs(trunk: Trunk, mask: Tensor | None = None) -> Tensor:
+    """Each group's standardised mean, or logit: (F, n, K). Without a mask nothing is dropped."""
+    sums = (trunk.votes if mask is None else trunk.votes * mask).sum(-1)
+    return trunk.direct + sums[..., :1] + sums[..., 1:]
+
+
+def dropout_mask(shape: tuple[int, ...], rate: float, generator: torch.Generator) -> Tensor:
+    """Zero with probability `rate`, else 1 / (1 - rate)."""
+    return (torch.rand(shape, generator=generator) >= rate) / (1 - rate)

@@ -1,0 +1,109 @@
+"""MC-dropout draws, and the three tables that summarise them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from fairness_core.columns import MC_DEVIATION, MC_MEAN, ROW, family
+from fairness_core.progress import Progress, silent
+from fairness_core.results import SampleSummary
+from fairness_core.spec import AuditSpec
+from fairness_core.table import Sums, Table
+from fairness_core.tarnet.model import BayesianTarnet
+from fairness_core.tarnet.network import HEAD_UNITS, dropout_mask
+
+DRAWS_FILE = "draws.parquet"
+"""One row per draw and group: the mean and deviation of the predictions over all records."""
+SAMPLE_FILE = "sample.parquet"
+"""One row per sampled record, group and draw."""
+ROWS_AT_ONCE = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """A draw is one fold's network with one set of masks, the same for every row."""
+
+    model: BayesianTarnet
+    masks: Tensor
+    """(draws, 1 + K, HEAD_UNITS). The draws are split among the folds in order."""
+
+    @classmethod
+    def seeded(cls, model: BayesianTarnet, draws: int, seed: int) -> "Sampler":
+        shape = (draws, 1 + len(model.groups), HEAD_UNITS)
+        generator = torch.Generator().manual_seed(seed)
+        return cls(model, dropout_mask(shape, model.description.dropout, generator))
+
+    @torch.no_grad()
+    def draws(self, block: pd.DataFrame) -> Iterator[Tensor]:
+        """(K, draws, n) predictions for a few rows at a time.
+
+        All that precedes the dropout runs once per fold; the draws are then one matrix product.
+        """
+        network = self.model.network
+        masks = self.masks.transpose(0, 1).tensor_split(network.folds, dim=1)
+        for chunk in self.model.description.encoder.chunks(block):
+            for x in self.model.inputs(chunk).split(ROWS_AT_ONCE):
+                trunk = network.heads(x.expand(network.folds, -1, -1))
+                folds = []
+                for mask, votes, direct in zip(masks, trunk.votes, trunk.direct, strict=True):
+                    baseline = torch.addmm(direct.T, mask[0], votes[:, 0].T)
+                    folds.append(torch.baddbmm(baseline, mask[1:], votes[:, 1:].permute(1, 2, 0)))
+                yield self.model.in_units(torch.cat(folds, dim=1))
+
+    def summarise(self, block: pd.DataFrame) -> tuple[pd.DataFrame, Sums]:
+        """Each row's mean and deviation over the draws, and each draw's sums over the rows."""
+        centre = self.model.description.centre
+        per_row, total, squares = [], torch.zeros(()), torch.zeros(())
+        for draws in self.draws(block):
+            mean = draws.mean(1, keepdim=True)
+            deviation = (draws - mean).square_().mean(1).sqrt_()
+            per_row.append(torch.cat([mean[:, 0], deviation]))
+            draws -= centre
+            total = total + draws.sum(2).double()
+            squares = squares + draws.square_().sum(2).double()
+        names = family(MC_MEAN, self.model.groups) + family(MC_DEVIATION, self.model.groups)
+        frame = pd.DataFrame(torch.cat(per_row, dim=1).numpy().T, columns=names)
+        return frame, {"total": total.numpy(), "squares": squares.numpy()}
+
+
+def summarise_draws(model: BayesianTarnet, frame: pd.DataFrame, spec: AuditSpec) -> pd.DataFrame:
+    """Each row's mean and deviation for each group, without storing anything."""
+    return Sampler.seeded(model, spec.model.draws, spec.seed).summarise(frame)[0]
+
+
+def draw_samples(
+    model: BayesianTarnet, table: Table, spec: AuditSpec, out: Path, progress: Progress = silent
+) -> SampleSummary:
+    """Write the per-row table, in parts that line up with `table`'s, and the two small tables."""
+    out.mkdir(parents=True, exist_ok=True)
+    sampler = Sampler.seeded(model, spec.model.draws, spec.seed)
+    total = squares = np.zeros((len(model.groups), spec.model.draws))
+    for done, sums in enumerate(table.derive_and_sum(sampler.summarise, model.columns, out), 1):
+        total, squares = total + sums["total"], squares + sums["squares"]
+        progress("Drawing MC-dropout samples", done, len(table.blocks))
+    mean = total / table.rows
+    cells = {"group": model.groups, "draw": range(spec.model.draws)}
+    per_draw = _grid(cells).assign(
+        mean=mean.ravel() + model.description.centre,
+        deviation=np.sqrt(np.maximum(squares / table.rows - mean**2, 0)).ravel(),
+    )
+    per_draw.to_parquet(out / DRAWS_FILE, index=False)
+
+    size = spec.model.sample_rows
+    kept = table.sample(2 * size, spec.seed, model.columns)
+    kept = kept.sample(min(size, len(kept)), random_state=spec.seed).sort_values(ROW)
+    predictions = torch.cat(list(sampler.draws(kept)), dim=2).permute(2, 0, 1).numpy()
+    sample = _grid({ROW: kept[ROW], **cells}).assign(prediction=predictions.ravel())
+    sample.to_parquet(out / SAMPLE_FILE, index=False)
+    return SampleSummary(
+        rows=table.rows, draws=spec.model.draws, sample_rows=len(kept), groups=model.groups
+    )
+
+
+def _grid(axes: dict[str, object]) -> pd.DataFrame:
+    return pd.MultiIndex.from_product(list(axes.values()), names=list(axes)).to_frame(index=False)

@@ -1,0 +1,126 @@
+"""The training loop: every fold's network at once, each stopped early on its own fold."""
+
+import copy
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from fairness_core.progress import Progress
+from fairness_core.spec import Model
+from fairness_core.tarnet import losses
+from fairness_core.tarnet.losses import Rows
+from fairness_core.tarnet.network import HEAD_UNITS, Network, dropout_mask, head_outputs
+
+LEARNING_RATE = 5e-3
+STEPS_PER_EPOCH = 32
+"""An epoch is one pass or this many steps, whichever is more."""
+BATCH_ROWS = (64, 1024)
+AVERAGING = 0.05
+"""The networks that are kept are running averages, which takes out the steps' jitter."""
+PATIENCE = 4
+MIN_GAIN = 1e-3
+MAX_HELD_OUT = 10_000
+PRIOR_PRECISION = 10.0
+"""Of the Gaussian prior on each weight."""
+
+
+@dataclass(frozen=True)
+class Objective:
+    settings: Model
+    binary: bool
+    log_shares: Tensor
+    residual_variance: float
+    generator: torch.Generator
+
+    def __call__(self, network: Network, rows: Rows, *, learning: bool) -> Tensor:
+        """The heads' and the gate's mean loss in each fold: (2, F)."""
+        log_gate, trunk = network.gate(rows.x), network.heads(rows.x)
+        mask = None
+        if learning:
+            shape = (network.folds, 1, trunk.votes.shape[2], HEAD_UNITS)
+            mask = dropout_mask(shape, self.settings.dropout, self.generator).to(rows.x.device)
+        means = head_outputs(trunk, mask)
+        log_posterior = (log_gate.detach() + rows.log_likelihood).log_softmax(-1)
+        if self.settings.rule == "paper":
+            loss = self._paper(means, rows)
+        elif self.binary:
+            loss = losses.mixture_loss(log_posterior, losses.bernoulli_log_density(means, rows.y))
+        else:
+            density = losses.noise_log_density(network.heads, trunk.representation, rows.y - means)
+            loss = losses.mixture_loss(log_posterior, density)
+            loss = loss + losses.moment_loss(log_posterior, means, rows.y, self.residual_variance)
+        loss = loss.mean(1)
+        if learning and self.settings.balance:
+            distance = losses.imbalance(trunk.representation, log_posterior.exp(), self.generator)
+            loss = loss + self.settings.balance * distance
+        return torch.stack([loss, losses.gate_loss(log_gate, rows).mean(1)])
+
+    def _paper(self, means: Tensor, rows: Rows) -> Tensor:
+        proxy = (self.log_shares + rows.log_likelihood).log_softmax(-1)
+        errors = -losses.bernoulli_log_density(means, rows.y) if self.binary else means - rows.y
+        return losses.drawn_label_loss(proxy, errors.abs(), self.generator)
+
+
+def train(
+    network: Network, rows: Rows, fold: Tensor, objective: Objective, progress: Progress
+) -> tuple[int, float]:
+    """Train network f on the rows outside fold f. Returns the epochs and the held-out loss."""
+    generator, max_epochs = objective.generator, objective.settings.max_epochs
+    inside = [torch.nonzero(fold == f)[:, 0] for f in range(network.folds)]
+    outside = [torch.nonzero(fold != f)[:, 0] for f in range(network.folds)]
+    held_out = rows.take(_deal(inside, min(max(map(len, inside)), MAX_HELD_OUT), generator))
+    size = max(map(len, outside))
+    batch = min(max(size // STEPS_PER_EPOCH, BATCH_ROWS[0]), BATCH_ROWS[1])
+    steps = max(size // batch, STEPS_PER_EPOCH)
+
+    learner, average = copy.deepcopy(network), copy.deepcopy(network)
+    optimiser = torch.optim.Adam(_priors(learner, size), lr=LEARNING_RATE, fused=True)
+    pairs = list(zip(average.parameters(), learner.parameters(), strict=True))
+    with torch.no_grad():
+        best = objective(network, held_out, learning=False)
+    record, stalled, epoch = best.sum(0).mean().item(), 0, 0
+    while epoch < max_epochs and stalled < PATIENCE:
+        for index in _deal(outside, steps * batch, generator).split(batch, dim=1):
+            optimiser.zero_grad()
+            objective(learner, rows.take(index), learning=True).sum().backward()
+            optimiser.step()
+            with torch.no_grad():
+                for averaged, current in pairs:
+                    averaged.lerp_(current, AVERAGING)
+        with torch.no_grad():
+            loss = objective(average, held_out, learning=False)
+            _keep(network.heads, average.heads, loss[0] < best[0])
+            _keep(network.gate, average.gate, loss[1] < best[1])
+        best = torch.fmin(best, loss)
+        total = best.sum(0).mean().item()
+        record, stalled = (total, 0) if total < record - MIN_GAIN else (record, stalled + 1)
+        epoch += 1
+        progress("Training the Tarnet", epoch, max_epochs)
+    progress("Training the Tarnet", max_epochs, max_epochs)
+    return epoch, best[0].mean().item()
+
+
+def _deal(pools: list[Tensor], count: int, generator: torch.Generator) -> Tensor:
+    """(F, count) rows: each pool shuffled, and shuffled again if it runs out."""
+    hands = []
+    for pool in pools:
+        rounds = range(math.ceil(count / len(pool)))
+        order = torch.cat([torch.randperm(len(pool), generator=generator) for _ in rounds])
+        hands.append(pool[order[:count]])
+    return torch.stack(hands)
+
+
+def _priors(network: Network, rows: int) -> list[dict[str, object]]:
+    """Weight decay as a Gaussian prior, so that it fades as the records grow."""
+    shrunk, free = [], []
+    for name, parameter in network.named_parameters():
+        is_weight = name.endswith(("weight", "output")) and name != "heads.direct.weight"
+        (shrunk if is_weight else free).append(parameter)
+    return [{"params": shrunk, "weight_decay": PRIOR_PRECISION / rows}, {"params": free}]
+
+
+def _keep(kept: nn.Module, candidate: nn.Module, better: Tensor) -> None:
+    for old, new in zip(kept.parameters(), candidate.parameters(), strict=True):
+        old[better] = new[better]
