@@ -1,0 +1,101 @@
+"""Which features carry each raw gap, and which of them stand in for the group."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from fairness_core.columns import FEATURE, OUTCOME
+from fairness_core.disparity.raw import SQUARE, gap
+from fairness_core.disparity.regression import Regression, pseudo_inverse, regress
+from fairness_core.groups.means import GroupMeans, group_means
+from fairness_core.groups.membership import Membership
+from fairness_core.groups.verdicts import Assessor, span
+from fairness_core.quantity import Quantity
+from fairness_core.results import Drivers, FeatureScore, GapPart
+from fairness_core.table import Array, Table
+
+
+def find_drivers(table: Table, assessor: Assessor, raw: GroupMeans) -> Drivers:
+    """An Oaxaca-Blinder split on an additive model, y = α_group + Σⱼ fⱼ(xⱼ) + noise.
+
+    Feature j carries E[fⱼ | group] - E[fⱼ | reference], and the rest is what remains of the gap.
+    """
+    membership, reference = assessor.membership, assessor.reference
+    fit = regress(table, membership, "spline")
+    effects = group_means(table, membership, partial(_effects, fit), fit.encoder.columns)
+    parts = []
+    for group in assessor.others:
+        whole = gap(raw, group, reference)
+        direct = fit.difference(group, reference, like=whole)
+        if membership.obstacle(group, reference) or not (whole.defined and direct.defined):
+            continue
+        carried = {
+            column.removeprefix(FEATURE): gap(effects, group, reference, column)
+            + _coefficient_error(fit, membership, column, group, reference)
+            for column in fit.encoder.columns
+        }
+        rest = whole.value - sum(part.value for part in carried.values())
+        ranked = sorted(carried.items(), key=lambda item: -abs(item[1].value))
+        for feature, part in [*ranked, (None, direct.through(rest, 1))]:
+            low, high = span(part)
+            parts.append(
+                GapPart(group=group, feature=feature, estimate=part.value, low=low, high=high)
+            )
+    return Drivers(parts=parts, features=_scores(fit, membership, raw))
+
+
+def _coefficients(fit: Regression, column: str) -> slice:
+    """Where a feature's coefficients lie in θ."""
+    own = fit.encoder.spans[column]
+    return slice(own.start + len(fit.groups), own.stop + len(fit.groups))
+
+
+def _effects(fit: Regression, block: pd.DataFrame) -> dict[str, Array]:
+    """fⱼ(xⱼ) for each feature."""
+    selector = np.zeros((len(fit.theta), len(fit.encoder.columns)))
+    for j, column in enumerate(fit.encoder.columns):
+        selector[_coefficients(fit, column), j] = fit.theta[_coefficients(fit, column)]
+    beta = selector[len(fit.groups) :]
+    effects = np.vstack([fit.encoder.encode(rows) @ beta for rows in fit.encoder.chunks(block)])
+    return dict(zip(fit.encoder.columns, effects.T, strict=True))
+
+
+def _coefficient_error(
+    fit: Regression, membership: Membership, column: str, group: str, reference: str
+) -> Quantity:
+    """Zero, with the error that a part owes to its feature's coefficients."""
+    own = _coefficients(fit, column)
+    averages = fit.information[: len(fit.groups), own] / membership.headline.divisor[:, None]
+    difference = averages[fit.groups.index(group)] - averages[fit.groups.index(reference)]
+    variance = difference @ fit.covariance[own, own] @ difference
+    return Quantity.independent(0.0, np.sqrt(max(variance, 0)))
+
+
+def _scores(fit: Regression, membership: Membership, raw: GroupMeans) -> list[FeatureScore]:
+    weights, rows = membership.headline, membership.rows
+    shares = weights.counts / rows
+    mean, square = (
+        shares @ np.nan_to_num([raw[variable, group].value for group in fit.groups])
+        for variable in (OUTCOME, SQUARE)
+    )
+    mixing = rows * (shares * (1 - shares)).sum()
+    weight_variance = (np.diag(weights.gram) / rows - shares**2).sum()
+    scores = []
+    for column in fit.encoder.columns:
+        own = _coefficients(fit, column)
+        totals = fit.information[: len(shares), own]
+        average = totals.sum(axis=0) / rows
+        spread = fit.information[own, own] - rows * np.outer(average, average)
+        cross = totals - np.outer(weights.counts, average)
+        # Regress the weights on the feature; chance alone explains one variance per coefficient.
+        explained = np.sum(cross @ pseudo_inverse(spread) * cross) - len(average) * weight_variance
+        effect = fit.theta[own] @ spread @ fit.theta[own] / rows
+        scores.append(
+            FeatureScore(
+                feature=column.removeprefix(FEATURE),
+                stand_in=float(np.clip(explained / mixing, 0, 1)) if mixing > 1e-6 else 0.0,
+                importance=max(effect / (square - mean**2), 0.0) if square > mean**2 else 0.0,
+            )
+        )
+    return sorted(scores, key=lambda score: -score.stand_in)
