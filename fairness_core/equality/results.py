@@ -36,7 +36,7 @@ class ShiftTest(Result):
     kind: ShiftKind
     group: str
     before: float | None = None
-    """With `after`: the group's share, or its true rate. Null for `other_shift`."""
+    """With `after`: the group's share or true rate. Null for `other_shift`, or if withheld."""
     after: float | None = None
     size: float
     """`after` minus `before`; for `other_shift`, the misfit in standard deviations."""
@@ -75,6 +75,8 @@ class PrevalenceShift(Result):
     tests: list[ShiftTest] = []
     quantified: list[Quantified] = []
     yardstick: Yardstick | None = None
+    truth_direction: Check | None = None
+    """Of the baseline, for use until this period's own truth arrives."""
     checks: list[Check] = []
 
     @property
@@ -92,7 +94,7 @@ class Hindsight(Result):
     high: float
     observed: float
     covered: bool
-    """Whether the two agree within the sampling error of their difference."""
+    """Whether the interval holds the observed rate."""
 
 
 class Equality(Results):

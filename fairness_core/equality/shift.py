@@ -1,0 +1,206 @@
+"""The shift stage: one period beside earlier ones, and its true rates estimated from them."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from fairness_core import columns as c
+from fairness_core.equality import alarms
+from fairness_core.equality.impact import NO_DECISION
+from fairness_core.equality.moments import Moments
+from fairness_core.equality.quantifier import METHODS, Quantifier, fit_quantifier
+from fairness_core.equality.results import (
+    Figure,
+    PrevalenceShift,
+    Quantified,
+    ShiftKind,
+    ShiftTest,
+    Yardstick,
+)
+from fairness_core.equality.truth import NO_TRUTH, check_direction, find_arrival, pe_gap
+from fairness_core.equality.yardstick import measure_yardstick
+from fairness_core.groups.membership import find_membership
+from fairness_core.quantity import UNDEFINED, Quantity
+from fairness_core.results import Check
+from fairness_core.spec import AuditSpec
+from fairness_core.table import Table
+
+MAX_ROWS = 500_000
+"""Of the period, and of the baseline. Larger ones are sampled, which the intervals count."""
+NO_HISTORY = "No earlier period's truth has arrived, so no true rate can be estimated."
+NO_MODEL = "Estimating true rates takes features, and more earlier records with each truth."
+_UNUSED = (c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.ZIP, c.TRACT, c.PROXY_SOURCE)
+
+
+def detect_shift(
+    table: Table, earlier: Sequence[tuple[str, Table]], spec: AuditSpec
+) -> PrevalenceShift:
+    """Compare `table` with `earlier`, a (period, table) for each period before it, oldest first.
+
+    The baseline is the latest `spec.shift.history` of them whose truth has arrived. If there are
+    none, only the mix of groups is compared, with the latest periods of any kind.
+    """
+    arrived = find_arrival(table).obstacle is None
+    usable = (pair for pair in reversed(earlier) if find_arrival(pair[1]).obstacle is None)
+    labelled = list(islice(usable, spec.shift.history))[::-1]
+    baseline = labelled or earlier[-spec.shift.history :]
+    reason = NO_MODEL if labelled else NO_HISTORY if c.TRUTH in table.columns else NO_TRUTH
+    if not baseline and not arrived:
+        return PrevalenceShift(reason=reason)
+
+    frame = _sample([table], spec)
+    result = PrevalenceShift(baseline=[period for period, _ in baseline], reason=reason)
+    tests: list[ShiftTest] = []
+    quantifier = None
+    if baseline:
+        before = _sample([past for _, past in baseline], spec)
+        tests = alarms.mix_tests(*(find_membership(Table.of(f), spec) for f in (before, frame)))
+        quantifier = fit_quantifier(_with_truth(before), spec) if labelled else None
+    if quantifier:
+        unknown = float(before[c.TRUTH].isna().mean())
+        found = compare(quantifier, quantifier.measure(frame), arrived=arrived, unknown=unknown)
+        result = found.model_copy(update={"baseline": result.baseline})
+    elif arrived:
+        result = result.model_copy(update={"yardstick": _own_yardstick(frame, spec)})
+    tests += result.tests
+    return result.model_copy(update={"tests": tests, "checks": _checks(tests)})
+
+
+def compare(
+    quantifier: Quantifier, period: Moments, *, arrived: bool = False, unknown: float = 0.0
+) -> PrevalenceShift:
+    """Test each group for a shift, and estimate the true rates of those that allow it.
+
+    `unknown` is the share of the baseline that was left out for want of truth.
+    """
+    spec, baseline = quantifier.spec, quantifier.baseline
+    obstacles = {g: quantifier.obstacle(period, g) for g in period.membership.all_groups}
+    testable = [g for g in obstacles if alarms.testable(g, baseline.membership, period.membership)]
+    tests = []
+    for group in testable:
+        others, prior = [], None
+        before = baseline.rate(group)
+        if obstacles[group] is None:
+            others.append(alarms.mixture_test(quantifier, period, group, len(testable)))
+            if others[0].alarm:
+                obstacles[group] = _void_message([group])
+            after = quantifier.prevalence(period, group, spec.shift.quantifier).value
+            drift = quantifier.drift(period, group, baseline.marks.knots)
+            slack = unknown * quantifier.separation(group, baseline.marks.knots).value
+            prior = alarms.rate_test(group, before.value, after, drift, slack, len(testable))
+        if arrived and (now := period.rate(group)).defined:
+            if others:
+                others.append(alarms.hindsight_test(quantifier, period, group, len(testable)))
+            slack = unknown + period.unknown(group)
+            change = now - before
+            prior = alarms.rate_test(group, before.value, now.value, change, slack, len(testable))
+        other = max(others, key=lambda test: (test.alarm, -test.p_value), default=None)
+        if prior and other and other.alarm:
+            prior = prior.model_copy(update={"alarm": False})
+        tests += filter(None, (prior, other))
+
+    targets = {
+        group: quantifier.prevalence(period, group, spec.shift.quantifier).value
+        for group, obstacle in obstacles.items()
+        if obstacle is None and (not arrived or period.rate(group).defined)
+    }
+    return PrevalenceShift(
+        tests=tests,
+        quantified=_quantify(quantifier, period, obstacles),
+        yardstick=measure_yardstick(period, targets, None if arrived else baseline),
+        truth_direction=check_direction(Table.of(baseline.frame), spec),
+    )
+
+
+def _quantify(
+    quantifier: Quantifier, period: Moments, obstacles: dict[str, str | None]
+) -> list[Quantified]:
+    spec, rows = quantifier.spec, []
+    reference = spec.reference_group
+    no_gap = obstacles.get(reference) if spec.outcome.has_decision else NO_DECISION
+    for method in METHODS:
+        rates = {g: quantifier.prevalence(period, g, method) for g in obstacles if not obstacles[g]}
+        for group, obstacle in obstacles.items():
+            rate = rates.get(group, UNDEFINED)
+            predicted = (period.means["positive", group], period.means["positive", reference])
+            gap = pe_gap(spec, predicted, (rate, rates.get(reference, UNDEFINED)))
+            rows.append(
+                Quantified(
+                    group=group,
+                    quantifier=method,
+                    prevalence=_figure(rate),
+                    pe_gap=None if group == reference else _figure(gap),
+                    reason=obstacle or no_gap,
+                )
+            )
+    return rows
+
+
+def _figure(quantity: Quantity) -> Figure | None:
+    if not quantity.defined:
+        return None
+    return Figure(value=quantity.value, error=quantity.error, name_bias=quantity.name_bias)
+
+
+def _own_yardstick(frame: pd.DataFrame, spec: AuditSpec) -> Yardstick | None:
+    """For a period with truth and no history: out-of-fold scores, matched to the observed rates."""
+    quantifier = fit_quantifier(_with_truth(frame), spec)
+    if quantifier is None:
+        return None
+    own = quantifier.baseline
+    groups = [group for group in own.membership.groups if alarms.testable(group, own.membership)]
+    return measure_yardstick(own, {g: float(np.clip(own.rate(g).value, 0, 1)) for g in groups})
+
+
+def _sample(tables: Sequence[Table], spec: AuditSpec) -> pd.DataFrame:
+    """The tables' rows, or a sample of each, as one frame without names."""
+    frames = [
+        table.sample(
+            MAX_ROWS // len(tables), spec.seed, [x for x in table.columns if x not in _UNUSED]
+        )
+        for table in tables
+    ]
+    frame = pd.concat(frames, join="inner", ignore_index=True)
+    return frame.assign(**{c.ROW: np.arange(len(frame))})
+
+
+def _with_truth(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame[frame[c.TRUTH].notna()].reset_index(drop=True)
+
+
+def _void_message(groups: list[str]) -> str:
+    return (
+        f"The records of {', '.join(groups)} changed in a way that a change in the true rate "
+        "cannot explain, so that rate cannot be estimated from earlier periods."
+    )
+
+
+def _checks(tests: list[ShiftTest]) -> list[Check]:
+    """One check for each kind of shift that could be tested."""
+    wording: dict[ShiftKind, tuple[str, str, str]] = {
+        "group_mix": ("group_mix", "share", "No group's share of the records has clearly moved."),
+        "prior_shift": ("prior_shift", "true rate", "No prior shift in any group was found."),
+        "other_shift": ("quantifier_valid", "", "Nothing but the true rates was seen to move."),
+    }
+    checks = []
+    for kind, (name, noun, calm) in wording.items():
+        ran = [test for test in tests if test.kind == kind]
+        raised = [test for test in ran if test.alarm]
+        if not ran:
+            continue
+        moves = "; ".join(
+            f"{t.group} from {_percent(t.before)} to {_percent(t.after)}" for t in raised
+        )
+        alarm = (
+            f"A {noun} has moved: {moves}." if noun else _void_message([t.group for t in raised])
+        )
+        figures = {"tests": float(len(ran)), "p_value": min(test.p_value for test in ran)}
+        message = alarm if raised else calm
+        checks.append(Check(name=name, passed=not raised, message=message, figures=figures))
+    return checks
+
+
+def _percent(share: float | None) -> str:
+    return "almost none" if share is None else f"{share:.1%}"
