@@ -22,6 +22,8 @@ class PeriodRecords(Result):
     """The files that have rows in this period."""
     hashes: dict[str, str] = {}
     """SHA-256 of each stored column. It depends on the values, not on how the files spell them."""
+    notices: list[str] = []
+    """What the user should know about these rows. No other period's rows change it."""
 
     @property
     def set_aside(self) -> int:
@@ -47,7 +49,7 @@ class RecordsSummary(Result):
     groups: dict[str, int] = {}
     """Audited rows by reported group."""
     notices: list[str] = []
-    """What the user should know, though it stops nothing."""
+    """What the user should know about all the files and periods, though it stops nothing."""
 
     @property
     def audited(self) -> int:

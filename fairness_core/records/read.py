@@ -1,0 +1,138 @@
+"""Reading an audit's records, from files or from a data frame."""
+
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fairness_core.progress import Progress, silent
+from fairness_core.records.canonical import Converter
+from fairness_core.records.files import find_files
+from fairness_core.records.formats import open_file, open_frame
+from fairness_core.records.inputs import Inputs, wanted_columns
+from fairness_core.records.source import Source, readable
+from fairness_core.records.store import Store, write_part
+from fairness_core.records.summary import SET_ASIDE_FILE, RecordsSummary
+from fairness_core.records.survey import check_outcome, feature_kinds
+from fairness_core.records.tally import SET_ASIDE, Tally
+from fairness_core.spec import AuditSpec
+from fairness_core.spelling import fold, listing
+
+_STEPS_PER_FILE = 100
+
+
+def read_records(
+    spec: AuditSpec, base: Path, out: Path | None, progress: Progress = silent
+) -> RecordsSummary:
+    """Stream the audit's files into `out/<period>/part-*.parquet` and a table of rows set aside.
+
+    `base` is the folder of the settings file. `out` must be new or empty; with None, the records
+    are checked and nothing is kept.
+    """
+    paths = {Path(os.path.relpath(path, base)).as_posix(): path for path in find_files(spec, base)}
+    wanted = wanted_columns(spec)
+    sources = [open_file(path, name, wanted, spec.files.sheet) for name, path in paths.items()]
+    hashes = {name: _file_hash(name, path) for name, path in paths.items()}
+    with ExitStack() as stack:
+        if out is None:
+            store, set_aside = Store(_discard), _discard
+        else:
+            out.mkdir(parents=True, exist_ok=True)
+            store = Store(partial(write_part, out), scratch=out)
+            set_aside = stack.enter_context(
+                pq.ParquetWriter(out / SET_ASIDE_FILE, SET_ASIDE)
+            ).write_table
+        summary = _read(sources, spec, stack.enter_context(closing(store)), set_aside, progress)
+    return summary.model_copy(
+        update={"files": hashes, "notices": _copies(hashes) + summary.notices}
+    )
+
+
+def from_frame(frame: pd.DataFrame, spec: AuditSpec) -> tuple[pd.DataFrame, RecordsSummary]:
+    """The canonical columns of a data frame's usable rows, as one period whatever their dates."""
+    codes = {fold(str(name)) for name, kind in frame.dtypes.items() if kind == "category"}
+    columns = spec.columns
+    categorical = (
+        *columns.categorical,
+        *(name for name in columns.features if fold(name) in codes),
+    )
+    columns = columns.model_copy(update={"date": None, "categorical": categorical})
+    blocks: list[pa.Table] = []
+    with closing(Store(lambda _period, _index, block: blocks.append(block))) as store:
+        summary = _read(
+            [open_frame(frame)],
+            spec.model_copy(update={"columns": columns}),
+            store,
+            _discard,
+            silent,
+        )
+    return pa.concat_tables(blocks).to_pandas(), summary
+
+
+def _read(
+    sources: Sequence[Source],
+    spec: AuditSpec,
+    store: Store,
+    set_aside: Callable[[pa.Table], None],
+    progress: Progress,
+) -> RecordsSummary:
+    inputs = Inputs(sources, spec)
+    profiles = inputs.profiles([spec.outcome.column, *spec.columns.features])
+    check_outcome(profiles[spec.outcome.column], spec, sources[0].name)
+    kinds, notices = feature_kinds(profiles, spec)
+    converter, tally = Converter(spec, inputs, kinds), Tally(spec)
+    steps = _STEPS_PER_FILE * len(sources)
+    for index, source in enumerate(sources):
+        empty = True
+        for block, cells in inputs.blocks(source):
+            with readable(source.name):
+                converted = converter.convert(source, block, cells)
+            by_period, left_out = tally.add(source.name, converted)
+            for period, rows in by_period.items():
+                store.add(period, rows)
+            if len(left_out):
+                set_aside(left_out)
+            progress("Reading records", int(_STEPS_PER_FILE * (index + block.done)), steps)
+            empty = False
+        notices += [f"{source.name} is empty below its header."] if empty else []
+    tally.refuse_the_unusable(sources[0].name if len(sources) == 1 else spec.records)
+    periods = tally.periods(store.finish())
+    progress("Reading records", steps, steps)
+    return RecordsSummary(
+        periods=periods,
+        undated=tally.undated,
+        categorical=[name for name, kind in kinds.items() if kind == "category"],
+        groups=dict(sorted(tally.whole.groups.items())),
+        notices=[
+            *inputs.differences(),
+            *notices,
+            *(f"Set aside, {reason}." for reason in tally.whole.set_aside()),
+            *tally.whole.notices(spec),
+        ],
+    )
+
+
+def _discard(*_: object) -> None:
+    """Keep nothing."""
+
+
+def _file_hash(name: str, path: Path) -> str:
+    with readable(name), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _copies(hashes: dict[str, str]) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for name, digest in hashes.items():
+        names.setdefault(digest, []).append(name)
+    return [
+        f"{listing(same, 5)} are duplicates of one file. Remove all but one."
+        for same in names.values()
+        if len(same) > 1
+    ]

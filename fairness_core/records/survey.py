@@ -1,0 +1,126 @@
+"""A look at the start of every file: what kind each feature is, and what cannot be audited."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fairness_core.errors import InputError
+from fairness_core.records.cells import as_text, by_distinct, to_flags
+from fairness_core.records.numbers import to_numbers
+from fairness_core.spec import AuditSpec
+from fairness_core.spelling import fold, listing
+
+Kind = Literal["number", "flag", "category"]
+
+ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|uuid|no|nbr|number|ssn|vin)\W*$|#$)|[a-z]I[dD]$")
+_STRAY_SHARE = 0.1
+_MANY_NUMBERS = 20
+_ENOUGH_TO_TELL = 50
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A sample of one column, as its distinct values that are not missing."""
+
+    words: pa.Array
+    counts: np.ndarray
+    numbers: np.ndarray
+    """Each word as a number under either decimal mark; not finite if it is none."""
+
+    @classmethod
+    def of(cls, samples: Iterable[pa.Array]) -> Self:
+        text = pa.chunked_array([by_distinct(cells, as_text) for cells in samples], pa.string())
+        words, counts = pc.value_counts(text).flatten()
+        numbers = to_numbers(words)
+        if np.isinf(numbers).any():
+            numbers = np.where(np.isinf(numbers), to_numbers(words, ","), numbers)
+        filled = ~np.isnan(numbers) | (
+            pc.utf8_lower(words).to_numpy(zero_copy_only=False) == "none"
+        )
+        return cls(words.filter(filled), counts.to_numpy()[filled], numbers[filled])
+
+    @property
+    def filled(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def numeric(self) -> int:
+        return int(self.counts[np.isfinite(self.numbers)].sum())
+
+    @property
+    def kind(self) -> Kind:
+        strays = self.counts[np.isinf(self.numbers)].sum()
+        if strays and not np.isinf(to_flags(self.words)).any():
+            return "flag"
+        few_strays = strays <= max(1, _STRAY_SHARE * self.filled)
+        amounts = np.isfinite(self.numbers).sum() > _MANY_NUMBERS
+        return (
+            "number"
+            if not strays or (self.numeric > strays and (few_strays or amounts))
+            else "category"
+        )
+
+    def is_id_like(self, name: str, kind: Kind) -> bool:
+        """Whether nearly every row has its own value, and that value is no amount."""
+        if self.filled < _ENOUGH_TO_TELL or len(self.words) < 0.9 * self.filled:
+            return False
+        if kind == "category":
+            return True
+        numbers = self.numbers[np.isfinite(self.numbers)]
+        consecutive = (np.diff(np.sort(numbers)) == 1).mean() > 0.9
+        return bool((numbers % 1 == 0).all() and (consecutive or ID_NAME.search(name)))
+
+    def quote(self) -> str:
+        """The values, for a message, if they are so few and so frequent that none is a name."""
+        common = self.words.filter(self.counts > 1).to_pylist()
+        return f" (such as {listing(common)})" if common and len(self.words) <= 6 else ""
+
+
+def feature_kinds(
+    profiles: dict[str, Profile], spec: AuditSpec
+) -> tuple[dict[str, Kind], list[str]]:
+    """Each feature's kind over the whole audit, and notices on the doubtful ones."""
+    columns = spec.columns
+    codes = {fold(name) for name in (*columns.categorical, columns.zip, columns.tract) if name}
+    kinds: dict[str, Kind] = {}
+    notices = []
+    for name in columns.features:
+        profile = profiles[name]
+        kind = kinds[name] = "category" if fold(name) in codes else profile.kind
+        if fold(name) not in map(
+            fold, [columns.zip or "", columns.tract or ""]
+        ) and profile.is_id_like(name, kind):
+            raise InputError(
+                f'The feature "{name}" has a different value in nearly every row, like an id or a '
+                "name, so it can explain nothing. Take it out of columns.features."
+            )
+        if kind == "category" and fold(name) not in codes and profile.numeric:
+            notices.append(
+                f'"{name}" mixes numbers and words, and is read as categories. If that is right, '
+                "list it in columns.categorical; if not, replace the words."
+            )
+    return kinds, notices
+
+
+def check_outcome(profile: Profile, spec: AuditSpec, file: str) -> None:
+    """Refuse an outcome of the wrong kind before any more is read."""
+    outcome = spec.outcome
+    if outcome.positive is not None or not profile.filled:
+        return
+    flags = profile.counts[np.isfinite(to_flags(profile.words))].sum()
+    if outcome.kind == "continuous" and profile.numeric < profile.filled / 2:
+        raise InputError(
+            f'{file}: the outcome "{outcome.column}" is not numeric: it holds words{profile.quote()}. For a '
+            'decision, set outcome.kind = "binary", and outcome.positive to the word for yes.'
+        )
+    if outcome.kind == "binary" and flags < (1 - _STRAY_SHARE) * profile.filled:
+        raise InputError(
+            f'{file}: the binary outcome "{outcome.column}" holds other values{profile.quote()} than 0 and '
+            "1, or yes and no. Set outcome.positive to the one that counts as 1, or for an amount "
+            'set outcome.kind = "continuous".'
+        )

@@ -1,0 +1,212 @@
+"""Counting rows as they pass, and what the counts mean once all are read."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fairness_core.columns import OUTCOME, REPORTED_GROUP, TRUTH
+from fairness_core.errors import InputError
+from fairness_core.records.canonical import Converted, stray_remark
+from fairness_core.records.summary import PeriodRecords
+from fairness_core.spec import AuditSpec
+from fairness_core.spelling import listing
+
+MAX_PERIODS = 1200
+_MAX_UNMAPPED = 0.1
+_MAX_STRAY_TRUTH = 0.05
+
+SET_ASIDE = pa.schema(
+    {"file": pa.string(), "line": pa.int64(), "period": pa.string(), "reason": pa.string()}
+)
+
+
+@dataclass
+class Counts:
+    """The rows of one period, or of all."""
+
+    audited: int = 0
+    with_truth: int = 0
+    reasons: Counter[str] = field(default_factory=Counter)
+    remarks: Counter[str] = field(default_factory=Counter)
+    groups: Counter[str] = field(default_factory=Counter)
+    first_seen: dict[str, str] = field(default_factory=dict)
+    """Where each reason or remark first applied."""
+    files: dict[str, None] = field(default_factory=dict)
+    lowest: float = np.inf
+    highest: float = -np.inf
+
+    def add_rows(self, rows: pa.Table) -> None:
+        self.audited += len(rows)
+        outcome = rows[OUTCOME].to_numpy()
+        self.lowest, self.highest = (
+            outcome.min(initial=self.lowest),
+            outcome.max(initial=self.highest),
+        )
+        if TRUTH in rows.column_names:
+            self.with_truth += int(np.isfinite(rows[TRUTH].to_numpy()).sum())
+        if REPORTED_GROUP in rows.column_names:
+            counted = pc.value_counts(rows[REPORTED_GROUP].drop_null()).to_pylist()
+            self.groups.update({entry["values"]: entry["counts"] for entry in counted})
+
+    def unmapped(self, spec: AuditSpec) -> list[str]:
+        """Reported words that are none of the groups that have probabilities."""
+        known = spec.columns.groups
+        return sorted(word for word in self.groups if known and word not in known)
+
+    def notices(self, spec: AuditSpec) -> list[str]:
+        notices = [
+            f"{text}: {self._rows(text, count)}." for text, count in sorted(self.remarks.items())
+        ]
+        if words := self.unmapped(spec):
+            notices.append(
+                f'In "{spec.columns.reported_group}", {listing(words)} maps to no group; map each '
+                "under [group_names]. Where all rows are reported such a word is a group of its "
+                "own, and elsewhere it counts as not reported."
+            )
+        threshold = spec.outcome.threshold
+        if threshold is not None and self.audited and not self.lowest < threshold <= self.highest:
+            notices.append(
+                f"Every outcome is on the same side of outcome.threshold ({threshold:g}), so "
+                "rates of decisions cannot differ."
+            )
+        return notices
+
+    def set_aside(self) -> list[str]:
+        """Each reason, most frequent first, with its count and the first line to look at."""
+        return [
+            f"{reason}: {self._rows(reason, count)}" for reason, count in self.reasons.most_common()
+        ]
+
+    def _rows(self, text: str, count: int) -> str:
+        return f"{'1 row, in' if count == 1 else f'{count:,} rows, the first in'} {self.first_seen[text]}"
+
+
+class Tally:
+    """The counts of every period, of the rows that have none, and of the whole."""
+
+    def __init__(self, spec: AuditSpec) -> None:
+        self._spec = spec
+        self.whole = Counts()
+        self._periods: dict[str | None, Counts] = defaultdict(Counts)
+
+    def add(self, file: str, block: Converted) -> tuple[dict[str, pa.Table], pa.Table]:
+        """Count a block, and give its kept rows by period and its table of rows set aside."""
+        encoded = block.periods.dictionary_encode(null_encoding="encode")
+        periods, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+        for period in periods:
+            self._periods[period].files[file] = None
+        if len(self._periods) > MAX_PERIODS:
+            raise InputError(
+                f"The dates fall in more than {MAX_PERIODS:,} periods. Set a longer period."
+            )
+        kept_codes, kept_lines = codes[block.kept], block.lines[block.kept]
+        for kind, masks, row_codes, lines in (
+            ("reasons", block.reasons, codes, block.lines),
+            ("remarks", block.remarks, kept_codes, kept_lines),
+        ):
+            for text, mask in masks.items():
+                found = np.unique(row_codes[mask], return_index=True, return_counts=True)
+                for code, first, count in sorted(
+                    zip(*found, strict=True), key=lambda entry: entry[1]
+                ):
+                    for counts in self._periods[periods[code]], self.whole:
+                        getattr(counts, kind)[text] += int(count)
+                        counts.first_seen.setdefault(text, f"{file}, line {lines[mask][first]}")
+        self.whole.add_rows(block.table)
+        by_period = {}
+        for code in np.unique(kept_codes):
+            rows = (
+                block.table
+                if len(periods) == 1
+                else block.table.take(np.flatnonzero(kept_codes == code))
+            )
+            self._periods[periods[code]].add_rows(rows)
+            by_period[periods[code]] = rows
+        return by_period, _set_aside(file, block)
+
+    @property
+    def undated(self) -> dict[str, int]:
+        return dict(self._periods.get(None, Counts()).reasons)
+
+    def periods(self, hashes: dict[str, dict[str, str]]) -> dict[str, PeriodRecords]:
+        dated = {period: counts for period, counts in self._periods.items() if period}
+        return {
+            period: PeriodRecords(
+                audited=counts.audited,
+                reasons=dict(sorted(counts.reasons.items())),
+                reported=counts.groups.total(),
+                with_truth=counts.with_truth,
+                files=list(counts.files),
+                hashes=hashes.get(period, {}),
+                notices=counts.notices(self._spec),
+            )
+            for period, counts in sorted(dated.items())
+        }
+
+    def refuse_the_unusable(self, files: str) -> None:
+        """Raise if no honest audit can come of these rows."""
+        whole, outcome, columns = self.whole, self._spec.outcome, self._spec.columns
+        if not whole.audited:
+            why = f" All were set aside; {'; '.join(whole.set_aside())}." if whole.reasons else ""
+            raise InputError(
+                f"{files} has no records to audit.{why or ' It is empty below the header.'}"
+            )
+        if whole.lowest == whole.highest:
+            mend = (
+                f'Check outcome.positive ("{outcome.positive}")'
+                if outcome.positive
+                else "Check outcome.column"
+            )
+            raise InputError(
+                f'{files}: the outcome "{outcome.column}" never varies, so groups cannot differ in it. {mend}.'
+            )
+        stray = stray_remark(str(columns.truth), "flag")
+        if whole.remarks[stray] > max(1, _MAX_STRAY_TRUTH * whole.with_truth):
+            raise InputError(
+                f'The truth "{columns.truth}" must be 0, 1, yes, no or empty, but '
+                f"{whole.remarks[stray]:,} rows hold something else, the first in "
+                f"{whole.first_seen[stray]}. Recode it, or take out columns.truth."
+            )
+        if not columns.groups:
+            self._refuse_lone_groups()
+        for period, counts in self._periods.items():
+            self._refuse_unmapped(str(period), counts)
+
+    def _refuse_lone_groups(self) -> None:
+        groups, name = sorted(self.whole.groups), self._spec.columns.reported_group
+        if self._spec.reference_group not in groups:
+            raise InputError(
+                f'reference_group is "{self._spec.reference_group}", but the groups in "{name}" are '
+                f"{listing(groups)}. Set it to one of them, or map one to it under [group_names]."
+            )
+        if len(groups) == 1:
+            raise InputError(
+                f'"{name}" (columns.reported_group) holds only one group; an audit compares two or more.'
+            )
+
+    def _refuse_unmapped(self, period: str, counts: Counts) -> None:
+        words, reported = counts.unmapped(self._spec), counts.groups.total()
+        share = sum(counts.groups[word] for word in words) / max(reported, 1)
+        own_groups = reported == counts.audited and self._spec.reference_group in self.whole.groups
+        if share > _MAX_UNMAPPED and not own_groups:
+            raise InputError(
+                f'In "{self._spec.columns.reported_group}", {listing(words)} maps to no group, and '
+                f"makes up {share:.0%} of the reported rows (period {period}). Under [group_names], "
+                f'map each word to one of {listing(self._spec.columns.groups)}, or to "" for not '
+                "reported. To audit another attribute than race, take out the name columns."
+            )
+
+
+def _set_aside(file: str, block: Converted) -> pa.Table:
+    rows = np.flatnonzero(~block.kept)
+    reasons = np.argmax([mask[rows] for mask in block.reasons.values()], axis=0)
+    columns = [
+        pa.repeat(file, len(rows)),
+        block.lines[rows],
+        block.periods.take(rows),
+        pa.array(list(block.reasons)).take(reasons),
+    ]
+    return pa.table(columns, schema=SET_ASIDE)
