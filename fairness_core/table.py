@@ -90,6 +90,11 @@ class Table:
                 total[key] = total[key] + value if key in total else value
         return total
 
+    def counts(self, column: str) -> pd.Series:
+        """How many rows have each value of `column`, commonest first."""
+        counts = pd.concat(self.map(partial(_count, column), [column])).groupby(level=0).sum()
+        return counts.sort_values(ascending=False, kind="stable")
+
     def derive(
         self, function: Callable[[pd.DataFrame], pd.DataFrame], columns: Sequence[str], out: Path
     ) -> Iterator[int]:
@@ -140,6 +145,10 @@ def _apply(
         column, value = selection
         frame = frame[_read(block, [column])[column] == value].reset_index(drop=True)
     return function(frame)
+
+
+def _count(column: str, block: pd.DataFrame) -> pd.Series:
+    return block[column].value_counts()
 
 
 def _counted(

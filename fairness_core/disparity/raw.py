@@ -48,8 +48,8 @@ def gap_standard(means: GroupMeans, spec: AuditSpec) -> Standard:
 def raw_gap_rows(
     means: GroupMeans, assessor: Assessor, spec: AuditSpec, estimator: str | None = None
 ) -> list[Estimate]:
-    """The headline rows, or those of another `estimator` for comparison."""
-    return [
+    """The headline rows, or those of another `estimator` for comparison, which have no range."""
+    rows = [
         assessor.estimate(
             "raw_gap",
             group,
@@ -61,6 +61,8 @@ def raw_gap_rows(
         )
         for group in assessor.others
     ]
+    no_range = {"range_low": None, "range_high": None} if estimator else {}
+    return [row.model_copy(update=no_range) for row in rows]
 
 
 def level_rows(means: GroupMeans, assessor: Assessor, spec: AuditSpec) -> list[Estimate]:

@@ -110,13 +110,12 @@ class Membership:
 def find_membership(table: Table, spec: AuditSpec) -> Membership:
     """Reported groups if every row has one, else names corrected by those there are."""
     make = partial(Membership, rows=table.rows, min_cell=spec.policy.min_cell, seed=spec.seed)
-    reported = _reported_counts(table)
+    has_reports = c.REPORTED_GROUP in table.columns
+    reported = table.counts(c.REPORTED_GROUP) if has_reports else pd.Series(dtype=int)
     prefix = c.GIVEN if c.members(c.GIVEN, table.columns) else c.NAME_LIKELIHOOD
     names = None
     if c.members(prefix, table.columns):
-        unused = (c.TRUTH, c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.ZIP, c.TRACT, c.PROXY_SOURCE)
-        wanted = [column for column in table.columns if column not in unused]
-        sample = table.sample(SAMPLE_ROWS, spec.seed, wanted)
+        sample = table.sample(SAMPLE_ROWS, spec.seed, analysed_columns(table))
         names = linear_weights(table, name_probabilities(table, sample, prefix, spec.proxy.shares))
     if reported.sum() == table.rows:
         groups = list(reported.index)
@@ -136,13 +135,7 @@ def find_membership(table: Table, spec: AuditSpec) -> Membership:
     return make("proxied", names, names, contexts=contexts, checks=checks)
 
 
-def _reported_counts(table: Table) -> pd.Series:
-    """How often each group is reported, commonest first."""
-    if c.REPORTED_GROUP not in table.columns:
-        return pd.Series(dtype=int)
-    counts = pd.concat(table.map(_count_words, [c.REPORTED_GROUP])).groupby(level=0).sum()
-    return counts.sort_values(ascending=False, kind="stable")
-
-
-def _count_words(block: pd.DataFrame) -> pd.Series:
-    return block[c.REPORTED_GROUP].value_counts()
+def analysed_columns(table: Table) -> list[str]:
+    """All but the names themselves, which no estimate reads, and the truth, which comes late."""
+    unused = (c.TRUTH, c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.PROXY_SOURCE)
+    return [column for column in table.columns if column not in unused]

@@ -26,7 +26,8 @@ USUAL_SHARES = {
 }
 GAPS = {"black": 80.0, "hispanic": 40.0}
 FEATURE_SHIFTS = {"black": 0.6, "hispanic": 0.3, "api": -0.4}
-POPULATION = 2_000_000
+CLUSTERS = 12
+POPULATION = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Scenario:
     """Per standard deviation of how unlikely the ZIP code's residents are to be white."""
     sex_effect: float = 0.0
     surname_effect: float = 0.0
-    """The deviation of a surcharge that each cluster of surnames shares."""
+    """The deviation of a surcharge that each cluster of surnames shares; `region` names it."""
     lumpy: bool = False
     """Skewed, with a surcharge on one record in six, and rounded to 50."""
     binary: bool = False
@@ -67,7 +68,8 @@ class Scenario:
         tier = np.digitize(rng.normal(size=rows) + shift, [-0.5, 0.7])
         price = 1000 + 70 * x[0] + 20 * (x[1] ** 2 - 1) + 25 * x[0] * (x[2] > 0) + 45 * (tier - 1)
         price += self.place_effect * _place_score(frame) + self.sex_effect * (people[c.SEX] == "M")
-        price += self.surname_effect * _surname_score(frame[c.SURNAME_KEY].to_numpy())
+        cluster = (row_lottery(frame[c.SURNAME_KEY].to_numpy(), 0) * CLUSTERS).astype(int)
+        price += self.surname_effect * (cluster - (CLUSTERS - 1) / 2) / np.arange(CLUSTERS).std()
         gap = people["group"].map(self.gaps).fillna(0).to_numpy(float)
         noise = rng.normal(size=rows)
         lump = rng.random(rows) < 1 / 6
@@ -75,7 +77,7 @@ class Scenario:
         frame["without_gap"] = self._outcome(np.asarray(price), noise, lump)
         frame[c.family(c.FEATURE, "abc")] = x.T
         frame[c.FEATURE + "tier"] = pd.Index(["low", "middle", "high"]).take(tier)
-        frame[c.REGION] = frame[c.ZIP].str[:2]
+        frame[c.REGION] = cluster.astype(str) if self.surname_effect else frame[c.ZIP].str[:2]
         return frame
 
     def truth(self, rows: int = POPULATION) -> dict[tuple[str, str], float]:
@@ -110,12 +112,6 @@ def _place_score(frame: pd.DataFrame) -> Array:
 def _white_share() -> pd.Series:
     zips = build_geography().query("kind == 'zip'").set_index("code")[GROUPS]
     return zips[REFERENCE] / zips.sum(axis=1)
-
-
-def _surname_score(keys: Array) -> Array:
-    """One of forty evenly spaced values with deviation one, the same for everyone of a surname."""
-    cluster = (row_lottery(keys, 0) * 40).astype(int)
-    return (cluster - 19.5) / np.sqrt((40**2 - 1) / 12)
 
 
 SCENARIOS = {
