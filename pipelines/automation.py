@@ -1,0 +1,126 @@
+"""What starts an audit when nobody is watching: its schedule and its sensors."""
+
+import dagster as dg
+
+from fairness_core.errors import InputError
+from pipelines import archive, webhook
+from pipelines.assets import add_periods, asset_key, job_name
+from pipelines.audit import Audit, age
+from pipelines.failures import StepError, explain
+from pipelines.home import Home, Registration
+from pipelines.instance import close_killed_runs
+from pipelines.plan import Task, period_task, trend_task
+from pipelines.stages.people import records
+from pipelines.stages.reports import report, trend
+from pipelines.work import Work
+
+SENSOR_SECONDS = 15
+_UNFINISHED = [
+    dg.DagsterRunStatus.QUEUED,
+    dg.DagsterRunStatus.STARTING,
+    dg.DagsterRunStatus.STARTED,
+]
+
+Requests = list[dg.RunRequest] | dg.SkipReason
+
+
+def automation(audit: Audit) -> dg.Definitions:
+    """The audit's schedule and sensors, all running from the start."""
+    home, registration = audit.home, audit.registration
+    job = job_name(registration)
+
+    def check_schedule(context: dg.ScheduleEvaluationContext) -> Requests:
+        return requests(home, registration, context.instance, scheduled=True)
+
+    @dg.sensor(
+        name=f"{registration.identifier}_files",
+        job_name=job,
+        minimum_interval_seconds=SENSOR_SECONDS,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Audits what new files, late truth or changed settings have made stale.",
+    )
+    def files(context: dg.SensorEvaluationContext) -> Requests:
+        return requests(home, registration, context.instance, scheduled=False)
+
+    @dg.run_failure_sensor(
+        name=f"{registration.identifier}_failures",
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Tells the audit's webhook about failed runs.",
+    )
+    def failures(context: dg.RunFailureSensorContext) -> None:
+        run = context.dagster_run
+        if run.job_name == job or any(
+            key.path[0] == registration.slug for key in run.asset_selection or ()
+        ):
+            current = Audit.registered(home, registration)
+            webhook.queue_failure(current, run.run_id, run.tags.get("dagster/partition"))
+            webhook.deliver(current)
+
+    try:
+        schedule = dg.ScheduleDefinition(
+            name=f"{registration.identifier}_schedule",
+            job_name=job,
+            cron_schedule=audit.spec.schedule.cron,
+            execution_timezone=audit.spec.schedule.timezone,
+            execution_fn=check_schedule,
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+            description="Audits what is stale, tries failed runs again, and checks the records.",
+        )
+    except dg.DagsterInvalidDefinitionError:
+        raise InputError(
+            f'{registration.settings}: schedule.cron "{registration.cron}" names no time. '
+            'Give minute, hour, day, month and weekday, such as "0 6 * * *".'
+        ) from None
+    sensors = [files, failures] if audit.spec.notify.webhook else [files]
+    return dg.Definitions(schedules=[schedule], sensors=sensors)
+
+
+def requests(
+    home: Home, registration: Registration, instance: dg.DagsterInstance, *, scheduled: bool
+) -> Requests:
+    """A run for each stale period. The sensor asks once per input; the schedule asks again."""
+    audit = None
+    try:
+        audit = Audit.registered(Home(home.root), registration)
+        stamps = audit.stamps()
+        if not audit.intake_of(stamps).whole and age(stamps) < audit.spec.schedule.settle_seconds:
+            return dg.SkipReason("A file may still be being written.")
+        close_killed_runs(home, instance)
+        work = Work.on(audit)
+        with audit.in_use():
+            found = _stale(work, instance, scheduled)
+        archive.sweep(work)
+        webhook.deliver(audit)
+        return found or dg.SkipReason("There is nothing new to audit.")
+    except Exception as error:
+        problem = explain(error)
+    archive.flag(home, registration, problem)
+    if audit:
+        webhook.queue_refusal(audit, problem)
+        webhook.deliver(audit)
+    raise StepError(problem)
+
+
+def _stale(work: Work, instance: dg.DagsterInstance, scheduled: bool) -> list[dg.RunRequest]:
+    audit = work.audit
+    add_periods(instance, audit)
+    archive.publish(work)
+    unfinished = dg.RunsFilter(job_name=job_name(audit.registration), statuses=_UNFINISHED)
+    busy = {run.tags.get("dagster/partition") for run in instance.get_runs(unfinished)}
+    tasks = [period_task(each) for each in work.periods() if each.period not in busy]
+    if not busy:
+        tasks.append(trend_task(work))
+    if scheduled and not busy and not any(tasks):
+        # The tick leaves a run in the history, but no new report to fool the freshness policy.
+        tasks = [Task([records], audit.periods[-1])]
+    return [_request(work, task, scheduled) for task in tasks if task]
+
+
+def _request(work: Work, task: Task, scheduled: bool) -> dg.RunRequest:
+    goal = work.at(task.period).entry(report if task.period else trend)
+    cause = f"{task.period}:{goal.key}:{work.audit.intake.key}"
+    return dg.RunRequest(
+        run_key=task.period or trend.name if scheduled else cause,
+        partition_key=task.partition,
+        asset_selection=[asset_key(stage, work.audit.registration) for stage in task.stages],
+    )

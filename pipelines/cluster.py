@@ -1,0 +1,86 @@
+"""A Dask cluster as a runner of block functions."""
+
+import pickle
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from fairness_core.errors import InputError
+from pipelines.failures import StepError, explain
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+    from fairness_core.table import Runner
+
+CONNECT_SECONDS = 4
+WORKERLESS_SECONDS = 30
+BLOCKS_IN_FLIGHT = 64
+
+
+@contextmanager
+def connect(scheduler: str | None) -> Iterator["Runner"]:
+    """A runner on the scheduler's workers, or plain `map` if there is no scheduler."""
+    if not scheduler:
+        yield map
+        return
+    try:
+        import dask
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            'dask_scheduler is set, but Dask is not installed. Install the "dask" extra.'
+        ) from None
+    try:
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler}. Start one there, "
+            "or remove dask_scheduler to run in one process."
+        ) from None
+    # A function that carries the name tables is large by design, and is sent only once.
+    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
+        yield partial(_map, client)
+
+
+def _map(client: "Client", function: Callable[[Any], Any], blocks: Iterable[Any]) -> Iterator[Any]:
+    # A task, unlike scattered data, can be redone when the worker that holds it dies.
+    shared = client.submit(pickle.loads, pickle.dumps(function), pure=False)
+    pending: deque[Future] = deque()
+    for block in blocks:
+        pending.append(client.submit(_call, shared, [block], pure=False))
+        if len(pending) == BLOCKS_IN_FLIGHT:
+            yield _wait(client, pending.popleft())
+    while pending:
+        yield _wait(client, pending.popleft())
+
+
+def _call(function: Callable[[Any], Any], arguments: list[Any]) -> Any:
+    """Errors come back as values, since a worker would write their text to its log."""
+    try:
+        return function(*arguments)
+    except InputError as error:
+        return error
+    except Exception as error:
+        return StepError(f"On a Dask worker: {explain(error)}")
+
+
+def _wait(client: "Client", future: "Future") -> Any:
+    staffed_at = time.monotonic()
+    while time.monotonic() - staffed_at < WORKERLESS_SECONDS:
+        try:
+            result = future.result(timeout=2)
+        except TimeoutError:
+            if client.nthreads():
+                staffed_at = time.monotonic()
+            continue
+        if isinstance(result, Exception):
+            raise result
+        return result
+    raise StepError(
+        f"The Dask scheduler has had no worker for {WORKERLESS_SECONDS} seconds. "
+        "Start one and run again."
+    )

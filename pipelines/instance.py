@@ -1,0 +1,53 @@
+"""The home's Dagster instance."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import dagster as dg
+from filelock import FileLock, Timeout
+
+from pipelines.home import Home
+
+TEMPLATE = Path(__file__).with_name("dagster.yaml")
+
+
+@contextmanager
+def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
+    # Dagster creates its databases on first use, and survives neither a rival nor a kill then.
+    with FileLock(home.locks / "dagster.lock"):
+        if not home.dagster.exists():
+            draft = home.root / ".dagster-draft"
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir(mode=0o700)
+            shutil.copyfile(TEMPLATE, draft / TEMPLATE.name)
+            with dg.DagsterInstance.from_config(str(draft)) as instance:
+                instance.all_instigator_state()
+                instance.all_asset_keys()
+                instance.get_runs_count()
+            draft.rename(home.dagster)
+        instance = dg.DagsterInstance.from_config(str(home.dagster))
+        close_killed_runs(home, instance)
+    with instance:
+        yield instance
+
+
+@contextmanager
+def alive(home: Home, run_id: str) -> Iterator[None]:
+    """Show that a run's process lives, by a lock that the system frees if it is killed."""
+    with FileLock(home.locks / f"{run_id}.run", is_singleton=True):
+        yield
+
+
+def close_killed_runs(home: Home, instance: dg.DagsterInstance) -> None:
+    """Mark killed runs as failed. Left as started, they would fill the run queue for good."""
+    for path in home.locks.glob("*.run"):
+        try:
+            with FileLock(path, blocking=False):
+                run = instance.get_run_by_id(path.stem)
+                if run and not run.is_finished:
+                    instance.report_run_failed(run, "The run's process was killed.")
+                path.unlink(missing_ok=True)
+        except Timeout:
+            continue

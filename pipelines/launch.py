@@ -1,0 +1,76 @@
+"""Running the UI's own Dagster jobs in this process."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import dagster as dg
+
+from pipelines.assets import (
+    EXIT_STATUS,
+    PROXY_JOB,
+    add_periods,
+    asset_key,
+    audit_definitions,
+    job_name,
+)
+from pipelines.catalogue import combine
+from pipelines.failures import FAILED
+from pipelines.instance import alive, open_instance
+from pipelines.plan import Task
+from pipelines.work import SharedWork, Work
+
+# Dagster's events go to the instance, and the command says in its own words what went wrong.
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+@dataclass(frozen=True)
+class Failed:
+    """A run that did not succeed."""
+
+    run_id: str
+    message: str
+    status: int
+
+
+@dataclass(frozen=True)
+class Launcher:
+    """Runs tasks on one view of an audit, or on the shared assets alone."""
+
+    work: SharedWork
+    job: dg.JobDefinition
+    instance: dg.DagsterInstance
+
+    def run(self, task: Task) -> Failed | None:
+        owner = self.work.audit.registration if isinstance(self.work, Work) else None
+        run_id = str(uuid.uuid4())
+        with alive(self.work.home, run_id):
+            result = self.job.execute_in_process(
+                run_id=run_id,
+                instance=self.instance,
+                partition_key=task.partition,
+                asset_selection=[asset_key(stage, owner) for stage in task.stages],
+                run_config=_QUIET,
+                raise_on_error=False,
+            )
+        if result.success:
+            return None
+        for event in result.get_step_failure_events():
+            if told := event.step_failure_data.user_failure_data:
+                status = told.metadata.get(EXIT_STATUS)
+                return Failed(run_id, told.description, status.value if status else FAILED)
+        return Failed(run_id, f"Run {run_id} failed. `disparity ui` shows its log.", FAILED)
+
+
+@contextmanager
+def launcher(work: SharedWork) -> Iterator[Launcher]:
+    audits = [work.audit] if isinstance(work, Work) else []
+    # Every period sees the files as the command read them, so it is handed its own workbench.
+    workbench = dg.ResourceDefinition.hardcoded_resource(lambda registration: work)
+    definitions = combine({"workbench": workbench}, map(audit_definitions, audits))
+    job = definitions.resolve_job_def(job_name(audits[0].registration) if audits else PROXY_JOB)
+    with open_instance(work.home) as instance:
+        for audit in audits:
+            add_periods(instance, audit)
+        yield Launcher(work, job, instance)
