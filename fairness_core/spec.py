@@ -222,8 +222,8 @@ class Proxy(Section):
         for word, share in given.items():
             shares[_one_of("proxy.shares", word, PROXY_GROUPS)] += share
         total = sum(shares.values())
-        if min(shares.values()) <= 0:
-            raise ValueError(f"proxy.shares needs a share above 0 for {listing(PROXY_GROUPS)}.")
+        if min(given.values(), default=0) < 0:
+            raise ValueError("proxy.shares cannot be below zero.")
         if min(abs(total - 1), abs(total / 100 - 1)) > 0.02:
             raise ValueError(f"proxy.shares add up to {total:g}, not to 1 or 100.")
         # Shares that are already whole stay as they are, so that reading twice changes nothing.
@@ -244,7 +244,7 @@ class Model(Section):
     """The network trains on a sample of at most this many rows. Estimates use all rows."""
     max_epochs: int = Field(80, ge=1)
     """Training stops here if early stopping has not come first."""
-    dropout: float = Field(0.1, gt=0, lt=1)
+    dropout: float = Field(0.05, gt=0, lt=1)
     """The share of units dropped, in training and in each draw."""
     balance: float = Field(0.01, ge=0)
     """The weight of the Wasserstein term."""

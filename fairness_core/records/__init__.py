@@ -1,8 +1,8 @@
 """Users' files, as they are, to typed tables."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from fairness_core.lazy import lazy_exports
 from fairness_core.records.files import find_files
 from fairness_core.records.summary import SET_ASIDE_FILE, PeriodRecords, RecordsSummary
 
@@ -19,8 +19,5 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    # Listing files and loading a summary must not pay for pandas.
-    if name not in __all__:
-        raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.read"), name)
+# Listing files and loading a summary must not pay for pandas.
+__getattr__ = lazy_exports(__name__, {"from_frame": "read", "read_records": "read"})

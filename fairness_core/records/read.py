@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from fairness_core.progress import Progress, silent
 from fairness_core.records.canonical import Converter
+from fairness_core.records.export import check_destination, write_file
 from fairness_core.records.files import find_files
 from fairness_core.records.formats import open_file, open_frame
 from fairness_core.records.inputs import Inputs, wanted_columns
@@ -26,32 +27,38 @@ from fairness_core.spelling import fold, listing
 
 _STEPS_PER_FILE = 100
 
+TableSink = Callable[[pa.Table], None]
+
 
 def read_records(
-    spec: AuditSpec, base: Path, out: Path | None, progress: Progress = silent
+    spec: AuditSpec, base: Path, out: Path, progress: Progress = silent
 ) -> RecordsSummary:
     """Stream the audit's files into `out/<period>/part-*.parquet` and a table of rows set aside.
 
-    `base` is the folder of the settings file. `out` must be new or empty; with None, the records
-    are checked and nothing is kept.
+    `base` is the folder of the settings file, and `out` must be new or empty.
     """
-    paths = {Path(os.path.relpath(path, base)).as_posix(): path for path in find_files(spec, base)}
-    wanted = wanted_columns(spec)
-    sources = [open_file(path, name, wanted, spec.files.sheet) for name, path in paths.items()]
-    hashes = {name: _file_hash(name, path) for name, path in paths.items()}
-    with ExitStack() as stack:
-        if out is None:
-            store, set_aside = Store(_discard), _discard
-        else:
-            out.mkdir(parents=True, exist_ok=True)
-            store = Store(partial(write_part, out), scratch=out)
-            set_aside = stack.enter_context(
-                pq.ParquetWriter(out / SET_ASIDE_FILE, SET_ASIDE)
-            ).write_table
-        summary = _read(sources, spec, stack.enter_context(closing(store)), set_aside, progress)
-    return summary.model_copy(
-        update={"files": hashes, "notices": _copies(hashes) + summary.notices}
-    )
+    out.mkdir(parents=True, exist_ok=True)
+    with (
+        closing(Store(partial(write_part, out), scratch=out)) as store,
+        pq.ParquetWriter(out / SET_ASIDE_FILE, SET_ASIDE) as set_aside,
+    ):
+        return _read_files(spec, base, store, set_aside.write_table, progress)
+
+
+def check_records(
+    spec: AuditSpec, base: Path, set_aside: Path | None = None, progress: Progress = silent
+) -> RecordsSummary:
+    """Read as `read_records` does, but keep nothing, except a file of the rows set aside."""
+    inputs, tables = find_files(spec, base), []
+    if set_aside:
+        check_destination(set_aside, inputs)
+    with closing(Store(_discard)) as store:
+        summary = _read_files(spec, base, store, tables.append if set_aside else _discard, progress)
+    if set_aside:
+        check_destination(set_aside, inputs, summary.read - summary.audited)
+        batches = [batch for table in tables for batch in table.to_batches()]
+        write_file(batches or [pa.RecordBatch.from_pylist([], SET_ASIDE)], set_aside)
+    return summary
 
 
 def from_frame(frame: pd.DataFrame, spec: AuditSpec) -> tuple[pd.DataFrame, RecordsSummary]:
@@ -75,11 +82,23 @@ def from_frame(frame: pd.DataFrame, spec: AuditSpec) -> tuple[pd.DataFrame, Reco
     return pa.concat_tables(blocks).to_pandas(), summary
 
 
+def _read_files(
+    spec: AuditSpec, base: Path, store: Store, set_aside: TableSink, progress: Progress
+) -> RecordsSummary:
+    paths = {Path(os.path.relpath(path, base)).as_posix(): path for path in find_files(spec, base)}
+    wanted = wanted_columns(spec)
+    sources = [open_file(path, name, wanted, spec.files.sheet) for name, path in paths.items()]
+    summary = _read(sources, spec, store, set_aside, progress)
+    hashes = {name: _file_hash(name, path) for name, path in paths.items()}
+    notices = _copies(hashes) + summary.notices
+    return summary.model_copy(update={"files": hashes, "notices": notices})
+
+
 def _read(
     sources: Sequence[Source],
     spec: AuditSpec,
     store: Store,
-    set_aside: Callable[[pa.Table], None],
+    set_aside: TableSink,
     progress: Progress,
 ) -> RecordsSummary:
     inputs = Inputs(sources, spec)
@@ -107,6 +126,7 @@ def _read(
     return RecordsSummary(
         periods=periods,
         undated=tally.undated,
+        outcome=(tally.whole.lowest, tally.whole.total / tally.whole.audited, tally.whole.highest),
         categorical=[name for name, kind in kinds.items() if kind == "category"],
         groups=dict(sorted(tally.whole.groups.items())),
         notices=[

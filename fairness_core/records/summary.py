@@ -44,6 +44,8 @@ class RecordsSummary(Result):
     """In order of time. A period whose rows were all set aside has `audited` 0 and no folder."""
     undated: dict[str, int] = {}
     """Rows set aside that belong to no period, by reason."""
+    outcome: tuple[float, float, float] = (0, 0, 0)
+    """The lowest, mean and highest outcome, by which a user can see that it was read right."""
     categorical: list[str] = []
     """The features that were read as categories. The others are numbers."""
     groups: dict[str, int] = {}

@@ -35,6 +35,7 @@ class Counts:
     first_seen: dict[str, str] = field(default_factory=dict)
     """Where each reason or remark first applied."""
     files: dict[str, None] = field(default_factory=dict)
+    total: float = 0
     lowest: float = np.inf
     highest: float = -np.inf
 
@@ -45,6 +46,7 @@ class Counts:
             outcome.min(initial=self.lowest),
             outcome.max(initial=self.highest),
         )
+        self.total += outcome.sum()
         if TRUTH in rows.column_names:
             self.with_truth += int(np.isfinite(rows[TRUTH].to_numpy()).sum())
         if REPORTED_GROUP in rows.column_names:

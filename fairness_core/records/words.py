@@ -24,6 +24,11 @@ def sense(word: str) -> str:
     return re.sub(r"^0*(\d+?)(?:[.,]00?)?$", r"\1", key)
 
 
+def is_answer(word: str) -> bool:
+    """Whether a word says more than that the person gave no group."""
+    return not _NOT_REPORTED.fullmatch(sense(word))
+
+
 class Categories:
     """The values of one column. Each is stored as it was first spelled."""
 
@@ -67,7 +72,7 @@ class Groups(Categories):
     def is_reported(self, word: str) -> bool:
         key = sense(self._renamed.get(sense(word), word))
         # "None" is an answer to "which disability?", but it is no race.
-        return not (key in (NO_VALUE if self._known else MISSING) or _NOT_REPORTED.fullmatch(key))
+        return key not in (NO_VALUE if self._known else MISSING) and is_answer(key)
 
     def _choose(self, word: str) -> str | None:
         if not self.is_reported(word):
