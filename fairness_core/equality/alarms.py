@@ -51,13 +51,48 @@ def mix_tests(before: Membership, after: Membership) -> list[ShiftTest]:
     return tests
 
 
-def mixture_test(quantifier: Quantifier, period: Moments, group: str, groups: int) -> ShiftTest:
+def group_tests(
+    quantifier: Quantifier, period: Moments, *, arrived: bool, unknown: float
+) -> tuple[list[ShiftTest], list[str]]:
+    """The tests for shifts within each group, and the groups whose quantifier they void.
+
+    Voiding never uses the period's truth, so an estimate stays what it was before that arrived.
+    `unknown` is the share of the baseline that was left out for want of truth.
+    """
+    baseline, knots = quantifier.baseline, quantifier.baseline.marks.knots
+    memberships = (baseline.membership, period.membership)
+    groups = [group for group in period.membership.groups if testable(group, *memberships)]
+    tests: list[ShiftTest] = []
+    voided = []
+    for group in groups:
+        before, prior, others = baseline.rate(group), None, []
+        if estimable := quantifier.obstacle(period, group) is None:
+            others.append(_mixture_test(quantifier, period, group, len(groups)))
+            voided += [group] if others[0].alarm else []
+        if arrived and (after := period.rate(group)).defined:
+            slack = unknown + period.unknown(group)
+            prior = _rate_test(group, before, after, _two_sided(after - before, slack), len(groups))
+            others += [_hindsight_test(quantifier, period, group, len(groups))] if estimable else []
+        elif estimable:
+            after = quantifier.prevalence(period, group, quantifier.spec.shift.quantifier)
+            slack = unknown * quantifier.separation(group, knots).value
+            p_value = _two_sided(quantifier.drift(period, group, knots), slack)
+            prior = _rate_test(group, before, after, p_value, len(groups))
+        other = max(others, key=lambda test: (test.alarm, -test.p_value), default=None)
+        if prior and other and other.alarm:
+            # The rate may have moved too, but not alone, so this is no prior shift.
+            prior = prior.model_copy(update={"alarm": False})
+        tests += filter(None, (prior, other))
+    return tests, voided
+
+
+def _mixture_test(quantifier: Quantifier, period: Moments, group: str, groups: int) -> ShiftTest:
     """Whether the marks are still a mixture of the baseline's two, as a Wald test.
 
     Under a prior shift of δ, every mark's mean moves by δ times its separation.
     """
     baseline = quantifier.baseline
-    knots, separations = baseline.marks.knots, baseline.separations(group)
+    knots, separations = baseline.marks.knots, baseline.separations[group]
     change = quantifier.drift(period, group, knots) / combine(knots, separations)
     means = zip(period.mark_means(group), baseline.mark_means(group), separations, strict=True)
     residuals = [now - before - change * separation for now, before, separation in means]
@@ -68,12 +103,12 @@ def mixture_test(quantifier: Quantifier, period: Moments, group: str, groups: in
     # A small period can miss a rare value altogether, and then shows no variance in it.
     borrowed = by_source[old_source] * (1 + old / new)
     values = np.array([residual.value for residual in residuals])
-    fits = (_wald(values, sum(by_source.values())), _wald(values, borrowed))
+    fits = (_wald(values, np.sum(list(by_source.values()), axis=0)), _wald(values, borrowed))
     p_value, excess = max((_hotelling(*fit, min(old, new)), fit[0] - fit[1]) for fit in fits)
     return _other_shift(group, math.sqrt(max(excess, 0) * (1 / old + 1 / new)), p_value, groups)
 
 
-def hindsight_test(quantifier: Quantifier, period: Moments, group: str, groups: int) -> ShiftTest:
+def _hindsight_test(quantifier: Quantifier, period: Moments, group: str, groups: int) -> ShiftTest:
     """Whether the truth moved as the features did. Only arrived truth can show that it did not."""
     before = quantifier.baseline.rate(group)
     miss = period.rate(group) - before - quantifier.change(period, group, "scaled_average")
@@ -81,23 +116,24 @@ def hindsight_test(quantifier: Quantifier, period: Moments, group: str, groups: 
     return _other_shift(group, size, _two_sided(miss, period.unknown(group)), groups)
 
 
-def rate_test(
-    group: str, before: float, after: float, evidence: Quantity, slack: float, groups: int
+def _rate_test(
+    group: str, before: Quantity, after: Quantity, p_value: float, groups: int
 ) -> ShiftTest:
-    """Whether a true rate moved, given `evidence` that is within `slack` of zero if it did not."""
-    p_value = _corrected(_two_sided(evidence, slack), groups)
+    old, new = np.clip([before.value, after.value], 0, 1)
+    p_value = _corrected(p_value, groups)
     return ShiftTest(
         kind="prior_shift",
         group=group,
-        before=min(max(before, 0), 1),
-        after=min(max(after, 0), 1),
-        size=after - before,
+        before=old,
+        after=new,
+        size=new - old,
         p_value=p_value,
-        alarm=p_value < LEVEL and abs(after - before) >= MIN_CHANGE,
+        alarm=p_value < LEVEL and abs(new - old) >= MIN_CHANGE,
     )
 
 
 def testable(group: str, *memberships: Membership) -> bool:
+    """Whether the group is large enough, in each, for the normal approximation."""
     return all(
         not m.obstacle(group) and m.effective_count(group) >= MIN_FOR_VERDICT for m in memberships
     )

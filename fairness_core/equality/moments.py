@@ -1,12 +1,12 @@
 """Group means of the scores and features: all that quantifiers and shift tests know of a period."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from fairness_core.columns import TRUTH
+from fairness_core.columns import OUTCOME, TRUTH, family
 from fairness_core.encoding import Encoder
 from fairness_core.equality.truth import truth_variables
 from fairness_core.groups.means import GroupMeans, group_means
@@ -16,6 +16,8 @@ from fairness_core.spec import AuditSpec
 from fairness_core.table import Array, Table
 
 SCORE = "score"
+MARK = "mark:"
+IF_TRUE = " if true"
 KNOTS = 9
 MAX_WATCHED = 10
 MIN_WATCHED_CORRELATION = 0.1
@@ -49,18 +51,17 @@ class Marks:
         strongest = np.argsort(-correlation)[:MAX_WATCHED]
         return cls(knots, encoder, strongest[correlation[strongest] >= MIN_WATCHED_CORRELATION])
 
-    @property
-    def count(self) -> int:
-        return len(self.knots) + len(self.watched)
+    @cached_property
+    def names(self) -> list[str]:
+        return family(MARK, map(str, range(len(self.knots) + len(self.watched))))
 
     def bins(self, block: pd.DataFrame) -> list[Array]:
         return [np.interp(block[SCORE], self.knots, hat) for hat in np.eye(len(self.knots))]
 
-    def __call__(self, block: pd.DataFrame) -> list[Array]:
-        watched = [
-            self.encoder.encode(part)[:, self.watched] for part in self.encoder.chunks(block)
-        ]
-        return [*self.bins(block), *np.concatenate(watched).T]
+    def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
+        parts = [self.encoder.encode(part)[:, self.watched] for part in self.encoder.chunks(frame)]
+        marks = [*self.bins(frame), *np.concatenate(parts).T]
+        return pd.DataFrame(dict(zip(self.names, marks, strict=True)), index=frame.index)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +77,11 @@ class Moments:
     def measure(
         cls, frame: pd.DataFrame, marks: Marks, spec: AuditSpec, *, by_truth: bool = False
     ) -> "Moments":
-        table = Table.of(frame)
+        table = Table.of(pd.concat([frame, marks(frame)], axis=1))
         membership = find_membership(table, spec)
-        variables = partial(_variables, spec, marks, by_truth)
-        return cls(frame, marks, membership, group_means(table, membership, variables, list(frame)))
+        variables = partial(_variables, spec, marks.names, by_truth)
+        needed = [*marks.names, *frame.columns.intersection([OUTCOME, TRUTH])]
+        return cls(frame, marks, membership, group_means(table, membership, variables, needed))
 
     def rate(self, group: str) -> Quantity:
         """The true rate among the group's records whose truth is known."""
@@ -90,23 +92,26 @@ class Moments:
         return max(1 - self.means["known", group].value, 0)
 
     def mark_means(self, group: str) -> list[Quantity]:
-        return [self.means[f"mark {j}", group] for j in range(self.marks.count)]
+        return [self.means[mark, group] for mark in self.marks.names]
 
-    def separations(self, group: str) -> list[Quantity]:
-        """E[mark | truth = 1] - E[mark | truth = 0]. These need `by_truth`."""
-        rate = self.rate(group)
-        return [
-            (self.means[f"mark {j} if true", group] - rate * mean) / (rate * (1 - rate))
-            for j, mean in enumerate(self.mark_means(group))
-        ]
+    @cached_property
+    def separations(self) -> dict[str, list[Quantity]]:
+        """Each group's E[mark | truth = 1] - E[mark | truth = 0]. These need `by_truth`."""
+        rates = {group: self.rate(group) for group in self.membership.groups}
+        return {
+            group: [
+                (self.means[mark + IF_TRUE, group] - rate * self.means[mark, group])
+                / (rate * (1 - rate))
+                for mark in self.marks.names
+            ]
+            for group, rate in rates.items()
+        }
 
 
 def _variables(
-    spec: AuditSpec, marks: Marks, by_truth: bool, block: pd.DataFrame
+    spec: AuditSpec, marks: list[str], by_truth: bool, block: pd.DataFrame
 ) -> dict[str, Array]:
-    variables = truth_variables(spec, block)
-    for j, mark in enumerate(marks(block)):
-        variables[f"mark {j}"] = mark
-        if by_truth:
-            variables[f"mark {j} if true"] = mark * variables["truth"]
+    variables = truth_variables(spec, block) | {mark: block[mark].to_numpy() for mark in marks}
+    if by_truth:
+        variables |= {mark + IF_TRUE: variables[mark] * variables["truth"] for mark in marks}
     return variables

@@ -51,7 +51,7 @@ class Quantifier:
         """Why the group's true rate cannot be estimated, if it cannot."""
         if reason := period.membership.obstacle(group):
             return reason
-        if self.baseline.membership.obstacle(group) or self._labelled(group) < MIN_LABELLED:
+        if self.baseline.membership.obstacle(group) or not self._labelled(group) >= MIN_LABELLED:
             return f"Earlier periods have too few records of {group} with each truth."
         separation = self.separation(group, self.baseline.marks.knots)
         if not separation.value > MIN_SEPARATION_Z * separation.error:
@@ -87,7 +87,7 @@ class Quantifier:
 
     def separation(self, group: str, phi: Array) -> Quantity:
         """The denominator, shrunk toward that of all groups, with its posterior deviation."""
-        own = combine(phi, self.baseline.separations(group))
+        own = combine(phi, self.baseline.separations[group])
         weight = self._own_weight(group, SEPARATION_PSEUDO_RECORDS)
         pooled = phi @ (self.pooled[1] - self.pooled[0])
         return own.through(weight * own.value + (1 - weight) * pooled, math.sqrt(weight))
@@ -100,7 +100,7 @@ class Quantifier:
             for quantities in (
                 self.baseline.mark_means(group),
                 period.mark_means(group),
-                self.baseline.separations(group),
+                self.baseline.separations[group],
             )
         )
         own = np.maximum(mean + np.outer([-before, 1 - before], separation), 0)

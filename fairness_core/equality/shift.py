@@ -29,6 +29,7 @@ from fairness_core.table import Table
 
 MAX_ROWS = 500_000
 """Of the period, and of the baseline. Larger ones are sampled, which the intervals count."""
+YARDSTICK_ROWS = 50_000
 NO_HISTORY = "No earlier period's truth has arrived, so no true rate can be estimated."
 NO_MODEL = "Estimating true rates takes features, and more earlier records with each truth."
 _UNUSED = (c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.ZIP, c.TRACT, c.PROXY_SOURCE)
@@ -71,36 +72,13 @@ def detect_shift(
 def compare(
     quantifier: Quantifier, period: Moments, *, arrived: bool = False, unknown: float = 0.0
 ) -> PrevalenceShift:
-    """Test each group for a shift, and estimate the true rates of those that allow it.
-
-    `unknown` is the share of the baseline that was left out for want of truth.
-    """
+    """Test each group for a shift, and estimate the true rates of those that allow it."""
     spec, baseline = quantifier.spec, quantifier.baseline
-    obstacles = {g: quantifier.obstacle(period, g) for g in period.membership.all_groups}
-    testable = [g for g in obstacles if alarms.testable(g, baseline.membership, period.membership)]
-    tests = []
-    for group in testable:
-        others, prior = [], None
-        before = baseline.rate(group)
-        if obstacles[group] is None:
-            others.append(alarms.mixture_test(quantifier, period, group, len(testable)))
-            if others[0].alarm:
-                obstacles[group] = _void_message([group])
-            after = quantifier.prevalence(period, group, spec.shift.quantifier).value
-            drift = quantifier.drift(period, group, baseline.marks.knots)
-            slack = unknown * quantifier.separation(group, baseline.marks.knots).value
-            prior = alarms.rate_test(group, before.value, after, drift, slack, len(testable))
-        if arrived and (now := period.rate(group)).defined:
-            if others:
-                others.append(alarms.hindsight_test(quantifier, period, group, len(testable)))
-            slack = unknown + period.unknown(group)
-            change = now - before
-            prior = alarms.rate_test(group, before.value, now.value, change, slack, len(testable))
-        other = max(others, key=lambda test: (test.alarm, -test.p_value), default=None)
-        if prior and other and other.alarm:
-            prior = prior.model_copy(update={"alarm": False})
-        tests += filter(None, (prior, other))
-
+    tests, voided = alarms.group_tests(quantifier, period, arrived=arrived, unknown=unknown)
+    obstacles = {
+        group: _void_message([group]) if group in voided else quantifier.obstacle(period, group)
+        for group in period.membership.all_groups
+    }
     targets = {
         group: quantifier.prevalence(period, group, spec.shift.quantifier).value
         for group, obstacle in obstacles.items()
@@ -146,7 +124,7 @@ def _figure(quantity: Quantity) -> Figure | None:
 
 def _own_yardstick(frame: pd.DataFrame, spec: AuditSpec) -> Yardstick | None:
     """For a period with truth and no history: out-of-fold scores, matched to the observed rates."""
-    quantifier = fit_quantifier(_with_truth(frame), spec)
+    quantifier = fit_quantifier(_with_truth(frame.iloc[:: len(frame) // YARDSTICK_ROWS + 1]), spec)
     if quantifier is None:
         return None
     own = quantifier.baseline

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.csv
 from pydantic import TypeAdapter
 
-from fairness_core.synthetic.people import draw_people
+from fairness_core import columns as c
+from fairness_core.synthetic.people import draw_people, exact_likelihoods
 
 SHARES = {
     "white": 0.53,
@@ -152,6 +153,19 @@ def draw_policies(rows: int, rng: np.random.Generator, *, shifted: bool = False)
     ).astype({"credit_score": int, "annual_miles": int})
     premium = _tariff(factors) * rng.lognormal(0, 0.05, rows) + PREMIUM_GAP * black
     return people.join(factors).assign(premium=premium.round(2), had_claim=claim.astype(int))
+
+
+def draw_records(rows: int, rng: np.random.Generator, *, shifted: bool = False) -> pd.DataFrame:
+    """Such policies as stored, proxied records, as if the proxy were perfect."""
+    policies = draw_policies(rows, rng, shifted=shifted)
+    factors = policies[list(FACTORS)]
+    factors = factors.astype(dict.fromkeys(factors.select_dtypes("number"), float))
+    own = {
+        c.ROW: np.arange(rows),
+        c.OUTCOME: policies["premium"],
+        c.TRUTH: policies["had_claim"].astype(float),
+    }
+    return exact_likelihoods(policies).join(factors.add_prefix(c.FEATURE)).assign(**own)
 
 
 def _tariff(factors: pd.DataFrame) -> pd.Series:
