@@ -1,9 +1,20 @@
-"""What the benchmarks share: printing a table, and where the validation data lies."""
+"""What the benchmarks share: timing, printing a table, and where the validation data lies."""
 
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
 
 VALIDATION = Path(__file__).resolve().parents[2] / "shared" / "data" / "validation"
+
+
+def timed(work: Callable[[], T]) -> tuple[float, T]:
+    """The seconds that `work` takes, and its result."""
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

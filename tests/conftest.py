@@ -13,3 +13,16 @@ def validation_data():
     if not folder.is_dir():
         pytest.skip("needs the validation data in ../shared, which is not distributed")
     return folder
+
+
+@pytest.fixture(scope="session")
+def make_spec():
+    """Settings for a canonical table: white is the reference, and a low outcome is favourable."""
+    from fairness_core.spec import parse_spec
+
+    def make(outcome=None, **settings):
+        decision = {"column": "y", "favourable": "low"} | (outcome or {})
+        given = {"name": "test", "records": "-", "columns": {"reported_group": "group"}}
+        return parse_spec(given | {"outcome": decision} | settings)
+
+    return make

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+from fairness_core.quantity import Quantity, Source
+
+COVARIANCE = np.array([[0.04, 0.01], [0.01, 0.09]]) / 100
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda a, b: a - 2 * b,
+        lambda a, b: a * b + 1,
+        lambda a, b: (1 - a) / b,
+        lambda a, b: -a / (a + b),
+    ],
+)
+def test_errors_match_simulation(formula):
+    a, b = Source(COVARIANCE, COVARIANCE).quantities(np.array([3.0, 2.0]))
+    simulated = formula(*np.random.default_rng(0).multivariate_normal([3, 2], COVARIANCE, 50_000).T)
+    assert formula(a, b).value == pytest.approx(formula(3.0, 2.0))
+    assert formula(a, b).error == pytest.approx(simulated.std(), rel=0.02)
+
+
+def test_log_and_root_scale_the_error():
+    four = Quantity.independent(4.0, 0.2)
+    assert four.log().error == pytest.approx(0.05)
+    assert (four.sqrt().value, four.sqrt().error) == pytest.approx((2, 0.05))
+
+
+def test_errors_average_out_but_name_bias_does_not():
+    mean = sum(Quantity.independent(1, error=2, name_bias=3) for _ in range(4)) / 4
+    assert (mean.error, mean.name_bias) == pytest.approx((1, 3))
+
+
+def test_impossible_arithmetic_is_undefined():
+    zero = Quantity.independent(0, 1)
+    assert not any(q.defined for q in (zero.log(), zero.sqrt(), zero / zero, zero.log() + 1))

@@ -1,0 +1,36 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairness_core.table import Table
+
+FRAME = pd.DataFrame({"x": np.arange(1000.0), "kind": ["a", "b", "b", "b"] * 250})
+
+
+def test_a_sample_does_not_depend_on_the_blocks():
+    whole, split = (Table.of(FRAME, rows).sample(200, seed=1) for rows in (1000, 64))
+    pd.testing.assert_frame_equal(whole, split)
+    assert 150 < len(whole) < 250
+    assert not whole.equals(Table.of(FRAME).sample(200, seed=2))
+
+
+def test_a_selection_is_counted_and_summed():
+    table = Table.of(FRAME, 64)
+    chosen = table.where("kind", "a")
+    assert table.counts("kind").to_dict() == {"b": 750, "a": 250}
+    assert chosen.rows == 250
+    assert chosen.sum(lambda block: {"x": block["x"].sum()}, ["x"]) == {"x": FRAME["x"][::4].sum()}
+
+
+def test_derived_columns_line_up_with_their_records(tmp_path):
+    folders = [tmp_path / name for name in ("records", "doubled")]
+    for folder in folders:
+        folder.mkdir()
+    assert sum(Table.of(FRAME, 300).derive(pd.DataFrame, ["row", "x"], folders[0])) == 1000
+    list(Table.open(folders[0]).derive(lambda b: (2 * b).add_prefix("2"), ["x"], folders[1]))
+    joined = Table.open(*folders).sample(1000, seed=0)
+    assert (joined["2x"] == 2 * FRAME["x"]).all()
+
+    next(folders[1].iterdir()).unlink()
+    with pytest.raises(ValueError, match="shorter"):
+        Table.open(*folders)
