@@ -7,10 +7,6 @@ from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     StringConstraints,
     ValidationInfo,
@@ -19,61 +15,23 @@ from pydantic import (
 )
 
 from fairness_core.spelling import PROXY_GROUPS, fold, listing, match_group
-from fairness_core.toml_settings import read_toml, validate
+from fairness_core.toml_settings import Choice, Section, Text, Texts, Word, read_toml, validate
 
 MAX_FEATURES = 200
 MAX_GROUPS = 50
 
-_SAME_CHOICE = {
-    **{"monthly": "month", "quarterly": "quarter", "yearly": "year", "annual": "year"},
-    **{"lower": "low", "higher": "high"},
-}
 # Why a column with one of these roles cannot also be a feature or a segment.
 _NOT_A_FACTOR = {
     "id": "it identifies a record, so it explains nothing",
-    "surname": "names reveal the group, so allowing for them would hide any disparity",
-    "first_name": "names reveal the group, so allowing for them would hide any disparity",
-    "full_name": "names reveal the group, so allowing for them would hide any disparity",
+    **dict.fromkeys(
+        ("surname", "first_name", "full_name"),
+        "names reveal the group, so allowing for them would hide any disparity",
+    ),
     "reported_group": "groups cannot be compared among people of one group",
     "probabilities": "it reveals the group, so allowing for it would hide any disparity",
     "truth": "it was not known when the decision was made",
     "outcome": "it would explain itself, and hide any disparity",
 }
-
-
-def _choice(value: Any) -> Any:
-    return _SAME_CHOICE.get(fold(value), value.strip().lower()) if isinstance(value, str) else value
-
-
-def _word(value: Any) -> Any:
-    return str(value).lower() if isinstance(value, bool) else value
-
-
-def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(names))
-
-
-Choice = BeforeValidator(_choice)
-Text = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1), BeforeValidator(_word)
-]
-Texts = Annotated[
-    tuple[Text, ...],
-    BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value),
-    AfterValidator(_distinct),
-]
-
-
-class Section(BaseModel):
-    """Settings that cannot change once read, and that refuse unknown keys."""
-
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-        coerce_numbers_to_str=True,
-    )
 
 
 class Columns(Section):
@@ -324,7 +282,7 @@ class AuditSpec(Section):
     """The [columns] section says which column of the records holds what."""
     outcome: Outcome
     """The [outcome] section names the decision under audit."""
-    group_names: dict[str, Annotated[str, BeforeValidator(_word)]] = {}
+    group_names: dict[str, Word] = {}
     """The file's words for the groups. A word mapped to "" counts as not reported."""
     # After `columns` and `group_names`, which its validator reads.
     reference_group: Text = Field("white", validate_default=True)
@@ -355,7 +313,7 @@ class AuditSpec(Section):
 
     @model_validator(mode="after")
     def _keep_roles_apart(self) -> Self:
-        named = self.columns.model_dump() | {"outcome": self.outcome.column}
+        named: dict[str, Any] = self.columns.model_dump() | {"outcome": self.outcome.column}
         roles: dict[str, str] = {}
         for role in _NOT_A_FACTOR:
             key = "outcome.column" if role == "outcome" else f"columns.{role}"

@@ -1,20 +1,35 @@
-"""TOML to a pydantic model, with whatever goes wrong told in one plain message."""
+"""TOML to a pydantic model: lenient where the meaning is plain, else one plain message."""
 
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    ValidationError,
+)
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from fairness_core.errors import InputError
-from fairness_core.spelling import encoding_of, listing, suggestion
+from fairness_core.spelling import encoding_of, fold, listing, suggestion
 
 M = TypeVar("M", bound=BaseModel)
 
 _MAX_BYTES = 1_000_000
+_SAME_CHOICE = {
+    "monthly": "month",
+    "quarterly": "quarter",
+    "yearly": "year",
+    "annual": "year",
+    "lower": "low",
+    "higher": "high",
+}
 _EXPECTED = {
     "tuple_type": 'a list, such as ["a", "b"]',
     "string_type": "text in quotes",
@@ -22,6 +37,42 @@ _EXPECTED = {
     "dict_type": "a table of key = value lines",
     "model_type": "a [section] of key = value lines",
 }
+
+
+def _choice(value: Any) -> Any:
+    return _SAME_CHOICE.get(fold(value), value.strip().lower()) if isinstance(value, str) else value
+
+
+def _word(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names))
+
+
+Choice = BeforeValidator(_choice)
+Word = Annotated[str, BeforeValidator(_word)]
+Text = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1), BeforeValidator(_word)
+]
+Texts = Annotated[
+    tuple[Text, ...],
+    BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value),
+    AfterValidator(_distinct),
+]
+
+
+class Section(BaseModel):
+    """Settings that cannot change once read, and that refuse unknown keys."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        coerce_numbers_to_str=True,
+    )
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -15,13 +15,13 @@ from fairness_core.records.cells import (
     by_distinct,
     by_word,
     is_true,
-    raw_bytes,
     to_flags,
     to_tracts,
     to_zips,
 )
 from fairness_core.records.dates import is_ambiguous, to_periods
 from fairness_core.records.duplicates import SeenIds
+from fairness_core.records.furniture import equals_sum_above, labelled_totals, repeats_header
 from fairness_core.records.inputs import Cells, Inputs
 from fairness_core.records.numbers import DecimalMarks
 from fairness_core.records.source import Block, Source
@@ -37,8 +37,6 @@ WHOLE = "all"
 
 Masks = dict[str, Array]
 """The rows of which each sentence is true."""
-
-_TOTAL = r"(?i)^(grand |sub-? ?)?totals?\b"
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ class Converter:
         marks.learn({name: cells[name] for name in self._numeric_names()})
         periods, outcome = self._periods(source, cells), self._outcome(cells, marks)
         given = self._given(cells, marks)
-        reasons, kept = self._screen(block, cells, periods, outcome, given)
+        reasons, kept = self._screen(source, block, cells, periods, outcome, given)
         remarks = {
             "Fewer cells than the header, with the last taken as empty": np.isin(
                 block.lines, block.too_short
@@ -135,7 +133,9 @@ class Converter:
         values = by_word(
             column,
             lambda word: (
-                None if sense(word) in NO_VALUE - {positive} else float(sense(word) == positive)
+                None
+                if sense(word) in NO_VALUE - {positive, "none"}
+                else float(sense(word) == positive)
             ),
             pa.float64(),
         ).to_numpy(zero_copy_only=False)
@@ -158,14 +158,21 @@ class Converter:
         return dict(zip(names, shares.T, strict=True))
 
     def _screen(
-        self, block: Block, cells: Cells, periods: pa.Array, outcome: Array, given: dict[str, Array]
+        self,
+        source: Source,
+        block: Block,
+        cells: Cells,
+        periods: pa.Array,
+        outcome: Array,
+        given: dict[str, Array],
     ) -> tuple[Masks, Array]:
         """The first reason to set each row aside, and the rows that have none."""
         columns, name = self._columns, self._spec.outcome.column
         due = "a number" if self._spec.outcome.kind == "continuous" else "yes or no"
         faults = {
             "more cells than the header": np.isin(block.lines, block.too_long),
-            "a row of totals": self._totals(block, cells),
+            "a repeat of the header": repeats_header(block, source.header),
+            "a row of totals": labelled_totals(block) | equals_sum_above(outcome),
             f'"{columns.date}" is missing or no date in a {self._spec.period}': ~is_true(
                 periods.is_valid()
             ),
@@ -190,22 +197,6 @@ class Converter:
                 kept & ~repeated,
             )
         return reasons, kept
-
-    def _totals(self, block: Block, cells: Cells) -> Array:
-        """Rows that a sheet labels "Total" in its first column. A sum is no person's outcome."""
-        first = block.cells[0]
-        if first.type != pa.string() or b"total" not in raw_bytes(first).lower():
-            return np.zeros(len(first), dtype=bool)
-        label = as_text(first)
-        bare = is_true(pc.match_substring_regex(label, _TOTAL + r"\W*$"))
-        gaps = sum(
-            is_true(as_text(column).is_null()).astype(int) for column in block.cells.values()
-        )
-        is_category = any(cells[name] is first for name, _ in self._categories.values())
-        # "Total Auto LLC" is a customer, and "Total" can be a kind of cover.
-        return (bare & ((gaps > 0) | (not is_category))) | (
-            is_true(pc.match_substring_regex(label, _TOTAL)) & (gaps >= len(block.cells) / 2)
-        )
 
     def _people(self, cells: Cells, remarks: Masks) -> Cells:
         """Names, places and reported groups."""

@@ -14,7 +14,21 @@ UNREADABLE = np.inf
 """Among numbers, a cell that holds something else. An empty cell is NaN."""
 
 MISSING = frozenset(
-    {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)", "\\n", "missing"}
+    {
+        "",
+        "na",
+        "n/a",
+        "n.a.",
+        "n.a",
+        "#n/a",
+        "<na>",
+        "nan",
+        "nat",
+        "null",
+        "(null)",
+        "\\n",
+        "missing",
+    }
     | {"?", ".", "-", "--", "–", "—", "(blank)", "#value!", "#div/0!", "#ref!", "#num!", "#name?"}
 )
 NO_VALUE = MISSING | {"none", "unknown", "unk", "not available", "not applicable"}
@@ -53,7 +67,7 @@ def as_written(cells: pa.Array) -> pa.Array:
     """A column of any type as text. Whole numbers have no point and no exponent."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
-    if pa.types.is_nested(cells.type) or isinstance(cells.type, pa.BaseExtensionType):
+    if _is_exotic(cells.type):
         return pa.array(
             [None if cell is None else str(cell) for cell in cells.to_pylist()], pa.string()
         )
@@ -66,6 +80,12 @@ def as_written(cells: pa.Array) -> pa.Array:
     return pc.coalesce(integers.cast(pa.string()), others.cast(pa.string()))
 
 
+def _is_exotic(kind: pa.DataType) -> bool:
+    return (
+        pa.types.is_nested(kind) or pa.types.is_null(kind) or isinstance(kind, pa.BaseExtensionType)
+    )
+
+
 def as_text(cells: pa.Array) -> pa.Array:
     """Text without the spaces around it, and null where nothing is left."""
     text = pc.utf8_trim(as_written(cells), _SPACE)
@@ -75,6 +95,7 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 def by_distinct(cells: pa.Array, parse: Callable[[pa.Array], Any]) -> pa.Array:
     """`parse` of the distinct spellings in a column, spread over its rows again."""
+    cells = as_written(cells) if _is_exotic(cells.type) else cells
     encoded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
     return pa.array(parse(as_text(encoded.dictionary))).take(encoded.indices)
 

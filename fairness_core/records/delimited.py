@@ -28,7 +28,7 @@ _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
 
 
-def open_text(path: Path, name: str, wanted: Collection[str]) -> Source:
+def open_text(path: Path, name: str, wanted: Collection[str], keep_blank: bool) -> Source:
     """Find the separator and the header of a text file."""
     with _bytes(path) as (stream, _):
         # ASCII is the same in all the encodings, and the first accent may come late.
@@ -45,8 +45,7 @@ def open_text(path: Path, name: str, wanted: Collection[str]) -> Source:
     _, _, separator, header, skip = max(candidates, key=lambda candidate: candidate[:2])
     if len(header) == 1:
         separator = _NO_SEPARATOR
-    # Where a file has only the columns asked for, a row of empty cells is still a person.
-    keep_blank = len(header) <= len(wanted)
+    keep_blank = keep_blank and len(header) <= len(wanted)
     reader = _Reader(path, name, encoding, separator, header, skip, keep_blank)
     return Source(name, header, reader.blocks, separator)
 

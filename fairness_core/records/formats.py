@@ -23,17 +23,26 @@ from fairness_core.table import Array
 
 
 def open_file(
-    path: Path, name: str, wanted: Collection[str] = (), sheet: str | None = None
+    path: Path,
+    name: str,
+    wanted: Collection[str] = (),
+    sheet: str | None = None,
+    *,
+    keep_blank: bool = False,
 ) -> Source:
-    """Open a file of records. The `wanted` columns help to find its header and its sheet."""
+    """Open a file of records. The `wanted` columns help to find its header and its sheet.
+
+    Rows of empty cells are passed over. `keep_blank` keeps them in a file that has only the
+    wanted columns, where such a row can be a person of whom nothing is known.
+    """
     with readable(name):
         if path.stat().st_size == 0:
             raise InputError(f"{name} is empty. Export it again, or remove it.")
         if path.suffix.lower() in PARQUET:
             return _open_parquet(path, name)
         if path.suffix.lower() in WORKBOOK:
-            return _open_workbook(path, name, wanted, sheet)
-        return open_text(path, name, wanted)
+            return _open_workbook(path, name, wanted, sheet, keep_blank)
+        return open_text(path, name, wanted, keep_blank)
 
 
 def open_frame(frame: pd.DataFrame) -> Source:
@@ -90,7 +99,9 @@ def _open_parquet(path: Path, name: str) -> Source:
     return Source(name, header, blocks)
 
 
-def _open_workbook(path: Path, name: str, wanted: Collection[str], sheet: str | None) -> Source:
+def _open_workbook(
+    path: Path, name: str, wanted: Collection[str], sheet: str | None, keep_blank: bool
+) -> Source:
     try:
         with CalamineWorkbook.from_path(path) as book:
             rows = _choose_sheet(book, name, wanted, sheet).to_python(skip_empty_area=False)
@@ -110,7 +121,7 @@ def _open_workbook(path: Path, name: str, wanted: Collection[str], sheet: str | 
     ]
     header, columns = [cell for cell, _ in used], [column for _, column in used]
     lines = np.arange(len(body)) + index + 2
-    if len(header) > len(wanted):
+    if columns and not (keep_blank and len(header) <= len(wanted)):
         filled = filled_rows(columns)
         columns, lines = [column.filter(filled) for column in columns], lines[filled]
     return Source(name, header, partial(_slices, dict(enumerate(columns)), lines))

@@ -12,6 +12,7 @@ from fairness_core.errors import InputError
 from fairness_core.records.canonical import MAX_LEVELS
 from fairness_core.records.cells import to_flags, to_tracts, to_zips
 from fairness_core.records.dates import Span, is_ambiguous, shown_order, to_periods
+from fairness_core.records.furniture import labelled_totals, repeats_header
 from fairness_core.records.header import is_heading
 from fairness_core.records.numbers import to_numbers
 from fairness_core.records.source import Source
@@ -50,9 +51,7 @@ _OUTCOMES = [
 ]
 _GOOD_NEWS = r"(?i)approv|accept|hired|admit|grant|originat"
 _NOT_NOW = r"birth|\bdob\b|expir|\bend\b|prior|previous|\blast\b"
-_PERSONAL = (
-    r"name|mail|phone|address|street|\bssn\b|birth|\bdob\b|\bnotes?\b|comment|\brace\b|ethnic"
-)
+_PERSONAL = r"name|mail|phone|address|street|\bssn\b|birth|\bdob\b|\bnotes?\b|comment"
 _CODES = r"territory|\b(code|class|type|zone|region|tier|segment|category|symbol)\b"
 _ROWS_PER_PERIOD = 1000
 
@@ -114,9 +113,11 @@ def guess_settings(source: Source) -> Guess:
         raise InputError(f"{source.name} is empty below its header.")
     if not is_heading(source.header) and np.isfinite(to_numbers(pa.array(source.header))).any():
         raise InputError(f"{source.name} seems to have no row of column names. Add one at the top.")
+    records = ~labelled_totals(block) & ~repeats_header(block, source.header)
+    columns = [cells.filter(records) for cells in block.cells.values()]
     free = {
         name.strip(): _Column(name.strip(), cells, Profile.of([cells]))
-        for name, cells in zip(source.header, block.cells.values(), strict=True)
+        for name, cells in zip(source.header, columns, strict=True)
         if name.strip() and not pa.types.is_nested(cells.type)
     }
     guess, taken = Guess(), _take_roles(free)
@@ -161,7 +162,16 @@ def _take_roles(free: dict[str, _Column]) -> dict[str, _Column]:
     for role, patterns in _ROLES.items():
         if role != ("full_name" if "surname" in taken else "first_name"):
             take(role, [c for p in patterns for c in free.values() if c.says(p) and _fits(role, c)])
-    if not taken.keys() & {"surname", "full_name", "reported_group"} and "sex" in taken:
+    has_names = bool(taken.keys() & {"surname", "full_name"})
+    # Race alone would call most Hispanic people white, where ethnicity is a column of its own.
+    if (
+        has_names
+        and "reported_group" in taken
+        and any(c.says("ethnic|hispanic") for c in free.values())
+    ):
+        race = taken.pop("reported_group")
+        free[race.name] = race
+    if not has_names and "reported_group" not in taken and "sex" in taken:
         take("reported_group", [taken.pop("sex")])
     ids = [c for c in free.values() if ID_NAME.search(c.name)]
     take("id", [c for c in ids if len(c.profile.words) > 0.9 * c.profile.filled > 0])
@@ -226,6 +236,8 @@ def _why_no_feature(column: _Column, outcome: _Column | None) -> str | None:
     profile = column.profile
     if len(profile.words) < 2:
         return "it never varies"
+    if column.says(r"\brace\b|ethnic|hispanic"):
+        return "it is a group; reported_group needs race and ethnicity merged in one column"
     if column.says(_PERSONAL) or column.says(
         f"^{_PERSON}$|^(first|last|middle)$|zip|tract|^p [a-z]+$|^proxy source$"
     ):

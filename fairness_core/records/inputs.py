@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cache
 
+import numpy as np
 import pyarrow as pa
 
 from fairness_core.records.dates import Order, order_needed, shown_order
@@ -69,9 +70,11 @@ class Inputs:
             for _, cells in self.blocks(source, names):
                 for name in list(waiting):
                     if len(filled := cells[name].drop_null()):
-                        # Spread over the block, in case the file is sorted by this column.
+                        # Runs from all over the block, in case the file is sorted by this column.
                         step = -(-len(filled) // rows)
-                        samples[name].append(filled.take(pa.array(range(0, len(filled), step))))
+                        samples[name].append(
+                            filled.filter(np.arange(len(filled)) // 100 % step == 0)
+                        )
                         waiting.remove(name)
                 if not waiting:
                     break

@@ -135,14 +135,14 @@ class DecimalMarks:
             elif doubt:
                 doubts[name] = doubt
         elsewhere = set(self._marks.values())
-        for name, (mark, like_thousands) in doubts.items():
+        for name, (seen, like_thousands) in doubts.items():
             if len(elsewhere) == 1:
                 self._marks[name] = next(iter(elsewhere))
-            elif self._separator != ";" and like_thousands == (mark == ","):
+            elif self._separator != ";" and like_thousands == (seen == ","):
                 self._marks[name] = "."
             else:
                 raise InputError(
-                    f'{self._file}: in "{name}", a number like 1{mark}234 could be about one or '
+                    f'{self._file}: in "{name}", a number like 1{seen}234 could be about one or '
                     'about a thousand. Under [files], set decimal = "." or decimal = ",".'
                 )
 

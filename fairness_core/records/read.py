@@ -17,10 +17,11 @@ from fairness_core.records.export import check_destination, write_file
 from fairness_core.records.files import find_files
 from fairness_core.records.formats import open_file, open_frame
 from fairness_core.records.inputs import Inputs, wanted_columns
+from fairness_core.records.refusals import refuse_the_unusable
 from fairness_core.records.source import Source, readable
 from fairness_core.records.store import Store, write_part
 from fairness_core.records.summary import SET_ASIDE_FILE, RecordsSummary
-from fairness_core.records.survey import check_outcome, feature_kinds
+from fairness_core.records.survey import survey
 from fairness_core.records.tally import SET_ASIDE, Tally
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import fold, listing
@@ -49,7 +50,8 @@ def check_records(
     spec: AuditSpec, base: Path, set_aside: Path | None = None, progress: Progress = silent
 ) -> RecordsSummary:
     """Read as `read_records` does, but keep nothing, except a file of the rows set aside."""
-    inputs, tables = find_files(spec, base), []
+    inputs = find_files(spec, base)
+    tables: list[pa.Table] = []
     if set_aside:
         check_destination(set_aside, inputs)
     with closing(Store(_discard)) as store:
@@ -102,9 +104,9 @@ def _read(
     progress: Progress,
 ) -> RecordsSummary:
     inputs = Inputs(sources, spec)
-    profiles = inputs.profiles([spec.outcome.column, *spec.columns.features])
-    check_outcome(profiles[spec.outcome.column], spec, sources[0].name)
-    kinds, notices = feature_kinds(profiles, spec)
+    profiles = inputs.profiles([spec.outcome.column, *spec.columns.features, *spec.segments])
+    files = sources[0].name if len(sources) == 1 else spec.records
+    kinds, notices = survey(profiles, spec, files)
     converter, tally = Converter(spec, inputs, kinds), Tally(spec)
     steps = _STEPS_PER_FILE * len(sources)
     for index, source in enumerate(sources):
@@ -120,7 +122,7 @@ def _read(
             progress("Reading records", int(_STEPS_PER_FILE * (index + block.done)), steps)
             empty = False
         notices += [f"{source.name} is empty below its header."] if empty else []
-    tally.refuse_the_unusable(sources[0].name if len(sources) == 1 else spec.records)
+    refuse_the_unusable(tally, spec, files)
     periods = tally.periods(store.finish())
     progress("Reading records", steps, steps)
     return RecordsSummary(

@@ -22,7 +22,9 @@ class Roster:
 
     def __init__(self, paths: list[Path], named: dict[str, str], sheet: str | None = None) -> None:
         wanted = {name: "--" + column.replace("_", "-") for column, name in named.items()}
-        self._sources = [open_file(path, str(path), wanted, sheet) for path in paths]
+        self._sources = [
+            open_file(path, str(path), wanted, sheet, keep_blank=True) for path in paths
+        ]
         first = self._sources[0]
         for source in self._sources:
             if source.header != first.header:

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from fairness_core.errors import InputError
 from fairness_core.records.cells import as_text, by_distinct, to_flags
 from fairness_core.records.numbers import to_numbers
-from fairness_core.spec import AuditSpec
+from fairness_core.records.words import sense
+from fairness_core.spec import AuditSpec, Outcome
 from fairness_core.spelling import fold, listing
 
 Kind = Literal["number", "flag", "category"]
@@ -81,46 +82,58 @@ class Profile:
         return f" (such as {listing(common)})" if common and len(self.words) <= 6 else ""
 
 
-def feature_kinds(
-    profiles: dict[str, Profile], spec: AuditSpec
+def survey(
+    profiles: dict[str, Profile], spec: AuditSpec, file: str
 ) -> tuple[dict[str, Kind], list[str]]:
-    """Each feature's kind over the whole audit, and notices on the doubtful ones."""
+    """Each feature's kind over the whole audit, and notices. Refuses what cannot be audited."""
+    notices = _check_outcome(profiles[spec.outcome.column], spec.outcome, file)
     columns = spec.columns
-    codes = {fold(name) for name in (*columns.categorical, columns.zip, columns.tract) if name}
+    places = {fold(name) for name in (columns.zip, columns.tract) if name}
+    codes = places | set(map(fold, columns.categorical))
     kinds: dict[str, Kind] = {}
-    notices = []
     for name in columns.features:
         profile = profiles[name]
-        kind = kinds[name] = "category" if fold(name) in codes else profile.kind
-        if fold(name) not in map(
-            fold, [columns.zip or "", columns.tract or ""]
-        ) and profile.is_id_like(name, kind):
-            raise InputError(
-                f'The feature "{name}" has a different value in nearly every row, like an id or a '
-                "name, so it can explain nothing. Take it out of columns.features."
-            )
-        if kind == "category" and fold(name) not in codes and profile.numeric:
+        kinds[name] = "category" if fold(name) in codes else profile.kind
+        if fold(name) not in places:
+            _refuse_id(profile, name, kinds[name], "columns.features")
+        if not profile.filled:
+            notices.append(f'The feature "{name}" is empty in every row.')
+        elif kinds[name] == "category" and fold(name) not in codes and profile.numeric:
             notices.append(
                 f'"{name}" mixes numbers and words, and is read as categories. If that is right, '
                 "list it in columns.categorical; if not, replace the words."
             )
+    for name in spec.segments:
+        _refuse_id(profiles[name], name, "category", "segments")
     return kinds, notices
 
 
-def check_outcome(profile: Profile, spec: AuditSpec, file: str) -> None:
-    """Refuse an outcome of the wrong kind before any more is read."""
-    outcome = spec.outcome
-    if outcome.positive is not None or not profile.filled:
-        return
-    flags = profile.counts[np.isfinite(to_flags(profile.words))].sum()
+def _refuse_id(profile: Profile, name: str, kind: Kind, key: str) -> None:
+    if profile.is_id_like(name, kind):
+        raise InputError(
+            f'"{name}" has a different value in nearly every row, like an id or a name, so it '
+            f"can explain nothing. Take it out of {key}."
+        )
+
+
+def _check_outcome(profile: Profile, outcome: Outcome, file: str) -> list[str]:
+    subject = f'{file}: the outcome "{outcome.column}"'
     if outcome.kind == "continuous" and profile.numeric < profile.filled / 2:
         raise InputError(
-            f'{file}: the outcome "{outcome.column}" is not numeric: it holds words{profile.quote()}. For a '
-            'decision, set outcome.kind = "binary", and outcome.positive to the word for yes.'
+            f"{subject} is not numeric: it holds words{profile.quote()}. For a decision, set "
+            'outcome.kind = "binary", and outcome.positive to the word for yes.'
         )
-    if outcome.kind == "binary" and flags < (1 - _STRAY_SHARE) * profile.filled:
+    flags = profile.counts[np.isfinite(to_flags(profile.words))].sum()
+    all_flags = flags >= (1 - _STRAY_SHARE) * profile.filled
+    if outcome.kind == "binary" and outcome.positive is None and not all_flags:
         raise InputError(
-            f'{file}: the binary outcome "{outcome.column}" holds other values{profile.quote()} than 0 and '
-            "1, or yes and no. Set outcome.positive to the one that counts as 1, or for an amount "
-            'set outcome.kind = "continuous".'
+            f"{subject} holds other values{profile.quote()} than 0 and 1, or yes and no. Set "
+            "outcome.positive to the one that counts as 1, or for an amount set "
+            'outcome.kind = "continuous".'
         )
+    if outcome.positive and not all_flags and len(set(map(sense, profile.words.to_pylist()))) > 2:
+        return [
+            f'The outcome "{outcome.column}" has more than two values{profile.quote()}. '
+            f'All but "{outcome.positive}" count as 0; remove any rows that were never decided.'
+        ]
+    return []

@@ -1,4 +1,4 @@
-"""Counting rows as they pass, and what the counts mean once all are read."""
+"""Counting rows as they pass: audited, set aside and remarked on, by period."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -9,14 +9,12 @@ import pyarrow.compute as pc
 
 from fairness_core.columns import OUTCOME, REPORTED_GROUP, TRUTH
 from fairness_core.errors import InputError
-from fairness_core.records.canonical import Converted, stray_remark
+from fairness_core.records.canonical import Converted
 from fairness_core.records.summary import PeriodRecords
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import listing
 
 MAX_PERIODS = 1200
-_MAX_UNMAPPED = 0.1
-_MAX_STRAY_TRUTH = 0.05
 
 SET_ASIDE = pa.schema(
     {"file": pa.string(), "line": pa.int64(), "period": pa.string(), "reason": pa.string()}
@@ -83,7 +81,8 @@ class Counts:
         ]
 
     def _rows(self, text: str, count: int) -> str:
-        return f"{'1 row, in' if count == 1 else f'{count:,} rows, the first in'} {self.first_seen[text]}"
+        rows = "1 row," if count == 1 else f"{count:,} rows, the first"
+        return f"{rows} in {self.first_seen[text]}"
 
 
 class Tally:
@@ -92,15 +91,15 @@ class Tally:
     def __init__(self, spec: AuditSpec) -> None:
         self._spec = spec
         self.whole = Counts()
-        self._periods: dict[str | None, Counts] = defaultdict(Counts)
+        self.by_period: dict[str | None, Counts] = defaultdict(Counts)
 
     def add(self, file: str, block: Converted) -> tuple[dict[str, pa.Table], pa.Table]:
         """Count a block, and give its kept rows by period and its table of rows set aside."""
         encoded = block.periods.dictionary_encode(null_encoding="encode")
         periods, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
         for period in periods:
-            self._periods[period].files[file] = None
-        if len(self._periods) > MAX_PERIODS:
+            self.by_period[period].files[file] = None
+        if len(self.by_period) > MAX_PERIODS:
             raise InputError(
                 f"The dates fall in more than {MAX_PERIODS:,} periods. Set a longer period."
             )
@@ -114,7 +113,7 @@ class Tally:
                 for code, first, count in sorted(
                     zip(*found, strict=True), key=lambda entry: entry[1]
                 ):
-                    for counts in self._periods[periods[code]], self.whole:
+                    for counts in self.by_period[periods[code]], self.whole:
                         getattr(counts, kind)[text] += int(count)
                         counts.first_seen.setdefault(text, f"{file}, line {lines[mask][first]}")
         self.whole.add_rows(block.table)
@@ -125,16 +124,16 @@ class Tally:
                 if len(periods) == 1
                 else block.table.take(np.flatnonzero(kept_codes == code))
             )
-            self._periods[periods[code]].add_rows(rows)
+            self.by_period[periods[code]].add_rows(rows)
             by_period[periods[code]] = rows
         return by_period, _set_aside(file, block)
 
     @property
     def undated(self) -> dict[str, int]:
-        return dict(self._periods.get(None, Counts()).reasons)
+        return dict(self.by_period.get(None, Counts()).reasons)
 
     def periods(self, hashes: dict[str, dict[str, str]]) -> dict[str, PeriodRecords]:
-        dated = {period: counts for period, counts in self._periods.items() if period}
+        dated = {period: counts for period, counts in self.by_period.items() if period}
         return {
             period: PeriodRecords(
                 audited=counts.audited,
@@ -147,59 +146,6 @@ class Tally:
             )
             for period, counts in sorted(dated.items())
         }
-
-    def refuse_the_unusable(self, files: str) -> None:
-        """Raise if no honest audit can come of these rows."""
-        whole, outcome, columns = self.whole, self._spec.outcome, self._spec.columns
-        if not whole.audited:
-            why = f" All were set aside; {'; '.join(whole.set_aside())}." if whole.reasons else ""
-            raise InputError(
-                f"{files} has no records to audit.{why or ' It is empty below the header.'}"
-            )
-        if whole.lowest == whole.highest:
-            mend = (
-                f'Check outcome.positive ("{outcome.positive}")'
-                if outcome.positive
-                else "Check outcome.column"
-            )
-            raise InputError(
-                f'{files}: the outcome "{outcome.column}" never varies, so groups cannot differ in it. {mend}.'
-            )
-        stray = stray_remark(str(columns.truth), "flag")
-        if whole.remarks[stray] > max(1, _MAX_STRAY_TRUTH * whole.with_truth):
-            raise InputError(
-                f'The truth "{columns.truth}" must be 0, 1, yes, no or empty, but '
-                f"{whole.remarks[stray]:,} rows hold something else, the first in "
-                f"{whole.first_seen[stray]}. Recode it, or take out columns.truth."
-            )
-        if not columns.groups:
-            self._refuse_lone_groups()
-        for period, counts in self._periods.items():
-            self._refuse_unmapped(str(period), counts)
-
-    def _refuse_lone_groups(self) -> None:
-        groups, name = sorted(self.whole.groups), self._spec.columns.reported_group
-        if self._spec.reference_group not in groups:
-            raise InputError(
-                f'reference_group is "{self._spec.reference_group}", but the groups in "{name}" are '
-                f"{listing(groups)}. Set it to one of them, or map one to it under [group_names]."
-            )
-        if len(groups) == 1:
-            raise InputError(
-                f'"{name}" (columns.reported_group) holds only one group; an audit compares two or more.'
-            )
-
-    def _refuse_unmapped(self, period: str, counts: Counts) -> None:
-        words, reported = counts.unmapped(self._spec), counts.groups.total()
-        share = sum(counts.groups[word] for word in words) / max(reported, 1)
-        own_groups = reported == counts.audited and self._spec.reference_group in self.whole.groups
-        if share > _MAX_UNMAPPED and not own_groups:
-            raise InputError(
-                f'In "{self._spec.columns.reported_group}", {listing(words)} maps to no group, and '
-                f"makes up {share:.0%} of the reported rows (period {period}). Under [group_names], "
-                f'map each word to one of {listing(self._spec.columns.groups)}, or to "" for not '
-                "reported. To audit another attribute than race, take out the name columns."
-            )
 
 
 def _set_aside(file: str, block: Converted) -> pa.Table:

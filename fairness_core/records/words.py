@@ -4,10 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+import numpy as np
 import pyarrow as pa
 
 from fairness_core.errors import InputError
-from fairness_core.records.cells import MISSING, NO_VALUE, by_word
+from fairness_core.records.cells import MISSING, NO_VALUE, as_text, by_word
 from fairness_core.spec import MAX_GROUPS, AuditSpec
 from fairness_core.spelling import match_group
 
@@ -21,7 +22,7 @@ _NOT_REPORTED = re.compile(
 def sense(word: str) -> str:
     """What is the same in "Urban" and "URBAN ", or in 7, 07 and 7.0."""
     key = " ".join(unicodedata.normalize("NFKC", word).casefold().split())
-    return re.sub(r"^0*(\d+?)(?:[.,]00?)?$", r"\1", key)
+    return re.sub(r"^0*(\d+?)(?:[.,]00?)?$", r"\1", key).removesuffix(".")
 
 
 def is_answer(word: str) -> bool:
@@ -30,7 +31,7 @@ def is_answer(word: str) -> bool:
 
 
 class Categories:
-    """The values of one column. Each is stored as it was first spelled."""
+    """The values of one column. Each is stored as the first block that has it mostly spells it."""
 
     def __init__(self, limit: int, refusal: str, spellings: Iterable[str] = ()) -> None:
         self._limit, self._refusal = limit, refusal
@@ -39,12 +40,12 @@ class Categories:
         self._by_sense: dict[str, str] = {}
 
     def read(self, cells: pa.Array) -> pa.Array:
-        return by_word(cells, self._recall, pa.string())
-
-    def _recall(self, word: str) -> str | None:
-        if word not in self._stored:
-            self._stored[word] = self._choose(word)
-        return self._stored[word]
+        text = as_text(cells).dictionary_encode()
+        counts = np.bincount(text.indices.drop_null(), minlength=len(text.dictionary))
+        for word in text.dictionary.take(np.argsort(-counts, kind="stable")).to_pylist():
+            if word not in self._stored:
+                self._stored[word] = self._choose(word)
+        return by_word(text, self._stored.get, pa.string())
 
     def _choose(self, word: str) -> str | None:
         return None if sense(word) in MISSING else self._admit(word)

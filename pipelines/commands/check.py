@@ -28,14 +28,14 @@ def check(
     spec = load_spec(audit)
     with progress_bars() as progress:
         summary = check_records(spec, audit.parent, set_aside, progress)
-    print("\n".join(_describe(summary, spec)))
+    print("\n".join(_describe(summary, spec)), flush=True)
     for notice in summary.notices:
         say(f"Note: {notice}")
     limit = spec.policy.max_set_aside
     blocked = [period for period in summary.periods if summary.set_aside_share(period) > limit]
     if blocked:
         say(
-            f"Blocked: more than {100 * limit:g}% of the rows are set aside in {', '.join(blocked)}. "
+            f"Blocked: over {100 * limit:g}% of the rows are set aside in {', '.join(blocked)}. "
             "Mend them (--set-aside FILE lists them all), or raise policy.max_set_aside."
         )
         raise typer.Exit(1)
