@@ -131,7 +131,7 @@ def _read(block: tuple[Piece, ...], columns: list[str]) -> pd.DataFrame:
             frames.append(pq.ParquetFile(piece).read(present).to_pandas())
         elif present and isinstance(piece, pd.DataFrame):
             frames.append(piece[present].reset_index(drop=True))
-    return pd.concat(frames, axis=1)[columns]
+    return (pd.concat(frames, axis=1) if len(frames) > 1 else frames[0])[columns]
 
 
 def _apply(

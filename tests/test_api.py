@@ -55,14 +55,13 @@ def simpson():
     rng, n = np.random.default_rng(0), 4000
     black = rng.random(n) < 0.4
     dear = rng.random(n) < np.where(black, 0.8, 0.2)
-    frame = pd.DataFrame(
+    return pd.DataFrame(
         {
             "race": np.where(black, "black", "white"),
             "product": np.where(dear, "dear", "cheap"),
             "price": 500 + 400 * dear - 40 * black + rng.normal(0, 50, n),
         }
     )
-    return frame
 
 
 def test_segments_repeat_the_findings_and_warn_of_a_reversal(simpson):

@@ -48,5 +48,5 @@ def name_effects(keys: pd.Series, residuals: Array) -> NameEffects | None:
     # The sum is skewed to the right, most of all for rare outcomes: match three moments.
     skew = np.maximum(third / spread**3, 1e-3)
     tail = stats.pearson3.sf(np.diag(products) / spread, skew)
-    z = np.where(tail > 1e-300, stats.norm.isf(np.minimum(tail, 1 - 1e-9)), np.inf)
-    return NameEffects(products / (weight @ pairs), np.minimum(z, 37.0))
+    z = stats.norm.isf(np.clip(tail, 1e-300, 0.999))
+    return NameEffects(products / (weight @ pairs), z)

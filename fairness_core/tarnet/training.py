@@ -19,11 +19,12 @@ STEPS_PER_EPOCH = 32
 BATCH_ROWS = (64, 1024)
 AVERAGING = 0.05
 """The networks that are kept are running averages, which takes out the steps' jitter."""
-PATIENCE = 4
+PATIENCE = 3
 MIN_GAIN = 1e-3
 MAX_HELD_OUT = 10_000
 PRIOR_PRECISION = 10.0
-"""Of the Gaussian prior on each weight."""
+BALANCE_CHANCE = 0.25
+"""The Wasserstein term is dear, so it comes on this share of the steps and counts for all."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,9 @@ class Objective:
             loss = losses.mixture_loss(log_posterior, density)
             loss = loss + losses.moment_loss(log_posterior, means, rows.y, self.residual_variance)
         loss = loss.mean(1)
-        if learning and self.settings.balance:
+        if learning and torch.rand((), generator=self.generator) < BALANCE_CHANCE:
             distance = losses.imbalance(trunk.representation, log_posterior.exp(), self.generator)
-            loss = loss + self.settings.balance * distance
+            loss = loss + self.settings.balance / BALANCE_CHANCE * distance
         return torch.stack([loss, losses.gate_loss(log_gate, rows).mean(1)])
 
     def _paper(self, means: Tensor, rows: Rows) -> Tensor:
@@ -76,19 +77,18 @@ def train(
     steps = max(size // batch, STEPS_PER_EPOCH)
 
     learner, average = copy.deepcopy(network), copy.deepcopy(network)
-    optimiser = torch.optim.Adam(_priors(learner, size), lr=LEARNING_RATE, fused=True)
-    pairs = list(zip(average.parameters(), learner.parameters(), strict=True))
+    weights, gradient = _flatten(learner)
+    averaged, decay = _flatten(average)[0], _prior_precisions(learner) / size
+    optimiser = torch.optim.Adam([weights], lr=LEARNING_RATE, fused=True)
     with torch.no_grad():
         best = objective(network, held_out, learning=False)
     record, stalled, epoch = best.sum(0).mean().item(), 0, 0
     while epoch < max_epochs and stalled < PATIENCE:
         for index in _deal(outside, steps * batch, generator).split(batch, dim=1):
-            optimiser.zero_grad()
+            torch.mul(weights, decay, out=gradient)
             objective(learner, rows.take(index), learning=True).sum().backward()
             optimiser.step()
-            with torch.no_grad():
-                for averaged, current in pairs:
-                    averaged.lerp_(current, AVERAGING)
+            averaged.lerp_(weights, AVERAGING)
         with torch.no_grad():
             loss = objective(average, held_out, learning=False)
             _keep(network.heads, average.heads, loss[0] < best[0])
@@ -112,13 +112,28 @@ def _deal(pools: list[Tensor], count: int, generator: torch.Generator) -> Tensor
     return torch.stack(hands)
 
 
-def _priors(network: Network, rows: int) -> list[dict[str, object]]:
-    """Weight decay as a Gaussian prior, so that it fades as the records grow."""
-    shrunk, free = [], []
-    for name, parameter in network.named_parameters():
-        is_weight = name.endswith(("weight", "output")) and name != "heads.direct.weight"
-        (shrunk if is_weight else free).append(parameter)
-    return [{"params": shrunk, "weight_decay": PRIOR_PRECISION / rows}, {"params": free}]
+def _flatten(network: Network) -> tuple[Tensor, Tensor]:
+    """One vector that all parameters are views of, and one for their gradients.
+
+    The network is so small that a step's time goes on the number of tensors, not on their size.
+    """
+    parameters = list(network.parameters())
+    weights = nn.utils.parameters_to_vector(parameters).detach()
+    nn.utils.vector_to_parameters(weights, parameters)
+    weights.grad = gradient = torch.zeros_like(weights)
+    pieces = gradient.split([parameter.numel() for parameter in parameters])
+    for parameter, piece in zip(parameters, pieces, strict=True):
+        parameter.grad = piece.view_as(parameter)
+    return weights, gradient
+
+
+def _prior_precisions(network: Network) -> Tensor:
+    """Of a Gaussian prior on the weights. Levels, biases and the linear baseline have none."""
+    return nn.utils.parameters_to_vector(
+        torch.full_like(parameter, PRIOR_PRECISION)
+        * (name.endswith(("weight", "output")) and name != "heads.direct.weight")
+        for name, parameter in network.named_parameters()
+    )
 
 
 def _keep(kept: nn.Module, candidate: nn.Module, better: Tensor) -> None:

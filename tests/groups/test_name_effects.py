@@ -32,7 +32,7 @@ def test_without_effects_the_score_keeps_its_level(rate):
     keys = pd.Series(rng.zipf(1.3, 3000))
     z = name_effects(keys, (rng.random((3000, 1500)) < rate) - rate).z
     assert np.mean(z > 2.326) < 0.015
-    assert z.std() == pytest.approx(1, abs=0.2)
+    assert np.mean(z > 1) == pytest.approx(0.159, abs=0.04)
 
 
 def test_too_few_shared_names_give_no_answer():
