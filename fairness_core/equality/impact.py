@@ -15,6 +15,7 @@ from fairness_core.spec import AuditSpec
 from fairness_core.table import Array, Table
 
 NO_DECISION = "The outcome is not a yes-or-no decision; set outcome.threshold to make it one."
+ALL_FAVOURED = "Every record is on the favourable side of outcome.threshold; check that setting."
 RATE = (0.0, 1.0)
 RATIO = (0.0, math.inf)
 
@@ -48,6 +49,9 @@ def impact_ratios(table: Table, assessor: Assessor, spec: AuditSpec) -> Results:
             for group, rate in rates.items()
         ),
     ]
+    everyone = all(math.isclose(rate.value, 1) for rate in rates.values() if rate.defined)
+    if not reason and everyone and spec.outcome.kind == "continuous":
+        reason = ALL_FAVOURED
     findings = [
         assessor.finding("impact_ratio", group, ratio, impact_standard(spec), reason=reason)
         for group, ratio in ratios.items()

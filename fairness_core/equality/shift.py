@@ -21,7 +21,7 @@ from fairness_core.equality.results import (
 )
 from fairness_core.equality.truth import NO_TRUTH, check_direction, find_arrival, pe_gap
 from fairness_core.equality.yardstick import measure_yardstick
-from fairness_core.groups.membership import find_membership
+from fairness_core.groups.membership import analysed_columns, find_membership
 from fairness_core.quantity import UNDEFINED, Quantity
 from fairness_core.results import Check
 from fairness_core.spec import AuditSpec
@@ -32,7 +32,6 @@ MAX_ROWS = 500_000
 YARDSTICK_ROWS = 50_000
 NO_HISTORY = "No earlier period's truth has arrived, so no true rate can be estimated."
 NO_MODEL = "Estimating true rates takes features, and more earlier records with each truth."
-_UNUSED = (c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.ZIP, c.TRACT, c.PROXY_SOURCE)
 
 
 def detect_shift(
@@ -75,10 +74,12 @@ def compare(
     """Test each group for a shift, and estimate the true rates of those that allow it."""
     spec, baseline = quantifier.spec, quantifier.baseline
     tests, voided = alarms.group_tests(quantifier, period, arrived=arrived, unknown=unknown)
-    obstacles = {
-        group: _void_message([group]) if group in voided else quantifier.obstacle(period, group)
-        for group in period.membership.all_groups
-    }
+    membership = period.membership
+    obstacles = {group: quantifier.obstacle(period, group) for group in membership.all_groups}
+    if len(voided) > 1 and sum(map(membership.count, voided)) > membership.rows / 2:
+        # A change this widespread has hardly spared the groups that are too small to show it.
+        obstacles = dict.fromkeys(obstacles, _void_message(["most groups"]))
+    obstacles |= {group: _void_message([group]) for group in voided}
     targets = {
         group: quantifier.prevalence(period, group, spec.shift.quantifier).value
         for group, obstacle in obstacles.items()
@@ -134,12 +135,11 @@ def _own_yardstick(frame: pd.DataFrame, spec: AuditSpec) -> Yardstick | None:
 
 def _sample(tables: Sequence[Table], spec: AuditSpec) -> pd.DataFrame:
     """The tables' rows, or a sample of each, as one frame without names."""
-    frames = [
-        table.sample(
-            MAX_ROWS // len(tables), spec.seed, [x for x in table.columns if x not in _UNUSED]
-        )
-        for table in tables
-    ]
+    frames = []
+    for table in tables:
+        truth = [c.TRUTH] if c.TRUTH in table.columns else []
+        size = MAX_ROWS // len(tables)
+        frames.append(table.sample(size, spec.seed, [*analysed_columns(table), *truth]))
     frame = pd.concat(frames, join="inner", ignore_index=True)
     return frame.assign(**{c.ROW: np.arange(len(frame))})
 

@@ -51,6 +51,12 @@ def test_a_low_outcome_is_favourable_only_below_the_threshold(settings, pick):
     assert pick(found.estimates, "impact_ratio", "b").estimate == pytest.approx(1 / 3)
 
 
+def test_a_threshold_that_nobody_reaches_is_no_all_clear(settings, draw, pick):
+    spec = settings({"column": "y", "favourable": "low", "threshold": 1200})
+    finding = pick(assess_equality(Table.of(draw(0)), None, spec).findings, "impact_ratio", "b")
+    assert finding.verdict == "inconclusive" and "outcome.threshold" in finding.reason
+
+
 def test_a_tiny_group_is_withheld_and_never_the_most_favoured(settings, pick):
     found = assess_equality(decisions(a=(60, 100), b=(50, 100), c=(5, 5)), None, settings())
     assert "Withheld" in pick(found.estimates, "favourable_rate", "c").reason

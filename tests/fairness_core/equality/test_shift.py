@@ -65,6 +65,17 @@ def test_any_other_shift_voids_the_quantifier(audit, draw, pick, group):
     assert pick(found.findings, "pe_gap", "b").verdict == "inconclusive"
 
 
+def test_a_change_in_every_large_group_voids_the_small_ones_too(audit, draw, pick):
+    def with_small_group(frame, rows):
+        return frame.assign(reported_group=frame["reported_group"].mask(frame.index < rows, "c"))
+
+    frame = with_small_group(late(draw(0)), 25)
+    frame["feature:x"] += 0.5
+    _, found = audit(frame, [with_small_group(draw(1), 400)])
+    assert found.basis == "unknown"
+    assert "most groups" in pick(found.estimates, "prevalence", "c").reason
+
+
 def test_truth_that_moves_without_the_features_is_caught_when_it_arrives(audit, draw):
     frame = draw(0)
     frame.loc[(frame["reported_group"] == "b") & (frame.index % 3 == 0), "truth"] = 1.0
