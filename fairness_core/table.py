@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ Sums = dict[str, Any]
 Runner = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 """Like the built-in `map`, results in order. A cluster's runner must be able to pickle both."""
 
-Piece = Path | pd.DataFrame
+Piece: TypeAlias = Path | pd.DataFrame
 
 
 def part_path(folder: Path, index: int) -> Path:

@@ -48,7 +48,8 @@ def disparity_bounds(table: Table, model: BayesianTarnet, spec: AuditSpec) -> Bo
         if membership.obstacle(group):
             continue
         means, deviations = sample[[MC_MEAN + group, MC_DEVIATION + group]].to_numpy(float).T
-        band = bands[group] = Band.of(*averages[k :: len(model.groups)], means, deviations)
+        mean, deviation = averages[k :: len(model.groups)]
+        band = bands[group] = Band.of(mean, deviation, means, deviations)
         cv = 100 * band.deviation / abs(band.mean) if band.mean else None
         mape = mean_absolute_percentage_error(outcome, means, weights[:, k])
         residuals = _residuals(outcome, means, deviations, weights[:, k], spec.policy.min_cell)

@@ -39,11 +39,11 @@ class Regression:
         contrast = np.zeros(len(self.theta))
         contrast[[self.groups.index(group), self.groups.index(reference)]] = 1, -1
         reachable = self.information @ (pseudo_inverse(self.information) @ contrast)
-        value = contrast @ self.theta
+        value = float(contrast @ self.theta)
         collinear = not np.allclose(reachable, contrast, atol=1e-4)
         if collinear or (self.logistic and abs(value) > MAX_LOG_ODDS):
             return UNDEFINED
-        error = np.sqrt(max(contrast @ self.covariance @ contrast, 0))
+        error = np.sqrt(max(float(contrast @ self.covariance @ contrast), 0))
         leeway = like.name_bias / like.error if like.error > 0 else 0.0
         return Quantity.independent(value, error, name_bias=error * leeway)
 

@@ -1,6 +1,6 @@
 """MC-dropout draws, and the three tables that summarise them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -105,5 +105,5 @@ def draw_samples(
     )
 
 
-def _grid(axes: dict[str, object]) -> pd.DataFrame:
+def _grid(axes: Mapping[str, object]) -> pd.DataFrame:
     return pd.MultiIndex.from_product(list(axes.values()), names=list(axes)).to_frame(index=False)
