@@ -1,6 +1,8 @@
 """The report of one period, and its forms: JSON, page, workbook, terminal and Markdown."""
 
 from fairness_core.report.build import build_report
+from fairness_core.report.exports import write_report
+from fairness_core.report.markdown import charts_markdown, escape_markdown, markdown_summary
 from fairness_core.report.model import (
     Provenance,
     Report,
@@ -8,12 +10,32 @@ from fairness_core.report.model import (
     report_schema,
     settings_schema,
 )
+from fairness_core.report.page import (
+    AuditEntry,
+    PeriodEntry,
+    render_html,
+    render_index,
+    render_trend,
+)
+from fairness_core.report.pictures import key_charts
+from fairness_core.report.terminal import terminal_table
 
 __all__ = [
+    "AuditEntry",
+    "PeriodEntry",
     "Provenance",
     "Report",
     "build_report",
+    "charts_markdown",
+    "escape_markdown",
     "installed_versions",
+    "key_charts",
+    "markdown_summary",
+    "render_html",
+    "render_index",
+    "render_trend",
     "report_schema",
     "settings_schema",
+    "terminal_table",
+    "write_report",
 ]

@@ -7,7 +7,7 @@ from fairness_core.equality.results import Equality, PrevalenceShift
 from fairness_core.proxy.results import Calibration, ProxySummary
 from fairness_core.records.summary import RecordsSummary
 from fairness_core.report.model import Provenance, RecordNotes, Report, Rows, Settings, TrueRates
-from fairness_core.results import Bounds, Check, Disparities, Estimate, Result, Segments
+from fairness_core.results import Bounds, Check, Disparities, Estimate, Segments, Training
 from fairness_core.spec import AuditSpec
 
 
@@ -24,7 +24,7 @@ def build_report(
     segments: Segments | None = None,
     proxy: ProxySummary | None = None,
     calibration: Calibration | None = None,
-    training: Result | None = None,
+    training: Training | None = None,
     checks: Sequence[Check] = (),
 ) -> Report:
     """The report of one period. `checks` are added to those that the stages made themselves."""
@@ -59,7 +59,7 @@ def build_report(
         shift=shift,
         proxy=proxy,
         calibration=calibration,
-        training=training.model_dump(mode="json") if training else None,
+        training=training,
     )
 
 

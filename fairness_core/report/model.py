@@ -1,6 +1,7 @@
 """One period's report, exactly as report.json stores it."""
 
 import platform
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
@@ -18,6 +19,7 @@ from fairness_core.results import (
     Result,
     Results,
     Segment,
+    Training,
 )
 from fairness_core.spec import AuditSpec, Columns, Model, Outcome, Policy, Proxy, Shift
 
@@ -112,7 +114,7 @@ class Report(Result):
     shift: PrevalenceShift | None = None
     proxy: ProxySummary | None = None
     calibration: Calibration | None = None
-    training: dict[str, Any] | None = None
+    training: Training | None = None
 
     model_config = ConfigDict(title="disparity-audit report")
 
@@ -141,6 +143,10 @@ class Report(Result):
 
     def headline(self, measure: str, group: str) -> Estimate | None:
         return headline_of(self.estimates, measure, group)
+
+    def headlines(self, measures: Iterable[str]) -> list[Estimate]:
+        """The headline rows of these measures, in their order."""
+        return [e for m in measures for e in self.estimates if e.headline and e.measure == m]
 
     def finding(self, measure: str, group: str) -> Finding | None:
         return next((f for f in self.findings if (f.measure, f.group) == (measure, group)), None)

@@ -1,0 +1,75 @@
+"""A report as files: JSON, the page, a workbook with one sheet per table, and Parquet."""
+
+from datetime import datetime
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from fairness_core.equality.results import Trend
+from fairness_core.report.model import Report
+from fairness_core.report.page import render_html
+from fairness_core.report.sheets import Sheet, sheets
+from fairness_core.results import Estimate
+
+MAX_COLUMN_WIDTH = 60
+_FIGURES = ("estimate", "low", "high", "range_low", "range_high")
+
+
+def write_report(report: Report, folder: Path, *, trend: Trend | None = None) -> None:
+    """Write report.json, report.html, report.xlsx and estimates.parquet into `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "report.json").write_bytes(report.to_json().encode())
+    (folder / "report.html").write_bytes(render_html(report, trend=trend).encode())
+    write_workbook(report, folder / "report.xlsx")
+    write_estimates(report, folder / "estimates.parquet")
+
+
+def write_estimates(report: Report, path: Path) -> None:
+    """The `estimates` of report.json, with the audit and the period so that files can be stacked."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    types = dict.fromkeys(_FIGURES, pa.float64()) | {"headline": pa.bool_()}
+    names = ["audit", "period", *Estimate.model_fields]
+    schema = pa.schema({name: types.get(name, pa.string()) for name in names}, {"format": "1"})
+    origin = {"audit": report.audit, "period": report.period}
+    rows = [origin | row.model_dump() for row in report.estimates]
+    pq.write_table(pa.Table.from_pylist(rows, schema), path)
+
+
+def write_workbook(report: Report, path: Path) -> None:
+    """Every table of the report. No cell is a formula or a link, whatever its text."""
+    import xlsxwriter
+
+    content = BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
+        # A fixed date, so that equal reports give equal bytes.
+        book.set_properties({"created": datetime(1980, 1, 1)})
+        for name, sheet in sheets(report).items():
+            _add_sheet(book, name, sheet)
+    # Written here so that a full disk raises OSError, as it does for the other files.
+    path.write_bytes(content.getvalue())
+
+
+def _add_sheet(book: Any, name: str, rows: Sheet) -> None:
+    sheet = book.add_worksheet(name)
+    heading = book.add_format({"bold": True, "bottom": 1, "quote_prefix": True})
+    # The prefix keeps text from becoming a formula when someone edits the cell.
+    text = book.add_format({"quote_prefix": True, "text_wrap": True, "valign": "top"})
+    figure = book.add_format({"valign": "top"})
+    header = list(rows[0])
+    for column, key in enumerate(header):
+        cells = [row.get(key) for row in rows]
+        longest = max(len(cell) if isinstance(cell, str) else 11 for cell in [key, *cells])
+        sheet.set_column(column, column, min(longest + 4, MAX_COLUMN_WIDTH))
+        sheet.write_string(0, column, key, heading)
+        for row, cell in enumerate(cells, start=1):
+            if not isinstance(cell, str):
+                sheet.write(row, column, cell, figure)
+            elif cell.startswith("<r>"):
+                # XlsxWriter would take this for its own markup, and write it unescaped.
+                sheet.write_rich_string(row, column, cell[:1], book.add_format(), cell[1:], text)
+            else:
+                sheet.write_string(row, column, cell, text)
+    sheet.freeze_panes(1, 0)
+    sheet.autofilter(0, 0, len(rows), len(header) - 1)

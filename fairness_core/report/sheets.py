@@ -1,0 +1,114 @@
+"""A report as flat tables, named as the workbook's sheets and with report.json's field names."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from fairness_core.equality.results import PrevalenceShift
+from fairness_core.proxy.results import Calibration
+from fairness_core.report.model import Report
+from fairness_core.report.summary import DISCLAIMER, summarize
+from fairness_core.report.wording import VERDICTS, listed
+from fairness_core.results import Bounds, Result
+
+Sheet = list[dict[str, Any]]
+
+
+def sheets(report: Report) -> dict[str, Sheet]:
+    """The tables that have rows."""
+    bounds = report.bounds or Bounds(draws=0)
+    calibration = report.calibration or Calibration(held_out=[], checks=[])
+    yardstick = report.true_rates.yardstick
+    calibrated = {f"held-out {names.part}": names.groups for names in calibration.held_out}
+    calibrated["reported groups"] = calibration.reported
+    tables = {
+        "Summary": _summary(report),
+        "Findings": _rows(report.findings),
+        "Estimates": _rows(report.estimates),
+        "Drivers": _rows(report.drivers.parts),
+        "Features": _rows(report.drivers.features),
+        "Segments": _rows(report.segments),
+        "Segment findings": _by_segment(report, "findings"),
+        "Segment estimates": _by_segment(report, "estimates"),
+        "Bounds": _rows(bounds.pairs),
+        "Model fit": _rows(bounds.groups),
+        "Distributions": [
+            {"group": fit.group, "level": level, "low": low, "mean": mean, "up": up}
+            for fit in bounds.groups
+            for level, low, mean, up in zip(
+                bounds.levels, fit.quantiles_low, fit.quantiles, fit.quantiles_up, strict=False
+            )
+        ],
+        "Residuals": [r for fit in bounds.groups for r in _rows(fit.residuals, group=fit.group)],
+        "Shift": _rows((report.shift or PrevalenceShift()).tests),
+        "Hindsight": _rows(report.true_rates.hindsight),
+        "Yardstick": _rows(yardstick.groups, **_rows([yardstick])[0]) if yardstick else [],
+        "Calibration": [r for on, groups in calibrated.items() for r in _rows(groups, against=on)],
+        "Reliability": [
+            row
+            for on, groups in calibrated.items()
+            for each in groups
+            for row in _rows(each.curve, against=on, group=each.group)
+        ],
+        "Proxy": _flat(
+            report, {"proxy": True, "calibration": {"unlisted_share", "implied_shares"}}
+        ),
+        "Checks": _rows(report.checks),
+        "Check figures": [
+            {"check": check.name, "figure": name, "value": value}
+            for check in report.checks
+            for name, value in check.figures.items()
+        ],
+        "Rows": _flat(report, {"rows", "records"}),
+        "Settings": _flat(report, {"settings"}),
+        "Provenance": _flat(report, {"format", "audit", "period", "provenance", "training"}),
+    }
+    return {name: rows for name, rows in tables.items() if rows}
+
+
+def _rows(results: Iterable[Result], **origin: object) -> Sheet:
+    """One row for each result, without the fields that are tables themselves."""
+    return [
+        origin | {name: value for name, value in result if not isinstance(value, list | dict)}
+        for result in results
+    ]
+
+
+def _by_segment(report: Report, table: str) -> Sheet:
+    return [
+        row
+        for segment in report.segments
+        for row in _rows(getattr(segment, table), column=segment.column, value=segment.value)
+    ]
+
+
+def _flat(report: Report, fields: Any) -> Sheet:
+    content = report.model_dump(mode="json", include=fields, exclude_none=True)
+    return [{"field": ".".join(path), "value": value} for path, value in _leaves(content)]
+
+
+def _leaves(node: object, *path: str) -> Iterator[tuple[tuple[str, ...], object]]:
+    if isinstance(node, Mapping):
+        for key, child in node.items():
+            yield from _leaves(child, *path, key)
+    elif isinstance(node, list):
+        yield from ((path, child) for child in node)
+    else:
+        yield path, node
+
+
+def _summary(report: Report) -> Sheet:
+    summary = summarize(report)
+    rows = [
+        ("Audit", "", f"{report.audit}, {report.period}. {summary.scope}"),
+        ("Result", "", f"{summary.headline}. {summary.qualifier}".strip()),
+        *(("Caution", "", caution) for caution in summary.cautions),
+    ]
+    for group in summary.groups:
+        rows.append((listed(group.names), group.status, f"{group.meaning} {group.action}"))
+        rows += [
+            (f"{group.names[0]}: {line.question}", VERDICTS[line.verdict], line.statement)
+            for line in group.lines
+        ]
+    rows += [(f"“{term}” means", "", meaning) for term, meaning in summary.terms.items()]
+    rows.append(("Limits", "", DISCLAIMER))
+    return [dict(zip(("topic", "verdict", "text"), row, strict=True)) for row in rows]

@@ -1,0 +1,253 @@
+"""Made-up reports that fill every section, without running an audit."""
+
+import pytest
+
+from fairness_core.equality import results as equality
+from fairness_core.proxy import results as proxy
+from fairness_core.records.summary import PeriodRecords, RecordsSummary
+from fairness_core.report import Provenance, build_report
+from fairness_core.results import (
+    Bounds,
+    Check,
+    Disparities,
+    Drivers,
+    Estimate,
+    FeatureScore,
+    Finding,
+    GapPart,
+    GroupFit,
+    PairBounds,
+    ResidualBin,
+    Segment,
+    Segments,
+)
+from fairness_core.spec import AuditSpec
+
+FOUND, OPEN, CLEAR = "disparity", "inconclusive", "no_material_disparity"
+# For each measure and verdict: the estimate. Then the half-width of its interval, and the limit.
+FIGURES = {
+    "raw_gap": ({FOUND: 140.0, OPEN: 45.0, CLEAR: 4.0}, 10.0, 50.0),
+    "adjusted_gap": ({FOUND: 100.0, OPEN: 40.0, CLEAR: -2.0}, 10.0, 50.0),
+    "impact_ratio": ({FOUND: 0.6, OPEN: 0.82, CLEAR: 0.98}, 0.03, 0.8),
+    "pe_gap": ({FOUND: 0.4, OPEN: 0.03, CLEAR: -0.02}, 0.02, 0.05),
+}
+
+
+def estimate(measure, group, value, half, **fields):
+    ends = {"low": -1, "high": 1, "range_low": -1.5, "range_high": 1.5}
+    figures = {name: value + times * half for name, times in ends.items()}
+    fields = {"estimator": "linear"} | figures | fields
+    return Estimate(measure=measure, group=group, estimate=value, **fields)
+
+
+def judged(verdicts, reference):
+    """Rows for {group: a verdict, a verdict for each measure, or None if it has no figures}."""
+    estimates, findings = [], []
+    for group, given in verdicts.items():
+        for measure, (values, half, limit) in FIGURES.items():
+            verdict = given.get(measure, CLEAR) if isinstance(given, dict) else given
+            key = {"measure": measure, "group": group, "reference": reference}
+            if verdict is None:
+                reason = f"Names cannot tell {group} apart from the other groups in these records."
+                estimates.append(Estimate(**key, estimator="linear", reason=reason))
+                findings.append(Finding(**key, verdict=OPEN, reason=reason))
+                continue
+            value = values[verdict]
+            estimates.append(estimate(measure, group, value, half, reference=reference))
+            more = {"reason": "Too few records.", "records_needed": 12_000, "reported_needed": 900}
+            ends = {"low": value - 2 * half, "high": value + 2 * half}
+            extra = more if verdict == OPEN else {"erasing_rho": 0.6}
+            findings.append(Finding(**key, verdict=verdict, threshold=limit, **ends, **extra))
+    return {"estimates": estimates, "findings": findings}
+
+
+def model_bounds(groups):
+    levels = [0.1, 0.3, 0.5, 0.7, 0.9]
+    fits = [
+        GroupFit(
+            group=group,
+            mean=1000 + 40 * k,
+            cv=1.2,
+            mape=8.0,
+            **{
+                name: [800 + 400 * level + 40 * k + offset for level in levels]
+                for name, offset in (("quantiles", 0), ("quantiles_low", -9), ("quantiles_up", 9))
+            },
+            residuals=[
+                ResidualBin(predicted=x, residual=3, error=4, deviation=9) for x in (900, 1200)
+            ],
+        )
+        for k, group in enumerate(groups)
+    ]
+    signed = {"estimate": 40, "signed_low": 22, "signed_high": 58}
+    pair = PairBounds(group=groups[-1], other=groups[0], **signed, distance=40, low=22, high=58)
+    return Bounds(draws=100, levels=levels, groups=fits, pairs=[pair])
+
+
+def name_results(groups):
+    curve = [proxy.ReliabilityBin(predicted=p, observed=p * 0.9, count=500) for p in (0.1, 0.8)]
+    measured = [
+        proxy.GroupCalibration(group=group, calibration_error=0.02, auc=0.9, curve=curve)
+        for group in groups
+    ]
+    shares = dict.fromkeys(groups, 1 / len(groups))
+    held_out = proxy.HeldOutNames(part="surname", names=900, distance_closed=0.5, groups=measured)
+    return {
+        "proxy": proxy.ProxySummary(
+            method="blend",
+            rows=19_990,
+            shares=shares,
+            shares_stated=False,
+            sources={"surname": 19_990},
+            names={"surname": {"listed": 19_000, "unlisted": 990}},
+        ),
+        "calibration": proxy.Calibration(
+            held_out=[held_out],
+            implied_shares={"surname": shares},
+            checks=[Check(name="held_out_calibration", passed=True)],
+        ),
+    }
+
+
+def make_report(
+    verdicts=None,
+    *,
+    name="auto-pricing",
+    period="2026-01",
+    reference="white",
+    outcome=None,
+    features=("territory", "vehicle_age"),
+    truth="had_claim",
+    segments=None,
+    segment_column="product",
+    checks=(),
+):
+    """`segments` maps each value to verdicts like the whole's, or to None if it is withheld."""
+    if verdicts is None:
+        verdicts = {"black": FOUND, "hispanic": OPEN, "api": CLEAR, "aian": None}
+    outcome = outcome or {"column": "premium", "favourable": "low", "threshold": 1100}
+    spec = AuditSpec.model_construct(
+        **dict(
+            AuditSpec(
+                name="audit",
+                records="records.csv",
+                columns={"surname": "last", "features": features, "truth": truth},
+                outcome=outcome,
+                notify={"webhook": "https://hooks.example/secret-token"},
+            )
+        )
+        | {"name": name, "reference_group": reference, "segments": (segment_column,)}
+    )
+    measured = [group for group, verdict in verdicts.items() if verdict]
+    groups = [reference, *measured]
+    rows = judged(verdicts, reference)
+    for group in groups:
+        rows["estimates"] += [
+            estimate("share", group, 1 / len(groups), 0.01),
+            estimate("mean", group, 1000.0, 8.0),
+            estimate("favourable_rate", group, 0.6, 0.02),
+        ]
+    for group in measured:
+        rows["estimates"] += [
+            estimate("raw_gap", group, 30.0, 4.0, estimator="weighting", headline=False),
+            estimate("denial_odds_ratio", group, 1.4, 0.1),
+        ]
+    parts = [
+        GapPart(group=group, feature=feature, estimate=20.0 + k, low=15.0 + k, high=25.0 + k)
+        for group in measured
+        for k, feature in enumerate([*features, None])
+    ]
+    scores = [FeatureScore(feature=feature, stand_in=0.2, importance=0.1) for feature in features]
+    in_segments = [
+        Segment(column=segment_column, value=value, rows=900, **judged(some, reference))
+        if some
+        else Segment(column=segment_column, value=value, rows=None, reason="Too few people.")
+        for value, some in (segments or {}).items()
+    ]
+    alarm = equality.ShiftTest(
+        kind="prior_shift", group=groups[-1], before=0.2, after=0.5, size=0.3, p_value=0, alarm=True
+    )
+    counts = PeriodRecords(audited=19_990, reasons={"the outcome is missing": 10})
+    return build_report(
+        spec,
+        period,
+        records=RecordsSummary(periods={period: counts}),
+        disparities=Disparities(
+            **rows,
+            groups=[reference, *verdicts],
+            membership="proxied",
+            drivers=Drivers(parts=parts, features=scores),
+        ),
+        equality=equality.Equality(basis="estimated", truth_arrived=0.0),
+        shift=equality.PrevalenceShift(baseline=["2025-12"], tests=[alarm]),
+        bounds=model_bounds(groups),
+        segments=Segments(segments=in_segments),
+        provenance=Provenance(inputs={f"{name}.csv": "ab" * 32}, settings="cd" * 32),
+        checks=checks,
+        **name_results(groups),
+    )
+
+
+def make_trend(report, periods=("2025-11", "2025-12", "2026-01")):
+    series = [
+        equality.Series(
+            measure=finding.measure,
+            group=finding.group,
+            periods=list(periods),
+            estimates=[report.headline(finding.measure, finding.group)] * len(periods),
+            verdicts=[finding.verdict] * len(periods),
+        )
+        for finding in report.findings
+    ]
+    first = report.findings[0]
+    change = equality.Change(
+        measure=first.measure,
+        group=first.group,
+        period=periods[-1],
+        previous_period=periods[0],
+        before=3.0,
+        after=140.0,
+        moved=True,
+        verdict_before=CLEAR,
+        verdict_after=FOUND,
+    )
+    pooled = equality.Pooled(periods=list(periods), estimate=report.estimates[0], finding=first)
+    return equality.Trend(periods=list(periods), series=series, changes=[change], pooled=[pooled])
+
+
+@pytest.fixture(scope="session")
+def report_of():
+    return make_report
+
+
+@pytest.fixture(scope="session")
+def trend_of():
+    return make_trend
+
+
+@pytest.fixture(scope="session")
+def report():
+    failed = Check(name="name_independence", passed=False, figures={"z_surname": 6.0})
+    segments = {"basic": {"black": FOUND, "api": None}, "fleet": None}
+    return make_report(segments=segments, checks=[failed])
+
+
+@pytest.fixture(scope="session")
+def report_with():
+    """A report in which every text that a user chooses begins with the given one."""
+
+    def make(text):
+        group = f"{text} g"
+        return make_report(
+            {group: FOUND, f"{text} h": OPEN, f"{text} i": None},
+            name=text,
+            reference=f"{text} r",
+            outcome={"column": f"{text} y", "favourable": "low", "threshold": 1100},
+            features=(f"{text} x",),
+            truth=f"{text} t",
+            segment_column=f"{text} s",
+            segments={text: {group: FOUND}, f"{text} w": None},
+            checks=[Check(name="overlap", passed=False, message=f"Many records of {group}.")],
+        )
+
+    return make
