@@ -15,6 +15,7 @@ from pipelines.stages.reports import report, trend
 from pipelines.work import Work
 
 SENSOR_SECONDS = 15
+_PARTITION_TAG = "dagster/partition"
 _UNFINISHED = [
     dg.DagsterRunStatus.QUEUED,
     dg.DagsterRunStatus.STARTING,
@@ -26,53 +27,66 @@ Requests = list[dg.RunRequest] | dg.SkipReason
 
 def automation(audit: Audit) -> dg.Definitions:
     """The audit's schedule and sensors, all running from the start."""
-    home, registration = audit.home, audit.registration
-    job = job_name(registration)
+    sensors = [
+        _file_sensor(audit),
+        *([_failure_sensor(audit)] if audit.spec.notify.webhook else []),
+    ]
+    return dg.Definitions(schedules=[schedule_of(audit)], sensors=sensors)
 
-    def check_schedule(context: dg.ScheduleEvaluationContext) -> Requests:
-        return requests(home, registration, context.instance, scheduled=True)
 
+def schedule_of(audit: Audit) -> dg.ScheduleDefinition:
+    def tick(context: dg.ScheduleEvaluationContext) -> Requests:
+        return requests(audit.home, audit.registration, context.instance, scheduled=True)
+
+    try:
+        return dg.schedule(
+            audit.spec.schedule.cron,
+            execution_timezone=audit.spec.schedule.timezone,
+            name=f"{audit.registration.identifier}_schedule",
+            job_name=job_name(audit.registration),
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+            description="Audits what is stale, tries failed runs again, and checks the records.",
+        )(tick)
+    except dg.DagsterInvalidDefinitionError:
+        raise InputError(
+            f'{audit.registration.settings}: schedule.cron "{audit.spec.schedule.cron}" names no '
+            'time. Give minute, hour, day, month and weekday, such as "0 6 * * *".'
+        ) from None
+
+
+def _file_sensor(audit: Audit) -> dg.SensorDefinition:
     @dg.sensor(
-        name=f"{registration.identifier}_files",
-        job_name=job,
+        name=f"{audit.registration.identifier}_files",
+        job_name=job_name(audit.registration),
         minimum_interval_seconds=SENSOR_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Audits what new files, late truth or changed settings have made stale.",
     )
     def files(context: dg.SensorEvaluationContext) -> Requests:
-        return requests(home, registration, context.instance, scheduled=False)
+        return requests(audit.home, audit.registration, context.instance, scheduled=False)
 
+    return files
+
+
+def _failure_sensor(audit: Audit) -> dg.SensorDefinition:
     @dg.run_failure_sensor(
-        name=f"{registration.identifier}_failures",
+        name=f"{audit.registration.identifier}_failures",
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Tells the audit's webhook about failed runs.",
     )
     def failures(context: dg.RunFailureSensorContext) -> None:
         run = context.dagster_run
-        if run.job_name == job or any(
-            key.path[0] == registration.slug for key in run.asset_selection or ()
-        ):
-            current = Audit.registered(home, registration)
-            webhook.queue_failure(current, run.run_id, run.tags.get("dagster/partition"))
-            webhook.deliver(current)
+        if _belongs(run, audit.registration):
+            webhook.queue_failure(audit, run.run_id, run.tags.get(_PARTITION_TAG))
+            webhook.deliver(audit)
 
-    try:
-        schedule = dg.ScheduleDefinition(
-            name=f"{registration.identifier}_schedule",
-            job_name=job,
-            cron_schedule=audit.spec.schedule.cron,
-            execution_timezone=audit.spec.schedule.timezone,
-            execution_fn=check_schedule,
-            default_status=dg.DefaultScheduleStatus.RUNNING,
-            description="Audits what is stale, tries failed runs again, and checks the records.",
-        )
-    except dg.DagsterInvalidDefinitionError:
-        raise InputError(
-            f'{registration.settings}: schedule.cron "{registration.cron}" names no time. '
-            'Give minute, hour, day, month and weekday, such as "0 6 * * *".'
-        ) from None
-    sensors = [files, failures] if audit.spec.notify.webhook else [files]
-    return dg.Definitions(schedules=[schedule], sensors=sensors)
+    return failures
+
+
+def _belongs(run: dg.DagsterRun, audit: Registration) -> bool:
+    """Assets chosen in the UI run under a job of Dagster's own."""
+    prefixes = {key.path[0] for key in run.asset_selection or ()}
+    return run.job_name == job_name(audit) or audit.slug in prefixes
 
 
 def requests(
@@ -105,22 +119,22 @@ def _stale(work: Work, instance: dg.DagsterInstance, scheduled: bool) -> list[dg
     audit = work.audit
     add_periods(instance, audit)
     archive.publish(work)
-    unfinished = dg.RunsFilter(job_name=job_name(audit.registration), statuses=_UNFINISHED)
-    busy = {run.tags.get("dagster/partition") for run in instance.get_runs(unfinished)}
+    runs = instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))
+    busy = {run.tags.get(_PARTITION_TAG) for run in runs if _belongs(run, audit.registration)}
     tasks = [period_task(each) for each in work.periods() if each.period not in busy]
     if not busy:
         tasks.append(trend_task(work))
     if scheduled and not busy and not any(tasks):
         # The tick leaves a run in the history, but no new report to fool the freshness policy.
         tasks = [Task([records], audit.periods[-1])]
-    return [_request(work, task, scheduled) for task in tasks if task]
+    return [_request(work, task) for task in tasks if task]
 
 
-def _request(work: Work, task: Task, scheduled: bool) -> dg.RunRequest:
+def _request(work: Work, task: Task) -> dg.RunRequest:
     goal = work.at(task.period).entry(report if task.period else trend)
     cause = f"{task.period}:{goal.key}:{work.audit.intake.key}"
     return dg.RunRequest(
-        run_key=task.period or trend.name if scheduled else cause,
+        run_key=cause,  # a sensor never repeats a key; a schedule does, at each tick
         partition_key=task.partition,
         asset_selection=[asset_key(stage, work.audit.registration) for stage in task.stages],
     )

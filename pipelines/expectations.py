@@ -19,6 +19,7 @@ from fairness_core.table import Table
 os.environ["GX_ANALYTICS_ENABLED"] = "false"  # read when the library is imported
 import great_expectations as gx
 from great_expectations import expectations as gxe
+from great_expectations.data_context.types.base import ProgressBarsConfig
 
 _COUNTS_ONLY = {"result_format": "BASIC", "partial_unexpected_count": 0}
 _LARGEST = float(np.finfo(float).max)
@@ -196,6 +197,6 @@ def _failures(suite: Suite, frame: pd.DataFrame) -> dict[str, int]:
 @cache
 def _batches() -> Any:
     context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = {"globally": False}
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("frames").add_dataframe_asset("frame")
     return asset.add_batch_definition_whole_dataframe("whole")

@@ -56,11 +56,19 @@ class Launcher:
             )
         if result.success:
             return None
+        # Dagster turns Ctrl-C into a failed run, after which the next period would start.
+        if any(_interrupted(event) for event in result.all_events):
+            raise KeyboardInterrupt
         for event in result.get_step_failure_events():
-            if told := event.step_failure_data.user_failure_data:
-                status = told.metadata.get(EXIT_STATUS)
-                return Failed(run_id, told.description, status.value if status else FAILED)
+            told = event.step_failure_data.user_failure_data
+            if told and isinstance(status := told.metadata.get(EXIT_STATUS), dg.IntMetadataValue):
+                return Failed(run_id, told.description or "", status.value or FAILED)
         return Failed(run_id, f"Run {run_id} failed. `disparity ui` shows its log.", FAILED)
+
+
+def _interrupted(event: dg.DagsterEvent) -> bool:
+    error = getattr(event.event_specific_data, "error", None)
+    return error is not None and "Interrupt" in (error.cls_name or "")
 
 
 @contextmanager

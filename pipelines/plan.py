@@ -49,7 +49,7 @@ def trend_task(work: Work) -> Task | None:
     return Task([trend]) if reported and due(work, [trend]) else None
 
 
-def blockage(work: Work, stages: list[Stage] | None = None) -> str | None:
+def blockage(work: SharedWork, stages: list[Stage] | None = None) -> str | None:
     """Why the period can have no report, if a stored verdict says so."""
     for stage in work.lineage(report) if stages is None else stages:
         entry = work.entry(stage)

@@ -48,7 +48,8 @@ class Workbench:
 def resources(home: Home) -> dict[str, object]:
     @dg.resource(required_resource_keys={"dask"}, description="The home, and its audits' files.")
     def workbench(context: dg.InitResourceContext) -> Iterator[Workbench]:
-        with alive(home, context.run_id or "unknown"), ExitStack() as stack:
+        assert context.run
+        with alive(home, context.run.run_id), ExitStack() as stack:
             yield Workbench(Home(home.root), context.resources.dask, stack)
 
     return {"workbench": workbench, "dask": Dask()}

@@ -44,9 +44,10 @@ def run_audit(home: Home, path: Path, progress: Progress, period: str | None = N
     audit = Audit.load(home, path, progress, attended=True)
     work = Work.on(audit)
     try:
+        scheduler = home.dask_scheduler
         with audit.in_use():
             periods = _admit(work, period)
-            status = _catch_up(work, periods)
+            status = _catch_up(work, periods, scheduler)
             outcome = Outcome(audit, current_reports(periods), status)
         archive.sweep(work)
         return outcome
@@ -67,7 +68,7 @@ def trained_proxy(path: Path | None, progress: Progress) -> tuple["NameProxy", "
         with launcher(work) as dagster:
             failed = dagster.run(Task(stages))
         # A failed check is better told by loading, which names it.
-        if failed and failed.message:
+        if failed and not blockage(work, list(SHARED)):
             raise (InputError if failed.status == BAD_INPUT else StepError)(failed.message)
     return load_proxy(work)
 
@@ -77,15 +78,15 @@ def _admit(work: Work, period: str | None) -> list[Work]:
     audit, home = work.audit, work.home
     known = home.registered(audit.registration)
     if known != audit.registration:
-        from pipelines.automation import automation
+        from pipelines.automation import schedule_of
 
-        automation(audit)
+        schedule_of(audit)
     periods = [each for each in work.periods() if period in (None, each.period)]
     if not periods:
         raise InputError(
             f'The records have no period "{period}". They have {", ".join(audit.periods)}.'
         )
-    period_task(periods[0])  # reads the home's settings, which may be at fault too
+    period_task(periods[0])  # finds the census files, which may be at fault too
     if known and known.settings != audit.registration.settings:
         say(f'This file takes the place of {known.settings} as "{audit.spec.name}".')
     for notice in audit.summary.notices:
@@ -100,7 +101,7 @@ def _tasks(work: Work, periods: list[Work]) -> Iterator[Task]:
     yield from filter(None, [trend_task(work)])
 
 
-def _catch_up(work: Work, periods: list[Work]) -> int:
+def _catch_up(work: Work, periods: list[Work], scheduler: str | None) -> int:
     name, status, dagster = work.spec.name, 0, None
     archive.publish(work)
     with ExitStack() as stack:
@@ -108,7 +109,7 @@ def _catch_up(work: Work, periods: list[Work]) -> int:
             if dagster is None:
                 from pipelines.launch import launcher
 
-                runner = stack.enter_context(cluster.connect(work.home.dask_scheduler))
+                runner = stack.enter_context(cluster.connect(scheduler))
                 dagster = stack.enter_context(launcher(replace(work, runner=runner)))
             say(f"{name}: " + (f"auditing {task.period}" if task.period else "drawing the trend"))
             if failed := dagster.run(task):

@@ -1,0 +1,168 @@
+"""Killed runs, simultaneous runs and a killed Dask worker, against an undisturbed run."""
+
+import argparse
+import multiprocessing
+import os
+import random
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from benchmarks.studies import print_table
+from fairness_core import proxy
+from fairness_core.progress import silent
+from fairness_core.synthetic.insurance import write_insurance_book
+from pipelines import cli
+from pipelines.home import Home
+from pipelines.instance import open_instance
+from pipelines.runs import trained_proxy
+
+if TYPE_CHECKING:
+    from distributed import LocalCluster
+
+# Runs are forked with their libraries loaded, so that kills fall on work and not on imports.
+_PROCESSES = multiprocessing.get_context("forkserver")
+_PROCESSES.set_forkserver_preload(
+    ["pipelines.launch", "pipelines.expectations", "torch._dynamo", "matplotlib.figure"]
+    + [f"fairness_core.{name}" for name in ("disparity.estimates", "equality.shift")]
+)
+
+
+class Ending(NamedTuple):
+    disturbed: bool
+    """False if the run had finished before the kill came."""
+    same: bool
+    """Equal bytes in every report.json, no draft left, and no run left open in Dagster."""
+
+
+class Trial:
+    """Runs one audit again and again, each time in a copy of one home."""
+
+    def __init__(self, settings: Path, template: Home) -> None:
+        self._settings, self._template = settings, template
+        home = self._new_home()
+        run = self._start(home)
+        started = time.monotonic()
+        run.join()
+        self.seconds = time.monotonic() - started
+        self._expected = _reports(home)
+        if run.exitcode or not self._expected:
+            raise RuntimeError("The undisturbed run failed.")
+
+    def killed(self, fraction: float, successors: int = 1) -> Ending:
+        home = self._new_home()
+        run = self._start(home)
+        run.join(fraction * self.seconds)
+        run.kill()
+        run.join()
+        reruns = [self._start(home) for _ in range(successors)]
+        return Ending(run.exitcode == -signal.SIGKILL, self._finish(home, *reruns))
+
+    def together(self) -> Ending:
+        home = self._new_home()
+        return Ending(True, self._finish(home, self._start(home), self._start(home)))
+
+    def on_cluster(self, *, kill: bool) -> Ending:
+        home, killed = self._new_home(), False
+        with local_cluster() as cluster, cluster.get_client() as client:
+            run = self._start(home, cluster.scheduler_address)
+            while kill and not killed and run.is_alive():
+                busy = [address for address, tasks in client.processing().items() if tasks]
+                for worker in cluster.workers.values():
+                    if not killed and worker.worker_address in busy:
+                        os.kill(worker.pid, signal.SIGKILL)
+                        killed = True
+                time.sleep(0.02)
+            return Ending(killed, self._finish(home, run))
+
+    def _new_home(self) -> Home:
+        root = tempfile.mkdtemp(dir=self._template.root.parent)
+        return Home(Path(shutil.copytree(self._template.root, root, dirs_exist_ok=True)))
+
+    def _start(self, home: Home, scheduler: str = "") -> BaseProcess:
+        run = _PROCESSES.Process(target=_run, args=(self._settings, home.root, scheduler))
+        run.start()
+        return run
+
+    def _finish(self, home: Home, *runs: BaseProcess) -> bool:
+        for run in runs:
+            run.join()
+        with open_instance(home) as instance:
+            closed = all(run.is_finished for run in instance.get_runs())
+        tidy = closed and not any(home.root.rglob(".draft-*"))
+        same = tidy and not any(run.exitcode for run in runs) and _reports(home) == self._expected
+        shutil.rmtree(home.root)
+        return same
+
+
+def quick_home(root: Path) -> Home:
+    """A home whose LSTM trains in seconds."""
+    home = Home.open(root)
+    settings = proxy.Training.quick().model_dump(mode="json", exclude_defaults=True)
+    lines = [f"{key} = {str(value).lower()}" for key, value in settings.items()]
+    home.settings_file.write_text("\n".join(["[name_proxy]", *lines]))
+    return home
+
+
+def local_cluster() -> "LocalCluster":
+    from distributed import LocalCluster
+
+    return LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+    )
+
+
+def _run(settings: Path, home: Path, scheduler: str) -> None:
+    os.environ["DISPARITY_DASK_SCHEDULER"] = scheduler
+    sys.argv = ["disparity", "run", str(settings), "--home", str(home)]
+    sys.stdout = sys.stderr = (home / f"{os.getpid()}.log").open("w")
+    cli.main()
+
+
+def _reports(home: Home) -> dict[str, bytes]:
+    paths = home.reports.glob("*/*/current/report.json")
+    return {path.parts[-3]: path.read_bytes() for path in paths}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=20)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    rng = random.Random(options.seed)
+    with tempfile.TemporaryDirectory() as scratch:
+        book = write_insurance_book(Path(scratch), rows=3000, months=2, truth_lag=1)
+        with book.settings.open("a") as file:
+            file.write("[model]\nmax_epochs = 5\n")
+        home = quick_home(Path(scratch) / "home")
+        trained_proxy(home.root, silent)
+        shutil.rmtree(home.dagster)  # so that kills can also fall on creating the instance
+        trial = Trial(book.settings, home)
+        scenarios = {
+            "Killed at a random moment, then run again": lambda: [
+                trial.killed(rng.random()) for _ in range(options.kills)
+            ],
+            "Two runs started together": lambda: [trial.together()],
+            "Dask, two worker processes": lambda: [trial.on_cluster(kill=False)],
+            "Dask, one worker killed during a task": lambda: [trial.on_cluster(kill=True)],
+        }
+        endings = ((name, run()) for name, run in scenarios.items())
+        print_table(
+            ["Scenario", "Trials", "Disturbed", "Same report.json, byte for byte"],
+            (
+                [name, len(ends), sum(e.disturbed for e in ends), sum(e.same for e in ends)]
+                for name, ends in endings
+            ),
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,139 @@
+"""The assets as the UI and Dagster's own command line run them."""
+
+import json
+import re
+
+import dagster as dg
+import pandas as pd
+import pytest
+
+import fairness_core.tarnet
+from fairness_core.synthetic.insurance import write_insurance_book
+from pipelines.assets import add_periods
+from pipelines.catalogue import load_definitions
+from pipelines.instance import alive, open_instance
+
+SURNAME, ID = "Zzyzxwicz", "ID-8675309"
+MARKUP = "<img src=x> [link](x) **loud**"
+
+
+def materialize(project, name, period):
+    project.register()
+    job = load_definitions(project.home).resolve_job_def("audit_prices")
+    with open_instance(project.home) as instance:
+        add_periods(instance, project.work().audit)
+        return job.execute_in_process(
+            instance=instance,
+            partition_key=period,
+            asset_selection=[dg.AssetKey(["prices", name])],
+            raise_on_error=False,
+        )
+
+
+def history(home):
+    with open_instance(home) as instance:
+        return [entry for run in instance.get_run_ids() for entry in instance.all_logs(run)]
+
+
+def test_one_asset_alone_reuses_what_is_stored(audited):
+    [made] = materialize(audited, "mc_samples", "2026-01").get_asset_materialization_events()
+    assert made.materialization.metadata["reused"].value
+
+
+def test_one_asset_alone_never_reads_a_stale_input(audited):
+    audited.write(2, gap=0)
+    assert materialize(audited, "report", "2026-02").success
+    report = json.loads((audited.current("2026-02") / "report.json").read_text())
+    gaps = [row for row in report["estimates"] if row["measure"] == "adjusted_gap"]
+    assert all(abs(row["estimate"]) < 10 for row in gaps if row["headline"])
+
+
+def test_a_failed_check_stops_a_later_downstream_only_run(audited):
+    # Only the limit changes, so the network and its samples are still in the store.
+    audited.spoil(2)
+    audited.add("[policy]\nmax_set_aside = 0.5")
+    assert materialize(audited, "mc_samples", "2026-02").success
+    audited.edit("max_set_aside = 0.5", "max_set_aside = 0.1")
+    checks = materialize(audited, "records", "2026-02").get_asset_check_evaluations()
+    assert [check.check_name for check in checks if not check.passed] == ["few_rows_set_aside"]
+    for name in ("disparity_bounds", "report"):
+        [failure] = materialize(audited, name, "2026-02").get_step_failure_events()
+        assert "few_rows_set_aside" in failure.step_failure_data.user_failure_data.description
+    assert not audited.current("2026-02").exists()
+
+
+def test_the_text_of_a_library_error_reaches_no_log(project, monkeypatch):
+    def fail(*_):
+        raise ValueError(f"could not convert {SURNAME!r}")
+
+    monkeypatch.setattr(fairness_core.tarnet, "fit_tarnet", fail)
+    ran = project.run("--period", "2026-01")
+    assert ran.status == 1
+    assert "ValueError" in ran.err
+    assert SURNAME not in ran.out + ran.err + repr(history(project.home))
+
+
+def test_a_killed_run_is_closed_and_a_live_one_is_not(audited):
+    job = load_definitions(audited.home).resolve_job_def("train_name_proxy")
+    with open_instance(audited.home) as instance:
+        killed, live = (
+            instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED).run_id
+            for _ in range(2)
+        )
+    (audited.home.locks / f"{killed}.run").touch()
+    with alive(audited.home, live), open_instance(audited.home) as instance:
+        assert instance.get_run_by_id(killed).is_failure
+        assert not instance.get_run_by_id(live).is_finished
+
+
+@pytest.fixture(scope="module")
+def book(tmp_path_factory):
+    """Names and ZIP codes, with one person who is easy to find, and markup wherever it fits."""
+    book = write_insurance_book(tmp_path_factory.mktemp("book"), rows=8000, months=1, truth_lag=0)
+    [path] = book.settings.parent.glob("records/*.csv")
+    frame = pd.read_csv(path, dtype=str, keep_default_na=False)
+    frame.loc[[0, 1, 2], ["last_name", "policy_id"]] = SURNAME, ID
+    frame.loc[1, "premium"] = SURNAME
+    frame.replace("liability", MARKUP).to_csv(path, index=False)
+    settings = book.settings.read_text().replace("auto-pricing", MARKUP)
+    book.settings.write_text(settings + "[model]\nmax_epochs = 3\n[schedule]\nsettle_seconds = 0")
+    return book
+
+
+def test_from_census_files_to_a_report_that_names_nobody(book, proxy_home, disparity):
+    ran = disparity("run", book.settings, "--home", proxy_home.root, "--json")
+    assert ran.status == 0, ran.err
+    [report] = json.loads(ran.out)
+    verdicts = {
+        f["group"]: f["verdict"] for f in report["findings"] if f["measure"] == "adjusted_gap"
+    }
+    assert verdicts[book.gap_group] == "disparity" != verdicts[book.clean_group]
+    assert set(report["provenance"]["tables"]) == {"name_tables", "name_proxy", "geography_table"}
+
+    events = [entry.dagster_event for entry in history(proxy_home) if entry.dagster_event]
+    of_type = {kind: [e for e in events if e.event_type == kind] for kind in dg.DagsterEventType}
+    shown = {
+        e.event_specific_data.check_name
+        for e in of_type[dg.DagsterEventType.ASSET_CHECK_EVALUATION]
+    }
+    assert {check["name"] for check in report["checks"]} <= shown
+
+    made = [e.materialization for e in of_type[dg.DagsterEventType.ASSET_MATERIALIZATION]]
+    [metadata] = [each.metadata for each in made if each.asset_key.path[-1] == "report"]
+    assert "data:image/png;base64" in metadata["charts"].value
+    assert "loud" in metadata["findings"].value
+    assert not re.search(r"(?<!\\)(<img|\[link|\*\*loud)", metadata["findings"].value)
+
+    outside_the_store = [
+        p for name in ("dagster", "reports") for p in (proxy_home.root / name).rglob("*")
+    ]
+    seen = [p.read_bytes() for p in outside_the_store if p.is_file()]
+    seen.append((ran.out + ran.err + repr(events)).encode())
+    assert not any(word.lower().encode() in text.lower() for text in seen for word in (SURNAME, ID))
+
+
+def test_a_missing_census_file_is_refused(book, disparity, tmp_path):
+    (tmp_path / "settings.toml").write_text('[census]\nsurnames = "newer.xlsx"')
+    ran = disparity("run", book.settings, "--home", tmp_path)
+    assert ran.status == 2
+    assert "census.surnames" in ran.err

@@ -1,0 +1,58 @@
+"""A change redoes what depends on it, and nothing else."""
+
+import pandas as pd
+import pytest
+
+from pipelines.stages import stages_of
+
+EQUALITY = {"prevalence_shift", "proportional_equality", "report"}
+ESTIMATES = {"disparity_bounds", "disparity_estimates", "report"}
+NETWORK = {"bayesian_tarnet", "mc_samples", *ESTIMATES}
+
+
+def keys(project):
+    work = project.work()
+    stages = [stage for stage in stages_of(work.spec) if stage.scope == "period"]
+    return {each.period: each.keys(*stages) for each in work.periods()}
+
+
+def resave(project):
+    frame = pd.read_csv(project.month(1))
+    frame.assign(note="x").iloc[:, ::-1].to_csv(project.month(1), index=False, sep=";")
+
+
+CHANGES = {
+    "resaved file": (resave, set(), set()),
+    "new month": (lambda p: p.write(3), set(), set()),
+    "webhook": (lambda p: p.add('[notify]\nwebhook = "http://127.0.0.1/"'), set(), set()),
+    "cron": (lambda p: p.add('cron = "0 0 1 * *"'), set(), set()),
+    "late truth": (lambda p: p.write(1, claim=None), {"records", *EQUALITY}, EQUALITY),
+    "corrected prices": (lambda p: p.write(2, gap=0), set(), {"records", *NETWORK, *EQUALITY}),
+    "policy": (lambda p: p.add("[policy]\nmaterial_gap = 0.1"), *[ESTIMATES | EQUALITY] * 2),
+    "threshold": (lambda p: p.edit("550", "560"), *[ESTIMATES | EQUALITY] * 2),
+    "draws": (
+        lambda p: p.edit("draws = 5", "draws = 6"),
+        *[{"mc_samples", "disparity_bounds", "report"}] * 2,
+    ),
+    "epochs": (lambda p: p.edit("max_epochs = 2", "max_epochs = 3"), NETWORK, NETWORK),
+    "quantifier": (lambda p: p.add('[shift]\nquantifier = "scaled_average"'), EQUALITY, EQUALITY),
+    "seed": (lambda p: p.edit("records =", "seed = 1\nrecords ="), *[NETWORK | EQUALITY] * 2),
+}
+
+
+@pytest.mark.parametrize(("change", "january", "february"), CHANGES.values(), ids=CHANGES)
+def test_what_a_change_redoes(project, change, january, february):
+    before = keys(project)
+    change(project)
+    after = keys(project)
+    redone = [{name for name in old if after[p][name] != old[name]} for p, old in before.items()]
+    assert redone == [january, february]
+
+
+def test_reported_groups_or_own_probabilities_need_no_proxy(project):
+    assert "name_proxy" not in [stage.name for stage in stages_of(project.work().spec)]
+    project.edit('reported_group = "sex"', 'surname = "n"')
+    project.edit('"male"', '"white"')
+    assert "name_proxy" in [stage.name for stage in stages_of(project.work().spec)]
+    project.edit('surname = "n"', 'surname = "n"\nprobabilities = {white = "w", black = "b"}')
+    assert "name_proxy" not in [stage.name for stage in stages_of(project.work().spec)]

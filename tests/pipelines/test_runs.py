@@ -1,0 +1,153 @@
+"""`disparity run`, as a user or a cron job sees it."""
+
+import errno
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import fairness_core.report
+from fairness_core.report import Report
+from pipelines.instance import open_instance
+from pipelines.store import file_digest
+
+
+def published(project):
+    files = (path for path in project.home.reports.rglob("*") if path.is_file())
+    return {path: path.read_bytes() for path in files}
+
+
+def test_the_report_matches_a_plain_group_by_and_says_what_it_was_made_from(audited):
+    ran = audited.run("--json")
+    reports = [Report.model_validate(each) for each in json.loads(ran.out)]
+    assert (ran.status, [report.period for report in reports]) == (0, ["2026-01", "2026-02"])
+    means = pd.read_csv(audited.month(2)).groupby("sex")["price"].mean()
+    gap = reports[1].headline("raw_gap", "female")
+    assert gap.estimate == pytest.approx(means["female"] - means["male"])
+    assert reports[1] == Report.load(audited.current("2026-02") / "report.json")
+    assert reports[1].provenance.inputs == {"records/2.csv": file_digest(audited.month(2))}
+    assert reports[0].provenance.model != reports[1].provenance.model
+    assert (audited.home.reports / "prices/trend/current/trend.html").exists()
+
+
+def test_exit_statuses_and_options(audited, disparity):
+    assert audited.run("--fail-on-disparity").status == 3
+    ran = disparity("--home", audited.home.root, "run", audited.settings, "--period", "2026-01")
+    assert ran.status == 0
+    assert "2026-01/current/report.html" in ran.out
+    assert "2026-02" not in ran.out
+    ran = audited.run("--period", "2027-01")
+    assert ran.status == 2
+    assert "2026-01, 2026-02" in ran.err
+
+
+@pytest.mark.parametrize("nothing_to_do", [False, True], ids=["help", "run"])
+def test_start_up_imports_no_heavy_library(audited, nothing_to_do):
+    arguments = ["run", audited.settings, "--home", audited.home.root] if nothing_to_do else ["-h"]
+    command = [sys.executable, "-X", "importtime", "-m", "pipelines", *arguments]
+    audited.run()
+    ran = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in ran.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"dagster", "torch", "great_expectations", "matplotlib", "sklearn"}
+
+
+BAD_INPUT = {
+    "missing column": (lambda p: p.edit('"risk"', '"risc"'), "risc"),
+    "unknown setting": (lambda p: p.edit("draws", "drawz"), "drawz"),
+    "no files": (lambda p: p.edit("*.csv", "*.tsv"), "tsv"),
+    "no settings": (lambda p: p.settings.unlink(), "audit.toml"),
+    "empty file": (lambda p: p.month(2).write_text(""), "2.csv"),
+    "cron": (lambda p: p.add('cron = "61 25 * * *"'), "schedule.cron"),
+    "home settings": (lambda p: p.home.settings_file.write_text("dask = 1"), "settings.toml"),
+}
+
+
+@pytest.mark.parametrize(("spoil", "named"), BAD_INPUT.values(), ids=BAD_INPUT)
+def test_bad_input_gives_one_message_and_changes_no_result(audited, spoil, named):
+    before = published(audited)
+    spoil(audited)
+    ran = audited.run("--json")
+    assert (ran.status, ran.out) == (2, "")
+    assert named in ran.err
+    assert ran.err.count("Error") == 1
+    assert published(audited) == before
+
+
+def test_a_re_audit_keeps_the_old_report_and_clears_the_old_work(audited):
+    old = audited.current("2026-02").resolve()
+    audited.write(2, gap=0)
+    assert audited.run().status == 0
+    new = audited.current("2026-02").resolve()
+    verdicts = [
+        Report.load(folder / "report.json").finding("adjusted_gap", "female").verdict
+        for folder in (old, new)
+    ]
+    assert verdicts == ["disparity", "no_material_disparity"]
+    assert old.name in audited.home.index.read_text()
+    store = audited.work().audit.store
+    assert len(list(store.rglob("weights.safetensors"))) == 2
+    assert len(list(store.glob("intake/*/manifest.json"))) == 1
+
+
+def test_a_blocked_period_has_no_current_report_and_the_others_keep_theirs(audited):
+    old = audited.current("2026-02").resolve()
+    audited.spoil(2)
+    for _ in range(2):
+        ran = audited.run("--json", "--fail-on-disparity")
+        assert ran.status == 1
+        assert ran.err.count("few_rows_set_aside") == 1
+        assert [report["period"] for report in json.loads(ran.out)] == ["2026-01"]
+    assert not audited.current("2026-02").exists()
+    assert (old / "report.html").exists()
+    assert "Blocked" in audited.home.index.read_text()
+    assert len(pd.read_parquet(audited.home.reports / "prices/set_aside.parquet")) == 120
+
+    audited.write(2)
+    assert audited.run().status == 0
+    assert audited.current("2026-02").resolve() == old
+
+
+def test_a_blocked_period_is_left_out_of_the_history_of_later_ones(project):
+    project.spoil(1)
+    ran = project.run("--json", "--period", "2026-02")
+    assert ran.status == 0
+    assert json.loads(ran.out)[0]["shift"]["baseline"] == []
+
+
+def test_after_a_full_disk_the_next_run_finishes_without_training_again(audited, monkeypatch):
+    def write_half(report, folder, **_):
+        (folder / "report.json").write_text("{")
+        raise OSError(errno.ENOSPC, "full")
+
+    audited.write(3)
+    with monkeypatch.context() as patch:
+        patch.setattr(fairness_core.report, "write_report", write_half)
+        ran = audited.run()
+    assert ran.status == 1
+    assert "No space left" in ran.err
+    assert not list((audited.home.reports / "prices/2026-03").rglob("report.json"))
+    assert audited.run().status == 0
+    with open_instance(audited.home) as instance:
+        keys = instance.get_runs(limit=2)[1].asset_selection
+    assert [key.to_user_string() for key in keys] == ["prices/report"]
+
+
+def test_an_interrupt_stops_the_whole_command(project, monkeypatch):
+    import fairness_core.tarnet
+
+    calls = []
+
+    def interrupted(*_):
+        calls.append(1)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(fairness_core.tarnet, "fit_tarnet", interrupted)
+    assert (project.run().status, calls) == (130, [1])
+
+
+@pytest.mark.parametrize(("document", "field"), [("report", "findings"), ("settings", "outcome")])
+def test_schemas_are_printed(disparity, document, field):
+    assert field in json.loads(disparity("schema", document).out)["properties"]
