@@ -21,7 +21,7 @@ from fairness_core.records.cells import (
 )
 from fairness_core.records.dates import is_ambiguous, to_periods
 from fairness_core.records.duplicates import SeenIds
-from fairness_core.records.furniture import equals_sum_above, labelled_totals, repeats_header
+from fairness_core.records.furniture import repeats_header, totals
 from fairness_core.records.inputs import Cells, Inputs
 from fairness_core.records.numbers import DecimalMarks
 from fairness_core.records.source import Block, Source
@@ -172,7 +172,7 @@ class Converter:
         faults = {
             "more cells than the header": np.isin(block.lines, block.too_long),
             "a repeat of the header": repeats_header(block, source.header),
-            "a row of totals": labelled_totals(block) | equals_sum_above(outcome),
+            "a row of totals": totals(block, outcome),
             f'"{columns.date}" is missing or no date in a {self._spec.period}': ~is_true(
                 periods.is_valid()
             ),

@@ -60,17 +60,13 @@ def spell(cell: Any) -> str:
     if isinstance(cell, float):
         text = repr(float(cell)).removesuffix(".0")
         return text + "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
-    return str(cell)
+    return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
 
 
 def as_written(cells: pa.Array) -> pa.Array:
     """A column of any type as text. Whole numbers have no point and no exponent."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
-    if _is_exotic(cells.type):
-        return pa.array(
-            [None if cell is None else str(cell) for cell in cells.to_pylist()], pa.string()
-        )
     if not pa.types.is_floating(cells.type):
         return cells.cast(pa.string())
     values = cells.to_numpy(zero_copy_only=False)
@@ -78,12 +74,6 @@ def as_written(cells: pa.Array) -> pa.Array:
     integers = pa.array(np.where(whole, values, 0).astype(np.int64), mask=~whole)
     others = pa.array(values, mask=whole | np.isnan(values))
     return pc.coalesce(integers.cast(pa.string()), others.cast(pa.string()))
-
-
-def _is_exotic(kind: pa.DataType) -> bool:
-    return (
-        pa.types.is_nested(kind) or pa.types.is_null(kind) or isinstance(kind, pa.BaseExtensionType)
-    )
 
 
 def as_text(cells: pa.Array) -> pa.Array:
@@ -95,7 +85,6 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 def by_distinct(cells: pa.Array, parse: Callable[[pa.Array], Any]) -> pa.Array:
     """`parse` of the distinct spellings in a column, spread over its rows again."""
-    cells = as_written(cells) if _is_exotic(cells.type) else cells
     encoded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
     return pa.array(parse(as_text(encoded.dictionary))).take(encoded.indices)
 

@@ -16,10 +16,12 @@ from fairness_core.records.cells import as_text, by_distinct, by_word, plain
 Order = Literal["mdy", "dmy"]
 Span = Literal["month", "quarter", "year"]
 
+ORDERS: tuple[Order, ...] = ("mdy", "dmy")
+_ENOUGH_DAYS = 10
 # 1900-01-01 and 9999-12-31 are what databases write for "no date".
 _YEARS = range(1950, 2100)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_TIME = r"(?:[t:_, ]+|\s+at\s+)\d\d?:\d\d.*$|t\d{4,6}.*$"
+_TIME = r"(\d)(?:(?:[t:_, ]+|\s+at\s+)\d\d?:\d\d|t\d{4,6}).*$"
 _NOISE = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bof\b")
 
 
@@ -39,8 +41,10 @@ def shown_order(blocks: Iterable[pa.Array], where: str) -> Order | None:
     votes = Counter[Order]()
     for cells in blocks:
         for day in _distinct(cells):
-            fits = [order for order in ("mdy", "dmy") if _period(day, "month", order)]
-            votes.update(fits if len(fits) == 1 else [])  # type: ignore[arg-type]
+            fits = [order for order in ORDERS if _period(day, "month", order)]
+            votes.update(fits if len(fits) == 1 else [])
+        if votes.total() >= _ENOUGH_DAYS:
+            break
     if not votes:
         return None
     order, count = votes.most_common(1)[0]
@@ -59,7 +63,7 @@ def _coarse(cells: pa.Array) -> pa.Array:
 
 
 def _days(text: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(plain(text), _TIME, "")
+    return pc.replace_substring_regex(plain(text), _TIME, r"\1")
 
 
 def _distinct(cells: pa.Array) -> list[str]:

@@ -24,6 +24,7 @@ from fairness_core.table import Array
 
 CHUNK_CHARACTERS = 8_000_000
 MAX_CELL = csv.field_size_limit()
+_HEAD_CHARACTERS = 1_000_000
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
 
@@ -35,7 +36,7 @@ def open_text(path: Path, name: str, wanted: Collection[str], keep_blank: bool) 
         pieces = iter(partial(stream.read, 1 << 16), b"")
         encoding = encoding_of(next((p for p in pieces if not p.isascii() or b"\0" in p), b""))
     with _bytes(path) as (stream, _):
-        head = io.StringIO(io.TextIOWrapper(stream, encoding).read(CHUNK_CHARACTERS // 8))
+        head = io.StringIO(io.TextIOWrapper(stream, encoding).read(_HEAD_CHARACTERS))
     lines = list(islice(head, HEAD_ROWS))
     candidates = []
     for separator in _SEPARATORS:

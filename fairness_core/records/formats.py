@@ -1,6 +1,7 @@
 """Workbooks, Parquet files and data frames as sources, and the choice of a file's reader."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from fairness_core.errors import InputError
-from fairness_core.records.cells import spell
+from fairness_core.records.cells import is_true, spell
 from fairness_core.records.delimited import open_text
 from fairness_core.records.files import PARQUET, WORKBOOK
 from fairness_core.records.header import HEAD_ROWS, find_header
@@ -57,9 +58,28 @@ def open_frame(frame: pd.DataFrame) -> Source:
 
 def _from_series(series: pd.Series) -> pa.Array:
     try:
-        return pa.chunked_array(pa.array(series, from_pandas=True)).combine_chunks()
+        return _ordinary(pa.chunked_array(pa.array(series, from_pandas=True)).combine_chunks())
     except (pa.ArrowException, OverflowError):
         return _typed(series.astype(object).where(series.notna(), "").tolist())
+
+
+def _ordinary(cells: pa.Array) -> pa.Array:
+    """A column as numbers, times or plain text, which are the types that the parsers know."""
+    kind, types = cells.type, pa.types
+    if types.is_dictionary(kind):
+        return _ordinary(cells.dictionary_decode())
+    if types.is_float16(kind):
+        return cells.cast(pa.float32())
+    if types.is_null(kind) or types.is_large_string(kind) or types.is_string_view(kind):
+        return cells.cast(pa.string())
+    if types.is_primitive(kind) or types.is_decimal(kind) or types.is_string(kind):
+        return cells
+    # Bytes, lists and pandas' periods, by way of what Python would print.
+    return _spelled(cells.to_pandas().astype(object).where(is_true(cells.is_valid()), None))
+
+
+def _spelled(values: Iterable[Any]) -> pa.Array:
+    return pa.array([None if value is None else spell(value) for value in values], pa.string())
 
 
 def _slices(
@@ -92,7 +112,7 @@ def _open_parquet(path: Path, name: str) -> Source:
                     batch = batch.append_column(
                         key, pa.repeat(pa.scalar(value, pa.string()), len(batch))
                     )
-                cells = {index: batch[header[index]] for index in positions}
+                cells = {index: _ordinary(batch[header[index]]) for index in positions}
                 lines, line = np.arange(len(batch)) + line + 1, line + len(batch)
                 yield Block(cells, lines, line / file.metadata.num_rows)
 
@@ -158,8 +178,6 @@ def _typed(cells: list[Any]) -> pa.Array:
     values = [None if cell == "" else cell for cell in cells]
     kinds = set(map(type, values)) - {type(None)}
     if len(kinds) == 1 or kinds == {int, float}:
-        try:
+        with suppress(pa.ArrowException, OverflowError):
             return pa.array(values)
-        except (pa.ArrowException, OverflowError):
-            pass
-    return pa.array([None if value is None else spell(value) for value in values], pa.string())
+    return _spelled(values)

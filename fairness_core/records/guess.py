@@ -11,8 +11,8 @@ import pyarrow as pa
 from fairness_core.errors import InputError
 from fairness_core.records.canonical import MAX_LEVELS
 from fairness_core.records.cells import to_flags, to_tracts, to_zips
-from fairness_core.records.dates import Span, is_ambiguous, shown_order, to_periods
-from fairness_core.records.furniture import labelled_totals, repeats_header
+from fairness_core.records.dates import ORDERS, Span, is_ambiguous, shown_order, to_periods
+from fairness_core.records.furniture import repeats_header, totals
 from fairness_core.records.header import is_heading
 from fairness_core.records.numbers import to_numbers
 from fairness_core.records.source import Source
@@ -103,7 +103,7 @@ class _Column:
         named = self.says(r"date|\b(month|period|quarter|time|dt|on|at)\b|^year$")
         if not named and self.profile.kind != "category":
             return False
-        return any(self.mostly(to_periods(self.cells, "year", order)) for order in ("mdy", "dmy"))
+        return any(self.mostly(to_periods(self.cells, "year", order)) for order in ORDERS)
 
 
 def guess_settings(source: Source) -> Guess:
@@ -113,12 +113,12 @@ def guess_settings(source: Source) -> Guess:
         raise InputError(f"{source.name} is empty below its header.")
     if not is_heading(source.header) and np.isfinite(to_numbers(pa.array(source.header))).any():
         raise InputError(f"{source.name} seems to have no row of column names. Add one at the top.")
-    records = ~labelled_totals(block) & ~repeats_header(block, source.header)
+    records = ~totals(block) & ~repeats_header(block, source.header)
     columns = [cells.filter(records) for cells in block.cells.values()]
     free = {
         name.strip(): _Column(name.strip(), cells, Profile.of([cells]))
         for name, cells in zip(source.header, columns, strict=True)
-        if name.strip() and not pa.types.is_nested(cells.type)
+        if name.strip()
     }
     guess, taken = Guess(), _take_roles(free)
     guess.roles = {role: column.name for role, column in taken.items()}

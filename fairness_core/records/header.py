@@ -11,8 +11,10 @@ HEAD_ROWS = 100
 MAX_COLUMNS = 2000
 
 _HEADING = re.compile(
-    r"(?i)name|zip|date|(?<![a-z])(id|race|sex|gender|age|last|first|group)(?![a-z])"
+    r"(?i)(?<![a-z])((sur|last|first|full|[lf])?name|zip(code)?|date|id|race|sex|gender|age|last"
+    r"|first|group)(?![a-z])"
 )
+_SHORT_PHRASE = re.compile(r"[\w .#()/-]{1,40}")
 _NUMBER = re.compile(r"[^A-Za-z]*\d[^A-Za-z]*")
 
 Fit = tuple[int, int]
@@ -36,7 +38,7 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple
 
 def is_heading(header: Sequence[str]) -> bool:
     """Whether a row plainly holds column names. One that may be a person is never quoted."""
-    return any(_HEADING.search(cell) for cell in header)
+    return any(_HEADING.search(cell) and _SHORT_PHRASE.fullmatch(cell) for cell in header)
 
 
 def position(header: Sequence[str], name: str, file: str) -> int | None:

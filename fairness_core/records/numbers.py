@@ -53,9 +53,8 @@ def to_numbers(cells: pa.Array, mark: Mark = ".") -> Array:
 
 
 def _is_typed(cells: pa.Array) -> bool:
-    kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
     tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean
-    return any(test(kind) for test in tests)
+    return any(test(cells.type) for test in tests)
 
 
 def _cast(cells: pa.Array, mark: Mark) -> Array | None:
@@ -64,7 +63,7 @@ def _cast(cells: pa.Array, mark: Mark) -> Array | None:
         return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     if pa.types.is_decimal(cells.type):
         return _cast(cells.cast(pa.string()), ".")
-    if mark == "." and cells.type in (pa.string(), pa.large_string()):
+    if mark == "." and cells.type == pa.string():
         with suppress(pa.ArrowInvalid):
             cells[:100].cast(pa.float64())  # Failing on every cell of a column is slow.
             return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -148,11 +147,7 @@ class DecimalMarks:
 
 
 def _may_have_marks(cells: pa.Array) -> bool:
-    if _is_typed(cells) or pa.types.is_decimal(cells.type):
-        return False
-    if cells.type != pa.string():
-        return True
-    data = raw_bytes(cells)
+    data = raw_bytes(cells) if cells.type == pa.string() else b""
     return b"." in data or b"," in data
 
 

@@ -66,7 +66,8 @@ class Groups(Categories):
             f'"{spec.columns.reported_group}" (columns.reported_group) has more than {MAX_GROUPS} '
             "different values. Name the column of groups, or merge values under [group_names]."
         )
-        super().__init__(MAX_GROUPS, refusal, [*spec.group_names.values(), spec.reference_group])
+        spellings = spec.columns.groups or [*spec.group_names.values(), spec.reference_group]
+        super().__init__(MAX_GROUPS, refusal, spellings)
         self._renamed = {sense(old): new.strip() for old, new in spec.group_names.items()}
         self._known = spec.columns.groups
 

@@ -1,0 +1,114 @@
+"""Reading records with 20 features into stored periods, against pandas.read_csv on the clean file.
+
+Dates are spread at random over five years, the worst case for memory: all 60 periods fill at once.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv as csv
+import pyarrow.parquet as pq
+
+from benchmarks.studies import print_table
+from benchmarks.whole_audit import cost
+
+PIECE = 250_000
+FEATURES = [f"x{index}" for index in range(20)]
+SETTINGS = f"""
+name = "reading"
+records = "{{}}"
+outcome = {{{{column = "premium", favourable = "low"}}}}
+[columns]
+id = "id"
+surname = "last"
+first_name = "first"
+zip = "zip"
+date = "day"
+truth = "claim"
+features = {FEATURES}
+"""
+READ = """
+import sys, tempfile, pathlib
+from fairness_core.records import read_records
+from fairness_core.spec import load_spec
+path = pathlib.Path(sys.argv[1])
+with tempfile.TemporaryDirectory(dir=path.parent) as out:
+    assert read_records(load_spec(path), path.parent, pathlib.Path(out)).audited == int(sys.argv[2])
+"""
+PANDAS = "import sys, pandas; pandas.read_csv(sys.argv[1])"
+
+
+def piece(start: int, rows: int, dressed: bool) -> pa.Table:
+    rng = np.random.default_rng(start)
+
+    def among(words: list[str]) -> pa.Array:
+        return pa.array(words).take(rng.integers(len(words), size=rows))
+
+    days = pd.date_range("2021-01-01", "2025-12-31").strftime("%m/%d/%Y" if dressed else "%F")
+    premium = rng.gamma(9, 130, rows).round(2)
+    columns = {
+        "id": np.arange(start, start + rows),
+        "last": among([f"Surname{index}" for index in range(50_000)]),
+        "first": among([f"Given{index}" for index in range(5000)]),
+        "zip": among([f"{index:05}" for index in range(1000, 99_000, 4)]),
+        "day": among(list(days)),
+        "claim": among(["Yes", "No"] if dressed else ["1", "0"]),
+        "premium": [f"${value:,.2f}" for value in premium] if dressed else premium,
+    }
+    for index, name in enumerate(FEATURES):
+        if index < 4:
+            columns[name] = among([f"class {letter}" for letter in "ABCDEFGH"])
+        elif dressed and index < 8:
+            columns[name] = among(["n/a", *map(str, range(30))])
+        else:
+            columns[name] = rng.poisson(5, rows) if index < 12 else rng.normal(size=rows).round(3)
+    return pa.table(columns)
+
+
+def write(path: Path, rows: int) -> None:
+    dressed = path.stem == "dressed"
+    kind = pq.ParquetWriter if path.suffix == ".parquet" else csv.CSVWriter
+    with kind(path, piece(0, 1, dressed).schema) as writer:
+        for start in range(0, rows, PIECE):
+            writer.write_table(piece(start, min(PIECE, rows - start), dressed))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
+    files = ["clean.csv", "dressed.csv", "clean.parquet"]
+    parser.add_argument("--files", nargs="+", choices=files, default=files)
+    options = parser.parse_args()
+    table = []
+    with tempfile.TemporaryDirectory() as scratch:
+        settings, first = Path(scratch) / "audit.toml", options.rows[0]
+        write(settings.with_name("peer.csv"), first)
+        peer = cost("-c", PANDAS, settings.with_name("peer.csv"))
+        table.append(("pandas.read_csv", first, peer))
+        for rows in options.rows:
+            for name in options.files:
+                write(settings.with_name(name), rows)
+                settings.write_text(SETTINGS.format(name), encoding="utf-8")
+                table.append((name, rows, cost("-c", READ, settings, str(rows))))
+                settings.with_name(name).unlink()
+    print_table(
+        ["Work", "Rows", "Time", "Per row, against pandas", "Peak memory"],
+        (
+            [
+                name,
+                f"{rows:,}",
+                f"{spent.seconds:.1f} s",
+                f"{spent.seconds / rows / (peer.seconds / first):.1f}×",
+                f"{spent.gigabytes:.2f} GB",
+            ]
+            for name, rows, spent in table
+        ),
+    )
+
+
+if __name__ == "__main__":
+    main()
