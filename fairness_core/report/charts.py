@@ -1,4 +1,4 @@
-"""Chart geometry. Positions are percentages, so a chart fits any width and its text never scales."""
+"""Chart geometry, in percentages: a chart fits any width, and its text never scales."""
 
 import math
 import statistics
@@ -55,17 +55,18 @@ def _abbreviation(largest: float, step: float) -> tuple[float, str]:
 
 @dataclass(frozen=True)
 class Mark:
-    """One row of an interval chart."""
+    """An estimate with its ranges: a row of an interval chart, or a dot of a plot at `x`."""
 
-    heading: str
-    label: str
-    text: str
-    """The figure, or why there is none."""
-    estimate: float | None = None
+    estimate: float | None
     interval: Point | None = None
     range: Point | None = None
-    hollow: bool = False
     verdict: str | None = None
+    x: float = 0.0
+    heading: str = ""
+    label: str = ""
+    text: str = ""
+    """The figure, or why there is none."""
+    hollow: bool = False
 
     @property
     def extent(self) -> list[float]:
@@ -102,15 +103,6 @@ def span_of(marks: list[Mark], anchors: list[float]) -> list[float]:
 
 
 @dataclass(frozen=True)
-class Dot:
-    x: float
-    y: float
-    interval: Point | None = None
-    range: Point | None = None
-    verdict: str | None = None
-
-
-@dataclass(frozen=True)
 class Plot:
     """One panel of curves and dots. Panels that are compared share their axes."""
 
@@ -120,7 +112,7 @@ class Plot:
     curves: dict[Literal["band", "dashed", "solid", "faint"], list[Point]] = field(
         default_factory=dict
     )
-    dots: list[Dot] = field(default_factory=list)
+    dots: list[Mark] = field(default_factory=list)
     parity: float | None = None
     limit: float | None = None
 

@@ -25,7 +25,7 @@ def write_report(report: Report, folder: Path, *, trend: Trend | None = None) ->
 
 
 def write_estimates(report: Report, path: Path) -> None:
-    """The `estimates` of report.json, with the audit and the period so that files can be stacked."""
+    """The `estimates` of report.json, with the audit and period, so that files can be stacked."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from fairness_core.equality.results import Series, Trend
 from fairness_core.proxy.results import GroupCalibration
-from fairness_core.report.charts import Axis, Dot, IntervalChart, Mark, Plot, Point, span_of
+from fairness_core.report.charts import Axis, IntervalChart, Mark, Plot, Point, span_of
 from fairness_core.report.model import Report, headline_of
 from fairness_core.report.summary import QUESTIONS, questions
-from fairness_core.report.wording import GAPS, Wording, sentence
-from fairness_core.results import Estimate, Finding, GapPart, Segment
+from fairness_core.report.wording import GAPS, Wording
+from fairness_core.results import Estimate, Finding, GapPart, ResidualBin, Segment
 
 MAX_PARTS = 8
 """A driver chart shows this many features, and sums the rest."""
@@ -19,6 +19,11 @@ MAX_TICKS = 3
 
 def _pair(low: float | None, high: float | None) -> Point | None:
     return None if low is None or high is None else (low, high)
+
+
+def _residual(each: ResidualBin) -> Mark:
+    reach = 2 * each.error
+    return Mark(each.residual, (each.residual - reach, each.residual + reach), x=each.predicted)
 
 
 def _parity(measure: str) -> float | None:
@@ -90,8 +95,7 @@ class Figures:
                 groups = [g for g in self._report.compared if self._in_segments(shown, measure, g)]
                 marks = [m for g in groups for m in self._segment_marks(shown, measure, g)]
                 title = f"{self._words.measure(measure)} by {column}"
-                # Each segment has a limit of its own, so no one line would be true.
-                charts.append(self._chart(title, measure, marks, limits=[]))
+                charts.append(self._chart(title, measure, marks, self._fixed_limits(measure)))
         return list(filter(None, charts))
 
     def distributions(self) -> list[Plot]:
@@ -137,14 +141,7 @@ class Figures:
                     "band": [(b.predicted, b.deviation) for b in fit.residuals]
                     + [(b.predicted, -b.deviation) for b in reversed(fit.residuals)]
                 },
-                [
-                    Dot(
-                        b.predicted,
-                        b.residual,
-                        (b.residual - 2 * b.error, b.residual + 2 * b.error),
-                    )
-                    for b in fit.residuals
-                ],
+                [_residual(each) for each in fit.residuals],
                 parity=0,
             )
             for fit in fits
@@ -158,7 +155,7 @@ class Figures:
                 axis,
                 axis,
                 {"dashed": [(0, 0), (1, 1)], "solid": curve},
-                [Dot(*point) for point in curve],
+                [Mark(observed, x=predicted) for predicted, observed in curve],
             )
             for each in groups
             if (curve := [(b.predicted, b.observed) for b in each.curve])
@@ -169,15 +166,9 @@ class Figures:
         dots = {s.group: _dots(s, trend.periods) for s in trend.series if s.measure == measure}
         dots = {group: some for group, some in dots.items() if some}
         parity, last = _parity(measure), len(trend.periods) - 1
-        # A gap's limit follows the reference group's mean, so it differs from period to period.
-        limit = None if measure in GAPS else next(iter(self._limits(measure)), None)
-        marks = [
-            Mark("", "", "", dot.y, dot.interval, dot.range, verdict=dot.verdict)
-            for some in dots.values()
-            for dot in some
-        ]
+        limit = next(iter(self._fixed_limits(measure)), None)
         anchors = [value for value in (parity, limit) if value is not None]
-        y = self._axis(measure, span_of(marks, anchors))
+        y = self._axis(measure, span_of([dot for some in dots.values() for dot in some], anchors))
         named = {round(i * last / (MAX_TICKS - 1)) for i in range(MAX_TICKS)} if dots else set()
         x = Axis(-0.5 - last / 20, last * 1.05 + 0.5, {i: trend.periods[i] for i in sorted(named)})
         return [
@@ -185,7 +176,7 @@ class Figures:
                 self._words.group(group),
                 x,
                 y,
-                {"faint": [(dot.x, dot.y) for dot in some]},
+                {"faint": [(dot.x, dot.estimate or 0.0) for dot in some]},
                 some,
                 parity,
                 limit,
@@ -207,21 +198,24 @@ class Figures:
         text = self._words.number(row.measure, row.estimate)
         interval = _pair(row.low, row.high)
         widened = _pair(finding.low, finding.high) if finding else None
+        if row.estimate is None and row.reason:
+            text = self._words.reason(row.reason, row.group)
         return Mark(
-            heading,
-            label,
-            sentence(row.reason) if row.estimate is None and row.reason else text,
             row.estimate,
             interval,
             widened or _pair(row.range_low, row.range_high),
-            hollow=row.measure == "raw_gap" and label == self._words.measure("raw_gap"),
-            verdict=finding.verdict if finding else None,
+            finding.verdict if finding else None,
+            heading=heading,
+            label=label,
+            text=text,
+            hollow=label == self._words.measure("raw_gap"),
         )
 
     def _parts(self, group: str, parts: list[GapPart]) -> list[Mark]:
         def mark(label: str, value: float, interval: Point | None, hollow: bool = True) -> Mark:
             text = self._words.number("raw_gap", value)
-            return Mark(self._words.group(group), label, text, value, interval, hollow=hollow)
+            heading = self._words.group(group)
+            return Mark(value, interval, heading=heading, label=label, text=text, hollow=hollow)
 
         features = sorted((p for p in parts if p.feature), key=lambda p: -abs(p.estimate))
         rest = features[MAX_PARTS:]
@@ -251,6 +245,11 @@ class Figures:
         findings = self._report.findings
         return [f.threshold for f in findings if f.measure == measure and f.threshold is not None]
 
+    def _fixed_limits(self, measure: str) -> list[float]:
+        """A gap's limit may follow the reference's mean, which differs by period and segment."""
+        moves = measure in GAPS and self._report.settings.outcome.kind == "continuous"
+        return [] if moves else self._limits(measure)
+
     def _axis(self, measure: str, values: Iterable[float]) -> Axis:
         rate = self._words.in_percent(measure)
         return Axis.over(values, percent=rate, unit="%" * (self._words.unit(measure) == "%"))
@@ -270,14 +269,14 @@ class Figures:
         )
 
 
-def _dots(series: Series, periods: list[str]) -> list[Dot]:
+def _dots(series: Series, periods: list[str]) -> list[Mark]:
     return [
-        Dot(
-            periods.index(period),
+        Mark(
             row.estimate,
             _pair(row.low, row.high),
             _pair(row.range_low, row.range_high),
             verdict,
+            x=periods.index(period),
         )
         for period, row, verdict in zip(
             series.periods, series.estimates, series.verdicts, strict=True

@@ -29,6 +29,7 @@ def sheets(report: Report) -> dict[str, Sheet]:
         "Segments": _rows(report.segments),
         "Segment findings": _by_segment(report, "findings"),
         "Segment estimates": _by_segment(report, "estimates"),
+        "Segment checks": _by_segment(report, "checks"),
         "Bounds": _rows(bounds.pairs),
         "Model fit": _rows(bounds.groups),
         "Distributions": [

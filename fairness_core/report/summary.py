@@ -9,9 +9,7 @@ from fairness_core.report.wording import (
     VERDICTS,
     Wording,
     listed,
-    percent,
     roughly,
-    sentence,
 )
 from fairness_core.results import Finding
 
@@ -27,7 +25,7 @@ QUESTIONS = {
 """The judged measures, as the summary calls them."""
 
 DISCLAIMER = (
-    "The limits are this audit's own settings. Nothing here is a statement of legal compliance, "
+    "The limits are this audit’s own settings. Nothing here is a statement of legal compliance, "
     "or about any one person."
 )
 
@@ -42,7 +40,7 @@ class Line:
     size: str | None
     doubt: str | None
     reason: str
-    """Why there is no size, if there is none."""
+    """Why it is inconclusive, if it is."""
 
     @property
     def statement(self) -> str:
@@ -120,13 +118,14 @@ def _headline(groups: list[GroupSummary], words: Wording, warned: bool) -> tuple
     found, unsettled, clear = (
         [group.names[0] for group in groups if group.verdict == verdict] for verdict in VERDICTS
     )
-    open_ones = f"Not settled for {_some(unsettled)}. That is not an all-clear." * bool(unsettled)
     if found:
-        return f"Disparity found for {_some(found)}", open_ones
+        count = f"{len(unsettled)} other group{'s' * (len(unsettled) > 1)}"
+        open_ones = f"Not settled for {count}, which is not an all-clear." * bool(unsettled)
+        return f"Disparity found for the {_some(found)} group{'s' * (len(found) > 1)}", open_ones
     if unsettled:
         count = f"{len(unsettled)} of {len(groups)} groups" if clear else "every group"
-        extent = count if len(groups) > 1 else unsettled[0]
-        return f"Inconclusive for {extent}", "A disparity was neither shown nor ruled out."
+        extent = count if len(groups) > 1 else f"the {unsettled[0]} group"
+        return f"Inconclusive for {extent}", "Not an all-clear: a disparity is not ruled out."
     if not clear:
         return "Inconclusive", f"There is no group to compare with {words.reference}."
     if warned:
@@ -138,15 +137,15 @@ def _scope(report: Report, words: Wording) -> str:
     columns, outcome = report.settings.columns, report.settings.outcome
     source = "the probabilities supplied" if columns.probabilities else "names"
     how = {
-        "reported": "Groups are as recorded",
+        "reported": "Groups are as reported in the records",
         "assisted": f"Groups are estimated from {source}, corrected by "
-        f"{report.records.reported:,} recorded ones",
+        f"{report.records.reported:,} reported ones",
         "proxied": f"Groups are estimated from {source}",
     }[report.membership]
     left_out = f" ({report.rows.set_aside:,} more were unusable)" * bool(report.rows.set_aside)
     return (
-        f"{report.rows.audited:,} records{left_out}. Each group is compared with "
-        f"{words.reference} on the {words.outcome}; "
+        f"{report.rows.audited:,} records{left_out}. Each group is compared with the "
+        f"{words.reference} group on the {words.outcome}; "
         f"{'higher' if outcome.favourable == 'high' else 'lower'} is better for the person. {how}."
     )
 
@@ -161,20 +160,18 @@ def _line(report: Report, words: Wording, measure: str, group: str) -> Line:
     reason = (finding and finding.reason) or (estimate and estimate.reason) or "Not computed."
     question = QUESTIONS.get(measure) or words.measure(measure)
     verdict = finding.verdict if finding else "inconclusive"
-    return Line(measure, question, verdict, size, doubt, sentence(reason))
+    return Line(measure, question, verdict, size, doubt, words.reason(reason, group))
 
 
 def _group(report: Report, words: Wording, group: str, warned: bool) -> GroupSummary:
     names = [words.group(group)]
     lines = [_line(report, words, measure, group) for measure in questions(report)]
     verdicts = {line.measure: line.verdict for line in lines}
-    segments = [
-        f"{segment.column} = {segment.value}"
-        for segment in report.segments
-        if any((f.group, f.verdict) == (group, "disparity") for f in segment.findings)
-    ]
+    segments = _hidden_in_segments(report, group, verdicts)
     if "disparity" in verdicts.values():
         meaning, action = _disparity(report, words, group, verdicts)
+        if segments:
+            meaning += f" There is a further disparity where {_some(segments)}."
         return GroupSummary(names, "disparity", "Disparity found", lines, meaning, action)
     if segments:
         meaning = f"The whole shows no disparity, but there is one where {_some(segments)}."
@@ -182,15 +179,14 @@ def _group(report: Report, words: Wording, group: str, warned: bool) -> GroupSum
         return GroupSummary(names, "disparity", "Disparity in a segment", lines, meaning, action)
     if not any(line.size for line in lines):
         meaning = f"Could not be measured, so a disparity is not ruled out. {lines[0].reason}"
-        action = _remedy(report, group, lines)
+        action = _remedy(report, group, lines[0])
         return GroupSummary(names, "inconclusive", "Inconclusive", [], meaning, action)
     reverse = _reverse(report, words, group)
     if unsettled := [line for line in lines if line.verdict == "inconclusive"]:
-        partly = len(unsettled) < len(lines)
-        where = " on " + listed([f"“{line.question}”" for line in unsettled]) if partly else ""
-        meaning = f"Not an all-clear: a disparity is neither shown nor ruled out{where}.{reverse}"
-        status = "Partly inconclusive" if partly else "Inconclusive"
-        action = _remedy(report, group, unsettled)
+        main = min(unsettled, key=lambda line: line.measure != "adjusted_gap")
+        meaning = f"Not an all-clear. {main.reason}{reverse}"
+        status = "Partly inconclusive" if len(unsettled) < len(lines) else "Inconclusive"
+        action = _remedy(report, group, main)
         return GroupSummary(names, "inconclusive", status, lines, meaning, action)
     meaning = f"A gap past the limits, against this group, is ruled out for this period.{reverse}"
     action = "Resolve the cautions before relying on this." if warned else "Keep monitoring."
@@ -200,16 +196,29 @@ def _group(report: Report, words: Wording, group: str, warned: bool) -> GroupSum
     return GroupSummary(names, verdict, VERDICTS[verdict], lines, meaning, action)
 
 
+def _hidden_in_segments(report: Report, group: str, verdicts: dict[str, str]) -> list[str]:
+    """The segments with a disparity of a kind that the whole does not show."""
+    return [
+        f"{segment.column} is {segment.value}"
+        for segment in report.segments
+        if any(
+            (f.group, f.verdict) == (group, "disparity")
+            and verdicts.get(f.measure, verdicts["raw_gap"]) != "disparity"
+            for f in segment.findings
+        )
+    ]
+
+
 def _disparity(
     report: Report, words: Wording, group: str, verdicts: dict[str, str]
 ) -> tuple[str, str]:
     """The meaning of the gravest of a group's disparities, and what it calls for."""
-    worse = f"Fares worse than {words.reference}"
+    worse = f"Fares worse than the {words.reference} group"
     raw, adjusted = verdicts["raw_gap"], verdicts.get("adjusted_gap")
     if adjusted == "disparity":
         return (
             f"{worse}, even with the same listed factors.",
-            f"Find what else sets {report.settings.outcome.column}, and take this to counsel.",
+            f"Find what else sets “{report.settings.outcome.column}”, and take this to counsel.",
         )
     if raw == "disparity" and adjusted is None:
         return (
@@ -217,7 +226,8 @@ def _disparity(
             "List the legitimate factors and audit again; take this to counsel.",
         )
     if raw == "disparity":
-        driver = _main_driver(report, group) or "each listed factor"
+        feature = _main_driver(report, group)
+        driver = f"“{feature}”" if feature else "each listed factor"
         explained = adjusted == "no_material_disparity"
         return (
             f"{worse} overall. "
@@ -230,11 +240,11 @@ def _disparity(
         )
     if verdicts.get("impact_ratio") == "disparity":
         return (
-            f"Gets the good outcome markedly less often than {words.reference}.",
+            f"Gets the good outcome markedly less often than the {words.reference} group.",
             "Review the cut-off, and look for a rule with less unequal effect.",
         )
     return (
-        f"Decisions are out of line with real results, relative to {words.reference}.",
+        f"Decided more harshly than real results warrant, beside the {words.reference} group.",
         "Review how well the rule predicts for this group.",
     )
 
@@ -257,31 +267,25 @@ def _reverse(report: Report, words: Wording, group: str) -> str:
     match report.finding(measure, group):
         case Finding(low=float(low), high=float(high), threshold=float(threshold)):
             if min(sign * low, sign * high) > 0 and abs(low + high) / 2 > abs(threshold):
-                return f" The gap runs the other way: {words.reference} fares worse."
+                return f" The gap runs the other way: the {words.reference} group fares worse."
     return ""
 
 
-def _remedy(report: Report, group: str, unsettled: list[Line]) -> str:
-    findings = [f for line in unsettled if (f := report.finding(line.measure, group))]
-    measured = [finding for finding in findings if finding.low is not None]
-    records = [f.records_needed for f in measured if f.records_needed]
-    reported = [f.reported_needed for f in measured if f.reported_needed]
-    # An option is offered only if it would settle every one of the measured comparisons.
-    options = [
-        text.format(roughly(max(counts)))
-        for text, counts in (
-            ("{} more records", records),
-            ("{} records with the group recorded", reported),
-        )
-        if counts and len(counts) == len(measured)
-    ]
-    if options:
-        return f"Gather about {listed(options, 'or')}."
-    if [line.measure for line in unsettled] == ["pe_gap"] and not report.records.with_truth:
-        return f"Audit again once {report.settings.columns.truth} is known."
+def _remedy(report: Report, group: str, line: Line) -> str:
+    finding = report.finding(line.measure, group)
+    needed = {
+        "more records": finding and finding.records_needed,
+        "records with a reported group": finding and finding.reported_needed,
+    }
+    if options := [f"{roughly(count)} {what}" for what, count in needed.items() if count]:
+        return f"To settle “{line.question}”, gather about {listed(options, 'or')}."
+    if line.measure == "pe_gap" and report.records.with_truth < report.rows.audited:
+        return f"Audit again once “{report.settings.columns.truth}” is known."
+    if line.size:
+        return "Resolve that, and audit again."
     if report.membership == "reported":
         return "Audit a longer period, to have more records."
-    return "Ask people for their group, and audit again."
+    return "Ask people to report their group, and audit again."
 
 
 def _merged(groups: list[GroupSummary]) -> list[GroupSummary]:
@@ -298,19 +302,22 @@ def _terms(report: Report, words: Wording) -> dict[str, str]:
     settings, policy = report.settings, report.settings.policy
     limits = (f.threshold for f in report.findings if f.measure in GAPS and f.threshold is not None)
     gap = next((f"; limit {words.amount('raw_gap', limit)}" for limit in limits), "")
-    estimated = "estimated " * (report.true_rates.basis == "estimated")
+    points = ", in percentage points" * words.in_percent("raw_gap")
+    estimated = " (estimated)" * (report.true_rates.basis == "estimated")
     meanings = {
-        "raw_gap": f"the difference in {words.outcome}{gap}.",
+        "raw_gap": f"the difference in {words.outcome}{points}{gap}.",
         "adjusted_gap": "the same, between people alike in the listed factors "
         f"({_some(list(settings.columns.features)) or 'none'}).",
         "impact_ratio": f"how often {words.favourable_decision}; limit "
         f"{100 * policy.min_impact_ratio:g}% as often.",
-        "pe_gap": f"decisions beside what {estimated}{settings.columns.truth} would warrant; "
-        f"limit {percent(policy.pe_tolerance, 0)}.",
+        "pe_gap": f"decisions beside what “{settings.columns.truth}”{estimated} would warrant; "
+        f"limit {100 * policy.pe_tolerance:g}% harsher.",
     }
     errors = "chance" if report.membership != "proxied" else "chance and for estimating the groups"
     return {QUESTIONS[m]: meanings[m] for m in questions(report) if m in meanings} | {
-        "Could be": f"the range that remains after allowing for {errors}.",
-        "Disparity": "a real gap against the group, and material: past the limit.",
+        "Could be": f"the range after allowing for {errors}.",
+        "Disparity": "a gap against the group that is both clear and material.",
+        "Material": "past the limit that is set for this audit.",
         "Inconclusive": "the records cannot tell. It is never an all-clear.",
+        "Reported group": "one that is known for the person, and not estimated.",
     }

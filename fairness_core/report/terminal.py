@@ -24,21 +24,21 @@ def terminal_table(report: Report) -> "RenderableType":
 
     summary = summarize(report)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading in ("Group", f"Against {report.settings.reference_group}", "Size", "Could be"):
-        table.add_column(text(heading))
-    table.add_column("Verdict")
+    for heading in ("", "How large", "Could be", "Verdict"):
+        table.add_column(heading)
     notes = [text(f"Caution: {caution}", "yellow") for caution in summary.cautions]
     for group in summary.groups:
         names = listed(group.names)
-        for position, line in enumerate(group.lines):
-            cells = ("" if position else names, line.question, line.size or "no figure", line.doubt)
-            verdict = text(VERDICTS[line.verdict], STYLES[line.verdict])
-            table.add_row(*(text(cell or "") for cell in cells), verdict)
+        if group.lines:
+            table.add_row(text(names, "bold"))
+        for line in group.lines:
+            cells = (f"  {line.question}", line.size or "no figure", line.doubt or "")
+            table.add_row(*map(text, cells), text(VERDICTS[line.verdict], STYLES[line.verdict]))
         if not any(line.verdict == group.verdict for line in group.lines):
             notes.append(text(f"{names}: {group.status}. {group.meaning}", STYLES[group.verdict]))
     return Group(
         text(f"{report.audit}, {report.period}: {summary.headline}", "bold"),
-        text(summary.scope, "dim"),
+        text(f"{summary.qualifier} {summary.scope}".strip(), "dim"),
         *([table] if table.rows else []),
         *notes,
     )

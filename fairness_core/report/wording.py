@@ -1,12 +1,13 @@
 """The words and number formats that every form of a report shares."""
 
 import math
+import re
 import statistics
 import unicodedata
 from collections.abc import Iterable
 
 from fairness_core.report.model import Report
-from fairness_core.results import Finding
+from fairness_core.results import Estimate, Finding
 
 GAPS = ("raw_gap", "adjusted_gap")
 
@@ -123,20 +124,34 @@ class Wording:
         self._binary = report.settings.outcome.kind == "binary"
         self._decimals = _decimals(report)
         taken = set(report.groups)
-        self._labels = {key: label for key, label in CENSUS_LABELS.items() if label not in taken}
+        self._labels = {k: v for k, v in CENSUS_LABELS.items() if k in taken and v not in taken}
         self.reference = self.group(report.settings.reference_group)
 
     def group(self, key: str | None) -> str:
         return self._labels.get(key or "", key or NO_FIGURE)
 
-    def groups(self, keys: Iterable[str]) -> str:
-        return listed([self.group(key) for key in dict.fromkeys(keys)])
+    def missing(self, rows: Iterable[Estimate]) -> dict[str, list[str]]:
+        """Each reason for a null figure, with the groups that it holds for."""
+        groups: dict[str, dict[str, None]] = {}
+        for row in rows:
+            if row.estimate is None and row.reason:
+                reason = self.reason(row.reason, row.group)
+                groups.setdefault(reason, {})[self.group(row.group)] = None
+        return {reason: list(names) for reason, names in groups.items()}
 
-    @staticmethod
-    def firmness(finding: Finding) -> str | None:
+    def reason(self, text: str, subject: str | None = None) -> str:
+        """A stage's reason, with labels for the census keys, and "them" for the `subject`."""
+
+        def label(word: re.Match[str]) -> str:
+            key = word[0]
+            return "them" if key == subject and key in self._labels else self.group(key)
+
+        return sentence(re.sub(r"[\w-]+", label, text))
+
+    def firmness(self, finding: Finding) -> str | None:
         """Why a finding is inconclusive, or what it would take to undo its verdict."""
         if finding.reason:
-            return sentence(finding.reason)
+            return self.reason(finding.reason)
         if finding.erasing_rho is None:
             return None
         if finding.erasing_rho > 1:
@@ -153,18 +168,18 @@ class Wording:
 
     @property
     def outcome(self) -> str:
-        """What a gap is a gap in: "average premium", or "rate of decision = Approved"."""
+        """What a gap is a gap in: "average premium", or "rate of “decision: Approved”"."""
         outcome = self._settings.outcome
         if not self._binary:
             return f"average {outcome.column}"
-        return f"rate of {outcome.column}" + (f" = {outcome.positive}" if outcome.positive else "")
+        return f"rate of “{': '.join(filter(None, (outcome.column, outcome.positive)))}”"
 
     @property
     def favourable_decision(self) -> str:
         outcome = self._settings.outcome
         high = outcome.favourable == "high"
         if self._binary or outcome.threshold is None:
-            return f"{outcome.column} {'is' if high else 'is not'} {outcome.positive or 'yes'}"
+            return f"“{outcome.column}” is {'' if high else 'not '}“{outcome.positive or 'yes'}”"
         return f"{outcome.column} is {'at least' if high else 'below'} {outcome.threshold:,.15g}"
 
     def in_percent(self, measure: str) -> bool:
@@ -195,11 +210,11 @@ class Wording:
 
     def doubt(self, measure: str, low: float, high: float) -> str:
         """Its range in words: "47 to 75 higher", or "12 lower to 30 higher"."""
-        ends = [self._parts(measure, low), self._parts(measure, high)]
-        if ends[0][1] != ends[1][1]:
-            return " to ".join(" ".join(end) for end in ends)
-        (near, _), (far, direction) = ends[::-1] if high < 0 else ends
-        return f"{near.removesuffix(' points')} to {far} {direction}"
+        ends = (high, low) if high < 0 else (low, high)
+        (first, way), (last, last_way) = (self._parts(measure, end) for end in ends)
+        # The unit is in the size, which always stands beside this.
+        text = f"{first}{f' {way}' * (way != last_way)} to {last} {last_way}"
+        return text.replace(" points", "")
 
     def _parts(self, measure: str, value: float) -> tuple[str, str]:
         if measure == "impact_ratio":

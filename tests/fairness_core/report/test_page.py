@@ -1,0 +1,147 @@
+"""The pages, as headless Chromium lays them out."""
+
+import re
+import shutil
+
+import pytest
+
+from fairness_core import report as forms
+
+FLAGS = (
+    "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync"
+)
+MARKUP = '"><img src=x onerror=alert(1)></title></style><script>alert(1)</script>{{ 7*7 }}'
+# The last is what is left of a sheet of paper between its margins.
+LAYOUTS = [("screen", 1280), ("screen", 800), ("screen", 360), ("print", 688)]
+JARGON = r"BISG|proxy|Tarnet|estimator|interval|sensitivity|calibrat|ρ|\b(MC|PE|DI|aian|api)\b"
+
+# Every piece of text that leaves the page, or that lies on another.
+FAULTS = """() => {
+  const width = document.documentElement.clientWidth, boxes = [], faults = [];
+  const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  for (let node; (node = walker.nextNode()); ) {
+    if (!node.data.trim()) continue;
+    const range = document.createRange();
+    range.selectNodeContents(node);
+    for (const box of range.getClientRects()) if (box.width) boxes.push([box, node]);
+  }
+  boxes.sort(([a], [b]) => a.top - b.top);
+  boxes.forEach(([a, node], i) => {
+    if (a.left < -1 || a.right > width + 1) faults.push(`clipped: ${node.data}`);
+    for (let j = i + 1; j < boxes.length && boxes[j][0].top < a.bottom - 3; j++) {
+      const [b, other] = boxes[j];
+      if (other !== node && Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1)
+        faults.push(`overlap: ${node.data} / ${other.data}`);
+    }
+  });
+  if (document.documentElement.scrollWidth > width) faults.push("scrolls sideways");
+  return faults;
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    executable = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not executable:
+        pytest.skip("needs chromium on PATH")
+    playwright = pytest.importorskip("playwright.sync_api")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=executable, args=FLAGS.split())
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a page from a file, and fails if it asks for anything else."""
+    page, path, requests = browser.new_page(), tmp_path / "page.html", []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: requests.append(message.text))
+
+    def show(html):
+        path.write_text(html, encoding="utf-8")
+        page.goto(path.as_uri())
+        return page
+
+    yield show
+    page.close()
+    assert set(requests) == {path.as_uri()}
+
+
+def pages(report, trend):
+    periods = [
+        forms.PeriodEntry(report.period, report, "a b/report.html", earlier={"1": "old.html"}),
+        forms.PeriodEntry("2026-02", status=f"blocked: {report.audit}"),
+    ]
+    index = forms.render_index([forms.AuditEntry(report.audit, periods)])
+    return [forms.render_html(report, trend=trend), forms.render_trend(trend, report), index]
+
+
+def faults(page):
+    found = []
+    for media, width in LAYOUTS:
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 900})
+        found += [(media, width, fault[:150]) for fault in page.evaluate(FAULTS)]
+    return found
+
+
+@pytest.mark.parametrize("text", [None, "Unbroken" * 12], ids=["usual", "long words"])
+def test_nothing_is_clipped_or_overlaps(show, report, report_with, trend_of, text):
+    report = report_with(text) if text else report
+    for html in pages(report, trend_of(report)):
+        assert faults(show(html)) == []
+
+
+def test_the_layout_check_sees_both_faults(show):
+    page = show('<p style="width: 2000px" align=right>a<p style="height: 0; margin: 0">b<div>c')
+    assert {fault.split()[0] for *_, fault in faults(page)} == {"clipped:", "overlap:", "scrolls"}
+
+
+def test_the_first_screen_has_every_group_in_plain_words(show, report):
+    page = show(forms.render_html(report))
+    page.set_viewport_size({"width": 1280, "height": 900})
+    summary = page.locator("#summary")
+    box, text = summary.bounding_box(), summary.inner_text()
+    assert box["y"] + box["height"] <= 900
+    assert text.count("Next:") == len(report.compared)
+    assert "Caution" in text and "not an all-clear" in text
+    assert not re.search(JARGON, text)
+    explained = {term.removesuffix(":") for term in page.locator(".terms b").all_inner_texts()}
+    used = page.locator(".group:not(.heads) .line > :first-child").all_inner_texts()
+    assert {*used, "Material", "Inconclusive"} <= explained
+
+
+def test_markup_stays_text(show, report_with, trend_of):
+    report = report_with(MARKUP)
+    for html in pages(report, trend_of(report)):
+        page = show(html)
+        assert page.locator("img, script").count() == 0
+        assert MARKUP in page.inner_text("body")
+
+
+def test_marks_lie_where_the_axis_says(show, report):
+    chart = show(forms.render_html(report)).locator("#gaps figure")
+
+    def middle(locator):
+        box = locator.first.bounding_box()
+        return box["x"] + box["width"] / 2
+
+    adjusted = chart.locator(".row", has_text="+100")
+    tick = chart.locator("text", has_text=re.compile("^100$"))
+    assert middle(adjusted.locator(".mark use")) == pytest.approx(middle(tick), abs=1)
+
+
+def test_the_page_has_every_section_and_overstates_nothing(report, trend_of):
+    html = forms.render_html(report, trend=trend_of(report))
+    sections = "summary gaps drivers decisions segments shift trend examiners estimators model "
+    sections += "proxy checks assumptions provenance"
+    assert re.findall(r'<section id="(\w+)"', html) == sections.split()
+    assert "Usual BISG weighting" in html
+    assert not re.search(r"confidence|compliant|\bNone\b|\bnan\b", html)
+
+
+def test_a_report_without_figures_still_renders(report_of, trend_of):
+    report = report_of({"aian": None}, features=(), truth=None)
+    html = forms.render_html(report, trend=trend_of(report))
+    assert "Inconclusive for the American Indian or Alaska Native group" in html
+    assert 'id="drivers"' not in html

@@ -1,0 +1,55 @@
+"""Numbers keep their meaning when they are rounded, and axes hold what they must."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fairness_core.report.charts import Axis, Mark, span_of
+from fairness_core.report.wording import Wording, listed
+
+
+@pytest.fixture(scope="module")
+def approvals(report_of):
+    outcome = {"column": "decision", "kind": "binary", "positive": "Yes", "favourable": "high"}
+    return Wording(report_of(outcome=outcome))
+
+
+def test_a_binary_outcome_is_told_in_points(approvals):
+    assert approvals.size("raw_gap", -0.041) == "4.1 points lower"
+    assert approvals.doubt("raw_gap", -0.06, -0.02) == "2.0 to 6.0 lower"
+    assert approvals.number("mean", 0.5) == "50.0%"
+
+
+def test_harsher_follows_the_favourable_end(approvals, report):
+    assert approvals.size("pe_gap", -0.1) == Wording(report).size("pe_gap", 0.1) == "10% harsher"
+
+
+def test_a_figure_is_not_rounded_onto_the_limit_or_onto_zero(report):
+    words = Wording(report)
+    assert words.number("impact_ratio", 0.7996) == "0.7996"
+    assert words.size("impact_ratio", 0.7996) == "79.96% as often"
+    assert words.number("impact_ratio", 0.8) == "0.80"
+    assert words.span("raw_gap", 0.3, 41.2) == "+0.3 to +41"
+    assert words.number("raw_gap", -1e-9) == "0"
+
+
+def test_groups_that_differ_only_in_case_stay_apart(report_of):
+    words = Wording(report_of({"White": "disparity"}))
+    assert words.group("white") != words.group("White")
+
+
+def test_lists_read_as_prose():
+    assert [listed(list("abc"[:n])) for n in range(4)] == ["", "a", "a and b", "a, b and c"]
+
+
+@given(st.floats(-1e12, 1e12), st.floats(0, 1e12), st.booleans())
+def test_an_axis_holds_its_values_and_has_distinct_ticks(low, width, percent):
+    axis = Axis.over([low, low + width], percent=percent)
+    assert 0 < axis.at(low) <= axis.at(low + width) < 100
+    assert 2 <= len(set(axis.ticks.values())) == len(axis.ticks) <= 6
+
+
+def test_one_vast_range_does_not_squash_the_rest_but_a_far_finding_stays():
+    usual = [Mark(10, (5, 15)), Mark(20, (15, 25))]
+    assert max(span_of([*usual, Mark(900, (-5000, 7000))], [0])) == 25
+    assert max(span_of([*usual, Mark(900, (890, 910))], [0])) == 910
