@@ -33,6 +33,11 @@ def job_name(audit: Registration) -> str:
     return f"audit_{audit.identifier}"
 
 
+def console(level: str) -> dict[str, Any]:
+    """Run configuration that prints less. The instance keeps every event regardless."""
+    return {"loggers": {"console": {"config": {"log_level": level}}}}
+
+
 def partitions(audit: Registration) -> dg.DynamicPartitionsDefinition:
     return dg.DynamicPartitionsDefinition(name=f"{audit.identifier}_periods")
 
@@ -52,6 +57,7 @@ def audit_definitions(audit: Audit) -> dg.Definitions:
     job = dg.define_asset_job(
         job_name(audit.registration),
         [asset_key(stage, audit.registration) for stage in stages],
+        config=console("WARNING"),
         description=f"Audits one period of {escape_markdown(audit.spec.name)}.",
     )
     assets = [_asset(stage, audit) for stage in stages if stage.scope != "shared"]

@@ -14,6 +14,10 @@ compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
 
+# Fails runs that were killed while they were starting.
+run_monitoring:
+  enabled: true
+
 freshness:
   enabled: true
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock, Timeout
 
+from fairness_core.errors import InputError
 from pipelines.home import Home
 
 TEMPLATE = Path(__file__).with_name("dagster.yaml")
@@ -27,7 +28,16 @@ def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
                 instance.all_asset_keys()
                 instance.get_runs_count()
             draft.rename(home.dagster)
-        instance = dg.DagsterInstance.from_config(str(home.dagster))
+        try:
+            instance = dg.DagsterInstance.from_config(str(home.dagster))
+        except OSError:
+            raise
+        except Exception as error:  # its text may hold the database's password
+            raise InputError(
+                f"Dagster cannot start from {home.dagster / TEMPLATE.name} "
+                f"({type(error).__name__}). Check the file, that the variables it names are set, "
+                "and that its database is up."
+            ) from None
         close_killed_runs(home, instance)
     with instance:
         yield instance

@@ -13,6 +13,7 @@ from pipelines.assets import (
     add_periods,
     asset_key,
     audit_definitions,
+    console,
     job_name,
 )
 from pipelines.catalogue import combine
@@ -20,9 +21,6 @@ from pipelines.failures import FAILED
 from pipelines.instance import alive, open_instance
 from pipelines.plan import Task
 from pipelines.work import SharedWork, Work
-
-# Dagster's events go to the instance, and the command says in its own words what went wrong.
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class Launcher:
                 instance=self.instance,
                 partition_key=task.partition,
                 asset_selection=[asset_key(stage, owner) for stage in task.stages],
-                run_config=_QUIET,
+                run_config=console("CRITICAL"),  # the command says what went wrong
                 raise_on_error=False,
             )
         if result.success:

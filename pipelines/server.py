@@ -1,6 +1,7 @@
 """Running `dagster dev` on the home, and reloading it when an audit is added or edited."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -44,6 +45,8 @@ def serve(home: Home, port: int) -> int:
         "DAGSTER_SENSOR_GRPC_TIMEOUT_SECONDS": f"{PATIENCE_SECONDS:.0f}",
         "DAGSTER_SCHEDULE_GRPC_TIMEOUT_SECONDS": f"{PATIENCE_SECONDS:.0f}",
     }
+    # A background job inherits an ignored SIGINT, and then Dagster ignores SIGTERM too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     loaded = _settings_stamps(home)
     with subprocess.Popen(command, env=environment, cwd=home.dagster, stdout=sys.stderr) as server:
         try:
