@@ -87,7 +87,7 @@ def run(splits: int, *, peers: bool = True) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--splits", type=int, default=30)
+    parser.add_argument("--splits", type=int, default=20)
     found = run(parser.parse_args().splits)
     rows = [
         [

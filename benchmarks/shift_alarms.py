@@ -69,7 +69,7 @@ def book_cases(seed: int) -> Iterator[Case]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--baselines", type=int, default=40)
+    parser.add_argument("--baselines", type=int, default=25)
     records = adult()
     found = pd.DataFrame(
         {"case": name, **raised}

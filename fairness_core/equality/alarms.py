@@ -13,8 +13,8 @@ from fairness_core.groups.membership import MIN_FOR_VERDICT, Membership
 from fairness_core.quantity import Quantity
 from fairness_core.table import Array
 
-LEVEL = 0.04
-"""For all of a period's tests together. Under 5%, to leave room for the normal approximation."""
+LEVEL = 0.025
+"""For all of a period's tests together. Half of 5%: the rest is room for approximation."""
 TESTS_PER_GROUP = 4
 """Mix, rate, mixture and hindsight. Always four, so that late truth undoes no earlier alarm."""
 MIN_CHANGE = 0.01
