@@ -1,1 +1,47 @@
 """From names and places to group probabilities."""
+
+from typing import TYPE_CHECKING
+
+from fairness_core.lazy import lazy_exports
+from fairness_core.proxy.checks import CALIBRATION_CHECKS, QUALITY_CHECKS
+from fairness_core.proxy.results import Calibration, NameQuality, ProxySummary
+from fairness_core.proxy.settings import GEOGRAPHY_FILES, NameFiles, Training
+
+if TYPE_CHECKING:
+    from fairness_core.proxy.calibration import calibrate
+    from fairness_core.proxy.census import build_name_tables
+    from fairness_core.proxy.groups import GROUPS
+    from fairness_core.proxy.name_proxy import NameProxy
+    from fairness_core.proxy.places import build_geography
+    from fairness_core.proxy.scoring import proxy_frame, proxy_records
+
+__all__ = [
+    "CALIBRATION_CHECKS",
+    "GEOGRAPHY_FILES",
+    "GROUPS",
+    "QUALITY_CHECKS",
+    "Calibration",
+    "NameFiles",
+    "NameProxy",
+    "NameQuality",
+    "ProxySummary",
+    "Training",
+    "build_geography",
+    "build_name_tables",
+    "calibrate",
+    "proxy_frame",
+    "proxy_records",
+]
+
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "GROUPS": "groups",
+        "NameProxy": "name_proxy",
+        "build_geography": "places",
+        "build_name_tables": "census",
+        "calibrate": "calibration",
+        "proxy_frame": "scoring",
+        "proxy_records": "scoring",
+    },
+)

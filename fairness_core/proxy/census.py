@@ -1,15 +1,14 @@
 """The public name files, read into one table."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from disparity_audit_data import FOLDER
 from fairness_core.columns import FIRST_NAME, SURNAME
 from fairness_core.errors import InputError
 from fairness_core.proxy.groups import GROUPS, normalise
+from fairness_core.proxy.settings import NameFiles
 from fairness_core.table import Array
 
 OTHER_NAMES = "ALL OTHER NAMES"
@@ -23,17 +22,6 @@ _VOTER_HEADINGS = {"white": "white", "black": "black", "hispanic": "hispanic", "
 
 # The Bureau's closing row for 2020, in the order of GROUPS. The bundled copy lacks it.
 _OTHER_SURNAMES_2020 = np.array([20_437_177, 3_377_484, 7_728_879, 3_270_444, 269_118, 1_174_535])
-
-
-@dataclass(frozen=True)
-class NameFiles:
-    """Where the name lists are. The first three may be any Bureau file, as CSV or a workbook."""
-
-    surnames: Path = FOLDER / "census_2020_surnames.csv.gz"
-    first_names: Path = FOLDER / "census_2020_first_names.csv.gz"
-    earlier_surnames: Path = FOLDER / "census_2010_surnames.csv.gz"
-    voter_surnames: Path = FOLDER / "rosenman_last_names.csv.gz"
-    voter_first_names: Path = FOLDER / "rosenman_first_names.csv.gz"
 
 
 def build_name_tables(files: NameFiles | None = None) -> pd.DataFrame:

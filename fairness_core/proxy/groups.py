@@ -5,9 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from fairness_core.errors import InputError
+from fairness_core.spelling import PROXY_GROUPS
 from fairness_core.table import Array
 
-GROUPS = ["white", "black", "hispanic", "api", "aian", "multiracial"]
+GROUPS = list(PROXY_GROUPS)
+
+NEVER = 1e-12
+"""Stands for a chance of zero, since a likelihood must be positive."""
 
 
 def normalise(weights: Array) -> Array:

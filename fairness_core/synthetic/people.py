@@ -8,15 +8,13 @@ import pandas as pd
 
 from fairness_core import columns
 from fairness_core.columns import FIRST_NAME, SEX, SURNAME, ZIP
-from fairness_core.proxy.census import OTHER_NAMES, NameFiles, read_census_names
+from fairness_core.proxy.census import OTHER_NAMES, read_census_names
 from fairness_core.proxy.cleaning import name_keys
-from fairness_core.proxy.groups import GROUPS, share_vector
+from fairness_core.proxy.groups import GROUPS, NEVER, share_vector
 from fairness_core.proxy.places import PUERTO_RICO, build_geography
+from fairness_core.proxy.settings import NameFiles
 from fairness_core.proxy.shares import posterior
 from fairness_core.table import Array
-
-_NEVER = 1e-12
-"""Stands for a chance of zero, since a likelihood must be positive."""
 
 
 def draw_people(n: int, shares: Mapping[str, float], rng: np.random.Generator) -> pd.DataFrame:
@@ -59,7 +57,7 @@ def exact_likelihoods(people: pd.DataFrame) -> pd.DataFrame:
 
 
 def _chance_of(values: pd.Series) -> Array:
-    chances = _chances()[values.name].reindex(values).to_numpy() + _NEVER
+    chances = _chances()[values.name].reindex(values).to_numpy() + NEVER
     return chances / chances.max(axis=1, keepdims=True)
 
 

@@ -1,0 +1,188 @@
+"""How far one period's probabilities can be trusted, and whether its names are real at all.
+
+Names that say nothing about the group make every gap look like zero. Those cases block the audit.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from fairness_core.columns import (
+    FIRST_NAME,
+    PROBABILITY,
+    REPORTED_GROUP,
+    ROW,
+    SURNAME,
+    TRACT,
+    ZIP,
+    family,
+)
+from fairness_core.proxy.checks import at_least, at_most
+from fairness_core.proxy.curves import MIN_BIN, group_calibration
+from fairness_core.proxy.groups import GROUPS
+from fairness_core.proxy.name_proxy import NameProxy
+from fairness_core.proxy.places import Places
+from fairness_core.proxy.results import Calibration, GroupCalibration, ProxySummary
+from fairness_core.proxy.scoring import KEYS, LIKELIHOODS, PLACE
+from fairness_core.proxy.shares import estimate_shares, posterior
+from fairness_core.results import Check
+from fairness_core.spec import AuditSpec
+from fairness_core.table import Array, Table, row_lottery
+
+SAMPLE_ROWS, REPORTED_ROWS = 50_000, 200_000
+MIN_ROWS = 30
+"""Fewer names than this cannot show that they are wrong."""
+MIN_AGREEMENT, MIN_EXPECTED_AGREEMENT = 0.3, 0.005
+WEAK_GROUPS = ("aian", "multiracial")
+"""Names hardly tell these groups apart anywhere, so a low AUC for them is no news."""
+
+
+def calibrate(
+    table: Table,
+    name_proxy: NameProxy,
+    geography: pd.DataFrame,
+    summary: ProxySummary,
+    spec: AuditSpec,
+) -> Calibration:
+    """The figures and checks for a table of records with their proxied columns."""
+    parts = list(summary.names)
+    wanted = [column for part in parts for column in family(LIKELIHOODS[part], GROUPS)]
+    places = [kind for kind in (ZIP, TRACT) if kind in table.columns]
+    sample = table.sample(SAMPLE_ROWS, spec.seed, wanted + [KEYS[part] for part in parts] + places)
+
+    evidence = {part: sample[family(LIKELIHOODS[part], GROUPS)].to_numpy() for part in parts}
+    # Within its area, a place means the same in a national book as in a regional one.
+    evidence[PLACE], _ = Places.of(geography, places, within_area=True).look_up(sample)
+    evidence = {name: each for name, each in evidence.items() if _telling(each).sum() >= MIN_ROWS}
+    implied = {name: estimate_shares(each[_telling(each)]) for name, each in evidence.items()}
+
+    listed = _listed_shares(summary)
+    reported_rows, reported = _against_reported(table, spec)
+    return Calibration(
+        held_out=name_proxy.quality.held_out,
+        reported_rows=reported_rows,
+        reported=reported,
+        unlisted_share=1 - listed[SURNAME] if SURNAME in listed else None,
+        implied_shares={k: dict(zip(GROUPS, v, strict=True)) for k, v in implied.items()},
+        checks=[
+            *name_proxy.quality.checks,
+            *_name_checks(sample, summary, listed),
+            *_order_check(sample, name_proxy, parts),
+            *_agreement_checks(evidence, implied),
+            *_shares_check(evidence, implied, summary),
+            *_reported_checks(reported),
+        ],
+    )
+
+
+def agreement(first: Array, second: Array, shares: Array) -> float | None:
+    """At most how strongly two likelihoods co-vary, as a share of what their groups predict.
+
+    It is near one for real people and near zero for shuffled ones. Sampling error counts in the
+    records' favour, at 99.9%. None if the records are too alike for anything to be predicted.
+    """
+    a, b = posterior(first, shares), posterior(second, shares)
+    centred = [p - p.mean(axis=0) for p in (a, b)]
+    # Row j: the mean centred probabilities of group j's members.
+    by_group = [p.T @ c / p.sum(axis=0)[:, None] for p, c in zip((a, b), centred, strict=True)]
+    expected = shares @ (by_group[0] * by_group[1]).sum(axis=1)
+    if expected < MIN_EXPECTED_AGREEMENT:
+        return None
+    products = (centred[0] * centred[1]).sum(axis=1)
+    return float((products.mean() + 3.1 * products.std() / np.sqrt(len(products))) / expected)
+
+
+def _telling(likelihood: Array) -> Array:
+    return np.ptp(likelihood, axis=1) > 0
+
+
+def _listed_shares(summary: ProxySummary) -> dict[str, float]:
+    """Of the usable names of each part that has enough of them."""
+    listed = {part: kinds.get("listed", 0) for part, kinds in summary.names.items()}
+    usable = {part: n + summary.names[part].get("unlisted", 0) for part, n in listed.items()}
+    return {part: n / usable[part] for part, n in listed.items() if usable[part] >= MIN_ROWS}
+
+
+def _name_checks(
+    sample: pd.DataFrame, summary: ProxySummary, listed: dict[str, float]
+) -> Iterator[Check]:
+    named = sum(rows for source, rows in summary.sources.items() if "name" in source)
+    yield at_least("names_present", named / max(summary.rows, 1), 0.25)
+    yield at_least("name_coverage", named / max(summary.rows, 1), 0.9)
+    if listed:
+        yield at_least("names_recognised", min(listed.values()), 0.4)
+    if SURNAME in listed:
+        yield at_most("unlisted_names", 1 - listed[SURNAME], 0.2)
+        counts = sample[KEYS[SURNAME]].value_counts().drop(0, errors="ignore")
+        top = counts.to_numpy().max(initial=0) / len(sample)
+        yield at_most("name_variety", top, 0.05 + 1 / np.sqrt(len(sample)))
+
+
+def _order_check(sample: pd.DataFrame, proxy: NameProxy, parts: list[str]) -> Iterator[Check]:
+    """Would the census find more bearers if the two columns were swapped?"""
+    fit = np.zeros(len(sample))
+    for column in parts:
+        for part, lexicon in proxy.lexicons.items():
+            rows = lexicon.index.get_indexer(sample[KEYS[column]])
+            bearers = np.where(rows >= 0, lexicon.count[rows], 0)
+            fit += np.log1p(bearers / 100) * (1 if part == column else -1)
+    if (decided := np.count_nonzero(fit)) >= MIN_ROWS:
+        yield at_most("names_in_order", (fit < 0).sum() / decided, 0.3 + 1 / np.sqrt(decided))
+
+
+def _agreement_checks(evidence: dict[str, Array], implied: dict[str, Array]) -> Iterator[Check]:
+    for check, other in {"names_agree": FIRST_NAME, "places_agree": PLACE}.items():
+        if SURNAME in evidence and other in evidence:
+            value = agreement(evidence[SURNAME], evidence[other], implied[SURNAME])
+            if value is not None:
+                yield at_least(check, value, MIN_AGREEMENT)
+
+
+def _shares_check(
+    evidence: dict[str, Array], implied: dict[str, Array], summary: ProxySummary
+) -> Iterator[Check]:
+    rivals = list(implied.values())
+    if summary.shares_stated:
+        rivals.append(np.array([summary.shares[group] for group in GROUPS]))
+    if len(rivals) > 1:
+        fewest = min(_telling(each).sum() for each in evidence.values())
+        yield at_most("shares_agree", np.ptp(rivals, axis=0).max(), 0.1 + 5 / np.sqrt(fewest))
+
+
+def _count_reported(block: pd.DataFrame) -> int:
+    return int(block[REPORTED_GROUP].count())
+
+
+def _draw_reported(share: float, seed: int, block: pd.DataFrame) -> pd.DataFrame:
+    return block[block[REPORTED_GROUP].notna() & (row_lottery(block[ROW].to_numpy(), seed) < share)]
+
+
+def _against_reported(table: Table, spec: AuditSpec) -> tuple[int, list[GroupCalibration]]:
+    if REPORTED_GROUP not in table.columns:
+        return 0, []
+    rows = sum(table.map(_count_reported, [REPORTED_GROUP]))
+    if rows < max(MIN_BIN, spec.policy.min_cell):
+        return rows, []
+    keep = partial(_draw_reported, REPORTED_ROWS / rows, spec.seed)
+    known = pd.concat(table.map(keep, [ROW, REPORTED_GROUP, *family(PROBABILITY, GROUPS)]))
+    return rows, [
+        group_calibration(
+            group,
+            known[PROBABILITY + group].to_numpy(),
+            (known[REPORTED_GROUP] == group).to_numpy(float),
+            spec.policy.min_cell,
+        )
+        for group in GROUPS
+    ]
+
+
+def _reported_checks(reported: list[GroupCalibration]) -> Iterator[Check]:
+    errors = [each.calibration_error for each in reported if each.calibration_error is not None]
+    if errors:
+        rows = max(sum(point.count for point in each.curve) for each in reported)
+        yield at_most("reported_calibration", max(errors), 0.05 + 1.5 / np.sqrt(rows))
+    aucs = [each.auc for each in reported if each.auc is not None and each.group not in WEAK_GROUPS]
+    if aucs:
+        yield at_least("reported_auc", min(aucs), 0.7)

@@ -1,0 +1,106 @@
+"""What each of the proxy's checks asserts, and what to say when it fails."""
+
+from typing import NamedTuple
+
+from fairness_core.results import Check
+
+
+class _Rule(NamedTuple):
+    asserts: str
+    failure: str
+    """Formatted with the value that was tested."""
+    blocking: bool = False
+
+
+_QUALITY = {
+    "held_out_skill": _Rule(
+        "The LSTM predicts the groups of rare names that it was not trained on.",
+        "The LSTM learned too little from the name files ({:.0%} of what there is to learn), "
+        "so check that they are the Census Bureau's.",
+        blocking=True,
+    ),
+    "held_out_calibration": _Rule(
+        "The LSTM's probabilities are calibrated on rare names that it was not trained on.",
+        "The LSTM's probabilities for rare names are off by {:.1%} on average for one group.",
+    ),
+}
+_RECORDS = {
+    "names_present": _Rule(
+        "Enough records carry a person's name.",
+        "Only {:.0%} of the records carry a person's name, so they cannot stand for the rest; "
+        "supply the names, or reported groups.",
+        blocking=True,
+    ),
+    "names_recognised": _Rule(
+        "Most names are in the name tables.",
+        "Only {:.0%} of one name column is in the name tables, so it looks encoded or made up, "
+        "which would hide any gap; supply the real names.",
+        blocking=True,
+    ),
+    "names_in_order": _Rule(
+        "Surnames look like surnames, and first names like first names.",
+        "In {:.0%} of the records the surname looks like a first name, which would hide any gap; "
+        'swap the two columns, or write full names as "Last, First".',
+        blocking=True,
+    ),
+    "names_agree": _Rule(
+        "First names and surnames point to the same groups as often as the tables predict.",
+        "First names and surnames agree at most {:.0%} as much as they should, so they look "
+        "shuffled or made up, which would hide any gap; supply the real names, or leave out "
+        "the first names if only they are wrong.",
+        blocking=True,
+    ),
+    "places_agree": _Rule(
+        "Names and places point to the same groups as often as the tables predict.",
+        "Names and places agree at most {:.0%} as much as they should, so the places are not "
+        "where people live, or the names are made up and would hide any gap.",
+    ),
+    "name_coverage": _Rule(
+        "Nearly every record carries a person's name.",
+        "Only {:.0%} of the records carry a person's name, and the rest may be treated otherwise.",
+    ),
+    "name_variety": _Rule(
+        "No one surname fills a large share of the records.",
+        "One surname fills {:.0%} of the records, so it may be a placeholder.",
+    ),
+    "unlisted_names": _Rule(
+        "Few surnames are missing from the name tables.",
+        "{:.0%} of the surnames are in no table, so their groups are less certain.",
+    ),
+    "shares_agree": _Rule(
+        "Surnames, first names and places imply similar shares of each group.",
+        "Estimates of one group's share lie {:.0%} of the records apart, so the names or places "
+        "here differ from the nation's, or the stated shares are wrong.",
+    ),
+    "reported_calibration": _Rule(
+        "The probabilities match the reported groups.",
+        "The probabilities miss the reported groups by {:.1%} on average for one group.",
+    ),
+    "reported_auc": _Rule(
+        "The probabilities tell the reported groups apart.",
+        "The probabilities hardly tell one reported group from the rest (AUC {:.2f}).",
+    ),
+}
+_RULES = _QUALITY | _RECORDS
+
+QUALITY_CHECKS = {name: rule.asserts for name, rule in _QUALITY.items()}
+CALIBRATION_CHECKS = {name: rule.asserts for name, rule in _RULES.items()}
+
+
+def at_least(name: str, value: float, minimum: float) -> Check:
+    return _check(name, value >= minimum, value, {"minimum": minimum})
+
+
+def at_most(name: str, value: float, maximum: float) -> Check:
+    return _check(name, value <= maximum, value, {"maximum": maximum})
+
+
+def _check(name: str, passed: bool, value: float, limit: dict[str, float]) -> Check:
+    rule = _RULES[name]
+    return Check(
+        name=name,
+        passed=bool(passed),
+        blocking=rule.blocking,
+        message=rule.asserts if passed else rule.failure.format(max(value, 0)),
+        figures={"value": value, **limit},
+    )

@@ -1,0 +1,139 @@
+"""The trained name proxy: the blended lists and the LSTM, and how they are stored."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+from safetensors.numpy import load_file, save
+
+from fairness_core.columns import FIRST_NAME, SURNAME
+from fairness_core.progress import Progress, silent
+from fairness_core.proxy.blend import Lexicon, blend
+from fairness_core.proxy.cfpb import SurnameList
+from fairness_core.proxy.checks import at_least, at_most
+from fairness_core.proxy.results import HeldOutNames, NameQuality
+from fairness_core.proxy.settings import Training
+from fairness_core.proxy.sources import Sources
+from fairness_core.results import Result
+from fairness_core.table import Array
+
+if TYPE_CHECKING:
+    from fairness_core.proxy.lstm import NameLSTM
+
+PARTS = [SURNAME, FIRST_NAME]
+MANIFEST = "name_proxy.json"
+MAX_HELD_OUT_ERROR = 0.03
+
+
+class _Manifest(Result):
+    format: Literal[1] = 1
+    settings: Training
+    quality: NameQuality
+
+
+@dataclass(frozen=True, eq=False)
+class NameProxy:
+    """Everything that turns a cleaned name into likelihoods. It needs torch only for the LSTM."""
+
+    lexicons: dict[str, Lexicon]
+    cfpb: SurnameList
+    weights: dict[str, Array]
+    settings: Training
+    quality: NameQuality
+    folder: Path | None = None
+    """Where it was loaded from."""
+
+    @classmethod
+    def train(
+        cls, tables: pd.DataFrame, settings: Training | None = None, progress: Progress = silent
+    ) -> "NameProxy":
+        """Train the LSTM on `build_name_tables()`, measure it, and blend it with the lists."""
+        from fairness_core.proxy import lstm
+
+        settings = settings or Training()
+        sources = [Sources.of(tables, part) for part in PARTS]
+        seen = [_seen(each, settings.max_names) for each in sources]
+        fitted = [rows & ~each.held_out for each, rows in zip(sources, seen, strict=True)]
+        weights = lstm.train_lstm(
+            np.concatenate([each.names[rows] for each, rows in zip(sources, fitted, strict=True)]),
+            np.repeat(range(len(PARTS)), [rows.sum() for rows in fitted]),
+            np.vstack([each.targets()[rows] for each, rows in zip(sources, fitted, strict=True)]),
+            settings,
+            progress,
+        )
+        network = lstm.load_lstm(weights, settings)
+        lexicons, held_out = {}, []
+        for part, (each, rows) in enumerate(zip(sources, seen, strict=True)):
+            progress("Blending the name lists", part, len(PARTS))
+            predicted = lstm.predict(network, each.names[rows], part)
+            shares = np.tile(predicted.mean(axis=0), (len(rows), 1, 1))
+            shares[rows] = predicted
+            tested = rows & each.held_out & each.rare
+            held_out.append(each.measure(shares[tested, 0], tested))
+            lexicons[each.part] = blend(each, shares, tested)
+        progress("Blending the name lists", len(PARTS), len(PARTS))
+        return cls(lexicons, SurnameList.of(tables), weights, settings, _judge(held_out, settings))
+
+    def predict(self, names: Array, part: str) -> Array:
+        """The LSTM's shares (names, 2, groups) for cleaned names: in the nation, among voters."""
+        from fairness_core.proxy.lstm import predict
+
+        return predict(self._network, names, PARTS.index(part))
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        stored = {"lstm": self.weights}
+        for name, table in {**self.lexicons, "cfpb": self.cfpb}.items():
+            stored[name] = {field.name: getattr(table, field.name) for field in fields(table)}
+        for name, arrays in stored.items():
+            packed = {key: np.ascontiguousarray(array) for key, array in arrays.items()}
+            (folder / f"{name}.safetensors").write_bytes(save(packed))
+        manifest = _Manifest(settings=self.settings, quality=self.quality)
+        (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1))
+
+    @staticmethod
+    def load(folder: Path) -> "NameProxy":
+        return _load(folder.resolve(), (folder / MANIFEST).stat().st_mtime_ns)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A cluster's workers read the folder once, and are not sent 40 MB with every block.
+        if self.folder:
+            return NameProxy.load, (self.folder,)
+        return NameProxy, (self.lexicons, self.cfpb, self.weights, self.settings, self.quality)
+
+    @cached_property
+    def _network(self) -> "NameLSTM":
+        from fairness_core.proxy.lstm import load_lstm
+
+        return load_lstm(self.weights, self.settings)
+
+
+@lru_cache(maxsize=1)
+def _load(folder: Path, written: int) -> NameProxy:
+    manifest = _Manifest.model_validate_json((folder / MANIFEST).read_text())
+    return NameProxy(
+        {part: Lexicon(**load_file(folder / f"{part}.safetensors")) for part in PARTS},
+        SurnameList(**load_file(folder / "cfpb.safetensors")),
+        load_file(folder / "lstm.safetensors"),
+        manifest.settings,
+        manifest.quality,
+        folder,
+    )
+
+
+def _seen(sources: Sources, limit: int | None) -> Array:
+    """About `limit` names, or all. The hash's last digit is left for choosing the held-out ones."""
+    return sources.keys // 10 % len(sources.keys) < (limit or len(sources.keys))
+
+
+def _judge(held_out: list[HeldOutNames], settings: Training) -> NameQuality:
+    skill = min(each.distance_closed for each in held_out)
+    error = max(group.calibration_error or 0 for each in held_out for group in each.groups)
+    checks = [
+        at_least("held_out_skill", skill, settings.min_distance_closed),
+        at_most("held_out_calibration", error, MAX_HELD_OUT_ERROR),
+    ]
+    return NameQuality(held_out=held_out, checks=checks)
