@@ -7,14 +7,14 @@ from fairness_core import columns as c
 from fairness_core import equality
 from fairness_core.results import Disparities, Results
 from pipelines.failures import BlockedError
-from pipelines.stages.people import columns, proxied_records, records, table
+from pipelines.stages.people import columns, proxied_records, proxy_calibration, records, table
 from pipelines.store import Facts, Made
 from pipelines.work import Work, stage
 
 if TYPE_CHECKING:
     from fairness_core.tarnet import BayesianTarnet
 
-_PEOPLE = (records, proxied_records)
+_PEOPLE = (records, proxied_records, proxy_calibration)
 _SAMPLING = {"draws", "sample_rows"}
 
 
@@ -155,7 +155,8 @@ def prevalence_shift(work: Work, out: Path) -> Made:
     earlier = []
     for past in work.earlier():
         try:
-            past.get(records)
+            for need in past.needs(prevalence_shift):
+                past.get(need)
             earlier.append((past.period, table(past, proxied_records)))
         except BlockedError:
             continue

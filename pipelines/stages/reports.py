@@ -20,8 +20,6 @@ REPORT_FILE, REPORT_PAGE, TREND_PAGE = "report.json", "report.html", "trend.html
 Model = TypeVar("Model", bound=BaseModel)
 
 _FINDINGS = (
-    people.records,
-    people.proxy_calibration,
     estimates.disparity_bounds,
     estimates.disparity_estimates,
     estimates.segments,
@@ -44,7 +42,10 @@ def _settings_digest(spec: AuditSpec) -> str:
     version="1",
     needs=_FINDINGS,
     published=True,
-    inputs=lambda work: {"settings": _settings_digest(work.spec), **work.keys(*_FINDINGS)},
+    inputs=lambda work: {
+        "settings": _settings_digest(work.spec),
+        **work.keys(*work.lineage(report)),
+    },
     preview=lambda folder: _preview(Report.load(folder / REPORT_FILE)),
 )
 def report(work: Work, out: Path) -> Made:
