@@ -21,10 +21,9 @@ POPULATIONS = ["nation", "listed_names", "southern_voters"]
 """`listed_names` is the nation less its rarest names, so records may have few of those."""
 
 VOTER_MIX = np.array([0.6570, 0.2275, 0.0826, 0.0171, 0.0079, 0.0079])
-VOTER_GROUPS = 4
-"""The voter files tell apart only the first four groups."""
-VOTERS_PER_BEARER, FEWEST_VOTERS = 0.1, 10
-"""They give no counts, so a name's voters are reckoned from its bearers in the census."""
+AIAN = GROUPS.index("aian")
+ENTRIES_PER_VOTER, FEWEST_VOTERS = 6, 5
+"""Their counts add up to six times those states' voters, so each voter is in them many times."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,8 @@ class Lexicon:
     """Each group's share of the nation."""
     coverage: Array
     """The share of each group whose name the census lists."""
-    voter_reach: Array
-    """A name's frequency among voters, over the nation's, is its national shares times this."""
+    voter_ratio: Array
+    """Each name's frequency among voters, over its frequency in the nation."""
     voter_mix: Array
     unlisted_shift: Array
     """(2, groups): from the LSTM's odds for rare names to those for names that no list has."""
@@ -56,16 +55,18 @@ class Lexicon:
 
     def listed(self, rows: Array) -> Array:
         """Likelihoods (names, populations, groups) of the names in `rows`."""
-        return self._likelihoods(self.shares[rows].astype(float), self.count[rows] > 0)
+        shares = self.shares[rows].astype(float)
+        return self._likelihoods(shares, self.voter_ratio[rows], self.count[rows] > 0)
 
     def unlisted(self, lstm: Array) -> Array:
         """The same for names that no list has, from the LSTM's shares."""
-        return self._likelihoods(posterior(lstm, self.unlisted_shift), np.zeros(len(lstm), bool))
+        shares = posterior(lstm, self.unlisted_shift)
+        ratio = _expected_ratio(shares[:, 0], self.nation)
+        return self._likelihoods(shares, ratio, np.zeros(len(lstm), dtype=bool))
 
-    def _likelihoods(self, shares: Array, in_census: Array) -> Array:
+    def _likelihoods(self, shares: Array, voter_ratio: Array, in_census: Array) -> Array:
         nation = shares[:, 0] / self.nation
-        reach = np.einsum("nk,k->n", shares[:, 0], self.voter_reach)
-        voters = shares[:, 1] / self.voter_mix * reach[:, None]
+        voters = shares[:, 1] / self.voter_mix * voter_ratio[:, None]
         return np.stack([nation, nation / self.coverage * in_census[:, None], voters], axis=1)
 
 
@@ -79,42 +80,40 @@ def blend(sources: Sources, lstm: Array, held_out: Array) -> Lexicon:
     shift = unlisted / np.stack([lstm[rows, head].mean(axis=0) for head, rows in enumerate(rare)])
 
     guess = np.where(census.has[:, None], lstm[:, 0], posterior(lstm[:, 0], shift[0]))
-    rivals = np.stack(
-        [
-            guess,
-            _rebased(earlier, normalise(census.listed) / (normalise(earlier.listed + NEVER))),
-            _with_small_groups(_rebased(voters, nation / VOTER_MIX), guess) * voters.has[:, None],
-        ]
-    )
-    counts = census.shares * census.count[:, None]
-    pseudo_counts = _fit_pseudo_counts(counts[held_out], rivals[:, held_out])
-    national = normalise(counts + np.tensordot(pseudo_counts, rivals, 1))
+    seen = voters.has * np.maximum(voters.count / ENTRIES_PER_VOTER, FEWEST_VOTERS)
+    older = _rebased(earlier, normalise(census.listed) / normalise(earlier.listed + NEVER))
+    voted = _with_aian(_rebased(voters, nation / VOTER_MIX), guess)
+    rivals = [guess, older, voted * np.sqrt(seen / FEWEST_VOTERS)[:, None]]
+    national, weights = _shrink(census.shares * census.count[:, None], rivals, held_out & rare[0])
 
+    rivals = [lstm[:, 1], _rebased(census, VOTER_MIX / nation)]
+    southern, _ = _shrink(voters.shares * seen[:, None], rivals, held_out & rare[1])
     # Where the voter files are silent, voters are the nation in another mix of groups.
     expected = posterior(national, VOTER_MIX / nation)
-    prior = np.where(voters.has[:, None], (lstm[:, 1] + expected) / 2, expected)
-    seen = voters.has * (FEWEST_VOTERS + VOTERS_PER_BEARER * census.count)
-    southern = normalise(voters.shares * seen[:, None] + pseudo_counts[0] * prior)
-    southern = _with_small_groups(southern, expected)
+    southern = np.where(voters.has[:, None], _with_aian(southern, expected), expected)
 
-    # The unlisted names, as one more row, complete the population.
-    frequency = np.append(census.count, census.unlisted.sum()) / people.sum()
-    voter_reach, voter_mix = _rake(
-        np.vstack([national, unlisted[0]]).T * frequency @ np.vstack([southern, unlisted[1]]),
-        nation,
-    )
+    ratio = _expected_ratio(national, nation)
+    both = (voters.count > 0) & census.has
+    scale = census.count[both] @ ratio[both] / voters.count[both].sum()
+    ratio[both] = scale * voters.count[both] / census.count[both]
+    rarest = census.unlisted.sum() * _expected_ratio(unlisted[0], nation) * unlisted[1]
     return Lexicon(
         keys=sources.keys,
         count=census.count.astype(np.float32),
         shares=np.stack([national, southern], axis=1).astype(np.float32),
         nation=nation,
         coverage=census.listed / people,
-        voter_reach=voter_reach,
-        voter_mix=voter_mix,
+        voter_ratio=ratio.astype(np.float32),
+        voter_mix=(census.count * ratio @ southern + rarest) / people.sum(),
         unlisted_shift=shift,
         lstm_mix=normalise(census.count @ lstm[:, 0]),
-        pseudo_counts=pseudo_counts,
+        pseudo_counts=weights,
     )
+
+
+def _expected_ratio(national: Array, nation: Array) -> Array:
+    """A name's `voter_ratio` if, within each group, voters had the nation's names."""
+    return (national * (VOTER_MIX / nation)).sum(axis=-1)
 
 
 def _rebased(names: NameList, odds: Array) -> Array:
@@ -122,15 +121,23 @@ def _rebased(names: NameList, odds: Array) -> Array:
     return posterior(names.shares + NEVER, odds) * names.has[:, None]
 
 
-def _with_small_groups(voters: Array, other: Array) -> Array:
-    """Voters' shares, with those of the groups that they lump together taken from `other`."""
-    small = other[:, VOTER_GROUPS:]
-    large = normalise(voters[:, :VOTER_GROUPS] + NEVER) * (1 - small.sum(axis=1, keepdims=True))
-    return np.hstack([large, small])
+def _with_aian(voters: Array, other: Array) -> Array:
+    """The voter files count American Indians as "other", so their share comes from elsewhere."""
+    rest = voters + NEVER
+    rest[:, AIAN] = 0
+    shares = normalise(rest) * (1 - other[:, [AIAN]])
+    shares[:, AIAN] = other[:, AIAN]
+    return shares
+
+
+def _shrink(counts: Array, rivals: list[Array], held_out: Array) -> tuple[Array, Array]:
+    """Shares from `counts` and from as many people of each rival as held-out names support."""
+    weights = _fit_pseudo_counts(counts[held_out], np.stack([each[held_out] for each in rivals]))
+    return normalise(counts + sum(map(np.multiply, weights, rivals))), weights
 
 
 def _fit_pseudo_counts(counts: Array, rivals: Array) -> Array:
-    """The weights under which the rivals best predict census counts: a Dirichlet-multinomial."""
+    """The weights under which the rivals best predict the counts: a Dirichlet-multinomial."""
     from scipy.optimize import minimize
     from scipy.special import gammaln
 
@@ -141,17 +148,5 @@ def _fit_pseudo_counts(counts: Array, rivals: Array) -> Array:
         alpha = np.tensordot(np.exp(log_weights), rivals, 1)
         return log_beta(alpha) - log_beta(alpha + counts)
 
-    fit = minimize(loss, np.ones(len(rivals)), method="L-BFGS-B", bounds=[(0, 7)] * len(rivals))
+    fit = minimize(loss, np.ones(len(rivals)), method="L-BFGS-B", bounds=[(-2, 7)] * len(rivals))
     return np.exp(fit.x) * rivals.any(axis=(1, 2))
-
-
-def _rake(joint: Array, nation: Array) -> tuple[Array, Array]:
-    """Name frequencies among voters that give their known mix of groups, and the mix they give.
-
-    `joint[j, k]` is the sum over names of frequency · national share j · voters' share k.
-    """
-    reach = VOTER_MIX / nation
-    for _ in range(10 * len(GROUPS)):
-        reach[:VOTER_GROUPS] *= (VOTER_MIX / (reach @ joint))[:VOTER_GROUPS]
-    reach /= (reach @ joint).sum()
-    return reach, reach @ joint

@@ -19,6 +19,7 @@ CENSUS, EARLIER_CENSUS, VOTERS = "census", "earlier_census", "voters"
 _PERCENT_HEADINGS = ["pctwhite", "pctblack", "pcthispanic", "pctapi", "pctaian", "pct2prace"]
 _COUNT_HEADINGS = ["white", "black", "^hispanic", "asian", "indian", "two or more"]
 _VOTER_HEADINGS = {"white": "white", "black": "black", "hispanic": "hispanic", "asian": "api"}
+_FEWEST_VOTERS, _MAX_IN_SMALLEST_GROUP = 25, 20_000
 
 # The Bureau's closing row for 2020, in the order of GROUPS. The bundled copy lacks it.
 _OTHER_SURNAMES_2020 = np.array([20_437_177, 3_377_484, 7_728_879, 3_270_444, 269_118, 1_174_535])
@@ -27,7 +28,7 @@ _OTHER_SURNAMES_2020 = np.array([20_437_177, 3_377_484, 7_728_879, 3_270_444, 26
 def build_name_tables(files: NameFiles | None = None) -> pd.DataFrame:
     """One row per `part` of a name, `source` and `name`, with its `count` and group shares.
 
-    The voter lists have no counts, and their "other" is split between aian and multiracial.
+    A voter list's count may be missing, and its "other" is split between aian and multiracial.
     """
     files = files or NameFiles()
     tables = {
@@ -70,7 +71,26 @@ def read_voter_names(path: Path) -> pd.DataFrame:
     raw = pd.read_csv(path, keep_default_na=False)
     table = raw.rename(columns=_VOTER_HEADINGS)
     table["aian"] = table["multiracial"] = raw["other"] / 2
-    return table[["name", *GROUPS]]
+    table["count"] = _denominators(raw[[*_VOTER_HEADINGS, "other"]].to_numpy())
+    return table[["name", "count", *GROUPS]]
+
+
+def _denominators(shares: Array) -> Array:
+    """The fewest people who could give each row's shares, which have eight significant digits.
+
+    The voter lists omit their counts, and this restores them. It is NaN for the rows, such as
+    1, 0, 0, 0, 0, that say too little.
+    """
+    smallest = np.where(shares > 0, shares, 1).min(axis=1)
+    found, rows = np.full(len(shares), np.nan), np.arange(len(shares))
+    for fewest in range(1, _MAX_IN_SMALLEST_GROUP):
+        count = np.round(fewest / smallest[rows])
+        people = shares[rows] * count[:, None]
+        whole = (np.abs(people - people.round()) <= 1e-7 * people).all(axis=1)
+        found[rows[whole]] = count[whole]
+        if not len(rows := rows[~whole]):
+            break
+    return np.where(found >= _FEWEST_VOTERS, found, np.nan)
 
 
 def _read_cells(path: Path) -> pd.DataFrame:

@@ -14,6 +14,8 @@ from fairness_core.table import Array
 MAX_LETTERS = 20
 RUN = 5
 """A letter is embedded together with the runs of up to this many letters that end in it."""
+RUN_DROPOUT = 0.2
+"""In training only: a new name has runs that no other name had."""
 WIDTH = 96
 TRAINING_BATCH, SCORING_BATCH = 512, 256
 LEARNING_RATE = 0.01
@@ -47,7 +49,9 @@ class NameLSTM(nn.Module):
             runs.append(runs[-1] + 28**back * letters[:, RUN - 1 - back : -back] + back)
         hashed = (torch.stack(runs[1:], dim=-1) * 2_654_435_761 >> 7) % self.runs.num_embeddings
         embedded = self.letters(runs[0] + 28 * part[:, None])
-        embedded = embedded + self.runs(hashed.flatten(0, 1)).view_as(embedded)
+        bags = hashed.flatten(0, 1)
+        kept = nn.functional.dropout(torch.ones(bags.shape), RUN_DROPOUT, self.training)
+        embedded = embedded + self.runs(bags, per_sample_weights=kept).view_as(embedded)
         states, _ = self.lstm(embedded.transpose(0, 1))
         hidden = self.dense(torch.cat([states.amax(0), states.mean(0)], dim=1)).relu()
         hidden = self.dropout(hidden)[None] if self.training else hidden * self.masks

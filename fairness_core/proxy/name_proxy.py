@@ -73,7 +73,7 @@ class NameProxy:
             shares[rows] = predicted
             tested = rows & each.held_out & each.rare
             held_out.append(each.measure(shares[tested, 0], tested))
-            lexicons[each.part] = blend(each, shares, tested)
+            lexicons[each.part] = blend(each, shares, rows & each.held_out)
         progress("Blending the name lists", len(PARTS), len(PARTS))
         return cls(lexicons, SurnameList.of(tables), weights, settings, _judge(held_out, settings))
 

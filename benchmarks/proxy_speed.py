@@ -1,0 +1,59 @@
+"""The proxy's speed beside surgeo's BIFSG, on the same rows in the same run.
+
+python -m benchmarks.proxy_speed [FOLDER]    keeps the trained proxy in FOLDER between runs
+"""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from surgeo import BIFSGModel
+
+from benchmarks.proxy_quality import BOOK, trained_proxy
+from benchmarks.studies import print_table, timed
+from fairness_core.proxy import build_geography, proxy_frame
+from fairness_core.synthetic.people import draw_people
+
+ROWS = int(os.environ.get("ROWS", 1_000_000))
+INPUTS = ["first_name", "surname", "zip"]
+
+
+def with_unlisted(people: pd.DataFrame, share: float, rng: np.random.Generator) -> pd.DataFrame:
+    """Three random letters end that share of the surnames, so nearly all of those differ."""
+    rows = people.index[rng.random(len(people)) < share]
+    endings = rng.integers(ord("A"), ord("Z") + 1, (len(rows), 3), dtype=np.uint8).view("S3")
+    changed = people.copy()
+    changed.loc[rows, "surname"] = people["surname"][rows].str[:5] + endings.ravel().astype(str)
+    return changed
+
+
+def rows() -> Iterator[list[str]]:
+    rng = np.random.default_rng(0)
+    listed = draw_people(ROWS, BOOK, rng)[INPUTS]
+    books = {
+        "Listed names": (listed, 10),
+        "10% unlisted surnames": (with_unlisted(listed, 0.1, rng), 1.5),
+    }
+    # Both sides load their tables, and we import torch, before the clock starts.
+    ours = partial(proxy_frame, name_proxy=trained_proxy(), geography=build_geography())
+    ours(with_unlisted(listed.head(100), 0.5, rng))
+    surgeo = BIFSGModel()
+    for label, (people, target) in books.items():
+        theirs, answers = timed(partial(surgeo.get_probabilities, *(people[c] for c in INPUTS)))
+        seconds, proxied = timed(partial(ours, people))
+        yield [
+            label,
+            f"{seconds:.2f} s",
+            f"{theirs:.2f} s",
+            f"{theirs / seconds:.1f}×",
+            f"{target}×",
+            f"{proxied['p_white'].notna().mean():.0%}",
+            f"{answers['white'].notna().mean():.0%}",
+        ]
+
+
+if __name__ == "__main__":
+    header = ["Ours", "surgeo", "Faster by", "Target", "We answer", "surgeo answers"]
+    print_table([f"Proxy, {ROWS:,} rows", *header], rows())
