@@ -37,8 +37,9 @@ def adult_cases(records: pd.DataFrame, seed: int) -> Iterator[Case]:
     for _ in range(PERIODS):
         for rows in (300, 3000):
             period = pool.sample(rows, random_state=rng)
-            yield f"Adult, {rows} rows, none", alarms(quantifier, period.drop(columns=c.TRUTH))
-        yield "Adult, none, truth arrived", alarms(quantifier, period)
+            name = f"Adult, {rows} rows, none"
+            yield name, alarms(quantifier, period.drop(columns=c.TRUTH))
+            yield f"{name}, truth arrived", alarms(quantifier, period)
 
     rates = records.groupby(c.REPORTED_GROUP)[c.TRUTH].mean().to_dict()
     sizes, risen = {GROUP: 1000, REFERENCE: 2000}, rates | {GROUP: rates[GROUP] + 0.1}

@@ -36,7 +36,8 @@ def mix_tests(before: Membership, after: Membership) -> list[ShiftTest]:
         if old is None and new is None:
             continue
         change = _share_or_few(after, new) - _share_or_few(before, old)
-        p_value = _corrected(_two_sided(change), len(groups))
+        floor = old.error * math.sqrt(1 + before.rows / after.rows) if old else 0.0
+        p_value = _corrected(_two_sided(change, floor), len(groups))
         tests.append(
             ShiftTest(
                 kind="group_mix",
@@ -66,17 +67,20 @@ def group_tests(
     voided = []
     for group in groups:
         before, prior, others = baseline.rate(group), None, []
+        growth = _growth(baseline, period, group)
         if estimable := quantifier.obstacle(period, group) is None:
             others.append(_mixture_test(quantifier, period, group, len(groups)))
             voided += [group] if others[0].alarm else []
         if arrived and (after := period.rate(group)).defined:
             slack = unknown + period.unknown(group)
-            prior = _rate_test(group, before, after, _two_sided(after - before, slack), len(groups))
+            p_value = _two_sided(after - before, before.error * growth, slack)
+            prior = _rate_test(group, before, after, p_value, len(groups))
             others += [_hindsight_test(quantifier, period, group, len(groups))] if estimable else []
         elif estimable:
             after = quantifier.prevalence(period, group, quantifier.spec.shift.quantifier)
             slack = unknown * quantifier.separation(group, knots).value
-            p_value = _two_sided(quantifier.drift(period, group, knots), slack)
+            floor = combine(knots, baseline.mark_means(group)).error * growth
+            p_value = _two_sided(quantifier.drift(period, group, knots), floor, slack)
             prior = _rate_test(group, before, after, p_value, len(groups))
         other = max(others, key=lambda test: (test.alarm, -test.p_value), default=None)
         if prior and other and other.alarm:
@@ -100,8 +104,7 @@ def _mixture_test(quantifier: Quantifier, period: Moments, group: str, groups: i
     old, new = (m.membership.effective_count(group) for m in (baseline, period))
     by_source = _covariances(residuals)
     [old_source] = baseline.rate(group).gradients
-    # A small period can miss a rare value altogether, and then shows no variance in it.
-    borrowed = by_source[old_source] * (1 + old / new)
+    borrowed = by_source[old_source] * _growth(baseline, period, group) ** 2
     values = np.array([residual.value for residual in residuals])
     fits = (_wald(values, np.sum(list(by_source.values()), axis=0)), _wald(values, borrowed))
     p_value, excess = max((_hotelling(*fit, min(old, new)), fit[0] - fit[1]) for fit in fits)
@@ -113,7 +116,8 @@ def _hindsight_test(quantifier: Quantifier, period: Moments, group: str, groups:
     before = quantifier.baseline.rate(group)
     miss = period.rate(group) - before - quantifier.change(period, group, "scaled_average")
     size = abs(miss.value) / math.sqrt(before.value * (1 - before.value))
-    return _other_shift(group, size, _two_sided(miss, period.unknown(group)), groups)
+    floor = before.error * _growth(quantifier.baseline, period, group)
+    return _other_shift(group, size, _two_sided(miss, floor, period.unknown(group)), groups)
 
 
 def _rate_test(
@@ -151,10 +155,21 @@ def _other_shift(group: str, size: float, p_value: float, groups: int) -> ShiftT
     return ShiftTest(kind="other_shift", group=group, size=size, p_value=p_value, alarm=alarm)
 
 
-def _two_sided(quantity: Quantity, slack: float = 0.0) -> float:
-    if not quantity.defined or quantity.error == 0:
+def _growth(baseline: Moments, period: Moments, group: str) -> float:
+    """From the error of a baseline mean to that of its change, if nothing has changed.
+
+    That is a floor for every test: a small period with few rare values understates its variance.
+    """
+    old, new = (moments.membership.effective_count(group) for moments in (baseline, period))
+    return math.sqrt(1 + old / new)
+
+
+def _two_sided(change: Quantity, least_error: float, slack: float = 0.0) -> float:
+    """The p-value of the claim that `change` is within `slack` of zero."""
+    error = max(change.error, least_error)
+    if not change.defined or error == 0:
         return 1.0
-    return 2 * stats.norm.sf(max(abs(quantity.value) - slack, 0) / quantity.error)
+    return 2 * stats.norm.sf(max(abs(change.value) - slack, 0) / error)
 
 
 def _corrected(p_value: float, groups: int) -> float:

@@ -32,6 +32,11 @@ MAX_ROWS = 500_000
 YARDSTICK_ROWS = 50_000
 NO_HISTORY = "No earlier period's truth has arrived, so no true rate can be estimated."
 NO_MODEL = "Estimating true rates takes features, and more earlier records with each truth."
+_CHECKS: dict[ShiftKind, tuple[str, str]] = {
+    "group_mix": ("group_mix", "No group's share of the records has clearly moved."),
+    "prior_shift": ("prior_shift", "No prior shift in any group was found."),
+    "other_shift": ("quantifier_valid", "No change was found that would void the estimated rates."),
+}
 
 
 def detect_shift(
@@ -125,7 +130,8 @@ def _figure(quantity: Quantity) -> Figure | None:
 
 def _own_yardstick(frame: pd.DataFrame, spec: AuditSpec) -> Yardstick | None:
     """For a period with truth and no history: out-of-fold scores, matched to the observed rates."""
-    quantifier = fit_quantifier(_with_truth(frame.iloc[:: len(frame) // YARDSTICK_ROWS + 1]), spec)
+    rows = frame.sample(min(len(frame), YARDSTICK_ROWS), random_state=spec.seed)
+    quantifier = fit_quantifier(_with_truth(rows), spec)
     if quantifier is None:
         return None
     own = quantifier.baseline
@@ -157,27 +163,21 @@ def _void_message(groups: list[str]) -> str:
 
 def _checks(tests: list[ShiftTest]) -> list[Check]:
     """One check for each kind of shift that could be tested."""
-    wording: dict[ShiftKind, tuple[str, str, str]] = {
-        "group_mix": ("group_mix", "share", "No group's share of the records has clearly moved."),
-        "prior_shift": ("prior_shift", "true rate", "No prior shift in any group was found."),
-        "other_shift": ("quantifier_valid", "", "Nothing but the true rates was seen to move."),
-    }
     checks = []
-    for kind, (name, noun, calm) in wording.items():
-        ran = [test for test in tests if test.kind == kind]
-        raised = [test for test in ran if test.alarm]
-        if not ran:
-            continue
-        moves = "; ".join(
-            f"{t.group} from {_percent(t.before)} to {_percent(t.after)}" for t in raised
-        )
-        alarm = (
-            f"A {noun} has moved: {moves}." if noun else _void_message([t.group for t in raised])
-        )
-        figures = {"tests": float(len(ran)), "p_value": min(test.p_value for test in ran)}
-        message = alarm if raised else calm
-        checks.append(Check(name=name, passed=not raised, message=message, figures=figures))
+    for kind, (name, calm) in _CHECKS.items():
+        if ran := [test for test in tests if test.kind == kind]:
+            raised = [test for test in ran if test.alarm]
+            message = _alarm_message(kind, raised) if raised else calm
+            figures = {"tests": float(len(ran)), "p_value": min(test.p_value for test in ran)}
+            checks.append(Check(name=name, passed=not raised, message=message, figures=figures))
     return checks
+
+
+def _alarm_message(kind: ShiftKind, raised: list[ShiftTest]) -> str:
+    if kind == "other_shift":
+        return _void_message([test.group for test in raised])
+    moves = (f"{t.group} from {_percent(t.before)} to {_percent(t.after)}" for t in raised)
+    return f"A {'share' if kind == 'group_mix' else 'true rate'} has moved: {'; '.join(moves)}."
 
 
 def _percent(share: float | None) -> str:
