@@ -22,6 +22,9 @@ from pipelines.instance import alive, open_instance
 from pipelines.plan import Task
 from pipelines.work import SharedWork, Work
 
+# The UI lists a run on its job's page only if it comes from workspace.yaml's code location.
+_LISTED_WITH_THE_JOB = {".dagster/repository": "__repository__@disparity"}
+
 
 @dataclass(frozen=True)
 class Failed:
@@ -51,6 +54,7 @@ class Launcher:
                 asset_selection=[asset_key(stage, owner) for stage in task.stages],
                 run_config=console("CRITICAL"),  # the command says what went wrong
                 raise_on_error=False,
+                tags=_LISTED_WITH_THE_JOB,
             )
         if result.success:
             return None

@@ -49,7 +49,15 @@ def _compare(book: "Book", reports: list["Report"]) -> None:
         if report.period == book.shift_period
         for measure in ("prevalence", "impact_ratio", "pe_gap")
     ]
-    table = Table("Period", "Group", "Measure", box=box.SIMPLE_HEAD, collapse_padding=True)
+    table = Table(
+        "Period",
+        "Group",
+        "Measure",
+        box=box.SIMPLE_HEAD,
+        collapse_padding=True,
+        show_edge=False,
+        pad_edge=False,
+    )
     for heading in ("Planted", "Found", "95% interval"):
         table.add_column(heading, justify="right")
     table.add_column("Verdict")
@@ -57,10 +65,12 @@ def _compare(book: "Book", reports: list["Report"]) -> None:
         found, finding = report.headline(measure, group), report.finding(measure, group)
         figures = (found.estimate, found.low, found.high) if found else (None, None, None)
         truth, estimate, low, high = (
-            "n/a" if figure is None else f"{figure:.{0 if measure == 'adjusted_gap' else 2}f}"
+            "n/a" if figure is None else f"{figure:z.{0 if measure == 'adjusted_gap' else 2}f}"
             for figure in (planted[report.period, measure, group], *figures)
         )
-        verdict = finding.verdict if finding else ""
+        verdict = (
+            finding.verdict.replace("no_material_disparity", "not material") if finding else ""
+        )
         table.add_row(report.period, group, measure, truth, estimate, f"{low} to {high}", verdict)
     Console().print(table)
     alarms = [

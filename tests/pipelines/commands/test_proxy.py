@@ -5,8 +5,10 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 from fairness_core.spelling import PROXY_GROUPS
+from pipelines.cli import app
 
 ROWS = [
     ["last", "zip", "=note", "amount"],
@@ -27,9 +29,9 @@ def proxy(tmp_path, monkeypatch, disparity, proxy_home):
     return lambda *options: disparity("proxy", "in.csv", "--home", proxy_home.root, *options)
 
 
-def test_rows_come_back_in_order_with_formulas_disarmed(proxy):
-    ran = proxy("--surname", "LAST", "--zip", "zip")
-    rows = list(csv.reader(io.StringIO(ran.out)))
+def test_rows_come_back_in_order_with_formulas_disarmed(proxy, proxy_home):
+    arguments = ["proxy", "in.csv", "--surname", "LAST", "--zip", "zip", "--home", proxy_home.root]
+    rows = list(csv.reader(io.StringIO(CliRunner().invoke(app, list(map(str, arguments))).stdout)))
     armed = {"=note", "=1+1", "@home\nalone", "-2+3"}
     assert [row[:4] for row in rows] == [
         ["'" * (cell in armed) + cell for cell in row] for row in ROWS
@@ -56,8 +58,8 @@ def test_a_workbook_has_no_formula_and_keeps_codes(proxy):
 
 def test_a_row_of_blanks_is_a_person_but_an_empty_line_is_not(proxy, tmp_path):
     (tmp_path / "in.csv").write_text("last,zip\nLee,10001\n\n,\nKim,\n")
-    ran = proxy("--surname", "last", "--zip", "zip")
-    assert [line.split(",")[0] for line in ran.out.splitlines()] == ["last", "Lee", "", "Kim"]
+    proxy("--surname", "last", "--zip", "zip", "-o", "out.csv.gz")
+    assert pd.read_csv("out.csv.gz")["last"].fillna("").tolist() == ["Lee", "", "Kim"]
 
 
 @pytest.mark.parametrize(
