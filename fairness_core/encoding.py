@@ -10,11 +10,14 @@ from fairness_core.results import Result
 from fairness_core.table import Array
 
 Basis = Literal["plain", "tamed", "spline"]
-"""A number as it is; with far outliers pulled in; or that plus hinges at its quartiles."""
+"""A number as it is; with codes set apart and outliers pulled in; or that plus hinges."""
 
 CELLS_AT_ONCE = 2**22
 TAMED_FROM = 4.0
 """Beyond this many standard deviations a tamed number grows like a logarithm."""
+MAX_CODES = 5
+MIN_RANK_CORRELATION = 0.85
+"""A number that follows its rank less closely is so skewed that the rank is given beside it."""
 
 
 class Term(Result):
@@ -27,12 +30,17 @@ class Term(Result):
     scale: float = 1.0
     tamed: bool = False
     knots: list[float] = []
+    quantiles: list[float] = []
+    """Evenly spaced in rank, if the rank has a column."""
+    codes: list[float] = []
+    """Values such as 999 for "never", which get an indicator and are not read as amounts."""
     has_missing: bool = False
 
     @property
     def width(self) -> int:
-        own = 1 + len(self.knots) if self.levels is None else len(self.levels)
-        return own + self.has_missing
+        if self.levels is not None:
+            return len(self.levels) + self.has_missing
+        return 1 + len(self.knots) + bool(self.quantiles) + len(self.codes) + self.has_missing
 
     def fill(self, values: pd.Series, out: Array) -> None:
         """Write this term into `out`, (width, n), which starts as zeros."""
@@ -45,7 +53,14 @@ class Term(Result):
             rows = np.flatnonzero(level >= 0)
             out[level[rows], rows] = 1
             return
-        z = np.where(missing, 0.0, (values.to_numpy(np.float64) - self.centre) / self.scale)
+        numbers, extra = values.to_numpy(np.float64), 1 + len(self.knots)
+        for index, code in enumerate(self.codes, start=extra + bool(self.quantiles)):
+            out[index] = coded = numbers == code
+            missing = missing | coded
+        if self.quantiles:
+            ranks = np.interp(numbers, self.quantiles, np.linspace(-2, 2, len(self.quantiles)))
+            out[extra] = np.where(missing, 0.0, ranks)
+        z = np.where(missing, 0.0, (numbers - self.centre) / self.scale)
         if self.tamed:
             far = np.abs(z) > TAMED_FROM
             z[far] = np.sign(z[far]) * (TAMED_FROM + np.log1p(np.abs(z[far]) - TAMED_FROM))
@@ -106,18 +121,43 @@ def _fit_term(values: pd.Series, basis: Basis, max_levels: int | None) -> Term:
     if known.nunique() < 2:
         return Term(column=column, levels=[], has_missing=has_missing and len(known) > 0)
     numbers = known.to_numpy(np.float64)
-    # One mistyped or sentinel value must not squeeze every other value into a point.
+    if basis == "plain":
+        centre, scale = numbers.mean(), numbers.std()
+        return Term(column=column, centre=centre, scale=scale, has_missing=has_missing)
+    codes = _codes(numbers)
+    numbers = np.sort(numbers[~np.isin(numbers, codes)])
+    # One mistyped value must not squeeze every other value into a point.
     bulk = np.clip(numbers, *np.quantile(numbers, [0.001, 0.999]))
-    if basis == "plain" or bulk.std() == 0:
+    if bulk[0] == bulk[-1]:
         bulk = numbers
     centre, scale = bulk.mean(), bulk.std()
+    quantiles = np.unique(np.quantile(numbers, np.linspace(0, 1, 33), method="nearest"))
+    ranks = np.interp(bulk, quantiles, np.arange(len(quantiles)))
+    skewed = np.corrcoef(bulk, ranks)[0, 1] < MIN_RANK_CORRELATION
     quartiles = np.unique(np.quantile(numbers, [0.25, 0.5, 0.75], method="nearest"))
-    inner = quartiles[(quartiles > numbers.min()) & (quartiles < numbers.max())]
+    inner = quartiles[(quartiles > numbers[0]) & (quartiles < numbers[-1])]
     return Term(
         column=column,
         centre=centre,
         scale=scale,
-        tamed=basis != "plain",
+        tamed=True,
         knots=list((inner - centre) / scale) if basis == "spline" else [],
+        quantiles=list(quantiles) if skewed else [],
+        codes=codes,
         has_missing=has_missing,
     )
+
+
+def _codes(numbers: Array) -> list[float]:
+    """Common values that lie far from all others, or that pile up at either end.
+
+    Taking a real amount for a code loses nothing, since its indicator can carry any effect.
+    """
+    values, counts = np.unique(numbers, return_counts=True)
+    if len(values) < 4:
+        return []
+    low, high = np.quantile(values, [0.25, 0.75], method="nearest")
+    far = np.abs(values - (low + high) / 2) > 3.5 * (high - low)
+    piled = np.isin(values, values[[0, -1]]) & (counts > 20 * np.median(counts))
+    found = np.flatnonzero((far | piled) & (counts >= max(5, len(numbers) / 1000)))
+    return values[found[np.argsort(-counts[found], kind="stable")[:MAX_CODES]]].tolist()

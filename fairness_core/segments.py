@@ -15,6 +15,7 @@ from fairness_core.tarnet import fit_tarnet
 
 IN_MEMORY_ROWS = 500_000
 GAPS = ("raw_gap", "adjusted_gap")
+RARE = "(rare values)"
 REVEALING = "Withheld: with the other figures, it would reveal a cell that is too small."
 
 
@@ -25,28 +26,26 @@ def audit_segments(
 
     Verdicts are corrected for the number of segments as well as the number of groups.
     """
-    sizes = {
-        (column, value): rows
-        for column in members(SEGMENT, table.columns)
-        for value, rows in table.counts(SEGMENT + column).sort_index().items()
-    }
-    least = max(spec.policy.min_cell, 2)
-    families = sum(rows >= least for rows in sizes.values())
+    least, sizes, withheld = max(spec.policy.min_cell, 2), {}, []
+    for column in members(SEGMENT, table.columns):
+        counts = table.counts(SEGMENT + column).sort_index()
+        sizes |= {(column, value): rows for value, rows in counts[counts >= least].items()}
+        # A value that so few records have could be a person's name, so it goes unnamed.
+        if counts.lt(least).any():
+            reason = f"Withheld: each of these has fewer than {least} records."
+            withheld.append(Segment(column=column, value=RARE, rows=None, reason=reason))
     segments, memberships = [], {}
     for done, ((column, value), rows) in enumerate(sizes.items(), start=1):
-        if rows < least:
-            reason = f"Withheld: fewer than {least} records are in this segment."
-            segments.append(Segment(column=column, value=value, rows=None, reason=reason))
-        else:
-            part = table.where(SEGMENT + column, value)
-            if rows <= IN_MEMORY_ROWS:
-                part = Table.of(part.sample(rows, spec.seed, analysed_columns(table)))
-            memberships[column, value] = membership = find_membership(part, spec)
-            found = _audit(part, membership, spec, families)
-            segments.append(Segment(column=column, value=value, rows=rows, **dict(found)))
+        part = table.where(SEGMENT + column, value)
+        if rows <= IN_MEMORY_ROWS:
+            part = Table.of(part.sample(rows, spec.seed, analysed_columns(table)))
+        memberships[column, value] = membership = find_membership(part, spec)
+        found = _audit(part, membership, spec, families=len(sizes))
+        segments.append(Segment(column=column, value=value, rows=rows, **dict(found)))
         progress("Auditing segments", done, len(sizes))
     segments = _protect(segments, memberships, find_membership(table, spec))
-    return Segments(segments=segments, checks=[check_agreement(segments, whole)] if sizes else [])
+    checks = [check_agreement(segments, whole)] if sizes else []
+    return Segments(segments=segments + withheld, checks=checks)
 
 
 def _audit(table: Table, membership: Membership, spec: AuditSpec, families: int) -> Results:
@@ -66,10 +65,10 @@ def _protect(
 ) -> list[Segment]:
     """Where the whole minus the shown cells would leave a few people, withhold one more cell.
 
-    Only reported groups add up exactly enough for that subtraction.
+    Groups from names alone do not add up exactly enough for that subtraction.
     """
     hidden = defaultdict(set)
-    for column in {column for column, _ in parts} if whole.kind == "reported" else ():
+    for column in {column for column, _ in parts} if whole.kind != "proxied" else ():
         for group in whole.groups:
             shown = {
                 key: round(part.count(group))

@@ -79,9 +79,10 @@ def test_segments_repeat_the_findings_and_warn_of_a_reversal(simpson):
 
 
 def test_a_small_cell_is_withheld_and_cannot_be_had_by_subtraction(simpson):
-    rare = pd.DataFrame({"race": "black", "product": "rare", "price": [9000.0, 9500.0]})
+    rare = pd.DataFrame({"race": "black", "product": "Quixby", "price": [9000.0, 9500.0]})
     report = by_race(pd.concat([simpson, rare]), settings={"segments": ["product"]})
     cheap, dear, withheld = report.segments
     assert (withheld.rows, withheld.estimates) == (None, [])
+    assert "Quixby" not in report.model_dump_json()
     assert all(row.estimate is None for row in cheap.estimates if row.group == "black")
     assert all(row.estimate is not None for row in dear.estimates)

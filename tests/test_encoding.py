@@ -26,3 +26,19 @@ def test_a_sentinel_value_does_not_flatten_the_rest():
 def test_a_column_that_never_varies_takes_no_room():
     frame = pd.DataFrame({"same": [5.0] * 3, "empty": [np.nan] * 3})
     assert Encoder.fit(frame, list(frame)).encode(frame).shape == (3, 0)
+
+
+@pytest.mark.parametrize(("code", "share"), [(999, 0.02), (999, 0.7), (-1, 0.3)])
+def test_a_code_gets_an_indicator_and_leaves_the_amounts_their_scale(code, share):
+    rng = np.random.default_rng(0)
+    coded = rng.random(3000) < share
+    frame = pd.DataFrame({"n": np.where(coded, code, rng.uniform(0, 80, 3000).round(1))})
+    amounts, indicator = Encoder.fit(frame, ["n"]).encode(frame).T
+    assert amounts[~coded].std() == pytest.approx(1, abs=0.01)
+    assert (indicator == coded).all() and not amounts[coded].any()
+
+
+def test_a_skewed_number_comes_with_its_rank():
+    frame = pd.DataFrame({"n": np.random.default_rng(0).lognormal(0, 1.5, 3000)})
+    rank = Encoder.fit(frame, ["n"]).encode(frame)[:, 1]
+    assert np.corrcoef(rank, frame["n"].rank())[0, 1] > 0.999

@@ -49,7 +49,7 @@ def residual_means(
         return GroupMeans({}, {})
     counts = np.array([max(membership.count(group), 0.5) for group in model.groups])
     variables = partial(_variables, model, model.groups.index(reference), counts)
-    return group_means(table, membership, variables, [OUTCOME, *model.columns])
+    return group_means(table, membership, variables, [OUTCOME, *model.columns], amount=RESIDUAL)
 
 
 def _variables(

@@ -4,13 +4,13 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import expit
 
 from fairness_core.columns import OUTCOME
 from fairness_core.disparity.decisions import favourable
 from fairness_core.groups.linear import NameProbabilities
 from fairness_core.groups.membership import SAMPLE_ROWS
-from fairness_core.groups.softmax import fit_softmax, probability_design
+from fairness_core.groups.softmax import fit_logistic, probability_design
 from fairness_core.groups.verdicts import Assessor
 from fairness_core.results import Estimate
 from fairness_core.spec import AuditSpec
@@ -25,10 +25,8 @@ def rate_bounds(
     """[E max(0, e + p - 1), E min(e, p)] / E p, where e = P(favourable | proxy)."""
     columns = names.sharpest_columns
     sample = table.sample(SAMPLE_ROWS // 5, spec.seed, [OUTCOME, *columns])
-    decision = favourable(spec, sample)
-    targets = np.column_stack([1 - decision, decision])
     design = probability_design(sample[columns].to_numpy(np.float64))[1]
-    coefficients = fit_softmax(design, targets, np.zeros_like(targets), penalty=0.1)
+    coefficients = fit_logistic(design, favourable(spec, sample))
     sums = table.sum(partial(_sums, columns, coefficients), columns)
     low, high = (sums[end] / np.maximum(sums["counts"], 1e-300) for end in ("low", "high"))
     return {group: (float(low[k]), float(high[k])) for k, group in enumerate(names.groups)}
@@ -36,7 +34,7 @@ def rate_bounds(
 
 def _sums(columns: list[str], coefficients: Array, block: pd.DataFrame) -> Sums:
     p = block[columns].to_numpy(np.float64)
-    e = softmax(probability_design(p)[1] @ coefficients, axis=1)[:, 1:]
+    e = expit(probability_design(p)[1] @ coefficients)[:, None]
     low, high = np.maximum(e + p - 1, 0), np.minimum(e, p)
     return {"low": low.sum(axis=0), "high": high.sum(axis=0), "counts": p.sum(axis=0)}
 

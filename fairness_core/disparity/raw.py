@@ -22,7 +22,8 @@ SQUARE = "square"
 def outcome_means(
     table: Table, membership: Membership, spec: AuditSpec, weights: Weights | None = None
 ) -> GroupMeans:
-    return group_means(table, membership, partial(_variables, spec), [OUTCOME], weights)
+    variables = partial(_variables, spec)
+    return group_means(table, membership, variables, [OUTCOME], weights, amount=OUTCOME)
 
 
 def _variables(spec: AuditSpec, block: pd.DataFrame) -> dict[str, Array]:

@@ -1,5 +1,6 @@
 """Each gap, ratio and rate across periods: what changed, and what thin periods say together."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -59,14 +60,14 @@ class _Point:
 def build_trend(periods: Sequence[tuple[str, Results]], spec: AuditSpec) -> Trend:
     """The trend of each period's headline estimates and findings, given oldest first."""
     tracks = _tracks(periods, spec)
-    changes, pooled = [], []
+    changes, pooled, returning = [], [], _returning(tracks)
     for points in tracks.values():
         found = _changes(points, comparisons=len(tracks))
         changes += found
         since = max((change.period for change in found if change.moved), default="")
         steady = [point for point in points if point.period >= since]
         rivals = sum(measure == points[0].row.measure for measure, _ in tracks)
-        if points[-1].period == periods[-1][0] and (pool := _pool(steady, spec, rivals)):
+        if points[-1].period == periods[-1][0] and (pool := _pool(steady, spec, rivals, returning)):
             pooled.append(pool)
     series = [
         Series(
@@ -128,11 +129,26 @@ def _changes(points: list[_Point], comparisons: int) -> list[Change]:
     return changes
 
 
-def _pool(points: list[_Point], spec: AuditSpec, rivals: int) -> Pooled | None:
+def _returning(tracks: dict[tuple[str, str], list[_Point]]) -> float:
+    """Roughly what part of a period's people were in the one before, as in a book in force.
+
+    No id is kept, but the same people show as shares that move less than their errors allow.
+    """
+    moves = [
+        after.quantity - before.quantity
+        for (measure, _), points in tracks.items()
+        if measure == "share"
+        for before, after in pairwise(points)
+    ]
+    squares = [min((move.value / move.error) ** 2, 4) for move in moves if move.error > 0]
+    return max(1 - fmean(squares), 0) if squares else 0.0
+
+
+def _pool(points: list[_Point], spec: AuditSpec, rivals: int, returning: float) -> Pooled | None:
     """The plain mean of the periods, if the latest is inconclusive.
 
     Weighting by precision would lean toward some values, since a rate's error depends on the
-    rate. Errors average out; name bias does not.
+    rate. Errors average out, except for the `returning` part; name bias does not.
     """
     if points[-1].verdict != "inconclusive":
         return None
@@ -142,6 +158,7 @@ def _pool(points: list[_Point], spec: AuditSpec, rivals: int) -> Pooled | None:
     if len(points) < MIN_POOLED:
         return None
     mean = sum((point.quantity for point in points), Quantity(0.0)) / len(points)
+    mean += Quantity.independent(0.0, mean.error * math.sqrt(returning * (len(points) - 1)))
     row = points[-1].row
     thresholds = [point.finding.threshold or 0.0 for point in points if point.finding]
     standard = _standard(row.measure, fmean(thresholds), spec)

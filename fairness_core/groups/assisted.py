@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from fairness_core.columns import FEATURE, OUTCOME, REPORTED_GROUP, ROW
 from fairness_core.encoding import Encoder
-from fairness_core.groups.linear import NameProbabilities
-from fairness_core.groups.softmax import fit_softmax, probability_design
+from fairness_core.groups.linear import LinearWeights, NameProbabilities
+from fairness_core.groups.softmax import fit_logistic, fit_softmax, probability_design
 from fairness_core.groups.weights import indicators
 from fairness_core.results import Check
 from fairness_core.table import Array, row_lottery
@@ -19,7 +19,9 @@ MAX_FIT_ROWS = 20_000
 MAX_LEVELS = 20
 RARE_RESPONSE = 0.05
 """A record is unlike the reporters if its chance to report is under this share of the average."""
-MAX_UNLIKE = 0.05
+MAX_UNLIKE, MAX_UNLIKE_VARIATION = 0.05, 0.2
+"""Such records may be this share of all, and may hold this share of the outcome's variation."""
+MAX_RATE_DIFFERENCE, RATE_Z = 0.25, 3.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +57,11 @@ class Assistant:
     def check_overlap(self, sample: pd.DataFrame) -> Check:
         """Whether every kind of record has some reporters to speak for it."""
         chance = self._chance(_predictors(sample, self.names, self.encoder)[1])
-        unlike = float(np.mean(chance < RARE_RESPONSE * self.response_rate))
-        passed = unlike <= MAX_UNLIKE
+        unlike = chance < RARE_RESPONSE * self.response_rate
+        # Denials can be a few rows and still be all that there is to audit.
+        squares = (sample[OUTCOME] - sample[OUTCOME].mean()).to_numpy() ** 2
+        share, variation = unlike.mean(), squares @ unlike / max(squares.sum(), 1e-300)
+        passed = share <= MAX_UNLIKE and variation <= MAX_UNLIKE_VARIATION
         return Check(
             name="response_overlap",
             passed=passed,
@@ -64,14 +69,41 @@ class Assistant:
                 "Reported groups correct the proxy. This assumes that, among records with like "
                 "names, features and outcome, reporting does not depend on the group."
                 if passed
-                else f"{unlike:.0%} of records are of a kind that almost never reports its group, "
-                "so the reported groups cannot correct the proxy and were not used."
+                else f"{share:.0%} of records, with {variation:.0%} of the outcome's variation, "
+                "are of a kind that almost never reports its group, so the reported groups cannot "
+                "correct the proxy and were not used."
             ),
-            figures={"reported_share": self.response_rate, "unlike_share": unlike},
+            figures={
+                "reported_share": self.response_rate,
+                "unlike_share": share,
+                "unlike_variation": variation,
+            },
+        )
+
+    def check_balance(self, sample: pd.DataFrame, names: LinearWeights) -> Check:
+        """Whether the groups, as names see them, report as often as their other traits predict."""
+        reports = indicators(self.names.groups, sample).sum(axis=1)
+        design = np.column_stack([np.ones(len(sample)), self.encoder.encode(sample)])
+        surprise = reports - expit(design @ fit_logistic(design, reports))
+        w = names.of(sample)
+        totals, errors = surprise @ w, np.sqrt(surprise**2 @ w**2)
+        sizes = np.abs(totals) / np.maximum(w.sum(axis=0) * self.response_rate, 1)
+        largest = float(np.max(sizes * (np.abs(totals) > RATE_Z * errors)))
+        passed = largest <= MAX_RATE_DIFFERENCE
+        return Check(
+            name="response_balance",
+            passed=passed,
+            message=(
+                "No group clearly reports more or less often than like records of the others."
+                if passed
+                else "Some groups seem to report more often than others. That skews the groups' "
+                "shares, and can skew a gap."
+            ),
+            figures={"value": largest, "maximum": MAX_RATE_DIFFERENCE},
         )
 
     def _chance(self, design: Array) -> Array:
-        return softmax(design @ self.response, axis=1)[:, 1]
+        return expit(design @ self.response)
 
 
 def fit_assistant(sample: pd.DataFrame, names: NameProbabilities, seed: int) -> Assistant:
@@ -82,8 +114,7 @@ def fit_assistant(sample: pd.DataFrame, names: NameProbabilities, seed: int) -> 
     log_p, design = _predictors(sample, names, encoder)
     known = indicators(names.groups, sample)
     reports = known.sum(axis=1)
-    answers = np.column_stack([1 - reports, reports])
-    response = fit_softmax(design, answers, np.zeros_like(answers), penalty=0.1)
+    response = fit_logistic(design, reports)
     fold = _folds(sample, seed)
     recalibration = []
     for index in range(FOLDS):

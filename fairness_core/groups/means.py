@@ -60,10 +60,13 @@ def group_means(
     variables: Variables,
     columns: Sequence[str],
     weights: Weights | None = None,
+    *,
+    amount: str | None = None,
 ) -> GroupMeans:
     """E[v | group] for each of `variables`, which reads `columns`.
 
     Uses the membership's headline weights and contexts, unless other `weights` are given.
+    The variable named `amount` is guarded against skew.
     """
     contexts = membership.contexts if weights is None else []
     weights = weights or membership.headline
@@ -80,7 +83,8 @@ def group_means(
     first = table.sum(partial(_first_pass, split), needed)
     names, means = list(first["names"]), first["means"]
     covariance = table.sum(partial(_second_pass, split, means), needed)["covariance"]
-    covariance += _rare_event_margin(covariance, weights, first["not_binary"] == 0)
+    floor = _variance_floor(weights, first, [name == amount for name in names], table.rows)
+    covariance += np.diag(np.maximum(floor.ravel() - np.diag(covariance), 0))
 
     name_covariance = np.zeros_like(covariance)
     scores: dict[str, dict[str, float]] = {name: {} for name in names}
@@ -126,8 +130,13 @@ def _first_pass(split: _Split, block: pd.DataFrame) -> Sums:
     variables = split.variables(block)
     values = np.column_stack(list(variables.values())).astype(np.float64)
     means = [weights.leverage(block).T @ part for weights, part in split.parts(block, values)]
-    not_binary = ((values != 0) & (values != 1)).sum(axis=0)
-    return {"names": _Names(variables), "means": np.stack(means), "not_binary": not_binary}
+    squares = values * values
+    return {
+        "names": _Names(variables),
+        "means": np.stack(means),
+        "not_binary": (values != squares).sum(axis=0),
+        "powers": np.stack([power.sum(axis=0) for power in (values, squares, squares * values)]),
+    }
 
 
 def _second_pass(split: _Split, means: Array, block: pd.DataFrame) -> Sums:
@@ -143,10 +152,18 @@ def _second_pass(split: _Split, means: Array, block: pd.DataFrame) -> Sums:
     return {"covariance": covariance}
 
 
-def _rare_event_margin(covariance: Array, weights: Weights, binary: Array) -> Array:
-    """What lifts the variance of a rate to the rule of three: 0 of n means under 3/n, not 0."""
-    floor = np.outer((1.5 / np.maximum(weights.effective_counts, 3)) ** 2, binary).ravel()
-    return np.diag(np.maximum(floor - np.diag(covariance), 0))
+def _variance_floor(weights: Weights, sums: Sums, amounts: list[bool], rows: int) -> Array:
+    """(K, V). A small group that happens to lack the rare values looks surer than it is.
+
+    A rate gets the rule of three: 0 of n means under 3/n. An amount that is too skewed for the
+    group's size, by Cochran's rule, gets the variance of all records.
+    """
+    counts = np.maximum(weights.effective_counts, 3)[:, None]
+    mean, square, cube = sums["powers"] / rows
+    variance = np.maximum(square - mean**2, 0)
+    third = cube - 3 * mean * square + 2 * mean**3
+    skewed = np.array(amounts) & (counts * variance**3 < 25 * third**2)
+    return np.where(sums["not_binary"] == 0, (1.5 / counts) ** 2, skewed * variance / counts)
 
 
 def _effects(

@@ -11,6 +11,7 @@ from fairness_core import columns as c
 from fairness_core.errors import InputError
 from fairness_core.groups.assisted import fit_assistant
 from fairness_core.groups.context import Context, find_contexts
+from fairness_core.groups.given import check_doubt, check_place
 from fairness_core.groups.linear import LinearWeights, linear_weights, name_probabilities
 from fairness_core.groups.weights import Weights, indicators, plain_weights
 from fairness_core.results import Check
@@ -19,8 +20,10 @@ from fairness_core.table import Array, Table
 
 SAMPLE_ROWS = 250_000
 """How many rows the side models learn from. The estimates themselves use every row."""
-MIN_REPORTED = 100
-"""With fewer reported groups than this, the names alone are used."""
+MIN_REPORTED, MIN_REPORTED_SHARE, AMPLE_REPORTED = 100, 0.01, 2000
+"""Names alone are used with fewer reported groups than the first, or than both of the others."""
+MIN_REPORTERS = 10
+"""Of one group, for a verdict on it. With fewer, its correction and its error are both guesses."""
 MIN_FOR_VERDICT = 30
 """With fewer effective records than this, the normal approximation is not trusted."""
 MAX_UNSEEN_SHARE = 0.15
@@ -39,6 +42,7 @@ class Membership:
     seed: int
     contexts: list[Context] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
+    doubts: dict[str, str] = field(default_factory=dict)
 
     @property
     def groups(self) -> list[str]:
@@ -93,8 +97,12 @@ class Membership:
                 return f"Names cannot tell {group} apart from the other groups in these records."
         return None
 
+    def doubt(self, *groups: str) -> str | None:
+        """Why a figure that involves these groups may be wrong beyond its range, if it may."""
+        return next((self.doubts[group] for group in groups if group in self.doubts), None)
+
     def weakness(self, *groups: str | None) -> str | None:
-        """Why a figure that involves these groups cannot carry a verdict, if it cannot."""
+        """Why a figure that involves these groups is too thin for a verdict, if it is."""
         for group in filter(None, groups):
             if self.effective_count(group) < MIN_FOR_VERDICT:
                 return (
@@ -125,14 +133,25 @@ def find_membership(table: Table, spec: AuditSpec) -> Membership:
     if names is None:
         raise InputError("Some records have neither a reported group nor group probabilities.")
     groups, checks = names.names.groups, []
-    if len(reported) and indicators(groups, sample).sum() >= MIN_REPORTED:
+    reporters = reported.reindex(groups, fill_value=0)
+    enough = reporters.sum() >= min(MIN_REPORTED_SHARE * table.rows, AMPLE_REPORTED)
+    if enough and indicators(groups, sample).sum() >= MIN_REPORTED:
         assistant = fit_assistant(sample, names.names, spec.seed)
         checks.append(assistant.check_overlap(sample))
         if checks[0].passed:
+            checks.append(assistant.check_balance(sample, names))
             weights = plain_weights("assisted", table, groups, assistant.columns, assistant)
-            return make("assisted", weights, names, checks=checks)
+            few = reporters.index[reporters < MIN_REPORTERS]
+            doubts = {g: f"Fewer than {MIN_REPORTERS} records report {g}." for g in few}
+            return make("assisted", weights, names, checks=checks, doubts=doubts)
+    doubts = {}
+    if prefix == c.GIVEN:
+        checks.append(check_doubt(sample, names))
+        if place := check_place(sample, names):
+            checks.append(place)
+            doubts = {} if place.passed else dict.fromkeys(groups, place.message)
     contexts = find_contexts(table, sample, names, spec.proxy.shares)
-    return make("proxied", names, names, contexts=contexts, checks=checks)
+    return make("proxied", names, names, contexts=contexts, checks=checks, doubts=doubts)
 
 
 def analysed_columns(table: Table) -> list[str]:

@@ -28,3 +28,10 @@ def fit_softmax(design: Array, targets: Array, offset: Array, penalty: float) ->
 
     fit = minimize(loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", tol=1e-7)
     return fit.x.reshape(shape)
+
+
+def fit_logistic(design: Array, flags: Array) -> Array:
+    """The coefficients of the log odds that a flag is 1, with hardly any ridge."""
+    targets = np.column_stack([1 - flags, flags])
+    beta = fit_softmax(design, targets, np.zeros_like(targets), penalty=0.1)
+    return beta[:, 1] - beta[:, 0]

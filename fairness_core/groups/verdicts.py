@@ -117,6 +117,8 @@ class Assessor:
         )
         if reason := self._why_not(measure, group, self.reference, quantity, reason):
             return row.model_copy(update={"reason": reason})
+        if reason := self.membership.doubt(group, self.reference):
+            return row.model_copy(update={"reason": reason})
         verdict, margin = decide(quantity, standard, self.rho, self.comparisons)
         low, high = span(quantity, self.rho, self.comparisons)
         row = row.model_copy(update={"threshold": standard.threshold, "low": low, "high": high})

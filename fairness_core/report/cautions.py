@@ -1,11 +1,13 @@
 """What undermines a report's findings, in words for a reader who is no statistician."""
 
 from fairness_core.report.model import Report
-from fairness_core.report.wording import humanize, sentence
+from fairness_core.report.wording import Wording, humanize, sentence
 from fairness_core.results import Check
 
 NEWS = {"group_mix", "prior_shift"}
 """These checks fail when the world changed. That takes nothing from the findings."""
+
+LARGE_ODDS_RATIO, LARGE_STANDARDIZED_GAP = 2.0, 0.5
 
 PLAIN = {
     "overlap": "Some groups differ so much in the listed factors that like cannot be compared "
@@ -25,6 +27,7 @@ def cautions(report: Report) -> list[str]:
     """One sentence for each failed check that bears on the findings, without repeats."""
     failed = [check for check in report.checks if not check.passed and check.name not in NEWS]
     sentences = [_caution(report, check) for check in failed]
+    sentences += [_large_yet_within_limits(report, group) for group in report.compared]
     if report.settings.model.rule == "paper":
         sentences.append(
             "The model was trained by a rule that is known to erase gaps, kept for comparison."
@@ -56,3 +59,23 @@ def _on_names(report: Report, check: Check) -> str | None:
         "Names predict the outcome beyond the group, so the gaps may be off either way. "
         "Rely on “could be”, which allows for some of this, more than on the single figure."
     )
+
+
+def _large_yet_within_limits(report: Report, group: str) -> str | None:
+    """Limits on the gap's own scale pass 4% of denials against 1%, which a reader should know."""
+    if any((f.group, f.verdict) == (group, "disparity") for f in report.findings):
+        return None
+    name, sign = (
+        Wording(report).group(group),
+        1 if report.settings.outcome.favourable == "low" else -1,
+    )
+    odds = report.headline("denial_odds_ratio", group)
+    if odds and odds.range_low is not None and odds.range_low > LARGE_ODDS_RATIO:
+        size = f"has {odds.estimate:.1f} times the odds of the bad outcome"
+    elif (gap := report.headline("standardized_mean_difference", group)) and (
+        min(sign * (gap.range_low or 0), sign * (gap.range_high or 0)) > LARGE_STANDARDIZED_GAP
+    ):
+        size = "has a gap that is large beside how little the outcome varies"
+    else:
+        return None
+    return f"The {name} group {size}, yet no limit is passed. The limits may be too loose here."

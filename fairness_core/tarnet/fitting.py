@@ -22,6 +22,8 @@ MAX_CELLS = 10**8
 SMALL = 5000
 """A table with fewer rows gets five folds in place of three, so each network sees more of it."""
 ANCHOR_Z = 3.0
+RIDGES = (0.01, 0.3, 3.0, 30.0)
+"""A price made by formula needs almost none, or its rare territories would pass for a gap."""
 
 
 def fit_tarnet(table: Table, spec: AuditSpec, progress: Progress = silent) -> BayesianTarnet:
@@ -97,13 +99,18 @@ def _start(
     p = posterior(rows.log_likelihood.double().exp().numpy(), shares) * offsets
     design = torch.cat([torch.ones(len(y), 1), torch.from_numpy(p).float(), rows.x], dim=1)
     groups = len(shares)
-    ridge = torch.tensor([1e-6] + [1.0] * groups + [3.0] * rows.x.shape[1]).diag()
     own = [torch.cat([design[fold == f], (y - middle).float()[fold == f]], 1) for f in range(5)]
     grams = torch.stack([(part.T @ part).double() for part in own[: network.folds]])
     others = grams.sum(0) - grams
-    beta = torch.linalg.solve(others[:, :-1, :-1] + ridge, others[:, :-1, -1]).float()
-    residual = y[:, 0] - middle - (design @ beta.T).gather(1, fold[:, None])[:, 0]
-    variance = max(float(residual.square().mean()), MIN_SCALE**2)
+
+    def fit(ridge: float) -> tuple[float, torch.Tensor]:
+        penalty = torch.tensor([1e-6] + [1.0] * groups + [ridge] * rows.x.shape[1]).diag()
+        beta = torch.linalg.solve(others[:, :-1, :-1] + penalty, others[:, :-1, -1]).float()
+        residual = y[:, 0] - middle - (design @ beta.T).gather(1, fold[:, None])[:, 0]
+        return float(residual.square().mean()), beta
+
+    error, beta = min(map(fit, RIDGES), key=lambda found: found[0])
+    variance = max(error, MIN_SCALE**2)
 
     heads = network.heads
     heads.direct.bias[:, 0, 0] = level + beta[:, 0] / slope

@@ -102,6 +102,9 @@ def disparity_bounds(work: Work, out: Path) -> Made:
         "name_independence": "People who share a name do not share outcomes beyond their group's.",
         "overlap": "Each group has comparable records in the reference group.",
         "response_overlap": "Every kind of record has some chance of a reported group.",
+        "response_balance": "The groups report about equally often, other things being alike.",
+        "probabilities_have_doubt": "Supplied probabilities are not labels.",
+        "place_independence": "Place, which supplied probabilities may hold, has no effect.",
     },
 )
 def disparity_estimates(work: Work, out: Path) -> Made:

@@ -39,6 +39,15 @@ def test_name_bias_does_not_average_out(trend):
     assert pooled.finding.verdict == "inconclusive"
 
 
+@pytest.mark.parametrize(("move", "half_width"), [(0.015, 3.92), (0.0, 7.84)])
+def test_the_same_people_in_every_period_count_once(trend, move, half_width):
+    shares = [period(0.3 + move * (i % 2), error=0.01, measure="share") for i in range(4)]
+    gap = period(-7)
+    periods = (gap.model_copy(update={"estimates": gap.estimates + s.estimates}) for s in shares)
+    [pooled] = trend(*periods).pooled
+    assert pooled.estimate.high == pytest.approx(-7 + half_width, abs=0.01)
+
+
 def test_periods_before_a_change_are_not_pooled_with_those_after(trend):
     found = trend(*(period(value) for value in (20, 20, -7, -7, -7)))
     assert [(change.period, change.moved) for change in found.changes] == [("p2", True)]
