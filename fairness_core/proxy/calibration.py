@@ -56,7 +56,13 @@ def calibrate(
     # Within its area, a place means the same in a national book as in a regional one.
     evidence[PLACE], _ = Places.of(geography, places, within_area=True).look_up(sample)
     evidence = {name: each for name, each in evidence.items() if _telling(each).sum() >= MIN_ROWS}
-    implied = {name: estimate_shares(each[_telling(each)]) for name, each in evidence.items()}
+    implied = {
+        p: estimate_shares(evidence[p][_telling(evidence[p])]) for p in parts if p in evidence
+    }
+    if PLACE in evidence:
+        national, _ = Places.of(geography, places).look_up(sample)
+        rows, nation = _telling(evidence[PLACE]), name_proxy.lexicons[SURNAME].nation
+        implied[PLACE] = shares_from_places(national[rows], evidence[PLACE][rows], nation)
 
     listed = _listed_shares(summary)
     reported_rows, reported = _against_reported(table, spec)
@@ -92,6 +98,24 @@ def agreement(first: Array, second: Array, shares: Array) -> float | None:
         return None
     products = (centred[0] * centred[1]).sum(axis=1)
     return float((products.mean() + 3.1 * products.std() / np.sqrt(len(products))) / expected)
+
+
+def shares_from_places(place: Array, within_area: Array, nation: Array) -> Array:
+    """The shares under which the records' places are likeliest, given their areas.
+
+    Which areas a book covers says where it is sold, not to whom, so only the rest is evidence.
+    """
+    from scipy.optimize import minimize
+
+    area = place / within_area
+
+    def loss(tilt: Array) -> tuple[float, Array]:
+        prior = nation * np.exp(tilt)
+        value = np.log(area @ prior).sum() - np.log(place @ prior).sum() + tilt @ tilt
+        return value, (posterior(area, prior) - posterior(place, prior)).sum(axis=0) + 2 * tilt
+
+    tilt = minimize(loss, np.zeros(len(nation)), jac=True, method="L-BFGS-B").x
+    return posterior(place, nation * np.exp(tilt)).mean(axis=0)
 
 
 def _telling(likelihood: Array) -> Array:

@@ -35,7 +35,7 @@ class NameLSTM(nn.Module):
         self.runs = nn.EmbeddingBag(settings.buckets, settings.embedding, mode="sum")
         self.letters = nn.Embedding(2 * 28, settings.embedding)
         self.lstm = nn.LSTM(settings.embedding, settings.hidden, bidirectional=True)
-        self.dense = nn.Linear(4 * settings.hidden, WIDTH)
+        self.dense = nn.Linear(4 * settings.hidden + settings.embedding, WIDTH)
         self.dropout = nn.Dropout(settings.dropout)
         self.heads = nn.ModuleList(nn.Linear(WIDTH, 2 * len(GROUPS)) for _ in range(2))
         self.register_buffer("masks", self.dropout(torch.ones(settings.draws, 1, WIDTH)))
@@ -48,12 +48,14 @@ class NameLSTM(nn.Module):
         for back in range(1, RUN):
             runs.append(runs[-1] + 28**back * letters[:, RUN - 1 - back : -back] + back)
         hashed = (torch.stack(runs[1:], dim=-1) * 2_654_435_761 >> 7) % self.runs.num_embeddings
-        embedded = self.letters(runs[0] + 28 * part[:, None])
         bags = hashed.flatten(0, 1)
         kept = nn.functional.dropout(torch.ones(bags.shape), RUN_DROPOUT, self.training)
-        embedded = embedded + self.runs(bags, per_sample_weights=kept).view_as(embedded)
-        states, _ = self.lstm(embedded.transpose(0, 1))
-        hidden = self.dense(torch.cat([states.amax(0), states.mean(0)], dim=1)).relu()
+        spelled = self.runs(bags, per_sample_weights=kept).unflatten(0, runs[0].shape)
+        states, _ = self.lstm(
+            (self.letters(runs[0] + 28 * part[:, None]) + spelled).transpose(0, 1)
+        )
+        # The runs also reach the dense layer directly, which lets the LSTM be small and quick.
+        hidden = self.dense(torch.cat([states.amax(0), states.mean(0), spelled.sum(1)], 1)).relu()
         hidden = self.dropout(hidden)[None] if self.training else hidden * self.masks
         logits = torch.where(part[:, None] == 0, self.heads[0](hidden), self.heads[1](hidden))
         return logits.unflatten(-1, (2, len(GROUPS)))

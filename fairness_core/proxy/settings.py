@@ -30,10 +30,10 @@ class Training(Section):
     """The LSTM's size and training. The same settings and tables give the same weights."""
 
     seed: int = Field(0, ge=0)
-    epochs: int = Field(2, ge=1)
-    embedding: int = Field(32, ge=1)
-    hidden: int = Field(32, ge=1)
-    buckets: int = Field(65_536, ge=64)
+    epochs: int = Field(3, ge=1)
+    embedding: int = Field(16, ge=1)
+    hidden: int = Field(16, ge=1)
+    buckets: int = Field(131_072, ge=64)
     """How many embeddings the runs of one to five letters are hashed into."""
     dropout: float = Field(0.1, gt=0, lt=1)
     draws: int = Field(8, ge=1)
@@ -46,4 +46,4 @@ class Training(Section):
     @classmethod
     def quick(cls) -> "Training":
         """A poor LSTM in seconds, for tests. Listed names are scored almost as well as ever."""
-        return cls(embedding=16, hidden=8, buckets=4096, max_names=15_000, min_distance_closed=0.0)
+        return cls(epochs=2, hidden=8, buckets=4096, max_names=15_000, min_distance_closed=0.0)

@@ -216,7 +216,7 @@ def _guess_outcome(guess: Guess, free: dict[str, _Column]) -> _Column | None:
         c
         for c in varied
         if (c.profile.kind != "category" or len(c.profile.words) == 2 or good_news(c))
-        and not ID_NAME.search(c.name)
+        and not (ID_NAME.search(c.name) or c.says("reason"))
     ]
     named = [(c, end) for pattern, end in _OUTCOMES for c in usable if c.says(pattern)]
     decisions = [(c, "high") for c in usable if good_news(c)]

@@ -34,7 +34,6 @@ name = "auto-pricing"
 records = "records/*.csv"
 period = "month"
 reference_group = "{reference}"
-segments = ["product"]
 
 [columns]
 id = "policy_id"

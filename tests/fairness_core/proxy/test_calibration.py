@@ -1,0 +1,75 @@
+"""Names that say nothing make every gap look like zero, so they must stop the audit."""
+
+import numpy as np
+import pytest
+
+from benchmarks.proxy_quality import BOOK
+from fairness_core import InputError, audit
+from fairness_core.synthetic.people import draw_people
+
+QUICK = {"model": {"max_epochs": 1, "draws": 6}}
+
+
+@pytest.fixture(scope="module")
+def book():
+    rng = np.random.default_rng(0)
+    people = draw_people(6000, BOOK, rng)
+    return people.assign(
+        price=rng.normal(1000, 100, len(people)) + 120 * (people["group"] == "black")
+    )
+
+
+@pytest.fixture(scope="module")
+def audited(name_proxy):
+    names = {"surname": "surname", "first_name": "first_name", "name_proxy": name_proxy}
+    return lambda frame, **more: audit(
+        frame,
+        outcome="price",
+        favourable="low",
+        settings=QUICK | {"columns": {"zip": "zip"}},
+        **names,
+        **more,
+    )
+
+
+def failed(report):
+    """Less the checks on the LSTM itself, which is trained too briefly here."""
+    return {c.name for c in report.calibration.checks if not (c.passed or "held_out" in c.name)}
+
+
+def test_real_names_pass_and_find_the_gap(book, audited):
+    report = audited(book)
+    assert not failed(report)
+    for source in ("surname", "first_name", "place"):
+        assert report.calibration.implied_shares[source] == pytest.approx(BOOK, abs=0.06)
+    assert {row.group for row in report.findings if row.verdict == "disparity"} == {"black"}
+
+
+def test_a_book_from_one_region_does_not_fail_for_its_places(audited):
+    rng = np.random.default_rng(1)
+    people = draw_people(100_000, BOOK, rng)
+    texans = people[people["zip"].str.match("7[5-9]")]
+    report = audited(texans.assign(price=rng.normal(size=len(texans))))
+    hispanic = report.calibration.implied_shares["place"]["hispanic"]
+    assert hispanic == pytest.approx((texans["group"] == "hispanic").mean(), abs=0.05)
+    assert not failed(report)
+
+
+def test_reported_groups_that_contradict_the_names_fail_a_check(book, audited):
+    shuffled = book["group"].sample(frac=1, random_state=0).to_numpy()
+    report = audited(book.assign(race=shuffled), reported_group="race")
+    assert failed(report) == {"reported_auc", "reported_calibration"}
+
+
+@pytest.mark.parametrize(
+    ("spoiled", "message"),
+    [
+        (lambda f: {"surname": f["first_name"], "first_name": f["surname"]}, "swap"),
+        (lambda f: {"surname": f["surname"].to_numpy()[::-1]}, "shuffled"),
+        (lambda f: {"surname": f["surname"].str[::-1] + "QX"}, "encoded"),
+        (lambda f: {"surname": "REDACTED", "first_name": ""}, "carry a person's name"),
+    ],
+)
+def test_spoiled_names_are_refused(book, audited, spoiled, message):
+    with pytest.raises(InputError, match=message):
+        audited(book.assign(**spoiled(book)))
