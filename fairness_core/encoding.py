@@ -1,6 +1,7 @@
 """Columns of numbers and categories, with missing values, as a matrix."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -48,8 +49,7 @@ class Term(Result):
         if self.has_missing:
             out[-1] = missing
         if self.levels is not None:
-            codes, seen = pd.factorize(values)
-            level = np.append(pd.Index(self.levels).get_indexer(seen), -1)[codes]
+            level = positions(values, self.levels)
             rows = np.flatnonzero(level >= 0)
             out[level[rows], rows] = 1
             return
@@ -67,6 +67,17 @@ class Term(Result):
         out[0] = z
         for index, knot in enumerate(self.knots, start=1):
             np.maximum(z - knot, 0, out=out[index])
+
+    def predict(self, values: pd.Series, coefficients: Array) -> Array:
+        """This term's columns times `coefficients`, without a column for each level."""
+        if self.levels is None:
+            columns = np.zeros((self.width, len(values)))
+            self.fill(values, columns)
+            return columns.T @ coefficients
+        level = positions(values, self.levels)
+        if self.has_missing:
+            level[values.isna().to_numpy()] = len(self.levels)
+        return np.concatenate([coefficients, np.zeros((1, *coefficients.shape[1:]))])[level]
 
 
 class Encoder(Result):
@@ -106,10 +117,22 @@ class Encoder(Result):
             term.fill(frame[term.column], out[span])
         return out.T
 
+    def predict(self, frame: pd.DataFrame, coefficients: Array) -> Array:
+        """`encode(frame) @ coefficients`, for an encoder with at least one term."""
+        spans = self.spans
+        parts = (t.predict(frame[t.column], coefficients[spans[t.column]]) for t in self.terms)
+        return reduce(np.add, parts)
+
     def chunks(self, frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
         """`frame` in pieces small enough to encode, however many levels there are."""
         step = CELLS_AT_ONCE // max(self.width, 128)
         return (frame.iloc[start : start + step] for start in range(0, max(len(frame), 1), step))
+
+
+def positions(values: pd.Series, levels: Sequence[str]) -> Array:
+    """Each value's place among `levels`, or -1."""
+    codes, seen = pd.factorize(values)
+    return np.append(pd.Index(levels).get_indexer(seen), -1)[codes]
 
 
 def _fit_term(values: pd.Series, basis: Basis, max_levels: int | None) -> Term:

@@ -26,7 +26,8 @@ def audit_segments(
 
     Verdicts are corrected for the number of segments as well as the number of groups.
     """
-    least, sizes, withheld = max(spec.policy.min_cell, 2), {}, []
+    least, withheld = max(spec.policy.min_cell, 2), []
+    sizes: dict[tuple[str, str], int] = {}
     for column in members(SEGMENT, table.columns):
         counts = table.counts(SEGMENT + column).sort_index()
         sizes |= {(column, value): rows for value, rows in counts[counts >= least].items()}

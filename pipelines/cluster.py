@@ -1,12 +1,17 @@
-"""A Dask cluster as a runner of block functions."""
+"""Runners of block functions: this machine's cores, or a Dask cluster."""
 
+import os
 import pickle
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
+
+from threadpoolctl import threadpool_limits
 
 from fairness_core.errors import InputError
 from pipelines.failures import StepError, explain
@@ -19,13 +24,15 @@ if TYPE_CHECKING:
 CONNECT_SECONDS = 4
 WORKERLESS_SECONDS = 30
 BLOCKS_IN_FLIGHT = 64
+MAX_THREADS = 4
+"""Each holds a block in memory."""
 
 
 @contextmanager
 def connect(scheduler: str | None) -> Iterator["Runner"]:
-    """A runner on the scheduler's workers, or plain `map` if there is no scheduler."""
+    """A runner on the scheduler's workers, or on local threads if there is no scheduler."""
     if not scheduler:
-        yield map
+        yield _on_threads
         return
     try:
         import dask
@@ -44,6 +51,20 @@ def connect(scheduler: str | None) -> Iterator["Runner"]:
     # A function that carries the name tables is large by design, and is sent only once.
     with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
         yield partial(_map, client)
+
+
+def _on_threads(function: Callable[[Any], Any], blocks: Iterable[Any]) -> Iterator[Any]:
+    """A block on each core is quicker than every core on one block."""
+    blocks, threads = list(blocks), min(os.cpu_count() or 1, MAX_THREADS)
+    if min(len(blocks), threads) < 2:
+        yield from map(function, blocks)
+        return
+    with ExitStack() as stack:
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        stack.enter_context(threadpool_limits(1, user_api="blas"))
+        yield from stack.enter_context(ThreadPoolExecutor(threads)).map(function, blocks)
 
 
 def _map(client: "Client", function: Callable[[Any], Any], blocks: Iterable[Any]) -> Iterator[Any]:

@@ -145,7 +145,7 @@ def within_limits(checks: Sequence[Check]) -> list[Check]:
 
 def _extremes(values: np.ndarray) -> dict[str, np.ndarray]:
     """Each row's least, greatest and total. Expectations skip NaN, so it becomes minus infinity."""
-    values = np.where(np.isnan(values), -np.inf, values)
+    values = np.where(np.isnan(values), -np.inf, values.astype(np.float64))
     return {"least": values.min(axis=1), "most": values.max(axis=1), "total": values.sum(axis=1)}
 
 

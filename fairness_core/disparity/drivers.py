@@ -23,7 +23,9 @@ def find_drivers(table: Table, assessor: Assessor, raw: GroupMeans) -> Drivers:
     """
     membership, reference = assessor.membership, assessor.reference
     fit = regress(table, membership, "spline")
-    effects = group_means(table, membership, partial(_effects, fit), fit.encoder.columns)
+    effects = group_means(
+        table, membership, partial(_effects, fit), fit.encoder.columns, ranges=False
+    )
     parts = []
     for group in assessor.others:
         whole = gap(raw, group, reference)
@@ -53,12 +55,10 @@ def _coefficients(fit: Regression, column: str) -> slice:
 
 def _effects(fit: Regression, block: pd.DataFrame) -> dict[str, Array]:
     """fⱼ(xⱼ) for each feature."""
-    selector = np.zeros((len(fit.theta), len(fit.encoder.columns)))
-    for j, column in enumerate(fit.encoder.columns):
-        selector[_coefficients(fit, column), j] = fit.theta[_coefficients(fit, column)]
-    beta = selector[len(fit.groups) :]
-    effects = np.vstack([fit.encoder.encode(rows) @ beta for rows in fit.encoder.chunks(block)])
-    return dict(zip(fit.encoder.columns, effects.T, strict=True))
+    return {
+        term.column: term.predict(block[term.column], fit.theta[_coefficients(fit, term.column)])
+        for term in fit.encoder.terms
+    }
 
 
 def _coefficient_error(

@@ -1,5 +1,6 @@
 """Taking what names carry besides the group (sex, age, region) out of a group mean."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,8 +38,7 @@ def find_contexts(
         ((c.SEX, c.AGE), c.SURNAME_LIKELIHOOD, c.SURNAME_KEY),
         ((c.REGION,), c.FIRST_NAME_LIKELIHOOD, c.FIRST_NAME_KEY),
     ):
-        present = [column for trait in traits if (column := _column_of(trait, table.columns))]
-        encoder = Encoder.fit(sample, present, "spline", max_levels=MAX_LEVELS)
+        encoder = Encoder.fit(sample, trait_columns(table, traits), "spline", max_levels=MAX_LEVELS)
         if encoder.width == 0:
             continue
         names = name_probabilities(table, sample, prefix, shares)
@@ -65,7 +65,9 @@ def trait_effects(
     return np.split(beta, edges)[1:-1]
 
 
-def _column_of(trait: str, columns: list[str]) -> str | None:
-    """The column named for `trait` in the settings, else a feature that plainly holds it."""
-    usual = [trait, *c.family(c.FEATURE, USUAL_NAMES[trait])]
-    return next((column for name in usual for column in columns if column.lower() == name), None)
+def trait_columns(table: Table, traits: Iterable[str] = tuple(USUAL_NAMES)) -> list[str]:
+    """For each trait, the column named for it in the settings, else a feature that holds it."""
+    columns = {column.lower(): column for column in table.columns}
+    choices = ([trait, *c.family(c.FEATURE, USUAL_NAMES[trait])] for trait in traits)
+    found = ([columns[name] for name in usual if name in columns] for usual in choices)
+    return [each[0] for each in found if each]

@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 
 from fairness_core.columns import GIVEN, PROBABILITY, family, members
-from fairness_core.groups.weights import Weights, mean_covariance, share_quantities, weight_sums
+from fairness_core.groups.weights import (
+    Influence,
+    Weights,
+    mean_covariance,
+    share_quantities,
+    weight_sums,
+)
 from fairness_core.proxy.shares import PSEUDO_RECORDS, estimate_shares, posterior, share_step
 from fairness_core.table import Array, Sums, Table
 
@@ -68,7 +74,9 @@ class LinearWeights(Weights):
     names: NameProbabilities
     fold: Array
     """(all groups, K): spreads each group that is not estimated over those that are."""
-    share_effect: Array | None
+    unblur: Array
+    """(all groups, K): from the probabilities to the weights."""
+    share_effect: Array
     """(all groups, K, K): how a row's probabilities move the means by moving the shares."""
 
     def probabilities(self, block: pd.DataFrame) -> Array:
@@ -81,12 +89,11 @@ class LinearWeights(Weights):
     def residuals(self, block: pd.DataFrame, values: Array, means: Array) -> Array:
         return values - self.probabilities(block) @ means
 
-    def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Array:
-        phi = self.leverage(block)[:, :, None] * self.residuals(block, values, means)[:, None, :]
-        if self.share_effect is not None:
-            surprise = self.names(block) - self.names.prior
-            phi += np.tensordot(surprise, self.share_effect @ means, axes=1)
-        return phi
+    def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Influence:
+        """hₖ (v - p·m), and what the row does to the means by moving the shares."""
+        p = self.names(block)
+        h, residuals = p @ (self.unblur / self.divisor), values - p @ (self.fold @ means)
+        return Influence(h, residuals, p - self.names.prior, self.share_effect @ means)
 
 
 def linear_weights(
@@ -102,7 +109,7 @@ def linear_weights(
     fold = _fold(shares, kept)
     gram, counts = fold.T @ sums["gram"] @ fold, sums["counts"] @ fold
     inverse = invert_gram(gram)
-    covariance, share_effect = mean_covariance(sums), None
+    covariance, share_effect = mean_covariance(sums), np.zeros((len(shares), *gram.shape))
     if names.estimated:
         # A row moves each log share by (p - π) I⁻¹, where I is the shares' information.
         pull = np.linalg.inv(sums["gram"] + PSEUDO_RECORDS * np.eye(len(shares)))
@@ -121,6 +128,7 @@ def linear_weights(
         shares=share_quantities(names.groups, shares, covariance),
         names=names,
         fold=fold,
+        unblur=fold @ unblur,
         share_effect=share_effect,
     )
 

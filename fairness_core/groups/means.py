@@ -12,14 +12,12 @@ from fairness_core.groups.context import Context, trait_effects
 from fairness_core.groups.linear import LinearWeights
 from fairness_core.groups.membership import SAMPLE_ROWS, Membership
 from fairness_core.groups.name_effects import NameEffects, name_effects
-from fairness_core.groups.weights import Weights
+from fairness_core.groups.weights import Weights, influence_gram
 from fairness_core.quantity import UNDEFINED, Quantity, Source
 from fairness_core.table import Array, Sums, Table
 
 Variables = Callable[[pd.DataFrame], Mapping[str, Array]]
 """Finite per-row values by name. It must pickle, and give the same names for every block."""
-
-CELLS_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +42,11 @@ class _Split:
     effects: Sequence[Array] = ()
 
     def matrix(self, block: pd.DataFrame) -> Array:
-        return np.column_stack(list(self.variables(block).values())).astype(np.float64)
+        return _matrix(self.variables(block))
 
     def parts(self, block: pd.DataFrame, values: Array) -> list[tuple[Weights, Array]]:
         explained = [
-            (context.weights, context.encoder.encode(block) @ effect)
+            (context.weights, context.encoder.predict(block, effect))
             for context, effect in zip(self.contexts, self.effects, strict=True)
         ]
         return [(self.weights, values - sum(part for _, part in explained)), *explained]
@@ -62,11 +60,12 @@ def group_means(
     weights: Weights | None = None,
     *,
     amount: str | None = None,
+    ranges: bool = True,
 ) -> GroupMeans:
     """E[v | group] for each of `variables`, which reads `columns`.
 
     Uses the membership's headline weights and contexts, unless other `weights` are given.
-    The variable named `amount` is guarded against skew.
+    The variable named `amount` is guarded against skew. `ranges=False` leaves out name effects.
     """
     contexts = membership.contexts if weights is None else []
     weights = weights or membership.headline
@@ -88,7 +87,7 @@ def group_means(
 
     name_covariance = np.zeros_like(covariance)
     scores: dict[str, dict[str, float]] = {name: {} for name in names}
-    if isinstance(weights, LinearWeights):
+    if isinstance(weights, LinearWeights) and ranges:
         part_keys = [keys, *([context.name_key] for context in contexts)]
         for index, (part_weights, part) in enumerate(split.parts(sample, values)):
             for key, found in _effects(sample, part_keys[index], part_weights, part, means[index]):
@@ -126,9 +125,13 @@ class _Names(tuple[str, ...]):
         return self
 
 
+def _matrix(variables: Mapping[str, Array]) -> Array:
+    return np.array(list(variables.values()), dtype=np.float64).T
+
+
 def _first_pass(split: _Split, block: pd.DataFrame) -> Sums:
     variables = split.variables(block)
-    values = np.column_stack(list(variables.values())).astype(np.float64)
+    values = _matrix(variables)
     means = [weights.leverage(block).T @ part for weights, part in split.parts(block, values)]
     squares = values * values
     return {
@@ -140,16 +143,8 @@ def _first_pass(split: _Split, block: pd.DataFrame) -> Sums:
 
 
 def _second_pass(split: _Split, means: Array, block: pd.DataFrame) -> Sums:
-    """Σ φ φᵀ over the rows' influences φ on all (K, V) means."""
-    values, size = split.matrix(block), means[0].size
-    covariance = np.zeros((size, size))
-    step = max(CELLS_AT_ONCE // size, 1)
-    for start in range(0, len(block), step):
-        rows = block.iloc[start : start + step]
-        parts = zip(split.parts(rows, values[start : start + step]), means, strict=True)
-        phi = np.reshape(sum(w.influence(rows, part, m) for (w, part), m in parts), (-1, size))
-        covariance += phi.T @ phi
-    return {"covariance": covariance}
+    parts = zip(split.parts(block, split.matrix(block)), means, strict=True)
+    return {"covariance": influence_gram([w.influence(block, part, m) for (w, part), m in parts])}
 
 
 def _variance_floor(weights: Weights, sums: Sums, amounts: list[bool], rows: int) -> Array:

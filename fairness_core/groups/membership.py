@@ -10,7 +10,7 @@ import pandas as pd
 from fairness_core import columns as c
 from fairness_core.errors import InputError
 from fairness_core.groups.assisted import fit_assistant
-from fairness_core.groups.context import Context, find_contexts
+from fairness_core.groups.context import Context, find_contexts, trait_columns
 from fairness_core.groups.given import check_doubt, check_place
 from fairness_core.groups.linear import LinearWeights, linear_weights, name_probabilities
 from fairness_core.groups.weights import Weights, indicators, plain_weights
@@ -123,7 +123,10 @@ def find_membership(table: Table, spec: AuditSpec) -> Membership:
     prefix = c.GIVEN if c.members(c.GIVEN, table.columns) else c.NAME_LIKELIHOOD
     names = None
     if c.members(prefix, table.columns):
-        sample = table.sample(SAMPLE_ROWS, spec.seed, analysed_columns(table))
+        wanted = analysed_columns(table)
+        if not has_reports:  # only the response model reads every feature
+            wanted = [x for x in wanted if not x.startswith(c.FEATURE)] + trait_columns(table)
+        sample = table.sample(SAMPLE_ROWS, spec.seed, wanted)
         names = linear_weights(table, name_probabilities(table, sample, prefix, spec.proxy.shares))
     if reported.sum() == table.rows:
         groups = list(reported.index)

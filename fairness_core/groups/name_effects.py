@@ -40,10 +40,12 @@ def name_effects(keys: pd.Series, residuals: Array) -> NameEffects | None:
     totals, squares = by_name @ u, u * u
     products = (totals.T * weight) @ totals - (u.T * weight[codes]) @ u
 
-    energy = by_name @ squares
-    variance = 2 * weight**2 @ np.maximum(energy**2 - by_name @ squares**2, 0)
-    cubes = energy**3 - 3 * energy * (by_name @ squares**2) + 2 * (by_name @ squares**3)
-    third = 8 * weight**3 @ cubes + 4 * weight**3 @ ((by_name @ u**3) ** 2 - by_name @ squares**3)
+    fourths = squares * squares
+    s2, s3, s4, s6 = (
+        by_name @ power for power in (squares, squares * u, fourths, fourths * squares)
+    )
+    variance = 2 * weight**2 @ np.maximum(s2 * s2 - s4, 0)
+    third = weight**3 @ (8 * (s2 * (s2 * s2 - 3 * s4) + 2 * s6) + 4 * (s3 * s3 - s6))
     spread = np.sqrt(np.where(variance > 0, variance, np.inf))
     # The sum is skewed to the right, most of all for rare outcomes: match three moments.
     skew = np.maximum(third / spread**3, 1e-3)

@@ -3,13 +3,30 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fairness_core.columns import REPORTED_GROUP
+from fairness_core.encoding import positions
 from fairness_core.quantity import Quantity, Source
 from fairness_core.table import Array, Sums, Table
+
+CACHED_CELLS = 2**16
+
+
+class Influence(NamedTuple):
+    """Row i adds φ[k, v] = h[i, k] r[i, v] + Σⱼ z[i, j] s[j, k, v] to the error of mean k, v."""
+
+    leverage: Array
+    """h: (n, K)."""
+    residuals: Array
+    """r: (n, V)."""
+    drivers: Array
+    """z: (n, J)."""
+    slopes: Array
+    """s: (J, K, V)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +56,10 @@ class Weights:
     def divisor(self) -> Array:
         return np.where(self.counts > 0, self.counts, np.inf)
 
-    def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Array:
-        """Each row's contribution to the error of the (K, V) `means` of (n, V) `values`."""
-        return self.leverage(block)[:, :, None] * (values[:, None, :] - means)
+    def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Influence:
+        """On the (K, V) `means` of (n, V) `values`: hₖ (v - mₖ)."""
+        h = self.leverage(block)
+        return Influence(h, values, h, -np.eye(len(means))[:, :, None] * means)
 
 
 def plain_weights(
@@ -75,6 +93,22 @@ def share_quantities(groups: list[str], shares: Array, covariance: Array) -> dic
 
 def indicators(groups: Sequence[str], block: pd.DataFrame) -> Array:
     """(n, K): one where a row reports that group, so all zeros where it reports none of them."""
-    codes, words = pd.factorize(block[REPORTED_GROUP])
-    position = np.append(pd.Index(groups).get_indexer(words), -1)[codes]
+    position = positions(block[REPORTED_GROUP], groups)
     return (position[:, None] == np.arange(len(groups))).astype(np.float64)
+
+
+def influence_gram(parts: Sequence[Influence]) -> Array:
+    """Σ φ φᵀ, (K·V, K·V), where a row's φ is the sum of its parts."""
+    shape = parts[0].slopes.shape[1:]
+    drivers = np.vstack([part.drivers.T for part in parts])
+    slopes = np.concatenate([part.slopes for part in parts]).reshape(len(drivers), -1).T
+    products = [(part.leverage.T.copy(), part.residuals.T.copy()) for part in parts]
+    gram, step = np.zeros((len(slopes),) * 2), max(CACHED_CELLS // len(slopes), 512)
+    for start in range(0, drivers.shape[1], step):
+        rows = slice(start, start + step)
+        phi = slopes @ drivers[:, rows]
+        cube = phi.reshape(*shape, -1)
+        for h, r in products:
+            cube += h[:, None, rows] * r[:, rows]
+        gram += phi @ phi.T
+    return gram

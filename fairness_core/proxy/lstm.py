@@ -76,9 +76,9 @@ def train_lstm(
         torch.manual_seed(settings.seed)
         network = NameLSTM(settings)
         rest = [weight for weight in network.parameters() if weight is not network.runs.weight]
+        optimiser = torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0.05, fused=True)
         # Long runs of letters would memorise the names unless they decayed fast.
-        groups = [{"params": [network.runs.weight], "weight_decay": 0.4}, {"params": rest}]
-        optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.05, fused=True)
+        optimiser.add_param_group({"params": [network.runs.weight], "weight_decay": 0.4})
         schedule = torch.optim.lr_scheduler.OneCycleLR(
             optimiser,
             LEARNING_RATE,

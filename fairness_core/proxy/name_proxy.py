@@ -86,7 +86,8 @@ class NameProxy:
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         stored = {"lstm": self.weights}
-        for name, table in {**self.lexicons, "cfpb": self.cfpb}.items():
+        tables: dict[str, Lexicon | SurnameList] = {**self.lexicons, "cfpb": self.cfpb}
+        for name, table in tables.items():
             stored[name] = {field.name: getattr(table, field.name) for field in fields(table)}
         for name, arrays in stored.items():
             packed = {key: np.ascontiguousarray(array) for key, array in arrays.items()}

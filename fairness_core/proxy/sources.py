@@ -30,7 +30,7 @@ class NameList:
 
     @property
     def has(self) -> Array:
-        return self.shares.any(axis=1)
+        return self.shares.sum(axis=1) > 0
 
     @property
     def listed(self) -> Array:

@@ -1,7 +1,9 @@
 """The training loop: every fold's network at once, each stopped early on its own fold."""
 
 import copy
+import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -79,7 +81,7 @@ def train(
     learner, average = copy.deepcopy(network), copy.deepcopy(network)
     weights, gradient = _flatten(learner)
     averaged, decay = _flatten(average)[0], _prior_precisions(learner) / size
-    optimiser = torch.optim.Adam([weights], lr=LEARNING_RATE, fused=True)
+    adam = _adam(weights, gradient)
     with torch.no_grad():
         best = objective(network, held_out, learning=False)
     record, stalled, epoch = best.sum(0).mean().item(), 0, 0
@@ -87,7 +89,7 @@ def train(
         for index in _deal(outside, steps * batch, generator).split(batch, dim=1):
             torch.mul(weights, decay, out=gradient)
             objective(learner, rows.take(index), learning=True).sum().backward()
-            optimiser.step()
+            next(adam)
             averaged.lerp_(weights, AVERAGING)
         with torch.no_grad():
             loss = objective(average, held_out, learning=False)
@@ -100,6 +102,17 @@ def train(
         progress("Training the Tarnet", epoch, max_epochs)
     progress("Training the Tarnet", max_epochs, max_epochs)
     return epoch, best[0].mean().item()
+
+
+def _adam(weights: Tensor, gradient: Tensor) -> Iterator[None]:
+    """One step of Adam each time. Building torch's own would import its compiler, for seconds."""
+    mean, square = torch.zeros(2, len(weights), device=weights.device)
+    for step in itertools.count(1):
+        mean.lerp_(gradient, 0.1)
+        square.lerp_(gradient * gradient, 0.001)
+        scale = (square / (1 - 0.999**step)).sqrt_().add_(1e-8)
+        weights.addcdiv_(mean, scale, value=-LEARNING_RATE / (1 - 0.9**step))
+        yield
 
 
 def _deal(pools: list[Tensor], count: int, generator: torch.Generator) -> Tensor:
@@ -120,7 +133,7 @@ def _flatten(network: Network) -> tuple[Tensor, Tensor]:
     parameters = list(network.parameters())
     weights = nn.utils.parameters_to_vector(parameters).detach()
     nn.utils.vector_to_parameters(weights, parameters)
-    weights.grad = gradient = torch.zeros_like(weights)
+    gradient = torch.zeros_like(weights)
     pieces = gradient.split([parameter.numel() for parameter in parameters])
     for parameter, piece in zip(parameters, pieces, strict=True):
         parameter.grad = piece.view_as(parameter)

@@ -38,14 +38,15 @@ def _settings_digest(spec: AuditSpec) -> str:
     return digest(spec.model_dump(exclude={"records", "schedule", "notify"}))
 
 
+def _report_inputs(work: Work) -> dict[str, str]:
+    return {"settings": _settings_digest(work.spec), **work.keys(*work.lineage(report))}
+
+
 @stage(
     version="1",
     needs=_FINDINGS,
     published=True,
-    inputs=lambda work: {
-        "settings": _settings_digest(work.spec),
-        **work.keys(*work.lineage(report)),
-    },
+    inputs=_report_inputs,
     preview=lambda folder: _preview(Report.load(folder / REPORT_FILE)),
 )
 def report(work: Work, out: Path) -> Made:

@@ -42,3 +42,10 @@ def test_a_skewed_number_comes_with_its_rank():
     frame = pd.DataFrame({"n": np.random.default_rng(0).lognormal(0, 1.5, 3000)})
     rank = Encoder.fit(frame, ["n"]).encode(frame)[:, 1]
     assert np.corrcoef(rank, frame["n"].rank())[0, 1] > 0.999
+
+
+def test_a_prediction_is_the_matrix_times_the_coefficients():
+    frame = pd.DataFrame({"n": [1.0, 3.0, np.nan, 2.0, 9.0], "c": ["x", "x", "y", None, "z"]})
+    encoder = Encoder.fit(frame, ["n", "c"], "spline")
+    beta = np.random.default_rng(0).normal(size=(encoder.width, 2))
+    np.testing.assert_allclose(encoder.predict(frame, beta), encoder.encode(frame) @ beta)
