@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 # Runs are forked with their libraries loaded, so that kills fall on work and not on imports.
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    ["pipelines.launch", "pipelines.expectations", "torch._dynamo", "matplotlib.figure"]
+    ["pipelines.launch", "pipelines.expectations", "matplotlib.figure"]
     + [f"fairness_core.{name}" for name in ("disparity.estimates", "equality.shift")]
 )
 
