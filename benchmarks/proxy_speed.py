@@ -18,6 +18,7 @@ from fairness_core.synthetic.people import draw_people
 
 ROWS = int(os.environ.get("ROWS", 1_000_000))
 INPUTS = ["first_name", "surname", "zip"]
+REPEATS = 5
 
 
 def with_unlisted(people: pd.DataFrame, share: float, rng: np.random.Generator) -> pd.DataFrame:
@@ -36,13 +37,14 @@ def rows() -> Iterator[list[str]]:
         "Listed names": (listed, 10),
         "10% unlisted surnames": (with_unlisted(listed, 0.1, rng), 1.5),
     }
-    # Both sides load their tables, and we import torch, before the clock starts.
+    # Both sides load their tables and run once before the clock starts.
     ours = partial(proxy_frame, name_proxy=trained_proxy(), geography=build_geography())
-    ours(with_unlisted(listed.head(100), 0.5, rng))
     surgeo = BIFSGModel()
     for label, (people, target) in books.items():
-        theirs, answers = timed(partial(surgeo.get_probabilities, *(people[c] for c in INPUTS)))
-        seconds, proxied = timed(partial(ours, people))
+        peer = partial(surgeo.get_probabilities, *(people[c] for c in INPUTS))
+        answers, proxied = peer(), ours(people)
+        rounds = [(timed(peer)[0], timed(partial(ours, people))[0]) for _ in range(REPEATS)]
+        theirs, seconds = np.median(rounds, axis=0)
         yield [
             label,
             f"{seconds:.2f} s",

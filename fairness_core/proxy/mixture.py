@@ -1,6 +1,7 @@
 """The few numbers that are fitted to a whole set of records: who they are, without any labels."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -43,14 +44,15 @@ def fit_mixture(names: dict[str, Names], place: Array, nation: Array) -> Mixture
         return Mixture(
             posterior(place, nation).mean(axis=0) if len(place) else nation, nation, populations
         )
+    by_row = {part: column.likelihoods[column.codes] for part, column in names.items()}
+    shares = estimate_shares(reduce(np.multiply, each.values()))
     for _ in range(ROUNDS):
-        shares = estimate_shares(np.prod(list(each.values()), axis=0))
         for part, column in names.items():
-            rest = np.prod(list(each.values()), axis=0) / each[part] * shares
-            evidence = np.einsum("nsk,nk->ns", column.likelihoods[column.codes], rest)
-            populations[part] = estimate_shares(evidence)
+            rest = reduce(np.multiply, (each[other] for other in each if other != part), shares)
+            evidence = np.einsum("...sk,...k->...s", by_row[part], rest)
+            populations[part] = estimate_shares(evidence, populations[part])
             each[part] = name_likelihood(column, populations[part])
-    shares = estimate_shares(np.prod(list(each.values()), axis=0))
+        shares = estimate_shares(reduce(np.multiply, each.values()), shares)
     return Mixture(shares, place_prior(place, shares), populations)
 
 

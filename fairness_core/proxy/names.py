@@ -1,6 +1,6 @@
 """From the name columns of some records to likelihoods, scoring each distinct name once."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,10 @@ class Names:
     """0 for such a name, 1 for one scored from the lists, 2 for one scored from its spelling."""
 
     def rows(self, rows: Array) -> "Names":
-        return replace(self, codes=self.codes[rows])
+        """Those rows, with only the names that they have."""
+        codes, used = pd.factorize(self.codes[rows])
+        per_name = (self.kinds, self.keys, self.likelihoods, self.scored)
+        return Names(codes, *(values[used] for values in per_name))
 
     def voided(self, rows: Array, kind: int) -> "Names":
         """With the names of `rows` replaced by one of `kind`, which says nothing."""

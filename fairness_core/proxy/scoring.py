@@ -1,6 +1,7 @@
 """Canonical records to their proxied columns, in memory or block by block."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial, reduce
 from itertools import product
 from pathlib import Path
@@ -47,8 +48,10 @@ def proxy_frame(
     `frame` has any of the columns surname, first_name, full_name, zip and tract, as text.
     """
     settings = settings or Proxy()
-    names = score_names(frame, name_proxy, settings.method)
-    place, kinds = _places(geography, list(frame), settings).look_up(frame)
+    with ThreadPoolExecutor(1) as beside:
+        placed = beside.submit(lambda: _places(geography, list(frame), settings).look_up(frame))
+        names = score_names(frame, name_proxy, settings.method)
+    place, kinds = placed.result()
     lottery = row_lottery(np.arange(len(frame)), SAMPLE_SEED)
     rows = np.flatnonzero(lottery < SAMPLE_ROWS / max(len(frame), 1))
     sample = {part: each.rows(rows) for part, each in names.items()}
@@ -114,7 +117,9 @@ def _columns(names: dict[str, Names], place: Array, kinds: Array, mixture: Mixtu
         for part, each in names.items()
     }
     both = families[columns.NAME_LIKELIHOOD] = reduce(np.multiply, families.values())
-    families[columns.PROBABILITY] = posterior(both * place, mixture.prior)
+    # In place, since fresh memory for a million rows costs more than the arithmetic.
+    place *= both
+    families[columns.PROBABILITY] = posterior(place, mixture.prior, out=place)
     frames = [
         pd.DataFrame(values, columns=columns.family(prefix, GROUPS), copy=False)
         for prefix, values in families.items()

@@ -2,31 +2,31 @@
 
 import numpy as np
 
+from fairness_core.proxy.groups import row_sums
 from fairness_core.table import Array
 
 PSEUDO_RECORDS = 0.5
 """Added to each group, which keeps a share that the names cannot see away from exactly zero."""
 
 
-def posterior(likelihood: Array, prior: Array) -> Array:
+def posterior(likelihood: Array, prior: Array, out: Array | None = None) -> Array:
     """P(group | evidence) ∝ prior · likelihood. The prior is (K,), or (n, K) like the other."""
-    joint = likelihood * prior
-    return joint / joint.sum(axis=-1, keepdims=True)
+    joint = np.multiply(likelihood, prior, out=out)
+    return np.divide(joint, row_sums(joint), out=joint)
 
 
-def estimate_shares(likelihood: Array, counts: Array | None = None) -> Array:
-    """The shares π that maximise Σᵢ cᵢ log Σₖ πₖ Lᵢₖ + a Σₖ log πₖ.
+def estimate_shares(likelihood: Array, start: Array | None = None) -> Array:
+    """The shares π that maximise Σᵢ log Σₖ πₖ Lᵢₖ + a Σₖ log πₖ.
 
     This is the fixed point of EM. Newton's method reaches it in about ten steps, where EM
     takes thousands to separate groups whose names are alike.
     """
-    rows, groups = likelihood.shape
-    counts = np.ones(rows) if counts is None else counts
-    likelihood = likelihood.astype(np.float64)
-    shares = np.full(groups, 1 / groups)
+    by_group = np.ascontiguousarray(likelihood.T, dtype=np.float64)
+    shares = np.full(len(by_group), 1 / len(by_group)) if start is None else start
     for _ in range(200):
-        p = posterior(likelihood, shares)
-        shares, before = share_step(shares, counts @ p, (p.T * counts) @ p), shares
+        p = by_group * shares[:, None]
+        p /= p.sum(axis=0)
+        shares, before = share_step(shares, p.sum(axis=1), p @ p.T), shares
         if np.abs(shares / before - 1).max() < 1e-8:
             break
     return shares
