@@ -64,7 +64,8 @@ def _lines(rows: int, runs: int) -> Iterator[list[str]]:
         mean = found[["fired", "covered", "in_range", "half_width", "half_range"]].mean()
         fired = f"{mean['fired']:.1%}" if case.reporting is None else "not needed"
         covers = (f"{mean[share]:.1%}" for share in ("covered", "in_range"))
-        yield [name, fired, *covers, f"±{mean['half_width']:.2g}", f"±{mean['half_range']:.2g}"]
+        widths = (f"±{mean[half]:.3g}" for half in ("half_width", "half_range"))
+        yield [name, fired, *covers, *widths]
 
 
 def main() -> None:

@@ -112,12 +112,12 @@ def _proxy_block(
 
 
 def _columns(names: dict[str, Names], place: Array, kinds: Array, mixture: Mixture) -> pd.DataFrame:
+    """`place` is overwritten: fresh memory for a million rows costs more than the arithmetic."""
     families = {
         LIKELIHOODS[part]: name_likelihood(each, mixture.populations[part])
         for part, each in names.items()
     }
     both = families[columns.NAME_LIKELIHOOD] = reduce(np.multiply, families.values())
-    # In place, since fresh memory for a million rows costs more than the arithmetic.
     place *= both
     families[columns.PROBABILITY] = posterior(place, mixture.prior, out=place)
     frames = [

@@ -311,7 +311,7 @@ def _terms(report: Report, words: Wording) -> dict[str, str]:
         "impact_ratio": f"how often {words.favourable_decision}; limit "
         f"{100 * policy.min_impact_ratio:g}% as often.",
         "pe_gap": f"decisions beside what “{settings.columns.truth}”{estimated} would warrant; "
-        f"limit {100 * policy.pe_tolerance:g}% harsher.",
+        f"limit {100 * policy.pe_tolerance:g} points harsher.",
     }
     errors = "chance" if report.membership != "proxied" else "chance and for estimating the groups"
     return {QUESTIONS[m]: meanings[m] for m in questions(report) if m in meanings} | {

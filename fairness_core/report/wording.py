@@ -205,7 +205,7 @@ class Wording:
         return self.number(measure, abs(value)).lstrip("+")
 
     def size(self, measure: str, value: float) -> str:
-        """A judged figure in words: "61.2 higher", "72% as often", "12% harsher"."""
+        """A judged figure in words: "61.2 higher", "72% as often", "12 points harsher"."""
         return " ".join(self._parts(measure, value))
 
     def doubt(self, measure: str, low: float, high: float) -> str:
@@ -222,7 +222,9 @@ class Wording:
             return fixed(100 * max(value, 0), 0, edge=limit) + "%", "as often"
         if measure == "pe_gap":
             harsher = (value >= 0) == (self._settings.outcome.favourable == "low")
-            return percent(abs(value), 0), "harsher" if harsher else "kinder"
+            return fixed(
+                100 * abs(value), 0, edge=0
+            ) + " points", "harsher" if harsher else "kinder"
         return self.amount(measure, value), "higher" if value >= 0 else "lower"
 
     def _digits(self, measure: str, value: float) -> str:

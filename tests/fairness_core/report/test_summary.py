@@ -39,7 +39,7 @@ def test_sizes_are_in_the_outcomes_units_with_the_range_behind_the_verdict(repor
         "140 higher; could be 120 to 160 higher",
         "100 higher; could be 80 to 120 higher",
         "60% as often; could be 54% to 66% as often",
-        "40% harsher; could be 36% to 44% harsher",
+        "40 points harsher; could be 36 to 44 harsher",
     ]
     assert api.lines[1].statement == "2 lower; could be 22 lower to 18 higher"
     assert "12,000 more records or 900 records with a reported group" in hispanic.action

@@ -21,7 +21,8 @@ def test_a_binary_outcome_is_told_in_points(approvals):
 
 
 def test_harsher_follows_the_favourable_end(approvals, report):
-    assert approvals.size("pe_gap", -0.1) == Wording(report).size("pe_gap", 0.1) == "10% harsher"
+    assert approvals.size("pe_gap", -0.1) == "10 points harsher"
+    assert Wording(report).size("pe_gap", 0.1) == "10 points harsher"
 
 
 def test_a_figure_is_not_rounded_onto_the_limit_or_onto_zero(report):
