@@ -23,7 +23,7 @@ from fairness_core.proxy import (
 from fairness_core.proxy.census import EARLIER_CENSUS, read_census_names
 from fairness_core.proxy.cfpb import SurnameList
 from fairness_core.proxy.curves import group_calibration
-from fairness_core.proxy.groups import normalise
+from fairness_core.proxy.groups import normalise, share_vector
 from fairness_core.proxy.shares import estimate_shares, posterior
 from fairness_core.spec import Proxy
 from fairness_core.synthetic.people import draw_people
@@ -79,10 +79,10 @@ def read_compas(folder: Path) -> pd.DataFrame:
     return people.assign(group=people["race"].map(RACES).fillna("other"))
 
 
-def linear_gap(proxied: pd.DataFrame, outcome: Array) -> tuple[Array, Array]:
-    """The shares that the names imply, and each group's gap to white by regression on them."""
+def linear_gap(proxied: pd.DataFrame, outcome: Array, settings: Proxy) -> tuple[Array, Array]:
+    """The shares, stated or implied by the names, and each group's gap to white by regression."""
     likelihood = proxied[family(NAME_LIKELIHOOD, GROUPS)].to_numpy()
-    shares = estimate_shares(likelihood)
+    shares = share_vector(settings.shares) if settings.shares else estimate_shares(likelihood)
     means = np.linalg.lstsq(posterior(likelihood, shares), outcome)[0]
     return shares, means - means[0]
 
@@ -96,7 +96,8 @@ def compas_rows(proxy: NameProxy, geography: pd.DataFrame) -> Iterator[list[str]
         ("LSTM alone, both names", both, "lstm"),
         ("Surname lookup (`cfpb`)", ["surname"], "cfpb"),
     ]:
-        proxied = proxy_frame(people[inputs], proxy, geography, Proxy(method=method))
+        settings = Proxy(method=method)
+        proxied = proxy_frame(people[inputs], proxy, geography, settings)
         black = (people["group"] == "black").to_numpy(float)
         found = group_calibration("black", proxied["p_black"].to_numpy(), black)
         guess = np.array(GROUPS)[proxied[P].to_numpy().argmax(axis=1)]
@@ -107,7 +108,7 @@ def compas_rows(proxy: NameProxy, geography: pd.DataFrame) -> Iterator[list[str]
             f"{found.calibration_error:.3f}",
             *(f"{2 * (a & b).sum() / (a.sum() + b.sum()):.2f}" for a, b in pairs),
             f"{(proxied['proxy_source'] != 'shares').mean():.1%}",
-            f"{linear_gap(proxied, people['decile_score'].to_numpy())[1][1]:.2f}",
+            f"{linear_gap(proxied, people['decile_score'].to_numpy(), settings)[1][1]:.2f}",
         ]
     yield ["The paper's Table 4, on its own data", "", "", *PAPER_F1, "", ""]
 
@@ -123,7 +124,8 @@ def book_rows(proxy: NameProxy, geography: pd.DataFrame) -> Iterator[list[str]]:
         "`cfpb`": Proxy(method="cfpb"),
         "`lstm`": Proxy(method="lstm"),
     }.items():
-        shares, gaps = linear_gap(proxy_frame(people, proxy, geography, settings), outcome)
+        proxied = proxy_frame(people, proxy, geography, settings)
+        shares, gaps = linear_gap(proxied, outcome, settings)
         yield [label, *(f"{value:.3f}" for value in [*shares[:4], *gaps[1:4]])]
 
 

@@ -64,7 +64,7 @@ def trained_proxy(path: Path | None, progress: Progress) -> tuple["NameProxy", "
     if stages := due(work, list(SHARED)):
         from pipelines.launch import launcher
 
-        say("Training the name proxy. This is done once per home, and takes about two minutes.")
+        say("Preparing the name proxy. It is trained once per home, in a minute or two.")
         with launcher(work) as dagster:
             failed = dagster.run(Task(stages))
         # A failed check is better told by loading, which names it.

@@ -222,9 +222,8 @@ class Wording:
             return fixed(100 * max(value, 0), 0, edge=limit) + "%", "as often"
         if measure == "pe_gap":
             harsher = (value >= 0) == (self._settings.outcome.favourable == "low")
-            return fixed(
-                100 * abs(value), 0, edge=0
-            ) + " points", "harsher" if harsher else "kinder"
+            points = fixed(100 * abs(value), 0, edge=0)
+            return f"{points} points", "harsher" if harsher else "kinder"
         return self.amount(measure, value), "higher" if value >= 0 else "lower"
 
     def _digits(self, measure: str, value: float) -> str:
