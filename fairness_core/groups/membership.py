@@ -14,6 +14,7 @@ from fairness_core.groups.context import Context, find_contexts, trait_columns
 from fairness_core.groups.given import check_doubt, check_place
 from fairness_core.groups.linear import LinearWeights, linear_weights, name_probabilities
 from fairness_core.groups.weights import Weights, indicators, plain_weights
+from fairness_core.proxy.groups import CATCH_ALL
 from fairness_core.results import Check
 from fairness_core.spec import AuditSpec
 from fairness_core.table import Array, Table
@@ -85,7 +86,8 @@ class Membership:
     def too_small(self, group: str) -> str | None:
         """Why even the group's share is withheld, if it is."""
         if round(self.count(group)) < self.min_cell:
-            return f"Withheld: fewer than {self.min_cell} records belong to {group}."
+            belong = "belong" if self.kind == "reported" else "seem to belong"
+            return f"Withheld: fewer than {self.min_cell} records {belong} to {group}."
         return None
 
     def obstacle(self, *groups: str | None) -> str | None:
@@ -93,9 +95,15 @@ class Membership:
         for group in filter(None, groups):
             if reason := self.too_small(group):
                 return reason
-            if group not in self.groups or len(self.groups) < 2 <= len(self.all_groups):
+            if not self._told_apart(group):
                 return f"Names cannot tell {group} apart from the other groups in these records."
         return None
+
+    def _told_apart(self, group: str) -> bool:
+        by_name = self.kind == "proxied" and self.names and self.names.names.prefix != c.GIVEN
+        if by_name and group == CATCH_ALL:
+            return False
+        return group in self.groups and (len(self.groups) > 1 or len(self.all_groups) == 1)
 
     def doubt(self, *groups: str) -> str | None:
         """Why a figure that involves these groups may be wrong beyond its range, if it may."""

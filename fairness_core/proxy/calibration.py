@@ -21,7 +21,7 @@ from fairness_core.columns import (
 )
 from fairness_core.proxy.checks import at_least, at_most
 from fairness_core.proxy.curves import MIN_BIN, group_calibration
-from fairness_core.proxy.groups import GROUPS
+from fairness_core.proxy.groups import CATCH_ALL, GROUPS
 from fairness_core.proxy.name_proxy import NameProxy
 from fairness_core.proxy.places import Places
 from fairness_core.proxy.results import Calibration, GroupCalibration, ProxySummary
@@ -35,7 +35,7 @@ SAMPLE_ROWS, REPORTED_ROWS = 50_000, 200_000
 MIN_ROWS = 30
 """Fewer names than this cannot show that they are wrong."""
 MIN_AGREEMENT, MIN_EXPECTED_AGREEMENT = 0.3, 0.005
-WEAK_GROUPS = ("aian", "multiracial")
+WEAK_GROUPS = ("aian", CATCH_ALL)
 """Names hardly tell these groups apart anywhere, so a low AUC for them is no news."""
 
 
@@ -78,6 +78,7 @@ def calibrate(
             *_order_check(sample, name_proxy, parts),
             *_agreement_checks(evidence, implied),
             *_shares_check(evidence, implied, summary),
+            *_fit_check(summary, name_proxy),
             *_reported_checks(reported),
         ],
     )
@@ -173,6 +174,13 @@ def _shares_check(
     if len(rivals) > 1:
         fewest = min(_telling(each).sum() for each in evidence.values())
         yield at_most("shares_agree", np.ptp(rivals, axis=0).max(), 0.1 + 5 / np.sqrt(fewest))
+
+
+def _fit_check(summary: ProxySummary, proxy: NameProxy) -> Iterator[Check]:
+    if not summary.shares_stated and summary.rows >= MIN_ROWS:
+        usual = proxy.lexicons[SURNAME].nation[GROUPS.index(CATCH_ALL)]
+        limit = 2 * usual + 2.5 / np.sqrt(summary.rows)
+        yield at_most("names_fit_tables", summary.shares[CATCH_ALL], limit)
 
 
 def _count_reported(block: pd.DataFrame) -> int:

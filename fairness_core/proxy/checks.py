@@ -72,6 +72,12 @@ _RECORDS = {
         "Estimates of one group's share lie {:.0%} of the records apart, so the names or places "
         "here differ from the nation's, or the stated shares are wrong.",
     ),
+    "names_fit_tables": _Rule(
+        "The names imply at most twice the nation's share of multiracial people.",
+        "The names imply that {:.0%} of the records are multiracial. That group takes in whoever "
+        "fits the tables badly, so the shares may be off by more than their intervals; state "
+        "proxy.shares, or supply reported groups.",
+    ),
     "reported_calibration": _Rule(
         "The probabilities match the reported groups.",
         "The probabilities miss the reported groups by {:.1%} on average for one group.",

@@ -10,6 +10,9 @@ from fairness_core.table import Array
 
 GROUPS = list(PROXY_GROUPS)
 
+CATCH_ALL = "multiracial"
+"""Its names are a mix of the other groups', so it takes in whoever fits the tables badly."""
+
 NEVER = 1e-12
 """Stands for a chance of zero, since a likelihood must be positive."""
 

@@ -73,3 +73,14 @@ def test_reported_groups_that_contradict_the_names_fail_a_check(book, audited):
 def test_spoiled_names_are_refused(book, audited, spoiled, message):
     with pytest.raises(InputError, match=message):
         audited(book.assign(**spoiled(book)))
+
+
+def test_a_swollen_multiracial_share_fails_a_check_and_is_not_cleared(audited):
+    """From names alone, this cannot be told from people whom the tables fit badly."""
+    rng = np.random.default_rng(0)
+    people = draw_people(20_000, BOOK | {"white": 0.33, "multiracial": 0.3}, rng)
+    report = audited(people.assign(price=rng.normal(1000, 10, len(people))))
+    assert "names_fit_tables" in failed(report)
+    assert report.headline("mean", "multiracial").estimate is None
+    assert report.finding("raw_gap", "multiracial").verdict == "inconclusive"
+    assert report.finding("raw_gap", "black").verdict == "no_material_disparity"
