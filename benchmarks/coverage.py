@@ -104,8 +104,8 @@ def main() -> None:
     print_table(["Scenario", *(f"{m}: {f}" for m in ("Raw", "Adjusted") for f in figures)], lines())
 
     rows = pd.concat(done, ignore_index=True).query("measure == 'raw_gap'")
-    unit = rows[rows["headline"]].groupby(["scenario", "group"])["error"].std()
-    rows["relative"] = rows["error"] / rows.join(unit, ["scenario", "group"], rsuffix="_")["error_"]
+    unit = rows[rows["headline"]].groupby(["scenario", "group"])["error"].std().rename("unit")
+    rows["relative"] = rows["error"] / rows.join(unit, ["scenario", "group"])["unit"]
     print_table(
         ["Raw-gap estimator", *figures, "RMS error, over the linear's"],
         (

@@ -79,7 +79,11 @@ def _asset(stage: Stage, audit: Audit | None) -> dg.AssetsDefinition:
         partitions_def=periods,
         check_specs=[
             dg.AssetCheckSpec(
-                name, asset=key, description=claim, blocking=stage.blocking, partitions_def=periods
+                name,
+                asset=key,
+                description=claim,
+                blocking=stage.blocking and name not in stage.warnings,
+                partitions_def=periods,
             )
             for name, claim in stage.checks.items()
         ],

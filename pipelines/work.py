@@ -1,7 +1,7 @@
 """Stages, and the work of making each one once for each distinct set of inputs."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -35,7 +35,9 @@ class Stage:
     checks: Mapping[str, str] = field(default_factory=dict)
     """The names of the checks that it may make, each with what it asserts."""
     blocking: bool = False
-    """Whether any of those can stop the audit."""
+    """Whether those can stop the audit."""
+    warnings: Collection[str] = ()
+    """The ones that never do, even so."""
     preview: Callable[[Path], Mapping[str, str]] = lambda folder: {}
     """Markdown for the Dagster UI, from the stored folder."""
     published: bool = False

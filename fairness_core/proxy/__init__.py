@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from fairness_core.lazy import lazy_exports
-from fairness_core.proxy.checks import CALIBRATION_CHECKS, QUALITY_CHECKS
+from fairness_core.proxy.checks import CALIBRATION_CHECKS, QUALITY_CHECKS, WARNINGS
 from fairness_core.proxy.results import Calibration, NameQuality, ProxySummary
 from fairness_core.proxy.settings import GEOGRAPHY_FILES, NameFiles, Training
 
@@ -20,6 +20,7 @@ __all__ = [
     "GEOGRAPHY_FILES",
     "GROUPS",
     "QUALITY_CHECKS",
+    "WARNINGS",
     "Calibration",
     "NameFiles",
     "NameProxy",

@@ -91,6 +91,7 @@ _RULES = _QUALITY | _RECORDS
 
 QUALITY_CHECKS = {name: rule.asserts for name, rule in _QUALITY.items()}
 CALIBRATION_CHECKS = {name: rule.asserts for name, rule in _RULES.items()}
+WARNINGS = {name for name, rule in _RULES.items() if not rule.blocking}
 
 
 def at_least(name: str, value: float, minimum: float) -> Check:

@@ -78,6 +78,7 @@ def name_tables(work: SharedWork, out: Path) -> Made:
     inputs=lambda work: {"training": training(work), **work.keys(name_tables)},
     blocking=True,
     checks=proxy.QUALITY_CHECKS,
+    warnings=proxy.WARNINGS,
 )
 def name_proxy(work: SharedWork, out: Path) -> Made:
     """The character LSTM trained on the name tables, and the tables shrunk toward it."""

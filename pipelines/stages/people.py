@@ -109,6 +109,7 @@ def proxied_records(work: Work, out: Path) -> Made:
     },
     blocking=True,
     checks=proxy.CALIBRATION_CHECKS,
+    warnings=proxy.WARNINGS,
 )
 def proxy_calibration(work: Work, out: Path) -> Made:
     """How far the probabilities can be trusted: on held-out names, and on reported groups."""
