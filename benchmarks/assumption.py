@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from fairness_core.synthetic.scenarios import GAPS, Scenario
 BY_SEX = Scenario(gaps=GAPS, sex_effect=100)
 BY_SURNAME = Scenario(gaps=GAPS, surname_effect=60)
 BY_BOTH = Scenario(gaps=GAPS, sex_effect=100, surname_effect=60)
+LEANING = replace(BY_SURNAME, surname_tilt=0.4)
 REPORTED_SHARE = 0.1
 
 
@@ -47,6 +48,10 @@ CASES = {
     "both": Case(BY_BOTH),
     "both, 10% reported at random": Case(BY_BOTH, reporting=0.0),
     "both, 10% reported by outcome": Case(BY_BOTH, reporting=0.8),
+    "clusters lean with the surname's group": Case(LEANING),
+    "the same, region column given too": Case(LEANING, hidden=(c.SEX,)),
+    "the same, 10% reported by outcome": Case(LEANING, reporting=0.8),
+    "clusters lean hard": Case(replace(LEANING, surname_tilt=0.9)),
 }
 
 

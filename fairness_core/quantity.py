@@ -1,12 +1,27 @@
 """An estimate that keeps its uncertainty through arithmetic, by the delta method."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from fairness_core.table import Array
+
+DISCORD_Z = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Discord:
+    """How far estimates move if they rest on one of the two names alone."""
+
+    move: Array
+    covariance: Array
+
+    def along(self, gradient: Array) -> float:
+        """The size of the move in a function of the estimates, or 0 if chance explains it."""
+        size = abs(float(gradient @ self.move))
+        return size if size > DISCORD_Z * _root(gradient @ self.covariance @ gradient) else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +32,7 @@ class Source:
     """The sampling covariance, (m, m)."""
     name_covariance: Array
     """(m, m): its quadratic form is the square of the largest bias that name effects allow."""
+    discords: Sequence[Discord] = ()
 
     def quantities(self, values: Array) -> list["Quantity"]:
         """The m estimates themselves."""
@@ -37,9 +53,12 @@ class Quantity:
     gradients: Mapping[Source, Array] = field(default_factory=dict)
 
     @classmethod
-    def independent(cls, value: float, error: float, name_bias: float = 0.0) -> "Quantity":
+    def independent(
+        cls, value: float, error: float, name_bias: float = 0.0, discord: float = 0.0
+    ) -> "Quantity":
         """An estimate that shares no records with any other."""
-        source = Source(np.array([[error**2]]), np.array([[name_bias**2]]))
+        discords = [Discord(np.array([discord]), np.zeros((1, 1)))]
+        source = Source(np.array([[error**2]]), np.array([[name_bias**2]]), discords)
         return source.quantities(np.array([value]))[0]
 
     @property
@@ -51,6 +70,18 @@ class Quantity:
     def name_bias(self) -> float:
         """The largest bias from name effects, at ρ = 1. Biases add up; they do not average out."""
         return sum(_root(g @ source.name_covariance @ g) for source, g in self.gradients.items())
+
+    @property
+    def discord(self) -> float:
+        """The largest move that either name alone would make: the bias, if that name is sound."""
+        return sum(
+            max((each.along(g) for each in source.discords), default=0.0)
+            for source, g in self.gradients.items()
+        )
+
+    def allowance(self, rho: float) -> float:
+        """What the sensitivity range adds to the interval: the supposed or the measured bias."""
+        return max(rho * self.name_bias, self.discord) if rho else 0.0
 
     @property
     def defined(self) -> bool:

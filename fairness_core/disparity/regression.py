@@ -44,8 +44,8 @@ class Regression:
         if collinear or (self.logistic and abs(value) > MAX_LOG_ODDS):
             return UNDEFINED
         error = np.sqrt(max(float(contrast @ self.covariance @ contrast), 0))
-        leeway = like.name_bias / like.error if like.error > 0 else 0.0
-        return Quantity.independent(value, error, name_bias=error * leeway)
+        scale = error / like.error if like.error > 0 else 0.0
+        return Quantity.independent(value, error, scale * like.name_bias, scale * like.discord)
 
 
 def regress(

@@ -174,9 +174,7 @@ def _estimated(
 
 
 def _quantity(figure: Figure | None) -> Quantity:
-    return (
-        Quantity.independent(figure.value, figure.error, figure.name_bias) if figure else UNDEFINED
-    )
+    return Quantity.independent(**figure.model_dump()) if figure else UNDEFINED
 
 
 def _unknown(assessor: Assessor, spec: AuditSpec, reason: str) -> Results:

@@ -17,6 +17,7 @@ class Figure(Result):
     value: float
     error: float
     name_bias: float = 0.0
+    discord: float = 0.0
 
 
 class Quantified(Result):

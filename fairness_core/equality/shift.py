@@ -125,7 +125,12 @@ def _quantify(
 def _figure(quantity: Quantity) -> Figure | None:
     if not quantity.defined:
         return None
-    return Figure(value=quantity.value, error=quantity.error, name_bias=quantity.name_bias)
+    return Figure(
+        value=quantity.value,
+        error=quantity.error,
+        name_bias=quantity.name_bias,
+        discord=quantity.discord,
+    )
 
 
 def _own_yardstick(frame: pd.DataFrame, spec: AuditSpec) -> Yardstick | None:

@@ -8,11 +8,12 @@ import pandas as pd
 
 from fairness_core import columns as c
 from fairness_core.encoding import Encoder
-from fairness_core.groups.linear import LinearWeights, linear_weights, name_probabilities
+from fairness_core.groups.linear import LinearWeights
 from fairness_core.table import Array, Table
 
 MAX_LEVELS = 50
 USUAL_NAMES = {c.SEX: ("sex", "gender"), c.AGE: ("age",), c.REGION: ("region", "state")}
+CARRIED_BY_THE_OTHER = {c.SURNAME_KEY: (c.SEX, c.AGE), c.FIRST_NAME_KEY: (c.REGION,)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,22 +30,14 @@ class Context:
 
 
 def find_contexts(
-    table: Table, sample: pd.DataFrame, both: LinearWeights, shares: dict[str, float] | None
+    table: Table, sample: pd.DataFrame, singles: dict[str, LinearWeights]
 ) -> list[Context]:
-    if not c.members(c.FIRST_NAME_LIKELIHOOD, table.columns) or both.names.prefix == c.GIVEN:
-        return []
+    """`singles` holds the weights from each name alone, by the name's key."""
     contexts = []
-    for traits, prefix, key in (
-        ((c.SEX, c.AGE), c.SURNAME_LIKELIHOOD, c.SURNAME_KEY),
-        ((c.REGION,), c.FIRST_NAME_LIKELIHOOD, c.FIRST_NAME_KEY),
-    ):
-        encoder = Encoder.fit(sample, trait_columns(table, traits), "spline", max_levels=MAX_LEVELS)
-        if encoder.width == 0:
-            continue
-        names = name_probabilities(table, sample, prefix, shares)
-        weights = linear_weights(table, names, both.groups)
-        # A name that is mostly blank would add far more noise than it takes away bias.
-        if np.median(weights.effective_counts / both.effective_counts) > 0.1:
+    for key, weights in singles.items():
+        traits = trait_columns(table, CARRIED_BY_THE_OTHER[key])
+        encoder = Encoder.fit(sample, traits, "spline", max_levels=MAX_LEVELS)
+        if encoder.width:
             contexts.append(Context(encoder, weights, key))
     return contexts
 

@@ -11,7 +11,8 @@ from fairness_core.columns import FIRST_NAME_KEY, GIVEN, SURNAME_KEY, TRACT, ZIP
 from fairness_core.groups.context import Context, trait_effects
 from fairness_core.groups.linear import LinearWeights
 from fairness_core.groups.membership import SAMPLE_ROWS, Membership
-from fairness_core.groups.name_effects import NameEffects, name_effects
+from fairness_core.groups.name_effects import name_effects
+from fairness_core.groups.single_names import discord
 from fairness_core.groups.weights import Weights, influence_gram
 from fairness_core.quantity import UNDEFINED, Quantity, Source
 from fairness_core.table import Array, Sums, Table
@@ -51,6 +52,16 @@ class _Split:
         ]
         return [(self.weights, values - sum(part for _, part in explained)), *explained]
 
+    def residuals(
+        self, block: pd.DataFrame, values: Array, means: Array
+    ) -> list[tuple[Weights, Array]]:
+        """Each part less what the names predict of it."""
+        found: list[tuple[Weights, Array]] = []
+        for (weights, part), its_means in zip(self.parts(block, values), means, strict=True):
+            assert isinstance(weights, LinearWeights)
+            found.append((weights, weights.residuals(block, part, its_means)))
+        return found
+
 
 def group_means(
     table: Table,
@@ -67,14 +78,15 @@ def group_means(
     Uses the membership's headline weights and contexts, unless other `weights` are given.
     The variable named `amount` is guarded against skew. `ranges=False` leaves out name effects.
     """
-    contexts = membership.contexts if weights is None else []
+    contexts, singles = (membership.contexts, membership.singles) if weights is None else ([], [])
     weights = weights or membership.headline
     needed = [*columns, *weights.columns]
     for context in contexts:
         needed += [*context.encoder.columns, *context.weights.columns]
     split = _Split(variables, weights, contexts)
     if isinstance(weights, LinearWeights):
-        sample, keys = _keyed_sample(table, weights, needed, membership.seed)
+        sampled = [*needed, *(column for single in singles for column in single.columns)]
+        sample, keys = _keyed_sample(table, weights, sampled, membership.seed)
         values = split.matrix(sample)
         effects = trait_effects(contexts, sample, weights.probabilities(sample), values)
         split = replace(split, effects=effects)
@@ -85,18 +97,22 @@ def group_means(
     floor = _variance_floor(weights, first, [name == amount for name in names], table.rows)
     covariance += np.diag(np.maximum(floor.ravel() - np.diag(covariance), 0))
 
-    name_covariance = np.zeros_like(covariance)
+    name_covariance, discords = np.zeros_like(covariance), []
     scores: dict[str, dict[str, float]] = {name: {} for name in names}
     if isinstance(weights, LinearWeights) and ranges:
+        parts = split.residuals(sample, values, means)
+        discords = [discord(sample, table.rows, each, weights, parts[0][1]) for each in singles]
         part_keys = [keys, *([context.name_key] for context in contexts)]
-        for index, (part_weights, part) in enumerate(split.parts(sample, values)):
-            for key, found in _effects(sample, part_keys[index], part_weights, part, means[index]):
-                reach = table.rows * part_weights.gram / np.outer(*[part_weights.divisor] * 2)
-                name_covariance += np.kron(reach, found.covariance)
-                for name, z in zip(names, found.z, strict=True):
-                    scores[name].setdefault(key, float(z))
+        for (part_weights, residuals), its_keys in zip(parts, part_keys, strict=True):
+            reach = table.rows * part_weights.gram / np.outer(*[part_weights.divisor] * 2)
+            for key in its_keys:
+                if found := name_effects(sample[key], residuals):
+                    name_covariance += np.kron(reach, found.covariance)
+                    for name, z in zip(names, found.z, strict=True):
+                        scores[name].setdefault(key, float(z))
 
-    quantities = Source(covariance, name_covariance).quantities(means.sum(axis=0).ravel())
+    source = Source(covariance, name_covariance, discords)
+    quantities = source.quantities(means.sum(axis=0).ravel())
     cells = [(name, group) for group in weights.groups for name in names]
     present = {group for group, n in zip(weights.groups, weights.counts, strict=True) if n > 0}
     found_means = {cell: q for cell, q in zip(cells, quantities, strict=True) if cell[1] in present}
@@ -159,12 +175,3 @@ def _variance_floor(weights: Weights, sums: Sums, amounts: list[bool], rows: int
     third = cube - 3 * mean * square + 2 * mean**3
     skewed = np.array(amounts) & (counts * variance**3 < 25 * third**2)
     return np.where(sums["not_binary"] == 0, (1.5 / counts) ** 2, skewed * variance / counts)
-
-
-def _effects(
-    sample: pd.DataFrame, keys: list[str], weights: Weights, values: Array, means: Array
-) -> list[tuple[str, NameEffects]]:
-    assert isinstance(weights, LinearWeights)
-    residuals = weights.residuals(sample, values, means)
-    found = {key: name_effects(sample[key], residuals) for key in keys}
-    return [(key, effects) for key, effects in found.items() if effects]

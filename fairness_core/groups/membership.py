@@ -13,6 +13,7 @@ from fairness_core.groups.assisted import fit_assistant
 from fairness_core.groups.context import Context, find_contexts, trait_columns
 from fairness_core.groups.given import check_doubt, check_place
 from fairness_core.groups.linear import LinearWeights, linear_weights, name_probabilities
+from fairness_core.groups.single_names import single_name_weights
 from fairness_core.groups.weights import Weights, indicators, plain_weights
 from fairness_core.proxy.groups import CATCH_ALL
 from fairness_core.results import Check
@@ -41,6 +42,8 @@ class Membership:
     rows: int
     min_cell: int
     seed: int
+    singles: list[LinearWeights] = field(default_factory=list)
+    """The weights from each name alone, where the headline rests on two."""
     contexts: list[Context] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     doubts: dict[str, str] = field(default_factory=dict)
@@ -161,8 +164,17 @@ def find_membership(table: Table, spec: AuditSpec) -> Membership:
         if place := check_place(sample, names):
             checks.append(place)
             doubts = {} if place.passed else dict.fromkeys(groups, place.message)
-    contexts = find_contexts(table, sample, names, spec.proxy.shares)
-    return make("proxied", names, names, contexts=contexts, checks=checks, doubts=doubts)
+    singles = single_name_weights(table, sample, names, spec.proxy.shares)
+    contexts = find_contexts(table, sample, singles)
+    return make(
+        "proxied",
+        names,
+        names,
+        singles=list(singles.values()),
+        contexts=contexts,
+        checks=checks,
+        doubts=doubts,
+    )
 
 
 def analysed_columns(table: Table) -> list[str]:

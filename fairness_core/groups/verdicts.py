@@ -22,7 +22,7 @@ def critical_value(comparisons: int = 1, level: float = LEVEL) -> float:
 
 def span(quantity: Quantity, rho: float = 0.0, comparisons: int = 1) -> tuple[float, float]:
     """The 95% interval; with `rho` above zero, the sensitivity range."""
-    reach = critical_value(comparisons) * quantity.error + rho * quantity.name_bias
+    reach = critical_value(comparisons) * quantity.error + quantity.allowance(rho)
     return quantity.value - reach, quantity.value + reach
 
 
@@ -143,7 +143,7 @@ class Assessor:
         """Why there is no verdict, and what would give one four times in five."""
         membership = self.membership
         noise = (critical_value(self.comparisons) + POWER_Z) * quantity.error
-        room = margin - self.rho * quantity.name_bias
+        room = margin - quantity.allowance(self.rho)
         effective = min(map(membership.effective_count, (group, self.reference)))
         least = MIN_FOR_VERDICT / max(effective, 1e-9)
         remedy: dict[str, object] = {}

@@ -6,11 +6,12 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, ndtr, ndtri
 
 from fairness_core import columns as c
-from fairness_core.proxy.groups import GROUPS
+from fairness_core.proxy.groups import GROUPS, share_vector
 from fairness_core.proxy.places import build_geography
+from fairness_core.proxy.shares import posterior
 from fairness_core.spec import AuditSpec, parse_spec
 from fairness_core.synthetic.people import draw_people, exact_likelihoods
 from fairness_core.table import Array, row_lottery
@@ -43,6 +44,8 @@ class Scenario:
     sex_effect: float = 0.0
     surname_effect: float = 0.0
     """The deviation of a surcharge that each cluster of surnames shares; `region` names it."""
+    surname_tilt: float = 0.0
+    """The correlation of a surname's cluster with how unlikely its bearers are to be white."""
     lumpy: bool = False
     """Skewed, with a surcharge on one record in six, and rounded to 50."""
     binary: bool = False
@@ -68,7 +71,7 @@ class Scenario:
         tier = np.digitize(rng.normal(size=rows) + shift, [-0.5, 0.7])
         price = 1000 + 70 * x[0] + 20 * (x[1] ** 2 - 1) + 25 * x[0] * (x[2] > 0) + 45 * (tier - 1)
         price += self.place_effect * _place_score(frame) + self.sex_effect * (people[c.SEX] == "M")
-        cluster = (row_lottery(frame[c.SURNAME_KEY].to_numpy(), 0) * CLUSTERS).astype(int)
+        cluster = self._cluster(frame)
         price += self.surname_effect * (cluster - (CLUSTERS - 1) / 2) / np.arange(CLUSTERS).std()
         gap = people["group"].map(self.gaps).fillna(0).to_numpy(float)
         noise = rng.normal(size=rows)
@@ -95,12 +98,24 @@ class Scenario:
         gaps = {"raw_gap": raw, "adjusted_gap": direct}
         return {(name, g): float(gap[g]) for name, gap in gaps.items() for g in gap.index}
 
+    def _cluster(self, frame: pd.DataFrame) -> Array:
+        luck = ndtri(row_lottery(frame[c.SURNAME_KEY].to_numpy(), 0))
+        score = self.surname_tilt * _surname_score(frame) + np.sqrt(1 - self.surname_tilt**2) * luck
+        return (ndtr(score) * CLUSTERS).astype(int)
+
     def _outcome(self, price: Array, noise: Array, lump: Array) -> Array:
         if self.binary:
             return (expit(1.7 * noise) < expit((price - 1080) / 90)).astype(float)
         if self.lumpy:
             return 50 * np.round(price * np.exp(0.2 * noise) * np.where(lump, 1.7, 1) / 50)
         return price + 100 * noise
+
+
+def _surname_score(frame: pd.DataFrame) -> Array:
+    """Of mean about 0 and deviation about 1, and a function of the surname alone."""
+    likelihoods = frame[c.family(c.SURNAME_LIKELIHOOD, GROUPS)].to_numpy()
+    white = posterior(likelihoods, share_vector(USUAL_SHARES))[:, GROUPS.index(REFERENCE)]
+    return (USUAL_SHARES[REFERENCE] - white) / 0.33
 
 
 def _place_score(frame: pd.DataFrame) -> Array:

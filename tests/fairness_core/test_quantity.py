@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fairness_core.quantity import Quantity, Source
+from fairness_core.quantity import Discord, Quantity, Source
 
 COVARIANCE = np.array([[0.04, 0.01], [0.01, 0.09]]) / 100
 
@@ -31,6 +31,13 @@ def test_log_and_root_scale_the_error():
 def test_errors_average_out_but_name_bias_does_not():
     mean = sum(Quantity.independent(1, error=2, name_bias=3) for _ in range(4)) / 4
     assert (mean.error, mean.name_bias) == pytest.approx((1, 3))
+
+
+def test_the_allowance_is_the_larger_of_the_supposed_bias_and_a_move_beyond_chance():
+    moves = [Discord(np.array([9.0, 2.0]), np.eye(2)), Discord(np.array([1.0, 1.0]), np.eye(2))]
+    a, b = Source(np.eye(2), 100 * np.eye(2), moves).quantities(np.zeros(2))
+    assert (a.discord, b.discord, (a - b).discord) == (9, 0, 7)
+    assert [a.allowance(rho) for rho in (0, 0.2, 1)] == [0, 9, 10]
 
 
 def test_impossible_arithmetic_is_undefined():

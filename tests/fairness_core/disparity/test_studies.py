@@ -48,6 +48,14 @@ def test_name_effects_are_caught_priced_and_removed(broken, mended):
     assert removed["half_range"].mean() < caught["half_range"].mean() / 2
 
 
+def test_a_surname_effect_that_passes_for_a_gap_is_caught_by_the_first_names():
+    scenario = replace(assumption.LEANING, gaps={}, surname_tilt=0.95)
+    audits = assumption.study(assumption.Case(scenario), 10_000, 6, seed=0)
+    found = coverage.scored(audits, scenario.truth(100_000)).query("group == 'black'")
+    assert (found["error"] > 3 * found["half_width"]).all()
+    assert found["in_range"].all()
+
+
 def test_reported_groups_mend_the_interval_when_reporting_follows_the_outcome():
     found = run_case("both, 10% reported by outcome", 20)
     assert set(found["estimator"]) == {"assisted"}
