@@ -132,6 +132,14 @@ def _reports(home: Home) -> dict[str, bytes]:
     return {path.parts[-3]: path.read_bytes() for path in paths}
 
 
+def _kills(trial: Trial, wanted: int, rng: random.Random) -> list[Ending]:
+    """Trials until `wanted` kills have come before their run's end."""
+    endings: list[Ending] = []
+    while sum(ending.disturbed for ending in endings) < wanted:
+        endings.append(trial.killed(rng.random()))
+    return endings
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=20)
@@ -147,9 +155,7 @@ def main() -> None:
         shutil.rmtree(home.dagster)  # so that kills can also fall on creating the instance
         trial = Trial(book.settings, home)
         scenarios = {
-            "Killed at a random moment, then run again": lambda: [
-                trial.killed(rng.random()) for _ in range(options.kills)
-            ],
+            "Killed at a random moment, then run again": lambda: _kills(trial, options.kills, rng),
             "Two runs started together": lambda: [trial.together()],
             "Dask, two worker processes": lambda: [trial.on_cluster(kill=False)],
             "Dask, one worker killed during a task": lambda: [trial.on_cluster(kill=True)],
