@@ -18,10 +18,9 @@ class Discord:
     move: Array
     covariance: Array
 
-    def along(self, gradient: Array) -> float:
-        """The size of the move in a function of the estimates, or 0 if chance explains it."""
-        size = abs(float(gradient @ self.move))
-        return size if size > DISCORD_Z * _root(gradient @ self.covariance @ gradient) else 0.0
+    def along(self, gradient: Array) -> tuple[float, float]:
+        """The size of the move in a function of the estimates, and its standard error."""
+        return abs(float(gradient @ self.move)), _root(gradient @ self.covariance @ gradient)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +32,13 @@ class Source:
     name_covariance: Array
     """(m, m): its quadratic form is the square of the largest bias that name effects allow."""
     discords: Sequence[Discord] = ()
+
+    def discord(self, gradient: Array) -> float:
+        """A small, precise move can prove the disagreement that only a noisy one measures."""
+        moves = [each.along(gradient) for each in self.discords]
+        if any(size > DISCORD_Z * error for size, error in moves):
+            return max(size + 2 * error for size, error in moves)
+        return 0.0
 
     def quantities(self, values: Array) -> list["Quantity"]:
         """The m estimates themselves."""
@@ -73,11 +79,8 @@ class Quantity:
 
     @property
     def discord(self) -> float:
-        """The largest move that either name alone would make: the bias, if that name is sound."""
-        return sum(
-            max((each.along(g) for each in source.discords), default=0.0)
-            for source, g in self.gradients.items()
-        )
+        """The largest bias, if the two names disagree beyond chance and one of them is sound."""
+        return sum(source.discord(g) for source, g in self.gradients.items())
 
     def allowance(self, rho: float) -> float:
         """What the sensitivity range adds to the interval: the supposed or the measured bias."""

@@ -26,9 +26,20 @@ class AdjustedGap:
     quantity: Quantity
     incomparable: float = 0.0
     """The share of the group's records that have hardly any reference record like them."""
+    disputed: bool = False
+    """The features are many for the records, and a regression gives another answer."""
 
     @property
     def doubt(self) -> str | None:
+        if self.disputed and not self.apart:
+            return (
+                "There are too few records for so many factors and categories: "
+                "two ways of allowing for them do not give the same answer."
+            )
+        return self.apart
+
+    @property
+    def apart(self) -> str | None:
         if self.incomparable <= MAX_INCOMPARABLE:
             return None
         return (
@@ -38,7 +49,7 @@ class AdjustedGap:
 
     @property
     def obstacle(self) -> str | None:
-        return self.doubt if self.incomparable > MOSTLY else None
+        return self.apart if self.incomparable > MOSTLY else None
 
 
 def residual_means(
@@ -84,7 +95,7 @@ def adjusted_gap(means: GroupMeans, group: str, reference: str) -> AdjustedGap:
 
 
 def check_overlap(gaps: dict[str, AdjustedGap]) -> Check:
-    apart = [group for group, gap in gaps.items() if gap.doubt]
+    apart = [group for group, gap in gaps.items() if gap.apart]
     return Check(
         name="overlap",
         passed=not apart,

@@ -73,7 +73,8 @@ def _coefficient_error(
 
 
 def _scores(fit: Regression, membership: Membership, raw: GroupMeans) -> list[FeatureScore]:
-    weights, rows = membership.headline, membership.rows
+    weights = membership.headline
+    rows = max(weights.counts.sum(), 1)
     shares = weights.counts / rows
     mean, square = (
         shares @ np.nan_to_num([raw[variable, group].value for group in fit.groups])

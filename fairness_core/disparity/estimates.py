@@ -6,6 +6,7 @@ from fairness_core.columns import FEATURE, OUTCOME, members
 from fairness_core.disparity import adjusted, raw
 from fairness_core.disparity.adjusted import AdjustedGap
 from fairness_core.disparity.comparisons import comparison_weights
+from fairness_core.disparity.crowding import second_opinion
 from fairness_core.disparity.drivers import find_drivers
 from fairness_core.disparity.independence import check_name_independence
 from fairness_core.disparity.partial import rate_bound_rows, rate_bounds
@@ -60,6 +61,7 @@ def headline_gaps(
     membership, reference = assessor.membership, assessor.reference
     means = raw.outcome_means(table, membership, spec)
     raw_gaps = {group: raw.gap(means, group, reference) for group in assessor.others}
+    standard = raw.gap_standard(means, spec)
     scores, checks = [means.name_scores[OUTCOME]], list(membership.checks)
     if model and members(FEATURE, table.columns):
         residuals = adjusted.residual_means(table, membership, model, reference)
@@ -67,6 +69,8 @@ def headline_gaps(
         scores.append(residuals.name_scores.get(adjusted.RESIDUAL, {}))
         shown = {g: gap for g, gap in gaps.items() if not membership.obstacle(g, reference)}
         checks.append(adjusted.check_overlap(shown))
+        gaps, crowding = second_opinion(table, assessor, gaps, standard, model)
+        checks.append(crowding)
         estimator = "doubly_robust"
     else:
         gaps = {group: AdjustedGap(quantity) for group, quantity in raw_gaps.items()}
@@ -75,7 +79,6 @@ def headline_gaps(
         checks.append(check_name_independence(*scores, relied_on=True))
 
     estimates = raw.level_rows(means, assessor, spec) + raw.raw_gap_rows(means, assessor, spec)
-    standard = raw.gap_standard(means, spec)
     findings = [assessor.finding("raw_gap", g, gap, standard) for g, gap in raw_gaps.items()]
     for group, gap in gaps.items():
         estimates.append(

@@ -85,6 +85,7 @@ def _sums(
     score, (information, meat) = np.zeros(len(theta)), np.zeros((2, len(theta), len(theta)))
     for rows in encoder.chunks(block):
         x, w = encoder.encode(rows), weights.of(rows)
+        x[~w.any(axis=1)] = 0
         fitted = theta[:groups] + (x @ theta[groups:])[:, None]
         slope = w
         if logistic:

@@ -9,9 +9,12 @@ import pandas as pd
 from fairness_core import columns as c
 from fairness_core.encoding import Encoder
 from fairness_core.groups.linear import LinearWeights
+from fairness_core.groups.single_names import worth
 from fairness_core.table import Array, Table
 
 MAX_LEVELS = 50
+MIN_WORTH = 0.1
+"""A name that is mostly blank would add far more noise than it takes away bias."""
 USUAL_NAMES = {c.SEX: ("sex", "gender"), c.AGE: ("age",), c.REGION: ("region", "state")}
 CARRIED_BY_THE_OTHER = {c.SURNAME_KEY: (c.SEX, c.AGE), c.FIRST_NAME_KEY: (c.REGION,)}
 
@@ -30,14 +33,14 @@ class Context:
 
 
 def find_contexts(
-    table: Table, sample: pd.DataFrame, singles: dict[str, LinearWeights]
+    table: Table, sample: pd.DataFrame, singles: dict[str, LinearWeights], both: LinearWeights
 ) -> list[Context]:
     """`singles` holds the weights from each name alone, by the name's key."""
     contexts = []
     for key, weights in singles.items():
         traits = trait_columns(table, CARRIED_BY_THE_OTHER[key])
         encoder = Encoder.fit(sample, traits, "spline", max_levels=MAX_LEVELS)
-        if encoder.width:
+        if encoder.width and worth(weights, both) > MIN_WORTH:
             contexts.append(Context(encoder, weights, key))
     return contexts
 
@@ -51,7 +54,7 @@ def trait_effects(
     is not counted in the intervals.
     """
     traits = [context.encoder.encode(sample) for context in contexts]
-    design = np.column_stack([probabilities, *traits])
+    design = np.column_stack([probabilities, *traits]) * probabilities.any(axis=1, keepdims=True)
     ridge = np.diag(np.arange(design.shape[1]) >= probabilities.shape[1])
     beta = np.linalg.lstsq(design.T @ design + ridge, design.T @ values, rcond=None)[0]
     edges = np.cumsum([probabilities.shape[1], *(trait.shape[1] for trait in traits)])

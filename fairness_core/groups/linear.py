@@ -44,6 +44,18 @@ class NameProbabilities:
     def __call__(self, block: pd.DataFrame) -> Array:
         return posterior(block[self.columns].to_numpy(np.float64), self.prior)
 
+    def of_named(self, block: pd.DataFrame) -> Array:
+        """Zero for a row without a usable name.
+
+        Such a row says nothing of any gap. It may be a business with a far higher price, which
+        would move every group's mean, and with them the ratios and the line for a material gap.
+        """
+        likelihood = block[self.columns].to_numpy(np.float64)
+        p = posterior(likelihood, self.prior)
+        if self.prefix != GIVEN:
+            p[(likelihood == likelihood[:, :1]).all(axis=1)] = 0
+        return p
+
 
 def name_probabilities(
     table: Table, sample: pd.DataFrame, prefix: str, stated: dict[str, float] | None
@@ -68,7 +80,7 @@ class LinearWeights(Weights):
     """w = p A⁻¹ with A[j, k] = E[pₖ | t = j], so that E[wₖ | t = j] is 1 if j = k, else 0.
 
     For calibrated p, A = diag(Σ p)⁻¹ Σ p pᵀ, and the group means of v are the coefficients of
-    the least-squares regression of v on p.
+    the least-squares regression of v on p. Rows without a usable name have no weight.
     """
 
     names: NameProbabilities
@@ -80,40 +92,44 @@ class LinearWeights(Weights):
     """(all groups, K, K): how a row's probabilities move the means by moving the shares."""
 
     def probabilities(self, block: pd.DataFrame) -> Array:
-        return self.names(block) @ self.fold
+        return self.names.of_named(block) @ self.fold
 
     def likelihood(self, block: pd.DataFrame) -> Array:
         """(n, K): P(name | group), up to a factor per row."""
-        return self.probabilities(block) * self.counts.sum() / self.divisor
+        shares = np.array([share.value for share in self.shares.values()])
+        return self.names(block) @ (self.fold / np.maximum(shares @ self.fold, 1e-300))
 
     def residuals(self, block: pd.DataFrame, values: Array, means: Array) -> Array:
-        return values - self.probabilities(block) @ means
+        p = self.probabilities(block)
+        return values * p.sum(axis=1, keepdims=True) - p @ means
 
     def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Influence:
         """hₖ (v - p·m), and what the row does to the means by moving the shares."""
-        p = self.names(block)
+        p = self.names.of_named(block)
         h, residuals = p @ (self.unblur / self.divisor), values - p @ (self.fold @ means)
-        return Influence(h, residuals, p - self.names.prior, self.share_effect @ means)
+        surprise = p - self.names.prior * p.sum(axis=1, keepdims=True)
+        return Influence(h, residuals, surprise, self.share_effect @ means)
 
 
 def linear_weights(
     table: Table, names: NameProbabilities, groups: list[str] | None = None
 ) -> LinearWeights:
     """The weights for `groups`, or for as many groups as the names can tell apart."""
+    everyone = table.sum(partial(weight_sums, names), names.columns)
     sums = table.sum(partial(_moments, names), names.columns)
-    shares = sums["counts"] / sums["rows"]
+    shares = everyone["counts"] / table.rows
     if groups is None:
-        kept = _distinguishable(sums, 0.0 if names.prefix == GIVEN else MIN_RELIABILITY)
+        kept = _distinguishable(sums, shares, 0.0 if names.prefix == GIVEN else MIN_RELIABILITY)
     else:
         kept = [names.groups.index(group) for group in groups]
     fold = _fold(shares, kept)
     gram, counts = fold.T @ sums["gram"] @ fold, sums["counts"] @ fold
     inverse = invert_gram(gram)
-    covariance, share_effect = mean_covariance(sums), np.zeros((len(shares), *gram.shape))
+    covariance, share_effect = mean_covariance(everyone), np.zeros((len(shares), *gram.shape))
     if names.estimated:
         # A row moves each log share by (p - π) I⁻¹, where I is the shares' information.
-        pull = np.linalg.inv(sums["gram"] + PSEUDO_RECORDS * np.eye(len(shares)))
-        covariance = np.outer(shares, shares) * (pull @ covariance @ pull) * sums["rows"] ** 2
+        pull = np.linalg.inv(everyone["gram"] + PSEUDO_RECORDS * np.eye(len(shares)))
+        covariance = np.outer(shares, shares) * (pull @ covariance @ pull) * table.rows**2
         # With q = p·fold, ∂q/∂log πⱼ = pⱼ (foldⱼ - q), which moves the fitted values q·m.
         drift = (sums["gram"] @ fold)[:, :, None] * fold[:, None, :] - fold.T @ sums["third"] @ fold
         share_effect = -np.tensordot(pull, inverse @ drift, axes=1)
@@ -134,11 +150,11 @@ def linear_weights(
 
 
 def _transform(names: NameProbabilities, matrix: Array, block: pd.DataFrame) -> Array:
-    return names(block) @ matrix
+    return names.of_named(block) @ matrix
 
 
 def _moments(names: NameProbabilities, block: pd.DataFrame) -> Sums:
-    p = names(block)
+    p = names.of_named(block)
     third = np.stack([(p.T * column) @ p for column in p.T])
     return weight_sums(lambda _: p, block) | {"third": third}
 
@@ -155,7 +171,7 @@ def _fold(shares: Array, kept: list[int]) -> Array:
     return fold
 
 
-def _distinguishable(sums: Sums, min_reliability: float) -> list[int]:
+def _distinguishable(sums: Sums, shares: Array, min_reliability: float) -> list[int]:
     """The groups that remain after giving up the least visible one, again and again.
 
     A group that names barely see has huge weights, which carry any flaw of the proxy into
@@ -163,7 +179,7 @@ def _distinguishable(sums: Sums, min_reliability: float) -> list[int]:
     """
     kept = list(range(len(sums["counts"])))
     while len(kept) > 1:
-        fold = _fold(sums["counts"], kept)
+        fold = _fold(shares, kept)
         effective = 1 / np.diag(invert_gram(fold.T @ sums["gram"] @ fold))
         needed = np.maximum(MIN_EFFECTIVE, min_reliability * sums["counts"][kept])
         if (effective >= needed).all():

@@ -104,7 +104,8 @@ def group_means(
         discords = [discord(sample, table.rows, each, weights, parts[0][1]) for each in singles]
         part_keys = [keys, *([context.name_key] for context in contexts)]
         for (part_weights, residuals), its_keys in zip(parts, part_keys, strict=True):
-            reach = table.rows * part_weights.gram / np.outer(*[part_weights.divisor] * 2)
+            rows, divisor = part_weights.counts.sum(), part_weights.divisor
+            reach = rows * part_weights.gram / np.outer(divisor, divisor)
             for key in its_keys:
                 if found := name_effects(sample[key], residuals):
                     name_covariance += np.kron(reach, found.covariance)

@@ -165,7 +165,7 @@ def find_membership(table: Table, spec: AuditSpec) -> Membership:
             checks.append(place)
             doubts = {} if place.passed else dict.fromkeys(groups, place.message)
     singles = single_name_weights(table, sample, names, spec.proxy.shares)
-    contexts = find_contexts(table, sample, singles)
+    contexts = find_contexts(table, sample, singles, names)
     return make(
         "proxied",
         names,

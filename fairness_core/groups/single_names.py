@@ -10,8 +10,8 @@ from fairness_core.quantity import Discord
 from fairness_core.table import Array, Table
 
 LIKELIHOODS = {c.SURNAME_KEY: c.SURNAME_LIKELIHOOD, c.FIRST_NAME_KEY: c.FIRST_NAME_LIKELIHOOD}
-MIN_WORTH = 0.1
-"""A name worth less than this share of both, as when it is mostly blank, adds only noise."""
+MIN_WORTH = 0.01
+"""A name worth less than this share of both, as when it is nearly all blank, tells nothing."""
 
 
 def single_name_weights(
@@ -24,11 +24,12 @@ def single_name_weights(
         key: linear_weights(table, name_probabilities(table, sample, prefix, shares), both.groups)
         for key, prefix in LIKELIHOODS.items()
     }
-    return {
-        key: weights
-        for key, weights in singles.items()
-        if np.median(weights.effective_counts / both.effective_counts) > MIN_WORTH
-    }
+    return {key: weights for key, weights in singles.items() if worth(weights, both) > MIN_WORTH}
+
+
+def worth(single: LinearWeights, both: LinearWeights) -> float:
+    """The precision of one name as a share of that of both, for the middling group."""
+    return float(np.median(single.effective_counts / np.maximum(both.effective_counts, 1)))
 
 
 def discord(

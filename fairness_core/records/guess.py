@@ -16,7 +16,7 @@ from fairness_core.records.furniture import repeats_header, totals
 from fairness_core.records.header import is_heading
 from fairness_core.records.numbers import to_numbers
 from fairness_core.records.source import Source
-from fairness_core.records.survey import ID_NAME, Profile
+from fairness_core.records.survey import ID_NAME, Profile, name_says
 from fairness_core.records.words import is_answer
 from fairness_core.spec import MAX_FEATURES, MAX_GROUPS
 from fairness_core.spelling import fold, usual_group
@@ -52,7 +52,6 @@ _OUTCOMES = [
 _GOOD_NEWS = r"(?i)approv|accept|hired|admit|grant|originat"
 _NOT_NOW = r"birth|\bdob\b|expir|\bend\b|prior|previous|\blast\b"
 _PERSONAL = r"name|mail|phone|address|street|\bssn\b|birth|\bdob\b|\bnotes?\b|comment"
-_CODES = r"territory|\b(code|class|type|zone|region|tier|segment|category|symbol)\b"
 _ROWS_PER_PERIOD = 1000
 
 
@@ -82,8 +81,7 @@ class _Column:
     profile: Profile
 
     def says(self, pattern: str) -> bool:
-        words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", self.name)
-        return bool(re.search(pattern, " ".join(words).lower()))
+        return name_says(self.name, pattern)
 
     def mostly(self, parsed: pa.Array) -> bool:
         return len(parsed) - parsed.null_count > 0.8 * self.profile.filled > 0
@@ -133,7 +131,7 @@ def guess_settings(source: Source) -> Guess:
             guess.left_out[column.name] = reason
             continue
         guess.features.append(column.name)
-        if column.says(_CODES) and column.profile.kind == "number" and not column.is_flag:
+        if column.profile.is_code_like(column.name):
             guess.categorical.append(column.name)
     return guess
 

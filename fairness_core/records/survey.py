@@ -19,6 +19,7 @@ from fairness_core.spelling import fold, listing
 Kind = Literal["number", "flag", "category"]
 
 ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|uuid|no|nbr|number|ssn|vin)\W*$|#$)|[a-z]I[dD]$")
+_CODES = r"territory|\b(code|class|type|zone|region|tier|segment|category|symbol|branch|zip\w*)\b"
 _STRAY_SHARE = 0.1
 _MANY_NUMBERS = 20
 _ENOUGH_TO_TELL = 50
@@ -76,10 +77,22 @@ class Profile:
         consecutive = (np.diff(np.sort(numbers)) == 1).mean() > 0.9
         return bool((numbers % 1 == 0).all() and (consecutive or ID_NAME.search(name)))
 
+    def is_code_like(self, name: str) -> bool:
+        """Whether these are whole numbers that, to judge by the name, only label something."""
+        numbers = self.numbers[np.isfinite(self.numbers)]
+        whole = self.kind == "number" and len(numbers) > 2 and (numbers % 1 == 0).all()
+        return bool(whole and name_says(name, _CODES))
+
     def quote(self) -> str:
         """The values, for a message, if they are so few and so frequent that none is a name."""
         common = self.words.filter(self.counts > 1).to_pylist()
         return f" (such as {listing(common)})" if common and len(self.words) <= 6 else ""
+
+
+def name_says(name: str, pattern: str) -> bool:
+    """Search a column's name as lower-case words, however they were joined."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)
+    return bool(re.search(pattern, " ".join(words).lower()))
 
 
 def survey(
@@ -102,6 +115,11 @@ def survey(
             notices.append(
                 f'"{name}" mixes numbers and words, and is read as categories. If that is right, '
                 "list it in columns.categorical; if not, replace the words."
+            )
+        elif kinds[name] == "number" and profile.is_code_like(name):
+            notices.append(
+                f'"{name}" is read as an amount. If its numbers are codes, list it in '
+                "columns.categorical, or the adjusted gap will not allow for it."
             )
     for name in spec.segments:
         _refuse_id(profiles[name], name, "category", "segments")

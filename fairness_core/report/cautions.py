@@ -14,6 +14,8 @@ PLAIN = {
     "with like.",
     "quantifier_valid": "The records changed in a way that earlier periods cannot explain, so "
     "real results could not be estimated for some groups.",
+    "records_per_term": "There are too few records for so many factors and categories, so some "
+    "like-for-like figures may be well off. Merge rare categories, or audit a longer period.",
     "response_overlap": "Some kinds of people almost never report their group, so the reported "
     "groups were not used.",
     "segment_agreement": "In some segments (parts of the records) a gap runs the opposite way to "
@@ -43,6 +45,8 @@ def _caution(report: Report, check: Check) -> str | None:
     if report.calibration and check in report.calibration.checks:
         if report.membership == "reported":
             return None
+        if check.name == "name_coverage" and report.membership == "proxied":
+            return "Many records have no usable name. The findings describe only those that do."
         return "Names point to groups less reliably here than they should, which can skew a gap."
     return sentence(check.message or f"the check “{humanize(check.name)}” did not pass")
 

@@ -46,6 +46,23 @@ def test_a_code_for_never_does_not_blind_the_adjustment():
     assert report.headline("adjusted_gap", "black").estimate == pytest.approx(70, abs=6)
 
 
+def test_hundreds_of_thin_territories_do_not_hide_a_gap():
+    rng, n = np.random.default_rng(0), 2000
+    territory, mix = rng.integers(600, size=n), rng.beta(1, 2, 600)
+    black = rng.random(n) < mix[territory]
+    frame = pd.DataFrame(
+        {
+            "race": np.where(black, "black", "white"),
+            "territory": [f"T{code}" for code in territory],
+            "price": 1200 - 600 * mix[territory] + 70 * black + rng.normal(0, 50, n),
+        }
+    )
+    report = by_race(frame, outcome="price", features=["territory"])
+    [finding] = [finding for finding in report.findings if finding.measure == "adjusted_gap"]
+    assert finding.verdict == "inconclusive"
+    assert "records_per_term" in failed(report.checks)
+
+
 def test_small_groups_with_a_skewed_outcome_are_still_covered(make_spec):
     rng, covered, spec = np.random.default_rng(0), 0, make_spec()
     groups = np.repeat(["white", "black"], [4000, 60])

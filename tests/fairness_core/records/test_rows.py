@@ -115,6 +115,12 @@ def test_codes_are_categories_in_every_file(read, book):
     assert "mixes numbers and words" in result.notices
 
 
+def test_codes_that_are_read_as_amounts_get_a_notice(read, book):
+    notices = read(book.assign(territory=[11, 52, 73] * 40)).notices
+    assert '"territory" is read as an amount' in notices
+    assert '"miles"' not in notices
+
+
 def test_a_feature_is_judged_by_its_first_values_however_late(read, book, monkeypatch):
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 900)
     book["territory"] = book["territory"].where(book.index > 100)
