@@ -51,7 +51,8 @@ def audit_segments(
 
 def _audit(table: Table, membership: Membership, spec: AuditSpec, families: int) -> Results:
     assessor = Assessor(membership, spec.reference_group, spec.policy.name_correlation, families)
-    model = fit_tarnet(table, spec) if members(FEATURE, table.columns) else None
+    trainable = members(FEATURE, table.columns) and not membership.mostly_nameless
+    model = fit_tarnet(table, spec) if trainable else None
     gaps = headline_gaps(table, model, assessor, spec).results
     impact = impact_ratios(table, assessor, spec) if spec.outcome.has_decision else Results()
     return Results(

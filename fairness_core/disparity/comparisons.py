@@ -50,7 +50,8 @@ class _Mixture:
         return np.searchsorted(self.edges, block[OUTCOME].to_numpy())
 
     def posterior(self, block: pd.DataFrame) -> Array:
-        return posterior(self.names.likelihood(block), self.shares[self.bands(block)])
+        named = self.names.probabilities(block).any(axis=1, keepdims=True)
+        return named * posterior(self.names.likelihood(block), self.shares[self.bands(block)])
 
     def sums(self, block: pd.DataFrame) -> Sums:
         p, bands = self.posterior(block), self.bands(block)
@@ -69,7 +70,7 @@ def mixture_weights(table: Table, names: LinearWeights, seed: int) -> Weights:
     inside each band, so that wide bands cost precision and add no bias.
     """
     columns = [OUTCOME, *names.columns]
-    sample = table.sample(SAMPLE_ROWS, seed, columns)
+    sample = names.sample(table, SAMPLE_ROWS, seed, columns)
     levels = np.arange(1, OUTCOME_BINS) / OUTCOME_BINS
     outcome = sample[OUTCOME].to_numpy()
     edges = np.unique(np.quantile(outcome, levels, method="lower"))
@@ -78,7 +79,7 @@ def mixture_weights(table: Table, names: LinearWeights, seed: int) -> Weights:
     shares = [estimate_shares(likelihood[bands == band]) for band in range(len(edges) + 1)]
     mixture = _Mixture(names, edges, np.stack(shares))
     sums = table.sum(mixture.sums, columns)
-    if len(sample) < table.rows:
+    if table.rows > SAMPLE_ROWS:
         steps = map(share_step, mixture.shares, sums["counts"], sums["gram"])
         mixture = replace(mixture, shares=np.stack(list(steps)))
         sums = table.sum(mixture.sums, columns)

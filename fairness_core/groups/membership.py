@@ -15,6 +15,7 @@ from fairness_core.groups.given import check_doubt, check_place
 from fairness_core.groups.linear import LinearWeights, linear_weights, name_probabilities
 from fairness_core.groups.single_names import single_name_weights
 from fairness_core.groups.weights import Weights, indicators, plain_weights
+from fairness_core.proxy.checks import MIN_NAMED
 from fairness_core.proxy.groups import CATCH_ALL
 from fairness_core.results import Check
 from fairness_core.spec import AuditSpec
@@ -64,6 +65,11 @@ class Membership:
         assisting = self.names.columns if self.kind == "assisted" and self.names else []
         return [*self.headline.columns, *assisting]
 
+    @property
+    def mostly_nameless(self) -> bool:
+        """A whole audit is refused for this, but a segment, such as firms, can be so."""
+        return self.kind == "proxied" and self.headline.counts.sum() < MIN_NAMED * self.rows
+
     def weights(self, block: pd.DataFrame) -> Array:
         """(n, K): put column k wherever a known-group formula has the indicator of group k."""
         return self.headline.of(block)
@@ -98,6 +104,8 @@ class Membership:
         for group in filter(None, groups):
             if reason := self.too_small(group):
                 return reason
+            if self.mostly_nameless:
+                return f"Fewer than {MIN_NAMED:.0%} of these records carry a person's name."
             if not self._told_apart(group):
                 return f"Names cannot tell {group} apart from the other groups in these records."
         return None

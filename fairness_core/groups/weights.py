@@ -56,6 +56,11 @@ class Weights:
     def divisor(self) -> Array:
         return np.where(self.counts > 0, self.counts, np.inf)
 
+    def sample(self, table: Table, size: int, seed: int, columns: list[str]) -> pd.DataFrame:
+        """About `size` of the rows that have any weight, or all of them."""
+        drawn = table.sample(round(size * table.rows / max(self.counts.sum(), 1)), seed, columns)
+        return drawn[self.of(drawn).any(axis=1)].reset_index(drop=True)
+
     def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Influence:
         """On the (K, V) `means` of (n, V) `values`: hₖ (v - mₖ)."""
         h = self.leverage(block)

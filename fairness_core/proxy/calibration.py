@@ -19,7 +19,7 @@ from fairness_core.columns import (
     ZIP,
     family,
 )
-from fairness_core.proxy.checks import at_least, at_most
+from fairness_core.proxy.checks import MIN_NAMED, at_least, at_most
 from fairness_core.proxy.curves import MIN_BIN, group_calibration
 from fairness_core.proxy.groups import CATCH_ALL, GROUPS
 from fairness_core.proxy.name_proxy import NameProxy
@@ -134,7 +134,7 @@ def _name_checks(
     sample: pd.DataFrame, summary: ProxySummary, listed: dict[str, float]
 ) -> Iterator[Check]:
     named = sum(rows for source, rows in summary.sources.items() if "name" in source)
-    yield at_least("names_present", named / max(summary.rows, 1), 0.25)
+    yield at_least("names_present", named / max(summary.rows, 1), MIN_NAMED)
     yield at_least("name_coverage", named / max(summary.rows, 1), 0.9)
     if listed:
         yield at_least("names_recognised", min(listed.values()), 0.4)

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from fairness_core.results import Check
 
+MIN_NAMED = 0.25
+"""A smaller share of records with a person's name cannot stand for the rest."""
+
 
 class _Rule(NamedTuple):
     asserts: str

@@ -32,14 +32,15 @@ def fit_tarnet(table: Table, spec: AuditSpec, progress: Progress = silent) -> Ba
     membership = find_membership(table, spec)
     features = [column for column in table.columns if column.startswith(FEATURE)]
     wanted = [OUTCOME, *features, *membership.columns]
-    sample = table.sample(settings.max_train_rows, spec.seed, wanted)
+    sample = membership.headline.sample(table, settings.max_train_rows, spec.seed, wanted)
     encoder = Encoder.fit(sample, features)
     sample = sample.iloc[:: len(sample) * encoder.width // MAX_CELLS + 1]
 
     outcome = sample[OUTCOME].to_numpy()
     centre, scale = (0.0, 1.0) if binary else (outcome.mean(), outcome.std() or 1.0)
     likelihood = membership.likelihood(sample)
-    shares = np.maximum(membership.headline.counts, 0.5) / membership.rows
+    shares = np.maximum(membership.headline.counts, 0.5)
+    shares /= shares.sum()
     rows = Rows(
         encode(encoder, sample),
         torch.tensor((outcome - centre) / scale, dtype=torch.float32)[:, None],

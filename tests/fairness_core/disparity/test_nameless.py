@@ -46,12 +46,21 @@ def by_name(name_proxy):
 
 def test_dear_businesses_change_no_figure_and_get_no_verdict(by_name, people, firms):
     alone, mixed = by_name(people), by_name(pd.concat([people, firms]), segments=["kind"])
-    expected, found = (report.headline("raw_gap", "black") for report in (alone, mixed))
-    assert (found.estimate, found.low) == pytest.approx((expected.estimate, expected.low), abs=1)
+    for measure in ("raw_gap", "adjusted_gap"):
+        expected, found = (report.headline(measure, "black") for report in (alone, mixed))
+        assert found.estimate == pytest.approx(expected.estimate, abs=1)
+        assert found.low == pytest.approx(expected.low, abs=1)
     verdicts = [{(f.measure, f.group): f.verdict for f in r.findings} for r in (alone, mixed)]
     assert verdicts[0] == verdicts[1]
     [segment] = [segment for segment in mixed.segments if segment.value == "firm"]
     assert {finding.verdict for finding in segment.findings} == {"inconclusive"}
+
+
+def test_a_few_people_do_not_stand_for_a_segment_of_firms(by_name, people, firms):
+    traders = people.head(2000).assign(kind="firm")
+    report = by_name(pd.concat([people.tail(6000), traders, *[firms] * 10]), segments=["kind"])
+    [segment] = [segment for segment in report.segments if segment.value == "firm"]
+    assert all("a person's name" in finding.reason for finding in segment.findings)
 
 
 def test_a_blank_column_of_first_names_is_like_none(by_name, people):

@@ -75,7 +75,7 @@ def test_a_full_name_gives_what_its_parts_do(proxied):
 
 def test_the_shares_and_a_planted_gap_are_recovered(people, name_proxy, geography):
     found = proxy_frame(people, name_proxy, geography)
-    shares, gaps = linear_gap(found, (people["group"] == "black").to_numpy(float))
+    shares, gaps = linear_gap(found, (people["group"] == "black").to_numpy(float), Proxy())
     assert shares[:4] == pytest.approx([BOOK[group] for group in GROUPS[:4]], abs=0.02)
     assert gaps[:4] == pytest.approx([0, 1, 0, 0], abs=0.06)
 
