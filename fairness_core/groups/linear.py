@@ -115,23 +115,23 @@ def linear_weights(
     table: Table, names: NameProbabilities, groups: list[str] | None = None
 ) -> LinearWeights:
     """The weights for `groups`, or for as many groups as the names can tell apart."""
-    everyone = table.sum(partial(weight_sums, names), names.columns)
     sums = table.sum(partial(_moments, names), names.columns)
-    shares = everyone["counts"] / table.rows
+    shares = sums["counts"] / table.rows
     if groups is None:
         kept = _distinguishable(sums, shares, 0.0 if names.prefix == GIVEN else MIN_RELIABILITY)
     else:
         kept = [names.groups.index(group) for group in groups]
     fold = _fold(shares, kept)
-    gram, counts = fold.T @ sums["gram"] @ fold, sums["counts"] @ fold
+    gram, counts = fold.T @ sums["named_gram"] @ fold, sums["named_counts"] @ fold
     inverse = invert_gram(gram)
-    covariance, share_effect = mean_covariance(everyone), np.zeros((len(shares), *gram.shape))
+    covariance, share_effect = mean_covariance(sums), np.zeros((len(shares), *gram.shape))
     if names.estimated:
         # A row moves each log share by (p - π) I⁻¹, where I is the shares' information.
-        pull = np.linalg.inv(everyone["gram"] + PSEUDO_RECORDS * np.eye(len(shares)))
+        pull = np.linalg.inv(sums["gram"] + PSEUDO_RECORDS * np.eye(len(shares)))
         covariance = np.outer(shares, shares) * (pull @ covariance @ pull) * table.rows**2
         # With q = p·fold, ∂q/∂log πⱼ = pⱼ (foldⱼ - q), which moves the fitted values q·m.
-        drift = (sums["gram"] @ fold)[:, :, None] * fold[:, None, :] - fold.T @ sums["third"] @ fold
+        second, third = sums["named_gram"] @ fold, fold.T @ sums["named_third"] @ fold
+        drift = second[:, :, None] * fold[:, None, :] - third
         share_effect = -np.tensordot(pull, inverse @ drift, axes=1)
     unblur = inverse * counts
     return LinearWeights(
@@ -154,9 +154,11 @@ def _transform(names: NameProbabilities, matrix: Array, block: pd.DataFrame) -> 
 
 
 def _moments(names: NameProbabilities, block: pd.DataFrame) -> Sums:
+    """The shares rest on all rows, and the weights on the named ones."""
     p = names.of_named(block)
     third = np.stack([(p.T * column) @ p for column in p.T])
-    return weight_sums(lambda _: p, block) | {"third": third}
+    named = {"named_counts": p.sum(axis=0), "named_gram": p.T @ p, "named_third": third}
+    return weight_sums(names, block) | named
 
 
 def invert_gram(gram: Array) -> Array:
@@ -177,11 +179,11 @@ def _distinguishable(sums: Sums, shares: Array, min_reliability: float) -> list[
     A group that names barely see has huge weights, which carry any flaw of the proxy into
     every other group's mean.
     """
-    kept = list(range(len(sums["counts"])))
+    kept = list(range(len(shares)))
     while len(kept) > 1:
         fold = _fold(shares, kept)
-        effective = 1 / np.diag(invert_gram(fold.T @ sums["gram"] @ fold))
-        needed = np.maximum(MIN_EFFECTIVE, min_reliability * sums["counts"][kept])
+        effective = 1 / np.diag(invert_gram(fold.T @ sums["named_gram"] @ fold))
+        needed = np.maximum(MIN_EFFECTIVE, min_reliability * sums["named_counts"][kept])
         if (effective >= needed).all():
             break
         kept.pop(int(np.argmin(np.where(effective < needed, effective, np.inf))))
