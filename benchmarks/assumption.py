@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from benchmarks.coverage import audit_once, scored
 from benchmarks.studies import print_table
-from fairness_core import columns as c
+from fairness_core.data import columns as c
 from fairness_core.synthetic.scenarios import GAPS, Scenario
 
 BY_SEX = Scenario(gaps=GAPS, sex_effect=100)

@@ -8,14 +8,14 @@ import pandas as pd
 from scipy.stats import binom
 
 from benchmarks.studies import print_table
-from fairness_core.disparity import raw
-from fairness_core.disparity.comparisons import comparison_weights
-from fairness_core.disparity.estimates import headline_gaps
-from fairness_core.groups.membership import find_membership
-from fairness_core.groups.verdicts import Assessor
+from fairness_core.data.table import Table
+from fairness_core.inference.verdicts import Assessor
+from fairness_core.measures import raw
+from fairness_core.measures.comparisons import comparison_weights
+from fairness_core.measures.estimates import headline_gaps
+from fairness_core.membership.model import find_membership
 from fairness_core.spec import AuditSpec, Policy
 from fairness_core.synthetic.scenarios import SCENARIOS, Scenario
-from fairness_core.table import Table
 from fairness_core.tarnet import fit_tarnet
 
 GROUPS = ("black", "hispanic", "api")

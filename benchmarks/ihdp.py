@@ -10,9 +10,9 @@ from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
 from benchmarks.studies import VALIDATION, print_table
-from fairness_core import columns as c
+from fairness_core.data import columns as c
+from fairness_core.data.table import Array, Table
 from fairness_core.spec import parse_spec
-from fairness_core.table import Array, Table
 from fairness_core.tarnet import fit_tarnet, summarise_draws
 
 FEATURES = c.family(c.FEATURE, (f"x{j}" for j in range(1, 26)))

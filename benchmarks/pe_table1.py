@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.studies import VALIDATION, print_table
-from fairness_core import columns as c
-from fairness_core.equality.quantifier import fit_quantifier
-from fairness_core.equality.yardstick import measure_yardstick
+from fairness_core.data import columns as c
+from fairness_core.monitoring.quantifier import fit_quantifier
+from fairness_core.monitoring.yardstick import measure_yardstick
 from fairness_core.spec import parse_spec
 from fairness_core.synthetic.adult import load_adult, load_german_credit
 

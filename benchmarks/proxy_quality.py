@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.studies import VALIDATION, print_table
-from fairness_core.columns import NAME_LIKELIHOOD, PROBABILITY, family
+from fairness_core.data.columns import NAME_LIKELIHOOD, PROBABILITY, family
+from fairness_core.data.table import Array
 from fairness_core.proxy import (
     GROUPS,
     NameProxy,
@@ -27,7 +28,6 @@ from fairness_core.proxy.groups import normalise, share_vector
 from fairness_core.proxy.shares import estimate_shares, posterior
 from fairness_core.spec import Proxy
 from fairness_core.synthetic.people import draw_people
-from fairness_core.table import Array
 
 P = family(PROBABILITY, GROUPS)
 RACES = {"Caucasian": "white", "African-American": "black", "Hispanic": "hispanic"}

@@ -10,11 +10,11 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.pe_table1 import GROUP, REFERENCE, SPEC, adult, split
 from benchmarks.studies import print_table
-from fairness_core import columns as c
-from fairness_core.encoding import Encoder
-from fairness_core.equality.quantifier import METHODS, fit_quantifier
-from fairness_core.equality.scorer import new_classifier
-from fairness_core.groups.verdicts import span
+from fairness_core.data import columns as c
+from fairness_core.data.encoding import Encoder
+from fairness_core.inference.verdicts import span
+from fairness_core.monitoring.quantifier import METHODS, fit_quantifier
+from fairness_core.monitoring.scorer import new_classifier
 
 SHIFTS = np.linspace(-0.3, 0.3, 7)
 ROWS_PER_GROUP = 1000

@@ -5,12 +5,12 @@ import pandas as pd
 from fairlearn.metrics import MetricFrame, selection_rate
 
 from benchmarks.studies import print_table, timed
-from fairness_core.columns import OUTCOME, REPORTED_GROUP
-from fairness_core.equality.impact import impact_ratios
-from fairness_core.groups.membership import find_membership
-from fairness_core.groups.verdicts import Assessor
+from fairness_core.data.columns import OUTCOME, REPORTED_GROUP
+from fairness_core.data.table import Table
+from fairness_core.inference.verdicts import Assessor
+from fairness_core.measures.impact import impact_ratios
+from fairness_core.membership.model import find_membership
 from fairness_core.synthetic.scenarios import GAPS, Scenario
-from fairness_core.table import Table
 
 ROWS = 100_000
 SCENARIO = Scenario(gaps=GAPS, binary=True)

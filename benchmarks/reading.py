@@ -33,7 +33,7 @@ features = {FEATURES}
 """
 READ = """
 import sys, tempfile, pathlib
-from fairness_core.records import read_records
+from fairness_core.sources import read_records
 from fairness_core.spec import load_spec
 path = pathlib.Path(sys.argv[1])
 with tempfile.TemporaryDirectory(dir=path.parent) as out:

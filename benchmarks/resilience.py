@@ -17,10 +17,10 @@ from benchmarks.studies import print_table
 from fairness_core import proxy
 from fairness_core.progress import silent
 from fairness_core.synthetic.insurance import write_insurance_book
-from pipelines import cli
-from pipelines.home import Home
-from pipelines.instance import open_instance
-from pipelines.runs import trained_proxy
+from pipelines.cli import app as cli
+from pipelines.cli.runs import trained_proxy
+from pipelines.defs.instance import open_instance
+from pipelines.store.home import Home
 
 if TYPE_CHECKING:
     from distributed import LocalCluster
@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 # Runs are forked with their libraries loaded, so that kills fall on work and not on imports.
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    ["pipelines.launch", "pipelines.expectations", "matplotlib.figure"]
-    + [f"fairness_core.{name}" for name in ("disparity.estimates", "equality.shift")]
+    ["pipelines.cli.launch", "pipelines.defs.expectations", "matplotlib.figure"]
+    + [f"fairness_core.{name}" for name in ("measures.estimates", "monitoring.shift")]
 )
 
 

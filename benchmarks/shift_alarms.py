@@ -9,10 +9,10 @@ import pandas as pd
 from benchmarks.pe_table1 import GROUP, REFERENCE, SPEC, adult, split
 from benchmarks.quantifiers import draw_period
 from benchmarks.studies import print_table
-from fairness_core import columns as c
-from fairness_core.equality.alarms import mix_tests
-from fairness_core.equality.quantifier import Quantifier, fit_quantifier
-from fairness_core.equality.shift import compare
+from fairness_core.data import columns as c
+from fairness_core.monitoring.alarms import mix_tests
+from fairness_core.monitoring.quantifier import Quantifier, fit_quantifier
+from fairness_core.monitoring.shift import compare
 from fairness_core.synthetic.insurance import REFERENCE as BOOK_REFERENCE
 from fairness_core.synthetic.insurance import draw_records
 

@@ -11,10 +11,10 @@ from torch import Tensor
 from torch.utils.data import DataLoader, TensorDataset
 
 from benchmarks.studies import print_table, timed
+from fairness_core.data.table import Table
 from fairness_core.progress import Progress
 from fairness_core.synthetic import paper
 from fairness_core.synthetic.scenarios import Scenario
-from fairness_core.table import Table
 from fairness_core.tarnet import fit_tarnet, fitting
 from fairness_core.tarnet.losses import Rows
 from fairness_core.tarnet.network import Network, head_outputs

@@ -16,9 +16,9 @@ from typing import NamedTuple
 from benchmarks.studies import print_table
 from fairness_core.progress import silent
 from fairness_core.synthetic.insurance import write_insurance_book
-from pipelines.home import Home
-from pipelines.instance import open_instance
-from pipelines.runs import trained_proxy
+from pipelines.cli.runs import trained_proxy
+from pipelines.defs.instance import open_instance
+from pipelines.store.home import Home
 
 SURGEO = """
 import sys, pandas, surgeo

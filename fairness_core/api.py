@@ -9,16 +9,16 @@ from typing import Any, Literal
 import pandas as pd
 
 from fairness_core import proxy as proxies
-from fairness_core.disparity import disparity_bounds, estimate_disparities
-from fairness_core.equality import assess_equality
+from fairness_core.data.table import Table
 from fairness_core.errors import InputError
+from fairness_core.measures import disparity_bounds, estimate_disparities
+from fairness_core.measures.segments import audit_segments
+from fairness_core.monitoring import assess_equality
 from fairness_core.progress import Progress, silent
 from fairness_core.proxy.results import Calibration, ProxySummary
-from fairness_core.records import from_frame
 from fairness_core.report import Provenance, Report, build_report, installed_versions
-from fairness_core.segments import audit_segments
+from fairness_core.sources import from_frame
 from fairness_core.spec import AuditSpec, parse_spec
-from fairness_core.table import Table
 from fairness_core.tarnet import fit_tarnet, summarise_draws
 
 PERIOD = "all"

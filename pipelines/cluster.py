@@ -19,7 +19,7 @@ from pipelines.failures import StepError, explain
 if TYPE_CHECKING:
     from distributed import Client, Future
 
-    from fairness_core.table import Runner
+    from fairness_core.data.table import Runner
 
 CONNECT_SECONDS = 4
 WORKERLESS_SECONDS = 30

@@ -2,8 +2,8 @@
 
 import dagster as dg
 
-from pipelines.catalogue import load_definitions
-from pipelines.home import Home
+from pipelines.defs.catalogue import load_definitions
+from pipelines.store.home import Home
 
 
 @dg.definitions

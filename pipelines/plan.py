@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from pipelines.home import Home
 from pipelines.stages import stages_of
 from pipelines.stages.reports import report, trend
-from pipelines.store import Entry, write_atomically
-from pipelines.work import SharedWork, Stage, Work, describe
+from pipelines.store.entries import Entry, write_atomically
+from pipelines.store.home import Home
+from pipelines.store.work import SharedWork, Stage, Work, describe
 
 _RECORDED = ".recorded"
 

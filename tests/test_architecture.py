@@ -8,8 +8,8 @@ import pytest
 import fairness_core
 
 CORE = Path(fairness_core.__file__).parent
-STAGES = ["records", "proxy", "groups", "tarnet", "disparity", "equality", "segments", "report"]
-ORDER = [*STAGES, "synthetic", "api"]
+STAGES = ["sources", "proxy", "membership", "inference", "tarnet", "measures", "monitoring"]
+ORDER = [*STAGES, "remedies", "report", "synthetic", "steps", "api"]
 
 
 def imports(path):

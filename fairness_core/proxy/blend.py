@@ -12,10 +12,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from fairness_core.data.table import Array
 from fairness_core.proxy.groups import GROUPS, NEVER, normalise
 from fairness_core.proxy.shares import posterior
 from fairness_core.proxy.sources import NameList, Sources
-from fairness_core.table import Array
 
 POPULATIONS = ["nation", "listed_names", "southern_voters"]
 """`listed_names` is the nation less its rarest names, so records may have few of those."""

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from fairness_core.columns import (
+from fairness_core.data.columns import (
     FIRST_NAME,
     PROBABILITY,
     REPORTED_GROUP,
@@ -19,6 +19,7 @@ from fairness_core.columns import (
     ZIP,
     family,
 )
+from fairness_core.data.table import Array, Table, row_lottery
 from fairness_core.proxy.checks import MIN_NAMED, at_least, at_most
 from fairness_core.proxy.curves import MIN_BIN, group_calibration
 from fairness_core.proxy.groups import CATCH_ALL, GROUPS
@@ -29,7 +30,6 @@ from fairness_core.proxy.scoring import KEYS, LIKELIHOODS, PLACE
 from fairness_core.proxy.shares import estimate_shares, posterior
 from fairness_core.results import Check
 from fairness_core.spec import AuditSpec
-from fairness_core.table import Array, Table, row_lottery
 
 SAMPLE_ROWS, REPORTED_ROWS = 50_000, 200_000
 MIN_ROWS = 30

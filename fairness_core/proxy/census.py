@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fairness_core.columns import FIRST_NAME, SURNAME
+from fairness_core.data.columns import FIRST_NAME, SURNAME
+from fairness_core.data.table import Array
 from fairness_core.errors import InputError
 from fairness_core.proxy.groups import GROUPS, normalise
 from fairness_core.proxy.settings import NameFiles
-from fairness_core.table import Array
 
 OTHER_NAMES = "ALL OTHER NAMES"
 """The row that sums up the people whose names are too rare to list."""

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fairness_core.columns import SURNAME
+from fairness_core.data.columns import SURNAME
+from fairness_core.data.table import Array
 from fairness_core.proxy.census import EARLIER_CENSUS, OTHER_NAMES
 from fairness_core.proxy.cleaning import name_keys
 from fairness_core.proxy.groups import GROUPS, normalise
-from fairness_core.table import Array
 
 
 @dataclass(frozen=True)

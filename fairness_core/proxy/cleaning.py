@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from anyascii import anyascii
 
-from fairness_core.columns import FIRST_NAME, SURNAME
-from fairness_core.table import Array
+from fairness_core.data.columns import FIRST_NAME, SURNAME
+from fairness_core.data.table import Array
 
 KINDS = ["listed", "unlisted", "initial", "blank", "placeholder", "business", "other_script"]
 LISTED, UNLISTED, INITIAL, BLANK, PLACEHOLDER, BUSINESS, OTHER_SCRIPT = range(len(KINDS))

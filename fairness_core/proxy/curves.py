@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fairness_core.data.table import Array
 from fairness_core.proxy.results import GroupCalibration, ReliabilityBin
-from fairness_core.table import Array
 
 BINS = 10
 MIN_BIN = 50

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from fairness_core.data.table import Array
 from fairness_core.errors import InputError
 from fairness_core.spelling import PROXY_GROUPS
-from fairness_core.table import Array
 
 GROUPS = list(PROXY_GROUPS)
 

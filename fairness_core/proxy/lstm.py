@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from fairness_core.data.table import Array
 from fairness_core.progress import Progress
 from fairness_core.proxy.groups import GROUPS
 from fairness_core.proxy.settings import Training
-from fairness_core.table import Array
 
 MAX_LETTERS = 20
 RUN = 5

@@ -5,10 +5,10 @@ from functools import reduce
 
 import numpy as np
 
+from fairness_core.data.table import Array
 from fairness_core.proxy.groups import GROUPS, NEVER, normalise
 from fairness_core.proxy.names import Names
 from fairness_core.proxy.shares import estimate_shares, posterior
-from fairness_core.table import Array
 
 ROUNDS = 3
 

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file, save
 
-from fairness_core.columns import FIRST_NAME, SURNAME
+from fairness_core.data.columns import FIRST_NAME, SURNAME
+from fairness_core.data.table import Array
 from fairness_core.progress import Progress, silent
 from fairness_core.proxy.blend import Lexicon, blend
 from fairness_core.proxy.cfpb import SurnameList
@@ -18,7 +19,6 @@ from fairness_core.proxy.results import HeldOutNames, NameQuality
 from fairness_core.proxy.settings import Training
 from fairness_core.proxy.sources import Sources
 from fairness_core.results import Result
-from fairness_core.table import Array
 
 if TYPE_CHECKING:
     from fairness_core.proxy.lstm import NameLSTM

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fairness_core.columns import FIRST_NAME, FULL_NAME, SURNAME
+from fairness_core.data.columns import FIRST_NAME, FULL_NAME, SURNAME
+from fairness_core.data.table import Array
 from fairness_core.proxy import cleaning
 from fairness_core.proxy.blend import POPULATIONS, Lexicon
 from fairness_core.proxy.cfpb import SurnameList
 from fairness_core.proxy.cleaning import BUSINESS, LISTED, PLACEHOLDER, UNLISTED, name_keys
 from fairness_core.proxy.groups import GROUPS
 from fairness_core.proxy.name_proxy import PARTS, NameProxy
-from fairness_core.table import Array
 
 _DOE, _JOHN, _JANE = name_keys(np.array(["DOE", "JOHN", "JANE"], dtype=object))
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fairness_core.columns import TRACT, ZIP
+from fairness_core.data.columns import TRACT, ZIP
+from fairness_core.data.table import Array
 from fairness_core.proxy.groups import GROUPS, NEVER, normalise
 from fairness_core.proxy.settings import GEOGRAPHY_FILES
-from fairness_core.table import Array
 
 PUERTO_RICO = {ZIP: ("006", "007", "008", "009"), TRACT: ("72",)}
 """The name tables leave it out, so the nation's totals do too."""

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fairness_core import columns
-from fairness_core.columns import FIRST_NAME, FULL_NAME, PROXY_SOURCE, SURNAME, TRACT, ZIP
+from fairness_core.data import columns
+from fairness_core.data.columns import FIRST_NAME, FULL_NAME, PROXY_SOURCE, SURNAME, TRACT, ZIP
+from fairness_core.data.table import Array, Sums, Table, row_lottery
 from fairness_core.progress import Progress, silent
 from fairness_core.proxy.cleaning import KINDS
 from fairness_core.proxy.groups import GROUPS, share_vector
@@ -21,7 +22,6 @@ from fairness_core.proxy.places import PLACE_KINDS, UNKNOWN, Places
 from fairness_core.proxy.results import ProxySummary
 from fairness_core.proxy.shares import posterior
 from fairness_core.spec import AuditSpec, Proxy
-from fairness_core.table import Array, Sums, Table, row_lottery
 
 INPUTS = [SURNAME, FIRST_NAME, FULL_NAME, ZIP, TRACT]
 LIKELIHOODS = {SURNAME: columns.SURNAME_LIKELIHOOD, FIRST_NAME: columns.FIRST_NAME_LIKELIHOOD}

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import Field
 
 from disparity_audit_data import FOLDER
-from fairness_core.columns import TRACT, ZIP
+from fairness_core.data.columns import TRACT, ZIP
 from fairness_core.spec import Section
 
 GEOGRAPHY_FILES = {

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fairness_core.data.table import Array
 from fairness_core.proxy.groups import row_sums
-from fairness_core.table import Array
 
 PSEUDO_RECORDS = 0.5
 """Added to each group, which keeps a share that the names cannot see away from exactly zero."""

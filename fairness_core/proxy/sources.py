@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
+from fairness_core.data.table import Array
 from fairness_core.errors import InputError
 from fairness_core.proxy.census import CENSUS, EARLIER_CENSUS, OTHER_NAMES, VOTERS
 from fairness_core.proxy.cleaning import name_keys
 from fairness_core.proxy.curves import group_calibration
 from fairness_core.proxy.groups import GROUPS, normalise
 from fairness_core.proxy.results import HeldOutNames
-from fairness_core.table import Array
 
 RARE = 500
 """A name with fewer bearers than this is rare, like those that only the LSTM can score."""

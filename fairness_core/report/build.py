@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from fairness_core.equality.results import Equality, PrevalenceShift
+from fairness_core.monitoring.results import Equality, PrevalenceShift
 from fairness_core.proxy.results import Calibration, ProxySummary
-from fairness_core.records.summary import RecordsSummary
 from fairness_core.report.model import Provenance, RecordNotes, Report, Rows, Settings, TrueRates
 from fairness_core.results import Bounds, Check, Disparities, Estimate, Segments, Training
+from fairness_core.sources.summary import RecordsSummary
 from fairness_core.spec import AuditSpec
 
 

@@ -5,7 +5,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from fairness_core.equality.results import Trend
+from fairness_core.monitoring.results import Trend
 from fairness_core.report.model import Report
 from fairness_core.report.page import render_html
 from fairness_core.report.sheets import Sheet, sheets

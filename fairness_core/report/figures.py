@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from fairness_core.equality.results import Series, Trend
+from fairness_core.monitoring.results import Series, Trend
 from fairness_core.proxy.results import GroupCalibration
 from fairness_core.report.charts import Axis, IntervalChart, Mark, Plot, Point, span_of
 from fairness_core.report.model import Report, headline_of

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict
 
-from fairness_core.equality.results import Basis, Hindsight, PrevalenceShift, Yardstick
+from fairness_core.monitoring.results import Basis, Hindsight, PrevalenceShift, Yardstick
 from fairness_core.proxy.results import Calibration, ProxySummary
 from fairness_core.results import (
     Bounds,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from fairness_core.equality.results import Trend
+from fairness_core.monitoring.results import Trend
 from fairness_core.report import cautions, summary, wording
 from fairness_core.report.figures import Figures
 from fairness_core.report.model import Report

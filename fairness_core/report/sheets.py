@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from fairness_core.equality.results import PrevalenceShift
+from fairness_core.monitoring.results import PrevalenceShift
 from fairness_core.proxy.results import Calibration
 from fairness_core.report.model import Report
 from fairness_core.report.summary import DISCLAIMER, summarize

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 from pydantic import TypeAdapter
 
-from fairness_core import columns as c
+from fairness_core.data import columns as c
 from fairness_core.synthetic.people import draw_people, exact_likelihoods
 
 SHARES = {

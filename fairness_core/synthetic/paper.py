@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fairness_core import columns as c
+from fairness_core.data import columns as c
+from fairness_core.data.table import Array
 from fairness_core.proxy.shares import posterior
 from fairness_core.synthetic.people import draw_people, exact_likelihoods
-from fairness_core.table import Array
 
 FEATURES = 20
 CLASSES = ("a", "b", "c")

@@ -6,15 +6,15 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from fairness_core import columns
-from fairness_core.columns import FIRST_NAME, SEX, SURNAME, ZIP
+from fairness_core.data import columns
+from fairness_core.data.columns import FIRST_NAME, SEX, SURNAME, ZIP
+from fairness_core.data.table import Array
 from fairness_core.proxy.census import OTHER_NAMES, read_census_names
 from fairness_core.proxy.cleaning import name_keys
 from fairness_core.proxy.groups import GROUPS, NEVER, share_vector
 from fairness_core.proxy.places import PUERTO_RICO, build_geography
 from fairness_core.proxy.settings import NameFiles
 from fairness_core.proxy.shares import posterior
-from fairness_core.table import Array
 
 
 def draw_people(n: int, shares: Mapping[str, float], rng: np.random.Generator) -> pd.DataFrame:

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr, ndtri
 
-from fairness_core import columns as c
+from fairness_core.data import columns as c
+from fairness_core.data.table import Array, row_lottery
 from fairness_core.proxy.groups import GROUPS, share_vector
 from fairness_core.proxy.places import build_geography
 from fairness_core.proxy.shares import posterior
 from fairness_core.spec import AuditSpec, parse_spec
 from fairness_core.synthetic.people import draw_people, exact_likelihoods
-from fairness_core.table import Array, row_lottery
 
 REFERENCE = "white"
 USUAL_SHARES = {

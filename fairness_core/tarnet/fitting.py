@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import torch
 
-from fairness_core.columns import FEATURE, OUTCOME
-from fairness_core.encoding import Encoder
-from fairness_core.groups.membership import Membership, find_membership
+from fairness_core.data.columns import FEATURE, OUTCOME
+from fairness_core.data.encoding import Encoder
+from fairness_core.data.table import Array, Table
+from fairness_core.membership.model import Membership, find_membership
 from fairness_core.progress import Progress, silent
 from fairness_core.proxy.shares import posterior
 from fairness_core.results import Training
 from fairness_core.spec import AuditSpec
-from fairness_core.table import Array, Table
 from fairness_core.tarnet.losses import MIN_SCALE, Rows
 from fairness_core.tarnet.model import BayesianTarnet, Description, encode, folds_of
 from fairness_core.tarnet.network import Network

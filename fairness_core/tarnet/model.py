@@ -10,10 +10,10 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from fairness_core.columns import ROW
-from fairness_core.encoding import Encoder
+from fairness_core.data.columns import ROW
+from fairness_core.data.encoding import Encoder
+from fairness_core.data.table import Array, row_lottery
 from fairness_core.results import Result, Training
-from fairness_core.table import Array, row_lottery
 from fairness_core.tarnet.network import Network, head_outputs
 
 WEIGHTS_FILE = "weights.safetensors"

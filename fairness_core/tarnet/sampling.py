@@ -9,11 +9,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from fairness_core.columns import MC_DEVIATION, MC_MEAN, ROW, family
+from fairness_core.data.columns import MC_DEVIATION, MC_MEAN, ROW, family
+from fairness_core.data.table import Sums, Table
 from fairness_core.progress import Progress, silent
 from fairness_core.results import SampleSummary
 from fairness_core.spec import AuditSpec
-from fairness_core.table import Sums, Table
 from fairness_core.tarnet.model import BayesianTarnet
 from fairness_core.tarnet.network import HEAD_UNITS, dropout_mask
 

@@ -5,7 +5,7 @@ Libraries are imported inside the stages, so that finding nothing to do imports 
 
 from fairness_core.spec import AuditSpec
 from pipelines.stages import census, estimates, people, reports
-from pipelines.work import Stage
+from pipelines.store.work import Stage
 
 SHARED = (
     census.census_name_files,

@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from fairness_core import proxy
 from fairness_core.errors import InputError
-from pipelines.store import Made, file_digest
-from pipelines.work import SharedWork, stage
+from pipelines.store.entries import Made, file_digest
+from pipelines.store.work import SharedWork, stage
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,7 +64,7 @@ def census_name_files(work: SharedWork, out: Path) -> Made:
 )
 def name_tables(work: SharedWork, out: Path) -> Made:
     """One row per listed name and source, with its count and each group's share."""
-    from pipelines.expectations import name_tables_are_valid
+    from pipelines.defs.expectations import name_tables_are_valid
 
     tables = proxy.build_name_tables(name_files(work))
     tables.to_parquet(out / TABLE_FILE)
@@ -82,7 +82,7 @@ def name_tables(work: SharedWork, out: Path) -> Made:
 )
 def name_proxy(work: SharedWork, out: Path) -> Made:
     """The character LSTM trained on the name tables, and the tables shrunk toward it."""
-    from pipelines.expectations import within_limits
+    from pipelines.defs.expectations import within_limits
 
     tables = _table(work.get(name_tables).folder)
     trained = proxy.NameProxy.train(tables, training(work), work.progress)
@@ -107,7 +107,7 @@ def census_geography_files(work: SharedWork, out: Path) -> Made:
 )
 def geography_table(work: SharedWork, out: Path) -> Made:
     """One row per ZIP code area or tract, with each group's adults."""
-    from pipelines.expectations import geography_is_valid
+    from pipelines.defs.expectations import geography_is_valid
 
     geography = proxy.build_geography()
     geography.to_parquet(out / TABLE_FILE)

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairness_core import columns as c
-from fairness_core import equality
+from fairness_core import monitoring
+from fairness_core.data import columns as c
 from fairness_core.results import Disparities, Results
 from pipelines.failures import BlockedError
 from pipelines.stages.people import columns, proxied_records, proxy_calibration, records, table
-from pipelines.store import Facts, Made
-from pipelines.work import Work, stage
+from pipelines.store.entries import Facts, Made
+from pipelines.store.work import Work, stage
 
 if TYPE_CHECKING:
     from fairness_core.tarnet import BayesianTarnet
@@ -71,9 +71,9 @@ def mc_samples(work: Work, out: Path) -> Made:
     """MC-dropout draws: a row per record, a row per draw and group, and a sample kept in full."""
     import pandas as pd
 
-    from fairness_core.table import Table
+    from fairness_core.data.table import Table
     from fairness_core.tarnet import DRAWS_FILE, draw_samples
-    from pipelines.expectations import samples_are_valid
+    from pipelines.defs.expectations import samples_are_valid
 
     summary = draw_samples(_model(work), table(work), work.spec, out, work.progress)
     check = samples_are_valid(Table.open(out), pd.read_parquet(out / DRAWS_FILE), work.spec)
@@ -87,10 +87,10 @@ def mc_samples(work: Work, out: Path) -> Made:
 )
 def disparity_bounds(work: Work, out: Path) -> Made:
     """One row per pair of groups: lower and upper bounds on the distance between their outcomes."""
-    from fairness_core import disparity
+    from fairness_core import measures
 
     sampled = table(work, proxied_records, mc_samples)
-    bounds = disparity.disparity_bounds(sampled, _model(work), work.spec)
+    bounds = measures.disparity_bounds(sampled, _model(work), work.spec)
     return Made(bounds, facts={"pairs": len(bounds.pairs), "draws": bounds.draws})
 
 
@@ -110,7 +110,7 @@ def disparity_bounds(work: Work, out: Path) -> Made:
 )
 def disparity_estimates(work: Work, out: Path) -> Made:
     """One row per measure, group and estimator: shares and gaps, their intervals and drivers."""
-    from fairness_core.disparity import estimate_disparities
+    from fairness_core.measures import estimate_disparities
 
     found = estimate_disparities(table(work, proxied_records), _model(work), work.spec)
     return Made(found, found.checks, {"groups are": found.membership, **_verdicts(found)})
@@ -129,7 +129,7 @@ def disparity_estimates(work: Work, out: Path) -> Made:
 )
 def segments(work: Work, out: Path) -> Made:
     """The findings again, for each value of each segment column."""
-    from fairness_core.segments import audit_segments
+    from fairness_core.measures.segments import audit_segments
 
     whole = work.get(disparity_estimates).result(Disparities)
     found = audit_segments(table(work, proxied_records), work.spec, whole, work.progress)
@@ -164,7 +164,7 @@ def prevalence_shift(work: Work, out: Path) -> Made:
             earlier.append((past.period, table(past, proxied_records)))
         except BlockedError:
             continue
-    shift = equality.detect_shift(table(work, proxied_records), earlier, work.spec)
+    shift = monitoring.detect_shift(table(work, proxied_records), earlier, work.spec)
     facts: Facts = {"alarms": len(shift.alarms), "baseline periods": len(shift.baseline)}
     return Made(shift, shift.checks, facts)
 
@@ -177,6 +177,6 @@ def prevalence_shift(work: Work, out: Path) -> Made:
 )
 def proportional_equality(work: Work, out: Path) -> Made:
     """One row per group and measure: its impact ratio, true rate and proportional-equality gap."""
-    shift = work.get(prevalence_shift).result(equality.PrevalenceShift)
-    found = equality.assess_equality(table(work, proxied_records), shift, work.spec)
+    shift = work.get(prevalence_shift).result(monitoring.PrevalenceShift)
+    found = monitoring.assess_equality(table(work, proxied_records), shift, work.spec)
     return Made(found, found.checks, {"true rates are": found.basis, **_verdicts(found)})

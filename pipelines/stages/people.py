@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairness_core import columns as c
 from fairness_core import proxy
+from fairness_core.data import columns as c
 from fairness_core.proxy.results import ProxySummary
 from fairness_core.spec import AuditSpec
 from pipelines.stages.census import geography_table, load_proxy, name_proxy
-from pipelines.store import Made
-from pipelines.work import Stage, Work, stage
+from pipelines.store.entries import Made
+from pipelines.store.work import Stage, Work, stage
 
 if TYPE_CHECKING:
-    from fairness_core.table import Table
+    from fairness_core.data.table import Table
 
 _NAMES_AND_PLACES = (c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.ZIP, c.TRACT)
 
@@ -25,7 +25,7 @@ def columns(work: Work, *, only: tuple[str, ...] = ("",), but: tuple[str, ...] =
 
 def table(work: Work, *beside: Stage) -> "Table":
     """The period's records, with the columns of those stages `beside` that the audit has."""
-    from fairness_core.table import Table
+    from fairness_core.data.table import Table
 
     folders = [work.get(stage).folder for stage in beside if stage.applies(work.spec)]
     return Table.open(work.audit.intake.folder / work.period, *folders, runner=work.runner)
@@ -57,7 +57,7 @@ def _records_inputs(work: Work) -> dict[str, Any]:
 )
 def records(work: Work, out: Path) -> Made:
     """One row per usable record of the period, typed and under the product's column names."""
-    from pipelines.expectations import few_rows_set_aside, records_are_valid
+    from pipelines.defs.expectations import few_rows_set_aside, records_are_valid
 
     summary = work.audit.summary
     counts = summary.periods[work.period]
@@ -89,8 +89,8 @@ def records(work: Work, out: Path) -> Made:
 )
 def proxied_records(work: Work, out: Path) -> Made:
     """One row per record: the likelihood of its names in each group, and its probabilities."""
-    from fairness_core.table import Table
-    from pipelines.expectations import proxied_records_are_valid
+    from fairness_core.data.table import Table
+    from pipelines.defs.expectations import proxied_records_are_valid
 
     summary = proxy.proxy_records(table(work), *load_proxy(work), work.spec, out, work.progress)
     shares = {f"share of {group}": share for group, share in summary.shares.items()}
@@ -113,7 +113,7 @@ def proxied_records(work: Work, out: Path) -> Made:
 )
 def proxy_calibration(work: Work, out: Path) -> Made:
     """How far the probabilities can be trusted: on held-out names, and on reported groups."""
-    from pipelines.expectations import within_limits
+    from pipelines.defs.expectations import within_limits
 
     summary = work.get(proxied_records).result(ProxySummary)
     found = proxy.calibrate(table(work, proxied_records), *load_proxy(work), summary, work.spec)

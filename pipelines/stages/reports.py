@@ -6,14 +6,14 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 import fairness_core.report as forms
-from fairness_core import equality
+from fairness_core import monitoring
 from fairness_core.proxy.results import Calibration, ProxySummary
 from fairness_core.report import Provenance, Report
 from fairness_core.results import Bounds, Disparities, Segments, Training
 from fairness_core.spec import AuditSpec
 from pipelines.stages import census, estimates, people
-from pipelines.store import Made, digest
-from pipelines.work import Stage, Work, stage
+from pipelines.store.entries import Made, digest
+from pipelines.store.work import Stage, Work, stage
 
 REPORT_FILE, REPORT_PAGE, TREND_PAGE = "report.json", "report.html", "trend.html"
 
@@ -62,8 +62,8 @@ def report(work: Work, out: Path) -> Made:
         records=work.audit.summary,
         disparities=work.get(estimates.disparity_estimates).result(Disparities),
         provenance=_provenance(work),
-        equality=result(estimates.proportional_equality, equality.Equality),
-        shift=result(estimates.prevalence_shift, equality.PrevalenceShift),
+        equality=result(estimates.proportional_equality, monitoring.Equality),
+        shift=result(estimates.prevalence_shift, monitoring.PrevalenceShift),
         bounds=result(estimates.disparity_bounds, Bounds),
         segments=result(estimates.segments, Segments),
         proxy=result(people.proxied_records, ProxySummary),
@@ -102,8 +102,8 @@ def current_reports(periods: list[Work]) -> list[Report]:
     return [Report.load(work.entry(report).folder / REPORT_FILE) for work in _ready(periods)]
 
 
-def _trend(reports: list[Report], spec: AuditSpec) -> equality.Trend:
-    return equality.build_trend([(each.period, each.results) for each in reports], spec)
+def _trend(reports: list[Report], spec: AuditSpec) -> monitoring.Trend:
+    return monitoring.build_trend([(each.period, each.results) for each in reports], spec)
 
 
 def _preview(made: Report) -> dict[str, str]:

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairness_core.encoding import Encoder
+from fairness_core.data.encoding import Encoder
 
 
 def test_categories_and_missing_values_get_indicators():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fairness_core.quantity import Discord, Quantity, Source
+from fairness_core.inference.quantity import Discord, Quantity, Source
 
 COVARIANCE = np.array([[0.04, 0.01], [0.01, 0.09]]) / 100
 

@@ -123,5 +123,5 @@ def test_every_setting_is_described_in_the_schema_and_the_docs():
 
 
 def test_settings_and_summaries_load_without_heavy_libraries():
-    code = "import sys, fairness_core.records; assert not {'pandas', 'pyarrow'} & set(sys.modules)"
+    code = "import sys, fairness_core.sources; assert not {'pandas', 'pyarrow'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairness_core.table import Table
+from fairness_core.data.table import Table
 
 FRAME = pd.DataFrame({"x": np.arange(1000.0), "kind": ["a", "b", "b", "b"] * 250})
 

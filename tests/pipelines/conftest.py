@@ -15,11 +15,11 @@ import pandas as pd
 import pytest
 
 from fairness_core.progress import silent
-from pipelines import cli
-from pipelines.audit import Audit
-from pipelines.home import Home
-from pipelines.runs import trained_proxy
-from pipelines.work import Work
+from pipelines.cli import app as cli
+from pipelines.cli.runs import trained_proxy
+from pipelines.store.audit import Audit
+from pipelines.store.home import Home
+from pipelines.store.work import Work
 
 SETTINGS = """\
 name = "prices"

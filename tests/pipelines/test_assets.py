@@ -9,9 +9,9 @@ import pytest
 
 import fairness_core.tarnet
 from fairness_core.synthetic.insurance import write_insurance_book
-from pipelines.assets import add_periods
-from pipelines.catalogue import load_definitions
-from pipelines.instance import alive, open_instance
+from pipelines.defs.assets import add_periods
+from pipelines.defs.catalogue import load_definitions
+from pipelines.defs.instance import alive, open_instance
 
 SURNAME, ID = "Zzyzxwicz", "ID-8675309"
 MARKUP = "<img src=x> [link](x) **loud**"

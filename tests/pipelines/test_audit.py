@@ -1,6 +1,6 @@
-from fairness_core import records
-from pipelines import audit as audit_module
-from pipelines.audit import Audit
+from fairness_core import sources as records
+from pipelines.store import audit as audit_module
+from pipelines.store.audit import Audit
 
 
 def test_a_file_that_grows_during_the_wait_is_read_only_when_whole(project, monkeypatch):

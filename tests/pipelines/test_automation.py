@@ -3,10 +3,10 @@ from datetime import timedelta
 import dagster as dg
 import pytest
 
-from pipelines.catalogue import load_definitions
+from pipelines.defs.catalogue import load_definitions
+from pipelines.defs.instance import open_instance
 from pipelines.failures import StepError
-from pipelines.home import Registration
-from pipelines.instance import open_instance
+from pipelines.store.home import Registration
 
 
 def tick(project, kind="files"):

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairness_core import columns as c
+from fairness_core.data import columns as c
+from fairness_core.data.table import Table
 from fairness_core.proxy import GROUPS
 from fairness_core.results import Check
-from fairness_core.table import Table
-from pipelines import expectations
+from pipelines.defs import expectations
 
 
 def blocks(frame):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from fairness_core.errors import InputError
-from pipelines.home import Home, Registration
+from pipelines.store.home import Home, Registration
 
 
 def registration(name, path="audit.toml"):

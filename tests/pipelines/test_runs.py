@@ -10,8 +10,8 @@ import pytest
 
 import fairness_core.report
 from fairness_core.report import Report
-from pipelines.instance import open_instance
-from pipelines.store import file_digest
+from pipelines.defs.instance import open_instance
+from pipelines.store.entries import file_digest
 
 
 def published(project):

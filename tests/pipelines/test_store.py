@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fairness_core.results import Check
-from pipelines.store import Entry, Made, entries, write_atomically
+from pipelines.store.entries import Entry, Made, entries, write_atomically
 
 
 def build(out):

@@ -1,4 +1,4 @@
-from pipelines.webhook import deliver, queue_failure
+from pipelines.publish.webhook import deliver, queue_failure
 
 
 def notified(project, webhook, retries=1):

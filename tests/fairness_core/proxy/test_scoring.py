@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.proxy_quality import BOOK, P, cfpb_error, linear_gap, read_compas
+from fairness_core.data.table import Table
 from fairness_core.proxy import GROUPS, NameProxy, proxy_frame, proxy_records
 from fairness_core.proxy.curves import group_calibration
 from fairness_core.spec import Proxy
 from fairness_core.synthetic.people import draw_people
-from fairness_core.table import Table
 
 FIXED = Proxy(shares=BOOK)
 NAMES = st.none() | st.sampled_from(["Lee", "García-Lopez", "Qzyxov", "NULL", ""]) | st.text()

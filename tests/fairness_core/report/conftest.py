@@ -2,9 +2,8 @@
 
 import pytest
 
-from fairness_core.equality import results as equality
+from fairness_core.monitoring import results as equality
 from fairness_core.proxy import results as proxy
-from fairness_core.records.summary import PeriodRecords, RecordsSummary
 from fairness_core.report import Provenance, build_report
 from fairness_core.results import (
     Bounds,
@@ -21,6 +20,7 @@ from fairness_core.results import (
     Segment,
     Segments,
 )
+from fairness_core.sources.summary import PeriodRecords, RecordsSummary
 from fairness_core.spec import AuditSpec
 
 FOUND, OPEN, CLEAR = "disparity", "inconclusive", "no_material_disparity"

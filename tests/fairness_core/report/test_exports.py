@@ -13,8 +13,8 @@ import pytest
 from PIL import Image
 
 from fairness_core import report as forms
-from fairness_core.records.summary import PeriodRecords, RecordsSummary
 from fairness_core.results import Disparities
+from fairness_core.sources.summary import PeriodRecords, RecordsSummary
 from fairness_core.spec import AuditSpec
 
 SETTINGS = """

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairness_core.records import read_records
+from fairness_core.sources import read_records
 from fairness_core.spec import load_spec
 from fairness_core.synthetic import insurance
 from fairness_core.synthetic.insurance import draw_policies, write_insurance_book

@@ -7,9 +7,9 @@ import torch
 from scipy.stats import wasserstein_distance
 
 from benchmarks.tarnet_speed import plain_draws
-from fairness_core import columns as c
+from fairness_core.data import columns as c
+from fairness_core.data.table import Table
 from fairness_core.synthetic.scenarios import FEATURE_SHIFTS, Scenario
-from fairness_core.table import Table
 from fairness_core.tarnet import DRAWS_FILE, SAMPLE_FILE, BayesianTarnet, draw_samples, fit_tarnet
 from fairness_core.tarnet.losses import imbalance
 from fairness_core.tarnet.model import folds_of

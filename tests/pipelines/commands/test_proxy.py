@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from fairness_core.spelling import PROXY_GROUPS
-from pipelines.cli import app
+from pipelines.cli.app import app
 
 ROWS = [
     ["last", "zip", "=note", "amount"],

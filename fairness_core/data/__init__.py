@@ -1,0 +1,1 @@
+"""Tables in blocks, their columns, and the sample that every measure reads."""

@@ -1,0 +1,186 @@
+"""Columns of numbers and categories, with missing values, as a matrix."""
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from fairness_core.data.table import Array
+from fairness_core.results import Result
+
+Basis = Literal["plain", "tamed", "spline"]
+"""A number as it is; with codes set apart and outliers pulled in; or that plus hinges."""
+
+CELLS_AT_ONCE = 2**22
+TAMED_FROM = 4.0
+"""Beyond this many standard deviations a tamed number grows like a logarithm."""
+MAX_CODES = 5
+MIN_RANK_CORRELATION = 0.85
+"""A number that follows its rank less closely is so skewed that the rank is given beside it."""
+
+
+class Term(Result):
+    """How one column becomes matrix columns."""
+
+    column: str
+    levels: list[str] | None = None
+    """Of a category, without the commonest: that one, and any unseen one, is all zeros."""
+    centre: float = 0.0
+    scale: float = 1.0
+    tamed: bool = False
+    knots: list[float] = []
+    quantiles: list[float] = []
+    """Evenly spaced in rank, if the rank has a column."""
+    codes: list[float] = []
+    """Values such as 999 for "never", which get an indicator and are not read as amounts."""
+    has_missing: bool = False
+
+    @property
+    def width(self) -> int:
+        if self.levels is not None:
+            return len(self.levels) + self.has_missing
+        return 1 + len(self.knots) + bool(self.quantiles) + len(self.codes) + self.has_missing
+
+    def fill(self, values: pd.Series, out: Array) -> None:
+        """Write this term into `out`, (width, n), which starts as zeros."""
+        missing = values.isna().to_numpy()
+        if self.has_missing:
+            out[-1] = missing
+        if self.levels is not None:
+            level = positions(values, self.levels)
+            rows = np.flatnonzero(level >= 0)
+            out[level[rows], rows] = 1
+            return
+        numbers, extra = values.to_numpy(np.float64), 1 + len(self.knots)
+        for index, code in enumerate(self.codes, start=extra + bool(self.quantiles)):
+            out[index] = coded = numbers == code
+            missing = missing | coded
+        if self.quantiles:
+            ranks = np.interp(numbers, self.quantiles, np.linspace(-2, 2, len(self.quantiles)))
+            out[extra] = np.where(missing, 0.0, ranks)
+        z = np.where(missing, 0.0, (numbers - self.centre) / self.scale)
+        if self.tamed:
+            far = np.abs(z) > TAMED_FROM
+            z[far] = np.sign(z[far]) * (TAMED_FROM + np.log1p(np.abs(z[far]) - TAMED_FROM))
+        out[0] = z
+        for index, knot in enumerate(self.knots, start=1):
+            np.maximum(z - knot, 0, out=out[index])
+
+    def predict(self, values: pd.Series, coefficients: Array) -> Array:
+        """This term's columns times `coefficients`, without a column for each level."""
+        if self.levels is None:
+            columns = np.zeros((self.width, len(values)))
+            self.fill(values, columns)
+            return columns.T @ coefficients
+        level = positions(values, self.levels)
+        if self.has_missing:
+            level[values.isna().to_numpy()] = len(self.levels)
+        return np.concatenate([coefficients, np.zeros((1, *coefficients.shape[1:]))])[level]
+
+
+class Encoder(Result):
+    """Standardises numbers, makes indicators of categories, and flags what is missing."""
+
+    terms: list[Term] = []
+
+    @classmethod
+    def fit(
+        cls,
+        frame: pd.DataFrame,
+        columns: Sequence[str],
+        basis: Basis = "tamed",
+        *,
+        max_levels: int | None = None,
+    ) -> "Encoder":
+        return cls(terms=[_fit_term(frame[column], basis, max_levels) for column in columns])
+
+    @property
+    def columns(self) -> list[str]:
+        return [term.column for term in self.terms]
+
+    @property
+    def width(self) -> int:
+        return sum(term.width for term in self.terms)
+
+    @property
+    def spans(self) -> dict[str, slice]:
+        """Where each column's terms lie in the matrix."""
+        ends = np.cumsum([term.width for term in self.terms], dtype=int)
+        return {t.column: slice(e - t.width, e) for t, e in zip(self.terms, ends, strict=True)}
+
+    def encode(self, frame: pd.DataFrame, dtype: type = np.float64) -> Array:
+        """The (n, width) matrix."""
+        out: Array = np.zeros((self.width, len(frame)), dtype)
+        for term, span in zip(self.terms, self.spans.values(), strict=True):
+            term.fill(frame[term.column], out[span])
+        return out.T
+
+    def predict(self, frame: pd.DataFrame, coefficients: Array) -> Array:
+        """`encode(frame) @ coefficients`, for an encoder with at least one term."""
+        spans = self.spans
+        parts = (t.predict(frame[t.column], coefficients[spans[t.column]]) for t in self.terms)
+        return reduce(np.add, parts)
+
+    def chunks(self, frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+        """`frame` in pieces small enough to encode, however many levels there are."""
+        step = CELLS_AT_ONCE // max(self.width, 128)
+        return (frame.iloc[start : start + step] for start in range(0, max(len(frame), 1), step))
+
+
+def positions(values: pd.Series, levels: Sequence[str]) -> Array:
+    """Each value's place among `levels`, or -1."""
+    codes, seen = pd.factorize(values)
+    return np.append(pd.Index(levels).get_indexer(seen), -1)[codes]
+
+
+def _fit_term(values: pd.Series, basis: Basis, max_levels: int | None) -> Term:
+    column, known = str(values.name), values.dropna()
+    has_missing = len(known) < len(values)
+    if not pd.api.types.is_numeric_dtype(values):
+        counts = known.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        return Term(column=column, levels=list(counts.index[1:max_levels]), has_missing=has_missing)
+    if known.nunique() < 2:
+        return Term(column=column, levels=[], has_missing=has_missing and len(known) > 0)
+    numbers = known.to_numpy(np.float64)
+    if basis == "plain":
+        centre, scale = numbers.mean(), numbers.std()
+        return Term(column=column, centre=centre, scale=scale, has_missing=has_missing)
+    codes = _codes(numbers)
+    numbers = np.sort(numbers[~np.isin(numbers, codes)])
+    # One mistyped value must not squeeze every other value into a point.
+    bulk = np.clip(numbers, *np.quantile(numbers, [0.001, 0.999]))
+    if bulk[0] == bulk[-1]:
+        bulk = numbers
+    centre, scale = bulk.mean(), bulk.std()
+    quantiles = np.unique(np.quantile(numbers, np.linspace(0, 1, 33), method="nearest"))
+    ranks = np.interp(bulk, quantiles, np.arange(len(quantiles)))
+    skewed = np.corrcoef(bulk, ranks)[0, 1] < MIN_RANK_CORRELATION
+    quartiles = np.unique(np.quantile(numbers, [0.25, 0.5, 0.75], method="nearest"))
+    inner = quartiles[(quartiles > numbers[0]) & (quartiles < numbers[-1])]
+    return Term(
+        column=column,
+        centre=centre,
+        scale=scale,
+        tamed=True,
+        knots=list((inner - centre) / scale) if basis == "spline" else [],
+        quantiles=list(quantiles) if skewed else [],
+        codes=codes,
+        has_missing=has_missing,
+    )
+
+
+def _codes(numbers: Array) -> list[float]:
+    """Common values that lie far from all others, or that pile up at either end.
+
+    Taking a real amount for a code loses nothing, since its indicator can carry any effect.
+    """
+    values, counts = np.unique(numbers, return_counts=True)
+    if len(values) < 4:
+        return []
+    low, high = np.quantile(values, [0.25, 0.75], method="nearest")
+    far = np.abs(values - (low + high) / 2) > 3.5 * (high - low)
+    piled = np.isin(values, values[[0, -1]]) & (counts > 20 * np.median(counts))
+    found = np.flatnonzero((far | piled) & (counts >= max(5, len(numbers) / 1000)))
+    return values[found[np.argsort(-counts[found], kind="stable")[:MAX_CODES]]].tolist()

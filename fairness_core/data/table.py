@@ -1,0 +1,175 @@
+"""Tables that are read one block at a time, so that memory follows the block and not the file."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from fairness_core.data.columns import ROW
+
+BLOCK_ROWS = 131_072
+
+T = TypeVar("T")
+Array = NDArray[Any]
+Sums = dict[str, Any]
+Runner = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""Like the built-in `map`, results in order. A cluster's runner must be able to pickle both."""
+
+Piece: TypeAlias = Path | pd.DataFrame
+
+
+def part_path(folder: Path, index: int) -> Path:
+    """Where a stored table keeps one of its blocks."""
+    return folder / f"part-{index:05d}.parquet"
+
+
+def row_lottery(rows: Array, seed: int) -> Array:
+    """A number in [0, 1) per row that depends on the row and the seed, never on the block."""
+    salt = pd.util.hash_array(np.array([seed], dtype=np.int64))[0]
+    return (pd.util.hash_array(rows.astype(np.uint64) ^ salt) >> 11) / 2.0**53
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows in blocks. A block is one or more pieces, side by side, with the same rows.
+
+    A stage stores only the columns that it adds, in parts that line up with the records',
+    and `Table.open(records, proxied)` sets them side by side again.
+    """
+
+    blocks: tuple[tuple[Piece, ...], ...]
+    runner: Runner = map
+    selection: tuple[str, str] | None = None
+
+    @classmethod
+    def open(cls, *folders: Path, runner: Runner = map) -> "Table":
+        """The stored tables in `folders`, side by side."""
+        parts = [sorted(folder.resolve().glob("part-*.parquet")) for folder in folders]
+        return cls(tuple(zip(*parts, strict=True)), runner)
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, block_rows: int = BLOCK_ROWS) -> "Table":
+        """A frame in memory. Its rows are numbered if they are not yet."""
+        if ROW not in frame:
+            frame = frame.assign(**{ROW: np.arange(len(frame))})
+        starts = range(0, max(len(frame), 1), block_rows)
+        return cls(tuple((frame.iloc[start : start + block_rows],) for start in starts))
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return [column for piece in self.blocks[0] for column in _columns(piece)]
+
+    @cached_property
+    def rows(self) -> int:
+        return sum(self.map(len, [ROW]))
+
+    def where(self, column: str, value: str) -> "Table":
+        """The rows in which `column` has `value`."""
+        return replace(self, selection=(column, value))
+
+    def map(
+        self, function: Callable[[pd.DataFrame], T], columns: Sequence[str] | None = None
+    ) -> Iterator[T]:
+        """`function` of each block, in order. Blocks hold `columns`, or all, and may be empty."""
+        wanted = list(dict.fromkeys(self.columns if columns is None else columns))
+        return iter(self.runner(partial(_apply, function, wanted, self.selection), self.blocks))
+
+    def sum(
+        self, function: Callable[[pd.DataFrame], Sums], columns: Sequence[str] | None = None
+    ) -> Sums:
+        """The blocks' sums, added key by key in block order: the same on any runner."""
+        total: Sums = {}
+        for sums in self.map(function, columns):
+            for key, value in sums.items():
+                total[key] = total[key] + value if key in total else value
+        return total
+
+    def counts(self, column: str) -> pd.Series:
+        """How many rows have each value of `column`, commonest first."""
+        counts = pd.concat(self.map(partial(_count, column), [column])).groupby(level=0).sum()
+        return counts.sort_values(ascending=False, kind="stable")
+
+    def derive(
+        self, function: Callable[[pd.DataFrame], pd.DataFrame], columns: Sequence[str], out: Path
+    ) -> Iterator[int]:
+        """Store `function` of each block as a part in `out`, yielding each part's row count."""
+        written = self.derive_and_sum(partial(_counted, function), columns, out)
+        return (sums["rows"] for sums in written)
+
+    def derive_and_sum(
+        self,
+        function: Callable[[pd.DataFrame], tuple[pd.DataFrame, Sums]],
+        columns: Sequence[str],
+        out: Path,
+    ) -> Iterator[Sums]:
+        """Like `derive`, for a function that also gives sums, which are yielded block by block."""
+        write = partial(_write, function, list(dict.fromkeys(columns)), out.resolve())
+        return iter(self.runner(write, list(enumerate(self.blocks))))
+
+    def sample(self, size: int, seed: int, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        """Every row if there are at most `size`, else about `size` of them at random."""
+        keep = partial(_draw, size / max(self.rows, 1), seed)
+        wanted = None if columns is None else [ROW, *columns]
+        return pd.concat(self.map(keep, wanted), ignore_index=True)
+
+
+def _columns(piece: Piece) -> list[str]:
+    return list(pq.read_schema(piece).names if isinstance(piece, Path) else piece.columns)
+
+
+def _read(block: tuple[Piece, ...], columns: list[str]) -> pd.DataFrame:
+    frames = []
+    for piece in block:
+        present = [column for column in _columns(piece) if column in columns]
+        if present and isinstance(piece, Path):
+            frames.append(pq.ParquetFile(piece).read(present).to_pandas())
+        elif present and isinstance(piece, pd.DataFrame):
+            frames.append(piece[present].reset_index(drop=True))
+    return (pd.concat(frames, axis=1) if len(frames) > 1 else frames[0])[columns]
+
+
+def _apply(
+    function: Callable[[pd.DataFrame], T],
+    columns: list[str],
+    selection: tuple[str, str] | None,
+    block: tuple[Piece, ...],
+) -> T:
+    frame = _read(block, columns)
+    if selection:
+        column, value = selection
+        frame = frame[_read(block, [column])[column] == value].reset_index(drop=True)
+    return function(frame)
+
+
+def _count(column: str, block: pd.DataFrame) -> pd.Series:
+    return block[column].value_counts()
+
+
+def _counted(
+    function: Callable[[pd.DataFrame], pd.DataFrame], block: pd.DataFrame
+) -> tuple[pd.DataFrame, Sums]:
+    return function(block), {"rows": len(block)}
+
+
+def _write(
+    function: Callable[[pd.DataFrame], tuple[pd.DataFrame, Sums]],
+    columns: list[str],
+    out: Path,
+    numbered: tuple[int, tuple[Piece, ...]],
+) -> Sums:
+    index, block = numbered
+    frame, sums = function(_read(block, columns))
+    # Building a dictionary for columns of distinct floats costs more than the write itself.
+    text = [column for column in frame if frame[column].dtype.kind not in "fi"]
+    frame.to_parquet(part_path(out, index), index=False, use_dictionary=text)
+    return sums
+
+
+def _draw(share: float, seed: int, block: pd.DataFrame) -> pd.DataFrame:
+    return block[row_lottery(block[ROW].to_numpy(), seed) < share]

@@ -1,6 +1,0 @@
-"""Raw and adjusted gaps, the examiners' measures, their drivers, and the paper's bounds."""
-
-from fairness_core.disparity.bounds import disparity_bounds
-from fairness_core.disparity.estimates import estimate_disparities
-
-__all__ = ["disparity_bounds", "estimate_disparities"]

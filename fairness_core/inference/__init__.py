@@ -1,0 +1,1 @@
+"""From per-row values to group means, intervals, ranges and verdicts."""

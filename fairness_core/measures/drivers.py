@@ -1,0 +1,102 @@
+"""Which features carry each raw gap, and which of them stand in for the group."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from fairness_core.data.columns import FEATURE, OUTCOME
+from fairness_core.data.table import Array, Table
+from fairness_core.inference.means import GroupMeans, group_means
+from fairness_core.inference.quantity import Quantity
+from fairness_core.inference.verdicts import Assessor, span
+from fairness_core.measures.raw import SQUARE, gap
+from fairness_core.measures.regression import Regression, pseudo_inverse, regress
+from fairness_core.membership.model import Membership
+from fairness_core.results import Drivers, FeatureScore, GapPart
+
+
+def find_drivers(table: Table, assessor: Assessor, raw: GroupMeans) -> Drivers:
+    """An Oaxaca-Blinder split on an additive model, y = α_group + Σⱼ fⱼ(xⱼ) + noise.
+
+    Feature j carries E[fⱼ | group] - E[fⱼ | reference], and the rest is what remains of the gap.
+    """
+    membership, reference = assessor.membership, assessor.reference
+    fit = regress(table, membership, "spline")
+    effects = group_means(
+        table, membership, partial(_effects, fit), fit.encoder.columns, ranges=False
+    )
+    parts = []
+    for group in assessor.others:
+        whole = gap(raw, group, reference)
+        direct = fit.difference(group, reference, like=whole)
+        if membership.obstacle(group, reference) or not (whole.defined and direct.defined):
+            continue
+        carried = {
+            column.removeprefix(FEATURE): gap(effects, group, reference, column)
+            + _coefficient_error(fit, membership, column, group, reference)
+            for column in fit.encoder.columns
+        }
+        rest = whole.value - sum(part.value for part in carried.values())
+        ranked = sorted(carried.items(), key=lambda item: -abs(item[1].value))
+        for feature, part in [*ranked, (None, direct.through(rest, 1))]:
+            low, high = span(part)
+            parts.append(
+                GapPart(group=group, feature=feature, estimate=part.value, low=low, high=high)
+            )
+    return Drivers(parts=parts, features=_scores(fit, membership, raw))
+
+
+def _coefficients(fit: Regression, column: str) -> slice:
+    """Where a feature's coefficients lie in θ."""
+    own = fit.encoder.spans[column]
+    return slice(own.start + len(fit.groups), own.stop + len(fit.groups))
+
+
+def _effects(fit: Regression, block: pd.DataFrame) -> dict[str, Array]:
+    """fⱼ(xⱼ) for each feature."""
+    return {
+        term.column: term.predict(block[term.column], fit.theta[_coefficients(fit, term.column)])
+        for term in fit.encoder.terms
+    }
+
+
+def _coefficient_error(
+    fit: Regression, membership: Membership, column: str, group: str, reference: str
+) -> Quantity:
+    """Zero, with the error that a part owes to its feature's coefficients."""
+    own = _coefficients(fit, column)
+    averages = fit.information[: len(fit.groups), own] / membership.headline.divisor[:, None]
+    difference = averages[fit.groups.index(group)] - averages[fit.groups.index(reference)]
+    variance = difference @ fit.covariance[own, own] @ difference
+    return Quantity.independent(0.0, np.sqrt(max(variance, 0)))
+
+
+def _scores(fit: Regression, membership: Membership, raw: GroupMeans) -> list[FeatureScore]:
+    weights = membership.headline
+    rows = max(weights.counts.sum(), 1)
+    shares = weights.counts / rows
+    mean, square = (
+        shares @ np.nan_to_num([raw[variable, group].value for group in fit.groups])
+        for variable in (OUTCOME, SQUARE)
+    )
+    mixing = rows * (shares * (1 - shares)).sum()
+    weight_variance = (np.diag(weights.gram) / rows - shares**2).sum()
+    scores = []
+    for column in fit.encoder.columns:
+        own = _coefficients(fit, column)
+        totals = fit.information[: len(shares), own]
+        average = totals.sum(axis=0) / rows
+        spread = fit.information[own, own] - rows * np.outer(average, average)
+        cross = totals - np.outer(weights.counts, average)
+        # Regress the weights on the feature; chance alone explains one variance per coefficient.
+        explained = np.sum(cross @ pseudo_inverse(spread) * cross) - len(average) * weight_variance
+        effect = fit.theta[own] @ spread @ fit.theta[own] / rows
+        scores.append(
+            FeatureScore(
+                feature=column.removeprefix(FEATURE),
+                stand_in=float(np.clip(explained / mixing, 0, 1)) if mixing > 1e-6 else 0.0,
+                importance=max(effect / (square - mean**2), 0.0) if square > mean**2 else 0.0,
+            )
+        )
+    return sorted(scores, key=lambda score: -score.stand_in)

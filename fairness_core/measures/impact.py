@@ -1,0 +1,78 @@
+"""Disparate impact: each group's rate of favourable decisions, and the ratios between them."""
+
+import math
+from functools import partial
+
+import pandas as pd
+
+from fairness_core.data.columns import OUTCOME
+from fairness_core.data.table import Array, Table
+from fairness_core.inference.means import group_means
+from fairness_core.inference.quantity import UNDEFINED, Quantity
+from fairness_core.inference.verdicts import Assessor, Standard, span
+from fairness_core.measures.decisions import favourable
+from fairness_core.results import Results
+from fairness_core.spec import AuditSpec
+
+NO_DECISION = "The outcome is not a yes-or-no decision; set outcome.threshold to make it one."
+ALL_FAVOURED = "Every record is on the favourable side of outcome.threshold; check that setting."
+RATE = (0.0, 1.0)
+RATIO = (0.0, math.inf)
+
+
+def impact_standard(spec: AuditSpec) -> Standard:
+    return Standard(spec.policy.min_impact_ratio, "below", neutral=1.0)
+
+
+def rate_ratio(rate: Quantity, reference: Quantity) -> Quantity:
+    """Undefined unless the reference's rate is above zero, as a proxied one need not be."""
+    return rate / reference if reference.value > 0 else UNDEFINED
+
+
+def impact_ratios(table: Table, assessor: Assessor, spec: AuditSpec) -> Results:
+    """`favourable_rate`, `impact_ratio` with its findings, and `impact_ratio_most_favoured`."""
+    membership, reference = assessor.membership, assessor.reference
+    rates = dict.fromkeys([reference, *assessor.others], UNDEFINED)
+    reason = None if spec.outcome.has_decision else NO_DECISION
+    if spec.outcome.has_decision:
+        means = group_means(table, membership, partial(_favourable, spec), [OUTCOME])
+        rates = {group: means["favourable", group] for group in rates}
+
+    row = partial(assessor.estimate, reason=reason, limits=RATIO)
+    ratios = {group: rate_ratio(rates[group], rates[reference]) for group in assessor.others}
+    best = _most_favoured(rates, assessor)
+    estimates = [
+        *(row("favourable_rate", group, rate, limits=RATE) for group, rate in rates.items()),
+        *(row("impact_ratio", group, ratios[group], reference=reference) for group in ratios),
+        *(
+            row("impact_ratio_most_favoured", group, rate_ratio(rate, rates[best]), reference=best)
+            for group, rate in rates.items()
+        ),
+    ]
+    everyone = all(math.isclose(rate.value, 1) for rate in rates.values() if rate.defined)
+    if not reason and everyone and spec.outcome.kind == "continuous":
+        reason = ALL_FAVOURED
+    findings = [
+        assessor.finding("impact_ratio", group, ratio, impact_standard(spec), reason=reason)
+        for group, ratio in ratios.items()
+    ]
+    return Results(estimates=estimates, findings=findings)
+
+
+def _favourable(spec: AuditSpec, block: pd.DataFrame) -> dict[str, Array]:
+    return {"favourable": favourable(spec, block)}
+
+
+def _most_favoured(rates: dict[str, Quantity], assessor: Assessor) -> str:
+    """The group with the highest rate, among those large enough to carry a verdict.
+
+    The highest of several proxied rates is mostly the noisiest, so those are ranked by the
+    lower end of their intervals.
+    """
+    membership = assessor.membership
+    heights = {
+        group: rate.value if membership.kind == "reported" else span(rate)[0]
+        for group, rate in rates.items()
+        if rate.defined and not (membership.obstacle(group) or membership.weakness(group))
+    }
+    return max(heights, key=heights.__getitem__, default=assessor.reference)

@@ -1,0 +1,34 @@
+"""The `name_independence` check: a name should say nothing more once the group is known."""
+
+from fairness_core.data.columns import FIRST_NAME_KEY, SURNAME_KEY, TRACT, ZIP
+from fairness_core.inference.verdicts import critical_value
+from fairness_core.results import Check
+
+LEVEL = 0.01
+"""How often the check fails where names carry nothing."""
+SHARED = {SURNAME_KEY: "surname", FIRST_NAME_KEY: "first name", ZIP: "ZIP code", TRACT: "tract"}
+
+
+def check_name_independence(*scores: dict[str, float], relied_on: bool) -> Check:
+    """From the z-scores, by name key, of the outcome and of its residual from the features."""
+    largest = {key: max(each.get(key, -9.0) for each in scores) for z in scores for key in z}
+    limit = critical_value(sum(map(len, scores)), level=2 * LEVEL)
+    failing = [SHARED.get(key, "proxy result") for key, z in largest.items() if z > limit]
+    if not largest:
+        message = "Too few records share a name to test whether names carry more than the group."
+    elif failing:
+        message = f"People who share a {' or '.join(failing)} share outcomes beyond their group."
+    else:
+        message = "People who share a name do not share outcomes beyond their group."
+    passed = bool(largest) and not failing
+    if not relied_on:
+        message += " The headline uses reported groups and does not depend on this."
+    elif failing:
+        message += " Read the sensitivity range, not the interval."
+    figures = {f"z_{key.removesuffix('_key')}": z for key, z in largest.items()}
+    return Check(
+        name="name_independence",
+        passed=passed,
+        message=message,
+        figures=figures | {"maximum": limit, "level": LEVEL},
+    )

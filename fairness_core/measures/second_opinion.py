@@ -1,0 +1,61 @@
+"""A second opinion on the adjusted gap, where the features are many for the records.
+
+With a few records to each territory, the network's head and gate both shrink its effect, and what
+they leave passes for a gap or hides one. A regression that shrinks nothing has no such bias.
+"""
+
+from dataclasses import replace
+
+from fairness_core.data.table import Table
+from fairness_core.inference.quantity import Quantity
+from fairness_core.inference.verdicts import Assessor, Standard, critical_value, decide
+from fairness_core.measures.adjusted import AdjustedGap
+from fairness_core.measures.regression import regress
+from fairness_core.results import Check
+from fairness_core.tarnet import BayesianTarnet
+
+MIN_RECORDS_PER_TERM = 100
+"""A term is a number, or one level of a category."""
+
+
+def second_opinion(
+    table: Table,
+    assessor: Assessor,
+    gaps: dict[str, AdjustedGap],
+    standard: Standard,
+    model: BayesianTarnet,
+) -> tuple[dict[str, AdjustedGap], Check]:
+    """The gaps, marked where they are crowded and the regression does not bear them out."""
+    per_term, disputed = model.training.rows / max(model.description.encoder.width, 1), []
+    if per_term < MIN_RECORDS_PER_TERM:
+        fit = regress(table, assessor.membership, "spline")
+        for group, gap in gaps.items():
+            if assessor.membership.obstacle(group, assessor.reference) or not gap.quantity.defined:
+                continue
+            other = fit.difference(group, assessor.reference, like=gap.quantity)
+            if _disputes(other, gap.quantity, standard, assessor):
+                disputed.append(group)
+    check = Check(
+        name="records_per_term",
+        passed=not disputed,
+        message=(
+            f"There are {per_term:.0f} records to each numeric feature or category level, and a "
+            f"regression does not bear out the adjusted gap of {', '.join(disputed)}. Merge rare "
+            "levels, or audit a longer period."
+            if disputed
+            else "The records are enough for the features, or a regression gives the same answer."
+        ),
+        figures={"value": per_term, "minimum": MIN_RECORDS_PER_TERM},
+    )
+    return {g: replace(gap, disputed=g in disputed) for g, gap in gaps.items()}, check
+
+
+def _disputes(other: Quantity, gap: Quantity, standard: Standard, assessor: Assessor) -> bool:
+    """Whether `other` would withhold the gap's verdict, or lies far from the gap."""
+    if not other.defined:
+        return True
+    ours, theirs = (
+        decide(q, standard, assessor.rho, assessor.comparisons)[0] for q in (gap, other)
+    )
+    apart = abs(other.value - gap.value) > critical_value() * max(gap.error, other.error)
+    return apart or ours not in ("inconclusive", theirs)

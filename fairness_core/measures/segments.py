@@ -1,0 +1,126 @@
+"""The findings again within each product, state or other segment."""
+
+from collections import defaultdict
+
+from fairness_core.data.columns import FEATURE, SEGMENT, members
+from fairness_core.data.table import Table
+from fairness_core.inference.verdicts import Assessor
+from fairness_core.measures.estimates import headline_gaps
+from fairness_core.measures.impact import impact_ratios
+from fairness_core.membership.model import Membership, analysed_columns, find_membership
+from fairness_core.progress import Progress, silent
+from fairness_core.results import Check, Estimate, Finding, Results, Segment, Segments
+from fairness_core.spec import AuditSpec
+from fairness_core.tarnet import fit_tarnet
+
+IN_MEMORY_ROWS = 500_000
+GAPS = ("raw_gap", "adjusted_gap")
+RARE = "(rare values)"
+REVEALING = "Withheld: with the other figures, it would reveal a cell that is too small."
+
+
+def audit_segments(
+    table: Table, spec: AuditSpec, whole: Results, progress: Progress = silent
+) -> Segments:
+    """Audit each segment as a table of its own, with its own shares and its own Tarnet.
+
+    Verdicts are corrected for the number of segments as well as the number of groups.
+    """
+    least, withheld = max(spec.policy.min_cell, 2), []
+    sizes: dict[tuple[str, str], int] = {}
+    for column in members(SEGMENT, table.columns):
+        counts = table.counts(SEGMENT + column).sort_index()
+        sizes |= {(column, value): rows for value, rows in counts[counts >= least].items()}
+        # A value that so few records have could be a person's name, so it goes unnamed.
+        if counts.lt(least).any():
+            reason = f"Withheld: each of these has fewer than {least} records."
+            withheld.append(Segment(column=column, value=RARE, rows=None, reason=reason))
+    segments, memberships = [], {}
+    for done, ((column, value), rows) in enumerate(sizes.items(), start=1):
+        part = table.where(SEGMENT + column, value)
+        if rows <= IN_MEMORY_ROWS:
+            part = Table.of(part.sample(rows, spec.seed, analysed_columns(table)))
+        memberships[column, value] = membership = find_membership(part, spec)
+        found = _audit(part, membership, spec, families=len(sizes))
+        segments.append(Segment(column=column, value=value, rows=rows, **dict(found)))
+        progress("Auditing segments", done, len(sizes))
+    segments = _protect(segments, memberships, find_membership(table, spec))
+    checks = [check_agreement(segments, whole)] if sizes else []
+    return Segments(segments=segments + withheld, checks=checks)
+
+
+def _audit(table: Table, membership: Membership, spec: AuditSpec, families: int) -> Results:
+    assessor = Assessor(membership, spec.reference_group, spec.policy.name_correlation, families)
+    trainable = members(FEATURE, table.columns) and not membership.mostly_nameless
+    model = fit_tarnet(table, spec) if trainable else None
+    gaps = headline_gaps(table, model, assessor, spec).results
+    impact = impact_ratios(table, assessor, spec) if spec.outcome.has_decision else Results()
+    return Results(
+        estimates=gaps.estimates + impact.estimates,
+        findings=gaps.findings + impact.findings,
+        checks=gaps.checks,
+    )
+
+
+def _protect(
+    segments: list[Segment], parts: dict[tuple[str, str], Membership], whole: Membership
+) -> list[Segment]:
+    """Where the whole minus the shown cells would leave a few people, withhold one more cell.
+
+    Groups from names alone do not add up exactly enough for that subtraction.
+    """
+    hidden = defaultdict(set)
+    for column in {column for column, _ in parts} if whole.kind != "proxied" else ():
+        for group in whole.groups:
+            shown = {
+                key: round(part.count(group))
+                for key, part in parts.items()
+                if key[0] == column and not part.too_small(group)
+            }
+            if shown and 0 < round(whole.count(group)) - sum(shown.values()) < whole.min_cell:
+                hidden[min(shown, key=shown.__getitem__)].add(group)
+    return [_without(segment, hidden[segment.column, segment.value]) for segment in segments]
+
+
+def _without(segment: Segment, groups: set[str]) -> Segment:
+    def is_hidden(row: Estimate | Finding) -> bool:
+        return bool({row.group, row.reference} & groups)
+
+    labels = {"measure", "group", "reference", "estimator", "headline"}
+    estimates = [
+        Estimate(**row.model_dump(include=labels), reason=REVEALING) if is_hidden(row) else row
+        for row in segment.estimates
+    ]
+    findings = [
+        Finding(**row.model_dump(include=labels), verdict="inconclusive", reason=REVEALING)
+        if is_hidden(row)
+        else row
+        for row in segment.findings
+    ]
+    return segment.model_copy(update={"estimates": estimates, "findings": findings})
+
+
+def check_agreement(segments: list[Segment], whole: Results) -> Check:
+    """Fails if a segment's gap is, beyond chance, of the other sign than the whole's."""
+    overall = {
+        (row.measure, row.group): row.estimate
+        for row in whole.estimates
+        if row.headline and row.measure in GAPS and row.estimate
+    }
+    contrary: dict[str, None] = {}
+    for segment in segments:
+        for row in segment.findings:
+            gap = overall.get((row.measure, row.group), 0.0)
+            if (row.high or 0) < 0 < gap or gap < 0 < (row.low or 0):
+                contrary[f"{row.group} where {segment.column} is {segment.value}"] = None
+    return Check(
+        name="segment_agreement",
+        passed=not contrary,
+        message=(
+            f"The gap has the opposite sign to the whole's for {'; '.join(contrary)}. "
+            "Read the segments, since the overall figure hides this."
+            if contrary
+            else "No segment has a gap that clearly runs against the overall one."
+        ),
+        figures={"value": len(contrary), "maximum": 0},
+    )

@@ -1,0 +1,189 @@
+"""The shift stage: one period beside earlier ones, and its true rates estimated from them."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from fairness_core.data import columns as c
+from fairness_core.data.table import Table
+from fairness_core.inference.quantity import UNDEFINED, Quantity
+from fairness_core.measures.impact import NO_DECISION
+from fairness_core.membership.model import analysed_columns, find_membership
+from fairness_core.monitoring import alarms
+from fairness_core.monitoring.moments import Moments
+from fairness_core.monitoring.quantifier import METHODS, Quantifier, fit_quantifier
+from fairness_core.monitoring.results import (
+    Figure,
+    PrevalenceShift,
+    Quantified,
+    ShiftKind,
+    ShiftTest,
+    Yardstick,
+)
+from fairness_core.monitoring.truth import NO_TRUTH, check_direction, find_arrival, pe_gap
+from fairness_core.monitoring.yardstick import measure_yardstick
+from fairness_core.results import Check
+from fairness_core.spec import AuditSpec
+
+MAX_ROWS = 500_000
+"""Of the period, and of the baseline. Larger ones are sampled, which the intervals count."""
+YARDSTICK_ROWS = 50_000
+NO_HISTORY = "No earlier period's truth has arrived, so no true rate can be estimated."
+NO_MODEL = "Estimating true rates takes features, and more earlier records with each truth."
+_CHECKS: dict[ShiftKind, tuple[str, str]] = {
+    "group_mix": ("group_mix", "No group's share of the records has clearly moved."),
+    "prior_shift": ("prior_shift", "No prior shift in any group was found."),
+    "other_shift": ("quantifier_valid", "No change was found that would void the estimated rates."),
+}
+
+
+def detect_shift(
+    table: Table, earlier: Sequence[tuple[str, Table]], spec: AuditSpec
+) -> PrevalenceShift:
+    """Compare `table` with `earlier`, a (period, table) for each period before it, oldest first.
+
+    The baseline is the latest `spec.shift.history` of them whose truth has arrived. If there are
+    none, only the mix of groups is compared, with the latest periods of any kind.
+    """
+    arrived = find_arrival(table).obstacle is None
+    usable = (pair for pair in reversed(earlier) if find_arrival(pair[1]).obstacle is None)
+    labelled = list(islice(usable, spec.shift.history))[::-1]
+    baseline = labelled or earlier[-spec.shift.history :]
+    reason = NO_MODEL if labelled else NO_HISTORY if c.TRUTH in table.columns else NO_TRUTH
+    if not baseline and not arrived:
+        return PrevalenceShift(reason=reason)
+
+    frame = _sample([table], spec)
+    result = PrevalenceShift(baseline=[period for period, _ in baseline], reason=reason)
+    tests: list[ShiftTest] = []
+    quantifier = None
+    if baseline:
+        before = _sample([past for _, past in baseline], spec)
+        tests = alarms.mix_tests(*(find_membership(Table.of(f), spec) for f in (before, frame)))
+        quantifier = fit_quantifier(_with_truth(before), spec) if labelled else None
+    if quantifier:
+        unknown = float(before[c.TRUTH].isna().mean())
+        found = compare(quantifier, quantifier.measure(frame), arrived=arrived, unknown=unknown)
+        result = found.model_copy(update={"baseline": result.baseline})
+    elif arrived:
+        result = result.model_copy(update={"yardstick": _own_yardstick(frame, spec)})
+    tests += result.tests
+    return result.model_copy(update={"tests": tests, "checks": _checks(tests)})
+
+
+def compare(
+    quantifier: Quantifier, period: Moments, *, arrived: bool = False, unknown: float = 0.0
+) -> PrevalenceShift:
+    """Test each group for a shift, and estimate the true rates of those that allow it."""
+    spec, baseline = quantifier.spec, quantifier.baseline
+    tests, voided = alarms.group_tests(quantifier, period, arrived=arrived, unknown=unknown)
+    membership = period.membership
+    obstacles = {group: quantifier.obstacle(period, group) for group in membership.all_groups}
+    if len(voided) > 1 and sum(map(membership.count, voided)) > membership.rows / 2:
+        # A change this widespread has hardly spared the groups that are too small to show it.
+        obstacles = dict.fromkeys(obstacles, _void_message(["most groups"]))
+    obstacles |= {group: _void_message([group]) for group in voided}
+    targets = {
+        group: quantifier.prevalence(period, group, spec.shift.quantifier).value
+        for group, obstacle in obstacles.items()
+        if obstacle is None and (not arrived or period.rate(group).defined)
+    }
+    return PrevalenceShift(
+        tests=tests,
+        quantified=_quantify(quantifier, period, obstacles),
+        yardstick=measure_yardstick(period, targets, None if arrived else baseline),
+        truth_direction=check_direction(Table.of(baseline.frame), spec),
+    )
+
+
+def _quantify(
+    quantifier: Quantifier, period: Moments, obstacles: dict[str, str | None]
+) -> list[Quantified]:
+    spec, rows = quantifier.spec, []
+    reference = spec.reference_group
+    no_gap = obstacles.get(reference) if spec.outcome.has_decision else NO_DECISION
+    for method in METHODS:
+        rates = {g: quantifier.prevalence(period, g, method) for g in obstacles if not obstacles[g]}
+        for group, obstacle in obstacles.items():
+            rate = rates.get(group, UNDEFINED)
+            predicted = (period.means["positive", group], period.means["positive", reference])
+            gap = pe_gap(spec, predicted, (rate, rates.get(reference, UNDEFINED)))
+            rows.append(
+                Quantified(
+                    group=group,
+                    quantifier=method,
+                    prevalence=_figure(rate),
+                    pe_gap=None if group == reference else _figure(gap),
+                    reason=obstacle or no_gap,
+                )
+            )
+    return rows
+
+
+def _figure(quantity: Quantity) -> Figure | None:
+    if not quantity.defined:
+        return None
+    return Figure(
+        value=quantity.value,
+        error=quantity.error,
+        name_bias=quantity.name_bias,
+        discord=quantity.discord,
+    )
+
+
+def _own_yardstick(frame: pd.DataFrame, spec: AuditSpec) -> Yardstick | None:
+    """For a period with truth and no history: out-of-fold scores, matched to the observed rates."""
+    rows = frame.sample(min(len(frame), YARDSTICK_ROWS), random_state=spec.seed)
+    quantifier = fit_quantifier(_with_truth(rows), spec)
+    if quantifier is None:
+        return None
+    own = quantifier.baseline
+    groups = [group for group in own.membership.groups if alarms.testable(group, own.membership)]
+    return measure_yardstick(own, {g: float(np.clip(own.rate(g).value, 0, 1)) for g in groups})
+
+
+def _sample(tables: Sequence[Table], spec: AuditSpec) -> pd.DataFrame:
+    """The tables' rows, or a sample of each, as one frame without names."""
+    frames = []
+    for table in tables:
+        truth = [c.TRUTH] if c.TRUTH in table.columns else []
+        size = MAX_ROWS // len(tables)
+        frames.append(table.sample(size, spec.seed, [*analysed_columns(table), *truth]))
+    frame = pd.concat(frames, join="inner", ignore_index=True)
+    return frame.assign(**{c.ROW: np.arange(len(frame))})
+
+
+def _with_truth(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame[frame[c.TRUTH].notna()].reset_index(drop=True)
+
+
+def _void_message(groups: list[str]) -> str:
+    return (
+        f"The records of {', '.join(groups)} changed in a way that a change in the true rate "
+        "cannot explain, so that rate cannot be estimated from earlier periods."
+    )
+
+
+def _checks(tests: list[ShiftTest]) -> list[Check]:
+    """One check for each kind of shift that could be tested."""
+    checks = []
+    for kind, (name, calm) in _CHECKS.items():
+        if ran := [test for test in tests if test.kind == kind]:
+            raised = [test for test in ran if test.alarm]
+            message = _alarm_message(kind, raised) if raised else calm
+            figures = {"tests": float(len(ran)), "p_value": min(test.p_value for test in ran)}
+            checks.append(Check(name=name, passed=not raised, message=message, figures=figures))
+    return checks
+
+
+def _alarm_message(kind: ShiftKind, raised: list[ShiftTest]) -> str:
+    if kind == "other_shift":
+        return _void_message([test.group for test in raised])
+    moves = (f"{t.group} from {_percent(t.before)} to {_percent(t.after)}" for t in raised)
+    return f"A {'share' if kind == 'group_mix' else 'true rate'} has moved: {'; '.join(moves)}."
+
+
+def _percent(share: float | None) -> str:
+    return "almost none" if share is None else f"{share:.1%}"

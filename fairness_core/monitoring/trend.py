@@ -1,0 +1,203 @@
+"""Each gap, ratio and rate across periods: what changed, and what thin periods say together."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import fmean, median
+
+from fairness_core.inference.quantity import UNDEFINED, Quantity
+from fairness_core.inference.verdicts import Standard, critical_value, decide, span
+from fairness_core.measures.impact import impact_standard
+from fairness_core.membership.model import MAX_UNSEEN_SHARE
+from fairness_core.monitoring.results import Change, Pooled, Series, Trend
+from fairness_core.monitoring.truth import pe_standard
+from fairness_core.results import Estimate, Finding, Results
+from fairness_core.spec import AuditSpec
+
+MEASURES = (
+    "share",
+    "mean",
+    "raw_gap",
+    "adjusted_gap",
+    "favourable_rate",
+    "impact_ratio",
+    "prevalence",
+    "pe_gap",
+)
+MIN_POOLED, MAX_POOLED = 3, 12
+MAX_POOLED_ERROR = 2.5
+"""A period whose error is over this many times the median, such as a part month, is not pooled."""
+
+
+@dataclass(frozen=True)
+class _Point:
+    period: str
+    row: Estimate
+    finding: Finding | None
+    sound: bool
+    """False if so many records are in groups that names cannot see that no verdict is safe."""
+
+    @property
+    def verdict(self) -> str | None:
+        return self.finding.verdict if self.finding else None
+
+    @property
+    def quantity(self) -> Quantity:
+        """Its name bias is what the range adds to the interval, so it is used with ρ = 1."""
+        row = self.row
+        if row.estimate is None or row.low is None or row.high is None:
+            return UNDEFINED
+        # One end may have been cut off at zero or one.
+        reach = max(row.high - row.estimate, row.estimate - row.low)
+        ends = [
+            abs(end - row.estimate) for end in (row.range_low, row.range_high) if end is not None
+        ]
+        bias = max([reach, *ends]) - reach
+        return Quantity.independent(row.estimate, reach / critical_value(), bias)
+
+
+def build_trend(periods: Sequence[tuple[str, Results]], spec: AuditSpec) -> Trend:
+    """The trend of each period's headline estimates and findings, given oldest first."""
+    tracks = _tracks(periods, spec)
+    changes, pooled, returning = [], [], _returning(tracks)
+    for points in tracks.values():
+        found = _changes(points, comparisons=len(tracks))
+        changes += found
+        since = max((change.period for change in found if change.moved), default="")
+        steady = [point for point in points if point.period >= since]
+        rivals = sum(measure == points[0].row.measure for measure, _ in tracks)
+        if points[-1].period == periods[-1][0] and (pool := _pool(steady, spec, rivals, returning)):
+            pooled.append(pool)
+    series = [
+        Series(
+            measure=measure,
+            group=group,
+            periods=[point.period for point in points],
+            estimates=[point.row for point in points],
+            verdicts=[point.verdict for point in points],
+        )
+        for (measure, group), points in tracks.items()
+    ]
+    return Trend(
+        periods=[period for period, _ in periods],
+        series=series,
+        changes=sorted(changes, key=lambda change: change.period),
+        pooled=pooled,
+    )
+
+
+def _tracks(
+    periods: Sequence[tuple[str, Results]], spec: AuditSpec
+) -> dict[tuple[str, str], list[_Point]]:
+    tracks: dict[tuple[str, str], list[_Point]] = {}
+    for period, results in periods:
+        findings = {(finding.measure, finding.group): finding for finding in results.findings}
+        rows = [row for row in results.estimates if row.headline and row.measure in MEASURES]
+        unseen = {row.group for row in rows if row.measure == "mean" and row.estimate is None}
+        shares = (
+            row.estimate or 0 for row in rows if row.measure == "share" and row.group in unseen
+        )
+        sound = sum(shares) <= MAX_UNSEEN_SHARE
+        for row in rows:
+            if row.reference in (None, spec.reference_group):
+                key = (row.measure, row.group)
+                tracks.setdefault(key, []).append(_Point(period, row, findings.get(key), sound))
+    return tracks
+
+
+def _changes(points: list[_Point], comparisons: int) -> list[Change]:
+    """Name effects are much the same in both periods, so a move is judged on sampling error."""
+    changes = []
+    for before, after in pairwise(points):
+        low, high = span(after.quantity - before.quantity, comparisons=comparisons)
+        moved = low > 0 or high < 0
+        if moved or before.verdict != after.verdict:
+            changes.append(
+                Change(
+                    measure=after.row.measure,
+                    group=after.row.group,
+                    period=after.period,
+                    previous_period=before.period,
+                    before=before.row.estimate,
+                    after=after.row.estimate,
+                    moved=moved,
+                    verdict_before=before.verdict,
+                    verdict_after=after.verdict,
+                )
+            )
+    return changes
+
+
+def _returning(tracks: dict[tuple[str, str], list[_Point]]) -> float:
+    """Roughly what part of a period's people were in the one before, as in a book in force.
+
+    No id is kept, but the same people show as shares that move less than their errors allow.
+    """
+    moves = [
+        after.quantity - before.quantity
+        for (measure, _), points in tracks.items()
+        if measure == "share"
+        for before, after in pairwise(points)
+    ]
+    squares = [min((move.value / move.error) ** 2, 4) for move in moves if move.error > 0]
+    return max(1 - fmean(squares), 0) if squares else 0.0
+
+
+def _pool(points: list[_Point], spec: AuditSpec, rivals: int, returning: float) -> Pooled | None:
+    """The plain mean of the periods, if the latest is inconclusive.
+
+    Weighting by precision would lean toward some values, since a rate's error depends on the
+    rate. Errors average out, except for the `returning` part; name bias does not.
+    """
+    if points[-1].verdict != "inconclusive":
+        return None
+    points = [point for point in points[-MAX_POOLED:] if _poolable(point)]
+    typical = median(point.quantity.error for point in points) if points else 0
+    points = [point for point in points if point.quantity.error <= MAX_POOLED_ERROR * typical]
+    if len(points) < MIN_POOLED:
+        return None
+    mean = sum((point.quantity for point in points), Quantity(0.0)) / len(points)
+    mean += Quantity.independent(0.0, mean.error * math.sqrt(returning * (len(points) - 1)))
+    row = points[-1].row
+    thresholds = [point.finding.threshold or 0.0 for point in points if point.finding]
+    standard = _standard(row.measure, fmean(thresholds), spec)
+    # Twice the comparisons: this is a second look at figures that were each judged already.
+    verdict, _ = decide(mean, standard, 1.0, 2 * rivals)
+    low, high = span(mean, 1.0, 2 * rivals)
+    figures = [mean.value, *span(mean), *span(mean, 1.0)]
+    if row.measure == "impact_ratio":
+        figures = [max(figure, 0.0) for figure in figures]
+    fields = dict(zip(("estimate", "low", "high", "range_low", "range_high"), figures, strict=True))
+    return Pooled(
+        periods=[point.period for point in points],
+        estimate=row.model_copy(update={"estimator": "pooled", **fields}),
+        finding=Finding(
+            measure=row.measure,
+            group=row.group,
+            reference=row.reference,
+            verdict=verdict,
+            reason="Even together, these periods do not settle it."
+            if verdict == "inconclusive"
+            else None,
+            threshold=standard.threshold,
+            low=low,
+            high=high,
+        ),
+    )
+
+
+def _poolable(point: _Point) -> bool:
+    """A finding without a threshold was barred from a verdict, which pooling must not undo.
+
+    Estimated PE gaps share their quantifier's training data, so their errors do not average out.
+    """
+    judged = point.finding is not None and point.finding.threshold is not None
+    independent = point.row.measure != "pe_gap" or point.row.estimator == "observed"
+    return judged and independent and point.sound and point.quantity.defined
+
+
+def _standard(measure: str, threshold: float, spec: AuditSpec) -> Standard:
+    if measure == "impact_ratio":
+        return impact_standard(spec)
+    return Standard(threshold, pe_standard(spec).unfavourable)

@@ -1,0 +1,108 @@
+"""The truth column: whether it has arrived, which way it runs, and the PE gap that it gives."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from fairness_core.data.columns import OUTCOME, TRUTH
+from fairness_core.data.table import Array, Sums, Table
+from fairness_core.inference.quantity import Quantity
+from fairness_core.inference.verdicts import Standard, critical_value
+from fairness_core.measures.decisions import positive
+from fairness_core.measures.impact import rate_ratio
+from fairness_core.results import Check
+from fairness_core.spec import AuditSpec
+
+MIN_ARRIVED = 0.9
+"""Below this share the truth is not used: what comes first, such as claims, is no random sample."""
+NO_TRUTH = "The audit has no truth column; name one as columns.truth."
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """How much of a table's truth is known."""
+
+    share: float | None
+    """None without a truth column."""
+    obstacle: str | None
+    """Why the truth cannot be used, if it cannot."""
+
+
+def find_arrival(table: Table) -> Arrival:
+    if TRUTH not in table.columns:
+        return Arrival(None, NO_TRUTH)
+    sums = table.sum(_truth_sums, [TRUTH])
+    share, obstacle = sums["known"] / max(table.rows, 1), None
+    if share == 0:
+        obstacle = "This period's truth has not arrived."
+    elif share < MIN_ARRIVED:
+        obstacle = (
+            f"The truth is known for only {int(100 * share)}% of this period's records, which "
+            "may differ from the rest; if a blank means 0, write 0."
+        )
+    elif sums["ones"] in (0, sums["known"]):
+        obstacle = "This period's truth is the same in every record, so it is taken as not arrived."
+    return Arrival(share, obstacle)
+
+
+def truth_variables(spec: AuditSpec, block: pd.DataFrame) -> dict[str, Array]:
+    """`known` and `truth`, which is 0 where unknown; and the decisions, if there are any."""
+    truth = block[TRUTH].to_numpy() if TRUTH in block else np.full(len(block), np.nan)
+    known = ~np.isnan(truth)
+    variables = {"known": known, "truth": truth == 1}
+    if spec.outcome.has_decision:
+        decision = positive(spec, block)
+        variables |= {"positive": decision, "positive_known": decision * known}
+    return variables
+
+
+def pe_gap(
+    spec: AuditSpec, predicted: tuple[Quantity, Quantity], true: tuple[Quantity, Quantity]
+) -> Quantity:
+    """The ratio of predicted rates minus that of true rates, each given as (group, reference)."""
+    if spec.outcome.predicts == 0:
+        true = (1 - true[0], 1 - true[1])
+    return rate_ratio(*predicted) - rate_ratio(*true)
+
+
+def pe_standard(spec: AuditSpec) -> Standard:
+    tolerance = spec.policy.pe_tolerance
+    if spec.outcome.favourable == "high":
+        return Standard(-tolerance, "below")
+    return Standard(tolerance, "above")
+
+
+def check_direction(table: Table, spec: AuditSpec) -> Check | None:
+    """Whether positive decisions go with the truth that they are said to predict."""
+    if not spec.outcome.has_decision:
+        return None
+    counts = table.sum(partial(_confusion, spec), [OUTCOME, TRUTH])["counts"].astype(float)
+    margins = np.prod(counts.sum(axis=0)) * np.prod(counts.sum(axis=1))
+    if margins == 0:
+        return None
+    correlation = float(np.linalg.det(counts) / np.sqrt(margins))
+    passed = correlation * np.sqrt(counts.sum()) > -critical_value(10)
+    predicts = spec.outcome.predicts
+    return Check(
+        name="truth_direction",
+        passed=passed,
+        message=(
+            f"Nothing contradicts the setting that a positive decision predicts truth {predicts}."
+            if passed
+            else f"Positive decisions go with truth {1 - predicts}, not {predicts}; "
+            f"if they are meant to, set outcome.predicts = {1 - predicts}."
+        ),
+        figures={"correlation": correlation},
+    )
+
+
+def _truth_sums(block: pd.DataFrame) -> Sums:
+    return {"known": int(block[TRUTH].count()), "ones": int(block[TRUTH].sum())}
+
+
+def _confusion(spec: AuditSpec, block: pd.DataFrame) -> Sums:
+    block = block[block[TRUTH].notna()]
+    cell = 2 * positive(spec, block) + (block[TRUTH].to_numpy() == spec.outcome.predicts)
+    return {"counts": np.bincount(cell.astype(int), minlength=4).reshape(2, 2)}

@@ -1,0 +1,1 @@
+"""File formats: from bytes to a header and rows of cells, and back."""

@@ -1,0 +1,83 @@
+"""One file as a header and blocks of cells, whatever its format."""
+
+import csv
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from fairness_core.data.table import Array
+from fairness_core.errors import InputError
+from fairness_core.sources.formats.header import MAX_COLUMNS
+from fairness_core.sources.values.cells import as_text, is_true
+
+READ_ROWS = 65_536
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows of a file, as they were written."""
+
+    cells: dict[int, pa.Array]
+    """By position in the header. An empty cell is null."""
+    lines: Array
+    done: float
+    """The share of the file read so far."""
+    too_long: Array = field(default_factory=lambda: np.empty(0))
+    """The lines with more cells than the header, so that some are in the wrong column."""
+    too_short: Array = field(default_factory=lambda: np.empty(0))
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file that can be read as often as need be."""
+
+    name: str
+    header: list[str]
+    reader: Callable[[Sequence[int]], Iterator[Block]]
+    separator: str = ""
+
+    def __post_init__(self) -> None:
+        if not any(cell.strip() for cell in self.header):
+            raise InputError(f"{self.name} is empty. It needs column names, then the records.")
+        if len(self.header) > MAX_COLUMNS:
+            raise InputError(
+                f"{self.name} has {len(self.header):,} columns, and the limit is {MAX_COLUMNS:,}. "
+                "Export only those that the audit uses."
+            )
+
+    def blocks(self, positions: Sequence[int] | None = None) -> Iterator[Block]:
+        """Blocks, none empty, with at least the columns at `positions`, or with all."""
+        wanted = range(len(self.header)) if positions is None else sorted(set(positions))
+        with readable(self.name):
+            yield from (block for block in self.reader(wanted) if len(block.lines))
+
+
+def filled_rows(columns: Sequence[pa.Array]) -> Array:
+    """Which rows have anything in them."""
+    filled = np.zeros(len(columns[0]), dtype=bool)
+    for column in columns:
+        filled |= is_true(as_text(column).is_valid())
+        if filled.all():
+            break
+    return filled
+
+
+@contextmanager
+def readable(name: str) -> Iterator[None]:
+    """Report a damaged file as the user's to mend. A library's own words might quote a row."""
+    try:
+        yield
+    except PermissionError:
+        raise InputError(f"{name} cannot be read: permission is denied.") from None
+    except UnicodeError:
+        raise InputError(
+            f"{name} is not text in one encoding. Save it as CSV (UTF-8), Parquet or xlsx, "
+            "under a name that ends accordingly."
+        ) from None
+    except (OSError, csv.Error, pa.ArrowException):
+        raise InputError(
+            f"{name} is damaged, unfinished, or not what its name says. Export it again."
+        ) from None

@@ -1,0 +1,1 @@
+"""A first audit.toml, guessed from a file's columns."""

@@ -1,0 +1,148 @@
+"""Cells as text, yes or no, and places. Each distinct spelling is parsed once."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fairness_core.data.table import Array
+
+UNREADABLE = np.inf
+"""Among numbers, a cell that holds something else. An empty cell is NaN."""
+
+MISSING = frozenset(
+    {
+        "",
+        "na",
+        "n/a",
+        "n.a.",
+        "n.a",
+        "#n/a",
+        "<na>",
+        "nan",
+        "nat",
+        "null",
+        "(null)",
+        "\\n",
+        "missing",
+    }
+    | {"?", ".", "-", "--", "–", "—", "(blank)", "#value!", "#div/0!", "#ref!", "#num!", "#name?"}
+)
+NO_VALUE = MISSING | {"none", "unknown", "unk", "not available", "not applicable"}
+"""Missing where a number or a date is due. Among categories these words mean something."""
+
+_YES = ("1", "yes", "y", "true", "t")
+_NO = ("0", "no", "n", "false", "f")
+_SPACE = " \t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff\x00\x1a"
+
+
+def is_true(mask: pa.Array) -> Array:
+    """A NumPy mask, false where Arrow's is null."""
+    return mask.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def raw_bytes(text: pa.Array) -> bytes:
+    """All of a string column's text end to end, which is quick to search or hash."""
+    _, offsets, data = text.buffers()
+    if not len(text) or data is None:
+        return b""
+    start, stop = np.frombuffer(offsets, np.int32)[[text.offset, text.offset + len(text)]]
+    return data[start:stop].to_pybytes()
+
+
+def spell(cell: Any) -> str:
+    """One typed cell as text that no choice of decimal mark can misread."""
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    if isinstance(cell, float):
+        text = repr(float(cell)).removesuffix(".0")
+        return text + "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
+    return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+
+
+def as_written(cells: pa.Array) -> pa.Array:
+    """A column of any type as text. Whole numbers have no point and no exponent."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if not pa.types.is_floating(cells.type):
+        return cells.cast(pa.string())
+    values = cells.to_numpy(zero_copy_only=False)
+    whole = (np.abs(values) < 2.0**63) & (values == np.floor(values))
+    integers = pa.array(np.where(whole, values, 0).astype(np.int64), mask=~whole)
+    others = pa.array(values, mask=whole | np.isnan(values))
+    return pc.coalesce(integers.cast(pa.string()), others.cast(pa.string()))
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """Text without the spaces around it, and null where nothing is left."""
+    text = pc.utf8_trim(as_written(cells), _SPACE)
+    empty = pc.equal(pc.binary_length(text), 0)
+    return pc.if_else(empty, None, text) if pc.any(empty).as_py() else text
+
+
+def by_distinct(cells: pa.Array, parse: Callable[[pa.Array], Any]) -> pa.Array:
+    """`parse` of the distinct spellings in a column, spread over its rows again."""
+    encoded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
+    return pa.array(parse(as_text(encoded.dictionary))).take(encoded.indices)
+
+
+def by_word(cells: pa.Array, parse: Callable[[str], Any], kind: pa.DataType) -> pa.Array:
+    """The same, for a column with few enough spellings to parse them in Python."""
+    return by_distinct(
+        cells, lambda words: pa.array([word and parse(word) for word in words.to_pylist()], kind)
+    )
+
+
+def plain(text: pa.Array) -> pa.Array:
+    """Lower case, with ordinary digits and spaces, and without Excel's ="..." or ' wrapping."""
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), "[−–‐]", "-")
+    return pc.utf8_trim(pc.utf8_lower(text), "='\" ")
+
+
+def among(text: pa.Array, words: Any) -> Array:
+    """Which cells are one of `words`."""
+    return is_true(pc.is_in(text, pa.array(list(words), pa.string())))
+
+
+def to_flags(cells: pa.Array) -> Array:
+    """1 for yes, 0 for no, NaN for missing, and otherwise UNREADABLE."""
+
+    def parse(text: pa.Array) -> Array:
+        words = pc.replace_substring_regex(plain(text).fill_null(""), r"^([01])[.,]0+$", r"\1")
+        found = [among(words, _YES), among(words, _NO), among(words, NO_VALUE)]
+        return np.select(found, [1.0, 0.0, np.nan], UNREADABLE)
+
+    return by_distinct(cells, parse).to_numpy(zero_copy_only=False)
+
+
+def to_zips(cells: pa.Array) -> pa.Array:
+    """Five digits, from codes that lost leading zeros, became floats or carry four more digits."""
+    pattern = r"^(?P<code>\d{3,5}?)(?:(?:[- +]+\d{0,4})|\d{4})?$"
+    return by_distinct(cells, lambda text: _code(_digits(text), pattern, 5))
+
+
+def to_tracts(cells: pa.Array) -> pa.Array:
+    """Eleven digits, also from the codes of block groups and blocks, and the Bureau's GEO_ID."""
+
+    def parse(text: pa.Array) -> pa.Array:
+        digits = pc.replace_substring_regex(_digits(text), r"^\d+us|[-. ]", "")
+        # Thirteen digits are no code, and ten or fourteen have lost a zero.
+        lost = pc.replace_substring_regex(digits, r"^(\d{10}|\d{14})$", r"0\1")
+        return _code(lost, r"^(?P<code>\d{11})(?:\d|\d{4})?$", 11)
+
+    return by_distinct(cells, parse)
+
+
+def _digits(text: pa.Array) -> pa.Array:
+    """A code without what a spreadsheet adds to a number: 2,134.00 is 2134."""
+    whole = pc.replace_substring_regex(plain(text), r"^(\d{3,5}|\d{7,}|\d+,\d{3})[.,]00?$", r"\1")
+    return pc.replace_substring_regex(whole, r"^(\d\d?)[., ](\d{3})$|,", r"\1\2")
+
+
+def _code(digits: pa.Array, pattern: str, width: int) -> pa.Array:
+    code = pc.utf8_lpad(pc.struct_field(pc.extract_regex(digits, pattern), "code"), width, "0")
+    return pc.if_else(among(code, ["0" * width, "9" * width]), None, code)

@@ -1,0 +1,131 @@
+"""Dates, however they are spelled, to periods such as 2026-01, 2026-Q1 and 2026."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from datetime import date, timedelta
+from functools import lru_cache, partial
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fairness_core.errors import InputError
+from fairness_core.sources.values.cells import as_text, by_distinct, by_word, plain
+
+Order = Literal["mdy", "dmy"]
+Span = Literal["month", "quarter", "year"]
+
+ORDERS: tuple[Order, ...] = ("mdy", "dmy")
+_ENOUGH_DAYS = 10
+# 1900-01-01 and 9999-12-31 are what databases write for "no date".
+_YEARS = range(1950, 2100)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_TIME = r"(\d)(?:(?:[t:_, ]+|\s+at\s+)\d\d?:\d\d|t\d{4,6}).*$"
+_NOISE = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bof\b")
+
+
+def to_periods(cells: pa.Array, span: Span, order: Order) -> pa.Array:
+    """Each date's period, or null. A time and its zone are ignored: the day is as written."""
+    parse = partial(_period, span=span, order=order)
+    return by_distinct(_coarse(cells), lambda text: by_word(_days(text), parse, pa.string()))
+
+
+def is_ambiguous(cells: pa.Array, span: Span) -> bool:
+    """Whether any period depends on which comes first, the day or the month."""
+    return any(_period(day, span, "mdy") != _period(day, span, "dmy") for day in _distinct(cells))
+
+
+def shown_order(blocks: Iterable[pa.Array], where: str) -> Order | None:
+    """The order that days above 12 reveal in a column, if there are any."""
+    votes = Counter[Order]()
+    for cells in blocks:
+        for day in _distinct(cells):
+            fits = [order for order in ORDERS if _period(day, "month", order)]
+            votes.update(fits if len(fits) == 1 else [])
+        if votes.total() >= _ENOUGH_DAYS:
+            break
+    if not votes:
+        return None
+    order, count = votes.most_common(1)[0]
+    # One slip of the hand is set aside; more suggest that some ambiguous dates are swapped too.
+    if votes.total() - count > min(1, count // 10):
+        raise order_needed(f"{where} has dates with the month first and dates with the day first")
+    return order
+
+
+def order_needed(cause: str) -> InputError:
+    return InputError(f'{cause}. Under [files], set date_order = "mdy" or date_order = "dmy".')
+
+
+def _coarse(cells: pa.Array) -> pa.Array:
+    return cells.cast(pa.date32(), safe=False) if pa.types.is_timestamp(cells.type) else cells
+
+
+def _days(text: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(plain(text), _TIME, r"\1")
+
+
+def _distinct(cells: pa.Array) -> list[str]:
+    return _days(as_text(_coarse(cells).unique())).unique().drop_null().to_pylist()
+
+
+@lru_cache(maxsize=100_000)
+def _period(text: str, span: Span, order: Order) -> str | None:
+    try:
+        day, precision = _parse(text, order)
+    except (ValueError, OverflowError):
+        return None
+    labels = {
+        "month": f"{day:%Y-%m}",
+        "quarter": f"{day.year}-Q{(day.month + 2) // 3}",
+        "year": str(day.year),
+    }
+    too_coarse = list(labels).index(precision) > list(labels).index(span)
+    return None if too_coarse or day.year not in _YEARS else labels[span]
+
+
+def _parse(text: str, order: Order) -> tuple[date, Span]:
+    """A day of the span that `text` names, and the shortest period that it can be put in."""
+    if number := re.fullmatch(r"(\d{5,})(?:[.,]\d+)?|(\d{4})(?:\.0+)?", text):
+        return _from_number(number[1] or number[2])
+    tokens = re.findall(r"[a-z]+|\d+", _NOISE.sub(" ", text))
+    if "q" in tokens[:-1] and len(tokens) == 3:
+        quarter = tokens.pop(tokens.index("q") + 1)
+        tokens.remove("q")
+        return date(_year(tokens[0]), 3 * int(quarter), 1), "quarter"
+    numbers = [token for token in tokens if token.isdigit()]
+    match [token for token in tokens if not token.isdigit()], numbers:
+        case [name], [year]:
+            return date(_year(year), _MONTHS.index(name[:3]) + 1, 1), "month"
+        case [name], [first, last]:
+            year, day = (first, last) if len(first) == 4 else (last, first)
+            return date(_year(year), _MONTHS.index(name[:3]) + 1, int(day)), "month"
+        case [], [first, last] if 4 in (len(first), len(last)):
+            year, month = (first, last) if len(first) == 4 else (last, first)
+            return date(int(year), int(month), 1), "month"
+        case [], [year, month, day] if len(year) == 4:
+            return date(int(year), int(month), int(day)), "month"
+        case [], [first, second, year]:
+            month, day = (first, second) if order == "mdy" else (second, first)
+            return date(_year(year), int(month), int(day)), "month"
+    raise ValueError(text)
+
+
+def _from_number(digits: str) -> tuple[date, Span]:
+    match len(digits):
+        case 4:
+            return date(int(digits), 1, 1), "year"
+        case 5:  # Excel counts days.
+            return date(1899, 12, 30) + timedelta(days=int(digits)), "month"
+        case 6 | 8 | 14:
+            return date(int(digits[:4]), int(digits[4:6]), int(digits[6:8] or 1)), "month"
+        case 10 | 13:  # Unix counts seconds or milliseconds.
+            return date(1970, 1, 1) + timedelta(seconds=int(digits[:10])), "month"
+    raise ValueError(digits)
+
+
+def _year(digits: str) -> int:
+    if len(digits) not in (2, 4):
+        raise ValueError(digits)
+    return int(digits) if len(digits) == 4 else _YEARS.start + (int(digits) - _YEARS.start) % 100

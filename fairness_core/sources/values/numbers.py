@@ -1,0 +1,168 @@
+"""Numbers as people write them, such as $1,234.50 or (1.234,5), and which mark is the decimal."""
+
+from collections import Counter
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fairness_core.data.table import Array
+from fairness_core.errors import InputError
+from fairness_core.sources.values.cells import (
+    NO_VALUE,
+    UNREADABLE,
+    among,
+    as_text,
+    by_distinct,
+    is_true,
+    plain,
+    raw_bytes,
+)
+
+Mark = Literal[".", ","]
+
+LARGEST = 1e15
+"""Beyond this a value is a placeholder or an error, and would swamp every sum."""
+_EVIDENCE_ROWS = 5000
+_PARTS = (
+    r"^(?P<before>[-+($€£¥ ]*)(?P<digits>[\d.,' ’]*\d\.?)"
+    r"(?P<exponent>(?:e[-+]?\d{1,3})?)(?P<after>[-)%$€£¥ ]*)$"
+)
+_GRAMMAR = {
+    ".": r"^(\d*|[1-9]\d{0,2}([,' ’]\d{3})+)(\.\d*)?$",
+    ",": r"^(\d*|[1-9]\d{0,2}([.' ’]\d{3})+)(,\d*)?$",
+}
+_BARE = r"^-?\d{1,15}(\.\d+)?$"
+
+
+class _Parts(NamedTuple):
+    digits: pa.Array
+    exponent: pa.Array
+    signs: pa.Array
+
+
+def to_numbers(cells: pa.Array, mark: Mark = ".") -> Array:
+    """Floats: NaN for missing, and UNREADABLE for what is no number."""
+    values = _cast(cells, mark)
+    if values is None:
+        values = by_distinct(cells, lambda text: _parse(text, mark)).to_numpy(zero_copy_only=False)
+    # Adding zero turns -0.0 into 0.0, so that equal columns have equal hashes.
+    return np.where(np.abs(values) > LARGEST, UNREADABLE, values + 0.0)
+
+
+def _is_typed(cells: pa.Array) -> bool:
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean
+    return any(test(cells.type) for test in tests)
+
+
+def _cast(cells: pa.Array, mark: Mark) -> Array | None:
+    """The quick way, for a typed column or clean text."""
+    if _is_typed(cells):
+        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    if pa.types.is_decimal(cells.type):
+        return _cast(cells.cast(pa.string()), ".")
+    if mark == "." and cells.type == pa.string():
+        with suppress(pa.ArrowInvalid):
+            cells[:100].cast(pa.float64())  # Failing on every cell of a column is slow.
+            return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return None
+
+
+def _parse(text: pa.Array, mark: Mark) -> Array:
+    values = np.full(len(text), np.nan)
+    bare = _matches(text, _BARE) if mark == "." else np.zeros(len(text), dtype=bool)
+    values[bare] = text.filter(bare).cast(pa.float64())
+    values[~bare] = _parse_dressed(plain(text.filter(~bare)).fill_null(""), mark)
+    return values
+
+
+def _parse_dressed(text: pa.Array, mark: Mark) -> Array:
+    digits, exponent, signs = _split(text)
+    valid = _matches(digits, _GRAMMAR[mark])
+    number = pc.replace_substring(pc.replace_substring_regex(digits, rf"[^\d{mark}]", ""), ",", ".")
+    if mark == ",":
+        # A sheet's true numbers come with a point, even beside text with decimal commas.
+        pointed = ~valid & _matches(digits, _BARE)
+        number, valid = pc.if_else(pointed, digits, number), valid | pointed
+    exponent = pc.if_else(_matches(signs, "%"), "e-2", exponent)
+    number = pc.if_else(valid, pc.binary_join_element_wise(number, exponent, ""), None)
+    values = number.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    values = np.where(_matches(signs, r"-|\(.*\)"), -values, values)
+    accounting_zero = _matches(text, r"^[$€£] *-$|^- *[$€£]$")
+    return np.select(
+        [valid, accounting_zero, among(text, NO_VALUE)], [values, 0, np.nan], UNREADABLE
+    )
+
+
+def _split(text: pa.Array) -> _Parts:
+    text = pc.replace_substring_regex(
+        pc.replace_substring_regex(text, r"usd|us\$", "$"), "eur|gbp", "€"
+    )
+    before, digits, exponent, after = pc.extract_regex(text, _PARTS).flatten()
+    return _Parts(digits, exponent, pc.binary_join_element_wise(before, after, ""))
+
+
+def _matches(text: pa.Array, pattern: str) -> Array:
+    return is_true(pc.match_substring_regex(text, pattern))
+
+
+class DecimalMarks:
+    """The decimal mark of each column of one file, learned as the file is read.
+
+    1,5 and 1,234.5 show the mark. 1,234 does not: it follows the rest of its column, else the
+    file's other columns, and if nothing settles it the user is asked.
+    """
+
+    def __init__(self, file: str, separator: str, setting: Mark | None) -> None:
+        self._file, self._separator, self._setting = file, separator, setting
+        self._marks: dict[str, Mark] = {}
+
+    def read(self, name: str, cells: pa.Array) -> Array:
+        return to_numbers(cells, self._setting or self._marks.get(name, "."))
+
+    def learn(self, columns: dict[str, pa.Array]) -> None:
+        """Settle the mark of those columns that show a point or a comma for the first time."""
+        doubts = {}
+        for name, cells in columns.items():
+            if self._setting or name in self._marks or not _may_have_marks(cells):
+                continue
+            mark, doubt = _evidence(as_text(cells))
+            if mark:
+                self._marks[name] = mark
+            elif doubt:
+                doubts[name] = doubt
+        elsewhere = set(self._marks.values())
+        for name, (seen, like_thousands) in doubts.items():
+            if len(elsewhere) == 1:
+                self._marks[name] = next(iter(elsewhere))
+            elif self._separator != ";" and like_thousands == (seen == ","):
+                self._marks[name] = "."
+            else:
+                raise InputError(
+                    f'{self._file}: in "{name}", a number like 1{seen}234 could be about one or '
+                    'about a thousand. Under [files], set decimal = "." or decimal = ",".'
+                )
+
+
+def _may_have_marks(cells: pa.Array) -> bool:
+    data = raw_bytes(cells) if cells.type == pa.string() else b""
+    return b"." in data or b"," in data
+
+
+def _evidence(text: pa.Array) -> tuple[Mark | None, tuple[str, bool] | None]:
+    """The mark that most cells show; else any ambiguous mark, and if it looks like thousands."""
+    marked = _matches(text, r"[.,]\d")
+    digits, _, signs = _split(plain(text.filter(marked).unique()[:_EVIDENCE_ROWS]))
+    point, comma = _matches(digits, _GRAMMAR["."]), _matches(digits, _GRAMMAR[","])
+    dollars = _matches(signs, r"\$")
+    votes = Counter[Mark]({".": (point & (~comma | dollars)).sum(), ",": (comma & ~point).sum()})
+    if votes.total():
+        return votes.most_common(1)[0][0], None
+    unsure = digits.filter(point & comma)
+    if not len(unsure):
+        return None, None
+    # No way of writing decimals gives both 950 and 1,250.
+    like_thousands = _matches(unsure, "0$").any() and _matches(text, r"^\D*[1-9]\d\d\D*$").any()
+    return None, ("," if _matches(unsure, ",").any() else ".", bool(like_thousands))

@@ -1,0 +1,46 @@
+"""The `disparity` command."""
+
+import os
+import signal
+import sys
+
+import typer
+
+from pipelines.cli.commands.check import check
+from pipelines.cli.commands.demo import demo
+from pipelines.cli.commands.init import init
+from pipelines.cli.commands.proxy import proxy
+from pipelines.cli.commands.run import run
+from pipelines.cli.commands.schema import schema
+from pipelines.cli.commands.ui import ui
+from pipelines.cli.console import HomeOption, say
+
+# Without rich, help is quick, and no traceback shows local variables, which may hold names.
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo, init, check, run, proxy, ui, schema):
+    app.command()(command)
+
+
+@app.callback()
+def options(home: HomeOption = None) -> None:
+    """Audit prices and approvals for disparity between groups, even if race is not recorded."""
+    if home:
+        os.environ["DISPARITY_HOME"] = str(home)
+
+
+def main() -> None:
+    # A polite kill unwinds like Ctrl-C, so that drafts are removed and runs are closed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="disparity")
+    except Exception as error:
+        from pipelines.failures import exit_status, explain
+
+        say(f"Error: {explain(error)}")
+        sys.exit(exit_status(error))

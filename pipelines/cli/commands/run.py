@@ -1,0 +1,54 @@
+"""disparity run: bring one audit up to date, and show its findings."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pipelines.cli.console import HomeOption, progress_bars, say
+
+if TYPE_CHECKING:
+    from fairness_core.report import Report
+    from pipelines.cli.runs import Outcome
+
+
+def run(
+    audit: Annotated[Path, typer.Argument(metavar="AUDIT.toml", help="The audit's settings.")],
+    period: Annotated[
+        str | None, typer.Option(metavar="P", help="Only this period, such as 2026-01.")
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the reports as a JSON list, and nothing else.")
+    ] = False,
+    fail_on_disparity: Annotated[
+        bool, typer.Option("--fail-on-disparity", help="Exit with 3 if a disparity is found.")
+    ] = False,
+    home: HomeOption = None,
+) -> None:
+    """Register an audit, and run each period that is missing or stale."""
+    from pipelines.cli.runs import run_audit
+    from pipelines.failures import DISPARITY
+    from pipelines.store.home import Home
+
+    with progress_bars() as progress:
+        outcome = run_audit(Home.open(home), audit, progress, period)
+    if as_json:
+        print(json.dumps([report.model_dump(mode="json") for report in outcome.reports], indent=1))
+    else:
+        show(outcome, outcome.reports)
+    if outcome.reports:
+        say(f"All reports: {outcome.audit.home.index}")
+    found = fail_on_disparity and any(report.has_disparity for report in outcome.reports)
+    raise typer.Exit(outcome.status or (DISPARITY if found else 0))
+
+
+def show(outcome: "Outcome", reports: list["Report"]) -> None:
+    """Print each report's findings, and where its page is."""
+    from rich.console import Console
+
+    from fairness_core.report import terminal_table
+
+    for report in reports:
+        Console().print(terminal_table(report))
+        print(f"Report: {outcome.page(report)}\n")

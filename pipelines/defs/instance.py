@@ -1,0 +1,63 @@
+"""The home's Dagster instance."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import dagster as dg
+from filelock import FileLock, Timeout
+
+from fairness_core.errors import InputError
+from pipelines.store.home import Home
+
+TEMPLATE = Path(__file__).with_name("dagster.yaml")
+
+
+@contextmanager
+def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
+    # Dagster creates its databases on first use, and survives neither a rival nor a kill then.
+    with FileLock(home.locks / "dagster.lock"):
+        if not home.dagster.exists():
+            draft = home.root / ".dagster-draft"
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir(mode=0o700)
+            shutil.copyfile(TEMPLATE, draft / TEMPLATE.name)
+            with dg.DagsterInstance.from_config(str(draft)) as instance:
+                instance.all_instigator_state()
+                instance.all_asset_keys()
+                instance.get_runs_count()
+            draft.rename(home.dagster)
+        try:
+            instance = dg.DagsterInstance.from_config(str(home.dagster))
+        except OSError:
+            raise
+        except Exception as error:  # its text may hold the database's password
+            raise InputError(
+                f"Dagster cannot start from {home.dagster / TEMPLATE.name} "
+                f"({type(error).__name__}). Check the file, that the variables it names are set, "
+                "and that its database is up."
+            ) from None
+        close_killed_runs(home, instance)
+    with instance:
+        yield instance
+
+
+@contextmanager
+def alive(home: Home, run_id: str) -> Iterator[None]:
+    """Show that a run's process lives, by a lock that the system frees if it is killed."""
+    with FileLock(home.locks / f"{run_id}.run", is_singleton=True):
+        yield
+
+
+def close_killed_runs(home: Home, instance: dg.DagsterInstance) -> None:
+    """Mark killed runs as failed. Left as started, they would fill the run queue for good."""
+    for path in home.locks.glob("*.run"):
+        try:
+            with FileLock(path, blocking=False):
+                run = instance.get_run_by_id(path.stem)
+                if run and not run.is_finished:
+                    instance.report_run_failed(run, "The run's process was killed.")
+                path.unlink(missing_ok=True)
+        except Timeout:
+            continue

@@ -1,0 +1,1 @@
+"""What leaves the store: kept reports, their index, and notifications."""

@@ -1,0 +1,1 @@
+"""The home, and making each thing in it once."""

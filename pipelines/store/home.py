@@ -1,0 +1,160 @@
+"""The home folder: its layout, its settings, and the audits registered in it."""
+
+import os
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from anyascii import anyascii
+from pydantic import BaseModel, ValidationError
+
+from fairness_core.errors import InputError
+from fairness_core.spec import Section
+from pipelines.store.entries import FORMAT, digest, write_atomically
+
+_FOLDERS = ("audits", "store", "reports", "outbox", "locks")
+
+
+class HomeSettings(Section):
+    """The optional settings.toml in the home: what all of its audits share."""
+
+    dask_scheduler: str | None = None
+    """Such as "tcp://127.0.0.1:8786". DISPARITY_DASK_SCHEDULER overrides it."""
+    census: dict[Literal["surnames", "first_names", "earlier_surnames"], Path] = {}
+    """Census Bureau name files to use in place of the bundled ones."""
+    name_proxy: dict[str, Any] = {}
+    """Changes to how the LSTM is trained: the fields of `fairness_core.proxy.Training`."""
+
+
+class Registration(BaseModel):
+    """An audit that the UI and the daemon know about."""
+
+    format: Literal[1] = FORMAT
+    name: str
+    settings: Path
+    cron: str
+    """Kept so that it is tried on Dagster only when it changes."""
+
+    @property
+    def slug(self) -> str:
+        """The name, made safe for a folder and an asset key."""
+        if re.fullmatch(r"[A-Za-z][\w-]{0,59}", self.name, re.ASCII):
+            return self.name
+        words = re.findall(r"[a-z0-9]+", anyascii(self.name).lower())
+        return "-".join(["audit", *words])[:50] + "-" + digest(self.name)[:6]
+
+    @property
+    def identifier(self) -> str:
+        """The name, made safe for a Dagster job."""
+        return self.slug.lower().replace("-", "_")
+
+
+@dataclass(frozen=True)
+class Home:
+    """Everything that the product keeps, readable by its owner alone."""
+
+    root: Path
+
+    @classmethod
+    def open(cls, path: Path | None = None) -> "Home":
+        """The home at `path`, else at DISPARITY_HOME, else ./.disparity. It is made if absent."""
+        root = Path(path or os.environ.get("DISPARITY_HOME") or ".disparity").expanduser().resolve()
+        try:
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # A folder that holds other things is not ours to close; our folders in it are.
+            if {child.name for child in root.iterdir()} <= {"settings.toml"}:
+                root.chmod(0o700)
+                (root / ".gitignore").write_text("*\n")
+            for name in _FOLDERS:
+                (root / name).mkdir(mode=0o700, exist_ok=True)
+        except (FileExistsError, NotADirectoryError, PermissionError) as error:
+            raise InputError(
+                f"{root} cannot be the home ({error.strerror}). Name a folder that you can "
+                "write to with --home."
+            ) from None
+        return cls(root)
+
+    @property
+    def store(self) -> Path:
+        return self.root / "store"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @property
+    def index(self) -> Path:
+        return self.reports / "index.html"
+
+    @property
+    def outbox(self) -> Path:
+        return self.root / "outbox"
+
+    @property
+    def locks(self) -> Path:
+        return self.root / "locks"
+
+    @property
+    def dagster(self) -> Path:
+        return self.root / "dagster"
+
+    @property
+    def settings_file(self) -> Path:
+        return self.root / "settings.toml"
+
+    @cached_property
+    def settings(self) -> HomeSettings:
+        path = self.settings_file
+        try:
+            text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
+            return HomeSettings.model_validate(tomllib.loads(text))
+        except ValidationError as error:
+            raise self.refusal(error) from None
+        except ValueError as error:
+            raise InputError(f"{path} is not valid TOML: {error}.") from None
+
+    @property
+    def dask_scheduler(self) -> str | None:
+        return os.environ.get("DISPARITY_DASK_SCHEDULER", self.settings.dask_scheduler) or None
+
+    def refusal(self, error: ValidationError, *section: str) -> InputError:
+        """What is wrong with settings.toml."""
+        problem = error.errors()[0]
+        key = ".".join(map(str, [*section, *problem["loc"]])).removesuffix(".[key]")
+        return InputError(f"{self.settings_file}: {key}: {problem['msg']}. Mend or remove it.")
+
+    def registrations(self) -> list[Registration]:
+        """The registered audits. A file that is no registration is passed over."""
+        found = []
+        for path in sorted((self.root / "audits").glob("*.json")):
+            try:
+                found.append(Registration.model_validate_json(path.read_bytes()))
+            except ValidationError:
+                continue
+        return found
+
+    def registered(self, audit: Registration) -> Registration | None:
+        """The earlier registration under the same name, if there is one."""
+        for other in self.registrations():
+            if other.name == audit.name:
+                return other
+            if other.identifier == audit.identifier:
+                raise InputError(
+                    f'{audit.settings}: the name "{audit.name}" is too like that of the audit '
+                    f'"{other.name}" in this home. Change `name`.'
+                )
+        return None
+
+    def register(self, audit: Registration) -> None:
+        """Add the audit, in place of any that has its name or its settings file."""
+        for other in self.registrations():
+            if other.settings == audit.settings and other.name != audit.name:
+                self._registration_file(other).unlink(missing_ok=True)
+        if self.registered(audit) != audit:
+            write_atomically(self._registration_file(audit), audit.model_dump_json(indent=1))
+
+    def _registration_file(self, audit: Registration) -> Path:
+        return self.root / "audits" / f"{audit.slug}.json"

@@ -1,0 +1,75 @@
+"""Records without a usable name."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairness_core import audit
+from fairness_core.data import columns as c
+from fairness_core.report.summary import summarize
+from fairness_core.synthetic.scenarios import Scenario
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+@pytest.fixture(scope="module")
+def people():
+    drawn = Scenario(gaps={"black": 80}).draw(8000, np.random.default_rng(0))
+    kept = {c.SURNAME: "last", c.FIRST_NAME: "first", c.OUTCOME: "price", c.FEATURE + "a": "a"}
+    return drawn[list(kept)].rename(columns=kept).assign(kind="person")
+
+
+@pytest.fixture(scope="module")
+def firms():
+    prices = np.random.default_rng(1).normal(9000, 2000, 700)
+    return pd.DataFrame(
+        {"last": "Acme Freight LLC", "price": prices, "a": prices % 1, "kind": "firm"}
+    )
+
+
+@pytest.fixture(scope="module")
+def by_name(name_proxy):
+    def run(frame, first_name="first", **settings):
+        return audit(
+            frame,
+            outcome="price",
+            favourable="low",
+            surname="last",
+            first_name=first_name,
+            features=["a"],
+            settings={"model": {"max_epochs": 2, "draws": 6}} | settings,
+            name_proxy=name_proxy,
+        )
+
+    return run
+
+
+def test_dear_businesses_change_no_figure_and_get_no_verdict(by_name, people, firms):
+    alone, mixed = by_name(people), by_name(pd.concat([people, firms]), segments=["kind"])
+    for measure in ("raw_gap", "adjusted_gap"):
+        expected, found = (report.headline(measure, "black") for report in (alone, mixed))
+        assert found.estimate == pytest.approx(expected.estimate, abs=1)
+        assert found.low == pytest.approx(expected.low, abs=1)
+    verdicts = [{(f.measure, f.group): f.verdict for f in r.findings} for r in (alone, mixed)]
+    assert verdicts[0] == verdicts[1]
+    [segment] = [segment for segment in mixed.segments if segment.value == "firm"]
+    assert {finding.verdict for finding in segment.findings} == {"inconclusive"}
+
+
+def test_a_few_people_do_not_stand_for_a_segment_of_firms(by_name, people, firms):
+    traders = people.head(2000).assign(kind="firm")
+    report = by_name(pd.concat([people.tail(6000), traders, *[firms] * 10]), segments=["kind"])
+    [segment] = [segment for segment in report.segments if segment.value == "firm"]
+    assert all("a person's name" in finding.reason for finding in segment.findings)
+
+
+def test_a_blank_column_of_first_names_is_like_none(by_name, people):
+    blank, none = by_name(people.assign(first="")), by_name(people, first_name=None)
+    expected, found = (report.headline("raw_gap", "black") for report in (none, blank))
+    assert (found.estimate, found.low) == pytest.approx((expected.estimate, expected.low))
+
+
+def test_a_verdict_on_the_named_few_says_so(by_name, people):
+    hidden = people.assign(last="UNKNOWN", first="")
+    report = by_name(pd.concat([people, hidden, hidden]))
+    assert any("usable name" in caution for caution in summarize(report).cautions)

@@ -1,0 +1,120 @@
+"""Records on which a plain analysis is sure and wrong."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairness_core import audit
+from fairness_core.data import columns as c
+from fairness_core.data.table import Table
+from fairness_core.inference.verdicts import span
+from fairness_core.measures.raw import outcome_means
+from fairness_core.membership.model import find_membership
+from fairness_core.proxy import GROUPS
+from fairness_core.report.summary import summarize
+from fairness_core.synthetic.scenarios import Scenario
+
+QUICK = {"model": {"max_epochs": 3, "draws": 6}}
+GIVEN = {group: c.PROBABILITY + group for group in GROUPS}
+
+
+@pytest.fixture(scope="module")
+def people():
+    return Scenario(place_effect=60).draw(12_000, np.random.default_rng(0))
+
+
+def by_race(frame, **arguments):
+    return audit(frame, favourable="low", reported_group="race", settings=QUICK, **arguments)
+
+
+def failed(checks):
+    return {check.name for check in checks if not check.passed}
+
+
+def test_a_code_for_never_does_not_blind_the_adjustment():
+    rng, n = np.random.default_rng(0), 6000
+    black = rng.random(n) < 0.3
+    months, never = rng.normal(40 + 8 * black, 10).round(), rng.random(n) < 0.02
+    frame = pd.DataFrame(
+        {
+            "race": np.where(black, "black", "white"),
+            "months": np.where(never, 999, months),
+            "price": 1300 - 8 * np.where(never, 40, months) + 70 * black + rng.normal(0, 50, n),
+        }
+    )
+    report = by_race(frame, outcome="price", features=["months"])
+    assert report.headline("adjusted_gap", "black").estimate == pytest.approx(70, abs=6)
+
+
+def test_hundreds_of_thin_territories_do_not_hide_a_gap():
+    rng, n = np.random.default_rng(0), 2000
+    territory, mix = rng.integers(600, size=n), rng.beta(1, 2, 600)
+    black = rng.random(n) < mix[territory]
+    frame = pd.DataFrame(
+        {
+            "race": np.where(black, "black", "white"),
+            "territory": [f"T{code}" for code in territory],
+            "price": 1200 - 600 * mix[territory] + 70 * black + rng.normal(0, 50, n),
+        }
+    )
+    report = by_race(frame, outcome="price", features=["territory"])
+    [finding] = [finding for finding in report.findings if finding.measure == "adjusted_gap"]
+    assert finding.verdict == "inconclusive"
+    assert "records_per_term" in failed(report.checks)
+
+
+def test_small_groups_with_a_skewed_outcome_are_still_covered(make_spec):
+    rng, covered, spec = np.random.default_rng(0), 0, make_spec()
+    groups = np.repeat(["white", "black"], [4000, 60])
+    for _ in range(100):
+        claims = (rng.random(len(groups)) < 0.05) * rng.lognormal(0, 1, len(groups))
+        table = Table.of(pd.DataFrame({c.OUTCOME: claims, c.REPORTED_GROUP: groups}))
+        mean = outcome_means(table, find_membership(table, spec), spec)[c.OUTCOME, "black"]
+        low, high = span(mean)
+        covered += low < 0.05 * np.exp(0.5) < high
+    assert covered >= 93
+
+
+def test_rare_denials_at_four_times_the_rate_get_a_caution():
+    rng, black = np.random.default_rng(0), np.arange(20_000) < 6000
+    denied = rng.random(len(black)) < np.where(black, 0.04, 0.01)
+    frame = pd.DataFrame({"race": np.where(black, "black", "white"), "denied": denied.astype(int)})
+    summary = summarize(by_race(frame, outcome="denied", kind="binary"))
+    assert summary.headline == "No material disparity found, but read the cautions"
+    assert "times the odds" in summary.cautions[0]
+
+
+def test_probabilities_made_with_place_get_no_verdict_where_place_matters(people):
+    settings = QUICK | {"columns": {"zip": c.ZIP}}
+    report = audit(
+        people, outcome=c.OUTCOME, favourable="low", probabilities=GIVEN, settings=settings
+    )
+    assert "place_independence" in failed(report.checks)
+    assert {finding.verdict for finding in report.findings} == {"inconclusive"}
+
+
+def test_labels_given_as_probabilities_get_a_caution(people):
+    labels = people.copy()
+    labels[list(GIVEN.values())] = np.eye(6)[people[list(GIVEN.values())].to_numpy().argmax(1)]
+    report = audit(labels, outcome=c.OUTCOME, favourable="low", probabilities=GIVEN, settings=QUICK)
+    assert any("understated" in caution for caution in summarize(report).cautions)
+
+
+def reporting(people, chance, make_spec):
+    reports = np.random.default_rng(1).random(len(people)) < chance
+    frame = people.assign(**{c.REPORTED_GROUP: people["group"].where(reports)})
+    return find_membership(Table.of(frame), make_spec())
+
+
+def test_reports_are_not_used_if_the_few_denied_never_give_one(people, make_spec):
+    denied = people[c.OUTCOME] > people[c.OUTCOME].quantile(0.97)
+    found = reporting(people.assign(outcome=denied * 1.0), 0.3 * ~denied, make_spec)
+    assert (found.kind, failed(found.checks)) == ("proxied", {"response_overlap"})
+
+
+def test_reporting_that_follows_the_group_is_caught(people, make_spec):
+    assert not failed(reporting(people, 0.2, make_spec).checks)
+    chance = people["group"].map({"black": 0.08, "api": 0.0}).fillna(0.2)
+    found = reporting(people, chance, make_spec)
+    assert failed(found.checks) == {"response_balance"}
+    assert found.doubt("api") and not found.doubt("black", "white")

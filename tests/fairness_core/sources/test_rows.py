@@ -1,0 +1,243 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairness_core.errors import InputError
+from fairness_core.sources import canonical, store
+from fairness_core.sources.formats import delimited
+
+NO_NAMES = {"surname": None, "reported_group": "group"}
+
+
+def spoil(book, column, values):
+    book = book.astype({column: object})
+    for row, value in values.items():
+        book.loc[row, column] = value
+    return book
+
+
+def test_unusable_rows_are_listed_with_line_and_reason(read, book):
+    book = spoil(book, "premium", {0: None, 1: "Zyzzyx"})
+    book = spoil(spoil(book, "quoted_on", {2: "soon"}), "policy_id", {4: 70_003})
+    book = spoil(book, "territory", {5: "a@b"})
+    result = read(book.to_csv(index=False).replace("a@b", "a,b"))
+    assert result.set_aside.fillna("").to_numpy().tolist() == [
+        ["in/a.csv", 2, "2026-01", 'the outcome "premium" is missing'],
+        ["in/a.csv", 3, "2026-01", 'the outcome "premium" is not a number'],
+        ["in/a.csv", 4, "", '"quoted_on" is missing or no date in a month'],
+        ["in/a.csv", 6, "2026-01", 'a duplicate of an earlier "policy_id" in the period'],
+        ["in/a.csv", 7, "2026-01", "more cells than the header"],
+    ]
+    summary = result.summary
+    assert (summary.read, summary.audited, summary.periods["2026-01"].set_aside) == (120, 115, 4)
+    assert summary.set_aside_share("2026-02") == pytest.approx(1 / 120)
+    assert "Zyzzyx" not in summary.model_dump_json() and "70003" not in summary.model_dump_json()
+
+
+@pytest.mark.parametrize("label", ["Total", ""])
+def test_a_sheets_total_is_no_record(read, book, label):
+    text = book.to_csv(index=False) + f"{label},,,,,,,{book['premium'].sum():.2f}\n"
+    result = read(text, columns={"date": None})
+    assert result.summary.periods["all"].reasons == {"a row of totals": 1}
+
+
+def test_a_category_called_average_is_a_record(read, book):
+    book.insert(0, "credit", ["Good", "Average"] * 60)
+    assert read(book).summary.audited == 120
+
+
+def test_a_repeated_header_is_no_decision(read, book):
+    book = book.assign(premium=["Approved", "Denied"] * 60)
+    text = book[:60].to_csv(index=False) + book[60:].to_csv(index=False)
+    result = read(text, outcome={"positive": "approved"}, columns={"date": None})
+    assert result.rows["outcome"].tolist() == [1, 0] * 60
+
+
+def test_ids_may_repeat_across_periods_but_not_across_files(read, book):
+    renewed = book.assign(quoted_on="2027-01-01")
+    result = read({"a.csv": book, "b.csv": renewed, "copy.csv": book})
+    assert result.summary.audited == 240 and set(result.set_aside["file"]) == {"in/copy.csv"}
+    assert "duplicates of one file" in result.notices
+
+
+def test_missing_ids_are_no_duplicates(read, book):
+    assert read(book.assign(policy_id=["", "N/A"] * 60)).summary.audited == 120
+
+
+def test_a_new_month_and_late_truth_leave_other_hashes_alone(read, book):
+    march = book.assign(quoted_on="2026-03-09")
+    before = read({"a.csv": book})
+    waiting = read({"a.csv": book, "b.csv": march.drop(columns="had_claim")})
+    arrived = read({"a.csv": book, "b.csv": march})
+    assert waiting.summary.periods["2026-01"] == before.summary.periods["2026-01"]
+    assert 'lacking "had_claim"' in waiting.notices
+    assert [r.summary.periods["2026-03"].with_truth for r in (waiting, arrived)] == [0, 120]
+    changed = waiting.hashes["2026-03"].items() ^ arrived.hashes["2026-03"].items()
+    assert {column for column, _ in changed} == {"truth"}
+
+
+def test_blocks_do_not_depend_on_files_chunks_or_waiting_on_disk(read, book, monkeypatch):
+    monkeypatch.setattr(store, "BLOCK_ROWS", 28)
+    whole = read(book)
+    monkeypatch.setattr(store, "MAX_WAITING_BYTES", 1500)
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 900)
+    pieces = read({"a.csv": book[:45], "b.csv": book[45:]})
+    assert pieces.hashes == whole.hashes
+    pd.testing.assert_frame_equal(pieces.rows, whole.rows)
+    assert [len(pd.read_parquet(part)) for part in sorted(pieces.out.glob("*/*"))] == [
+        28,
+        28,
+        8,
+        28,
+        28,
+    ]
+
+
+def test_a_stray_word_leaves_a_feature_numeric(read, book):
+    result = read(
+        {"a.csv": book, "b.csv": spoil(book[:2], "miles", {0: "lots", 1: "n/a"})},
+        columns={"id": None},
+    )
+    assert result.summary.categorical == ["territory"]
+    assert result.rows["feature:miles"].isna().sum() == 2
+    assert (
+        '"miles" is not a number, and is taken as missing: 1 row, in in/b.csv, line 2'
+        in result.notices
+    )
+
+
+def test_codes_are_categories_in_every_file(read, book):
+    files = {
+        "a.csv": book[:60].assign(territory=[1.0, 2.0] * 30),
+        "b.csv": book[60:].assign(territory=["01", "A", "a "] * 20),
+    }
+    result = read(files)
+    assert set(result.rows["feature:territory"]) == {"1", "2", "A"}
+    assert "mixes numbers and words" in result.notices
+
+
+def test_codes_that_are_read_as_amounts_get_a_notice(read, book):
+    notices = read(book.assign(territory=[11, 52, 73] * 40)).notices
+    assert '"territory" is read as an amount' in notices
+    assert '"miles"' not in notices
+
+
+def test_a_feature_is_judged_by_its_first_values_however_late(read, book, monkeypatch):
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 900)
+    book["territory"] = book["territory"].where(book.index > 100)
+    assert read(book).rows["feature:territory"].count() == 19
+
+
+def test_yes_and_no_in_a_feature_equal_one_and_zero(read, book):
+    words, digits = (book.assign(territory=values * 60) for values in (["Yes", "no"], [1, 0]))
+    assert read(words).hashes == read(digits).hashes
+
+
+@pytest.mark.parametrize(
+    ("change", "more", "says"),
+    [
+        ({"premium": 5}, {}, "never varies"),
+        ({"premium": ["Approved", "Denied"] * 60}, {}, r'not numeric.*"Denied".*"binary"'),
+        ({"premium": ["A", "D"] * 60}, {"outcome": {"kind": "binary"}}, "Set outcome.positive"),
+        ({"premium": ["A", "D"] * 60}, {"outcome": {"positive": "yes"}}, "Check outcome.positive"),
+        ({"premium": None}, {}, "every row was set aside.*missing: 120 rows"),
+        ({"had_claim": [0, 1, 2] * 40}, {}, "must be 0, 1"),
+        ({"miles": range(120)}, {}, "like an id"),
+        ({"territory": [f"P{n}" for n in range(120)]}, {}, "like an id"),
+        ({"who": [f"P{n}" for n in range(120)]}, {"segments": ["who"]}, "out of segments"),
+        ({"group": [f"P{n}" for n in range(120)]}, {"columns": NO_NAMES}, "more than 50"),
+        ({"group": ["F", "M"] * 60}, {"columns": NO_NAMES}, 'reference_group.*are "F", "M"'),
+        ({"group": "white"}, {"columns": NO_NAMES}, "holds one group"),
+    ],
+)
+def test_what_cannot_be_audited_is_refused(read, book, change, more, says):
+    with pytest.raises(InputError, match=says):
+        read(book.assign(**change), **more)
+
+
+def test_too_many_levels_are_refused(read, book, monkeypatch):
+    monkeypatch.setattr(canonical, "MAX_LEVELS", 1)
+    with pytest.raises(InputError, match=r"limit for columns\.features"):
+        read(book)
+
+
+def test_day_and_month_are_never_guessed(read, book):
+    unsure = book.assign(quoted_on="01/02/2026")
+    with pytest.raises(InputError, match="date_order"):
+        read(unsure)
+    assert list(read(unsure, files={"date_order": "dmy"}).hashes) == ["2026-02"]
+    assert list(read(unsure, period="year").hashes) == ["2026"]
+    beside = read({"a.csv": unsure, "b.csv": book.assign(quoted_on="25/03/2026")})
+    assert list(beside.hashes) == ["2026-02", "2026-03"]
+    with pytest.raises(InputError, match="month first and dates with the day first"):
+        read(book.assign(quoted_on=["01/02/2026", "25/03/2026", "03/25/2026"] * 40))
+
+
+@pytest.mark.parametrize(
+    ("separator", "amounts"),
+    [(";", ["1.234", "2.345"]), (",", ["1,234", "2,345"]), (",", ["1.250", "950"])],
+)
+def test_a_thousands_mark_is_never_guessed(read, book, separator, amounts):
+    text = book.assign(premium=amounts * 60).to_csv(index=False, sep=separator)
+    with pytest.raises(InputError, match=r'"premium".*decimal = "\."'):
+        read(text)
+    readings = {read(text, files={"decimal": mark}).rows["outcome"][0] for mark in ".,"}
+    assert max(readings) == pytest.approx(1000 * min(readings))
+
+
+@pytest.mark.parametrize(
+    ("amounts", "first"),
+    [(["1.234", "2.345"], 1.234), (["1,250", "950"], 1250), (["$1,234", "$2,345"], 1234)],
+)
+def test_ordinary_amounts_need_no_setting(read, book, amounts, first):
+    assert read(book.assign(premium=amounts * 60)).rows["outcome"][0] == first
+
+
+def test_a_sheets_true_numbers_ignore_the_decimal_setting(read, book):
+    book = spoil(book, "premium", {0: "1.234,5", 1: 1.234})
+    result = read({"a.xlsx": book.to_excel}, files={"decimal": ","})
+    assert result.rows["outcome"][:2].tolist() == [1234.5, 1.234]
+
+
+def test_reported_words_become_the_proxys_groups(read, book):
+    words = ["CAUCASIAN", "b", "Asian", "Declined to state", ""] * 23 + ["Martian"] * 5
+    result = read(
+        book.assign(group=words), columns={"reported_group": "group"}, group_names={"B": "Black"}
+    )
+    assert result.summary.groups == {"Martian": 5, "api": 23, "black": 23, "white": 23}
+    assert result.summary.audited == 120 and '"Martian" maps to no group' in result.notices
+
+
+def test_many_unmapped_words_stop_only_a_partly_reported_audit(read, book):
+    columns = {"reported_group": "group"}
+    assert (
+        read(book.assign(group=["white", "Other"] * 60), columns=columns).summary.groups["Other"]
+        == 60
+    )
+    partly = book.assign(group=["white", "Other", ""] * 40)
+    with pytest.raises(InputError, match=r'"Other".*group_names'):
+        read(partly, columns=columns)
+    assert read(partly, columns=columns, group_names={"other": ""}).summary.groups == {"white": 40}
+
+
+def test_without_names_any_attribute_is_a_group_and_every_row_needs_one(read, book):
+    book = book.assign(group=["Male", "Female", "FEMALE", "Female", "unknown"] * 24)
+    summary = read(book, columns=NO_NAMES, reference_group="male").summary
+    assert summary.groups == {"Female": 72, "male": 24} and summary.read - summary.audited == 24
+
+
+def test_given_probabilities_are_scaled_and_unfit_ones_set_aside(read, book):
+    book = book.assign(
+        w=[0.6, 75, None, -0.1, 0.9] + [1] * 115, b=[0.2, 25, None, 1.1, 0.9] + [None] * 115
+    )
+    result = read(book, columns={"surname": None, "probabilities": {"White": "w", "Black": "b"}})
+    assert np.allclose(
+        result.rows[["given:White", "given:Black"]][:3], [[0.75, 0.25], [0.75, 0.25], [1, 0]]
+    )
+    assert result.set_aside["line"].tolist() == [4, 5, 6]
+
+
+def test_unusable_places_are_counted(read, book):
+    result = read(spoil(book, "zip", {0: "K1A 0B1", 1: "n/a"}))
+    assert result.rows["zip"].isna().sum() == 2
+    assert '"zip" is no ZIP code, and is taken as missing: 1 row' in result.notices
