@@ -14,7 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from fairness_core.spelling import PROXY_GROUPS, fold, listing, match_group
+from fairness_core.group_words import PROXY_GROUPS, match_group
+from fairness_core.spelling import fold, listing
 from fairness_core.toml_settings import Choice, Section, Text, Texts, Word, read_toml, validate
 
 MAX_FEATURES = 200

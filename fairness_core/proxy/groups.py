@@ -6,7 +6,7 @@ import numpy as np
 
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
-from fairness_core.spelling import PROXY_GROUPS
+from fairness_core.group_words import PROXY_GROUPS
 
 GROUPS = list(PROXY_GROUPS)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from fairness_core.errors import InputError
+from fairness_core.group_words import usual_group
 from fairness_core.sources.canonical import MAX_LEVELS
 from fairness_core.sources.formats.header import is_heading
 from fairness_core.sources.formats.source import Source
@@ -19,7 +20,7 @@ from fairness_core.sources.values.dates import ORDERS, Span, is_ambiguous, shown
 from fairness_core.sources.values.numbers import to_numbers
 from fairness_core.sources.values.words import is_answer
 from fairness_core.spec import MAX_FEATURES, MAX_GROUPS
-from fairness_core.spelling import fold, usual_group
+from fairness_core.spelling import fold
 
 _PERSON = "(customer|cust|applicant|borrower|insured|policy ?holder|client|member|driver|employee)"
 # Patterns are searched in a column's name as lower-case words. Earlier ones are surer.

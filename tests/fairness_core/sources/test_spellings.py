@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fairness_core.group_words import usual_group
 from fairness_core.sources.values.cells import UNREADABLE, to_flags, to_tracts, to_zips
 from fairness_core.sources.values.dates import to_periods
 from fairness_core.sources.values.numbers import to_numbers
-from fairness_core.spelling import usual_group
 
 
 def parsed(parse, table, *arguments):

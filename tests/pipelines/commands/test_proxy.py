@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from fairness_core.spelling import PROXY_GROUPS
+from fairness_core.group_words import PROXY_GROUPS
 from pipelines.cli.app import app
 
 ROWS = [

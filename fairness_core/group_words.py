@@ -1,0 +1,37 @@
+"""The words that people use for racial and ethnic groups, and which group each means."""
+
+import re
+from collections.abc import Iterable
+
+from fairness_core.spelling import fold
+
+# Only words that mean one group. "Other", "Indian", "Native" and "American" do not.
+_GROUP_WORDS = {
+    "white": "caucasian|white caucasian",
+    "black": "african american|black african american|african american black",
+    "hispanic": "latino|latina|latinx|latine|hispanic latino|hispanic latinx|latino hispanic",
+    "api": "asian|asian american|pacific islander|asian pacific islander|asian pac islander|aapi"
+    "|native hawaiian|native hawaiian other pacific islander|native hawaiian pacific islander|nhpi",
+    "aian": "native american|american indian|alaska native|american indian alaska native"
+    "|american indian alaskan native|amer indian eskimo|ai an",
+    "multiracial": "multi racial|biracial|mixed|mixed race|two more races|two more|2 more races",
+}
+_USUAL = {
+    word: group for group, words in _GROUP_WORDS.items() for word in [group, *words.split("|")]
+}
+_FILLER = re.compile(r"\b((non|not) hispanic( or latino)?|nh|or|and|alone)\b")
+PROXY_GROUPS = tuple(_GROUP_WORDS)
+
+
+def usual_group(word: str) -> str | None:
+    """The proxy's group that `word` plainly means, if there is one."""
+    plain = " ".join(re.findall(r"[^\W_]+", word.casefold()))
+    return _USUAL.get(" ".join(_FILLER.sub("", plain).split()))
+
+
+def match_group(word: str, groups: Iterable[str]) -> str | None:
+    """The one of `groups` that `word` means, by its spelling or else by its usual sense."""
+    groups = list(groups)
+    same = [group for group in groups if fold(group) == fold(word)]
+    alike = [group for group in groups if usual_group(group) == (usual_group(word) or "")]
+    return same[0] if same else alike[0] if len(alike) == 1 else None
