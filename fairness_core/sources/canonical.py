@@ -1,4 +1,4 @@
-"""A block of a user's cells to the canonical columns, with the reason for each row left out."""
+"""A batch of a user's cells to the canonical columns, with the reason for each row left out."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from fairness_core.data import columns as stored
 from fairness_core.data.table import Array
 from fairness_core.sources.duplicates import SeenIds
-from fairness_core.sources.formats.source import Block, Source
+from fairness_core.sources.formats.source import Batch, Source
 from fairness_core.sources.inputs import Cells, Inputs
 from fairness_core.sources.layout_rows import repeats_header, totals
 from fairness_core.sources.profiles import Kind
@@ -41,7 +41,7 @@ Masks = dict[str, Array]
 
 @dataclass(frozen=True)
 class Converted:
-    """One block. Masks cover all of its rows; the table has only those that are kept."""
+    """One batch. Masks cover all of its rows; the table has only those that are kept."""
 
     table: pa.Table
     lines: Array
@@ -52,7 +52,7 @@ class Converted:
 
 
 class Converter:
-    """Converts the blocks of one audit, remembering the ids and words that it has met."""
+    """Converts the batches of one audit, remembering the ids and words that it has met."""
 
     def __init__(self, spec: AuditSpec, inputs: Inputs, kinds: dict[str, Kind]) -> None:
         self._spec, self._columns, self._inputs, self._kinds = spec, spec.columns, inputs, kinds
@@ -76,17 +76,17 @@ class Converter:
             for column, name, limit, key in uses
         }
 
-    def convert(self, source: Source, block: Block, cells: Cells) -> Converted:
+    def convert(self, source: Source, batch: Batch, cells: Cells) -> Converted:
         marks = self._marks.setdefault(
             source.name, DecimalMarks(source.name, source.separator, self._spec.files.decimal)
         )
         marks.learn({name: cells[name] for name in self._numeric_names()})
         periods, outcome = self._periods(source, cells), self._outcome(cells, marks)
         given = self._given(cells, marks)
-        reasons, kept = self._screen(source, block, cells, periods, outcome, given)
+        reasons, kept = self._screen(source, batch, cells, periods, outcome, given)
         remarks = {
             "Fewer cells than the header, with the last taken as empty": np.isin(
-                block.lines, block.too_short
+                batch.lines, batch.too_short
             )[kept]
         }
         if not kept.all():
@@ -105,7 +105,7 @@ class Converter:
         features = stored.family(stored.FEATURE, self._kinds)
         order = [*(column for column in columns if column not in features), *features]
         return Converted(
-            pa.table(columns).select(order), block.lines, periods, kept, reasons, remarks
+            pa.table(columns).select(order), batch.lines, periods, kept, reasons, remarks
         )
 
     def _numeric_names(self) -> list[str]:
@@ -160,7 +160,7 @@ class Converter:
     def _screen(
         self,
         source: Source,
-        block: Block,
+        batch: Batch,
         cells: Cells,
         periods: pa.Array,
         outcome: Array,
@@ -170,9 +170,9 @@ class Converter:
         columns, name = self._columns, self._spec.outcome.column
         due = "a number" if self._spec.outcome.kind == "continuous" else "yes or no"
         faults = {
-            "more cells than the header": np.isin(block.lines, block.too_long),
-            "a repeat of the header": repeats_header(block, source.header),
-            "a row of totals": totals(block, outcome),
+            "more cells than the header": np.isin(batch.lines, batch.too_long),
+            "a repeat of the header": repeats_header(batch, source.header),
+            "a row of totals": totals(batch, outcome),
             f'"{columns.date}" is missing or no date in a {self._spec.period}': ~is_true(
                 periods.is_valid()
             ),

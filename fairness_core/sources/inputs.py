@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from fairness_core.sources.formats.header import locate
-from fairness_core.sources.formats.source import Block, Source
+from fairness_core.sources.formats.source import Batch, Source
 from fairness_core.sources.profiles import Profile
 from fairness_core.sources.values.dates import Order, order_needed, shown_order
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import fold, listing
 
 Cells = dict[str, pa.Array]
-"""A block's columns, by the names that the settings give them."""
+"""A batch's columns, by the names that the settings give them."""
 
 _SAMPLE_ROWS = 50_000
 
@@ -45,18 +45,18 @@ class Inputs:
         self._positions = {s.name: locate(s.header, wanted, s.name, late) for s in sources}
         self._shown_order = cache(self._scan_order)
 
-    def blocks(
+    def batches(
         self, source: Source, names: Sequence[str] | None = None
-    ) -> Iterator[tuple[Block, Cells]]:
-        """A source's blocks. Each also has the first column, where a sheet labels its totals."""
+    ) -> Iterator[tuple[Batch, Cells]]:
+        """A source's batches. Each also has the first column, where a sheet labels its totals."""
         positions = self._positions[source.name]
         names = list(wanted_columns(self._spec)) if names is None else names
-        for block in source.blocks([0, *(positions[name] for name in names if name in positions)]):
-            absent = pa.nulls(len(block.lines), pa.string())
+        for batch in source.batches([0, *(positions[name] for name in names if name in positions)]):
+            absent = pa.nulls(len(batch.lines), pa.string())
             yield (
-                block,
+                batch,
                 {
-                    name: block.cells[positions[name]] if name in positions else absent
+                    name: batch.cells[positions[name]] if name in positions else absent
                     for name in names
                 },
             )
@@ -67,10 +67,10 @@ class Inputs:
         rows = max(_SAMPLE_ROWS // len(self.sources), 1000)
         for source in self.sources:
             waiting = set(names)
-            for _, cells in self.blocks(source, names):
+            for _, cells in self.batches(source, names):
                 for name in list(waiting):
                     if len(filled := cells[name].drop_null()):
-                        # Runs from all over the block, in case the file is sorted by this column.
+                        # Runs from all over the batch, in case the file is sorted by this column.
                         step = -(-len(filled) // rows)
                         samples[name].append(
                             filled.filter(np.arange(len(filled)) // 100 % step == 0)
@@ -94,7 +94,7 @@ class Inputs:
 
     def _scan_order(self, index: int) -> Order | None:
         source, name = self.sources[index], str(self._spec.columns.date)
-        dates = (cells[name] for _, cells in self.blocks(source, [name]))
+        dates = (cells[name] for _, cells in self.batches(source, [name]))
         return shown_order(dates, f'{source.name}: "{name}"')
 
     def differences(self) -> list[str]:

@@ -111,15 +111,15 @@ def _read(
     steps = _STEPS_PER_FILE * len(sources)
     for index, source in enumerate(sources):
         empty = True
-        for block, cells in inputs.blocks(source):
+        for batch, cells in inputs.batches(source):
             with readable(source.name):
-                converted = converter.convert(source, block, cells)
+                converted = converter.convert(source, batch, cells)
             by_period, left_out = tally.add(source.name, converted)
             for period, rows in by_period.items():
                 store.add(period, rows)
             if len(left_out):
                 set_aside(left_out)
-            progress("Reading records", int(_STEPS_PER_FILE * (index + block.done)), steps)
+            progress("Reading records", int(_STEPS_PER_FILE * (index + batch.done)), steps)
             empty = False
         notices += [f"{source.name} is empty below its header."] if empty else []
     refuse_the_unusable(tally, spec, files)

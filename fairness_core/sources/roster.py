@@ -36,22 +36,22 @@ class Roster:
 
     def people(self) -> pd.DataFrame:
         """The canonical names and places of every row, in order."""
-        blocks = [block for source in self._sources for block in self._people(source)]
-        if not blocks:
+        batches = [batch for source in self._sources for batch in self._people(source)]
+        if not batches:
             raise InputError(f"{self._sources[0].name} is empty below its header.")
-        return pa.concat_tables(blocks).to_pandas()
+        return pa.concat_tables(batches).to_pandas()
 
     def _people(self, source: Source) -> Iterator[pa.Table]:
-        for block in source.blocks(list(self._positions.values())):
-            if len(block.too_long):
+        for batch in source.batches(list(self._positions.values())):
+            if len(batch.too_long):
                 raise InputError(
-                    f"{source.name}, line {block.too_long[0]:,} has more cells than the header. "
+                    f"{source.name}, line {batch.too_long[0]:,} has more cells than the header. "
                     "Put quotes around any cell that has the separator in it."
                 )
             with readable(source.name):
                 yield pa.table(
                     {
-                        column: _PARSERS.get(column, as_text)(block.cells[index])
+                        column: _PARSERS.get(column, as_text)(batch.cells[index])
                         for column, index in self._positions.items()
                     }
                 )
@@ -65,11 +65,11 @@ class Roster:
         """Every row as it was written, followed by its row of `added`."""
         start = 0
         for source in self._sources:
-            for block in source.blocks():
-                rows = added.iloc[start : start + len(block.lines)]
+            for batch in source.batches():
+                rows = added.iloc[start : start + len(batch.lines)]
                 extra = pa.Table.from_pandas(rows, preserve_index=False)
                 columns = [
-                    *block.cells.values(),
+                    *batch.cells.values(),
                     *(column.combine_chunks() for column in extra.columns),
                 ]
                 yield pa.RecordBatch.from_arrays(columns, [*source.header, *added.columns])

@@ -93,9 +93,9 @@ class Tally:
         self.whole = Counts()
         self.by_period: dict[str | None, Counts] = defaultdict(Counts)
 
-    def add(self, file: str, block: Converted) -> tuple[dict[str, pa.Table], pa.Table]:
-        """Count a block, and give its kept rows by period and its table of rows set aside."""
-        encoded = block.periods.dictionary_encode(null_encoding="encode")
+    def add(self, file: str, batch: Converted) -> tuple[dict[str, pa.Table], pa.Table]:
+        """Count a batch, and give its kept rows by period and its table of rows set aside."""
+        encoded = batch.periods.dictionary_encode(null_encoding="encode")
         periods, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
         for period in periods:
             self.by_period[period].files[file] = None
@@ -103,10 +103,10 @@ class Tally:
             raise InputError(
                 f"The dates fall in more than {MAX_PERIODS:,} periods. Set a longer period."
             )
-        kept_codes, kept_lines = codes[block.kept], block.lines[block.kept]
+        kept_codes, kept_lines = codes[batch.kept], batch.lines[batch.kept]
         for kind, masks, row_codes, lines in (
-            ("reasons", block.reasons, codes, block.lines),
-            ("remarks", block.remarks, kept_codes, kept_lines),
+            ("reasons", batch.reasons, codes, batch.lines),
+            ("remarks", batch.remarks, kept_codes, kept_lines),
         ):
             for text, mask in masks.items():
                 found = np.unique(row_codes[mask], return_index=True, return_counts=True)
@@ -116,17 +116,17 @@ class Tally:
                     for counts in self.by_period[periods[code]], self.whole:
                         getattr(counts, kind)[text] += int(count)
                         counts.first_seen.setdefault(text, f"{file}, line {lines[mask][first]}")
-        self.whole.add_rows(block.table)
+        self.whole.add_rows(batch.table)
         by_period = {}
         for code in np.unique(kept_codes):
             rows = (
-                block.table
+                batch.table
                 if len(periods) == 1
-                else block.table.take(np.flatnonzero(kept_codes == code))
+                else batch.table.take(np.flatnonzero(kept_codes == code))
             )
             self.by_period[periods[code]].add_rows(rows)
             by_period[periods[code]] = rows
-        return by_period, _set_aside(file, block)
+        return by_period, _set_aside(file, batch)
 
     @property
     def undated(self) -> dict[str, int]:
@@ -148,13 +148,13 @@ class Tally:
         }
 
 
-def _set_aside(file: str, block: Converted) -> pa.Table:
-    rows = np.flatnonzero(~block.kept)
-    reasons = np.argmax([mask[rows] for mask in block.reasons.values()], axis=0)
+def _set_aside(file: str, batch: Converted) -> pa.Table:
+    rows = np.flatnonzero(~batch.kept)
+    reasons = np.argmax([mask[rows] for mask in batch.reasons.values()], axis=0)
     columns = [
         pa.repeat(file, len(rows)),
-        block.lines[rows],
-        block.periods.take(rows),
-        pa.array(list(block.reasons)).take(reasons),
+        batch.lines[rows],
+        batch.periods.take(rows),
+        pa.array(list(batch.reasons)).take(reasons),
     ]
     return pa.table(columns, schema=SET_ASIDE)

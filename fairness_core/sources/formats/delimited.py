@@ -18,7 +18,7 @@ from pyarrow import csv as arrow_csv
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
 from fairness_core.sources.formats.header import HEAD_ROWS, find_header
-from fairness_core.sources.formats.source import Block, Source, filled_rows
+from fairness_core.sources.formats.source import Batch, Source, filled_rows
 from fairness_core.sources.listing import COMPRESSED
 from fairness_core.spelling import encoding_of
 
@@ -48,7 +48,7 @@ def open_text(path: Path, name: str, wanted: Collection[str], keep_blank: bool) 
         separator = _NO_SEPARATOR
     keep_blank = keep_blank and len(header) <= len(wanted)
     reader = _Reader(path, name, encoding, separator, header, skip, keep_blank)
-    return Source(name, header, reader.blocks, separator)
+    return Source(name, header, reader.batches, separator)
 
 
 def _head_rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
@@ -79,7 +79,7 @@ class _Reader:
     skip: int
     keep_blank: bool
 
-    def blocks(self, _: Sequence[int]) -> Iterator[Block]:
+    def batches(self, _: Sequence[int]) -> Iterator[Batch]:
         with _bytes(self.path) as (stream, raw):
             text = io.TextIOWrapper(stream, self.encoding)
             line = sum(1 for _ in islice(text, self.skip))
@@ -87,12 +87,12 @@ class _Reader:
                 chunk += text.readline()
                 chunk += "" if chunk.endswith("\n") else "\n"
                 done = raw.tell() / raw.size()
-                block, line = self._regular(chunk, line, done) or self._irregular(
+                batch, line = self._regular(chunk, line, done) or self._irregular(
                     chunk, text, line, done
                 )
-                yield block
+                yield batch
 
-    def _regular(self, chunk: str, line: int, done: float) -> tuple[Block, int] | None:
+    def _regular(self, chunk: str, line: int, done: float) -> tuple[Batch, int] | None:
         """The chunk's rows if each is one line, as wide as the header; and the last line read."""
         names = [str(index) for index in range(len(self.header))]
         if '"' in chunk and f'{self.separator} "' in chunk:
@@ -122,9 +122,9 @@ class _Reader:
             return None
         if self.keep_blank and not filled_rows(columns).all():
             return None  # Arrow cannot tell an empty line from a row of empty cells.
-        return self._block(columns, np.arange(count) + line + 1, done), line + count
+        return self._batch(columns, np.arange(count) + line + 1, done), line + count
 
-    def _irregular(self, chunk: str, rest: TextIO, line: int, done: float) -> tuple[Block, int]:
+    def _irregular(self, chunk: str, rest: TextIO, line: int, done: float) -> tuple[Batch, int]:
         """The same for any chunk. A quoted cell may run on into the `rest` of the file."""
         last, width = line + chunk.count("\n"), len(self.header)
         spaced = f'{self.separator} "' in chunk
@@ -145,9 +145,9 @@ class _Reader:
         padded = (row if len(row) == width else (row + [""] * width)[:width] for row in rows)
         texts = [pa.array(cells, pa.string()) for cells in zip(*padded, strict=True)]
         if not texts:
-            return Block({}, lines, done), line
+            return Batch({}, lines, done), line
         columns = [pc.if_else(pc.equal(text, ""), None, text) for text in texts]
-        return self._block(columns, lines, done, lines[too_long], lines[lengths < named]), line
+        return self._batch(columns, lines, done, lines[too_long], lines[lengths < named]), line
 
     def _rows(
         self, lines: Iterable[str], line: int, spaced: bool
@@ -174,9 +174,9 @@ class _Reader:
                 f"than the limit of {MAX_CELL:,} characters. Mend that line."
             ) from None
 
-    def _block(self, columns: list[pa.Array], lines: Array, done: float, *ragged: Array) -> Block:
+    def _batch(self, columns: list[pa.Array], lines: Array, done: float, *ragged: Array) -> Batch:
         if not self.keep_blank and not (filled := filled_rows(columns)).all():
             columns, lines = [column.filter(filled) for column in columns], lines[filled]
-        return Block(
+        return Batch(
             dict(enumerate(columns)), lines, done, *(np.intersect1d(r, lines) for r in ragged)
         )

@@ -17,7 +17,7 @@ from fairness_core.data.table import Array
 from fairness_core.errors import InputError
 from fairness_core.sources.formats.delimited import open_text
 from fairness_core.sources.formats.header import HEAD_ROWS, find_header
-from fairness_core.sources.formats.source import READ_ROWS, Block, Source, filled_rows, readable
+from fairness_core.sources.formats.source import READ_ROWS, Batch, Source, filled_rows, readable
 from fairness_core.sources.listing import PARQUET, WORKBOOK
 from fairness_core.sources.values.cells import is_true, spell
 from fairness_core.spelling import fold, listing
@@ -49,11 +49,11 @@ def open_file(
 def open_frame(frame: pd.DataFrame) -> Source:
     """A data frame, whose lines are its positions from 1."""
 
-    def blocks(positions: Sequence[int]) -> Iterator[Block]:
+    def batches(positions: Sequence[int]) -> Iterator[Batch]:
         columns = {index: _from_series(frame.iloc[:, index]) for index in positions}
         return _slices(columns, np.arange(len(frame)) + 1, positions)
 
-    return Source("the data frame", [str(name) for name in frame.columns], blocks)
+    return Source("the data frame", [str(name) for name in frame.columns], batches)
 
 
 def _from_series(series: pd.Series) -> pa.Array:
@@ -84,11 +84,11 @@ def _spelled(values: Iterable[Any]) -> pa.Array:
 
 def _slices(
     columns: dict[int, pa.Array], lines: Array, positions: Sequence[int]
-) -> Iterator[Block]:
+) -> Iterator[Batch]:
     for start in range(0, len(lines), READ_ROWS):
         stop = min(start + READ_ROWS, len(lines))
         cells = {index: columns[index][start:stop] for index in positions}
-        yield Block(cells, lines[start:stop], stop / len(lines))
+        yield Batch(cells, lines[start:stop], stop / len(lines))
 
 
 def _open_parquet(path: Path, name: str) -> Source:
@@ -103,7 +103,7 @@ def _open_parquet(path: Path, name: str) -> Source:
     header = [column for column in stored if not column.startswith("__index_level_")]
     header += partitions
 
-    def blocks(positions: Sequence[int]) -> Iterator[Block]:
+    def batches(positions: Sequence[int]) -> Iterator[Batch]:
         with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
             columns = [header[index] for index in positions if header[index] in stored]
             line = 0
@@ -114,9 +114,9 @@ def _open_parquet(path: Path, name: str) -> Source:
                     )
                 cells = {index: _ordinary(batch[header[index]]) for index in positions}
                 lines, line = np.arange(len(batch)) + line + 1, line + len(batch)
-                yield Block(cells, lines, line / file.metadata.num_rows)
+                yield Batch(cells, lines, line / file.metadata.num_rows)
 
-    return Source(name, header, blocks)
+    return Source(name, header, batches)
 
 
 def _open_workbook(

@@ -1,4 +1,4 @@
-"""One file as a header and blocks of cells, whatever its format."""
+"""One file as a header and batches of cells, whatever its format."""
 
 import csv
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +17,7 @@ READ_ROWS = 65_536
 
 
 @dataclass(frozen=True)
-class Block:
+class Batch:
     """Consecutive rows of a file, as they were written."""
 
     cells: dict[int, pa.Array]
@@ -36,7 +36,7 @@ class Source:
 
     name: str
     header: list[str]
-    reader: Callable[[Sequence[int]], Iterator[Block]]
+    reader: Callable[[Sequence[int]], Iterator[Batch]]
     separator: str = ""
 
     def __post_init__(self) -> None:
@@ -48,11 +48,11 @@ class Source:
                 "Export only those that the audit uses."
             )
 
-    def blocks(self, positions: Sequence[int] | None = None) -> Iterator[Block]:
-        """Blocks, none empty, with at least the columns at `positions`, or with all."""
+    def batches(self, positions: Sequence[int] | None = None) -> Iterator[Batch]:
+        """Batches, none empty, with at least the columns at `positions`, or with all."""
         wanted = range(len(self.header)) if positions is None else sorted(set(positions))
         with readable(self.name):
-            yield from (block for block in self.reader(wanted) if len(block.lines))
+            yield from (batch for batch in self.reader(wanted) if len(batch.lines))
 
 
 def filled_rows(columns: Sequence[pa.Array]) -> Array:

@@ -107,13 +107,13 @@ class _Column:
 
 def guess_settings(source: Source) -> Guess:
     """The likeliest use of each column."""
-    block = next(source.blocks(), None)
-    if block is None:
+    batch = next(source.batches(), None)
+    if batch is None:
         raise InputError(f"{source.name} is empty below its header.")
     if not is_heading(source.header) and np.isfinite(to_numbers(pa.array(source.header))).any():
         raise InputError(f"{source.name} seems to have no row of column names. Add one at the top.")
-    records = ~totals(block) & ~repeats_header(block, source.header)
-    columns = [cells.filter(records) for cells in block.cells.values()]
+    records = ~totals(batch) & ~repeats_header(batch, source.header)
+    columns = [cells.filter(records) for cells in batch.cells.values()]
     free = {
         name.strip(): _Column(name.strip(), cells, Profile.of([cells]))
         for name, cells in zip(source.header, columns, strict=True)
@@ -123,7 +123,7 @@ def guess_settings(source: Source) -> Guess:
     guess.roles = {role: column.name for role, column in taken.items()}
     _guess_groups(guess, taken)
     if "date" in taken:
-        _guess_period(guess, taken["date"], whole_file=block.done == 1)
+        _guess_period(guess, taken["date"], whole_file=batch.done == 1)
     outcome = _guess_outcome(guess, free)
     for column in free.values():
         if reason := _why_no_feature(column, outcome) or (

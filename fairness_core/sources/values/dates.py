@@ -36,10 +36,10 @@ def is_ambiguous(cells: pa.Array, span: Span) -> bool:
     return any(_period(day, span, "mdy") != _period(day, span, "dmy") for day in _distinct(cells))
 
 
-def shown_order(blocks: Iterable[pa.Array], where: str) -> Order | None:
+def shown_order(batches: Iterable[pa.Array], where: str) -> Order | None:
     """The order that days above 12 reveal in a column, if there are any."""
     votes = Counter[Order]()
-    for cells in blocks:
+    for cells in batches:
         for day in _distinct(cells):
             fits = [order for order in ORDERS if _period(day, "month", order)]
             votes.update(fits if len(fits) == 1 else [])

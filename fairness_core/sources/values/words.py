@@ -31,7 +31,7 @@ def is_answer(word: str) -> bool:
 
 
 class Categories:
-    """The values of one column. Each is stored as the first block that has it mostly spells it."""
+    """The values of one column. Each is stored as the first batch that has it mostly spells it."""
 
     def __init__(self, limit: int, refusal: str, spellings: Iterable[str] = ()) -> None:
         self._limit, self._refusal = limit, refusal
