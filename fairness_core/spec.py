@@ -15,11 +15,9 @@ from pydantic import (
 )
 
 from fairness_core.group_words import PROXY_GROUPS, match_group
+from fairness_core.limits import MAX_FEATURES, MAX_GROUPS
 from fairness_core.spelling import fold, listing
 from fairness_core.toml_settings import Choice, Section, Text, Texts, Word, read_toml, validate
-
-MAX_FEATURES = 200
-MAX_GROUPS = 50
 
 # Why a column with one of these roles cannot also be a feature or a segment.
 _NOT_A_FACTOR = {

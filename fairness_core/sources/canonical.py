@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from fairness_core.data import columns as stored
 from fairness_core.data.table import Array
+from fairness_core.limits import MAX_LEVELS, MAX_SEGMENTS
 from fairness_core.sources.duplicates import SeenIds
 from fairness_core.sources.formats.source import Batch, Source
 from fairness_core.sources.inputs import Cells, Inputs
@@ -30,8 +31,6 @@ from fairness_core.sources.values.numbers import DecimalMarks
 from fairness_core.sources.values.words import Categories, Groups, sense
 from fairness_core.spec import AuditSpec
 
-MAX_LEVELS = 5000
-MAX_SEGMENTS = 200
 WHOLE = "all"
 """The one period of an audit without dates."""
 

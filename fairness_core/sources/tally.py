@@ -9,12 +9,11 @@ import pyarrow.compute as pc
 
 from fairness_core.data.columns import OUTCOME, REPORTED_GROUP, TRUTH
 from fairness_core.errors import InputError
+from fairness_core.limits import MAX_PERIODS
 from fairness_core.sources.canonical import Converted
 from fairness_core.sources.summary import PeriodRecords
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import listing
-
-MAX_PERIODS = 1200
 
 SET_ASIDE = pa.schema(
     {"file": pa.string(), "line": pa.int64(), "period": pa.string(), "reason": pa.string()}

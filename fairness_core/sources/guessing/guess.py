@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from fairness_core.errors import InputError
 from fairness_core.group_words import usual_group
-from fairness_core.sources.canonical import MAX_LEVELS
+from fairness_core.limits import MAX_FEATURES, MAX_GROUPS, MAX_LEVELS
 from fairness_core.sources.formats.header import is_heading
 from fairness_core.sources.formats.source import Source
 from fairness_core.sources.layout_rows import repeats_header, totals
@@ -19,7 +19,6 @@ from fairness_core.sources.values.cells import to_flags, to_tracts, to_zips
 from fairness_core.sources.values.dates import ORDERS, Span, is_ambiguous, shown_order, to_periods
 from fairness_core.sources.values.numbers import to_numbers
 from fairness_core.sources.values.words import is_answer
-from fairness_core.spec import MAX_FEATURES, MAX_GROUPS
 from fairness_core.spelling import fold
 
 _PERSON = "(customer|cust|applicant|borrower|insured|policy ?holder|client|member|driver|employee)"

@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from fairness_core.errors import InputError
 from fairness_core.group_words import match_group
+from fairness_core.limits import MAX_GROUPS
 from fairness_core.sources.values.cells import MISSING, NO_VALUE, as_text, by_word
-from fairness_core.spec import MAX_GROUPS, AuditSpec
+from fairness_core.spec import AuditSpec
 
 _NOT_REPORTED = re.compile(
     r"unk(nown)?|undisclosed|unreported|unspecified|no (answer|response)|(declined?|refused)\b.*"

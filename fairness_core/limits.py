@@ -1,0 +1,20 @@
+"""Every limit on the size of the input, with its reason. Past one, the input is refused at once.
+
+Each is a judgement unless it names a source: far above any real audit, and low enough that a
+column named by mistake is refused before it fills the memory.
+"""
+
+MAX_FEATURES = 200
+"""Regressions hold a matrix of the features squared, and a rating plan has a few dozen."""
+
+MAX_GROUPS = 50
+"""Each group has a head in the network, and each pair of groups a row of bounds."""
+
+MAX_LEVELS = 5000
+"""Values of a categorical feature: room for the 3,144 US counties, and not for ids."""
+
+MAX_SEGMENTS = 200
+"""Values of a segment column. Each is an audit of its own and a row in the report."""
+
+MAX_PERIODS = 1200
+"""A century of months. More means that the column holds something other than dates."""
