@@ -32,9 +32,13 @@ from fairness_core.results import Check
 from fairness_core.spec import AuditSpec
 
 SAMPLE_ROWS, REPORTED_ROWS = 50_000, 200_000
+"""Rows read for the checks on names and on reported groups. Chance then moves a share by under
+half a point. The checks' own limits are judgements, each eased by its sampling error."""
 MIN_ROWS = 30
-"""Fewer names than this cannot show that they are wrong."""
+"""A judgement: fewer names than this cannot show that they are wrong."""
 MIN_AGREEMENT, MIN_EXPECTED_AGREEMENT = 0.3, 0.005
+"""Judgements. The first leans toward shuffled names (0) and away from real ones (1), since it
+stops an audit. Below the second, the ratio would divide by next to nothing."""
 WEAK_GROUPS = ("aian", CATCH_ALL)
 """Names hardly tell these groups apart anywhere, so a low AUC for them is no news."""
 
@@ -50,22 +54,25 @@ def calibrate(
     parts = list(summary.names)
     wanted = [column for part in parts for column in family(LIKELIHOODS[part], GROUPS)]
     places = [kind for kind in (ZIP, TRACT) if kind in table.columns]
-    sample = table.sample(SAMPLE_ROWS, spec.seed, wanted + [KEYS[part] for part in parts] + places)
+    wanted += [KEYS[part] for part in parts] + [c for c in table.columns if c == REPORTED_GROUP]
+    sample = table.sample(SAMPLE_ROWS, spec.seed, wanted + places)
 
     evidence = {part: sample[family(LIKELIHOODS[part], GROUPS)].to_numpy() for part in parts}
     # Within its area, a place means the same in a national book as in a regional one.
     evidence[PLACE], _ = Places.of(geography, places, within_area=True).look_up(sample)
-    evidence = {name: each for name, each in evidence.items() if _telling(each).sum() >= MIN_ROWS}
+    evidence = {
+        name: each for name, each in evidence.items() if _informative(each).sum() >= MIN_ROWS
+    }
     implied = {
-        p: estimate_shares(evidence[p][_telling(evidence[p])]) for p in parts if p in evidence
+        p: estimate_shares(evidence[p][_informative(evidence[p])]) for p in parts if p in evidence
     }
     if PLACE in evidence:
         national, _ = Places.of(geography, places).look_up(sample)
-        rows, nation = _telling(evidence[PLACE]), name_proxy.lexicons[SURNAME].nation
+        rows, nation = _informative(evidence[PLACE]), name_proxy.lexicons[SURNAME].nation
         implied[PLACE] = shares_from_places(national[rows], evidence[PLACE][rows], nation)
 
     listed = _listed_shares(summary)
-    reported_rows, reported = _against_reported(table, spec)
+    reported_rows, reported = _against_reported(table, sample, spec)
     return Calibration(
         held_out=name_proxy.quality.held_out,
         reported_rows=reported_rows,
@@ -119,12 +126,13 @@ def shares_from_places(place: Array, within_area: Array, nation: Array) -> Array
     return posterior(place, nation * np.exp(tilt)).mean(axis=0)
 
 
-def _telling(likelihood: Array) -> Array:
+def _informative(likelihood: Array) -> Array:
+    """The rows whose likelihood differs between groups."""
     return np.ptp(likelihood, axis=1) > 0
 
 
 def _listed_shares(summary: ProxySummary) -> dict[str, float]:
-    """Of the usable names of each part that has enough of them."""
+    """The share of usable names that a table lists, for each name column with enough of them."""
     listed = {part: kinds.get("listed", 0) for part, kinds in summary.names.items()}
     usable = {part: n + summary.names[part].get("unlisted", 0) for part, n in listed.items()}
     return {part: n / usable[part] for part, n in listed.items() if usable[part] >= MIN_ROWS}
@@ -172,7 +180,7 @@ def _shares_check(
     if summary.shares_stated:
         rivals.append(np.array([summary.shares[group] for group in GROUPS]))
     if len(rivals) > 1:
-        fewest = min(_telling(each).sum() for each in evidence.values())
+        fewest = min(_informative(each).sum() for each in evidence.values())
         yield at_most("shares_agree", np.ptp(rivals, axis=0).max(), 0.1 + 5 / np.sqrt(fewest))
 
 
@@ -183,22 +191,22 @@ def _fit_check(summary: ProxySummary, proxy: NameProxy) -> Iterator[Check]:
         yield at_most("names_fit_tables", summary.shares[CATCH_ALL], limit)
 
 
-def _count_reported(block: pd.DataFrame) -> int:
-    return int(block[REPORTED_GROUP].count())
+def _draw_reported(share: float, seed: int, block: pd.DataFrame) -> tuple[int, pd.DataFrame]:
+    reported = block[block[REPORTED_GROUP].notna()]
+    return len(reported), reported[row_lottery(reported[ROW].to_numpy(), seed) < share]
 
 
-def _draw_reported(share: float, seed: int, block: pd.DataFrame) -> pd.DataFrame:
-    return block[block[REPORTED_GROUP].notna() & (row_lottery(block[ROW].to_numpy(), seed) < share)]
-
-
-def _against_reported(table: Table, spec: AuditSpec) -> tuple[int, list[GroupCalibration]]:
-    if REPORTED_GROUP not in table.columns:
+def _against_reported(
+    table: Table, sample: pd.DataFrame, spec: AuditSpec
+) -> tuple[int, list[GroupCalibration]]:
+    if REPORTED_GROUP not in sample:
         return 0, []
-    rows = sum(table.map(_count_reported, [REPORTED_GROUP]))
+    expected = max(sample[REPORTED_GROUP].notna().mean() * table.rows, 1)
+    draw = partial(_draw_reported, REPORTED_ROWS / expected, spec.seed)
+    blocks = list(table.map(draw, [ROW, REPORTED_GROUP, *family(PROBABILITY, GROUPS)]))
+    rows, known = sum(count for count, _ in blocks), pd.concat(drawn for _, drawn in blocks)
     if rows < max(MIN_BIN, spec.policy.min_cell):
         return rows, []
-    keep = partial(_draw_reported, REPORTED_ROWS / rows, spec.seed)
-    known = pd.concat(table.map(keep, [ROW, REPORTED_GROUP, *family(PROBABILITY, GROUPS)]))
     return rows, [
         group_calibration(
             group,

@@ -20,6 +20,7 @@ _PERCENT_HEADINGS = ["pctwhite", "pctblack", "pcthispanic", "pctapi", "pctaian",
 _COUNT_HEADINGS = ["white", "black", "^hispanic", "asian", "indian", "two or more"]
 _VOTER_HEADINGS = {"white": "white", "black": "black", "hispanic": "hispanic", "asian": "api"}
 _FEWEST_VOTERS, _MAX_IN_SMALLEST_GROUP = 25, 20_000
+"""Judgements: simple shares fit a smaller count by chance, and the search must end somewhere."""
 
 # The Bureau's closing row for 2020, in the order of GROUPS. The bundled copy lacks it.
 _OTHER_SURNAMES_2020 = np.array([20_437_177, 3_377_484, 7_728_879, 3_270_444, 269_118, 1_174_535])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fairness_core.results import Check
 
 MIN_NAMED = 0.25
-"""A smaller share of records with a person's name cannot stand for the rest."""
+"""A judgement: a smaller share of records with a person's name cannot stand for the rest."""
 
 
 class _Rule(NamedTuple):

@@ -5,8 +5,8 @@ import numpy as np
 from fairness_core.data.table import Array
 from fairness_core.proxy.results import GroupCalibration, ReliabilityBin
 
-BINS = 10
-MIN_BIN = 50
+BINS, MIN_BIN = 10, 50
+"""Tenths, by convention, merged until chance moves a bin's observed share by at most 0.07."""
 
 
 def group_calibration(

@@ -12,13 +12,13 @@ from fairness_core.proxy.groups import GROUPS
 from fairness_core.proxy.settings import Training
 
 MAX_LETTERS = 20
+"""Longer names are cut. Fewer than one listed name in a thousand is longer."""
 RUN = 5
 """A letter is embedded together with the runs of up to this many letters that end in it."""
 RUN_DROPOUT = 0.2
 """In training only: a new name has runs that no other name had."""
-WIDTH = 96
-TRAINING_BATCH, SCORING_BATCH = 512, 256
-LEARNING_RATE = 0.01
+WIDTH, LEARNING_RATE, TRAINING_BATCH, SCORING_BATCH = 96, 0.01, 512, 256
+"""Judgements, like the two above: together they pass the held-out checks in little CPU time."""
 
 
 class NameLSTM(nn.Module):

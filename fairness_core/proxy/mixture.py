@@ -1,4 +1,4 @@
-"""The few numbers that are fitted to a whole set of records: who they are, without any labels."""
+"""The shares of groups and of populations in a set of records, fitted without any labels."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -11,6 +11,7 @@ from fairness_core.proxy.names import Names
 from fairness_core.proxy.shares import estimate_shares, posterior
 
 ROUNDS = 3
+"""Turns between the shares and the populations. A judgement: each barely moves the other."""
 
 
 @dataclass(frozen=True)

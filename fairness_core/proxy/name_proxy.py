@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 PARTS = [SURNAME, FIRST_NAME]
 MANIFEST = "name_proxy.json"
 MAX_HELD_OUT_ERROR = 0.03
+"""A judgement: half again the 0.02 that full training reaches on the bundled lists."""
 
 
 class _Manifest(Result):

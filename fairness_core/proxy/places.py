@@ -17,7 +17,7 @@ AREA_DIGITS = {ZIP: 3, TRACT: 5}
 """The leading digits that give a postal area, or a county."""
 NEWCOMERS = 10
 """People move, and the census adds noise: each place gets this many from its area, and each
-area as many from the nation, so that no place rules a group out."""
+area as many from the nation, so that no place rules a group out. Ten is a judgement."""
 
 PLACE_KINDS = [TRACT, ZIP, "nearby_zip", "unknown", "blank"]
 NEARBY, UNKNOWN, NO_PLACE = 2, 3, 4

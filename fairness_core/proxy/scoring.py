@@ -1,6 +1,6 @@
 """Canonical records to their proxied columns, in memory or block by block."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial, reduce
 from itertools import product
@@ -75,16 +75,15 @@ def proxy_records(
     mixture = _mixture(names, places.look_up(sample)[0], name_proxy, settings)
 
     out.mkdir(parents=True, exist_ok=True)
-    done = 0
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
     score = partial(_proxy_block, name_proxy, places, settings.method, mixture)
-    for rows in table.derive(score, inputs, out):
-        done += rows
-        progress("Proxying the records", done, table.rows)
-    counted = [PROXY_SOURCE, *columns.family(KIND, [*names, PLACE])]
-    counts = Table.open(out).sum(_count, counted)
+    for tallies in table.derive_and_sum(score, inputs, out):
+        for column, tally in tallies.items():
+            counts[column] += tally
+        progress("Proxying the records", counts[PROXY_SOURCE].total(), table.rows)
     return ProxySummary(
         method=settings.method,
-        rows=done,
+        rows=table.rows,
         shares=dict(zip(GROUPS, mixture.shares, strict=True)),
         shares_stated=settings.shares is not None,
         sources=dict(counts[PROXY_SOURCE].most_common()),
@@ -107,8 +106,11 @@ def _mixture(names: dict[str, Names], place: Array, proxy: NameProxy, settings: 
 
 def _proxy_block(
     proxy: NameProxy, places: Places, method: str, mixture: Mixture, block: pd.DataFrame
-) -> pd.DataFrame:
-    return _columns(score_names(block, proxy, method), *places.look_up(block), mixture)
+) -> tuple[pd.DataFrame, Sums]:
+    """The block's proxied columns, and how many rows have each source and kind."""
+    proxied = _columns(score_names(block, proxy, method), *places.look_up(block), mixture)
+    counted = [column for column in proxied if column.startswith((KIND, PROXY_SOURCE))]
+    return proxied, {each: Counter(proxied[each].value_counts().to_dict()) for each in counted}
 
 
 def _columns(names: dict[str, Names], place: Array, kinds: Array, mixture: Mixture) -> pd.DataFrame:
@@ -132,7 +134,3 @@ def _columns(names: dict[str, Names], place: Array, kinds: Array, mixture: Mixtu
         evidence[PARTS.index(part)] = each.scored[each.codes]
     labels[PROXY_SOURCE] = _SOURCES.take(np.ravel_multi_index(evidence, list(map(len, _EVIDENCE))))
     return pd.concat([*frames, pd.DataFrame(labels, copy=False)], axis=1)
-
-
-def _count(block: pd.DataFrame) -> Sums:
-    return {column: +Counter(block[column].value_counts().to_dict()) for column in block}

@@ -41,7 +41,7 @@ class Training(Section):
     max_names: int | None = Field(None, ge=2000)
     """Let the LSTM see only this many surnames and first names, which suits tests only."""
     min_distance_closed: float = 0.35
-    """Below this `distance_closed`, training has failed."""
+    """Below this `distance_closed`, training has failed. A judgement: sound ones reach 0.45."""
 
     @classmethod
     def quick(cls) -> "Training":

@@ -6,7 +6,7 @@ from fairness_core.data.table import Array
 from fairness_core.proxy.groups import row_sums
 
 PSEUDO_RECORDS = 0.5
-"""Added to each group, which keeps a share that the names cannot see away from exactly zero."""
+"""Added to each group, as in Jeffreys's prior, so that no share is exactly zero."""
 
 
 def posterior(likelihood: Array, prior: Array, out: Array | None = None) -> Array:

@@ -15,8 +15,9 @@ from fairness_core.proxy.groups import GROUPS, normalise
 from fairness_core.proxy.results import HeldOutNames
 
 RARE = 500
-"""A name with fewer bearers than this is rare, like those that only the LSTM can score."""
+"""A judgement: names with fewer bearers resemble the unlisted ones, which have under 100."""
 MIN_RARE_NAMES = 500
+"""A tenth are held out, and fewer than 50 could not measure the LSTM."""
 
 
 @dataclass(frozen=True)

@@ -11,22 +11,18 @@ import pyarrow.csv
 from pydantic import TypeAdapter
 
 from fairness_core.data import columns as c
+from fairness_core.proxy.groups import GROUPS
 from fairness_core.synthetic.people import draw_people, exact_likelihoods
 
-SHARES = {
-    "white": 0.53,
-    "black": 0.17,
-    "hispanic": 0.19,
-    "api": 0.08,
-    "aian": 0.01,
-    "multiracial": 0.02,
-}
+# The book is invented, so its numbers are choices: shares near the nation's, a gap of a tenth of
+# the premium, a threshold a little above the usual premium, and a shift that one month can show.
+SHARES = dict(zip(GROUPS, [0.53, 0.17, 0.19, 0.08, 0.01, 0.02], strict=True))
 REFERENCE, GAP_GROUP, CLEAN_GROUP, SHIFT_GROUP = "white", "black", "api", "hispanic"
 PREMIUM_GAP = 100.0
 THRESHOLD = 1100
 CLAIM_RATE, SHIFTED_CLAIM_RATE = 0.25, 0.60
 FACTORS = ("prior_claims", "credit_score", "annual_miles", "vehicle_age", "territory", "product")
-_CHUNK_ROWS = 250_000
+_CHUNK_ROWS = 250_000  # drawn at a time, so that memory does not grow with the book
 
 _SETTINGS = """\
 # Made-up policies. The names are drawn from the census, and belong to nobody.

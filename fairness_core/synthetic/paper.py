@@ -15,7 +15,7 @@ from fairness_core.data.table import Array
 from fairness_core.proxy.shares import posterior
 from fairness_core.synthetic.people import draw_people, exact_likelihoods
 
-FEATURES = 20
+FEATURES = 20  # as in the paper
 CLASSES = ("a", "b", "c")
 NAMED_CLASSES = ("black", "hispanic", "white")
 

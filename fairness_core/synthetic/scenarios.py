@@ -17,18 +17,13 @@ from fairness_core.spec import AuditSpec, parse_spec
 from fairness_core.synthetic.people import draw_people, exact_likelihoods
 
 REFERENCE = "white"
-USUAL_SHARES = {
-    "white": 0.58,
-    "black": 0.14,
-    "hispanic": 0.18,
-    "api": 0.06,
-    "aian": 0.01,
-    "multiracial": 0.03,
-}
+# The worlds are invented, so their numbers are choices: shares near the nation's, gaps on either
+# side of the default limit (5% of the premium), and features that differ by under one deviation.
+USUAL_SHARES = dict(zip(GROUPS, [0.58, 0.14, 0.18, 0.06, 0.01, 0.03], strict=True))
 GAPS = {"black": 80.0, "hispanic": 40.0}
 FEATURE_SHIFTS = {"black": 0.6, "hispanic": 0.3, "api": -0.4}
-CLUSTERS = 12
-POPULATION = 1_000_000
+CLUSTERS = 12  # of surnames: few enough to serve as regions
+POPULATION = 1_000_000  # so that the truth's own error is small beside any audit's
 
 
 @dataclass(frozen=True)
