@@ -18,3 +18,9 @@ MAX_SEGMENTS = 200
 
 MAX_PERIODS = 1200
 """A century of months. More means that the column holds something other than dates."""
+
+MAX_COLUMNS = 2000
+"""Columns of a file: above PostgreSQL's 1,600. More means that its rows have run together."""
+
+MAX_SETTINGS_BYTES = 1_000_000
+"""Settings fill a page or two, so a larger file is the records, named by mistake."""

@@ -17,11 +17,11 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from fairness_core.errors import InputError
+from fairness_core.limits import MAX_SETTINGS_BYTES
 from fairness_core.spelling import encoding_of, fold, listing, suggestion
 
 M = TypeVar("M", bound=BaseModel)
 
-_MAX_BYTES = 1_000_000
 _SAME_CHOICE = {
     "monthly": "month",
     "quarterly": "quarter",
@@ -80,7 +80,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     make_one = "`disparity init FILE` writes one from your records."
     if not path.is_file():
         raise InputError(f"{path}: there is no such settings file. {make_one}")
-    if path.stat().st_size > _MAX_BYTES:
+    if path.stat().st_size > MAX_SETTINGS_BYTES:
         raise InputError(f"{path} is too large to be a settings file. {make_one}")
     try:
         raw = path.read_bytes()

@@ -22,9 +22,9 @@ from fairness_core.sources.formats.source import Batch, Source, filled_rows
 from fairness_core.sources.listing import COMPRESSED
 from fairness_core.spelling import encoding_of
 
-CHUNK_CHARACTERS = 8_000_000
+CHUNK_CHARACTERS = 8_000_000  # A judgement: about one batch of rows with 20 features.
 MAX_CELL = csv.field_size_limit()
-_HEAD_CHARACTERS = 1_000_000
+_HEAD_CHARACTERS = 1_000_000  # A judgement: several rows even of the widest file allowed.
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
 

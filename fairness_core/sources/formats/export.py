@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,8 +15,8 @@ from fairness_core.errors import InputError
 from fairness_core.sources.listing import COMPRESSED, PARQUET
 from fairness_core.sources.values.cells import as_written, raw_bytes
 
-SHEET_ROWS = 1_048_575
-_SHEET_CELL = 32_767
+SHEET_ROWS = 1_048_575  # Excel's limit, less the header.
+_SHEET_CELL = 32_767  # Excel's limit on the characters in a cell.
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _SIGNED_NUMBER = r"^\s*[-+]+[$€£]?[\d.,' ]*([eE][-+]?\d+)? ?[%$€£]?\s*$"
 # Leading zeros and long runs of digits mark codes, which a sheet's numbers would damage.
@@ -40,7 +39,8 @@ def check_destination(path: Path, inputs: Iterable[Path], rows: int = 0) -> None
 
 def write_file(batches: Batches, path: Path) -> None:
     """Write the format that `path` names. The file appears whole or not at all."""
-    with _draft_of(path) as draft:
+    with TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
+        draft = Path(folder) / path.name
         if _format(path) in PARQUET:
             _write_parquet(iter(batches), draft)
         elif _format(path) == ".xlsx":
@@ -48,6 +48,7 @@ def write_file(batches: Batches, path: Path) -> None:
         else:
             with pa.output_stream(draft, compression=COMPRESSED.get(path.suffix.lower())) as stream:
                 write_csv(batches, stream, "\t" if _format(path) == ".tsv" else ",")
+        draft.replace(path)
 
 
 def write_csv(batches: Batches, stream: BinaryIO, separator: str = ",") -> None:
@@ -96,9 +97,8 @@ def _write_workbook(batches: Batches, path: Path) -> None:
             for row in chain([] if line else [batch.schema.names], rows):
                 for index, cell in enumerate(row):
                     # `write` would take "=1" and "{=1}" for formulas, and an address for a link.
-                    (sheet.write_string if isinstance(cell, str) else sheet.write)(
-                        line, index, cell
-                    )
+                    write = sheet.write_string if isinstance(cell, str) else sheet.write
+                    write(line, index, cell)
                 line += 1
 
 
@@ -121,10 +121,3 @@ def _sheet_cells(column: pa.Array) -> list[Any]:
 def _format(path: Path) -> str:
     suffix, inner = path.suffix.lower(), Path(path.stem).suffix.lower()
     return inner if suffix in COMPRESSED and inner in (".csv", ".tsv") else suffix
-
-
-@contextmanager
-def _draft_of(path: Path) -> Iterator[Path]:
-    with TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
-        yield Path(folder) / path.name
-        (Path(folder) / path.name).replace(path)

@@ -7,8 +7,7 @@ from statistics import mode
 from fairness_core.errors import InputError
 from fairness_core.spelling import fold, listing, suggestion
 
-HEAD_ROWS = 100
-MAX_COLUMNS = 2000
+HEAD_ROWS = 100  # A judgement: titles and notes above a header take a few rows, never a page.
 
 _HEADING = re.compile(
     r"(?i)(?<![a-z])((sur|last|first|full|[lf])?name|zip(code)?|date|id|race|sex|gender|age|last"
@@ -18,7 +17,7 @@ _SHORT_PHRASE = re.compile(r"[\w .#()/-]{1,40}")
 _NUMBER = re.compile(r"[^A-Za-z]*\d[^A-Za-z]*")
 
 Fit = tuple[int, int]
-"""How many wanted columns a row names, then how many names it has at all."""
+"""How well a row serves as the header: the wanted columns in it, then its count of names."""
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[int, Fit]:

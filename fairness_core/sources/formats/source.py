@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
-from fairness_core.sources.formats.header import MAX_COLUMNS
+from fairness_core.limits import MAX_COLUMNS
 from fairness_core.sources.values.cells import as_text, is_true
 
-READ_ROWS = 65_536
+READ_ROWS = 65_536  # Arrow's own default for a batch of Parquet.
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Source:
             )
 
     def batches(self, positions: Sequence[int] | None = None) -> Iterator[Batch]:
-        """Batches, none empty, with at least the columns at `positions`, or with all."""
+        """The rows in batches, with at least the columns at `positions` (by default, all)."""
         wanted = range(len(self.header)) if positions is None else sorted(set(positions))
         with readable(self.name):
             yield from (batch for batch in self.reader(wanted) if len(batch.lines))

@@ -14,23 +14,11 @@ UNREADABLE = np.inf
 """Among numbers, a cell that holds something else. An empty cell is NaN."""
 
 MISSING = frozenset(
-    {
-        "",
-        "na",
-        "n/a",
-        "n.a.",
-        "n.a",
-        "#n/a",
-        "<na>",
-        "nan",
-        "nat",
-        "null",
-        "(null)",
-        "\\n",
-        "missing",
-    }
-    | {"?", ".", "-", "--", "–", "—", "(blank)", "#value!", "#div/0!", "#ref!", "#num!", "#name?"}
+    {"", "na", "n/a", "n.a.", "n.a", "#n/a", "<na>", "nan", "nat", "null", "(null)", "\\n"}
+    | {"missing", "(blank)", "?", ".", "-", "--", "–", "—"}
+    | {"#value!", "#div/0!", "#ref!", "#num!", "#name?"}
 )
+"""What people, pandas, R, SAS, databases and Excel write for no value, in lower case."""
 NO_VALUE = MISSING | {"none", "unknown", "unk", "not available", "not applicable"}
 """Missing where a number or a date is due. Among categories these words mean something."""
 
@@ -84,13 +72,13 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def by_distinct(cells: pa.Array, parse: Callable[[pa.Array], Any]) -> pa.Array:
-    """`parse` of the distinct spellings in a column, spread over its rows again."""
+    """Parse each distinct spelling in a column once, and give every row its result."""
     encoded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
     return pa.array(parse(as_text(encoded.dictionary))).take(encoded.indices)
 
 
 def by_word(cells: pa.Array, parse: Callable[[str], Any], kind: pa.DataType) -> pa.Array:
-    """The same, for a column with few enough spellings to parse them in Python."""
+    """Like `by_distinct`, for a Python function of one word. Only for columns of few words."""
     return by_distinct(
         cells, lambda words: pa.array([word and parse(word) for word in words.to_pylist()], kind)
     )

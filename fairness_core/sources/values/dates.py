@@ -17,7 +17,7 @@ Order = Literal["mdy", "dmy"]
 Span = Literal["month", "quarter", "year"]
 
 ORDERS: tuple[Order, ...] = ("mdy", "dmy")
-_ENOUGH_DAYS = 10
+_ENOUGH_DAYS = 10  # A judgement: so many telling dates settle the order despite one slip.
 # 1900-01-01 and 9999-12-31 are what databases write for "no date".
 _YEARS = range(1950, 2100)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -24,8 +24,8 @@ from fairness_core.sources.values.cells import (
 Mark = Literal[".", ","]
 
 LARGEST = 1e15
-"""Beyond this a value is a placeholder or an error, and would swamp every sum."""
-_EVIDENCE_ROWS = 5000
+"""A float holds 15 digits. A larger value is a placeholder or an error, and swamps every sum."""
+_EVIDENCE_ROWS = 5000  # A judgement: if so many values leave the decimal mark open, more will too.
 _PARTS = (
     r"^(?P<before>[-+($€£¥ ]*)(?P<digits>[\d.,' ’]*\d\.?)"
     r"(?P<exponent>(?:e[-+]?\d{1,3})?)(?P<after>[-)%$€£¥ ]*)$"
@@ -35,12 +35,6 @@ _GRAMMAR = {
     ",": r"^(\d*|[1-9]\d{0,2}([.' ’]\d{3})+)(,\d*)?$",
 }
 _BARE = r"^-?\d{1,15}(\.\d+)?$"
-
-
-class _Parts(NamedTuple):
-    digits: pa.Array
-    exponent: pa.Array
-    signs: pa.Array
 
 
 def to_numbers(cells: pa.Array, mark: Mark = ".") -> Array:
@@ -74,11 +68,11 @@ def _parse(text: pa.Array, mark: Mark) -> Array:
     values = np.full(len(text), np.nan)
     bare = _matches(text, _BARE) if mark == "." else np.zeros(len(text), dtype=bool)
     values[bare] = text.filter(bare).cast(pa.float64())
-    values[~bare] = _parse_dressed(plain(text.filter(~bare)).fill_null(""), mark)
+    values[~bare] = _parse_formatted(plain(text.filter(~bare)).fill_null(""), mark)
     return values
 
 
-def _parse_dressed(text: pa.Array, mark: Mark) -> Array:
+def _parse_formatted(text: pa.Array, mark: Mark) -> Array:
     digits, exponent, signs = _split(text)
     valid = _matches(digits, _GRAMMAR[mark])
     number = pc.replace_substring(pc.replace_substring_regex(digits, rf"[^\d{mark}]", ""), ",", ".")
@@ -96,12 +90,13 @@ def _parse_dressed(text: pa.Array, mark: Mark) -> Array:
     )
 
 
-def _split(text: pa.Array) -> _Parts:
+def _split(text: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
+    """Each number's digits, its exponent, and the signs before and after it."""
     text = pc.replace_substring_regex(
         pc.replace_substring_regex(text, r"usd|us\$", "$"), "eur|gbp", "€"
     )
     before, digits, exponent, after = pc.extract_regex(text, _PARTS).flatten()
-    return _Parts(digits, exponent, pc.binary_join_element_wise(before, after, ""))
+    return digits, exponent, pc.binary_join_element_wise(before, after, "")
 
 
 def _matches(text: pa.Array, pattern: str) -> Array:
@@ -152,7 +147,8 @@ def _may_have_marks(cells: pa.Array) -> bool:
 
 
 def _evidence(text: pa.Array) -> tuple[Mark | None, tuple[str, bool] | None]:
-    """The mark that most cells show; else any ambiguous mark, and if it looks like thousands."""
+    """The decimal mark that most cells prove. Failing that, the doubt: the mark that was seen,
+    and whether the column looks as if that mark separates thousands."""
     marked = _matches(text, r"[.,]\d")
     digits, _, signs = _split(plain(text.filter(marked).unique()[:_EVIDENCE_ROWS]))
     point, comma = _matches(digits, _GRAMMAR["."]), _matches(digits, _GRAMMAR[","])
