@@ -50,7 +50,7 @@ def build_report(
             undated=records.undated,
             reported=counts.reported,
             with_truth=counts.with_truth,
-            notices=records.notices,
+            notices=counts.notices,
         ),
         drivers=disparities.drivers,
         segments=segments.segments if segments else [],

@@ -1,23 +1,44 @@
-"""Users' files, as they are, to typed tables."""
+"""Users' files, as they are, to typed tables.
+
+`read_file` reads one file, `summarise` lists the periods of several, and `assemble_period` makes
+one period's table. `read_records` and `from_frame` do all three.
+"""
 
 from typing import TYPE_CHECKING
 
 from fairness_core.lazy import lazy_exports
+from fairness_core.sources.conventions import read_together
+from fairness_core.sources.file_records import Conventions, FileRecords
 from fairness_core.sources.listing import find_files
+from fairness_core.sources.merging import summarise
 from fairness_core.sources.summary import SET_ASIDE_FILE, PeriodRecords, RecordsSummary
+from fairness_core.sources.wanted import reading_settings
 
 if TYPE_CHECKING:
+    from fairness_core.sources.one_file import read_file
+    from fairness_core.sources.periods import assemble_period, write_set_aside
     from fairness_core.sources.read import from_frame, read_records
 
 __all__ = [
     "SET_ASIDE_FILE",
+    "Conventions",
+    "FileRecords",
     "PeriodRecords",
     "RecordsSummary",
+    "assemble_period",
     "find_files",
     "from_frame",
+    "read_file",
     "read_records",
+    "read_together",
+    "reading_settings",
+    "summarise",
+    "write_set_aside",
 ]
 
-
-# Listing files and loading a summary must not pay for pandas.
-__getattr__ = lazy_exports(__name__, {"from_frame": "read", "read_records": "read"})
+# Listing files and periods must not pay for importing pandas.
+__getattr__ = lazy_exports(
+    __name__,
+    {"read_file": "one_file", "assemble_period": "periods", "write_set_aside": "periods"}
+    | {"from_frame": "read", "read_records": "read"},
+)

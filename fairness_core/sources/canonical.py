@@ -8,12 +8,10 @@ import pyarrow.compute as pc
 
 from fairness_core.data import columns as stored
 from fairness_core.data.table import Array
-from fairness_core.limits import MAX_LEVELS, MAX_SEGMENTS
-from fairness_core.sources.duplicates import SeenIds
+from fairness_core.sources.duplicates import hash_ids
+from fairness_core.sources.file_records import Kind
 from fairness_core.sources.formats.source import Batch, Source
-from fairness_core.sources.inputs import Cells, Inputs
 from fairness_core.sources.layout_rows import repeats_header, totals
-from fairness_core.sources.profiles import Kind
 from fairness_core.sources.values.cells import (
     NO_VALUE,
     UNREADABLE,
@@ -26,14 +24,16 @@ from fairness_core.sources.values.cells import (
     to_tracts,
     to_zips,
 )
-from fairness_core.sources.values.dates import is_ambiguous, to_periods
 from fairness_core.sources.values.numbers import DecimalMarks
 from fairness_core.sources.values.words import Categories, Groups, sense
+from fairness_core.sources.wanted import stray_remark, word_columns
 from fairness_core.spec import AuditSpec
 
-WHOLE = "all"
-"""The one period of an audit without dates."""
+ID_HASH, LINE = "id_hash", "line"
+"""Beside the canonical columns, if there is an id, until the period is assembled."""
 
+Cells = dict[str, pa.Array]
+"""A batch's columns, by the names that the settings give them."""
 Masks = dict[str, Array]
 """The rows of which each sentence is true."""
 
@@ -51,38 +51,36 @@ class Converted:
 
 
 class Converter:
-    """Converts the batches of one audit, remembering the ids and words that it has met."""
+    """Converts the batches of one file, remembering the words and decimal marks that it has met."""
 
-    def __init__(self, spec: AuditSpec, inputs: Inputs, kinds: dict[str, Kind]) -> None:
-        self._spec, self._columns, self._inputs, self._kinds = spec, spec.columns, inputs, kinds
-        self._ids, self._groups = SeenIds(), Groups(spec)
-        self._marks: dict[str, DecimalMarks] = {}
-        features = [name for name, kind in kinds.items() if kind == "category"]
-        uses = [(stored.FEATURE + name, name, MAX_LEVELS, "columns.features") for name in features]
-        uses += [(stored.SEGMENT + name, name, MAX_SEGMENTS, "segments") for name in spec.segments]
-        uses += (
-            [(stored.SEX, spec.columns.sex, MAX_SEGMENTS, "columns.sex")]
-            if spec.columns.sex
-            else []
-        )
-        uses += (
-            [(stored.REGION, spec.columns.region, MAX_LEVELS, "columns.region")]
-            if spec.columns.region
-            else []
-        )
-        self._categories = {
-            column: (name, Categories(limit, _too_many(name, limit, key)))
-            for column, name, limit, key in uses
+    def __init__(
+        self,
+        spec: AuditSpec,
+        source: Source,
+        kinds: dict[str, Kind],
+        spellings: dict[str, list[str]],
+    ) -> None:
+        self._spec, self._columns, self._kinds = spec, spec.columns, kinds
+        self._header, self._uses = source.header, word_columns(spec, kinds)
+        self._marks = DecimalMarks(source.name, source.separator, spec.files.decimal)
+        self._groups = Groups(spec, spellings.get(stored.REPORTED_GROUP, []))
+        self._words = {
+            column: self._groups
+            if column == stored.REPORTED_GROUP
+            else Categories(use.limit, use.too_many, spellings.get(column, []))
+            for column, use in self._uses.items()
         }
 
-    def convert(self, source: Source, batch: Batch, cells: Cells) -> Converted:
-        marks = self._marks.setdefault(
-            source.name, DecimalMarks(source.name, source.separator, self._spec.files.decimal)
-        )
+    @property
+    def vocabulary(self) -> dict[str, dict[str, str]]:
+        return {column: words.by_sense for column, words in self._words.items()}
+
+    def convert(self, batch: Batch, cells: Cells, periods: pa.Array) -> Converted:
+        marks = self._marks
         marks.learn({name: cells[name] for name in self._numeric_names()})
-        periods, outcome = self._periods(source, cells), self._outcome(cells, marks)
+        outcome = self._outcome(cells, marks)
         given = self._given(cells, marks)
-        reasons, kept = self._screen(source, batch, cells, periods, outcome, given)
+        reasons, kept = self._screen(batch, cells, periods, outcome, given)
         remarks = {
             "Fewer cells than the header, with the last taken as empty": np.isin(
                 batch.lines, batch.too_short
@@ -94,12 +92,11 @@ class Converter:
             stored.OUTCOME: outcome[kept],
             **self._people(cells, remarks),
             **self._amounts(cells, marks, remarks),
-            **{
-                column: words.read(cells[name])
-                for column, (name, words) in self._categories.items()
-            },
+            **{c: self._words[c].read(cells[use.name]) for c, use in self._uses.items()},
             **{stored.GIVEN + group: values[kept] for group, values in given.items()},
         }
+        if self._columns.id:
+            columns |= {ID_HASH: hash_ids(cells[self._columns.id]), LINE: batch.lines[kept]}
         # Features keep the order of the settings, whatever their kind.
         features = stored.family(stored.FEATURE, self._kinds)
         order = [*(column for column in columns if column not in features), *features]
@@ -112,13 +109,6 @@ class Converter:
         names += [self._spec.outcome.column] if self._spec.outcome.kind == "continuous" else []
         names += [self._columns.age] if self._columns.age else []
         return [*names, *self._columns.probabilities.values()]
-
-    def _periods(self, source: Source, cells: Cells) -> pa.Array:
-        if not self._columns.date:
-            return pa.repeat(WHOLE, len(cells[self._spec.outcome.column]))
-        dates, span = cells[self._columns.date], self._spec.period
-        order = self._inputs.date_order(source) if is_ambiguous(dates, span) else "mdy"
-        return to_periods(dates, span, order)
 
     def _outcome(self, cells: Cells, marks: DecimalMarks) -> Array:
         outcome = self._spec.outcome
@@ -150,7 +140,7 @@ class Converter:
         values = np.column_stack([marks.read(name, cells[name]) for name in names.values()])
         values = np.where(np.isnan(values), 0, values)
         total = values.sum(axis=1, keepdims=True)
-        # Groups may be left out, but no probabilities add up to more than everything.
+        # Groups may be left out, but the rest add up to at most 1 or 100, with 5% for rounding.
         fit = (values >= 0).all(axis=1, keepdims=True) & (total > 0)
         fit &= (total < 1.05) | (np.abs(total - 100) < 5)
         shares = np.divide(values, total, out=np.full_like(values, np.nan), where=fit)
@@ -158,7 +148,6 @@ class Converter:
 
     def _screen(
         self,
-        source: Source,
         batch: Batch,
         cells: Cells,
         periods: pa.Array,
@@ -170,7 +159,7 @@ class Converter:
         due = "a number" if self._spec.outcome.kind == "continuous" else "yes or no"
         faults = {
             "more cells than the header": np.isin(batch.lines, batch.too_long),
-            "a repeat of the header": repeats_header(batch, source.header),
+            "a repeat of the header": repeats_header(batch, self._header),
             "a row of totals": totals(batch, outcome),
             f'"{columns.date}" is missing or no date in a {self._spec.period}': ~is_true(
                 periods.is_valid()
@@ -189,16 +178,10 @@ class Converter:
         reasons = {}
         for reason, mask in faults.items():
             reasons[reason], kept = mask & kept, kept & ~mask
-        if columns.id:
-            repeated = self._ids.repeats(cells[columns.id], periods, kept)
-            reasons[f'a duplicate of an earlier "{columns.id}" in the period'], kept = (
-                repeated,
-                kept & ~repeated,
-            )
         return reasons, kept
 
     def _people(self, cells: Cells, remarks: Masks) -> Cells:
-        """Names, places and reported groups."""
+        """Names and places."""
         named = self._columns.model_dump()
         people = {
             column: as_text(cells[named[column]])
@@ -218,8 +201,6 @@ class Converter:
         place = people.get(stored.ZIP, people.get(stored.TRACT))
         if place is not None and not self._columns.region:
             people[stored.REGION] = pc.utf8_slice_codeunits(place, 0, 2)
-        if self._columns.reported_group:
-            people[stored.REPORTED_GROUP] = self._groups.read(cells[self._columns.reported_group])
         return people
 
     def _amounts(self, cells: Cells, marks: DecimalMarks, remarks: Masks) -> dict[str, Array]:
@@ -236,18 +217,6 @@ class Converter:
                 remarks[stray_remark(name, kind)] = values == UNREADABLE
                 amounts[column] = np.where(np.isfinite(values), values, np.nan)
         return amounts
-
-
-def stray_remark(name: str, kind: str) -> str:
-    due = "a number" if kind == "number" else "0, 1, yes or no"
-    return f'"{name}" is not {due}, and is taken as missing'
-
-
-def _too_many(name: str, limit: int, key: str) -> str:
-    return (
-        f'"{name}" has more than {limit:,} different values, which is the limit for {key}. '
-        "Merge them into fewer, or take the column out of the settings."
-    )
 
 
 def _lost(cells: pa.Array, parsed: pa.Array) -> Array:

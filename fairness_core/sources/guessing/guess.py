@@ -53,6 +53,7 @@ _GOOD_NEWS = r"(?i)approv|accept|hired|admit|grant|originat"
 _NOT_NOW = r"birth|\bdob\b|expir|\bend\b|prior|previous|\blast\b"
 _PERSONAL = r"name|mail|phone|address|street|\bssn\b|birth|\bdob\b|\bnotes?\b|comment"
 _ROWS_PER_PERIOD = 1000
+"""A judgement: with fewer, a tenth of the rows is too small a group for most verdicts."""
 
 
 @dataclass
@@ -131,7 +132,7 @@ def guess_settings(source: Source) -> Guess:
             guess.left_out[column.name] = reason
             continue
         guess.features.append(column.name)
-        if column.profile.is_code_like(column.name):
+        if column.profile.kind == "number" and column.profile.contents(column.name).like_codes:
             guess.categorical.append(column.name)
     return guess
 

@@ -38,7 +38,7 @@ class Categories:
         self._limit, self._refusal = limit, refusal
         self._preferred = {sense(word): word for word in spellings}
         self._stored: dict[str, str | None] = {}
-        self._by_sense: dict[str, str] = {}
+        self.by_sense: dict[str, str] = {}
 
     def read(self, cells: pa.Array) -> pa.Array:
         text = as_text(cells).dictionary_encode()
@@ -53,8 +53,8 @@ class Categories:
 
     def _admit(self, word: str) -> str:
         tidy = re.sub(r"^(\d+)\.0$", r"\1", " ".join(unicodedata.normalize("NFC", word).split()))
-        stored = self._by_sense.setdefault(sense(word), self._preferred.get(sense(word), tidy))
-        if len(self._by_sense) > self._limit:
+        stored = self.by_sense.setdefault(sense(word), self._preferred.get(sense(word), tidy))
+        if len(self.by_sense) > self._limit:
             raise InputError(self._refusal)
         return stored
 
@@ -62,13 +62,13 @@ class Categories:
 class Groups(Categories):
     """Reported groups, after `group_names`, and in the proxy's words where there is a proxy."""
 
-    def __init__(self, spec: AuditSpec) -> None:
+    def __init__(self, spec: AuditSpec, spellings: Iterable[str] = ()) -> None:
         refusal = (
             f'"{spec.columns.reported_group}" (columns.reported_group) has more than {MAX_GROUPS} '
             "different values. Name the column of groups, or merge values under [group_names]."
         )
-        spellings = spec.columns.groups or [*spec.group_names.values(), spec.reference_group]
-        super().__init__(MAX_GROUPS, refusal, spellings)
+        stated = spec.columns.groups or [*spec.group_names.values(), spec.reference_group]
+        super().__init__(MAX_GROUPS, refusal, [*spellings, *stated])
         self._renamed = {sense(old): new.strip() for old, new in spec.group_names.items()}
         self._known = spec.columns.groups
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from fairness_core.errors import InputError
-from fairness_core.sources import canonical, store
+from fairness_core.sources import store, wanted
 from fairness_core.sources.formats import delimited
 
 NO_NAMES = {"surname": None, "reported_group": "group"}
@@ -156,7 +156,7 @@ def test_what_cannot_be_audited_is_refused(read, book, change, more, says):
 
 
 def test_too_many_levels_are_refused(read, book, monkeypatch):
-    monkeypatch.setattr(canonical, "MAX_LEVELS", 1)
+    monkeypatch.setattr(wanted, "MAX_LEVELS", 1)
     with pytest.raises(InputError, match=r"limit for columns\.features"):
         read(book)
 

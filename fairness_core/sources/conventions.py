@@ -1,0 +1,83 @@
+"""Making files that were read one by one agree: on kinds, the order of dates, and spellings."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from fairness_core.sources.file_records import Contents, Conventions, FileRecords, Kind
+from fairness_core.spec import AuditSpec
+from fairness_core.spelling import fold
+
+Reader = Callable[[str, Conventions], FileRecords | None]
+
+
+def read_together(spec: AuditSpec, names: Iterable[str], read: Reader) -> dict[str, FileRecords]:
+    """Read each file alone, and again only if it disagrees with the rest.
+
+    `read` gives the records of the named file, or None to leave that file out.
+    """
+    told = dict.fromkeys(names, Conventions())
+    files = {name: found for name in told if (found := read(name, told[name]))}
+    # Spellings come second, since a feature that changes kind gains or loses its words.
+    for disagreements in _kinds_and_dates, _spellings:
+        changes = list(disagreements(spec, list(files.values()))) if files else []
+        for name, change in zip(list(files), changes, strict=True):
+            if change:
+                told[name] = told[name].model_copy(update=change)
+                if found := read(name, told[name]):
+                    files[name] = found
+                else:
+                    del files[name]
+    return files
+
+
+def contents_of(files: Sequence[FileRecords]) -> dict[str, Contents]:
+    """The outcome, the features and the segments over all `files`."""
+    return {name: Contents.together(f.contents[name] for f in files) for name in files[0].contents}
+
+
+def vocabulary_of(files: Sequence[FileRecords]) -> dict[str, dict[str, str]]:
+    """Every meaning in each column of words, as the first file that has it spells it."""
+    return {
+        column: {key: word for f in reversed(files) for key, word in f.vocabulary[column].items()}
+        for column in files[0].vocabulary
+    }
+
+
+def is_stated_code(spec: AuditSpec, feature: str) -> bool:
+    """Whether the settings make the feature categorical, whatever it holds."""
+    return is_place(spec, feature) or fold(feature) in map(fold, spec.columns.categorical)
+
+
+def is_place(spec: AuditSpec, name: str) -> bool:
+    return fold(name) in (fold(spec.columns.zip or ""), fold(spec.columns.tract or ""))
+
+
+def feature_kinds(spec: AuditSpec, contents: dict[str, Contents]) -> dict[str, Kind]:
+    return {
+        name: "category" if is_stated_code(spec, name) else contents[name].kind
+        for name in spec.columns.features
+    }
+
+
+def _kinds_and_dates(spec: AuditSpec, files: Sequence[FileRecords]) -> Iterator[dict[str, Any]]:
+    kinds = feature_kinds(spec, contents_of(files))
+    shown = {file.date_order for file in files} - {None, "assumed"}
+    order = shown.pop() if len(shown) == 1 else "unsettled"
+    for file in files:
+        change: dict[str, Any] = {}
+        if differing := {name: kind for name, kind in kinds.items() if file.kinds[name] != kind}:
+            change["kinds"] = differing
+        if file.date_order == "assumed" and order != Conventions().date_order:
+            change["date_order"] = order
+        yield change
+
+
+def _spellings(_: AuditSpec, files: Sequence[FileRecords]) -> Iterator[dict[str, Any]]:
+    agreed = vocabulary_of(files)
+    for file in files:
+        differing = {
+            column: [agreed[column][key] for key in own if own[key] != agreed[column][key]]
+            for column, own in file.vocabulary.items()
+        }
+        spellings = {column: words for column, words in differing.items() if words}
+        yield {"spellings": spellings} if spellings else {}

@@ -1,0 +1,133 @@
+"""What reading one file found, in a form that can be added to other files' without their rows."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field
+
+from fairness_core.results import Result
+
+Kind = Literal["number", "flag", "category"]
+Order = Literal["mdy", "dmy"]
+
+STRAY_SHARE = 0.1
+"""A judgement: notes typed among numbers are rarer than this, and words among codes commoner."""
+_MANY_NUMBERS = 20
+"""A judgement: a list of codes that mixes numbers and words is shorter than this."""
+
+
+class Contents(Result):
+    """What a sample of one column holds. Counts are of cells."""
+
+    filled: int = 0
+    numeric: int = 0
+    words: int = 0
+    flags: int = 0
+    """Cells that say 0, 1, yes or no."""
+    distinct: int = 0
+    """Different values, counted anew in each file."""
+    distinct_numbers: int = 0
+    distinct_senses: int = 0
+    serial: int = 0
+    """All the filled cells if they are serial numbers, or else none."""
+    like_codes: bool = False
+    """Whether they are whole numbers that, to judge by the column's name, only label something."""
+    examples: str = ""
+    """The values, for a message, if they are so few and so frequent that none is a name."""
+
+    @classmethod
+    def together(cls, samples: Iterable[Self]) -> Self:
+        """Of the same column in several files."""
+        each = [dict(sample) for sample in samples]
+        added = ("filled", "numeric", "words", "flags", "distinct", "serial")
+        combine = {key: sum if key in added else max for key in cls.model_fields}
+        return cls.model_validate({key: f(s[key] for s in each) for key, f in combine.items()})
+
+    @property
+    def kind(self) -> Kind:
+        if not self.words:
+            return "number"
+        if self.flags == self.filled:
+            return "flag"
+        few_words = self.words <= max(1, STRAY_SHARE * self.filled)
+        amounts = few_words or self.distinct_numbers > _MANY_NUMBERS
+        return "number" if self.numeric > self.words and amounts else "category"
+
+
+class Counts(BaseModel):
+    """Some rows: how many are audited, and what was said of the others."""
+
+    audited: int = 0
+    with_truth: int = 0
+    groups: Counter[str] = Field(default_factory=Counter)
+    total: float = 0
+    lowest: float = sys.float_info.max
+    highest: float = -sys.float_info.max
+    reasons: Counter[str] = Field(default_factory=Counter)
+    remarks: Counter[str] = Field(default_factory=Counter)
+    first_seen: dict[str, str] = {}
+    """The file and line where each reason or remark first applied."""
+
+    @classmethod
+    def together(cls, parts: Iterable[Self]) -> Self:
+        whole = cls()
+        for part in parts:
+            whole.audited += part.audited
+            whole.with_truth += part.with_truth
+            whole.groups += part.groups
+            whole.total += part.total
+            whole.lowest = min(whole.lowest, part.lowest)
+            whole.highest = max(whole.highest, part.highest)
+            whole.reasons += part.reasons
+            whole.remarks += part.remarks
+            whole.first_seen = part.first_seen | whole.first_seen
+        return whole
+
+    def worded(self, counted: Counter[str]) -> list[str]:
+        """Each reason or remark, most frequent first, with its count and the first line of it."""
+        return [
+            f"{text}: {'1 row,' if rows == 1 else f'{rows:,} rows, the first'} "
+            f"in {self.first_seen[text]}"
+            for text, rows in counted.most_common()
+        ]
+
+
+class Conventions(Result):
+    """Where the audit's other files overrule what one file would suggest alone."""
+
+    kinds: dict[str, Kind] = {}
+    date_order: Order | Literal["unsettled"] = "mdy"
+    """For a file whose own dates do not show the order."""
+    spellings: dict[str, list[str]] = {}
+    """By stored column: how an earlier file spells words that this one spells otherwise."""
+
+
+class FileRecords(Result):
+    """One file. It holds the words of its categories, so it belongs in the store alone."""
+
+    name: str
+    sha256: str = ""
+    header: list[str]
+    periods: dict[str, Counts]
+    """Repeated ids still count as audited: they are found when a period is assembled."""
+    undated: Counts
+    hashes: dict[str, dict[str, str]]
+    """SHA-256 of each stored column of each period."""
+    contents: dict[str, Contents]
+    """Of the outcome, the features and the segments."""
+    kinds: dict[str, Kind]
+    """How each feature was read."""
+    vocabulary: dict[str, dict[str, str]]
+    """By stored column: the spelling stored for each meaning."""
+    date_order: Order | Literal["assumed"] | None = None
+    """What its dates show, or "assumed" if they needed an order and showed none."""
+
+    @property
+    def counts(self) -> Counts:
+        return Counts.together([*self.periods.values(), self.undated])
+
+    @property
+    def read(self) -> int:
+        return self.counts.audited + self.counts.reasons.total()

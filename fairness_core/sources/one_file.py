@@ -1,0 +1,149 @@
+"""Reading one file, whatever the other files are, into a folder for each period in it."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fairness_core.errors import InputError
+from fairness_core.progress import Progress, silent
+from fairness_core.sources.canonical import Cells, Converter
+from fairness_core.sources.conventions import feature_kinds
+from fairness_core.sources.file_records import Conventions, FileRecords, Order
+from fairness_core.sources.formats.header import locate
+from fairness_core.sources.formats.opening import open_file
+from fairness_core.sources.formats.source import Batch, Source, readable
+from fairness_core.sources.periods import write_block
+from fairness_core.sources.profiles import Profile
+from fairness_core.sources.refusals import like_an_id
+from fairness_core.sources.store import Store
+from fairness_core.sources.summary import SET_ASIDE_FILE
+from fairness_core.sources.tally import SET_ASIDE, Tally
+from fairness_core.sources.values.dates import is_ambiguous, order_needed, shown_order, to_periods
+from fairness_core.sources.wanted import wanted_columns, word_columns
+from fairness_core.spec import AuditSpec
+
+WHOLE = "all"
+"""The one period of an audit without dates."""
+_SAMPLE_ROWS = 20_000
+"""A judgement: enough to see a word that one cell in a thousand holds, and quick to profile."""
+
+
+def read_file(
+    spec: AuditSpec,
+    path: Path,
+    name: str,
+    out: Path,
+    conventions: Conventions | None = None,
+    progress: Progress = silent,
+) -> FileRecords:
+    """Store a file's rows under `out/<period>/`, beside a table of those set aside.
+
+    Messages call the file `name`. `out` must be new or empty.
+    """
+    source = open_file(path, name, wanted_columns(spec), spec.files.sheet)
+    records = read_source(spec, source, out, conventions or Conventions(), progress)
+    with readable(name), path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return records.model_copy(update={"sha256": digest})
+
+
+def read_source(
+    spec: AuditSpec, source: Source, out: Path, conventions: Conventions, progress: Progress
+) -> FileRecords:
+    """The same for a source that is already open, such as a data frame."""
+    file = _File(spec, source, conventions)
+    profiles = file.profiles([spec.outcome.column, *spec.columns.features, *spec.segments])
+    contents = {name: profile.contents(name) for name, profile in profiles.items()}
+    kinds = feature_kinds(spec, contents) | conventions.kinds
+    for name, setting, limit in word_columns(spec, kinds).values():
+        profile = profiles.get(name)
+        if profile and len(profile.words) > limit and profile.is_id_like(name, "category"):
+            raise InputError(like_an_id(name, setting))
+    converter, tally = Converter(spec, source, kinds, conventions.spellings), Tally(source.name)
+    out.mkdir(parents=True, exist_ok=True)
+    with (
+        closing(Store(partial(write_block, out), scratch=out)) as store,
+        pq.ParquetWriter(out / SET_ASIDE_FILE, SET_ASIDE) as set_aside,
+    ):
+        for batch, cells in file.batches(list(wanted_columns(spec))):
+            with readable(source.name):
+                converted = converter.convert(batch, cells, file.periods(cells))
+            by_period, left_out = tally.add(converted)
+            for period, rows in by_period.items():
+                store.add(period, rows)
+            if len(left_out):
+                set_aside.write_table(left_out)
+            progress("Reading records", int(100 * batch.done), 100)
+        hashes = store.finish()
+    progress("Reading records", 100, 100)
+    return FileRecords(
+        name=source.name,
+        header=source.header,
+        periods={period: counts for period, counts in tally.by_period.items() if period},
+        undated=tally.by_period[None],
+        hashes=hashes,
+        contents=contents,
+        kinds=kinds,
+        vocabulary=converter.vocabulary,
+        date_order=file.date_order,
+    )
+
+
+class _File:
+    """A source's columns by the names that the settings give them, and its dates as periods."""
+
+    def __init__(self, spec: AuditSpec, source: Source, conventions: Conventions) -> None:
+        self._spec, self._source, self._conventions = spec, source, conventions
+        # The truth may not have arrived yet for the newest files.
+        late = [spec.columns.truth] if spec.columns.truth else []
+        self._positions = locate(source.header, wanted_columns(spec), source.name, late)
+        self.date_order: Order | Literal["assumed"] | None = None
+
+    def batches(self, names: Sequence[str]) -> Iterator[tuple[Batch, Cells]]:
+        """Each batch also has the first column, where a sheet labels its totals."""
+        found = {name: self._positions[name] for name in names if name in self._positions}
+        for batch in self._source.batches([0, *found.values()]):
+            absent = dict.fromkeys(names, pa.nulls(len(batch.lines), pa.string()))
+            yield batch, absent | {name: batch.cells[index] for name, index in found.items()}
+
+    def profiles(self, names: Sequence[str]) -> dict[str, Profile]:
+        """The columns' first values, reading on while a column has shown none."""
+        samples: dict[str, pa.Array] = {}
+        for _, cells in self.batches(names):
+            for name in cells.keys() - samples.keys():
+                if len(filled := cells[name].drop_null()):
+                    # Runs from all over the batch, in case the file is sorted by this column.
+                    step = -(-len(filled) // _SAMPLE_ROWS)
+                    samples[name] = filled.filter(np.arange(len(filled)) // 100 % step == 0)
+            if samples.keys() == cells.keys():
+                break
+        return {name: Profile.of([samples[name]] if name in samples else []) for name in names}
+
+    def periods(self, cells: Cells) -> pa.Array:
+        name, span = self._spec.columns.date, self._spec.period
+        if not name:
+            return pa.repeat(WHOLE, len(cells[self._spec.outcome.column]))
+        order = self._order(name) if is_ambiguous(cells[name], span) else "mdy"
+        return to_periods(cells[name], span, order)
+
+    def _order(self, name: str) -> Order:
+        """The order that is set, else that which the file's dates show, else the other files'."""
+        if self._spec.files.date_order:
+            return self._spec.files.date_order
+        if self.date_order is None:
+            dates = (cells[name] for _, cells in self.batches([name]))
+            self.date_order = shown_order(dates, f'{self._source.name}: "{name}"') or "assumed"
+        order = self._conventions.date_order if self.date_order == "assumed" else self.date_order
+        if order == "unsettled":
+            raise order_needed(
+                f'{self._source.name}: in "{name}", a date like 01/02/2026 could be in January or '
+                "in February"
+            )
+        return order
