@@ -7,7 +7,7 @@ from pydantic import Field
 
 from disparity_audit_data import FOLDER
 from fairness_core.data.columns import TRACT, ZIP
-from fairness_core.spec import Section
+from fairness_core.toml_settings import Section
 
 GEOGRAPHY_FILES = {
     ZIP: FOLDER / "census_2020_zcta_adults.csv.gz",
