@@ -12,7 +12,7 @@ from anyascii import anyascii
 from pydantic import BaseModel, ValidationError
 
 from fairness_core.errors import InputError
-from fairness_core.spec import Section
+from fairness_core.toml_settings import Section
 from pipelines.store.entries import FORMAT, digest, write_atomically
 
 _FOLDERS = ("audits", "store", "reports", "outbox", "locks")
