@@ -40,7 +40,7 @@ class Contents(Result):
     @classmethod
     def together(cls, samples: Iterable[Self]) -> Self:
         """Of the same column in several files."""
-        each = [dict(sample) for sample in samples]
+        each = [vars(sample) for sample in samples]
         added = ("filled", "numeric", "words", "flags", "distinct", "serial")
         combine = {key: sum if key in added else max for key in cls.model_fields}
         return cls.model_validate({key: f(s[key] for s in each) for key, f in combine.items()})

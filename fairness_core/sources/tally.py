@@ -54,12 +54,14 @@ class Tally:
                     getattr(counts[code], kind)[text] += int(rows)
                     where = f"{self._file}, line {lines[mask][first]}"
                     counts[code].first_seen.setdefault(text, where)
+        # One sort and a slice for each period cost far less than a selection for each.
+        rows = batch.table
+        rows = rows.take(np.argsort(kept_codes, kind="stable")) if len(periods) > 1 else rows
         by_period = {}
-        for code in np.unique(kept_codes):
-            whole = len(periods) == 1
-            rows = batch.table if whole else batch.table.take(np.flatnonzero(kept_codes == code))
-            count_rows(counts[code], rows)
-            by_period[periods[code]] = rows
+        for code, size in enumerate(np.bincount(kept_codes)):
+            if size:
+                by_period[periods[code]], rows = rows[:size], rows[size:]
+                count_rows(counts[code], by_period[periods[code]])
         return by_period, _set_aside(self._file, batch)
 
 
