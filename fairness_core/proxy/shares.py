@@ -15,8 +15,10 @@ def posterior(likelihood: Array, prior: Array, out: Array | None = None) -> Arra
     return np.divide(joint, row_sums(joint), out=joint)
 
 
-def estimate_shares(likelihood: Array, start: Array | None = None) -> Array:
-    """The shares π that maximise Σᵢ log Σₖ πₖ Lᵢₖ + a Σₖ log πₖ.
+def estimate_shares(
+    likelihood: Array, start: Array | None = None, pseudo: Array | float = PSEUDO_RECORDS
+) -> Array:
+    """The shares π that maximise Σᵢ log Σₖ πₖ Lᵢₖ + Σₖ aₖ log πₖ, for `pseudo` records a.
 
     This is the fixed point of EM. Newton's method reaches it in about ten steps, where EM
     takes thousands to separate groups whose names are alike.
@@ -26,16 +28,18 @@ def estimate_shares(likelihood: Array, start: Array | None = None) -> Array:
     for _ in range(200):
         p = by_group * shares[:, None]
         p /= p.sum(axis=0)
-        shares, before = share_step(shares, p.sum(axis=1), p @ p.T), shares
+        shares, before = share_step(shares, p.sum(axis=1), p @ p.T, pseudo), shares
         if np.abs(shares / before - 1).max() < 1e-8:
             break
     return shares
 
 
-def share_step(shares: Array, counts: Array, gram: Array) -> Array:
+def share_step(
+    shares: Array, counts: Array, gram: Array, pseudo: Array | float = PSEUDO_RECORDS
+) -> Array:
     """One Newton step from `shares`, given Σ p and Σ p pᵀ of the posteriors under them."""
-    padded = counts + PSEUDO_RECORDS
-    information = gram + PSEUDO_RECORDS * np.eye(len(shares))
+    padded = counts + pseudo
+    information = gram + pseudo * np.eye(len(shares))
     step = np.linalg.solve(information, padded - padded.sum() * shares)
     # The step is relative to each share; shortening it keeps every share positive.
     moved = shares * (1 + step / max(1.0, -step.min() / 0.8))
