@@ -7,13 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from benchmarks.studies import print_table
-from fairness_core.data.table import Table
+from benchmarks.studies import fitted, print_table
 from fairness_core.inference.verdicts import Assessor
 from fairness_core.measures import raw
 from fairness_core.measures.comparisons import comparison_weights
 from fairness_core.measures.estimates import headline_gaps
-from fairness_core.membership.model import find_membership
 from fairness_core.spec import AuditSpec, Policy
 from fairness_core.synthetic.scenarios import SCENARIOS, Scenario
 from fairness_core.tarnet import fit_tarnet
@@ -29,14 +27,13 @@ def audit_once(
     Any gap counts as material here, so that the verdicts get no help from the threshold.
     """
     spec = spec.model_copy(update={"policy": Policy(material_gap=0)})
-    table = Table.of(frame)
-    membership = find_membership(table, spec)
-    assessor = Assessor(membership, spec.reference_group, spec.policy.name_correlation)
-    model = fit_tarnet(table, spec) if network else None
-    results = headline_gaps(table, model, assessor, spec).results
+    sample, membership = fitted(frame, spec)
+    assessor = Assessor.of(membership, spec)
+    model = fit_tarnet(sample, membership) if network else None
+    results = headline_gaps(sample, model, assessor).results
     estimates = list(results.estimates)
-    for weights in comparison_weights(table, membership) if compare else []:
-        means = raw.outcome_means(table, membership, spec, weights)
+    for weights in comparison_weights(sample, membership) if compare else []:
+        means = raw.outcome_means(sample, membership, weights)
         estimates += raw.raw_gap_rows(means, assessor, spec, weights.name)
     measures = ["raw_gap", "adjusted_gap"] if network else ["raw_gap"]
     rows = pd.DataFrame(row.model_dump() for row in estimates)

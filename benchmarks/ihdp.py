@@ -9,9 +9,9 @@ from sklearn.base import RegressorMixin, clone
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
-from benchmarks.studies import VALIDATION, print_table
+from benchmarks.studies import VALIDATION, fitted, print_table
 from fairness_core.data import columns as c
-from fairness_core.data.table import Array, Table
+from fairness_core.data.table import Array
 from fairness_core.spec import parse_spec
 from fairness_core.tarnet import fit_tarnet, summarise_draws
 
@@ -34,7 +34,7 @@ def replication(path: Path, seed: int) -> list[float]:
     frame[c.REPORTED_GROUP] = np.where(frame["treated"] == 1, "treated", "control")
     test = frame.sample(frac=HELD_OUT, random_state=seed)
     train = frame.drop(test.index)[[c.OUTCOME, c.REPORTED_GROUP, *FEATURES]]
-    draws = summarise_draws(fit_tarnet(Table.of(train), SPEC), test, SPEC)
+    draws = summarise_draws(fit_tarnet(*fitted(train, SPEC)), test, SPEC)
     effects = [
         (draws[c.MC_MEAN + "treated"] - draws[c.MC_MEAN + "control"]).to_numpy(),
         _two_models(LinearRegression(), train, test),

@@ -8,9 +8,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from benchmarks.studies import print_table
+from benchmarks.studies import fitted, print_table
 from fairness_core.data.table import Array, Table
-from fairness_core.measures import disparity_bounds
+from fairness_core.measures.bounds import disparity_bounds
 from fairness_core.spec import Model
 from fairness_core.synthetic import paper
 from fairness_core.synthetic.scenarios import Scenario
@@ -45,9 +45,12 @@ def bounds(frame: pd.DataFrame, classes: Sequence[str], rule: str) -> Array:
     """(3, pairs): the estimates, lower bounds and upper bounds."""
     settings = {"reference_group": classes[-1], "model": Model.model_validate({"rule": rule})}
     spec = Scenario().spec.model_copy(update=settings)
-    model = fit_tarnet(Table.of(frame), spec)
-    table = Table.of(pd.concat([frame, summarise_draws(model, frame, spec)], axis=1))
-    found = {frozenset((p.group, p.other)): p for p in disparity_bounds(table, model, spec).pairs}
+    sample, membership = fitted(frame, spec)
+    model = fit_tarnet(sample, membership)
+    draws = Table.of(summarise_draws(model, frame, spec))
+    found = {
+        frozenset((p.group, p.other)): p for p in disparity_bounds(sample, membership, draws).pairs
+    }
     pairs = [found[frozenset(pair)] for pair in combinations(classes, 2)]
     return np.array([[p.distance, p.low, p.high] for p in pairs], dtype=float).T
 

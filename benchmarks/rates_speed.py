@@ -4,12 +4,10 @@ import numpy as np
 import pandas as pd
 from fairlearn.metrics import MetricFrame, selection_rate
 
-from benchmarks.studies import print_table, timed
+from benchmarks.studies import fitted, print_table, timed
 from fairness_core.data.columns import OUTCOME, REPORTED_GROUP
-from fairness_core.data.table import Table
 from fairness_core.inference.verdicts import Assessor
 from fairness_core.measures.impact import impact_ratios
-from fairness_core.membership.model import find_membership
 from fairness_core.synthetic.scenarios import GAPS, Scenario
 
 ROWS = 100_000
@@ -17,9 +15,9 @@ SCENARIO = Scenario(gaps=GAPS, binary=True)
 
 
 def ours(frame: pd.DataFrame) -> pd.DataFrame:
-    table, spec = Table.of(frame), SCENARIO.spec
-    assessor = Assessor(find_membership(table, spec), spec.reference_group, rho=0)
-    rows = impact_ratios(table, assessor, spec).estimates
+    sample, membership = fitted(frame, SCENARIO.spec)
+    assessor = Assessor(membership, sample.spec.reference_group, rho=0)
+    rows = impact_ratios(sample, assessor).estimates
     rates = {row.group: (row.low, row.high) for row in rows if row.measure == "favourable_rate"}
     return pd.DataFrame(rates).T
 

@@ -1,13 +1,31 @@
-"""What the benchmarks share: timing, printing a table, and where the validation data lies."""
+"""What the benchmarks share: fitting, timing, tables, and where the validation data lies."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fairness_core.data.sample import Sample
+    from fairness_core.membership.model import Membership
+    from fairness_core.spec import AuditSpec
 
 T = TypeVar("T")
 
 VALIDATION = Path(__file__).resolve().parents[2] / "shared" / "data" / "validation"
+
+
+def fitted(
+    frame: "pd.DataFrame", spec: "AuditSpec", **blocks: int
+) -> tuple["Sample", "Membership"]:
+    """A frame of stored columns as a sample and its membership, with which most steps begin."""
+    from fairness_core.data.sample import Sample
+    from fairness_core.membership.fitting import fit_membership
+
+    sample = Sample.of(frame, spec, **blocks)
+    return sample, fit_membership(sample)
 
 
 def timed(work: Callable[[], T]) -> tuple[float, T]:

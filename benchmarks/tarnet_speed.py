@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, TensorDataset
 
-from benchmarks.studies import print_table, timed
-from fairness_core.data.table import Table
+from benchmarks.studies import fitted, print_table, timed
 from fairness_core.progress import Progress
 from fairness_core.synthetic import paper
 from fairness_core.synthetic.scenarios import Scenario
@@ -61,8 +60,8 @@ def plain_training(
 def _lines() -> Iterator[list[str]]:
     torch.manual_seed(0)
     frame = paper.with_names(paper.SITUATIONS[2], ROWS, np.random.default_rng(0))
-    table, spec = Table.of(frame), Scenario().spec
-    fit_tarnet(Table.of(frame.head(200)), spec)  # Pays for torch's own first-use imports.
+    spec = Scenario().spec
+    fit_tarnet(*fitted(frame.head(200), spec))  # Pays for torch's own first-use imports.
 
     starts = []
 
@@ -73,9 +72,9 @@ def _lines() -> Iterator[list[str]]:
         return 0, 0.0
 
     with patch.object(fitting, "train", keep_start):
-        fit_tarnet(table, spec)
+        fit_tarnet(*fitted(frame, spec))
     [(start, rows, fold, objective)] = starts
-    ours, model = timed(lambda: fit_tarnet(table, spec))
+    ours, model = timed(lambda: fit_tarnet(*fitted(frame, spec)))
     held_out = Rows(*(t.expand(start.folds, -1, -1) for t in rows.take(fold == 0)))
     with torch.no_grad():
         target = objective(model.network, held_out, learning=False)[0, 0].item()

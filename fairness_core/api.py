@@ -1,27 +1,25 @@
 """One audit of a data frame, without Dagster."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import pandas as pd
 
-from fairness_core import proxy as proxies
+from fairness_core import proxy, steps
+from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
 from fairness_core.errors import InputError
-from fairness_core.measures import disparity_bounds, estimate_disparities
-from fairness_core.measures.segments import audit_segments
-from fairness_core.monitoring import assess_equality
+from fairness_core.expectations import geography_is_valid
 from fairness_core.progress import Progress, silent
-from fairness_core.proxy.results import Calibration, ProxySummary
 from fairness_core.report import Provenance, Report, build_report, installed_versions
+from fairness_core.results import Check
 from fairness_core.sources import from_frame
 from fairness_core.spec import AuditSpec, parse_spec
-from fairness_core.tarnet import fit_tarnet, summarise_draws
 
 PERIOD = "all"
+_trained: list[proxy.NameProxy] = []
 
 
 def audit(
@@ -40,7 +38,7 @@ def audit(
     reference_group: str = "white",
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
-    name_proxy: "proxies.NameProxy | None" = None,
+    name_proxy: proxy.NameProxy | None = None,
     progress: Progress = silent,
 ) -> Report:
     """Audit `frame` as one period, and return the report that the pipeline would.
@@ -74,7 +72,9 @@ def audit(
         "columns": columns | extra.pop("columns", {}),
         "outcome": decision | extra.pop("outcome", {}),
     }
-    return _run(frame, parse_spec(laid_out | extra, "audit()"), name_proxy, progress)
+    spec = parse_spec(laid_out | extra, "audit()")
+    with TemporaryDirectory() as scratch:
+        return _run(frame, spec, name_proxy, Path(scratch), progress)
 
 
 def estimates(report: Report) -> pd.DataFrame:
@@ -90,51 +90,51 @@ def estimates(report: Report) -> pd.DataFrame:
 def _run(
     frame: pd.DataFrame,
     spec: AuditSpec,
-    name_proxy: "proxies.NameProxy | None",
+    name_proxy: proxy.NameProxy | None,
+    scratch: Path,
     progress: Progress,
 ) -> Report:
     rows, records = from_frame(frame, spec)
-    if (share := records.set_aside_share(PERIOD)) > spec.policy.max_set_aside:
-        raise InputError(
-            f"{share:.0%} of the rows are unusable, which is more than policy.max_set_aside. "
-            + " ".join(records.notices)
-        )
-    summary = calibration = None
-    if spec.columns.has_names:
-        rows, summary, calibration = _with_proxy(rows, spec, name_proxy or _trained(progress))
-    table = Table.of(rows)
-    model = fit_tarnet(table, spec, progress)
-    disparities = estimate_disparities(table, model, spec)
-    sampled = Table.of(pd.concat([rows, summarise_draws(model, rows, spec)], axis=1))
+    table, summary, calibration = Table.of(rows), None, None
+    checks = _passing(steps.check_records(table, records, PERIOD, spec))
+    if spec.columns.has_names and not spec.columns.probabilities:
+        census, out = (name_proxy or _own_proxy(progress), proxy.build_geography()), scratch / "p"
+        summary, valid = steps.proxy_records(table, *census, spec, out, progress)
+        checks += _passing([geography_is_valid(census[1]), valid])
+        table = Table.of(pd.concat([rows, Table.open(out).frame()], axis=1))
+        calibration = steps.calibrate(table, *census, summary, spec)
+        _passing(calibration.checks)
+    sample = Sample(table, spec)
+    membership = steps.fit_membership(sample)
+    model = steps.fit_tarnet(sample, membership, progress)
+    checks += _passing([steps.draw_samples(sample, model, scratch / "draws", progress)[1]])
+    disparities = steps.estimate_disparities(sample, membership, model)
+    shift = steps.detect_shift(sample, membership, earlier=[])
     return build_report(
         spec,
         PERIOD,
         records=records,
         disparities=disparities,
         provenance=Provenance(seed=spec.seed, versions=installed_versions()),
-        equality=assess_equality(table, None, spec),
-        bounds=disparity_bounds(sampled, model, spec),
-        segments=audit_segments(table, spec, disparities, progress) if spec.segments else None,
+        equality=steps.assess_equality(sample, membership, shift),
+        shift=shift,
+        bounds=steps.disparity_bounds(sample, membership, Table.open(scratch / "draws")),
+        segments=steps.audit_segments(sample, membership, disparities, progress),
         proxy=summary,
         calibration=calibration,
         training=model.training,
+        checks=checks,
     )
 
 
-def _with_proxy(
-    rows: pd.DataFrame, spec: AuditSpec, name_proxy: "proxies.NameProxy"
-) -> tuple[pd.DataFrame, ProxySummary, Calibration]:
-    geography = proxies.build_geography()
-    with TemporaryDirectory() as folder:
-        summary = proxies.proxy_records(Table.of(rows), name_proxy, geography, spec, Path(folder))
-        proxied = pd.concat(Table.open(Path(folder)).map(pd.DataFrame), ignore_index=True)
-    rows = pd.concat([rows, proxied], axis=1)
-    calibration = proxies.calibrate(Table.of(rows), name_proxy, geography, summary, spec)
-    if failed := [check for check in calibration.checks if check.blocking and not check.passed]:
+def _passing(checks: list[Check]) -> list[Check]:
+    """The checks, unless one has failed that would stop the pipeline."""
+    if failed := [check for check in checks if check.blocking and not check.passed]:
         raise InputError(" ".join(check.message for check in failed))
-    return rows, summary, calibration
+    return checks
 
 
-@cache
-def _trained(progress: Progress) -> "proxies.NameProxy":
-    return proxies.NameProxy.train(proxies.build_name_tables(), progress=progress)
+def _own_proxy(progress: Progress) -> proxy.NameProxy:
+    if not _trained:
+        _trained.append(proxy.NameProxy.train(proxy.build_name_tables(), progress=progress))
+    return _trained[0]

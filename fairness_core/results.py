@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from fairness_core.reasons import Reason
+
 Verdict = Literal["disparity", "no_material_disparity", "inconclusive"]
 
 
@@ -13,7 +15,16 @@ class Result(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
-class Estimate(Result):
+class Explained(Result):
+    """A result that can say why it has no figure or no verdict."""
+
+    reason: str | None = None
+    """Why a figure is null or a verdict is `inconclusive`, in words."""
+    why: Reason | None = None
+    """The same reason as a code, which unlike the words does not change between releases."""
+
+
+class Estimate(Explained):
     """One figure for one group by one estimator. What is undefined is null, with a reason."""
 
     measure: str
@@ -30,18 +41,17 @@ class Estimate(Result):
     range_low: float | None = None
     """With `range_high`, the interval widened for what names carry besides the group."""
     range_high: float | None = None
-    reason: str | None = None
+    error: float | None = None
+    """The standard error."""
 
 
-class Finding(Result):
+class Finding(Explained):
     """The verdict on one measure for one group, corrected for the number of comparisons."""
 
     measure: str
     group: str
     reference: str | None = None
     verdict: Verdict
-    reason: str | None = None
-    """Why the verdict is `inconclusive`."""
     threshold: float | None = None
     """Where a material disparity begins, in the measure's units."""
     low: float | None = None
@@ -96,7 +106,7 @@ class SampleSummary(Result):
     groups: list[str]
 
 
-class PairBounds(Result):
+class PairBounds(Explained):
     """The Tarnet's disparity between two groups. Its MC band is no confidence interval."""
 
     group: str
@@ -111,7 +121,6 @@ class PairBounds(Result):
     low: float | None = None
     """With `high`, the paper's lower and upper bounds on that distance."""
     high: float | None = None
-    reason: str | None = None
 
 
 class ResidualBin(Result):
@@ -126,7 +135,7 @@ class ResidualBin(Result):
     """The mean MC deviation."""
 
 
-class GroupFit(Result):
+class GroupFit(Explained):
     """What the Tarnet predicts if every record belonged to one group, and how well it fits."""
 
     group: str
@@ -135,8 +144,6 @@ class GroupFit(Result):
     """The MC deviation as a percentage of the mean prediction."""
     mape: float | None = None
     """The mean absolute error as a percentage of the outcome."""
-    reason: str | None = None
-    """Why `cv` or `mape` is null."""
     quantiles: list[float] = []
     """Of the mean prediction, at `Bounds.levels`."""
     quantiles_low: list[float] = []
@@ -182,14 +189,13 @@ class Drivers(Result):
     features: list[FeatureScore] = []
 
 
-class Segment(Results):
+class Segment(Results, Explained):
     """The headline estimates and findings among the records with one value of one column."""
 
     column: str
     value: str
     rows: int | None
     """Null if the segment is withheld."""
-    reason: str | None = None
 
 
 class Segments(Result):

@@ -14,9 +14,11 @@ Basis = Literal["plain", "tamed", "spline"]
 """A number as it is; with codes set apart and outliers pulled in; or that plus hinges."""
 
 CELLS_AT_ONCE = 2**22
+"""32 MB of encoded rows."""
 TAMED_FROM = 4.0
 """Beyond this many standard deviations a tamed number grows like a logarithm."""
 MAX_CODES = 5
+"""A judgement: a column seldom has more codes than 1111, 7777, 8888 and 9999."""
 MIN_RANK_CORRELATION = 0.85
 """A number that follows its rank less closely is so skewed that the rank is given beside it."""
 

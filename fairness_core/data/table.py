@@ -1,7 +1,7 @@
 """Tables that are read one block at a time, so that memory follows the block and not the file."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 from fairness_core.data.columns import ROW
 
 BLOCK_ROWS = 131_072
+"""A judgement: about 50 MB with fifty columns, so that each thread can hold several."""
 
 T = TypeVar("T")
 Array = NDArray[Any]
 Sums = dict[str, Any]
+Summand = Callable[[pd.DataFrame], Sums]
 Runner = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 """Like the built-in `map`, results in order. A cluster's runner must be able to pickle both."""
 
@@ -35,6 +37,11 @@ def row_lottery(rows: Array, seed: int) -> Array:
     return (pd.util.hash_array(rows.astype(np.uint64) ^ salt) >> 11) / 2.0**53
 
 
+def drawn_rows(share: float, seed: int, block: pd.DataFrame) -> pd.DataFrame:
+    """About `share` of the rows. With one seed, a smaller draw is part of a larger one."""
+    return block if share >= 1 else block[row_lottery(block[ROW].to_numpy(), seed) < share]
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Rows in blocks. A block is one or more pieces, side by side, with the same rows.
@@ -45,7 +52,9 @@ class Table:
 
     blocks: tuple[tuple[Piece, ...], ...]
     runner: Runner = map
-    selection: tuple[str, str] | None = None
+    selection: tuple[tuple[str, object], ...] = ()
+    """Columns, each with the value that a row must have."""
+    _deferred: list[tuple[Summand, list[str], Sums]] = field(default_factory=list, init=False)
 
     @classmethod
     def open(cls, *folders: Path, runner: Runner = map) -> "Table":
@@ -67,28 +76,34 @@ class Table:
 
     @cached_property
     def rows(self) -> int:
-        return sum(self.map(len, [ROW]))
+        if self.selection:
+            return sum(self.map(len, [ROW]))
+        pieces = (block[0] for block in self.blocks)
+        return sum(pq.read_metadata(p).num_rows if isinstance(p, Path) else len(p) for p in pieces)
 
-    def where(self, column: str, value: str) -> "Table":
+    def where(self, column: str, value: object) -> "Table":
         """The rows in which `column` has `value`."""
-        return replace(self, selection=(column, value))
+        return replace(self, selection=(*self.selection, (column, value)))
 
     def map(
         self, function: Callable[[pd.DataFrame], T], columns: Sequence[str] | None = None
     ) -> Iterator[T]:
         """`function` of each block, in order. Blocks hold `columns`, or all, and may be empty."""
-        wanted = list(dict.fromkeys(self.columns if columns is None else columns))
-        return iter(self.runner(partial(_apply, function, wanted, self.selection), self.blocks))
+        read = self._reader(self.columns if columns is None else columns)
+        return iter(self.runner(partial(_apply, function, read), self.blocks))
 
-    def sum(
-        self, function: Callable[[pd.DataFrame], Sums], columns: Sequence[str] | None = None
-    ) -> Sums:
-        """The blocks' sums, added key by key in block order: the same on any runner."""
+    def defer(self, function: Summand, columns: Sequence[str]) -> Callable[[], Sums]:
+        """Ask for the sum of `function` over the blocks, and call the result to have it.
+
+        That call makes one pass for every sum that has been asked for by then. Sums are added
+        key by key in block order, so they are the same on any runner.
+        """
         total: Sums = {}
-        for sums in self.map(function, columns):
-            for key, value in sums.items():
-                total[key] = total[key] + value if key in total else value
-        return total
+        self._deferred.append((function, list(dict.fromkeys(columns)), total))
+        return partial(self._summed, total)
+
+    def sum(self, function: Summand, columns: Sequence[str]) -> Sums:
+        return self.defer(function, columns)()
 
     def counts(self, column: str) -> pd.Series:
         """How many rows have each value of `column`, commonest first."""
@@ -109,14 +124,31 @@ class Table:
         out: Path,
     ) -> Iterator[Sums]:
         """Like `derive`, for a function that also gives sums, which are yielded block by block."""
-        write = partial(_write, function, list(dict.fromkeys(columns)), out.resolve())
+        write = partial(_write, function, self._reader(columns), out.resolve())
         return iter(self.runner(write, list(enumerate(self.blocks))))
+
+    def frame(self) -> pd.DataFrame:
+        """Every row, in memory."""
+        return pd.concat(self.map(pd.DataFrame), ignore_index=True)
 
     def sample(self, size: int, seed: int, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """Every row if there are at most `size`, else about `size` of them at random."""
-        keep = partial(_draw, size / max(self.rows, 1), seed)
+        keep = partial(drawn_rows, size / max(self.rows, 1), seed)
         wanted = None if columns is None else [ROW, *columns]
         return pd.concat(self.map(keep, wanted), ignore_index=True)
+
+    def _reader(self, columns: Sequence[str]) -> Callable[[tuple[Piece, ...]], pd.DataFrame]:
+        return partial(_read_selected, list(dict.fromkeys(columns)), self.selection)
+
+    def _summed(self, wanted: Sums) -> Sums:
+        if wanted:
+            return wanted
+        asked, self._deferred[:] = list(self._deferred), []
+        needed = [column for _, columns, _ in asked for column in columns]
+        for found in self.map(partial(_each, [request[:2] for request in asked]), needed):
+            for (*_, total), sums in zip(asked, found, strict=True):
+                total |= {k: total[k] + part if k in total else part for k, part in sums.items()}
+        return wanted
 
 
 def _columns(piece: Piece) -> list[str]:
@@ -131,20 +163,24 @@ def _read(block: tuple[Piece, ...], columns: list[str]) -> pd.DataFrame:
             frames.append(pq.ParquetFile(piece).read(present).to_pandas())
         elif present and isinstance(piece, pd.DataFrame):
             frames.append(piece[present].reset_index(drop=True))
-    return (pd.concat(frames, axis=1) if len(frames) > 1 else frames[0])[columns]
+    return pd.concat(frames, axis=1) if len(frames) > 1 else frames[0]
 
 
-def _apply(
-    function: Callable[[pd.DataFrame], T],
-    columns: list[str],
-    selection: tuple[str, str] | None,
-    block: tuple[Piece, ...],
-) -> T:
-    frame = _read(block, columns)
-    if selection:
-        column, value = selection
-        frame = frame[_read(block, [column])[column] == value].reset_index(drop=True)
-    return function(frame)
+def _read_selected(
+    columns: list[str], selection: tuple[tuple[str, object], ...], block: tuple[Piece, ...]
+) -> pd.DataFrame:
+    frame = _read(block, [*columns, *(column for column, _ in selection)])
+    for column, value in selection:
+        frame = frame[frame[column] == value].reset_index(drop=True)
+    return frame[columns]
+
+
+def _apply(function: Callable[[pd.DataFrame], T], read: Callable, block: tuple[Piece, ...]) -> T:
+    return function(read(block))
+
+
+def _each(summands: list[tuple[Summand, list[str]]], block: pd.DataFrame) -> list[Sums]:
+    return [function(block[columns]) for function, columns in summands]
 
 
 def _count(column: str, block: pd.DataFrame) -> pd.Series:
@@ -159,17 +195,13 @@ def _counted(
 
 def _write(
     function: Callable[[pd.DataFrame], tuple[pd.DataFrame, Sums]],
-    columns: list[str],
+    read: Callable,
     out: Path,
     numbered: tuple[int, tuple[Piece, ...]],
 ) -> Sums:
     index, block = numbered
-    frame, sums = function(_read(block, columns))
+    frame, sums = function(read(block))
     # Building a dictionary for columns of distinct floats costs more than the write itself.
     text = [column for column in frame if frame[column].dtype.kind not in "fi"]
     frame.to_parquet(part_path(out, index), index=False, use_dictionary=text)
     return sums
-
-
-def _draw(share: float, seed: int, block: pd.DataFrame) -> pd.DataFrame:
-    return block[row_lottery(block[ROW].to_numpy(), seed) < share]

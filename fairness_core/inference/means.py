@@ -1,33 +1,44 @@
-"""Group means of any variables, with their joint uncertainty, in two passes over a table."""
+"""Group means of any variables, with their joint uncertainty, in one pass over a sample."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from fairness_core.data.columns import FIRST_NAME_KEY, GIVEN, SURNAME_KEY, TRACT, ZIP
-from fairness_core.data.table import Array, Sums, Table
+from fairness_core.data.sample import Sample
+from fairness_core.data.table import Array, Sums
+from fairness_core.inference.name_bias import NameBias, measure_name_bias
 from fairness_core.inference.quantity import UNDEFINED, Quantity, Source
 from fairness_core.membership.linear import LinearWeights
-from fairness_core.membership.model import SAMPLE_ROWS, Membership
-from fairness_core.membership.name_effects import name_effects
-from fairness_core.membership.single_names import discord
-from fairness_core.membership.traits import Context, trait_effects
-from fairness_core.membership.weights import Weights, influence_gram
+from fairness_core.membership.model import Membership
+from fairness_core.membership.traits import Traits, trait_effects
+from fairness_core.membership.weights import Weights, influence_scatter
+
+MIN_IN_PILOT = 100
+"""Variances are taken around the pilot's group means, which adds 1/n of them where a group is
+worth n pilot records. Under this n, a pass of its own finds the means first."""
 
 Variables = Callable[[pd.DataFrame], Mapping[str, Array]]
 """Finite per-row values by name. It must pickle, and give the same names for every block."""
+Cells = dict[tuple[str, str], Quantity]
 
 
 @dataclass(frozen=True, eq=False)
 class GroupMeans:
-    """`means[variable, group]` is a Quantity; it is undefined for a group without weights."""
+    """`means[variable, group]` is a Quantity; it is undefined for a group without weights.
 
-    values: dict[tuple[str, str], Quantity]
+    The table is read when a mean is first looked up, so means asked for together share a pass.
+    """
+
+    compute: Callable[[], Cells]
     name_scores: dict[str, dict[str, float]]
     """Per variable and name key, the z-score of the test that the name has no effect."""
+
+    @cached_property
+    def values(self) -> Cells:
+        return self.compute()
 
     def __getitem__(self, key: tuple[str, str]) -> Quantity:
         return self.values.get(key, UNDEFINED)
@@ -39,32 +50,33 @@ class _Split:
 
     variables: Variables
     weights: Weights
-    contexts: Sequence[Context]
+    traits: Sequence[Traits]
     effects: Sequence[Array] = ()
-
-    def matrix(self, block: pd.DataFrame) -> Array:
-        return _matrix(self.variables(block))
 
     def parts(self, block: pd.DataFrame, values: Array) -> list[tuple[Weights, Array]]:
         explained = [
-            (context.weights, context.encoder.predict(block, effect))
-            for context, effect in zip(self.contexts, self.effects, strict=True)
+            (each.weights, each.encoder.predict(block, effect))
+            for each, effect in zip(self.traits, self.effects, strict=True)
         ]
         return [(self.weights, values - sum(part for _, part in explained)), *explained]
 
-    def residuals(
-        self, block: pd.DataFrame, values: Array, means: Array
-    ) -> list[tuple[Weights, Array]]:
-        """Each part less what the names predict of it."""
-        found: list[tuple[Weights, Array]] = []
-        for (weights, part), its_means in zip(self.parts(block, values), means, strict=True):
-            assert isinstance(weights, LinearWeights)
-            found.append((weights, weights.residuals(block, part, its_means)))
-        return found
+    def sums(self, centres: Array | None, block: pd.DataFrame) -> Sums:
+        """Each part's (K, V) means and, around the parts' `centres`, the scatter of their sum."""
+        values = _matrix(self.variables(block))
+        parts, squares = self.parts(block, values), values * values
+        if centres is None:
+            return {"means": np.stack([w.leverage(block).T @ part for w, part in parts])}
+        moves = [w.influence(block, part, m) for (w, part), m in zip(parts, centres, strict=True)]
+        return {
+            "means": sum(m.leverage.T @ part for m, (_, part) in zip(moves, parts, strict=True)),
+            "scatter": influence_scatter(moves, block),
+            "not_binary": (values != squares).sum(axis=0),
+            "powers": np.stack([each.sum(axis=0) for each in (values, squares, squares * values)]),
+        }
 
 
 def group_means(
-    table: Table,
+    sample: Sample,
     membership: Membership,
     variables: Variables,
     columns: Sequence[str],
@@ -75,93 +87,53 @@ def group_means(
 ) -> GroupMeans:
     """E[v | group] for each of `variables`, which reads `columns`.
 
-    Uses the membership's headline weights and contexts, unless other `weights` are given.
+    Uses the membership's headline weights and traits, unless other `weights` are given.
     The variable named `amount` is guarded against skew. `ranges=False` leaves out name effects.
     """
-    contexts, singles = (membership.contexts, membership.singles) if weights is None else ([], [])
-    weights = weights or membership.headline
+    traits, singles = (membership.traits, membership.singles) if weights is None else ([], [])
+    weights, pilot = weights or membership.headline, sample.pilot
     needed = [*columns, *weights.columns]
-    for context in contexts:
-        needed += [*context.encoder.columns, *context.weights.columns]
-    split = _Split(variables, weights, contexts)
-    if isinstance(weights, LinearWeights):
-        sampled = [*needed, *(column for single in singles for column in single.columns)]
-        sample, keys = _keyed_sample(table, weights, sampled, membership.seed)
-        values = split.matrix(sample)
-        effects = trait_effects(contexts, sample, weights.probabilities(sample), values)
+    needed += [column for t in traits for column in (*t.encoder.columns, *t.weights.columns)]
+    in_pilot = variables(pilot)
+    names, values, split = list(in_pilot), _matrix(in_pilot), _Split(variables, weights, traits)
+    if traits and isinstance(weights, LinearWeights):
+        effects = trait_effects(traits, pilot, weights.probabilities(pilot), values)
         split = replace(split, effects=effects)
+    parts = split.parts(pilot, values)
+    if sample.pilot_share == 1 or min(weights.effective_counts) * sample.pilot_share > MIN_IN_PILOT:
+        centres = np.stack([w.means(pilot, part) for w, part in parts])
+    else:
+        centres = sample.defer(partial(split.sums, None), needed)()["means"]
+    pending = sample.defer(partial(split.sums, centres), needed)
 
-    first = table.sum(partial(_first_pass, split), needed)
-    names, means = list(first["names"]), first["means"]
-    covariance = table.sum(partial(_second_pass, split, means), needed)["covariance"]
-    floor = _variance_floor(weights, first, [name == amount for name in names], table.rows)
-    covariance += np.diag(np.maximum(floor.ravel() - np.diag(covariance), 0))
-
-    name_covariance, discords = np.zeros_like(covariance), []
-    scores: dict[str, dict[str, float]] = {name: {} for name in names}
+    bias = NameBias.none(len(weights.groups), len(names))
     if isinstance(weights, LinearWeights) and ranges:
-        parts = split.residuals(sample, values, means)
-        discords = [discord(sample, table.rows, each, weights, parts[0][1]) for each in singles]
-        part_keys = [keys, *([context.name_key] for context in contexts)]
-        for (part_weights, residuals), its_keys in zip(parts, part_keys, strict=True):
-            rows, divisor = part_weights.counts.sum(), part_weights.divisor
-            reach = rows * part_weights.gram / np.outer(divisor, divisor)
-            for key in its_keys:
-                if found := name_effects(sample[key], residuals):
-                    name_covariance += np.kron(reach, found.covariance)
-                    for name, z in zip(names, found.z, strict=True):
-                        scores[name].setdefault(key, float(z))
+        bias = measure_name_bias(sample, parts, centres, traits, singles)
 
-    source = Source(covariance, name_covariance, discords)
-    quantities = source.quantities(means.sum(axis=0).ravel())
-    cells = [(name, group) for group in weights.groups for name in names]
-    present = {group for group, n in zip(weights.groups, weights.counts, strict=True) if n > 0}
-    found_means = {cell: q for cell, q in zip(cells, quantities, strict=True) if cell[1] in present}
-    return GroupMeans(found_means, scores)
+    def compute() -> Cells:
+        sums, groups = pending(), weights.groups
+        covariance = sums["scatter"].matrix
+        floor = _variance_floor(weights, sums, [name == amount for name in names], sample.rows)
+        covariance += np.diag(np.maximum(floor.ravel() - np.diag(covariance), 0))
+        found = Source(covariance, bias.covariance, bias.contrasts).quantities(
+            sums["means"].ravel()
+        )
+        cells = zip([(name, group) for group in groups for name in names], found, strict=True)
+        return {cell: mean for cell, mean in cells if weights.counts[groups.index(cell[1])] > 0}
+
+    scores = {name: {key: float(z[v]) for key, z in bias.z.items()} for v, name in enumerate(names)}
+    return GroupMeans(compute, scores)
 
 
-def _keyed_sample(
-    table: Table, weights: LinearWeights, columns: list[str], seed: int
-) -> tuple[pd.DataFrame, list[str]]:
-    """A sample, and its columns that say which rows share what their probabilities came from."""
-    given = weights.names.prefix == GIVEN
-    # Another proxy may have used the place, which then has to pass the same test as a name.
-    candidates = [SURNAME_KEY, FIRST_NAME_KEY, *([ZIP, TRACT] if given else [])]
-    keys = [key for key in candidates if key in table.columns]
-    sample = table.sample(SAMPLE_ROWS, seed, [*columns, *keys])
-    if keys or not given:
-        return sample, keys
-    same = pd.util.hash_pandas_object(sample[weights.columns], index=False)
-    return sample.assign(probabilities=same), ["probabilities"]
-
-
-class _Names(tuple[str, ...]):
-    """The variables' names, which stay as they are when blocks' sums are added."""
-
-    def __add__(self, other: object) -> "_Names":
-        return self
+def group_shares(membership: Membership) -> dict[str, Quantity]:
+    """Every group's share of the sample, those that have no weights included."""
+    shares = membership.headline.shares
+    source = Source(shares.covariance, np.zeros_like(shares.covariance))
+    return dict(zip(shares.groups, source.quantities(shares.values), strict=True))
 
 
 def _matrix(variables: Mapping[str, Array]) -> Array:
     return np.array(list(variables.values()), dtype=np.float64).T
-
-
-def _first_pass(split: _Split, block: pd.DataFrame) -> Sums:
-    variables = split.variables(block)
-    values = _matrix(variables)
-    means = [weights.leverage(block).T @ part for weights, part in split.parts(block, values)]
-    squares = values * values
-    return {
-        "names": _Names(variables),
-        "means": np.stack(means),
-        "not_binary": (values != squares).sum(axis=0),
-        "powers": np.stack([power.sum(axis=0) for power in (values, squares, squares * values)]),
-    }
-
-
-def _second_pass(split: _Split, means: Array, block: pd.DataFrame) -> Sums:
-    parts = zip(split.parts(block, split.matrix(block)), means, strict=True)
-    return {"covariance": influence_gram([w.influence(block, part, m) for (w, part), m in parts])}
 
 
 def _variance_floor(weights: Weights, sums: Sums, amounts: list[bool], rows: int) -> Array:

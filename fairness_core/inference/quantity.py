@@ -8,11 +8,12 @@ import numpy as np
 
 from fairness_core.data.table import Array
 
-DISCORD_Z = 3.0
+DISAGREEMENT_Z = 3.0
+"""The usual three standard errors: two sound names pass it by chance in under 1% of audits."""
 
 
 @dataclass(frozen=True, eq=False)
-class Discord:
+class NameContrast:
     """How far estimates move if they rest on one of the two names alone."""
 
     move: Array
@@ -31,12 +32,12 @@ class Source:
     """The sampling covariance, (m, m)."""
     name_covariance: Array
     """(m, m): its quadratic form is the square of the largest bias that name effects allow."""
-    discords: Sequence[Discord] = ()
+    contrasts: Sequence[NameContrast] = ()
 
-    def discord(self, gradient: Array) -> float:
+    def disagreement(self, gradient: Array) -> float:
         """A small, precise move can prove the disagreement that only a noisy one measures."""
-        moves = [each.along(gradient) for each in self.discords]
-        if any(size > DISCORD_Z * error for size, error in moves):
+        moves = [each.along(gradient) for each in self.contrasts]
+        if any(size > DISAGREEMENT_Z * error for size, error in moves):
             return max(size + 2 * error for size, error in moves)
         return 0.0
 
@@ -60,11 +61,11 @@ class Quantity:
 
     @classmethod
     def independent(
-        cls, value: float, error: float, name_bias: float = 0.0, discord: float = 0.0
+        cls, value: float, error: float, name_bias: float = 0.0, disagreement: float = 0.0
     ) -> "Quantity":
         """An estimate that shares no records with any other."""
-        discords = [Discord(np.array([discord]), np.zeros((1, 1)))]
-        source = Source(np.array([[error**2]]), np.array([[name_bias**2]]), discords)
+        contrasts = [NameContrast(np.array([disagreement]), np.zeros((1, 1)))]
+        source = Source(np.array([[error**2]]), np.array([[name_bias**2]]), contrasts)
         return source.quantities(np.array([value]))[0]
 
     @property
@@ -78,13 +79,13 @@ class Quantity:
         return sum(_root(g @ source.name_covariance @ g) for source, g in self.gradients.items())
 
     @property
-    def discord(self) -> float:
+    def disagreement(self) -> float:
         """The largest bias, if the two names disagree beyond chance and one of them is sound."""
-        return sum(source.discord(g) for source, g in self.gradients.items())
+        return sum(source.disagreement(g) for source, g in self.gradients.items())
 
     def allowance(self, rho: float) -> float:
         """What the sensitivity range adds to the interval: the supposed or the measured bias."""
-        return max(rho * self.name_bias, self.discord) if rho else 0.0
+        return max(rho * self.name_bias, self.disagreement) if rho else 0.0
 
     @property
     def defined(self) -> bool:

@@ -7,11 +7,12 @@ from typing import Literal
 
 from fairness_core.inference.quantity import Quantity
 from fairness_core.membership.model import MIN_FOR_VERDICT, Membership
+from fairness_core.reasons import Reason, because
 from fairness_core.results import Estimate, Finding
+from fairness_core.spec import AuditSpec
 
-LEVEL = 0.05
-POWER_Z = NormalDist().inv_cdf(0.8)
-UNDEFINED_REASON = "It is undefined for these records, as when a rate is zero."
+LEVEL, POWER_Z = 0.05, NormalDist().inv_cdf(0.8)
+"""The conventional level of a test, and power of a planned study."""
 ANYWHERE = (-math.inf, math.inf)
 
 
@@ -61,6 +62,10 @@ class Assessor:
     families: int = 1
     """How many times each comparison is repeated, as in segments."""
 
+    @classmethod
+    def of(cls, membership: Membership, spec: AuditSpec, families: int = 1) -> "Assessor":
+        return cls(membership, spec.reference_group, spec.policy.name_correlation, families)
+
     @property
     def others(self) -> list[str]:
         return [group for group in self.membership.all_groups if group != self.reference]
@@ -78,7 +83,7 @@ class Assessor:
         reference: str | None = None,
         estimator: str | None = None,
         headline: bool = True,
-        reason: str | None = None,
+        reason: Reason | None = None,
         limits: tuple[float, float] = ANYWHERE,
         from_log: bool = False,
     ) -> Estimate:
@@ -94,13 +99,15 @@ class Assessor:
             headline=headline,
         )
         if reason := self._why_not(measure, group, reference, quantity, reason):
-            return row.model_copy(update={"reason": reason})
+            return row.model_copy(update=because(reason))
         figures = [quantity.value, *span(quantity), *span(quantity, self.rho)]
+        error = quantity.error
         if from_log:
             figures = [math.exp(min(figure, 700)) for figure in figures]
+            error *= figures[0]
         kept = [min(max(figure, limits[0]), limits[1]) for figure in figures]
         fields = ("estimate", "low", "high", "range_low", "range_high")
-        return row.model_copy(update=dict(zip(fields, kept, strict=True)))
+        return row.model_copy(update=dict(zip(fields, kept, strict=True), error=error))
 
     def finding(
         self,
@@ -109,16 +116,16 @@ class Assessor:
         quantity: Quantity,
         standard: Standard,
         *,
-        reason: str | None = None,
+        reason: Reason | None = None,
     ) -> Finding:
         """The verdict against the reference group, `inconclusive` if there is a `reason`."""
         row = Finding(
             measure=measure, group=group, reference=self.reference, verdict="inconclusive"
         )
         if reason := self._why_not(measure, group, self.reference, quantity, reason):
-            return row.model_copy(update={"reason": reason})
+            return row.model_copy(update=because(reason))
         if reason := self.membership.doubt(group, self.reference):
-            return row.model_copy(update={"reason": reason})
+            return row.model_copy(update=because(reason))
         verdict, margin = decide(quantity, standard, self.rho, self.comparisons)
         low, high = span(quantity, self.rho, self.comparisons)
         row = row.model_copy(update={"threshold": standard.threshold, "low": low, "high": high})
@@ -130,15 +137,20 @@ class Assessor:
         return row.model_copy(update={"verdict": verdict, "erasing_rho": erasing})
 
     def _why_not(
-        self, measure: str, group: str, reference: str | None, value: Quantity, reason: str | None
-    ) -> str | None:
+        self,
+        measure: str,
+        group: str,
+        reference: str | None,
+        value: Quantity,
+        reason: Reason | None,
+    ) -> Reason | None:
         if measure == "share":
             return self.membership.too_small(group) or reason
         obstacle = self.membership.obstacle(group, reference)
-        return obstacle or reason or (None if value.defined else UNDEFINED_REASON)
+        return obstacle or reason or (None if value.defined else Reason.of("undefined"))
 
     def _remedy(
-        self, group: str, quantity: Quantity, margin: float, weakness: str | None
+        self, group: str, quantity: Quantity, margin: float, weakness: Reason | None
     ) -> dict[str, object]:
         """Why there is no verdict, and what would give one four times in five."""
         membership = self.membership
@@ -148,14 +160,11 @@ class Assessor:
         least = MIN_FOR_VERDICT / max(effective, 1e-9)
         remedy: dict[str, object] = {}
         if margin <= 0:
-            reason = "The estimate lies right on the threshold."
+            code = "on_threshold"
         elif room <= 0:
-            reason = (
-                "What names may carry besides the group is enough to change the answer, "
-                "so more records alone may not settle it; reported groups would."
-            )
+            code = "name_effects"
         else:
-            reason = "There are too few records to tell a material disparity from none."
+            code = "too_few_records"
             growth = max((noise / room) ** 2, least)
             if growth > 1:
                 remedy["records_needed"] = _roughly(membership.rows * (growth - 1))
@@ -163,7 +172,7 @@ class Assessor:
             worth = membership.effective_count(group) / max(membership.count(group), 1)
             growth = max((noise / margin) ** 2, least)
             remedy["reported_needed"] = _roughly(membership.rows * worth * growth)
-        return remedy | {"reason": weakness or reason}
+        return remedy | because(weakness or Reason.of(code))
 
 
 def _roughly(count: float) -> int:

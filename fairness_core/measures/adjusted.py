@@ -7,18 +7,21 @@ import numpy as np
 import pandas as pd
 
 from fairness_core.data.columns import OUTCOME
-from fairness_core.data.table import Array, Table
+from fairness_core.data.sample import Sample
+from fairness_core.data.table import Array
 from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity
 from fairness_core.membership.model import Membership
+from fairness_core.reasons import Reason
 from fairness_core.results import Check
 from fairness_core.tarnet import BayesianTarnet
 
 RESIDUAL = "residual"
 MAX_RATIO = 20.0
-"""Features this many times commoner in a group than in the reference are not comparable."""
-MAX_INCOMPARABLE = 0.10
-MOSTLY = 0.5
+"""Features this many times commoner in a group than in the reference are not comparable.
+It is the usual trimming of propensity scores at 0.05."""
+MAX_INCOMPARABLE, MOSTLY = 0.10, 0.5
+"""Judgements: the shares of incomparable records that bar a verdict, and even an estimate."""
 
 
 @dataclass(frozen=True)
@@ -30,37 +33,27 @@ class AdjustedGap:
     """The features are many for the records, and a regression gives another answer."""
 
     @property
-    def doubt(self) -> str | None:
-        if self.disputed and not self.apart:
-            return (
-                "There are too few records for so many factors and categories: "
-                "two ways of allowing for them do not give the same answer."
-            )
-        return self.apart
+    def doubt(self) -> Reason | None:
+        return self.apart or (Reason.of("thin_categories") if self.disputed else None)
 
     @property
-    def apart(self) -> str | None:
-        if self.incomparable <= MAX_INCOMPARABLE:
-            return None
-        return (
-            f"{self.incomparable:.0%} of this group's records have no comparable records in the "
-            "reference group, so the features cannot be told apart from the group."
-        )
+    def apart(self) -> Reason | None:
+        many = self.incomparable > MAX_INCOMPARABLE
+        return Reason.of("no_overlap", share=self.incomparable) if many else None
 
     @property
-    def obstacle(self) -> str | None:
+    def obstacle(self) -> Reason | None:
         return self.apart if self.incomparable > MOSTLY else None
 
 
-def residual_means(
-    table: Table, membership: Membership, model: BayesianTarnet, reference: str
-) -> GroupMeans:
+def residual_means(sample: Sample, membership: Membership, model: BayesianTarnet) -> GroupMeans:
     """The group means that `adjusted_gap` is made of."""
+    reference = sample.spec.reference_group
     if reference not in model.groups:
-        return GroupMeans({}, {})
-    counts = np.array([max(membership.count(group), 0.5) for group in model.groups])
+        return GroupMeans(dict, {})
+    counts = np.maximum([membership.weight_of(group) for group in model.groups], 0.5)
     variables = partial(_variables, model, model.groups.index(reference), counts)
-    return group_means(table, membership, variables, [OUTCOME, *model.columns], amount=RESIDUAL)
+    return group_means(sample, membership, variables, [OUTCOME, *model.columns], amount=RESIDUAL)
 
 
 def _variables(

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from fairness_core.data.columns import MC_DEVIATION, MC_MEAN, OUTCOME, family
+from fairness_core.data.sample import PILOT_ROWS, Sample
 from fairness_core.data.table import Array, Sums, Table
-from fairness_core.membership.model import SAMPLE_ROWS, find_membership
+from fairness_core.membership.model import Membership
+from fairness_core.reasons import Reason, because
 from fairness_core.results import Bounds, GroupFit, PairBounds, ResidualBin
-from fairness_core.spec import AuditSpec
-from fairness_core.tarnet import BayesianTarnet
 
-LEVELS = np.arange(1, 50) / 50
-RESIDUAL_BINS = 10
+LEVELS, RESIDUAL_BINS = np.arange(1, 50) / 50, 10
+"""Enough points to draw a distribution and a residual plot."""
 
 
 class Band(NamedTuple):
@@ -33,22 +33,19 @@ class Band(NamedTuple):
         return cls(mean, deviation, middle, low, up)
 
 
-def disparity_bounds(table: Table, model: BayesianTarnet, spec: AuditSpec) -> Bounds:
-    """For a table with the per-row MC summaries beside the records.
-
-    Means use every row; distributions use a bounded sample.
-    """
-    membership = find_membership(table, spec)
-    columns = family(MC_MEAN, model.groups) + family(MC_DEVIATION, model.groups)
-    averages = table.sum(partial(_totals, columns), columns)["totals"] / table.rows
-    sample = table.sample(SAMPLE_ROWS, spec.seed, [OUTCOME, *columns, *membership.columns])
-    weights, outcome = membership.weights(sample), sample[OUTCOME].to_numpy()
+def disparity_bounds(sample: Sample, membership: Membership, draws: Table) -> Bounds:
+    """From the table of each row's MC summaries. Means use every row; distributions, the pilot."""
+    spec, groups = sample.spec, membership.groups
+    columns = family(MC_MEAN, groups) + family(MC_DEVIATION, groups)
+    averages = draws.sum(partial(_totals, columns), columns)["totals"] / draws.rows
+    drawn = draws.sample(PILOT_ROWS, spec.seed, columns)
+    weights, outcome = membership.weights(sample.pilot), sample.pilot[OUTCOME].to_numpy()
     bands, fits = {}, []
-    for k, group in enumerate(model.groups):
+    for k, group in enumerate(groups):
         if membership.obstacle(group):
             continue
-        means, deviations = sample[[MC_MEAN + group, MC_DEVIATION + group]].to_numpy(float).T
-        mean, deviation = averages[k :: len(model.groups)]
+        means, deviations = drawn[[MC_MEAN + group, MC_DEVIATION + group]].to_numpy(float).T
+        mean, deviation = averages[k :: len(groups)]
         band = bands[group] = Band.of(mean, deviation, means, deviations)
         cv = 100 * band.deviation / abs(band.mean) if band.mean else None
         mape = mean_absolute_percentage_error(outcome, means, weights[:, k])
@@ -59,17 +56,17 @@ def disparity_bounds(table: Table, model: BayesianTarnet, spec: AuditSpec) -> Bo
                 mean=band.mean,
                 cv=cv,
                 mape=mape,
-                reason="A percentage of zero is undefined." if None in (cv, mape) else None,
                 quantiles=np.quantile(band.middle, LEVELS).tolist(),
                 quantiles_low=np.quantile(band.low, LEVELS).tolist(),
                 quantiles_up=np.quantile(band.up, LEVELS).tolist(),
                 residuals=residuals,
+                **because(Reason.of("percentage_of_zero") if None in (cv, mape) else None),
             )
         )
     # With the reference last, it is the `other` of each of its pairs.
     order = sorted(membership.all_groups, key=lambda group: group == spec.reference_group)
     pairs = [
-        PairBounds(group=group, other=other, reason=reason)
+        PairBounds(group=group, other=other, **because(reason))
         if (reason := membership.obstacle(group, other))
         else pair_bounds(group, other, bands[group], bands[other])
         for group, other in combinations(order, 2)

@@ -6,25 +6,25 @@ import numpy as np
 import pandas as pd
 
 from fairness_core.data.columns import FEATURE, OUTCOME
-from fairness_core.data.table import Array, Table
+from fairness_core.data.sample import Sample
+from fairness_core.data.table import Array
 from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.verdicts import Assessor, span
 from fairness_core.measures.raw import SQUARE, gap
-from fairness_core.measures.regression import Regression, pseudo_inverse, regress
+from fairness_core.measures.regression import Regression, pseudo_inverse
 from fairness_core.membership.model import Membership
 from fairness_core.results import Drivers, FeatureScore, GapPart
 
 
-def find_drivers(table: Table, assessor: Assessor, raw: GroupMeans) -> Drivers:
+def find_drivers(sample: Sample, assessor: Assessor, raw: GroupMeans, fit: Regression) -> Drivers:
     """An Oaxaca-Blinder split on an additive model, y = α_group + Σⱼ fⱼ(xⱼ) + noise.
 
     Feature j carries E[fⱼ | group] - E[fⱼ | reference], and the rest is what remains of the gap.
     """
     membership, reference = assessor.membership, assessor.reference
-    fit = regress(table, membership, "spline")
     effects = group_means(
-        table, membership, partial(_effects, fit), fit.encoder.columns, ranges=False
+        sample, membership, partial(_effects, fit), fit.encoder.columns, ranges=False
     )
     parts = []
     for group in assessor.others:

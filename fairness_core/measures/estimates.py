@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from fairness_core.data.columns import FEATURE, OUTCOME, members
-from fairness_core.data.table import Table
+from fairness_core.data.columns import OUTCOME
+from fairness_core.data.sample import Sample
 from fairness_core.inference.means import GroupMeans
 from fairness_core.inference.verdicts import ANYWHERE, Assessor
 from fairness_core.measures import adjusted, raw
@@ -11,12 +11,11 @@ from fairness_core.measures.adjusted import AdjustedGap
 from fairness_core.measures.comparisons import comparison_weights
 from fairness_core.measures.drivers import find_drivers
 from fairness_core.measures.independence import check_name_independence
-from fairness_core.measures.rate_bounds import rate_bound_rows, rate_bounds
-from fairness_core.measures.regression import regress
+from fairness_core.measures.rate_bounds import rate_bounds
+from fairness_core.measures.regression import Regression, regress
 from fairness_core.measures.second_opinion import second_opinion
-from fairness_core.membership.model import find_membership
+from fairness_core.membership.model import Membership
 from fairness_core.results import Disparities, Drivers, Estimate, Results
-from fairness_core.spec import AuditSpec
 from fairness_core.tarnet import BayesianTarnet
 
 
@@ -27,50 +26,59 @@ class Gaps:
     results: Results
     means: GroupMeans
     adjusted: dict[str, AdjustedGap]
+    spline: Regression | None
+    """The regression on the features, if there are any."""
 
 
-def estimate_disparities(table: Table, model: BayesianTarnet, spec: AuditSpec) -> Disparities:
-    membership = find_membership(table, spec)
-    assessor = Assessor(membership, spec.reference_group, spec.policy.name_correlation)
-    gaps = headline_gaps(table, model, assessor, spec)
+def estimate_disparities(
+    sample: Sample, membership: Membership, model: BayesianTarnet
+) -> Disparities:
+    """The headline gaps, the other estimators and measures beside them, and the drivers."""
+    spec, assessor, names = sample.spec, Assessor.of(membership, sample.spec), membership.names
+    # Whatever is asked for before the headline is read shares its pass over the table.
+    others = {
+        weights.name: raw.outcome_means(sample, membership, weights)
+        for weights in comparison_weights(sample, membership)
+    }
+    bounded = names and membership.kind != "reported" and spec.outcome.has_decision
+    bounds = rate_bounds(sample, names.names, assessor) if names and bounded else list
+    gaps = headline_gaps(sample, model, assessor)
+
     estimates, checks = list(gaps.results.estimates), list(gaps.results.checks)
-    for weights in comparison_weights(table, membership):
-        means = raw.outcome_means(table, membership, spec, weights)
-        estimates += raw.raw_gap_rows(means, assessor, spec, weights.name)
+    for estimator, means in others.items():
+        estimates += raw.raw_gap_rows(means, assessor, spec, estimator)
         if means.name_scores[OUTCOME] and membership.kind == "assisted":
             checks.append(check_name_independence(means.name_scores[OUTCOME], relied_on=False))
     estimates += raw.examiner_rows(gaps.means, assessor, spec)
-    estimates += _regression_rows(table, assessor, spec, gaps)
-    if membership.names and membership.kind != "reported" and spec.outcome.has_decision:
-        estimates += rate_bound_rows(rate_bounds(table, membership.names.names, spec), assessor)
-    has_features = members(FEATURE, table.columns)
+    estimates += _regression_rows(sample, assessor, gaps) + bounds()
+    drivers = gaps.spline and find_drivers(sample, assessor, gaps.means, gaps.spline)
     return Disparities(
         groups=membership.all_groups,
         membership=membership.kind,
         estimates=estimates,
         findings=gaps.results.findings,
         checks=checks,
-        drivers=find_drivers(table, assessor, gaps.means) if has_features else Drivers(),
+        drivers=drivers or Drivers(),
     )
 
 
-def headline_gaps(
-    table: Table, model: BayesianTarnet | None, assessor: Assessor, spec: AuditSpec
-) -> Gaps:
+def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assessor) -> Gaps:
     """Shares, means, and raw and adjusted gaps. With no features or no model the two are one."""
-    membership, reference = assessor.membership, assessor.reference
-    means = raw.outcome_means(table, membership, spec)
+    spec, membership, reference = sample.spec, assessor.membership, assessor.reference
+    model = model if sample.features else None
+    means = raw.outcome_means(sample, membership)
+    residuals = model and adjusted.residual_means(sample, membership, model)
+    spline = regress(sample, membership, "spline") if model else None
     raw_gaps = {group: raw.gap(means, group, reference) for group in assessor.others}
     standard = raw.gap_standard(means, spec)
     scores, checks = [means.name_scores[OUTCOME]], list(membership.checks)
-    if model and members(FEATURE, table.columns):
-        residuals = adjusted.residual_means(table, membership, model, reference)
+    if model and residuals and spline:
         gaps = {g: adjusted.adjusted_gap(residuals, g, reference) for g in assessor.others}
         scores.append(residuals.name_scores.get(adjusted.RESIDUAL, {}))
         shown = {g: gap for g, gap in gaps.items() if not membership.obstacle(g, reference)}
         checks.append(adjusted.check_overlap(shown))
-        gaps, crowding = second_opinion(table, assessor, gaps, standard, model)
-        checks.append(crowding)
+        gaps, enough_records = second_opinion(spline, assessor, gaps, standard, model)
+        checks.append(enough_records)
         estimator = "doubly_robust"
     else:
         gaps = {group: AdjustedGap(quantity) for group, quantity in raw_gaps.items()}
@@ -95,14 +103,12 @@ def headline_gaps(
         findings.append(
             assessor.finding("adjusted_gap", group, gap.quantity, standard, reason=gap.doubt)
         )
-    return Gaps(Results(estimates=estimates, findings=findings, checks=checks), means, gaps)
+    return Gaps(Results(estimates=estimates, findings=findings, checks=checks), means, gaps, spline)
 
 
-def _regression_rows(
-    table: Table, assessor: Assessor, spec: AuditSpec, gaps: Gaps
-) -> list[Estimate]:
-    logistic = spec.outcome.kind == "binary"
-    fit = regress(table, assessor.membership, "plain", logistic=logistic)
+def _regression_rows(sample: Sample, assessor: Assessor, gaps: Gaps) -> list[Estimate]:
+    logistic = sample.spec.outcome.kind == "binary"
+    fit = regress(sample, assessor.membership, "plain", logistic=logistic)
     return [
         assessor.estimate(
             "regression_coefficient",

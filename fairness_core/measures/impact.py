@@ -6,16 +6,17 @@ from functools import partial
 import pandas as pd
 
 from fairness_core.data.columns import OUTCOME
-from fairness_core.data.table import Array, Table
+from fairness_core.data.sample import Sample
+from fairness_core.data.table import Array
 from fairness_core.inference.means import group_means
 from fairness_core.inference.quantity import UNDEFINED, Quantity
 from fairness_core.inference.verdicts import Assessor, Standard, span
 from fairness_core.measures.decisions import favourable
+from fairness_core.reasons import Reason
 from fairness_core.results import Results
 from fairness_core.spec import AuditSpec
 
-NO_DECISION = "The outcome is not a yes-or-no decision; set outcome.threshold to make it one."
-ALL_FAVOURED = "Every record is on the favourable side of outcome.threshold; check that setting."
+NO_DECISION = Reason.of("no_decision")
 RATE = (0.0, 1.0)
 RATIO = (0.0, math.inf)
 
@@ -29,13 +30,13 @@ def rate_ratio(rate: Quantity, reference: Quantity) -> Quantity:
     return rate / reference if reference.value > 0 else UNDEFINED
 
 
-def impact_ratios(table: Table, assessor: Assessor, spec: AuditSpec) -> Results:
+def impact_ratios(sample: Sample, assessor: Assessor) -> Results:
     """`favourable_rate`, `impact_ratio` with its findings, and `impact_ratio_most_favoured`."""
-    membership, reference = assessor.membership, assessor.reference
+    spec, membership, reference = sample.spec, assessor.membership, assessor.reference
     rates = dict.fromkeys([reference, *assessor.others], UNDEFINED)
     reason = None if spec.outcome.has_decision else NO_DECISION
     if spec.outcome.has_decision:
-        means = group_means(table, membership, partial(_favourable, spec), [OUTCOME])
+        means = group_means(sample, membership, partial(_favourable, spec), [OUTCOME])
         rates = {group: means["favourable", group] for group in rates}
 
     row = partial(assessor.estimate, reason=reason, limits=RATIO)
@@ -51,7 +52,7 @@ def impact_ratios(table: Table, assessor: Assessor, spec: AuditSpec) -> Results:
     ]
     everyone = all(math.isclose(rate.value, 1) for rate in rates.values() if rate.defined)
     if not reason and everyone and spec.outcome.kind == "continuous":
-        reason = ALL_FAVOURED
+        reason = Reason.of("all_favoured")
     findings = [
         assessor.finding("impact_ratio", group, ratio, impact_standard(spec), reason=reason)
         for group, ratio in ratios.items()

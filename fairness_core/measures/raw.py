@@ -5,8 +5,9 @@ from functools import partial
 import pandas as pd
 
 from fairness_core.data.columns import OUTCOME
-from fairness_core.data.table import Array, Table
-from fairness_core.inference.means import GroupMeans, group_means
+from fairness_core.data.sample import Sample
+from fairness_core.data.table import Array
+from fairness_core.inference.means import GroupMeans, group_means, group_shares
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.verdicts import ANYWHERE, Assessor, Standard
 from fairness_core.measures.decisions import favourable
@@ -20,10 +21,10 @@ SQUARE = "square"
 
 
 def outcome_means(
-    table: Table, membership: Membership, spec: AuditSpec, weights: Weights | None = None
+    sample: Sample, membership: Membership, weights: Weights | None = None
 ) -> GroupMeans:
-    variables = partial(_variables, spec)
-    return group_means(table, membership, variables, [OUTCOME], weights, amount=OUTCOME)
+    variables = partial(_variables, sample.spec)
+    return group_means(sample, membership, variables, [OUTCOME], weights, amount=OUTCOME)
 
 
 def _variables(spec: AuditSpec, block: pd.DataFrame) -> dict[str, Array]:
@@ -71,7 +72,7 @@ def level_rows(means: GroupMeans, assessor: Assessor, spec: AuditSpec) -> list[E
     membership = assessor.membership
     counted = "em" if membership.kind == "proxied" else None
     limits = (0, 1) if spec.outcome.kind == "binary" else ANYWHERE
-    shares = membership.headline.shares
+    shares = group_shares(membership)
     return [
         *(
             assessor.estimate("share", g, shares[g], estimator=counted, limits=(0, 1))
@@ -101,7 +102,7 @@ def standardized_mean_difference(
     """Cohen's d: the raw gap over the two groups' pooled standard deviation."""
     squares, rows = Quantity(0.0), 0.0
     for each in (group, reference):
-        mean, count = means[OUTCOME, each], membership.count(each)
+        mean, count = means[OUTCOME, each], membership.weight_of(each)
         squares, rows = squares + (means[SQUARE, each] - mean * mean) * count, rows + count
     return gap(means, group, reference) / (squares / (rows - 2)).sqrt()
 

@@ -7,14 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from fairness_core.data.columns import FEATURE, OUTCOME
+from fairness_core.data.columns import OUTCOME
 from fairness_core.data.encoding import Basis, Encoder
-from fairness_core.data.table import Array, Sums, Table
+from fairness_core.data.sample import Sample, row_weights
+from fairness_core.data.scatter import Scatter
+from fairness_core.data.table import Array, Sums
 from fairness_core.inference.quantity import UNDEFINED, Quantity
-from fairness_core.membership.model import SAMPLE_ROWS, Membership
+from fairness_core.membership.model import Membership
 from fairness_core.membership.weights import Weights
 
 MAX_STEPS = 25
+"""Of Newton's method, as in R's `glm`."""
 MAX_LOG_ODDS = 12.0
 """A difference beyond this means that the fit ran off, as it does when a rate is 0 or 1."""
 
@@ -45,11 +48,11 @@ class Regression:
             return UNDEFINED
         error = np.sqrt(max(float(contrast @ self.covariance @ contrast), 0))
         scale = error / like.error if like.error > 0 else 0.0
-        return Quantity.independent(value, error, scale * like.name_bias, scale * like.discord)
+        return Quantity.independent(value, error, scale * like.name_bias, scale * like.disagreement)
 
 
 def regress(
-    table: Table, membership: Membership, basis: Basis, *, logistic: bool = False
+    sample: Sample, membership: Membership, basis: Basis, *, logistic: bool = False
 ) -> Regression:
     """Solve Σᵢ Σₖ wᵢₖ zᵢₖ (yᵢ - g(zᵢₖ·θ)) = 0, where zᵢₖ is row i as a member of group k.
 
@@ -57,23 +60,21 @@ def regress(
     heteroscedasticity-robust errors.
     """
     weights = membership.headline
-    features = [column for column in table.columns if column.startswith(FEATURE)]
-    columns = [OUTCOME, *features, *weights.columns]
-    sample = table.sample(SAMPLE_ROWS, membership.seed, columns)
-    encoder = Encoder.fit(sample, features, basis)
+    columns = [OUTCOME, *sample.features, *weights.columns]
+    encoder = Encoder.fit(sample.pilot, sample.features, basis)
     theta = np.zeros(len(weights.groups) + encoder.width)
-    # Most steps are taken on the sample; the last ones, and the errors, on every row.
-    stages = [(Table.of(sample), 2), *([(table, 1)] if len(sample) < table.rows else [])]
+    # Most steps are taken on the pilot; the last ones, and the errors, on every row.
+    stages = [(Sample.of(sample.pilot, sample.spec), 2), *[(sample, 1)] * (sample.pilot_share < 1)]
     for rows, linear_steps in stages:
         for _ in range(MAX_STEPS if logistic else linear_steps):
-            sums = rows.sum(partial(_sums, weights, encoder, logistic, theta), columns)
+            sums = rows.defer(partial(_sums, weights, encoder, logistic, theta), columns)()
             bread = pseudo_inverse(sums["information"])
             step = bread @ sums["score"]
             theta = theta + (np.clip(step, -2, 2) if logistic else step)
             converged = not logistic or abs(step @ sums["score"]) < 1e-6
             if logistic and converged:
                 break
-    covariance = bread @ sums["meat"] @ bread
+    covariance = bread @ sums["scatter"].matrix @ bread
     groups, information = weights.groups, sums["information"]
     return Regression(groups, encoder, logistic, theta, information, covariance, converged)
 
@@ -82,10 +83,10 @@ def _sums(
     weights: Weights, encoder: Encoder, logistic: bool, theta: Array, block: pd.DataFrame
 ) -> Sums:
     groups = len(weights.groups)
-    score, (information, meat) = np.zeros(len(theta)), np.zeros((2, len(theta), len(theta)))
+    scatter = Scatter.of(np.zeros((0, len(theta))), block[:0])
+    score, information = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
     for rows in encoder.chunks(block):
-        x, w = encoder.encode(rows), weights.of(rows)
-        x[~w.any(axis=1)] = 0
+        x, w = encoder.encode(rows), weights.of(rows) * row_weights(rows)
         fitted = theta[:groups] + (x @ theta[groups:])[:, None]
         slope = w
         if logistic:
@@ -94,11 +95,11 @@ def _sums(
         errors = w * (rows[OUTCOME].to_numpy()[:, None] - fitted)
         scores = np.vstack([errors.T, x.T * errors.sum(axis=1)])
         cross = slope.T @ x
-        square = (x.T * slope.sum(axis=1)) @ x if logistic else x.T @ x
+        square = (x.T * slope.sum(axis=1)) @ x
         information += np.block([[np.diag(slope.sum(axis=0)), cross], [cross.T, square]])
         score += scores.sum(axis=1)
-        meat += scores @ scores.T
-    return {"score": score, "information": information, "meat": meat}
+        scatter += Scatter.of(scores.T, rows)
+    return {"score": score, "information": information, "scatter": scatter}
 
 
 def pseudo_inverse(gram: Array) -> Array:

@@ -6,29 +6,27 @@ they leave passes for a gap or hides one. A regression that shrinks nothing has 
 
 from dataclasses import replace
 
-from fairness_core.data.table import Table
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.verdicts import Assessor, Standard, critical_value, decide
 from fairness_core.measures.adjusted import AdjustedGap
-from fairness_core.measures.regression import regress
+from fairness_core.measures.regression import Regression
 from fairness_core.results import Check
 from fairness_core.tarnet import BayesianTarnet
 
 MIN_RECORDS_PER_TERM = 100
-"""A term is a number, or one level of a category."""
+"""A term is a number, or one level of a category. The number of records is a judgement."""
 
 
 def second_opinion(
-    table: Table,
+    fit: Regression,
     assessor: Assessor,
     gaps: dict[str, AdjustedGap],
     standard: Standard,
     model: BayesianTarnet,
 ) -> tuple[dict[str, AdjustedGap], Check]:
-    """The gaps, marked where they are crowded and the regression does not bear them out."""
+    """The gaps, marked where records are few and the spline regression does not bear them out."""
     per_term, disputed = model.training.rows / max(model.description.encoder.width, 1), []
     if per_term < MIN_RECORDS_PER_TERM:
-        fit = regress(table, assessor.membership, "spline")
         for group, gap in gaps.items():
             if assessor.membership.obstacle(group, assessor.reference) or not gap.quantity.defined:
                 continue

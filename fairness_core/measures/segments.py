@@ -2,30 +2,33 @@
 
 from collections import defaultdict
 
-from fairness_core.data.columns import FEATURE, SEGMENT, members
-from fairness_core.data.table import Table
+from fairness_core.data.columns import SEGMENT, members
+from fairness_core.data.sample import Sample
 from fairness_core.inference.verdicts import Assessor
 from fairness_core.measures.estimates import headline_gaps
 from fairness_core.measures.impact import impact_ratios
-from fairness_core.membership.model import Membership, analysed_columns, find_membership
+from fairness_core.membership.fitting import fit_membership
+from fairness_core.membership.model import Membership
 from fairness_core.progress import Progress, silent
+from fairness_core.reasons import Reason, because
 from fairness_core.results import Check, Estimate, Finding, Results, Segment, Segments
-from fairness_core.spec import AuditSpec
 from fairness_core.tarnet import fit_tarnet
 
 IN_MEMORY_ROWS = 500_000
+"""A segment up to this size, some 200 MB, is read once; a larger one, in every pass."""
 GAPS = ("raw_gap", "adjusted_gap")
 RARE = "(rare values)"
-REVEALING = "Withheld: with the other figures, it would reveal a cell that is too small."
+REVEALING = because(Reason.of("revealing"))
 
 
 def audit_segments(
-    table: Table, spec: AuditSpec, whole: Results, progress: Progress = silent
+    sample: Sample, membership: Membership, whole: Results, progress: Progress = silent
 ) -> Segments:
     """Audit each segment as a table of its own, with its own shares and its own Tarnet.
 
     Verdicts are corrected for the number of segments as well as the number of groups.
     """
+    table, spec = sample.table, sample.spec
     least, withheld = max(spec.policy.min_cell, 2), []
     sizes: dict[tuple[str, str], int] = {}
     for column in members(SEGMENT, table.columns):
@@ -33,28 +36,27 @@ def audit_segments(
         sizes |= {(column, value): rows for value, rows in counts[counts >= least].items()}
         # A value that so few records have could be a person's name, so it goes unnamed.
         if counts.lt(least).any():
-            reason = f"Withheld: each of these has fewer than {least} records."
-            withheld.append(Segment(column=column, value=RARE, rows=None, reason=reason))
+            reason = because(Reason.of("rare_values", least=least))
+            withheld.append(Segment(column=column, value=RARE, rows=None, **reason))
     segments, memberships = [], {}
     for done, ((column, value), rows) in enumerate(sizes.items(), start=1):
-        part = table.where(SEGMENT + column, value)
+        part = Sample(table.where(SEGMENT + column, value), spec)
         if rows <= IN_MEMORY_ROWS:
-            part = Table.of(part.sample(rows, spec.seed, analysed_columns(table)))
-        memberships[column, value] = membership = find_membership(part, spec)
-        found = _audit(part, membership, spec, families=len(sizes))
+            part = Sample.of(part.table.sample(rows, spec.seed, sample.columns), spec)
+        memberships[column, value] = fit_membership(part)
+        found = _audit(part, Assessor.of(memberships[column, value], spec, families=len(sizes)))
         segments.append(Segment(column=column, value=value, rows=rows, **dict(found)))
         progress("Auditing segments", done, len(sizes))
-    segments = _protect(segments, memberships, find_membership(table, spec))
+    segments = _protect(segments, memberships, membership)
     checks = [check_agreement(segments, whole)] if sizes else []
     return Segments(segments=segments + withheld, checks=checks)
 
 
-def _audit(table: Table, membership: Membership, spec: AuditSpec, families: int) -> Results:
-    assessor = Assessor(membership, spec.reference_group, spec.policy.name_correlation, families)
-    trainable = members(FEATURE, table.columns) and not membership.mostly_nameless
-    model = fit_tarnet(table, spec) if trainable else None
-    gaps = headline_gaps(table, model, assessor, spec).results
-    impact = impact_ratios(table, assessor, spec) if spec.outcome.has_decision else Results()
+def _audit(part: Sample, assessor: Assessor) -> Results:
+    trainable = part.features and not assessor.membership.mostly_nameless
+    model = fit_tarnet(part, assessor.membership) if trainable else None
+    gaps = headline_gaps(part, model, assessor).results
+    impact = impact_ratios(part, assessor) if part.spec.outcome.has_decision else Results()
     return Results(
         estimates=gaps.estimates + impact.estimates,
         findings=gaps.findings + impact.findings,
@@ -88,11 +90,11 @@ def _without(segment: Segment, groups: set[str]) -> Segment:
 
     labels = {"measure", "group", "reference", "estimator", "headline"}
     estimates = [
-        Estimate(**row.model_dump(include=labels), reason=REVEALING) if is_hidden(row) else row
+        Estimate(**row.model_dump(include=labels), **REVEALING) if is_hidden(row) else row
         for row in segment.estimates
     ]
     findings = [
-        Finding(**row.model_dump(include=labels), verdict="inconclusive", reason=REVEALING)
+        Finding(**row.model_dump(include=labels), verdict="inconclusive", **REVEALING)
         if is_hidden(row)
         else row
         for row in segment.findings

@@ -1,1 +1,1 @@
-"""Who belongs to which group, as weights, and the group means that every measure is built on."""
+"""Who belongs to which group, as weights: fitted once, and then only applied."""

@@ -6,15 +6,18 @@ import pandas as pd
 from fairness_core.data.columns import OUTCOME, TRACT, ZIP
 from fairness_core.membership.linear import LinearWeights
 from fairness_core.membership.name_effects import name_effects
+from fairness_core.reasons import WORDS
 from fairness_core.results import Check
 
 MAX_CERTAIN = 0.99
+"""A judgement: no real proxy is certain of nearly everyone."""
 MAX_PLACE_Z = 2.33
+"""One-sided, at a level of 1%."""
 
 
-def check_doubt(sample: pd.DataFrame, weights: LinearWeights) -> Check:
+def check_doubt(pilot: pd.DataFrame, weights: LinearWeights) -> Check:
     """Labels in place of probabilities hide the proxy's errors, which then cannot be undone."""
-    certain = float(np.mean(weights.names(sample).max(axis=1) > 0.999))
+    certain = float(np.mean(weights.names(pilot).max(axis=1) > 0.999))
     passed = certain <= MAX_CERTAIN
     return Check(
         name="probabilities_have_doubt",
@@ -29,11 +32,11 @@ def check_doubt(sample: pd.DataFrame, weights: LinearWeights) -> Check:
     )
 
 
-def check_place(sample: pd.DataFrame, weights: LinearWeights) -> Check | None:
+def check_place(pilot: pd.DataFrame, weights: LinearWeights) -> Check | None:
     """Probabilities made with place pass a place's own effect off as the group's."""
-    p, outcome = weights.probabilities(sample), sample[[OUTCOME]].to_numpy()
+    p, outcome = weights.probabilities(pilot), pilot[[OUTCOME]].to_numpy()
     residuals = outcome - p @ np.linalg.lstsq(p, outcome)[0]
-    found = [name_effects(sample[key], residuals) for key in (ZIP, TRACT) if key in sample]
+    found = [name_effects(pilot[key], residuals) for key in (ZIP, TRACT) if key in pilot]
     scores = [float(effects.z[0]) for effects in found if effects]
     if not scores:
         return None
@@ -44,9 +47,7 @@ def check_place(sample: pd.DataFrame, weights: LinearWeights) -> Check | None:
         message=(
             "Neighbours do not share outcomes beyond their group."
             if passed
-            else "Place affects the outcome, so probabilities made with place give wrong gaps. "
-            "Audit from the names or, if these were made from names alone, take the place column "
-            "out of the settings."
+            else WORDS["place_in_probabilities"]
         ),
         figures={"value": max(scores), "maximum": MAX_PLACE_Z},
     )

@@ -1,35 +1,34 @@
 """The linear estimator: weights that undo the blur of name-only probabilities."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from fairness_core.data.columns import GIVEN, PROBABILITY, family, members
-from fairness_core.data.table import Array, Sums, Table
-from fairness_core.membership.weights import (
-    Influence,
-    Weights,
-    mean_covariance,
-    share_quantities,
-    weight_sums,
-)
+from fairness_core.data.columns import GIVEN, PROBABILITY, WEIGHT, family, members
+from fairness_core.data.sample import Sample, row_weights
+from fairness_core.data.table import Array, Sums
+from fairness_core.membership.weights import Influence, Numbers, Shares, Weights, weight_sums
 from fairness_core.proxy.shares import PSEUDO_RECORDS, estimate_shares, posterior, share_step
+from fairness_core.results import Result
 
 MIN_EFFECTIVE = 10
-"""A group that is worth fewer known records than this is not estimated."""
+"""A group that is worth fewer known records than this is not estimated. A judgement: its
+interval would be wider than the outcome's own spread."""
 MIN_RELIABILITY = 0.03
-"""Nor is one whose names are worth less than this share of a reported group."""
+"""Nor is one whose names are worth less than this share of a reported group. A judgement: its
+weights would magnify any flaw of the proxy about sixfold."""
+NEWTON_STEPS = 2
+"""From the pilot's shares to the whole sample's. Each step squares an error of under 1%."""
 
 
-@dataclass(frozen=True, eq=False)
-class NameProbabilities:
+class NameProbabilities(Result):
     """P(group | name) for every group of the proxy, under the shares of the audited records."""
 
     prefix: str
     groups: list[str]
-    prior: Array
+    prior: Numbers
     estimated: bool
 
     @property
@@ -57,25 +56,6 @@ class NameProbabilities:
         return p
 
 
-def name_probabilities(
-    table: Table, sample: pd.DataFrame, prefix: str, stated: dict[str, float] | None
-) -> NameProbabilities:
-    """Probabilities from the columns with `prefix`. Given probabilities are taken as they are."""
-    groups = members(prefix, table.columns)
-    if prefix == GIVEN:
-        return NameProbabilities(prefix, groups, np.ones(len(groups)), estimated=False)
-    if stated:
-        prior = np.array([max(stated.get(group, 0.0), 1e-9) for group in groups])
-        return NameProbabilities(prefix, groups, prior, estimated=False)
-    shares = estimate_shares(sample[family(prefix, groups)].to_numpy())
-    names = NameProbabilities(prefix, groups, shares, estimated=True)
-    for _ in range(2 if len(sample) < table.rows else 0):
-        sums = table.sum(partial(weight_sums, names), names.columns)
-        names = replace(names, prior=share_step(names.prior, sums["counts"], sums["gram"]))
-    return names
-
-
-@dataclass(frozen=True, eq=False)
 class LinearWeights(Weights):
     """w = p A⁻¹ with A[j, k] = E[pₖ | t = j], so that E[wₖ | t = j] is 1 if j = k, else 0.
 
@@ -83,82 +63,116 @@ class LinearWeights(Weights):
     the least-squares regression of v on p. Rows without a usable name have no weight.
     """
 
+    name: str = "linear"
     names: NameProbabilities
-    fold: Array
+    fold: Numbers
     """(all groups, K): spreads each group that is not estimated over those that are."""
-    unblur: Array
+    unblur: Numbers
     """(all groups, K): from the probabilities to the weights."""
-    share_effect: Array
+    share_effect: Numbers
     """(all groups, K, K): how a row's probabilities move the means by moving the shares."""
+
+    def of(self, block: pd.DataFrame) -> Array:
+        return self.names.of_named(block) @ self.unblur
 
     def probabilities(self, block: pd.DataFrame) -> Array:
         return self.names.of_named(block) @ self.fold
 
     def likelihood(self, block: pd.DataFrame) -> Array:
         """(n, K): P(name | group), up to a factor per row."""
-        shares = np.array([share.value for share in self.shares.values()])
-        return self.names(block) @ (self.fold / np.maximum(shares @ self.fold, 1e-300))
+        return self.names(block) @ (self.fold / np.maximum(self.shares.values @ self.fold, 1e-300))
+
+    def means(self, frame: pd.DataFrame, values: Array) -> Array:
+        p = self.probabilities(frame)
+        weighted = p * row_weights(frame)
+        return invert_gram(weighted.T @ p) @ (weighted.T @ values)
 
     def residuals(self, block: pd.DataFrame, values: Array, means: Array) -> Array:
+        """Each value less what the names predict of it, and zero for a row without a name."""
         p = self.probabilities(block)
         return values * p.sum(axis=1, keepdims=True) - p @ means
 
     def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Influence:
         """hₖ (v - p·m), and what the row does to the means by moving the shares."""
         p = self.names.of_named(block)
-        h, residuals = p @ (self.unblur / self.divisor), values - p @ (self.fold @ means)
+        residuals = values - p @ (self.fold @ means)
+        p *= row_weights(block)
         surprise = p - self.names.prior * p.sum(axis=1, keepdims=True)
-        return Influence(h, residuals, surprise, self.share_effect @ means)
+        leverage = p @ (self.unblur / self.divisor)
+        return Influence(leverage, residuals, surprise, self.share_effect @ means)
 
 
-def linear_weights(
-    table: Table, names: NameProbabilities, groups: list[str] | None = None
-) -> LinearWeights:
-    """The weights for `groups`, or for as many groups as the names can tell apart."""
-    sums = table.sum(partial(_moments, names), names.columns)
-    shares = sums["counts"] / table.rows
-    if groups is None:
-        kept = _distinguishable(sums, shares, 0.0 if names.prefix == GIVEN else MIN_RELIABILITY)
-    else:
-        kept = [names.groups.index(group) for group in groups]
-    fold = _fold(shares, kept)
-    gram, counts = fold.T @ sums["named_gram"] @ fold, sums["named_counts"] @ fold
-    inverse = invert_gram(gram)
-    covariance, share_effect = mean_covariance(sums), np.zeros((len(shares), *gram.shape))
+def fit_linear(sample: Sample, prefixes: Sequence[str]) -> list[LinearWeights]:
+    """The weights from the likelihoods with each prefix, all for the same groups.
+
+    Those are as many groups as the first likelihoods can tell apart.
+    """
+    every = [_pilot_probabilities(sample, prefix) for prefix in prefixes]
+    for _ in range(NEWTON_STEPS if sample.pilot_share < 1 and every[0].estimated else 0):
+        pending = [sample.defer(partial(weight_sums, names), names.columns) for names in every]
+        every = [_stepped(names, sums()) for names, sums in zip(every, pending, strict=True)]
+    pending = [sample.defer(partial(_moments, names), names.columns) for names in every]
+    kept = _distinguishable(pending[0](), 0.0 if prefixes[0] == GIVEN else MIN_RELIABILITY)
+    return [_weights(names, sums(), kept) for names, sums in zip(every, pending, strict=True)]
+
+
+def _pilot_probabilities(sample: Sample, prefix: str) -> NameProbabilities:
+    """Probabilities from the columns with `prefix`. Given probabilities are taken as they are."""
+    groups, stated, pilot = members(prefix, sample.columns), sample.spec.proxy.shares, sample.pilot
+    make = partial(NameProbabilities, prefix=prefix, groups=groups)
+    if prefix == GIVEN:
+        return make(prior=np.ones(len(groups)), estimated=False)
+    if stated:
+        return make(prior=[max(stated.get(group, 0.0), 1e-9) for group in groups], estimated=False)
+    names = make(prior=estimate_shares(pilot[family(prefix, groups)].to_numpy()), estimated=True)
+    for _ in range(4 * NEWTON_STEPS if WEIGHT in pilot else 0):
+        names = _stepped(names, weight_sums(names, pilot[[*names.columns, WEIGHT]]))
+    return names
+
+
+def _stepped(names: NameProbabilities, sums: Sums) -> NameProbabilities:
+    prior = share_step(names.prior, sums["counts"], sums["information"])
+    return names.model_copy(update={"prior": prior})
+
+
+def _weights(names: NameProbabilities, sums: Sums, kept: list[int]) -> LinearWeights:
+    shares = Shares.of(names.groups, sums)
+    fold = _fold(shares.values, kept)
+    inverse, counts = invert_gram(fold.T @ sums["named_second"] @ fold), sums["named_counts"] @ fold
+    share_effect = np.zeros((len(names.groups), *inverse.shape))
     if names.estimated:
         # A row moves each log share by (p - π) I⁻¹, where I is the shares' information.
-        pull = np.linalg.inv(sums["gram"] + PSEUDO_RECORDS * np.eye(len(shares)))
-        covariance = np.outer(shares, shares) * (pull @ covariance @ pull) * table.rows**2
+        pull = np.linalg.inv(sums["information"] + PSEUDO_RECORDS * np.eye(len(names.groups)))
+        moves = shares.values[:, None] * pull * sums["total"]
+        shares = shares.model_copy(update={"covariance": moves @ shares.covariance @ moves.T})
         # With q = p·fold, ∂q/∂log πⱼ = pⱼ (foldⱼ - q), which moves the fitted values q·m.
-        second, third = sums["named_gram"] @ fold, fold.T @ sums["named_third"] @ fold
+        second, third = sums["named_second"] @ fold, fold.T @ sums["named_third"] @ fold
         drift = second[:, :, None] * fold[:, None, :] - third
         share_effect = -np.tensordot(pull, inverse @ drift, axes=1)
-    unblur = inverse * counts
+    unblur = fold @ (inverse * counts)
     return LinearWeights(
-        name="linear",
         groups=[names.groups[k] for k in kept],
         columns=names.columns,
-        of=partial(_transform, names, fold @ unblur),
         counts=counts,
-        gram=unblur.T @ gram @ unblur,
-        shares=share_quantities(names.groups, shares, covariance),
+        gram=unblur.T @ sums["named_gram"] @ unblur,
+        shares=shares,
         names=names,
         fold=fold,
-        unblur=fold @ unblur,
+        unblur=unblur,
         share_effect=share_effect,
     )
-
-
-def _transform(names: NameProbabilities, matrix: Array, block: pd.DataFrame) -> Array:
-    return names.of_named(block) @ matrix
 
 
 def _moments(names: NameProbabilities, block: pd.DataFrame) -> Sums:
     """The shares rest on all rows, and the weights on the named ones."""
     p = names.of_named(block)
-    third = np.stack([(p.T * column) @ p for column in p.T])
-    named = {"named_counts": p.sum(axis=0), "named_gram": p.T @ p, "named_third": third}
-    return weight_sums(names, block) | named
+    weighted = p * row_weights(block)
+    return weight_sums(names, block) | {
+        "named_counts": weighted.sum(axis=0),
+        "named_second": weighted.T @ p,
+        "named_third": np.stack([(weighted.T * column) @ p for column in p.T]),
+        "named_gram": weighted.T @ weighted,
+    }
 
 
 def invert_gram(gram: Array) -> Array:
@@ -173,16 +187,16 @@ def _fold(shares: Array, kept: list[int]) -> Array:
     return fold
 
 
-def _distinguishable(sums: Sums, shares: Array, min_reliability: float) -> list[int]:
+def _distinguishable(sums: Sums, min_reliability: float) -> list[int]:
     """The groups that remain after giving up the least visible one, again and again.
 
     A group that names barely see has huge weights, which carry any flaw of the proxy into
     every other group's mean.
     """
-    kept = list(range(len(shares)))
+    kept = list(range(len(sums["counts"])))
     while len(kept) > 1:
-        fold = _fold(shares, kept)
-        effective = 1 / np.diag(invert_gram(fold.T @ sums["named_gram"] @ fold))
+        fold = _fold(sums["counts"], kept)
+        effective = 1 / np.diag(invert_gram(fold.T @ sums["named_second"] @ fold))
         needed = np.maximum(MIN_EFFECTIVE, min_reliability * sums["named_counts"][kept])
         if (effective >= needed).all():
             break

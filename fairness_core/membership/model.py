@@ -1,53 +1,55 @@
-"""Choosing the best way to tell groups apart in one table, and knowing where it cannot."""
+"""A sample's fitted membership, and what it can and cannot say."""
 
-from dataclasses import dataclass, field
-from functools import partial
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from fairness_core.data import columns as c
-from fairness_core.data.table import Array, Table
-from fairness_core.errors import InputError
-from fairness_core.membership.assisted import fit_assistant
-from fairness_core.membership.given import check_doubt, check_place
-from fairness_core.membership.linear import LinearWeights, linear_weights, name_probabilities
-from fairness_core.membership.single_names import single_name_weights
-from fairness_core.membership.traits import Context, find_contexts, trait_columns
-from fairness_core.membership.weights import Weights, indicators, plain_weights
+from fairness_core.data.columns import GIVEN
+from fairness_core.data.sample import row_weights
+from fairness_core.data.table import Array
+from fairness_core.membership.assisted import AssistedWeights
+from fairness_core.membership.linear import LinearWeights
+from fairness_core.membership.traits import Traits
+from fairness_core.membership.weights import ReportedWeights, UsualWeights, Weights, indicators
 from fairness_core.proxy.checks import MIN_NAMED
 from fairness_core.proxy.groups import CATCH_ALL
-from fairness_core.results import Check
-from fairness_core.spec import AuditSpec
+from fairness_core.reasons import Reason
+from fairness_core.results import Check, Result
 
-SAMPLE_ROWS = 250_000
-"""How many rows the side models learn from. The estimates themselves use every row."""
-MIN_REPORTED, MIN_REPORTED_SHARE, AMPLE_REPORTED = 100, 0.01, 2000
-"""Names alone are used with fewer reported groups than the first, or than both of the others."""
-MIN_REPORTERS = 10
-"""Of one group, for a verdict on it. With fewer, its correction and its error are both guesses."""
 MIN_FOR_VERDICT = 30
-"""With fewer effective records than this, the normal approximation is not trusted."""
+"""The textbook size under which the normal approximation is not trusted, in effective records."""
 MAX_UNSEEN_SHARE = 0.15
+"""A judgement. Groups that names cannot see are about 4% of the nation; at several times that,
+taking them to be average would move the other groups' means."""
 
 
-@dataclass(frozen=True, eq=False)
-class Membership:
-    """The headline weights for a table, and what they can and cannot say."""
+class Membership(Result):
+    """The weights that tell the groups of one sample apart. It holds nothing of any one row."""
 
-    kind: Literal["reported", "assisted", "proxied"]
-    headline: Weights
-    names: LinearWeights | None
-    """The weights from names alone, where there are names."""
     rows: int
     min_cell: int
-    seed: int
-    singles: list[LinearWeights] = field(default_factory=list)
+    known: ReportedWeights | AssistedWeights | None = None
+    """The weights that rest on reported groups, where there are enough of those."""
+    names: LinearWeights | None = None
+    """The weights from names alone, where there are names."""
+    usual: list[UsualWeights] = []
+    """The industry's ways of using the same names."""
+    singles: list[LinearWeights] = []
     """The weights from each name alone, where the headline rests on two."""
-    contexts: list[Context] = field(default_factory=list)
-    checks: list[Check] = field(default_factory=list)
-    doubts: dict[str, str] = field(default_factory=dict)
+    traits: list[Traits] = []
+    checks: list[Check] = []
+    doubts: dict[str, Reason] = {}
+
+    @property
+    def headline(self) -> Weights:
+        weights = self.known or self.names
+        assert weights
+        return weights
+
+    @property
+    def kind(self) -> Literal["reported", "assisted", "proxied"]:
+        return self.known.name if self.known else "proxied"
 
     @property
     def groups(self) -> list[str]:
@@ -57,13 +59,7 @@ class Membership:
     @property
     def all_groups(self) -> list[str]:
         """Those, and any that the names cannot tell from the others."""
-        return list(self.headline.shares)
-
-    @property
-    def columns(self) -> list[str]:
-        """What `weights` and `likelihood` read."""
-        assisting = self.names.columns if self.kind == "assisted" and self.names else []
-        return [*self.headline.columns, *assisting]
+        return self.headline.shares.groups
 
     @property
     def mostly_nameless(self) -> bool:
@@ -71,8 +67,11 @@ class Membership:
         return self.kind == "proxied" and self.headline.counts.sum() < MIN_NAMED * self.rows
 
     def weights(self, block: pd.DataFrame) -> Array:
-        """(n, K): put column k wherever a known-group formula has the indicator of group k."""
-        return self.headline.of(block)
+        """(n, K): put column k wherever a known-group formula has the indicator of group k.
+
+        Each row's own weight is in them.
+        """
+        return self.headline.of(block) * row_weights(block)
 
     def likelihood(self, block: pd.DataFrame) -> Array:
         """(n, K): P(evidence | group) up to a factor per row; one-hot for a reported group."""
@@ -81,111 +80,53 @@ class Membership:
         known = indicators(self.groups, block)
         if self.kind == "reported" or self.names is None:
             return known
-        shares = np.array([max(share.value, 1e-9) for share in self.names.shares.values()])
-        return np.where(known.any(axis=1, keepdims=True), known, self.names.names(block) / shares)
+        by_name = self.names.names(block) / np.maximum(self.names.shares.values, 1e-9)
+        return np.where(known.any(axis=1, keepdims=True), known, by_name)
 
     def count(self, group: str) -> float:
         """How many records the group has, as far as can be told."""
-        share = self.headline.shares.get(group)
-        return share.value * self.rows if share else 0.0
+        return dict(zip(self.all_groups, self.headline.shares.records, strict=True)).get(group, 0.0)
+
+    def weight_of(self, group: str) -> float:
+        """The same, with each record counted by its weight."""
+        shares = dict(zip(self.all_groups, self.headline.shares.values, strict=True))
+        return shares.get(group, 0.0) * self.rows
 
     def effective_count(self, group: str) -> float:
         return float(self.headline.effective_counts[self.groups.index(group)])
 
-    def too_small(self, group: str) -> str | None:
+    def too_small(self, group: str) -> Reason | None:
         """Why even the group's share is withheld, if it is."""
-        if round(self.count(group)) < self.min_cell:
-            belong = "belong" if self.kind == "reported" else "seem to belong"
-            return f"Withheld: fewer than {self.min_cell} records {belong} to {group}."
-        return None
+        if round(self.count(group)) >= self.min_cell:
+            return None
+        code = "few_records" if self.kind == "reported" else "few_records_seemingly"
+        return Reason.of(code, least=self.min_cell, group=group)
 
-    def obstacle(self, *groups: str | None) -> str | None:
+    def obstacle(self, *groups: str | None) -> Reason | None:
         """Why there is no figure that involves these groups, if there is none."""
         for group in filter(None, groups):
             if reason := self.too_small(group):
                 return reason
             if self.mostly_nameless:
-                return f"Fewer than {MIN_NAMED:.0%} of these records carry a person's name."
+                return Reason.of("mostly_nameless", share=MIN_NAMED)
             if not self._told_apart(group):
-                return f"Names cannot tell {group} apart from the other groups in these records."
+                return Reason.of("not_told_apart", group=group)
         return None
 
     def _told_apart(self, group: str) -> bool:
-        by_name = self.kind == "proxied" and self.names and self.names.names.prefix != c.GIVEN
+        by_name = self.kind == "proxied" and self.names and self.names.names.prefix != GIVEN
         if by_name and group == CATCH_ALL:
             return False
         return group in self.groups and (len(self.groups) > 1 or len(self.all_groups) == 1)
 
-    def doubt(self, *groups: str) -> str | None:
+    def doubt(self, *groups: str) -> Reason | None:
         """Why a figure that involves these groups may be wrong beyond its range, if it may."""
         return next((self.doubts[group] for group in groups if group in self.doubts), None)
 
-    def weakness(self, *groups: str | None) -> str | None:
+    def weakness(self, *groups: str | None) -> Reason | None:
         """Why a figure that involves these groups is too thin for a verdict, if it is."""
         for group in filter(None, groups):
             if self.effective_count(group) < MIN_FOR_VERDICT:
-                return (
-                    f"The evidence on {group} is worth fewer than {MIN_FOR_VERDICT} records "
-                    "with a known group."
-                )
+                return Reason.of("thin_evidence", least=MIN_FOR_VERDICT, group=group)
         unseen = sum(self.count(g) for g in self.all_groups if g not in self.groups) / self.rows
-        if unseen > MAX_UNSEEN_SHARE:
-            return f"About {unseen:.0%} of records are in groups that names cannot tell apart."
-        return None
-
-
-def find_membership(table: Table, spec: AuditSpec) -> Membership:
-    """Reported groups if every row has one, else names corrected by those there are."""
-    make = partial(Membership, rows=table.rows, min_cell=spec.policy.min_cell, seed=spec.seed)
-    has_reports = c.REPORTED_GROUP in table.columns
-    reported = table.counts(c.REPORTED_GROUP) if has_reports else pd.Series(dtype=int)
-    prefix = c.GIVEN if c.members(c.GIVEN, table.columns) else c.NAME_LIKELIHOOD
-    names = None
-    if c.members(prefix, table.columns):
-        wanted = analysed_columns(table)
-        if not has_reports:  # only the response model reads every feature
-            wanted = [x for x in wanted if not x.startswith(c.FEATURE)] + trait_columns(table)
-        sample = table.sample(SAMPLE_ROWS, spec.seed, wanted)
-        names = linear_weights(table, name_probabilities(table, sample, prefix, spec.proxy.shares))
-    if reported.sum() == table.rows:
-        groups = list(reported.index)
-        known = partial(indicators, groups)
-        weights = plain_weights("reported", table, groups, [c.REPORTED_GROUP], known)
-        return make("reported", weights, names)
-    if names is None:
-        raise InputError("Some records have neither a reported group nor group probabilities.")
-    groups, checks = names.names.groups, []
-    reporters = reported.reindex(groups, fill_value=0)
-    enough = reporters.sum() >= min(MIN_REPORTED_SHARE * table.rows, AMPLE_REPORTED)
-    if enough and indicators(groups, sample).sum() >= MIN_REPORTED:
-        assistant = fit_assistant(sample, names.names, spec.seed)
-        checks.append(assistant.check_overlap(sample))
-        if checks[0].passed:
-            checks.append(assistant.check_balance(sample, names))
-            weights = plain_weights("assisted", table, groups, assistant.columns, assistant)
-            few = reporters.index[reporters < MIN_REPORTERS]
-            doubts = {g: f"Fewer than {MIN_REPORTERS} records report {g}." for g in few}
-            return make("assisted", weights, names, checks=checks, doubts=doubts)
-    doubts = {}
-    if prefix == c.GIVEN:
-        checks.append(check_doubt(sample, names))
-        if place := check_place(sample, names):
-            checks.append(place)
-            doubts = {} if place.passed else dict.fromkeys(groups, place.message)
-    singles = single_name_weights(table, sample, names, spec.proxy.shares)
-    contexts = find_contexts(table, sample, singles, names)
-    return make(
-        "proxied",
-        names,
-        names,
-        singles=list(singles.values()),
-        contexts=contexts,
-        checks=checks,
-        doubts=doubts,
-    )
-
-
-def analysed_columns(table: Table) -> list[str]:
-    """All but the names themselves, which no estimate reads, and the truth, which comes late."""
-    unused = (c.TRUTH, c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.PROXY_SOURCE)
-    return [column for column in table.columns if column not in unused]
+        return Reason.of("many_unseen", share=unseen) if unseen > MAX_UNSEEN_SHARE else None

@@ -9,8 +9,10 @@ from scipy import sparse, stats
 from fairness_core.data.table import Array
 
 EXPECTED_CORRELATION = 0.05
-"""Weighting names for this within-name correlation keeps the commonest from deciding alone."""
+"""Weighting names for this within-name correlation keeps the commonest from deciding alone.
+A judgement, which affects only the power of the test."""
 MIN_PAIRS = 30
+"""The textbook least for a normal approximation."""
 
 
 @dataclass(frozen=True, eq=False)

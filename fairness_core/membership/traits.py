@@ -1,26 +1,25 @@
 """Taking what names carry besides the group (sex, age, region) out of a group mean."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from fairness_core.data import columns as c
 from fairness_core.data.encoding import Encoder
-from fairness_core.data.table import Array, Table
+from fairness_core.data.table import Array
 from fairness_core.membership.linear import LinearWeights
-from fairness_core.membership.single_names import worth
+from fairness_core.results import Result
 
 MAX_LEVELS = 50
+"""As many as there are states."""
 MIN_WORTH = 0.1
-"""A name that is mostly blank would add far more noise than it takes away bias."""
+"""A judgement: a name worth less than this share of both triples the error of its part."""
 USUAL_NAMES = {c.SEX: ("sex", "gender"), c.AGE: ("age",), c.REGION: ("region", "state")}
 CARRIED_BY_THE_OTHER = {c.SURNAME_KEY: (c.SEX, c.AGE), c.FIRST_NAME_KEY: (c.REGION,)}
 
 
-@dataclass(frozen=True, eq=False)
-class Context:
+class Traits(Result):
     """Traits that one name carries, and weights made from the other name, which does not.
 
     A variable is split into the part that the traits explain and the rest. The first part's
@@ -32,28 +31,33 @@ class Context:
     name_key: str
 
 
-def find_contexts(
-    table: Table, sample: pd.DataFrame, singles: dict[str, LinearWeights], both: LinearWeights
-) -> list[Context]:
+def find_traits(
+    pilot: pd.DataFrame, singles: dict[str, LinearWeights], both: LinearWeights
+) -> list[Traits]:
     """`singles` holds the weights from each name alone, by the name's key."""
-    contexts = []
+    found = []
     for key, weights in singles.items():
-        traits = trait_columns(table, CARRIED_BY_THE_OTHER[key])
-        encoder = Encoder.fit(sample, traits, "spline", max_levels=MAX_LEVELS)
+        columns = _trait_columns(pilot, CARRIED_BY_THE_OTHER[key])
+        encoder = Encoder.fit(pilot, columns, "spline", max_levels=MAX_LEVELS)
         if encoder.width and worth(weights, both) > MIN_WORTH:
-            contexts.append(Context(encoder, weights, key))
-    return contexts
+            found.append(Traits(encoder=encoder, weights=weights, name_key=key))
+    return found
+
+
+def worth(single: LinearWeights, both: LinearWeights) -> float:
+    """The precision of one name as a share of that of both, for the middling group."""
+    return float(np.median(single.effective_counts / np.maximum(both.effective_counts, 1)))
 
 
 def trait_effects(
-    contexts: list[Context], sample: pd.DataFrame, probabilities: Array, values: Array
+    every: list[Traits], pilot: pd.DataFrame, probabilities: Array, values: Array
 ) -> list[Array]:
-    """Each context's coefficients in the regression of `values` on the groups and all traits.
+    """The traits' coefficients in the regression of `values` on the groups and all traits.
 
     Any coefficients leave the means unbiased where names carry nothing, so the error in these
     is not counted in the intervals.
     """
-    traits = [context.encoder.encode(sample) for context in contexts]
+    traits = [each.encoder.encode(pilot) for each in every]
     design = np.column_stack([probabilities, *traits]) * probabilities.any(axis=1, keepdims=True)
     ridge = np.diag(np.arange(design.shape[1]) >= probabilities.shape[1])
     beta = np.linalg.lstsq(design.T @ design + ridge, design.T @ values, rcond=None)[0]
@@ -61,9 +65,9 @@ def trait_effects(
     return np.split(beta, edges)[1:-1]
 
 
-def trait_columns(table: Table, traits: Iterable[str] = tuple(USUAL_NAMES)) -> list[str]:
+def _trait_columns(pilot: pd.DataFrame, traits: Iterable[str]) -> list[str]:
     """For each trait, the column named for it in the settings, else a feature that holds it."""
-    columns = {column.lower(): column for column in table.columns}
+    columns = {column.lower(): column for column in pilot}
     choices = ([trait, *c.family(c.FEATURE, USUAL_NAMES[trait])] for trait in traits)
     found = ([columns[name] for name in usual if name in columns] for usual in choices)
     return [each[0] for each in found if each]

@@ -1,19 +1,25 @@
 """Weights that stand in for the indicator of each group."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import PlainSerializer, PlainValidator
 
-from fairness_core.data.columns import REPORTED_GROUP
+from fairness_core.data.columns import CLUSTER, REPORTED_GROUP
 from fairness_core.data.encoding import positions
-from fairness_core.data.table import Array, Sums, Table
-from fairness_core.inference.quantity import Quantity, Source
+from fairness_core.data.sample import Sample, row_weights
+from fairness_core.data.scatter import Scatter
+from fairness_core.data.table import Array, Sums
+from fairness_core.results import Result
 
 CACHED_CELLS = 2**16
+"""Half a megabyte of influences at a time, which stays in a processor's second-level cache."""
+
+Numbers = Annotated[Array, PlainValidator(np.asarray), PlainSerializer(np.ndarray.tolist)]
+"""An array in a stored model."""
 
 
 class Influence(NamedTuple):
@@ -29,37 +35,72 @@ class Influence(NamedTuple):
     """s: (J, K, V)."""
 
 
-@dataclass(frozen=True, eq=False)
-class Weights:
-    """(n, K) weights w, whose group means are Σ wₖ v / Σ wₖ."""
+class Shares(Result):
+    """Each group's share of the sample, with their joint sampling error."""
+
+    groups: list[str] = []
+    values: Numbers = np.empty(0)
+    covariance: Numbers = np.empty(0)
+    records: Numbers = np.empty(0)
+    """How many rows each group has, whatever their weight."""
+
+    @classmethod
+    def of(cls, groups: list[str], sums: Sums) -> "Shares":
+        """The means of the weights, from their `weight_sums`."""
+        values = sums["counts"] / sums["total"]
+        centring = np.column_stack([np.eye(len(groups)), -values]) / sums["total"]
+        covariance = centring @ sums["scatter"].matrix @ centring.T
+        return cls(groups=groups, values=values, covariance=covariance, records=sums["records"])
+
+
+class Weights(Result):
+    """(n, K) weights w. With row weights ω, the group means of v are Σ ω wₖ v / Σ ω wₖ."""
 
     name: str
     groups: list[str]
     columns: list[str]
-    of: Callable[[pd.DataFrame], Array]
-    counts: Array
-    """Σ w: how many records each group has."""
-    gram: Array
-    """Σ w wᵀ."""
-    shares: dict[str, Quantity]
+    """What `of` reads."""
+    counts: Numbers = np.empty(0)
+    """Σ ω w: how many records each group has."""
+    gram: Numbers = np.empty(0)
+    """Σ ω² w wᵀ."""
+    shares: Shares = Shares()
+
+    def of(self, block: pd.DataFrame) -> Array:
+        """w, for the rows of `block`."""
+        raise NotImplementedError
+
+    def summed(self, sample: Sample) -> Callable[[], Self]:
+        """Ask for the sums over the sample. Call the result to have these weights with them."""
+        pending = sample.defer(partial(weight_sums, self.of), self.columns)
+        return lambda: self.model_copy(update=self._totals(pending()))
+
+    def _totals(self, sums: Sums) -> Sums:
+        shares = Shares.of(self.groups, sums)
+        return {"counts": sums["counts"], "gram": sums["gram"], "shares": shares}
 
     @property
     def effective_counts(self) -> Array:
         """How many records with a known group would give each group's mean as precisely."""
         return np.maximum(self.counts, 0) ** 2 / np.maximum(np.diag(self.gram), 1e-300)
 
-    def leverage(self, block: pd.DataFrame) -> Array:
-        """h, (n, K), such that the group means are Σ h v."""
-        return self.of(block) / self.divisor
-
     @property
     def divisor(self) -> Array:
         return np.where(self.counts > 0, self.counts, np.inf)
 
-    def sample(self, table: Table, size: int, seed: int, columns: list[str]) -> pd.DataFrame:
+    def leverage(self, block: pd.DataFrame) -> Array:
+        """h, (n, K), such that the group means are Σ h v."""
+        return self.of(block) * row_weights(block) / self.divisor
+
+    def draw(self, sample: Sample, size: int) -> pd.DataFrame:
         """About `size` of the rows that have any weight, or all of them."""
-        drawn = table.sample(round(size * table.rows / max(self.counts.sum(), 1)), seed, columns)
-        return drawn[self.of(drawn).any(axis=1)].reset_index(drop=True)
+        drawn = sample.draw(round(size * sample.rows / max(self.counts.sum(), 1)))
+        return drawn[self.leverage(drawn).any(axis=1)].reset_index(drop=True)
+
+    def means(self, frame: pd.DataFrame, values: Array) -> Array:
+        """The (K, V) group means of (n, V) `values` among the rows of `frame` alone."""
+        h = self.leverage(frame)
+        return h.T @ values / np.where(self.counts > 0, h.sum(axis=0), 1)[:, None]
 
     def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Influence:
         """On the (K, V) `means` of (n, V) `values`: hₖ (v - mₖ)."""
@@ -67,33 +108,37 @@ class Weights:
         return Influence(h, values, h, -np.eye(len(means))[:, :, None] * means)
 
 
-def plain_weights(
-    name: str,
-    table: Table,
-    groups: list[str],
-    columns: list[str],
-    of: Callable[[pd.DataFrame], Array],
-) -> Weights:
-    """Weights that need nothing estimated from the table as a whole."""
-    sums = table.sum(partial(weight_sums, of), columns)
-    shares = share_quantities(groups, sums["counts"] / sums["rows"], mean_covariance(sums))
-    return Weights(name, groups, columns, of, sums["counts"], sums["gram"], shares)
+class ReportedWeights(Weights):
+    """The indicators themselves."""
+
+    name: Literal["reported"] = "reported"
+    columns: list[str] = [REPORTED_GROUP]
+
+    def of(self, block: pd.DataFrame) -> Array:
+        return indicators(self.groups, block)
+
+
+class UsualWeights(Weights):
+    """The industry's two habits, both of which shrink a gap where names carry nothing."""
+
+    name: Literal["weighting", "highest_probability"]
+
+    def of(self, block: pd.DataFrame) -> Array:
+        p = block[self.columns].to_numpy(np.float64)
+        return p if self.name == "weighting" else np.eye(p.shape[1])[p.argmax(axis=1)]
 
 
 def weight_sums(of: Callable[[pd.DataFrame], Array], block: pd.DataFrame) -> Sums:
-    w = of(block)
-    return {"rows": len(w), "counts": w.sum(axis=0), "gram": w.T @ w}
-
-
-def mean_covariance(sums: Sums) -> Array:
-    """The covariance of the weights' means, from their `weight_sums`."""
-    rows, counts = sums["rows"], sums["counts"]
-    return (sums["gram"] - np.outer(counts, counts) / rows) / rows**2
-
-
-def share_quantities(groups: list[str], shares: Array, covariance: Array) -> dict[str, Quantity]:
-    source = Source(covariance, np.zeros_like(covariance))
-    return dict(zip(groups, source.quantities(shares), strict=True))
+    w, row_weight = of(block), row_weights(block)
+    weighted = w * row_weight
+    return {
+        "total": row_weight.sum(),
+        "records": w.sum(axis=0),
+        "counts": weighted.sum(axis=0),
+        "information": weighted.T @ w,
+        "gram": weighted.T @ weighted,
+        "scatter": Scatter.of(np.hstack([weighted, row_weight]), block),
+    }
 
 
 def indicators(groups: Sequence[str], block: pd.DataFrame) -> Array:
@@ -102,18 +147,20 @@ def indicators(groups: Sequence[str], block: pd.DataFrame) -> Array:
     return (position[:, None] == np.arange(len(groups))).astype(np.float64)
 
 
-def influence_gram(parts: Sequence[Influence]) -> Array:
+def influence_scatter(parts: Sequence[Influence], block: pd.DataFrame) -> Scatter:
     """Σ φ φᵀ, (K·V, K·V), where a row's φ is the sum of its parts."""
     shape = parts[0].slopes.shape[1:]
     drivers = np.vstack([part.drivers.T for part in parts])
     slopes = np.concatenate([part.slopes for part in parts]).reshape(len(drivers), -1).T
     products = [(part.leverage.T.copy(), part.residuals.T.copy()) for part in parts]
-    gram, step = np.zeros((len(slopes),) * 2), max(CACHED_CELLS // len(slopes), 512)
-    for start in range(0, drivers.shape[1], step):
-        rows = slice(start, start + step)
+
+    def scatter(rows: slice) -> Scatter:
         phi = slopes @ drivers[:, rows]
         cube = phi.reshape(*shape, -1)
         for h, r in products:
             cube += h[:, None, rows] * r[:, rows]
-        gram += phi @ phi.T
-    return gram
+        return Scatter.of(phi.T, block)
+
+    step = len(block) + 1 if CLUSTER in block else max(CACHED_CELLS // len(slopes), 512)
+    rest = (scatter(slice(start, start + step)) for start in range(step, len(block), step))
+    return sum(rest, scatter(slice(step)))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import stats
 
 from fairness_core.data.table import Array
+from fairness_core.inference.means import group_shares
 from fairness_core.inference.quantity import Quantity
 from fairness_core.membership.model import MIN_FOR_VERDICT, Membership
 from fairness_core.monitoring.moments import Moments
@@ -30,9 +31,7 @@ def mix_tests(before: Membership, after: Membership) -> list[ShiftTest]:
         groups = dict.fromkeys(group for group in after.groups if group in before.groups)
     tests = []
     for group in groups:
-        old, new = (
-            None if m.too_small(group) else m.headline.shares[group] for m in (before, after)
-        )
+        old, new = (None if m.too_small(group) else group_shares(m)[group] for m in (before, after))
         if old is None and new is None:
             continue
         change = _share_or_few(after, new) - _share_or_few(before, old)
@@ -60,7 +59,7 @@ def group_tests(
     Voiding never uses the period's truth, so an estimate stays what it was before that arrived.
     `unknown` is the share of the baseline that was left out for want of truth.
     """
-    baseline, knots = quantifier.baseline, quantifier.baseline.marks.knots
+    baseline, knots = quantifier.baseline, quantifier.baseline.signals.knots
     memberships = (baseline.membership, period.membership)
     groups = [group for group in period.membership.groups if testable(group, *memberships)]
     tests: list[ShiftTest] = []
@@ -79,7 +78,7 @@ def group_tests(
         elif estimable:
             after = quantifier.prevalence(period, group, quantifier.spec.shift.quantifier)
             slack = unknown * quantifier.separation(group, knots).value
-            floor = combine(knots, baseline.mark_means(group)).error * growth
+            floor = combine(knots, baseline.signal_means(group)).error * growth
             p_value = _two_sided(quantifier.drift(period, group, knots), floor, slack)
             prior = _rate_test(group, before, after, p_value, len(groups))
         other = max(others, key=lambda test: (test.alarm, -test.p_value), default=None)
@@ -91,14 +90,14 @@ def group_tests(
 
 
 def _mixture_test(quantifier: Quantifier, period: Moments, group: str, groups: int) -> ShiftTest:
-    """Whether the marks are still a mixture of the baseline's two, as a Wald test.
+    """Whether the signals are still a mixture of the baseline's two, as a Wald test.
 
-    Under a prior shift of δ, every mark's mean moves by δ times its separation.
+    Under a prior shift of δ, every signal's mean moves by δ times its separation.
     """
     baseline = quantifier.baseline
-    knots, separations = baseline.marks.knots, baseline.separations[group]
+    knots, separations = baseline.signals.knots, baseline.separations[group]
     change = quantifier.drift(period, group, knots) / combine(knots, separations)
-    means = zip(period.mark_means(group), baseline.mark_means(group), separations, strict=True)
+    means = zip(period.signal_means(group), baseline.signal_means(group), separations, strict=True)
     residuals = [now - before - change * separation for now, before, separation in means]
 
     old, new = (m.membership.effective_count(group) for m in (baseline, period))

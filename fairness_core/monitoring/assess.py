@@ -3,12 +3,12 @@
 from functools import partial
 
 from fairness_core.data.columns import OUTCOME, TRUTH
-from fairness_core.data.table import Table
+from fairness_core.data.sample import Sample
 from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import UNDEFINED, Quantity
 from fairness_core.inference.verdicts import Assessor
 from fairness_core.measures.impact import NO_DECISION, RATE, impact_ratios
-from fairness_core.membership.model import find_membership
+from fairness_core.membership.model import Membership
 from fairness_core.monitoring.results import (
     Equality,
     Figure,
@@ -21,34 +21,35 @@ from fairness_core.monitoring.truth import (
     find_arrival,
     pe_gap,
     pe_standard,
+    reversed_truth,
     truth_variables,
 )
+from fairness_core.reasons import Reason, because
 from fairness_core.results import Estimate, Finding, Results
 from fairness_core.spec import AuditSpec
 
 OBSERVED = "observed"
 
 
-def assess_equality(table: Table, shift: PrevalenceShift | None, spec: AuditSpec) -> Equality:
+def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShift) -> Equality:
     """Impact ratios, true rates and PE gaps. Until the truth arrives, `shift` estimates it."""
-    shift = shift or PrevalenceShift()
-    membership = find_membership(table, spec)
-    assessor = Assessor(membership, spec.reference_group, spec.policy.name_correlation)
+    table, spec, assessor = sample.table, sample.spec, Assessor.of(membership, sample.spec)
     arrival = find_arrival(table)
     arrived = arrival.obstacle is None
     direction = check_direction(table, spec) if arrived else shift.truth_direction
-    doubt = direction.message if direction and not direction.passed else None
+    doubt = reversed_truth(spec) if direction and not direction.passed else None
 
     estimated = _estimated(assessor, shift.quantified, spec, doubt, headline=not arrived)
     if arrived:
-        observed = _observed(table, assessor, spec, doubt)
+        observed = _observed(sample, assessor, doubt)
         parts = [observed, Results(estimates=estimated.estimates)]
     elif shift.quantified:
         parts = [estimated]
     else:
-        reason = " ".join(dict.fromkeys(filter(None, (arrival.obstacle, shift.reason))))
+        also = shift.why if shift.why != arrival.obstacle else None
+        reason = arrival.obstacle and arrival.obstacle.model_copy(update={"also": also})
         parts = [_unknown(assessor, spec, reason)]
-    parts.insert(0, impact_ratios(table, assessor, spec))
+    parts.insert(0, impact_ratios(sample, assessor))
 
     estimates = [row for part in parts for row in part.estimates]
     has_rates = any(r.measure == "prevalence" and r.estimate is not None for r in estimates)
@@ -63,10 +64,11 @@ def assess_equality(table: Table, shift: PrevalenceShift | None, spec: AuditSpec
     )
 
 
-def _observed(table: Table, assessor: Assessor, spec: AuditSpec, doubt: str | None) -> Results:
+def _observed(sample: Sample, assessor: Assessor, doubt: Reason | None) -> Results:
     """Figures from the records with truth, and ranges that hold whatever the others' truth is."""
+    spec = sample.spec
     means = group_means(
-        table, assessor.membership, partial(truth_variables, spec), [OUTCOME, TRUTH]
+        sample, assessor.membership, partial(truth_variables, spec), [OUTCOME, TRUTH]
     )
     reference, estimates, findings = assessor.reference, [], []
     rates = {group: _possible_rates(means, group) for group in (reference, *assessor.others)}
@@ -121,10 +123,10 @@ def _possible_gaps(
     ]
 
 
-def _too_few_known(means: GroupMeans, assessor: Assessor, group: str) -> str | None:
+def _too_few_known(means: GroupMeans, assessor: Assessor, group: str) -> Reason | None:
     membership = assessor.membership
     if means["known", group].value * membership.count(group) < membership.min_cell - 0.5:
-        return f"Withheld: fewer than {membership.min_cell} records of {group} have their truth."
+        return Reason.of("few_with_truth", least=membership.min_cell, group=group)
     return None
 
 
@@ -144,8 +146,8 @@ def _agree(findings: list[Finding]) -> Finding:
     ends = [end for finding in findings for end in (finding.low, finding.high) if end is not None]
     update: dict[str, object] = {"low": min(ends), "high": max(ends)}
     if first.verdict != "inconclusive" and any(f.verdict != first.verdict for f in findings):
-        reason = "The truth that is still missing could change the answer."
-        update |= {"verdict": "inconclusive", "reason": reason, "erasing_rho": None}
+        reason = because(Reason.of("truth_still_missing"))
+        update |= {"verdict": "inconclusive", "erasing_rho": None, **reason}
     return first.model_copy(update=update)
 
 
@@ -153,7 +155,7 @@ def _estimated(
     assessor: Assessor,
     rows: list[Quantified],
     spec: AuditSpec,
-    doubt: str | None,
+    doubt: Reason | None,
     *,
     headline: bool,
 ) -> Results:
@@ -165,14 +167,14 @@ def _estimated(
         row = partial(assessor.estimate, estimator=method, headline=headline and chosen)
         for group in (reference, *assessor.others):
             found = stored.get((method, group)) or Quantified(group=group, quantifier=method)
-            reason = None if found.prevalence else found.reason
+            reason = None if found.prevalence else found.why
             rate, gap = _quantity(found.prevalence), _quantity(found.pe_gap)
             estimates.append(row("prevalence", group, rate, reason=reason, limits=RATE))
             if group == reference:
                 continue
-            estimates.append(row("pe_gap", group, gap, reference=reference, reason=found.reason))
+            estimates.append(row("pe_gap", group, gap, reference=reference, reason=found.why))
             if chosen:
-                reason = found.reason or doubt
+                reason = found.why or doubt
                 findings.append(
                     assessor.finding("pe_gap", group, gap, pe_standard(spec), reason=reason)
                 )
@@ -180,10 +182,12 @@ def _estimated(
 
 
 def _quantity(figure: Figure | None) -> Quantity:
-    return Quantity.independent(**figure.model_dump()) if figure else UNDEFINED
+    if figure is None:
+        return UNDEFINED
+    return Quantity.independent(figure.value, figure.error, figure.name_bias, figure.discord)
 
 
-def _unknown(assessor: Assessor, spec: AuditSpec, reason: str) -> Results:
+def _unknown(assessor: Assessor, spec: AuditSpec, reason: Reason | None) -> Results:
     row = partial(assessor.estimate, quantity=UNDEFINED, estimator=OBSERVED, reason=reason)
     reference, others = assessor.reference, assessor.others
     return Results(

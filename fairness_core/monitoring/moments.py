@@ -8,25 +8,27 @@ import pandas as pd
 
 from fairness_core.data.columns import OUTCOME, TRUTH, family
 from fairness_core.data.encoding import Encoder
-from fairness_core.data.table import Array, Table
+from fairness_core.data.sample import Sample
+from fairness_core.data.table import Array
 from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity
-from fairness_core.membership.model import Membership, find_membership
+from fairness_core.membership.fitting import fit_membership
+from fairness_core.membership.model import Membership
 from fairness_core.monitoring.truth import truth_variables
 from fairness_core.spec import AuditSpec
 
 SCORE = "score"
-MARK = "mark:"
+SIGNAL = "signal:"
 IF_TRUE = " if true"
-KNOTS = 9
-MAX_WATCHED = 10
-MIN_WATCHED_CORRELATION = 0.1
+KNOTS, MAX_WATCHED, MIN_WATCHED_CORRELATION = 9, 10, 0.1
+"""Judgements. Each signal adds a degree of freedom to the test of a shift, and costs it power."""
 _SAMPLE_ROWS = 20_000
+"""Enough to rank the features: it gives each correlation to within 0.02."""
 
 
 @dataclass(frozen=True, eq=False)
-class Marks:
-    """Functions of a scored record: soft bins of the score, then the features that drive it.
+class Signals:
+    """What is watched in a scored record: soft bins of the score, then the features that drive it.
 
     The bins are hat functions. They sum to one, and any score that is linear between the knots,
     the classifier's own included, is a weighted sum of them.
@@ -37,7 +39,7 @@ class Marks:
     watched: Array
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame, features: list[str]) -> "Marks":
+    def fit(cls, frame: pd.DataFrame, features: list[str]) -> "Signals":
         scores, truth = frame[SCORE].to_numpy(), frame[TRUTH].to_numpy()
         # Both classes get equal weight, or a rare truth would fall into a single bin.
         balance = np.where(truth == 1, 1 - truth.mean(), truth.mean())
@@ -53,35 +55,42 @@ class Marks:
 
     @cached_property
     def names(self) -> list[str]:
-        return family(MARK, map(str, range(len(self.knots) + len(self.watched))))
+        return family(SIGNAL, map(str, range(len(self.knots) + len(self.watched))))
 
     def bins(self, block: pd.DataFrame) -> list[Array]:
         return [np.interp(block[SCORE], self.knots, hat) for hat in np.eye(len(self.knots))]
 
     def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
         parts = [self.encoder.encode(part)[:, self.watched] for part in self.encoder.chunks(frame)]
-        marks = [*self.bins(frame), *np.concatenate(parts).T]
-        return pd.DataFrame(dict(zip(self.names, marks, strict=True)), index=frame.index)
+        signals = [*self.bins(frame), *np.concatenate(parts).T]
+        return pd.DataFrame(dict(zip(self.names, signals, strict=True)), index=frame.index)
 
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """Scored records, with each group's means of their marks, truth and decisions."""
+    """Scored records, with each group's means of their signals, truth and decisions."""
 
     frame: pd.DataFrame
-    marks: Marks
+    signals: Signals
     membership: Membership
     means: GroupMeans
 
     @classmethod
     def measure(
-        cls, frame: pd.DataFrame, marks: Marks, spec: AuditSpec, *, by_truth: bool = False
+        cls,
+        frame: pd.DataFrame,
+        signals: Signals,
+        spec: AuditSpec,
+        membership: Membership | None = None,
+        *,
+        by_truth: bool = False,
     ) -> "Moments":
-        table = Table.of(pd.concat([frame, marks(frame)], axis=1))
-        membership = find_membership(table, spec)
-        variables = partial(_variables, spec, marks.names, by_truth)
-        needed = [*marks.names, *frame.columns.intersection([OUTCOME, TRUTH])]
-        return cls(frame, marks, membership, group_means(table, membership, variables, needed))
+        """Rows that are no one period, such as a baseline, get a membership of their own."""
+        sample = Sample.of(pd.concat([frame, signals(frame)], axis=1), spec)
+        membership = membership or fit_membership(sample)
+        variables = partial(_variables, spec, signals.names, by_truth)
+        needed = [*signals.names, *frame.columns.intersection([OUTCOME, TRUTH])]
+        return cls(frame, signals, membership, group_means(sample, membership, variables, needed))
 
     def rate(self, group: str) -> Quantity:
         """The true rate among the group's records whose truth is known."""
@@ -91,27 +100,31 @@ class Moments:
         """The share of the group's records whose truth is not known."""
         return max(1 - self.means["known", group].value, 0)
 
-    def mark_means(self, group: str) -> list[Quantity]:
-        return [self.means[mark, group] for mark in self.marks.names]
+    def signal_means(self, group: str) -> list[Quantity]:
+        return [self.means[signal, group] for signal in self.signals.names]
 
     @cached_property
     def separations(self) -> dict[str, list[Quantity]]:
-        """Each group's E[mark | truth = 1] - E[mark | truth = 0]. These need `by_truth`."""
+        """Each group's E[signal | truth = 1] - E[signal | truth = 0]. These need `by_truth`."""
         rates = {group: self.rate(group) for group in self.membership.groups}
         return {
             group: [
-                (self.means[mark + IF_TRUE, group] - rate * self.means[mark, group])
+                (self.means[signal + IF_TRUE, group] - rate * self.means[signal, group])
                 / (rate * (1 - rate))
-                for mark in self.marks.names
+                for signal in self.signals.names
             ]
             for group, rate in rates.items()
         }
 
 
 def _variables(
-    spec: AuditSpec, marks: list[str], by_truth: bool, block: pd.DataFrame
+    spec: AuditSpec, signals: list[str], by_truth: bool, block: pd.DataFrame
 ) -> dict[str, Array]:
-    variables = truth_variables(spec, block) | {mark: block[mark].to_numpy() for mark in marks}
+    variables = truth_variables(spec, block) | {
+        signal: block[signal].to_numpy() for signal in signals
+    }
     if by_truth:
-        variables |= {mark + IF_TRUE: variables[mark] * variables["truth"] for mark in marks}
+        variables |= {
+            signal + IF_TRUE: variables[signal] * variables["truth"] for signal in signals
+        }
     return variables

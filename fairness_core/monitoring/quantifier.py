@@ -11,8 +11,10 @@ import pandas as pd
 from fairness_core.data.columns import FEATURE, TRUTH
 from fairness_core.data.table import Array
 from fairness_core.inference.quantity import Quantity
-from fairness_core.monitoring.moments import SCORE, Marks, Moments
+from fairness_core.membership.model import Membership
+from fairness_core.monitoring.moments import SCORE, Moments, Signals
 from fairness_core.monitoring.scorer import Scorer, fit_scorer
+from fairness_core.reasons import Reason
 from fairness_core.spec import AuditSpec
 
 Method = Literal["em", "scaled_average"]
@@ -21,7 +23,9 @@ METHODS: tuple[Method, ...] = ("em", "scaled_average")
 MIN_LABELLED = 5
 """A group needs this many effective records of the rarer truth, roughly, in the baseline."""
 MIN_SEPARATION_Z = 3.0
+"""A denominator within the usual three standard errors of zero makes a ratio explode."""
 SEPARATION_PSEUDO_RECORDS = 10
+"""A judgement: it steadies groups of a few dozen, as in German Credit, and spares large ones."""
 SHAPE_PSEUDO_RECORDS = 200
 """Large, since a wrong shape costs EM only precision, while a noisy one would bias it."""
 USUAL_SHIFT = 0.25
@@ -42,20 +46,20 @@ class Quantifier:
     pooled: Array
     """(2, bins): the distribution of the score given each truth, over all groups."""
 
-    def measure(self, frame: pd.DataFrame) -> Moments:
+    def measure(self, frame: pd.DataFrame, membership: Membership | None = None) -> Moments:
         """Score another period's records."""
         scored = frame.assign(**{SCORE: self.scorer(frame)})
-        return Moments.measure(scored, self.baseline.marks, self.spec)
+        return Moments.measure(scored, self.baseline.signals, self.spec, membership)
 
-    def obstacle(self, period: Moments, group: str) -> str | None:
+    def obstacle(self, period: Moments, group: str) -> Reason | None:
         """Why the group's true rate cannot be estimated, if it cannot."""
         if reason := period.membership.obstacle(group):
             return reason
         if self.baseline.membership.obstacle(group) or not self._labelled(group) >= MIN_LABELLED:
-            return f"Earlier periods have too few records of {group} with each truth."
-        separation = self.separation(group, self.baseline.marks.knots)
+            return Reason.of("few_labelled", group=group)
+        separation = self.separation(group, self.baseline.signals.knots)
         if not separation.value > MIN_SEPARATION_Z * separation.error:
-            return f"The features say too little about the truth to estimate its rate for {group}."
+            return Reason.of("weak_features", group=group)
         return None
 
     def prevalence(self, period: Moments, group: str, method: Method) -> Quantity:
@@ -69,12 +73,12 @@ class Quantifier:
 
     def change(self, period: Moments, group: str, method: Method) -> Quantity:
         """π - π₀, before any pull."""
-        phi = self.baseline.marks.knots if method == "scaled_average" else self._em(period, group)
+        phi = self.baseline.signals.knots if method == "scaled_average" else self._em(period, group)
         return self.drift(period, group, phi) / self.separation(group, phi)
 
     def drift(self, period: Moments, group: str, phi: Array) -> Quantity:
         """E[φ] - E₀[φ], where `phi` is φ's value at each knot."""
-        now, before = period.mark_means(group), self.baseline.mark_means(group)
+        now, before = period.signal_means(group), self.baseline.signal_means(group)
         return combine(phi, now) - combine(phi, before)
 
     def _labelled(self, group: str) -> float:
@@ -94,12 +98,12 @@ class Quantifier:
 
     def _em(self, period: Moments, group: str) -> Array:
         """P(truth = 1 | bin) under the rate that it then implies."""
-        bins, before = len(self.baseline.marks.knots), self.baseline.rate(group).value
+        bins, before = len(self.baseline.signals.knots), self.baseline.rate(group).value
         mean, now, separation = (
             np.array([quantity.value for quantity in quantities[:bins]])
             for quantities in (
-                self.baseline.mark_means(group),
-                period.mark_means(group),
+                self.baseline.signal_means(group),
+                period.signal_means(group),
                 self.baseline.separations[group],
             )
         )
@@ -114,18 +118,21 @@ class Quantifier:
         return posterior
 
 
-def fit_quantifier(frame: pd.DataFrame, spec: AuditSpec) -> Quantifier | None:
+def fit_quantifier(
+    frame: pd.DataFrame, spec: AuditSpec, membership: Membership | None = None
+) -> Quantifier | None:
     """From records whose truth is known. None if there is nothing to learn from."""
     features = [column for column in frame if column.startswith(FEATURE)]
     scorer = fit_scorer(frame, features, spec.seed)
     if scorer is None:
         return None
     frame = frame.assign(**{SCORE: scorer(frame)})
-    marks = Marks.fit(frame, features)
+    signals = Signals.fit(frame, features)
     pooled = np.array(
-        [np.mean(marks.bins(frame[[SCORE]][frame[TRUTH] == truth]), axis=1) for truth in (0, 1)]
+        [np.mean(signals.bins(frame[[SCORE]][frame[TRUTH] == truth]), axis=1) for truth in (0, 1)]
     )
-    return Quantifier(scorer, Moments.measure(frame, marks, spec, by_truth=True), spec, pooled)
+    baseline = Moments.measure(frame, signals, spec, membership, by_truth=True)
+    return Quantifier(scorer, baseline, spec, pooled)
 
 
 def combine(weights: Array, quantities: Sequence[Quantity]) -> Quantity:

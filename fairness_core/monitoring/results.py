@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from fairness_core.results import Check, Estimate, Finding, Result, Results
+from fairness_core.results import Check, Estimate, Explained, Finding, Result, Results
 
 Basis = Literal["observed", "estimated", "unknown"]
 """Whether true rates were counted, estimated by a quantifier, or neither."""
@@ -18,17 +18,16 @@ class Figure(Result):
     error: float
     name_bias: float = 0.0
     discord: float = 0.0
+    """The largest bias, where first names and surnames disagree beyond chance."""
 
 
-class Quantified(Result):
+class Quantified(Explained):
     """One quantifier's figures for one group, made without this period's truth."""
 
     group: str
     quantifier: Literal["em", "scaled_average"]
     prevalence: Figure | None = None
     pe_gap: Figure | None = None
-    reason: str | None = None
-    """Why a figure is null."""
 
 
 class ShiftTest(Result):
@@ -66,13 +65,14 @@ class Yardstick(Result):
     groups: list[GroupYardstick]
 
 
-class PrevalenceShift(Result):
-    """How one period differs from earlier ones, and the true rates that they imply for it."""
+class PrevalenceShift(Explained):
+    """How one period differs from earlier ones, and the true rates that they imply for it.
+
+    Its reason says why no quantifier could be fitted.
+    """
 
     baseline: list[str] = []
     """The earlier periods that it was compared with."""
-    reason: str | None = None
-    """Why no quantifier could be fitted."""
     tests: list[ShiftTest] = []
     quantified: list[Quantified] = []
     yardstick: Yardstick | None = None

@@ -8,14 +8,13 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
-from fairness_core.data.columns import ROW, TRUTH
+from fairness_core.data.columns import TRUTH
 from fairness_core.data.encoding import Encoder
+from fairness_core.data.sample import units
 from fairness_core.data.table import Array, row_lottery
 
-FOLDS = 4
-MAX_LEVELS = 20
-MAX_FIT_ROWS = 40_000
-BOOST_FROM_ROWS = 10_000
+FOLDS, MAX_LEVELS, MAX_FIT_ROWS, BOOST_FROM_ROWS = 4, 20, 40_000, 10_000
+"""Judgements that keep a fit to seconds. A poorer score costs precision, and adds no bias."""
 MIN_PER_CLASS = 20
 """With fewer records of either truth than this, no classifier is fitted."""
 
@@ -71,4 +70,4 @@ def new_classifier(*, boosted: bool) -> Any:
 
 def _folds(frame: pd.DataFrame, seed: int) -> Array:
     # Not `seed` itself, whose lottery has chosen which rows are in a sample.
-    return (row_lottery(frame[ROW].to_numpy(), seed + 7) * FOLDS).astype(int)
+    return (row_lottery(units(frame), seed + 7) * FOLDS).astype(int)

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from fairness_core.data import columns as c
+from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
 from fairness_core.inference.quantity import UNDEFINED, Quantity
 from fairness_core.measures.impact import NO_DECISION
-from fairness_core.membership.model import analysed_columns, find_membership
+from fairness_core.membership.fitting import fit_membership
+from fairness_core.membership.model import Membership
 from fairness_core.monitoring import alarms
 from fairness_core.monitoring.moments import Moments
 from fairness_core.monitoring.quantifier import METHODS, Quantifier, fit_quantifier
@@ -24,14 +26,14 @@ from fairness_core.monitoring.results import (
 )
 from fairness_core.monitoring.truth import NO_TRUTH, check_direction, find_arrival, pe_gap
 from fairness_core.monitoring.yardstick import measure_yardstick
+from fairness_core.reasons import Reason, because
 from fairness_core.results import Check
 from fairness_core.spec import AuditSpec
 
 MAX_ROWS = 500_000
 """Of the period, and of the baseline. Larger ones are sampled, which the intervals count."""
 YARDSTICK_ROWS = 50_000
-NO_HISTORY = "No earlier period's truth has arrived, so no true rate can be estimated."
-NO_MODEL = "Estimating true rates takes features, and more earlier records with each truth."
+"""Enough to give an accuracy to within half a point."""
 _CHECKS: dict[ShiftKind, tuple[str, str]] = {
     "group_mix": ("group_mix", "No group's share of the records has clearly moved."),
     "prior_shift": ("prior_shift", "No prior shift in any group was found."),
@@ -40,35 +42,38 @@ _CHECKS: dict[ShiftKind, tuple[str, str]] = {
 
 
 def detect_shift(
-    table: Table, earlier: Sequence[tuple[str, Table]], spec: AuditSpec
+    sample: Sample, membership: Membership, earlier: Sequence[tuple[str, Sample]]
 ) -> PrevalenceShift:
-    """Compare `table` with `earlier`, a (period, table) for each period before it, oldest first.
+    """Compare `sample` with `earlier`, a (period, sample) for each period before it, oldest first.
 
     The baseline is the latest `spec.shift.history` of them whose truth has arrived. If there are
     none, only the mix of groups is compared, with the latest periods of any kind.
     """
-    arrived = find_arrival(table).obstacle is None
-    usable = (pair for pair in reversed(earlier) if find_arrival(pair[1]).obstacle is None)
+    spec, arrived = sample.spec, find_arrival(sample.table).obstacle is None
+    usable = (pair for pair in reversed(earlier) if find_arrival(pair[1].table).obstacle is None)
     labelled = list(islice(usable, spec.shift.history))[::-1]
     baseline = labelled or earlier[-spec.shift.history :]
-    reason = NO_MODEL if labelled else NO_HISTORY if c.TRUTH in table.columns else NO_TRUTH
+    lacking = Reason.of("no_quantifier" if labelled else "no_history")
+    reason = because(lacking if c.TRUTH in sample.columns or labelled else NO_TRUTH)
     if not baseline and not arrived:
-        return PrevalenceShift(reason=reason)
+        return PrevalenceShift(**reason)
 
-    frame = _sample([table], spec)
-    result = PrevalenceShift(baseline=[period for period, _ in baseline], reason=reason)
+    frame = _rows_of([sample])
+    result = PrevalenceShift(baseline=[period for period, _ in baseline], **reason)
     tests: list[ShiftTest] = []
     quantifier = None
     if baseline:
-        before = _sample([past for _, past in baseline], spec)
-        tests = alarms.mix_tests(*(find_membership(Table.of(f), spec) for f in (before, frame)))
-        quantifier = fit_quantifier(_with_truth(before), spec) if labelled else None
+        before = _rows_of([past for _, past in baseline])
+        pooled = fit_membership(Sample.of(before, spec))
+        tests = alarms.mix_tests(pooled, membership)
+        quantifier = _fit_on_truth(before, spec, pooled) if labelled else None
     if quantifier:
+        period = quantifier.measure(frame, _if_whole(membership, frame))
         unknown = float(before[c.TRUTH].isna().mean())
-        found = compare(quantifier, quantifier.measure(frame), arrived=arrived, unknown=unknown)
+        found = compare(quantifier, period, arrived=arrived, unknown=unknown)
         result = found.model_copy(update={"baseline": result.baseline})
     elif arrived:
-        result = result.model_copy(update={"yardstick": _own_yardstick(frame, spec)})
+        result = result.model_copy(update={"yardstick": _own_yardstick(frame, spec, membership)})
     tests += result.tests
     return result.model_copy(update={"tests": tests, "checks": _checks(tests)})
 
@@ -83,8 +88,8 @@ def compare(
     obstacles = {group: quantifier.obstacle(period, group) for group in membership.all_groups}
     if len(voided) > 1 and sum(map(membership.count, voided)) > membership.rows / 2:
         # A change this widespread has hardly spared the groups that are too small to show it.
-        obstacles = dict.fromkeys(obstacles, _void_message(["most groups"]))
-    obstacles |= {group: _void_message([group]) for group in voided}
+        obstacles = dict.fromkeys(obstacles, Reason.of("other_shift", group="most groups"))
+    obstacles |= {group: Reason.of("other_shift", group=group) for group in voided}
     targets = {
         group: quantifier.prevalence(period, group, spec.shift.quantifier).value
         for group, obstacle in obstacles.items()
@@ -99,7 +104,7 @@ def compare(
 
 
 def _quantify(
-    quantifier: Quantifier, period: Moments, obstacles: dict[str, str | None]
+    quantifier: Quantifier, period: Moments, obstacles: dict[str, Reason | None]
 ) -> list[Quantified]:
     spec, rows = quantifier.spec, []
     reference = spec.reference_group
@@ -116,7 +121,7 @@ def _quantify(
                     quantifier=method,
                     prevalence=_figure(rate),
                     pe_gap=None if group == reference else _figure(gap),
-                    reason=obstacle or no_gap,
+                    **because(obstacle or no_gap),
                 )
             )
     return rows
@@ -129,14 +134,16 @@ def _figure(quantity: Quantity) -> Figure | None:
         value=quantity.value,
         error=quantity.error,
         name_bias=quantity.name_bias,
-        discord=quantity.discord,
+        discord=quantity.disagreement,
     )
 
 
-def _own_yardstick(frame: pd.DataFrame, spec: AuditSpec) -> Yardstick | None:
+def _own_yardstick(
+    frame: pd.DataFrame, spec: AuditSpec, membership: Membership
+) -> Yardstick | None:
     """For a period with truth and no history: out-of-fold scores, matched to the observed rates."""
     rows = frame.sample(min(len(frame), YARDSTICK_ROWS), random_state=spec.seed)
-    quantifier = fit_quantifier(_with_truth(rows), spec)
+    quantifier = _fit_on_truth(rows, spec, membership)
     if quantifier is None:
         return None
     own = quantifier.baseline
@@ -144,26 +151,23 @@ def _own_yardstick(frame: pd.DataFrame, spec: AuditSpec) -> Yardstick | None:
     return measure_yardstick(own, {g: float(np.clip(own.rate(g).value, 0, 1)) for g in groups})
 
 
-def _sample(tables: Sequence[Table], spec: AuditSpec) -> pd.DataFrame:
-    """The tables' rows, or a sample of each, as one frame without names."""
-    frames = []
-    for table in tables:
-        truth = [c.TRUTH] if c.TRUTH in table.columns else []
-        size = MAX_ROWS // len(tables)
-        frames.append(table.sample(size, spec.seed, [*analysed_columns(table), *truth]))
+def _rows_of(samples: Sequence[Sample]) -> pd.DataFrame:
+    """The samples' rows, or a draw from each, as one frame."""
+    frames = [sample.draw(MAX_ROWS // len(samples)) for sample in samples]
+    if len(frames) == 1:
+        return frames[0]
     frame = pd.concat(frames, join="inner", ignore_index=True)
     return frame.assign(**{c.ROW: np.arange(len(frame))})
 
 
-def _with_truth(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame[frame[c.TRUTH].notna()].reset_index(drop=True)
+def _fit_on_truth(frame: pd.DataFrame, spec: AuditSpec, fitted: Membership) -> Quantifier | None:
+    known = frame[frame[c.TRUTH].notna()].reset_index(drop=True)
+    return fit_quantifier(known, spec, _if_whole(fitted, known))
 
 
-def _void_message(groups: list[str]) -> str:
-    return (
-        f"The records of {', '.join(groups)} changed in a way that a change in the true rate "
-        "cannot explain, so that rate cannot be estimated from earlier periods."
-    )
+def _if_whole(membership: Membership, frame: pd.DataFrame) -> Membership | None:
+    """A membership holds sums over the rows that it was fitted on, so it suits no part of them."""
+    return membership if len(frame) == membership.rows else None
 
 
 def _checks(tests: list[ShiftTest]) -> list[Check]:
@@ -180,7 +184,7 @@ def _checks(tests: list[ShiftTest]) -> list[Check]:
 
 def _alarm_message(kind: ShiftKind, raised: list[ShiftTest]) -> str:
     if kind == "other_shift":
-        return _void_message([test.group for test in raised])
+        return Reason.of("other_shift", group=", ".join(test.group for test in raised)).worded()
     moves = (f"{t.group} from {_percent(t.before)} to {_percent(t.after)}" for t in raised)
     return f"A {'share' if kind == 'group_mix' else 'true rate'} has moved: {'; '.join(moves)}."
 

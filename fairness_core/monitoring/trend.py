@@ -12,6 +12,7 @@ from fairness_core.measures.impact import impact_standard
 from fairness_core.membership.model import MAX_UNSEEN_SHARE
 from fairness_core.monitoring.results import Change, Pooled, Series, Trend
 from fairness_core.monitoring.truth import pe_standard
+from fairness_core.reasons import Reason, because
 from fairness_core.results import Estimate, Finding, Results
 from fairness_core.spec import AuditSpec
 
@@ -26,6 +27,7 @@ MEASURES = (
     "pe_gap",
 )
 MIN_POOLED, MAX_POOLED = 3, 12
+"""From a quarter to a year of months."""
 MAX_POOLED_ERROR = 2.5
 """A period whose error is over this many times the median, such as a part month, is not pooled."""
 
@@ -46,15 +48,13 @@ class _Point:
     def quantity(self) -> Quantity:
         """Its name bias is what the range adds to the interval, so it is used with ρ = 1."""
         row = self.row
-        if row.estimate is None or row.low is None or row.high is None:
+        if row.estimate is None or row.error is None:
             return UNDEFINED
-        # One end may have been cut off at zero or one.
-        reach = max(row.high - row.estimate, row.estimate - row.low)
-        ends = [
-            abs(end - row.estimate) for end in (row.range_low, row.range_high) if end is not None
-        ]
-        bias = max([reach, *ends]) - reach
-        return Quantity.independent(row.estimate, reach / critical_value(), bias)
+        # One end of the range may have been cut off at zero or one.
+        ends = (end for end in (row.range_low, row.range_high) if end is not None)
+        reach = max((abs(end - row.estimate) for end in ends), default=0.0)
+        bias = max(reach - critical_value() * row.error, 0.0)
+        return Quantity.independent(row.estimate, row.error, bias)
 
 
 def build_trend(periods: Sequence[tuple[str, Results]], spec: AuditSpec) -> Trend:
@@ -171,18 +171,16 @@ def _pool(points: list[_Point], spec: AuditSpec, rivals: int, returning: float) 
     fields = dict(zip(("estimate", "low", "high", "range_low", "range_high"), figures, strict=True))
     return Pooled(
         periods=[point.period for point in points],
-        estimate=row.model_copy(update={"estimator": "pooled", **fields}),
+        estimate=row.model_copy(update={"estimator": "pooled", "error": mean.error, **fields}),
         finding=Finding(
             measure=row.measure,
             group=row.group,
             reference=row.reference,
             verdict=verdict,
-            reason="Even together, these periods do not settle it."
-            if verdict == "inconclusive"
-            else None,
             threshold=standard.threshold,
             low=low,
             high=high,
+            **because(Reason.of("unsettled_pooled") if verdict == "inconclusive" else None),
         ),
     )
 

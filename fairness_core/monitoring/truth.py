@@ -12,12 +12,13 @@ from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.verdicts import Standard, critical_value
 from fairness_core.measures.decisions import positive
 from fairness_core.measures.impact import rate_ratio
+from fairness_core.reasons import Reason
 from fairness_core.results import Check
 from fairness_core.spec import AuditSpec
 
 MIN_ARRIVED = 0.9
 """Below this share the truth is not used: what comes first, such as claims, is no random sample."""
-NO_TRUTH = "The audit has no truth column; name one as columns.truth."
+NO_TRUTH = Reason.of("no_truth_column")
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Arrival:
 
     share: float | None
     """None without a truth column."""
-    obstacle: str | None
+    obstacle: Reason | None
     """Why the truth cannot be used, if it cannot."""
 
 
@@ -36,14 +37,11 @@ def find_arrival(table: Table) -> Arrival:
     sums = table.sum(_truth_sums, [TRUTH])
     share, obstacle = sums["known"] / max(table.rows, 1), None
     if share == 0:
-        obstacle = "This period's truth has not arrived."
+        obstacle = Reason.of("truth_not_arrived")
     elif share < MIN_ARRIVED:
-        obstacle = (
-            f"The truth is known for only {int(100 * share)}% of this period's records, which "
-            "may differ from the rest; if a blank means 0, write 0."
-        )
+        obstacle = Reason.of("truth_partly_arrived", percent=int(100 * share))
     elif sums["ones"] in (0, sums["known"]):
-        obstacle = "This period's truth is the same in every record, so it is taken as not arrived."
+        obstacle = Reason.of("truth_constant")
     return Arrival(share, obstacle)
 
 
@@ -91,11 +89,15 @@ def check_direction(table: Table, spec: AuditSpec) -> Check | None:
         message=(
             f"Nothing contradicts the setting that a positive decision predicts truth {predicts}."
             if passed
-            else f"Positive decisions go with truth {1 - predicts}, not {predicts}; "
-            f"if they are meant to, set outcome.predicts = {1 - predicts}."
+            else reversed_truth(spec).worded()
         ),
         figures={"correlation": correlation},
     )
+
+
+def reversed_truth(spec: AuditSpec) -> Reason:
+    predicts = spec.outcome.predicts
+    return Reason.of("truth_reversed", found=1 - predicts, setting=predicts)
 
 
 def _truth_sums(block: pd.DataFrame) -> Sums:

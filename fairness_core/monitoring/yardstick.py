@@ -8,6 +8,7 @@ from fairness_core.monitoring.moments import SCORE, Moments
 from fairness_core.monitoring.results import GroupYardstick, Yardstick
 
 BASELINE_THRESHOLD = 0.5
+"""The most accurate threshold for calibrated scores."""
 
 
 def measure_yardstick(

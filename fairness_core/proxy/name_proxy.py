@@ -11,6 +11,7 @@ from safetensors.numpy import load_file, save
 
 from fairness_core.data.columns import FIRST_NAME, SURNAME
 from fairness_core.data.table import Array
+from fairness_core.expectations import name_tables_are_valid
 from fairness_core.progress import Progress, silent
 from fairness_core.proxy.blend import Lexicon, blend
 from fairness_core.proxy.cfpb import SurnameList
@@ -76,7 +77,8 @@ class NameProxy:
             held_out.append(each.measure(shares[tested, 0], tested))
             lexicons[each.part] = blend(each, shares, rows & each.held_out)
         progress("Blending the name lists", len(PARTS), len(PARTS))
-        return cls(lexicons, SurnameList.of(tables), weights, settings, _judge(held_out, settings))
+        quality = _judge(tables, held_out, settings)
+        return cls(lexicons, SurnameList.of(tables), weights, settings, quality)
 
     def predict(self, names: Array, part: str) -> Array:
         """The LSTM's shares (names, 2, groups) for cleaned names: in the nation, among voters."""
@@ -131,10 +133,11 @@ def _seen(sources: Sources, limit: int | None) -> Array:
     return sources.keys // 10 % len(sources.keys) < (limit or len(sources.keys))
 
 
-def _judge(held_out: list[HeldOutNames], settings: Training) -> NameQuality:
+def _judge(tables: pd.DataFrame, held_out: list[HeldOutNames], settings: Training) -> NameQuality:
     skill = min(each.distance_closed for each in held_out)
     error = max(group.calibration_error or 0 for each in held_out for group in each.groups)
     checks = [
+        name_tables_are_valid(tables),
         at_least("held_out_skill", skill, settings.min_distance_closed),
         at_most("held_out_calibration", error, MAX_HELD_OUT_ERROR),
     ]

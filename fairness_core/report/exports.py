@@ -12,7 +12,7 @@ from fairness_core.report.sheets import Sheet, sheets
 from fairness_core.results import Estimate
 
 MAX_COLUMN_WIDTH = 60
-_FIGURES = ("estimate", "low", "high", "range_low", "range_high")
+_FIGURES = ("estimate", "low", "high", "range_low", "range_high", "error")
 
 
 def write_report(report: Report, folder: Path, *, trend: Trend | None = None) -> None:
@@ -33,7 +33,9 @@ def write_estimates(report: Report, path: Path) -> None:
     names = ["audit", "period", *Estimate.model_fields]
     schema = pa.schema({name: types.get(name, pa.string()) for name in names}, {"format": "1"})
     origin = {"audit": report.audit, "period": report.period}
-    rows = [origin | row.model_dump() for row in report.estimates]
+    rows = [
+        origin | row.model_dump() | {"why": row.why and row.why.code} for row in report.estimates
+    ]
     pq.write_table(pa.Table.from_pylist(rows, schema), path)
 
 

@@ -69,7 +69,7 @@ def sheets(report: Report) -> dict[str, Sheet]:
 def _rows(results: Iterable[Result], **origin: object) -> Sheet:
     """One row for each result, without the fields that are tables themselves."""
     return [
-        origin | {name: value for name, value in result if not isinstance(value, list | dict)}
+        origin | {k: v for k, v in result if not isinstance(v, list | dict) and k != "why"}
         for result in results
     ]
 

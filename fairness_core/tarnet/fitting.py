@@ -4,51 +4,52 @@ import numpy as np
 import pandas as pd
 import torch
 
-from fairness_core.data.columns import FEATURE, OUTCOME
+from fairness_core.data.columns import OUTCOME
 from fairness_core.data.encoding import Encoder
-from fairness_core.data.table import Array, Table
-from fairness_core.membership.model import Membership, find_membership
+from fairness_core.data.sample import Sample
+from fairness_core.data.table import Array
+from fairness_core.membership.model import Membership
 from fairness_core.progress import Progress, silent
 from fairness_core.proxy.shares import posterior
 from fairness_core.results import Training
-from fairness_core.spec import AuditSpec
 from fairness_core.tarnet.losses import MIN_SCALE, Rows
 from fairness_core.tarnet.model import BayesianTarnet, Description, encode, folds_of
 from fairness_core.tarnet.network import Network
 from fairness_core.tarnet.training import Objective, train
 
 MAX_CELLS = 10**8
-"""Of the encoded training rows. Features with very many levels get fewer rows."""
+"""Of the encoded training rows: 400 MB. Features with very many levels get fewer rows."""
 SMALL = 5000
 """A table with fewer rows gets five folds in place of three, so each network sees more of it."""
 ANCHOR_Z = 3.0
+"""The usual three standard errors, so that a sound head is hardly ever moved."""
 RIDGES = (0.01, 0.3, 3.0, 30.0)
 """A price made by formula needs almost none, or its rare territories would pass for a gap."""
 
 
-def fit_tarnet(table: Table, spec: AuditSpec, progress: Progress = silent) -> BayesianTarnet:
-    """Train on at most `spec.model.max_train_rows` rows of `table`, on a GPU if there is one."""
+def fit_tarnet(
+    sample: Sample, membership: Membership, progress: Progress = silent
+) -> BayesianTarnet:
+    """Train on at most `model.max_train_rows` rows of the sample, on a GPU if there is one."""
+    spec = sample.spec
     settings, binary = spec.model, spec.outcome.kind == "binary"
-    membership = find_membership(table, spec)
-    features = [column for column in table.columns if column.startswith(FEATURE)]
-    wanted = [OUTCOME, *features, *membership.columns]
-    sample = membership.headline.sample(table, settings.max_train_rows, spec.seed, wanted)
-    encoder = Encoder.fit(sample, features)
-    sample = sample.iloc[:: len(sample) * encoder.width // MAX_CELLS + 1]
+    frame = membership.headline.draw(sample, settings.max_train_rows)
+    encoder = Encoder.fit(frame, sample.features)
+    frame = frame.iloc[:: len(frame) * encoder.width // MAX_CELLS + 1]
 
-    outcome = sample[OUTCOME].to_numpy()
+    outcome = frame[OUTCOME].to_numpy()
     centre, scale = (0.0, 1.0) if binary else (outcome.mean(), outcome.std() or 1.0)
-    likelihood = membership.likelihood(sample)
+    likelihood = membership.likelihood(frame)
     shares = np.maximum(membership.headline.counts, 0.5)
     shares /= shares.sum()
     rows = Rows(
-        encode(encoder, sample),
+        encode(encoder, frame),
         torch.tensor((outcome - centre) / scale, dtype=torch.float32)[:, None],
         # Finite, and low enough that no density can outvote a reported group.
         torch.tensor(np.log(likelihood + 1e-300) * np.where(likelihood > 0, 1, 100)).float(),
     )
-    folds = 5 if len(sample) < SMALL else 3
-    fold = torch.from_numpy(folds_of(sample, folds, spec.seed))
+    folds = 5 if len(frame) < SMALL else 3
+    fold = torch.from_numpy(folds_of(frame, folds, spec.seed))
     network = Network(folds, rows.x.shape[1], len(shares), spec.seed)
     variance = _start(network, rows, fold, shares, binary, settings.rule == "mixture")
 
@@ -64,7 +65,7 @@ def fit_tarnet(table: Table, spec: AuditSpec, progress: Progress = silent) -> Ba
 
     training = Training(
         rule=settings.rule,
-        rows=len(sample),
+        rows=len(frame),
         folds=folds,
         epochs=epochs,
         held_out_loss=loss,
@@ -81,7 +82,7 @@ def fit_tarnet(table: Table, spec: AuditSpec, progress: Progress = silent) -> Ba
         training=training,
     )
     model = BayesianTarnet(network.cpu(), description)
-    return _anchor(model, sample, membership) if settings.rule == "mixture" else model
+    return _anchor(model, frame, membership) if settings.rule == "mixture" else model
 
 
 @torch.no_grad()
@@ -123,11 +124,11 @@ def _start(
 
 
 @torch.no_grad()
-def _anchor(model: BayesianTarnet, sample: pd.DataFrame, membership: Membership) -> BayesianTarnet:
+def _anchor(model: BayesianTarnet, frame: pd.DataFrame, membership: Membership) -> BayesianTarnet:
     """Move any head that the names contradict: E[wₖ (y - μₖ(x))] must be zero within chance."""
     description = model.description
-    means, weights = model.predict(sample).means, membership.weights(sample)
-    scores = weights * (sample[OUTCOME].to_numpy()[:, None] - means)
+    means, weights = model.predict(frame).means, membership.weights(frame)
+    scores = weights * (frame[OUTCOME].to_numpy()[:, None] - means)
     counts = weights.sum(axis=0)
     off = (np.abs(scores.sum(axis=0)) > ANCHOR_Z * np.linalg.norm(scores, axis=0)) & (counts > 1)
     slope = (means * (1 - means)).mean(axis=0) + 1e-3 if description.binary else description.scale

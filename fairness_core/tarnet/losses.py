@@ -11,8 +11,9 @@ from fairness_core.tarnet.network import Heads
 MIN_SCALE = 0.03
 """Of the outcome's deviation: a formula-made price must not give an unbounded likelihood."""
 MIN_COMPONENT_SCALE = 0.2
-DIRECTIONS = 4
-BALANCE_ROWS = 128
+"""Likewise for one Gaussian of the noise, which could else collapse on a lump. A judgement."""
+DIRECTIONS, BALANCE_ROWS = 4, 128
+"""Of each step's Wasserstein term. They are drawn anew every time, so few are enough."""
 
 
 class Rows(NamedTuple):

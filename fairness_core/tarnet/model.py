@@ -10,8 +10,9 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from fairness_core.data.columns import ROW
+from fairness_core.data.columns import CLUSTER, ROW
 from fairness_core.data.encoding import Encoder
+from fairness_core.data.sample import units
 from fairness_core.data.table import Array, row_lottery
 from fairness_core.results import Result, Training
 from fairness_core.tarnet.network import Network, head_outputs
@@ -112,6 +113,11 @@ def encode(encoder: Encoder, block: pd.DataFrame) -> Tensor:
 
 
 def folds_of(block: pd.DataFrame, folds: int, seed: int) -> Array:
-    """Each run of `folds` rows is dealt one to a fold, so that no fold of a small file is empty."""
+    """Each run of `folds` rows is dealt one to a fold, so that no fold of a small file is empty.
+
+    A cluster stays in one fold, or its other rows would give its outcome away.
+    """
+    if CLUSTER in block:
+        return (row_lottery(units(block), seed + 1) * folds).astype(np.int64)
     run, position = np.divmod(block[ROW].to_numpy(), folds)
     return (position + (row_lottery(run, seed + 1) * folds).astype(np.int64)) % folds

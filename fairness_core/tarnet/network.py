@@ -7,11 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import elu
 
-WIDTH = 64
-REPRESENTATION = 32
-HEAD_UNITS = 24
-GATE_UNITS = 16
+WIDTH, REPRESENTATION, HEAD_UNITS, GATE_UNITS = 64, 32, 24, 16
+"""Judgements: small enough to train in seconds on a CPU. `benchmarks/ihdp.py` tests the fit."""
 NOISE_COMPONENTS = 3
+"""The fewest Gaussians that can take up both a skew and a lump."""
 
 EVERY_FOLD = slice(None)
 

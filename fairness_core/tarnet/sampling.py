@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from fairness_core.data.columns import MC_DEVIATION, MC_MEAN, ROW, family
+from fairness_core.data.sample import Sample
 from fairness_core.data.table import Sums, Table
 from fairness_core.progress import Progress, silent
 from fairness_core.results import SampleSummary
@@ -22,6 +23,7 @@ DRAWS_FILE = "draws.parquet"
 SAMPLE_FILE = "sample.parquet"
 """One row per sampled record, group and draw."""
 ROWS_AT_ONCE = 512
+"""Few enough for all of their draws to stay in the processor's cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,18 +70,20 @@ class Sampler:
             squares = squares + draws.square_().sum(2).double()
         names = family(MC_MEAN, self.model.groups) + family(MC_DEVIATION, self.model.groups)
         frame = pd.DataFrame(torch.cat(per_row, dim=1).numpy().T, columns=names)
+        frame.insert(0, ROW, block[ROW].to_numpy())
         return frame, {"total": total.numpy(), "squares": squares.numpy()}
 
 
 def summarise_draws(model: BayesianTarnet, frame: pd.DataFrame, spec: AuditSpec) -> pd.DataFrame:
     """Each row's mean and deviation for each group, without storing anything."""
-    return Sampler.seeded(model, spec.model.draws, spec.seed).summarise(frame)[0]
+    return Sampler.seeded(model, spec.model.draws, spec.seed).summarise(Table.of(frame).frame())[0]
 
 
 def draw_samples(
-    model: BayesianTarnet, table: Table, spec: AuditSpec, out: Path, progress: Progress = silent
+    sample: Sample, model: BayesianTarnet, out: Path, progress: Progress = silent
 ) -> SampleSummary:
-    """Write the per-row table, in parts that line up with `table`'s, and the two small tables."""
+    """Write the per-row table, a part for each of the sample's blocks, and the two small ones."""
+    table, spec = sample.table, sample.spec
     out.mkdir(parents=True, exist_ok=True)
     sampler = Sampler.seeded(model, spec.model.draws, spec.seed)
     total = squares = np.zeros((len(model.groups), spec.model.draws))
@@ -95,11 +99,11 @@ def draw_samples(
     per_draw.to_parquet(out / DRAWS_FILE, index=False)
 
     size = spec.model.sample_rows
-    kept = table.sample(2 * size, spec.seed, model.columns)
+    kept = sample.draw(2 * size)
     kept = kept.sample(min(size, len(kept)), random_state=spec.seed).sort_values(ROW)
     predictions = torch.cat(list(sampler.draws(kept)), dim=2).permute(2, 0, 1).numpy()
-    sample = _grid({ROW: kept[ROW], **cells}).assign(prediction=predictions.ravel())
-    sample.to_parquet(out / SAMPLE_FILE, index=False)
+    in_full = _grid({ROW: kept[ROW], **cells}).assign(prediction=predictions.ravel())
+    in_full.to_parquet(out / SAMPLE_FILE, index=False)
     return SampleSummary(
         rows=table.rows, draws=spec.model.draws, sample_rows=len(kept), groups=model.groups
     )

@@ -15,14 +15,15 @@ from fairness_core.tarnet import losses
 from fairness_core.tarnet.losses import Rows
 from fairness_core.tarnet.network import HEAD_UNITS, Network, dropout_mask, head_outputs
 
+# These are judgements, held to the benchmarks `coverage`, `ihdp` and `tarnet_speed`.
 LEARNING_RATE = 5e-3
 STEPS_PER_EPOCH = 32
 """An epoch is one pass or this many steps, whichever is more."""
 BATCH_ROWS = (64, 1024)
 AVERAGING = 0.05
 """The networks that are kept are running averages, which takes out the steps' jitter."""
-PATIENCE = 3
-MIN_GAIN = 1e-3
+PATIENCE, MIN_GAIN = 3, 1e-3
+"""Training stops after this many epochs in which the held-out loss fell by less than this."""
 MAX_HELD_OUT = 10_000
 PRIOR_PRECISION = 10.0
 BALANCE_CHANCE = 0.25

@@ -18,6 +18,7 @@ PER_PERIOD = (
     people.records,
     people.proxied_records,
     people.proxy_calibration,
+    estimates.membership,
     estimates.bayesian_tarnet,
     estimates.mc_samples,
     estimates.disparity_bounds,

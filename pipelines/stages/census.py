@@ -64,11 +64,12 @@ def census_name_files(work: SharedWork, out: Path) -> Made:
 )
 def name_tables(work: SharedWork, out: Path) -> Made:
     """One row per listed name and source, with its count and each group's share."""
-    from pipelines.defs.expectations import name_tables_are_valid
+    from fairness_core.expectations import name_tables_are_valid
+    from pipelines.defs.expectations import validate
 
     tables = proxy.build_name_tables(name_files(work))
     tables.to_parquet(out / TABLE_FILE)
-    return Made(checks=[name_tables_are_valid(tables)], facts={"rows": len(tables)})
+    return Made(checks=[name_tables_are_valid(tables, validate)], facts={"rows": len(tables)})
 
 
 @stage(
@@ -82,13 +83,11 @@ def name_tables(work: SharedWork, out: Path) -> Made:
 )
 def name_proxy(work: SharedWork, out: Path) -> Made:
     """The character LSTM trained on the name tables, and the tables shrunk toward it."""
-    from pipelines.defs.expectations import within_limits
-
     tables = _table(work.get(name_tables).folder)
     trained = proxy.NameProxy.train(tables, training(work), work.progress)
     trained.save(out)
     closed = {f"{h.part} distance closed": h.distance_closed for h in trained.quality.held_out}
-    return Made(checks=within_limits(trained.quality.checks), facts={**closed})
+    return Made(checks=trained.quality.checks, facts={**closed})
 
 
 @stage(version="1", scope="shared", inputs=lambda work: _digests(proxy.GEOGRAPHY_FILES))
@@ -107,11 +106,12 @@ def census_geography_files(work: SharedWork, out: Path) -> Made:
 )
 def geography_table(work: SharedWork, out: Path) -> Made:
     """One row per ZIP code area or tract, with each group's adults."""
-    from pipelines.defs.expectations import geography_is_valid
+    from fairness_core.expectations import geography_is_valid
+    from pipelines.defs.expectations import validate
 
     geography = proxy.build_geography()
     geography.to_parquet(out / TABLE_FILE)
-    return Made(checks=[geography_is_valid(geography)], facts={"rows": len(geography)})
+    return Made(checks=[geography_is_valid(geography, validate)], facts={"rows": len(geography)})
 
 
 def load_proxy(work: SharedWork) -> tuple["proxy.NameProxy", "pd.DataFrame"]:

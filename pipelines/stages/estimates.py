@@ -12,9 +12,12 @@ from pipelines.store.entries import Facts, Made
 from pipelines.store.work import Work, stage
 
 if TYPE_CHECKING:
+    from fairness_core.data.sample import Sample
+    from fairness_core.membership.model import Membership
     from fairness_core.tarnet import BayesianTarnet
 
 _PEOPLE = (records, proxied_records, proxy_calibration)
+_latest: list["Sample"] = []
 _SAMPLING = {"draws", "sample_rows"}
 
 
@@ -25,6 +28,29 @@ def _people(work: Work, *, but: tuple[str, ...]) -> dict[str, Any]:
 def _judging(work: Work) -> Any:
     """The settings that every estimate and verdict depends on."""
     return work.spec.model_dump(include={"seed", "outcome", "policy", "reference_group", "proxy"})
+
+
+def sample_of(work: Work) -> "Sample":
+    """The period's sample. One run's stages share it, so that they draw its pilot once."""
+    from fairness_core.data.sample import Sample
+
+    rows = table(work, proxied_records)
+    if not (
+        _latest
+        and (_latest[0].table.blocks, _latest[0].table.runner, _latest[0].spec)
+        == (rows.blocks, rows.runner, work.spec)
+    ):
+        _latest[:] = [Sample(rows, work.spec)]
+    return _latest[0]
+
+
+def fitted(work: Work) -> tuple["Sample", "Membership"]:
+    """The sample and its stored membership, with which most steps begin."""
+    from fairness_core.membership.model import Membership
+
+    stored = work.get(membership).result(Membership)
+    # What is withheld can change without a new fit.
+    return sample_of(work), stored.model_copy(update={"min_cell": work.spec.policy.min_cell})
 
 
 def _model(work: Work) -> "BayesianTarnet":
@@ -43,15 +69,30 @@ def _verdicts(results: Results) -> Facts:
     needs=_PEOPLE,
     inputs=lambda work: {
         **_people(work, but=(c.TRUTH,)),
-        "settings": [work.spec.seed, work.spec.outcome.kind, work.spec.proxy.shares],
-        "model": work.spec.model.model_dump(exclude=_SAMPLING),
+        "settings": [work.spec.seed, work.spec.proxy.shares],
+    },
+)
+def membership(work: Work, out: Path) -> Made:
+    """The weights that stand in for each group: from reported groups, from names, or from both."""
+    from fairness_core import steps
+
+    found = steps.fit_membership(sample_of(work))
+    return Made(found, facts={"groups are": found.kind, "groups": len(found.groups)})
+
+
+@stage(
+    version="1",
+    needs=(membership,),
+    inputs=lambda work: {
+        "settings": [work.spec.outcome.kind, work.spec.model.model_dump(exclude=_SAMPLING)],
+        **work.keys(membership),
     },
 )
 def bayesian_tarnet(work: Work, out: Path) -> Made:
     """The network trained on the period: a shared representation, a gate and a head per group."""
-    from fairness_core.tarnet import fit_tarnet
+    from fairness_core import steps
 
-    model = fit_tarnet(table(work, proxied_records), work.spec, work.progress)
+    model = steps.fit_tarnet(*fitted(work), work.progress)
     model.save(out)
     facts = model.training.model_dump(include={"rows", "epochs", "held_out_loss", "device"})
     return Made(model.training, facts=facts)
@@ -69,14 +110,10 @@ def bayesian_tarnet(work: Work, out: Path) -> Made:
 )
 def mc_samples(work: Work, out: Path) -> Made:
     """MC-dropout draws: a row per record, a row per draw and group, and a sample kept in full."""
-    import pandas as pd
+    from fairness_core import steps
+    from pipelines.defs.expectations import validate
 
-    from fairness_core.data.table import Table
-    from fairness_core.tarnet import DRAWS_FILE, draw_samples
-    from pipelines.defs.expectations import samples_are_valid
-
-    summary = draw_samples(_model(work), table(work), work.spec, out, work.progress)
-    check = samples_are_valid(Table.open(out), pd.read_parquet(out / DRAWS_FILE), work.spec)
+    summary, check = steps.draw_samples(sample_of(work), _model(work), out, work.progress, validate)
     return Made(summary, [check], summary.model_dump(exclude={"groups"}))
 
 
@@ -87,10 +124,11 @@ def mc_samples(work: Work, out: Path) -> Made:
 )
 def disparity_bounds(work: Work, out: Path) -> Made:
     """One row per pair of groups: lower and upper bounds on the distance between their outcomes."""
-    from fairness_core import measures
+    from fairness_core import steps
+    from fairness_core.data.table import Table
 
-    sampled = table(work, proxied_records, mc_samples)
-    bounds = measures.disparity_bounds(sampled, _model(work), work.spec)
+    draws = Table.open(work.get(mc_samples).folder, runner=work.runner)
+    bounds = steps.disparity_bounds(*fitted(work), draws)
     return Made(bounds, facts={"pairs": len(bounds.pairs), "draws": bounds.draws})
 
 
@@ -110,9 +148,9 @@ def disparity_bounds(work: Work, out: Path) -> Made:
 )
 def disparity_estimates(work: Work, out: Path) -> Made:
     """One row per measure, group and estimator: shares and gaps, their intervals and drivers."""
-    from fairness_core.measures import estimate_disparities
+    from fairness_core import steps
 
-    found = estimate_disparities(table(work, proxied_records), _model(work), work.spec)
+    found = steps.estimate_disparities(*fitted(work), _model(work))
     return Made(found, found.checks, {"groups are": found.membership, **_verdicts(found)})
 
 
@@ -129,16 +167,17 @@ def disparity_estimates(work: Work, out: Path) -> Made:
 )
 def segments(work: Work, out: Path) -> Made:
     """The findings again, for each value of each segment column."""
-    from fairness_core.measures.segments import audit_segments
+    from fairness_core import steps
 
     whole = work.get(disparity_estimates).result(Disparities)
-    found = audit_segments(table(work, proxied_records), work.spec, whole, work.progress)
+    found = steps.audit_segments(*fitted(work), whole, work.progress)
     return Made(found, found.checks, {"segments": len(found.segments)})
 
 
 def _shift_inputs(work: Work) -> dict[str, Any]:
     return {
         **_people(work, but=()),
+        **work.keys(membership),
         "settings": [_judging(work), work.spec.shift],
         "earlier": {past.period: past.keys(*_PEOPLE) for past in work.earlier()},
     }
@@ -146,7 +185,7 @@ def _shift_inputs(work: Work) -> dict[str, Any]:
 
 @stage(
     version="1",
-    needs=_PEOPLE,
+    needs=(membership,),
     inputs=_shift_inputs,
     checks={
         "group_mix": "Each group's share is as it was in earlier periods.",
@@ -156,15 +195,18 @@ def _shift_inputs(work: Work) -> dict[str, Any]:
 )
 def prevalence_shift(work: Work, out: Path) -> Made:
     """How the period differs from earlier ones, and the true rates that they imply for it."""
+    from fairness_core import steps
+    from fairness_core.data.sample import Sample
+
     earlier = []
     for past in work.earlier():
         try:
-            for need in past.needs(prevalence_shift):
+            for need in past.needs(membership):
                 past.get(need)
-            earlier.append((past.period, table(past, proxied_records)))
+            earlier.append((past.period, Sample(table(past, proxied_records), past.spec)))
         except BlockedError:
             continue
-    shift = monitoring.detect_shift(table(work, proxied_records), earlier, work.spec)
+    shift = steps.detect_shift(*fitted(work), earlier)
     facts: Facts = {"alarms": len(shift.alarms), "baseline periods": len(shift.baseline)}
     return Made(shift, shift.checks, facts)
 
@@ -177,6 +219,8 @@ def prevalence_shift(work: Work, out: Path) -> Made:
 )
 def proportional_equality(work: Work, out: Path) -> Made:
     """One row per group and measure: its impact ratio, true rate and proportional-equality gap."""
+    from fairness_core import steps
+
     shift = work.get(prevalence_shift).result(monitoring.PrevalenceShift)
-    found = monitoring.assess_equality(table(work, proxied_records), shift, work.spec)
+    found = steps.assess_equality(*fitted(work), shift)
     return Made(found, found.checks, {"true rates are": found.basis, **_verdicts(found)})

@@ -57,15 +57,12 @@ def _records_inputs(work: Work) -> dict[str, Any]:
 )
 def records(work: Work, out: Path) -> Made:
     """One row per usable record of the period, typed and under the product's column names."""
-    from pipelines.defs.expectations import few_rows_set_aside, records_are_valid
+    from fairness_core import steps
+    from pipelines.defs.expectations import validate
 
     summary = work.audit.summary
     counts = summary.periods[work.period]
-    reasons = {**counts.reasons, **summary.undated}
-    checks = [
-        records_are_valid(table(work), work.spec),
-        few_rows_set_aside(summary.set_aside_share(work.period), reasons, work.spec),
-    ]
+    checks = steps.check_records(table(work), summary, work.period, work.spec, validate)
     facts = {
         "rows": counts.audited,
         "set aside": counts.set_aside,
@@ -89,13 +86,14 @@ def records(work: Work, out: Path) -> Made:
 )
 def proxied_records(work: Work, out: Path) -> Made:
     """One row per record: the likelihood of its names in each group, and its probabilities."""
-    from fairness_core.data.table import Table
-    from pipelines.defs.expectations import proxied_records_are_valid
+    from fairness_core import steps
+    from pipelines.defs.expectations import validate
 
-    summary = proxy.proxy_records(table(work), *load_proxy(work), work.spec, out, work.progress)
+    summary, valid = steps.proxy_records(
+        table(work), *load_proxy(work), work.spec, out, work.progress, validate
+    )
     shares = {f"share of {group}": share for group, share in summary.shares.items()}
-    checks = [proxied_records_are_valid(Table.open(out))]
-    return Made(summary, checks, {"rows": summary.rows, **shares})
+    return Made(summary, [valid], {"rows": summary.rows, **shares})
 
 
 @stage(
@@ -113,8 +111,8 @@ def proxied_records(work: Work, out: Path) -> Made:
 )
 def proxy_calibration(work: Work, out: Path) -> Made:
     """How far the probabilities can be trusted: on held-out names, and on reported groups."""
-    from pipelines.defs.expectations import within_limits
+    from fairness_core import steps
 
     summary = work.get(proxied_records).result(ProxySummary)
-    found = proxy.calibrate(table(work, proxied_records), *load_proxy(work), summary, work.spec)
-    return Made(found, within_limits(found.checks), {"reported rows": found.reported_rows})
+    found = steps.calibrate(table(work, proxied_records), *load_proxy(work), summary, work.spec)
+    return Made(found, found.checks, {"reported rows": found.reported_rows})

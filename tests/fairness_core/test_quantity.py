@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fairness_core.inference.quantity import Discord, Quantity, Source
+from fairness_core.inference.quantity import NameContrast, Quantity, Source
 
 COVARIANCE = np.array([[0.04, 0.01], [0.01, 0.09]]) / 100
 
@@ -34,9 +34,14 @@ def test_errors_average_out_but_name_bias_does_not():
 
 
 def test_the_allowance_is_the_larger_of_the_supposed_bias_and_a_move_beyond_chance():
-    moves = [Discord(np.array([9.0, 2.0]), np.eye(2)), Discord(np.array([1.0, 1.0]), np.eye(2))]
+    moves = [
+        NameContrast(np.array([9.0, 2.0]), np.eye(2)),
+        NameContrast(np.array([1.0, 1.0]), np.eye(2)),
+    ]
     a, b = Source(np.eye(2), 400 * np.eye(2), moves).quantities(np.zeros(2))
-    assert (a.discord, b.discord, (a - b).discord) == pytest.approx((9 + 2, 0, 7 + 2 * 2**0.5))
+    assert (a.disagreement, b.disagreement, (a - b).disagreement) == pytest.approx(
+        (9 + 2, 0, 7 + 2 * 2**0.5)
+    )
     assert [a.allowance(rho) for rho in (0, 0.2, 1)] == [0, 11, 20]
 
 

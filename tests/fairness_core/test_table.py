@@ -34,3 +34,22 @@ def test_derived_columns_line_up_with_their_records(tmp_path):
     next(folders[1].iterdir()).unlink()
     with pytest.raises(ValueError, match="shorter"):
         Table.open(*folders)
+
+
+def test_derived_columns_are_those_of_the_selected_rows(tmp_path):
+    chosen = Table.of(FRAME.assign(low=FRAME["x"] < 500), 300).where("kind", "a").where("low", True)
+    assert sum(chosen.derive(pd.DataFrame, ["x"], tmp_path)) == 125
+    assert Table.open(tmp_path).frame()["x"].tolist() == FRAME["x"][:500:4].tolist()
+
+
+def test_sums_that_are_asked_for_together_share_a_pass():
+    passes = []
+
+    def runner(function, blocks):
+        passes.append(function)
+        return map(function, blocks)
+
+    table = Table(Table.of(FRAME, 64).blocks, runner)
+    total = table.defer(lambda block: {"x": block["x"].sum()}, ["x"])
+    columns = table.defer(lambda block: {"seen": list(block)}, ["kind"])
+    assert (total()["x"], set(columns()["seen"]), len(passes)) == (499_500, {"kind"}, 1)

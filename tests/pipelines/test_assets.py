@@ -7,7 +7,7 @@ import dagster as dg
 import pandas as pd
 import pytest
 
-import fairness_core.tarnet
+import fairness_core.steps
 from fairness_core.synthetic.insurance import write_insurance_book
 from pipelines.defs.assets import add_periods
 from pipelines.defs.catalogue import load_definitions
@@ -66,7 +66,7 @@ def test_the_text_of_a_library_error_reaches_no_log(project, monkeypatch):
     def fail(*_):
         raise ValueError(f"could not convert {SURNAME!r}")
 
-    monkeypatch.setattr(fairness_core.tarnet, "fit_tarnet", fail)
+    monkeypatch.setattr(fairness_core.steps, "fit_tarnet", fail)
     ran = project.run("--period", "2026-01")
     assert ran.status == 1
     assert "ValueError" in ran.err

@@ -2,11 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairness_core import expectations
 from fairness_core.data import columns as c
 from fairness_core.data.table import Table
 from fairness_core.proxy import GROUPS
-from fairness_core.results import Check
-from pipelines.defs import expectations
+from pipelines.defs.expectations import validate as great_expectations
+
+
+@pytest.fixture(params=[great_expectations, expectations.count_failures])
+def validate(request):
+    return request.param
 
 
 def blocks(frame):
@@ -17,9 +22,9 @@ def blocks(frame):
     ("outcome", "passed"),
     [([1, 2, 3, 4], True), ([1, 2, 3, np.nan], False), ([1, 2, 3, np.inf], False), ([], False)],
 )
-def test_records_need_a_finite_outcome_in_every_block(project, outcome, passed):
+def test_records_need_a_finite_outcome_in_every_block(validate, project, outcome, passed):
     table = blocks(pd.DataFrame({c.OUTCOME: np.array(outcome, dtype=float)}))
-    assert expectations.records_are_valid(table, project.work().spec).passed == passed
+    assert expectations.records_are_valid(table, project.work().spec, validate).passed == passed
 
 
 @pytest.mark.parametrize(
@@ -32,34 +37,34 @@ def test_records_need_a_finite_outcome_in_every_block(project, outcome, passed):
         ("proxy_source", None),
     ],
 )
-def test_one_bad_proxied_row_fails_the_suite(column, value):
+def test_one_bad_proxied_row_fails_the_suite(validate, column, value):
     columns = c.family(c.PROBABILITY, GROUPS) + c.family(c.NAME_LIKELIHOOD, GROUPS)
     frame = pd.DataFrame(1 / 6, index=range(4), columns=columns).assign(proxy_source="names")
     if column:
         frame.loc[3, column] = value
-    assert expectations.proxied_records_are_valid(blocks(frame)).passed == (column is None)
+    assert expectations.proxied_records_are_valid(blocks(frame), validate).passed == (
+        column is None
+    )
 
 
 @pytest.mark.parametrize(
     ("mean", "draws", "passed"), [(1.0, 5, True), (np.nan, 5, False), (1.0, 4, False)]
 )
-def test_samples_need_every_prediction_and_every_draw(project, mean, draws, passed):
+def test_samples_need_every_prediction_and_every_draw(validate, project, mean, draws, passed):
     table = blocks(pd.DataFrame({"mean:a": [mean] * 2, "deviation:a": 0.1}))
     per_draw = pd.DataFrame({"group": ["a"] * draws, "mean": 1.0})
-    assert expectations.samples_are_valid(table, per_draw, project.work().spec).passed == passed
+    assert (
+        expectations.samples_are_valid(table, per_draw, project.work().spec, validate).passed
+        == passed
+    )
 
 
-def test_a_failed_suite_counts_names_and_quotes_none():
+def test_a_failed_suite_counts_names_and_quotes_none(validate):
     names = ["ZZYZX", *(f"NAME{number}" for number in range(1000)), "ZZYZX"]
     tables = pd.DataFrame({"part": "surname", "source": "census", "name": names})
-    check = expectations.name_tables_are_valid(tables.assign(**dict.fromkeys(GROUPS, 1 / 6)))
+    check = expectations.name_tables_are_valid(
+        tables.assign(**dict.fromkeys(GROUPS, 1 / 6)), validate
+    )
     assert (check.passed, check.blocking, check.figures["unmet"]) == (False, True, 1)
     assert "twice" in check.message
     assert "ZZYZX" not in check.model_dump_json()
-
-
-def test_limits_decide_each_check():
-    figures = [{"value": 1, "maximum": 1}, {"value": 2, "maximum": 1}, {"value": 0, "minimum": 1}]
-    checks = [Check(name="x", passed=True, figures=each) for each in figures]
-    assert [check.passed for check in expectations.within_limits(checks)] == [True, False, False]
-    assert expectations.within_limits([]) == []

@@ -136,7 +136,7 @@ def test_after_a_full_disk_the_next_run_finishes_without_training_again(audited,
 
 
 def test_an_interrupt_stops_the_whole_command(project, monkeypatch):
-    import fairness_core.tarnet
+    import fairness_core.steps
 
     calls = []
 
@@ -144,7 +144,7 @@ def test_an_interrupt_stops_the_whole_command(project, monkeypatch):
         calls.append(1)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(fairness_core.tarnet, "fit_tarnet", interrupted)
+    monkeypatch.setattr(fairness_core.steps, "fit_tarnet", interrupted)
     assert (project.run().status, calls) == (130, [1])
 
 

@@ -5,12 +5,11 @@ import pandas as pd
 import pytest
 from scipy.stats import wasserstein_distance
 
+from benchmarks.studies import fitted
 from fairness_core.data import columns as c
-from fairness_core.data.table import Table
-from fairness_core.measures import estimate_disparities
 from fairness_core.measures.adjusted import adjusted_gap, residual_means
 from fairness_core.measures.bounds import Band, pair_bounds
-from fairness_core.membership.model import find_membership
+from fairness_core.measures.estimates import estimate_disparities
 from fairness_core.synthetic.scenarios import Scenario
 from fairness_core.tarnet import fit_tarnet
 
@@ -34,12 +33,12 @@ def spec(make_spec):
 
 @pytest.fixture(scope="module")
 def model(book, spec):
-    return fit_tarnet(Table.of(book), spec)
+    return fit_tarnet(*fitted(book, spec))
 
 
 @pytest.fixture(scope="module")
 def found(book, model, spec):
-    return estimate_disparities(Table.of(book, 7000), model, spec)
+    return estimate_disparities(*fitted(book, spec, block_rows=7000), model)
 
 
 def black(found, measure, estimator=None):
@@ -71,12 +70,11 @@ def test_the_adjusted_gap_and_the_regression_find_the_direct_part(found):
 
 
 def test_the_adjusted_gap_is_its_formula(book, model, spec):
-    table = Table.of(book)
-    membership = find_membership(table, spec)
+    sample, membership = fitted(book, spec)
     k, ref = model.groups.index("black"), model.groups.index("white")
     (means, gate), w = model.predict(book), membership.weights(book)
     score = (w[:, k] - w[:, ref] * gate[:, k] / gate[:, ref]) * (book[c.OUTCOME] - means[:, ref])
-    gap = adjusted_gap(residual_means(table, membership, model, "white"), "black", "white").quantity
+    gap = adjusted_gap(residual_means(sample, membership, model), "black", "white").quantity
     # The product also caps and normalises the gate's ratios.
     assert gap.value == pytest.approx(score.mean() / w[:, k].mean(), abs=gap.error / 2)
 
@@ -86,8 +84,7 @@ def test_the_gate_makes_up_for_a_useless_reference_head(book, model, spec, tmp_p
     blind = type(model).load(tmp_path)
     for parameter in blind.network.heads.parameters():
         parameter.detach().zero_()
-    table = Table.of(book)
-    means = residual_means(table, find_membership(table, spec), blind, "white")
+    means = residual_means(*fitted(book, spec), blind)
     assert adjusted_gap(means, "black", "white").quantity.value == pytest.approx(DIRECT, abs=25)
 
 

@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.studies import fitted
 from fairness_core import audit
 from fairness_core.data import columns as c
-from fairness_core.data.table import Table
 from fairness_core.inference.verdicts import span
 from fairness_core.measures.raw import outcome_means
-from fairness_core.membership.model import find_membership
 from fairness_core.proxy import GROUPS
 from fairness_core.report.summary import summarize
 from fairness_core.synthetic.scenarios import Scenario
@@ -68,8 +67,8 @@ def test_small_groups_with_a_skewed_outcome_are_still_covered(make_spec):
     groups = np.repeat(["white", "black"], [4000, 60])
     for _ in range(100):
         claims = (rng.random(len(groups)) < 0.05) * rng.lognormal(0, 1, len(groups))
-        table = Table.of(pd.DataFrame({c.OUTCOME: claims, c.REPORTED_GROUP: groups}))
-        mean = outcome_means(table, find_membership(table, spec), spec)[c.OUTCOME, "black"]
+        frame = pd.DataFrame({c.OUTCOME: claims, c.REPORTED_GROUP: groups})
+        mean = outcome_means(*fitted(frame, spec))[c.OUTCOME, "black"]
         low, high = span(mean)
         covered += low < 0.05 * np.exp(0.5) < high
     assert covered >= 93
@@ -103,7 +102,7 @@ def test_labels_given_as_probabilities_get_a_caution(people):
 def reporting(people, chance, make_spec):
     reports = np.random.default_rng(1).random(len(people)) < chance
     frame = people.assign(**{c.REPORTED_GROUP: people["group"].where(reports)})
-    return find_membership(Table.of(frame), make_spec())
+    return fitted(frame, make_spec())[1]
 
 
 def test_reports_are_not_used_if_the_few_denied_never_give_one(people, make_spec):

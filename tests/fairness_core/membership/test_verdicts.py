@@ -3,10 +3,9 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from fairness_core.data.table import Table
+from benchmarks.studies import fitted
 from fairness_core.inference.quantity import UNDEFINED, Quantity
 from fairness_core.inference.verdicts import Assessor, Standard, decide
-from fairness_core.membership.model import find_membership
 
 ABOVE_TEN = Standard(10, "above")
 
@@ -14,8 +13,8 @@ ABOVE_TEN = Standard(10, "above")
 @pytest.fixture(scope="module")
 def assessor(make_spec):
     groups = ["white"] * 600 + ["black"] * 375 + ["few"] * 20 + ["tiny"] * 5
-    table = Table.of(pd.DataFrame({"reported_group": groups}))
-    return Assessor(find_membership(table, make_spec()), "white", rho=0.2)
+    frame = pd.DataFrame({"reported_group": groups})
+    return Assessor(fitted(frame, make_spec())[1], "white", rho=0.2)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +57,7 @@ def test_the_erasing_rho_is_where_the_verdict_turns(assessor):
 
 def test_the_records_asked_for_would_settle_it(assessor):
     finding = assessor.finding("raw_gap", "black", Quantity.independent(12, 9), ABOVE_TEN)
-    assert "too few records" in finding.reason
+    assert finding.why.code == "too_few_records"
     error = 9 * (1000 / (1000 + finding.records_needed)) ** 0.5
     assert 12 / error == pytest.approx(2.24 + 0.84, rel=0.02)
 

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
-from fairness_core.data.table import Table
-from fairness_core.monitoring import assess_equality
+from benchmarks.studies import fitted
+from fairness_core.monitoring import PrevalenceShift
+from fairness_core.monitoring.assess import assess_equality
 
 
 def assess(frame, spec):
-    return assess_equality(Table.of(frame, block_rows=1500), None, spec)
+    return assess_equality(*fitted(frame, spec, block_rows=1500), PrevalenceShift())
 
 
 def test_the_observed_gap_equals_a_plain_group_by(settings, draw, pick):

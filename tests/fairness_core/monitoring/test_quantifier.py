@@ -32,7 +32,7 @@ def test_the_scaled_average_is_the_papers_formula(fitted):
 
 def test_em_is_the_fixed_point_of_saerens_iteration(fitted):
     quantifier, period = fitted
-    knots = quantifier.baseline.marks.knots
+    knots = quantifier.baseline.signals.knots
 
     def histogram(scores):
         return np.array([np.interp(scores, knots, hat).mean() for hat in np.eye(len(knots))])
@@ -60,7 +60,7 @@ def test_intervals_count_a_small_training_set(settings, draw):
 def test_features_that_say_nothing_give_no_estimate(settings, draw):
     quantifier = fit_quantifier(numbered(draw(0, signal=0)), settings())
     period = quantifier.measure(numbered(draw(1, signal=0)))
-    assert "say too little" in quantifier.obstacle(period, "b")
+    assert quantifier.obstacle(period, "b").code == "weak_features"
 
 
 def test_planted_shifts_on_adult_are_recovered():

@@ -2,20 +2,26 @@ import numpy as np
 import pytest
 
 from benchmarks.shift_alarms import alarms
-from fairness_core.data.table import Table
-from fairness_core.monitoring import PrevalenceShift, assess_equality, detect_shift
+from benchmarks.studies import fitted
+from fairness_core.data.sample import Sample
+from fairness_core.monitoring import PrevalenceShift
+from fairness_core.monitoring.assess import assess_equality
 from fairness_core.monitoring.quantifier import fit_quantifier
+from fairness_core.monitoring.shift import detect_shift
 from fairness_core.synthetic.insurance import THRESHOLD, draw_records
 
 
 @pytest.fixture(scope="module")
 def audit(settings, draw):
     def run(frame, earlier=None, spec=None):
-        spec, table = spec or settings(), Table.of(frame, block_rows=3000)
+        spec = spec or settings()
+        period = fitted(frame, spec, block_rows=3000)
         history = [draw(1), draw(2)] if earlier is None else earlier
-        shift = detect_shift(table, [(f"p{i}", Table.of(f)) for i, f in enumerate(history)], spec)
+        shift = detect_shift(
+            *period, [(f"p{i}", Sample.of(f, spec)) for i, f in enumerate(history)]
+        )
         stored = PrevalenceShift.model_validate_json(shift.model_dump_json())
-        return stored, assess_equality(table, stored, spec)
+        return stored, assess_equality(*period, stored)
 
     return run
 

@@ -10,6 +10,7 @@ def period(value, error=4.0, bias=0.0, measure="raw_gap", estimator="linear", **
         **about,
         estimator=estimator,
         estimate=value,
+        error=error,
         low=value - reach,
         high=value + reach,
         range_low=value - reach - bias,

@@ -84,7 +84,8 @@ def test_parquet_holds_the_estimates(folder, stored):
 def test_the_workbook_holds_the_same_rows(folder, stored, table):
     header, *rows = openpyxl.load_workbook(folder / "report.xlsx")[table.title()].values
     for row, expected in zip(rows, stored[table], strict=True):
-        assert dict(zip(header, row, strict=True)) == pytest.approx(expected)
+        worded = {field: value for field, value in expected.items() if field != "why"}
+        assert dict(zip(header, row, strict=True)) == pytest.approx(worded)
 
 
 def test_another_process_writes_the_same_bytes_and_the_terminal_stays_light(folder, tmp_path):

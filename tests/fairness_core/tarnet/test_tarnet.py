@@ -6,8 +6,10 @@ import pytest
 import torch
 from scipy.stats import wasserstein_distance
 
+from benchmarks.studies import fitted
 from benchmarks.tarnet_speed import plain_draws
 from fairness_core.data import columns as c
+from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
 from fairness_core.synthetic.scenarios import FEATURE_SHIFTS, Scenario
 from fairness_core.tarnet import DRAWS_FILE, SAMPLE_FILE, BayesianTarnet, draw_samples, fit_tarnet
@@ -34,11 +36,11 @@ def book():
 
 @pytest.fixture(scope="module")
 def model(book, make_spec):
-    return fit_tarnet(Table.of(book), make_spec())
+    return fit_tarnet(*fitted(book, make_spec()))
 
 
 def test_the_mixture_finds_the_gap_that_drawn_labels_shrink(book, model, make_spec):
-    drawn = fit_tarnet(Table.of(book), make_spec(model={"rule": "paper"}))
+    drawn = fit_tarnet(*fitted(book, make_spec(model={"rule": "paper"})))
     assert head_gap(model, book) == pytest.approx(200, abs=20)
     assert head_gap(drawn, book) < 140
     assert model.training.epochs < 80
@@ -47,7 +49,7 @@ def test_the_mixture_finds_the_gap_that_drawn_labels_shrink(book, model, make_sp
 def test_heads_do_not_split_a_lumpy_outcome(make_spec):
     frame = draw(10_000, lumpy=True, feature_shifts=FEATURE_SHIFTS)
     # The lump is worth 700, and chance alone moves this gap by about 20.
-    assert abs(head_gap(fit_tarnet(Table.of(frame), make_spec()), frame)) < 50
+    assert abs(head_gap(fit_tarnet(*fitted(frame, make_spec())), frame)) < 50
 
 
 def test_the_gate_learns_how_features_differ_by_group(book, model):
@@ -59,7 +61,7 @@ def test_the_gate_learns_how_features_differ_by_group(book, model):
 def test_the_seed_decides_the_network(book, make_spec):
     small = book.head(600)
     specs = [make_spec(seed=seed, model={"max_epochs": 2}) for seed in (1, 1, 2)]
-    first, again, other = (fit_tarnet(Table.of(small), spec).predict(small).means for spec in specs)
+    first, again, other = (fit_tarnet(*fitted(small, spec)).predict(small).means for spec in specs)
     assert (first == again).all()
     assert (first != other).any()
 
@@ -68,7 +70,7 @@ def test_a_row_is_predicted_by_a_network_that_never_saw_it(book, make_spec):
     small, spec = book.head(900), make_spec(model={"max_epochs": 3})
     small = small.assign(reported_group=small["group"], **{c.FEATURE + "own": "common"})
     small.loc[5, [c.OUTCOME, c.FEATURE + "own"]] = 3000, "alone"
-    model = fit_tarnet(Table.of(small), spec)
+    model = fit_tarnet(*fitted(small, spec))
     folds = folds_of(small, model.network.folds, spec.seed)
     elsewhere = small.loc[[5]].assign(row=np.flatnonzero(folds != folds[5])[0])
     assert model.predict(small.loc[[5]]).means[0, 0] + 200 < model.predict(elsewhere).means[0, 0]
@@ -88,7 +90,7 @@ def test_draws_equal_a_plain_loop_with_the_same_masks(book, model):
 
 def test_the_three_sample_tables_agree(book, model, make_spec, tmp_path):
     spec = make_spec(model={"draws": 20, "sample_rows": 300})
-    summary = draw_samples(model, Table.of(book.head(300), 128), spec, tmp_path)
+    summary = draw_samples(Sample.of(book.head(300), spec, 128), model, tmp_path)
     assert (summary.rows, summary.sample_rows) == (300, 300)
     per_row = pd.concat(Table.open(tmp_path).map(pd.DataFrame))
     per_draw = pd.read_parquet(tmp_path / DRAWS_FILE).query("group == 'black'")

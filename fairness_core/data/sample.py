@@ -1,0 +1,76 @@
+"""The records under audit: the outcome, features, weight and cluster that every measure reads."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fairness_core.data import columns as c
+from fairness_core.data.table import BLOCK_ROWS, Array, Summand, Sums, Table, drawn_rows
+from fairness_core.spec import AuditSpec
+
+PILOT_ROWS = 250_000
+"""How many rows the side models learn from; the estimates themselves use every row.
+
+A judgement: a group of 1% still has 2,500 rows, and the frame takes about 100 MB.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One period's table, or a segment of it, with the settings that it is audited under."""
+
+    table: Table
+    spec: AuditSpec
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, spec: AuditSpec, block_rows: int = BLOCK_ROWS) -> "Sample":
+        """A frame in memory that has the stored columns."""
+        return cls(Table.of(frame, block_rows), spec)
+
+    @property
+    def rows(self) -> int:
+        return self.table.rows
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """All but the names themselves, which no estimate reads."""
+        unused = (c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.PROXY_SOURCE)
+        return [column for column in self.table.columns if column not in unused]
+
+    @property
+    def features(self) -> list[str]:
+        return [column for column in self.columns if column.startswith(c.FEATURE)]
+
+    @cached_property
+    def pilot(self) -> pd.DataFrame:
+        """A seeded draw of the rows, in memory: all of them, unless there are very many."""
+        return self.table.sample(PILOT_ROWS, self.spec.seed, self.columns)
+
+    @property
+    def pilot_share(self) -> float:
+        return len(self.pilot) / max(self.rows, 1)
+
+    def draw(self, size: int) -> pd.DataFrame:
+        """About `size` rows at random, or all of them. Where it can, it reads only the pilot."""
+        if size > PILOT_ROWS and self.pilot_share < 1:
+            return self.table.sample(size, self.spec.seed, self.columns)
+        share = size / max(self.rows, 1)
+        return drawn_rows(share, self.spec.seed, self.pilot).reset_index(drop=True)
+
+    def defer(self, function: Summand, columns: Sequence[str]) -> Callable[[], Sums]:
+        """As `Table.defer`. The blocks also hold each row's weight and cluster, if it has them."""
+        design = [column for column in (c.WEIGHT, c.CLUSTER) if column in self.columns]
+        return self.table.defer(function, [*columns, *design])
+
+
+def row_weights(block: pd.DataFrame) -> Array:
+    """(n, 1): how much each row counts. The weights of a sample average one."""
+    return block[[c.WEIGHT]].to_numpy() if c.WEIGHT in block else np.ones((len(block), 1))
+
+
+def units(block: pd.DataFrame) -> Array:
+    """A number for each independent unit: the row's cluster, or else the row itself."""
+    return block[c.CLUSTER if c.CLUSTER in block else c.ROW].to_numpy()

@@ -1,0 +1,75 @@
+"""Choosing and fitting the best way to tell the groups of one sample apart."""
+
+from functools import partial
+
+import pandas as pd
+
+from fairness_core.data import columns as c
+from fairness_core.data.sample import Sample
+from fairness_core.errors import InputError
+from fairness_core.membership.assisted import fit_assisted
+from fairness_core.membership.given import check_doubt, check_place
+from fairness_core.membership.linear import LinearWeights, fit_linear
+from fairness_core.membership.model import Membership
+from fairness_core.membership.traits import find_traits, worth
+from fairness_core.membership.weights import ReportedWeights, UsualWeights, indicators
+from fairness_core.reasons import Reason
+
+MIN_REPORTED, MIN_REPORTED_SHARE, AMPLE_REPORTED = 100, 0.01, 2000
+"""Names alone are used with fewer reported groups than the first, or than both of the others.
+A judgement: the correction's noise would then outweigh the bias that it removes."""
+MIN_REPORTERS = 10
+"""Of one group, for a verdict on it. With fewer, its correction and its error are both guesses."""
+MIN_SINGLE_WORTH = 0.01
+"""A name worth less than this share of both, as when it is nearly all blank, has ten times their
+error, and so can contradict nothing."""
+SINGLE_NAMES = {c.SURNAME_KEY: c.SURNAME_LIKELIHOOD, c.FIRST_NAME_KEY: c.FIRST_NAME_LIKELIHOOD}
+
+
+def fit_membership(sample: Sample) -> Membership:
+    """Reported groups if every row has one, else names, corrected by the reported if they can."""
+    has_reports = c.REPORTED_GROUP in sample.columns
+    reported = sample.table.counts(c.REPORTED_GROUP) if has_reports else pd.Series(dtype=int)
+    names, usual, singles = _from_names(sample)
+    make = partial(
+        Membership, rows=sample.rows, min_cell=sample.spec.policy.min_cell, names=names, usual=usual
+    )
+    if reported.sum() == sample.rows:
+        return make(known=ReportedWeights(groups=list(reported.index)).summed(sample)())
+    if names is None:
+        raise InputError("Some records have neither a reported group nor group probabilities.")
+
+    pilot, groups, checks, doubts = sample.pilot, names.names.groups, [], {}
+    reporters = reported.reindex(groups, fill_value=0)
+    enough = reporters.sum() >= min(MIN_REPORTED_SHARE * sample.rows, AMPLE_REPORTED)
+    if enough and indicators(groups, pilot).sum() >= MIN_REPORTED:
+        assisted = fit_assisted(sample, names.names)
+        checks.append(assisted.check_overlap(pilot))
+        if checks[0].passed:
+            checks.append(assisted.check_balance(pilot, names))
+            few = reporters.index[reporters < MIN_REPORTERS]
+            doubts = {g: Reason.of("few_reporters", least=MIN_REPORTERS, group=g) for g in few}
+            return make(known=assisted.summed(sample)(), checks=checks, doubts=doubts)
+    if names.names.prefix == c.GIVEN:
+        checks += filter(None, [check_doubt(pilot, names), place := check_place(pilot, names)])
+        if place and not place.passed:
+            doubts = dict.fromkeys(groups, Reason.of("place_in_probabilities"))
+    traits = find_traits(pilot, singles, names)
+    return make(singles=list(singles.values()), traits=traits, checks=checks, doubts=doubts)
+
+
+def _from_names(
+    sample: Sample,
+) -> tuple[LinearWeights | None, list[UsualWeights], dict[str, LinearWeights]]:
+    """The linear weights, the usual ones, and those from each name alone by the name's key."""
+    prefix = c.GIVEN if c.members(c.GIVEN, sample.columns) else c.NAME_LIKELIHOOD
+    if not (groups := c.members(prefix, sample.columns)):
+        return None, [], {}
+    sharpest = c.family(c.GIVEN if prefix == c.GIVEN else c.PROBABILITY, groups)
+    habits = ("weighting", "highest_probability") if sharpest[0] in sample.columns else ()
+    usual = [UsualWeights(name=n, groups=groups, columns=sharpest).summed(sample) for n in habits]
+    two_names = prefix != c.GIVEN and c.members(c.FIRST_NAME_LIKELIHOOD, sample.columns)
+    both, *alone = fit_linear(sample, [prefix, *(SINGLE_NAMES.values() if two_names else ())])
+    singles = zip(SINGLE_NAMES, alone, strict=False)
+    telling = {key: each for key, each in singles if worth(each, both) > MIN_SINGLE_WORTH}
+    return both, [summed() for summed in usual], telling

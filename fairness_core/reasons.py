@@ -1,0 +1,86 @@
+"""Why a figure or a verdict is missing: a code for programs, and its words, in one place."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+WORDS = {
+    # Who is in the group
+    "few_records": "Withheld: fewer than {least} records belong to {group}.",
+    "few_records_seemingly": "Withheld: fewer than {least} records seem to belong to {group}.",
+    "mostly_nameless": "Fewer than {share:.0%} of these records carry a person's name.",
+    "not_told_apart": "Names cannot tell {group} apart from the other groups in these records.",
+    "thin_evidence": "The evidence on {group} is worth fewer than {least} records with a known "
+    "group.",
+    "many_unseen": "About {share:.0%} of records are in groups that names cannot tell apart.",
+    "few_reporters": "Fewer than {least} records report {group}.",
+    "place_in_probabilities": "Place affects the outcome, so probabilities made with place give "
+    "wrong gaps. Audit from the names or, if these were made from names alone, take the place "
+    "column out of the settings.",
+    # Verdicts
+    "undefined": "It is undefined for these records, as when a rate is zero.",
+    "on_threshold": "The estimate lies right on the threshold.",
+    "name_effects": "What names may carry besides the group is enough to change the answer, so "
+    "more records alone may not settle it; reported groups would.",
+    "too_few_records": "There are too few records to tell a material disparity from none.",
+    "unsettled_pooled": "Even together, these periods do not settle it.",
+    # Measures
+    "no_overlap": "{share:.0%} of this group's records have no comparable records in the "
+    "reference group, so the features cannot be told apart from the group.",
+    "thin_categories": "There are too few records for so many factors and categories: two ways "
+    "of allowing for them do not give the same answer.",
+    "no_decision": "The outcome is not a yes-or-no decision; set outcome.threshold to make it one.",
+    "all_favoured": "Every record is on the favourable side of outcome.threshold; check that "
+    "setting.",
+    "bounds_only": "These are bounds that assume only a calibrated proxy; they have no point "
+    "estimate.",
+    "percentage_of_zero": "A percentage of zero is undefined.",
+    "rare_values": "Withheld: each of these has fewer than {least} records.",
+    "revealing": "Withheld: with the other figures, it would reveal a cell that is too small.",
+    # The truth, and its estimates
+    "no_truth_column": "The audit has no truth column; name one as columns.truth.",
+    "truth_not_arrived": "This period's truth has not arrived.",
+    "truth_partly_arrived": "The truth is known for only {percent}% of this period's records, "
+    "which may differ from the rest; if a blank means 0, write 0.",
+    "truth_constant": "This period's truth is the same in every record, so it is taken as not "
+    "arrived.",
+    "truth_reversed": "Positive decisions go with truth {found}, not {setting}; if they are meant "
+    "to, set outcome.predicts = {found}.",
+    "few_with_truth": "Withheld: fewer than {least} records of {group} have their truth.",
+    "truth_still_missing": "The truth that is still missing could change the answer.",
+    "no_history": "No earlier period's truth has arrived, so no true rate can be estimated.",
+    "no_quantifier": "Estimating true rates takes features, and more earlier records with each "
+    "truth.",
+    "few_labelled": "Earlier periods have too few records of {group} with each truth.",
+    "weak_features": "The features say too little about the truth to estimate its rate for "
+    "{group}.",
+    "other_shift": "The records of {group} changed in a way that a change in the true rate cannot "
+    "explain, so that rate cannot be estimated from earlier periods.",
+}
+
+
+class Reason(BaseModel):
+    """A code from a fixed list, with the figures and the group that its sentence names."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+    code: str
+    values: dict[str, int | float | str] = {}
+    also: "Reason | None" = None
+    """A second reason that holds as well."""
+
+    @classmethod
+    def of(cls, code: str, **values: float | str) -> "Reason":
+        return cls(code=code, values=values)
+
+    def worded(self, label: Callable[[str], str] = str) -> str:
+        """The sentence, in which `label` gives the group its name."""
+        values = {k: label(str(v)) if k == "group" else v for k, v in self.values.items()}
+        sentence = WORDS[self.code].format(**values)
+        return f"{sentence} {self.also.worded(label)}" if self.also else sentence
+
+
+def because(reason: Reason | None) -> dict[str, Any]:
+    """The two fields in which a row gives its reason."""
+    return {"reason": reason and reason.worded(), "why": reason}

@@ -1,0 +1,85 @@
+"""Each step of an audit as one function. `audit()` and the pipeline's assets both call these."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from fairness_core import expectations, proxy, tarnet
+from fairness_core.data.sample import Sample
+from fairness_core.data.table import Table
+from fairness_core.expectations import Validator, count_failures
+from fairness_core.measures.bounds import disparity_bounds
+from fairness_core.measures.estimates import estimate_disparities
+from fairness_core.measures.segments import audit_segments
+from fairness_core.membership.fitting import fit_membership
+from fairness_core.monitoring.assess import assess_equality
+from fairness_core.monitoring.shift import detect_shift
+from fairness_core.progress import Progress
+from fairness_core.proxy.calibration import calibrate
+from fairness_core.results import Check, SampleSummary
+from fairness_core.sources import RecordsSummary
+from fairness_core.spec import AuditSpec
+from fairness_core.tarnet.fitting import fit_tarnet
+
+__all__ = [  # noqa: RUF022 - in the order in which they run
+    "check_records",
+    "proxy_records",
+    "calibrate",
+    "fit_membership",
+    "fit_tarnet",
+    "draw_samples",
+    "disparity_bounds",
+    "estimate_disparities",
+    "audit_segments",
+    "detect_shift",
+    "assess_equality",
+]
+
+
+def check_records(
+    table: Table,
+    summary: RecordsSummary,
+    period: str,
+    spec: AuditSpec,
+    validate: Validator = count_failures,
+) -> list[Check]:
+    """Whether the period's records are what the settings say, and few rows were set aside."""
+    share, limit = round(summary.set_aside_share(period), 12), spec.policy.max_set_aside
+    message = f"{share:.1%} of rows were set aside, and policy.max_set_aside allows {limit:.1%}."
+    if reasons := summary.periods[period].reasons | summary.undated:
+        message += " " + "; ".join(f"{reason}: {rows:,}" for reason, rows in reasons.items()) + "."
+    few_set_aside = Check(
+        name="few_rows_set_aside",
+        passed=share <= limit,
+        blocking=True,
+        message=message,
+        figures={"value": share, "maximum": limit},
+    )
+    return [expectations.records_are_valid(table, spec, validate), few_set_aside]
+
+
+def proxy_records(
+    table: Table,
+    name_proxy: proxy.NameProxy,
+    geography: pd.DataFrame,
+    spec: AuditSpec,
+    out: Path,
+    progress: Progress,
+    validate: Validator = count_failures,
+) -> tuple[proxy.ProxySummary, Check]:
+    """Store each record's likelihoods and probabilities in `out`, and check them."""
+    summary = proxy.proxy_records(table, name_proxy, geography, spec, out, progress)
+    return summary, expectations.proxied_records_are_valid(Table.open(out), validate)
+
+
+def draw_samples(
+    sample: Sample,
+    model: tarnet.BayesianTarnet,
+    out: Path,
+    progress: Progress,
+    validate: Validator = count_failures,
+) -> tuple[SampleSummary, Check]:
+    """Store the MC-dropout sample tables in `out`, and check them."""
+    summary = tarnet.draw_samples(sample, model, out, progress)
+    draws = pd.read_parquet(out / tarnet.DRAWS_FILE)
+    return summary, expectations.samples_are_valid(Table.open(out), draws, sample.spec, validate)
