@@ -16,6 +16,12 @@ MAX_LEVELS = 5000
 MAX_SEGMENTS = 200
 """Values of a segment column. Each is an audit of its own and a row in the report."""
 
+MAX_OFFICERS = 100_000
+"""Dealers, brokers or loan officers. A national lender has some tens of thousands at most."""
+
+MAX_OUTCOMES = 20
+"""Each is up to four audits a period, and every further question widens all the ranges."""
+
 MAX_PERIODS = 1200
 """A century of months. More means that the column holds something other than dates."""
 

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -114,8 +114,9 @@ def keys_of(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, Fie
     """Every section and setting, by its dotted key."""
     for name, field in model.model_fields.items():
         yield prefix + name, field
-        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            yield from keys_of(field.annotation, f"{prefix}{name}.")
+        for kind in field.annotation, *get_args(field.annotation):
+            if isinstance(kind, type) and not get_args(kind) and issubclass(kind, BaseModel):
+                yield from keys_of(kind, f"{prefix}{name}.")
 
 
 def _explain(model: type[BaseModel], fault: ErrorDetails) -> str:
@@ -135,7 +136,7 @@ def _nearest(key: str, known: list[str]) -> str:
     section, _, name = key.rpartition(".")
     places = [option.rpartition(".")[::2] for option in known]
     for home, option in places:
-        if option == name:
+        if option == name and home != "outcomes":
             where = f"under [{home}]" if home else "at the top, above the first [section]"
             return f" It belongs {where}."
     siblings = [option for home, option in places if home == section]

@@ -5,21 +5,34 @@ from collections.abc import Iterable
 # Records. Numbers are float64 with NaN for missing; text is `str` with missing values.
 # A column is present only if the audit's settings name a source for it.
 ROW = "row"  # int64: the position in the period, from 0
-OUTCOME = "outcome"  # finite; 0 or 1 if the outcome is binary
+# With [[outcomes]] each has its own of the next four, under the name that `spec.stored` gives.
+OUTCOME = "outcome"  # 0 or 1 if it is binary; NaN in a row that is set aside, or out of scope
+PER = "per"  # the denominator of a ratio of sums: never negative, and finite where the outcome is
+AMOUNT = "amount"  # what one unit of the outcome costs this person; may be missing
+SCOPE = "scope"  # bool, with [[outcomes]] only: whether the row is in the outcome's `only`
+KNOWN = "known:"  # + attribute, if there are several: bool, whether anything tells the row's group
+WEIGHT = "weight"  # finite, and never negative
+CLUSTER = "cluster"  # int64: a hash of the id, or of the row's place in its file if it has none
+OFFICER = "officer"  # text
+ASKED_PROBABILITY = "asked_probability"  # above 0 and at most 1; missing for those not asked
 TRUTH = "truth"  # 0, 1, or NaN while it is unknown
-REPORTED_GROUP = "reported_group"  # after `group_names`; missing where none was reported
+REPORTED_GROUP = (
+    "reported_group"  # after `group_names` and ethnicity; missing where none was reported
+)
 SURNAME = "surname"
 FIRST_NAME = "first_name"
 FULL_NAME = "full_name"
+CO_SURNAME = "co_surname"
+CO_FIRST_NAME = "co_first_name"
+CO_FULL_NAME = "co_full_name"
 ZIP = "zip"  # five digits
 TRACT = "tract"  # eleven digits
-SEX = "sex"  # text
+SEX = "sex"  # text; if sex is an attribute, "female", "male" or missing
 AGE = "age"  # a number
 REGION = "region"  # text: `columns.region`, else the first two digits of the ZIP code or tract
-WEIGHT = "weight"  # zero or more: how much the row counts
-CLUSTER = "cluster"  # int64, equal for rows that are not independent; never the id itself
 FEATURE = "feature:"  # + the user's name for it; a number, or text if it is categorical
 SEGMENT = "segment:"  # + the user's name for it; text
+CHALLENGER = "challenger:"  # + the user's name for it; a number
 GIVEN = "given:"  # + group: the user's own probabilities, which sum to one in each row
 
 # Proxied records. A likelihood is P(name | group) times any positive number per row: it is

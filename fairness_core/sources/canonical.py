@@ -117,7 +117,7 @@ class Converter:
             return marks.read(outcome.column, column)
         if outcome.positive is None:
             return to_flags(column)
-        positive = sense(outcome.positive)
+        positive = sense(outcome.positives[0])
         (meaning,) = to_flags(pa.array([positive]))
         values = by_word(
             column,

@@ -7,12 +7,20 @@ from fairness_core.limits import MAX_GROUPS, MAX_LEVELS, MAX_SEGMENTS
 from fairness_core.sources.file_records import Kind
 from fairness_core.spec import AuditSpec
 
-_FOR_LATER_STEPS = {"name", "seed", "policy", "proxy", "model", "shift", "schedule", "notify"}
+_FOR_READING = {"period", "segments", "attributes", "columns", "only", "missing", "files"}
+_FOR_READING |= {"recode", "group_names", "reference_group"}
+_OF_AN_OUTCOME = {"name", "column", "kind", "positive", "features", "only", "amount", "per"}
 
 
 def reading_settings(spec: AuditSpec) -> dict[str, Any]:
     """The settings on which the reading of a file depends."""
-    return spec.model_dump(exclude={"records", *_FOR_LATER_STEPS})
+    return spec.model_dump(include=_FOR_READING) | {
+        "outcomes": {
+            spec.stored(stored.OUTCOME, outcome): outcome.model_dump(include=_OF_AN_OUTCOME)
+            for outcome in spec.all_outcomes
+        },
+        "challengers": spec.alternatives.challengers,
+    }
 
 
 def wanted_columns(spec: AuditSpec) -> dict[str, str]:

@@ -1,12 +1,16 @@
 """audit.toml as a frozen, validated object."""
 
 from fairness_core.spec.audit import AuditSpec, load_spec, parse_spec
-from fairness_core.spec.methods import Model, Proxy, Shift
+from fairness_core.spec.methods import Alternatives, Model, Proxy, Shift, Survey
 from fairness_core.spec.operation import Notify, Schedule
 from fairness_core.spec.outcome import Outcome, Policy
-from fairness_core.spec.records import Columns, Files
+from fairness_core.spec.questions import FEMALE, MALE, Question, age_groups
+from fairness_core.spec.records import Columns, Files, Source
 
 __all__ = [
+    "FEMALE",
+    "MALE",
+    "Alternatives",
     "AuditSpec",
     "Columns",
     "Files",
@@ -15,8 +19,12 @@ __all__ = [
     "Outcome",
     "Policy",
     "Proxy",
+    "Question",
     "Schedule",
     "Shift",
+    "Source",
+    "Survey",
+    "age_groups",
     "load_spec",
     "parse_spec",
 ]

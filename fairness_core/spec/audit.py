@@ -8,29 +8,19 @@ from pydantic import (
     Field,
     StringConstraints,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
     field_validator,
     model_validator,
 )
 
-from fairness_core.spec.methods import Model, Proxy, Shift, one_of
+from fairness_core.spec.conflicts import faults
+from fairness_core.spec.methods import Alternatives, Model, Proxy, Shift, Survey, one_of
 from fairness_core.spec.operation import Notify, Schedule
-from fairness_core.spec.outcome import Outcome, Policy
-from fairness_core.spec.records import Columns, Files
+from fairness_core.spec.outcome import Outcome, Policy, Values
+from fairness_core.spec.questions import FEMALE, MALE, Attributes, Question, age_groups
+from fairness_core.spec.records import Columns, Files, Source
 from fairness_core.spelling import fold
 from fairness_core.toml_settings import Choice, Section, Text, Texts, Word, read_toml, validate
-
-# Why a column with one of these roles cannot also be a feature or a segment.
-_NOT_A_FACTOR = {
-    "id": "it identifies a record, so it explains nothing",
-    **dict.fromkeys(
-        ("surname", "first_name", "full_name"),
-        "names reveal the group, so allowing for them would hide any disparity",
-    ),
-    "reported_group": "groups cannot be compared among people of one group",
-    "probabilities": "it reveals the group, so allowing for it would hide any disparity",
-    "truth": "it was not known when the decision was made",
-    "outcome": "it would explain itself, and hide any disparity",
-}
 
 
 class AuditSpec(Section):
@@ -38,7 +28,7 @@ class AuditSpec(Section):
 
     name: Annotated[Text, StringConstraints(max_length=200)]
     """What reports and the UI call the audit."""
-    records: Text
+    records: Annotated[str, StringConstraints(strip_whitespace=True)] = ""
     """A file, folder or glob, relative to the settings file."""
     period: Annotated[Literal["month", "quarter", "year"], Choice] = "month"
     """The span of time that one report covers, if there is a date column."""
@@ -46,13 +36,25 @@ class AuditSpec(Section):
     """The same records, settings and seed give the same figures."""
     segments: Texts = ()
     """Columns by whose values the findings are repeated."""
+    attributes: Attributes = ("race",)
+    """What people are compared by: "race", "sex", "age" or "race_sex"."""
+    source: Source | None = None
+    """A database query, in place of `records`."""
     columns: Columns
     """The [columns] section says which column of the records holds what."""
-    outcome: Outcome
+    outcomes: tuple[Outcome, ...] = ()
+    """Several decisions, each under [[outcomes]], in place of [outcome]."""
+    outcome: Outcome = Field(None, validate_default=True)
     """The [outcome] section names the decision under audit."""
+    only: dict[Text, Values] = {}
+    """Column to values: the rows in scope. The others are counted, and are not set aside."""
+    missing: dict[Text, Values] = {}
+    """Column to the codes that mean "no value" in it."""
+    recode: dict[Text, dict[str, Word]] = {}
+    """Column to what each of its codes stands for."""
     group_names: dict[str, Word] = {}
     """The file's words for the groups. A word mapped to "" counts as not reported."""
-    # After `columns` and `group_names`, which its validator reads.
+    # After `attributes`, `columns` and `group_names`, which its validator reads.
     reference_group: Text = Field("white", validate_default=True)
     """The group that the others are compared with."""
     policy: Policy = Policy()
@@ -65,10 +67,33 @@ class AuditSpec(Section):
     """The Bayesian Tarnet and its sample tables."""
     shift: Shift = Shift()
     """How true rates are estimated before the truth arrives."""
+    alternatives: Alternatives = Alternatives()
+    """The search for a less discriminatory way to decide."""
+    survey: Survey = Survey()
+    """Whom to ask for their group."""
     schedule: Schedule = Schedule()
     """When the audit runs by itself."""
     notify: Notify = Notify()
     """Who is told of changed verdicts and failed runs."""
+
+    @field_validator("outcomes", mode="before")
+    @classmethod
+    def _in_any_brackets(cls, given: Any) -> Any:
+        return [given] if isinstance(given, dict) else given
+
+    @field_validator("outcome", mode="wrap")
+    @classmethod
+    def _or_first_of_several(
+        cls, given: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
+        several = info.data.get("outcomes")
+        if several is None:  # They have a fault of their own, which is the one to report.
+            return given
+        if given is None and not several:
+            raise ValueError("outcome is missing. [outcome] names the decision under audit.")
+        if given is not None and several and validate(given) != several[0]:
+            raise ValueError("[[outcomes]] takes the place of [outcome]. Keep one or the other.")
+        return several[0] if several else validate(given)
 
     @field_validator("reference_group")
     @classmethod
@@ -76,31 +101,92 @@ class AuditSpec(Section):
         renamed = info.data.get("group_names", {})
         if word not in renamed.values():
             word = next((new for old, new in renamed.items() if fold(old) == fold(word)), word)
+        attributes = info.data.get("attributes", ("race",))
+        if not {"race", "race_sex"} & set(attributes):
+            return word.lower()
+        if attributes == ("race_sex",) and word.endswith(f"_{MALE}"):
+            return word
         groups = info.data["columns"].groups if "columns" in info.data else ()
         return one_of("reference_group", word, groups) if groups else word
 
     @model_validator(mode="after")
-    def _keep_roles_apart(self) -> Self:
-        named: dict[str, Any] = self.columns.model_dump() | {"outcome": self.outcome.column}
-        roles: dict[str, str] = {}
-        for role in _NOT_A_FACTOR:
-            key = "outcome.column" if role == "outcome" else f"columns.{role}"
-            for name in named[role].values() if role == "probabilities" else [named[role]]:
-                if name is None:
-                    continue
-                if fold(name) in roles and roles[fold(name)] != "columns.id":
-                    raise ValueError(f'"{name}" cannot be both {roles[fold(name)]} and {key}.')
-                roles[fold(name)] = key
-                for use, names in (
-                    ("columns.features", named["features"]),
-                    ("segments", self.segments),
-                ):
-                    if fold(name) in map(fold, names):
-                        raise ValueError(
-                            f'"{name}" is {key} and cannot be in {use}: {_NOT_A_FACTOR[role]}. '
-                            f"Take it out of {use}."
-                        )
+    def _fit_together(self) -> Self:
+        if fault := next(faults(self), None):
+            raise ValueError(fault)
         return self
+
+    @property
+    def all_outcomes(self) -> tuple[Outcome, ...]:
+        return self.outcomes or (self.outcome,)
+
+    @property
+    def all_features(self) -> tuple[str, ...]:
+        """The features of any outcome, each of which is stored once."""
+        return tuple(dict.fromkeys(f for each in self.all_outcomes for f in self.features_of(each)))
+
+    def features_of(self, outcome: Outcome) -> tuple[str, ...]:
+        return self.columns.features if outcome.features is None else outcome.features
+
+    def stored(self, column: str, outcome: Outcome | None = None) -> str:
+        """The stored name of an outcome's `OUTCOME`, `PER`, `AMOUNT` or `SCOPE` column."""
+        return f"{column}:{(outcome or self.outcome).label}" if self.outcomes else column
+
+    @property
+    def by_race(self) -> bool:
+        return "race" in self.attributes or "race_sex" in self.attributes
+
+    @property
+    def by_sex(self) -> bool:
+        return "sex" in self.attributes or "race_sex" in self.attributes
+
+    @property
+    def questions(self) -> list[Question]:
+        return [Question(each.label, by) for each in self.all_outcomes for by in self.attributes]
+
+    @property
+    def question(self) -> Question:
+        """The first question, which after `asking` is the only one."""
+        return self.questions[0]
+
+    @property
+    def attribute(self) -> str:
+        return self.attributes[0]
+
+    @property
+    def question_count(self) -> int:
+        """How many questions the verdicts are corrected for. `asking` leaves it as it is."""
+        return max(self.policy.questions, len(self.questions))
+
+    def asking(self, question: Question) -> Self:
+        """The settings of one question: its outcome, attribute, features and reference group.
+
+        An attribute cannot explain its own gap, so its column is no feature or segment here.
+        """
+        (outcome,) = (each for each in self.all_outcomes if each.label == question.outcome)
+        own = {"sex": self.columns.sex, "race_sex": self.columns.sex, "age": self.columns.age}
+        itself = fold(own.get(question.attribute) or "")
+        features = tuple(name for name in self.features_of(outcome) if fold(name) != itself)
+        codes = tuple(n for n in self.columns.categorical if fold(n) in map(fold, features))
+        if outcome.features is not None:
+            outcome = outcome.model_copy(update={"features": features})
+        update = {
+            "attributes": (question.attribute,),
+            "outcome": outcome,
+            "outcomes": (outcome,) if self.outcomes else (),
+            "columns": self.columns.model_copy(update={"features": features, "categorical": codes}),
+            "segments": tuple(name for name in self.segments if fold(name) != itself),
+            "reference_group": self._reference(question.attribute),
+            "policy": self.policy.model_copy(update={"questions": self.question_count}),
+        }
+        return self.model_copy(update=update)
+
+    def _reference(self, attribute: str) -> str:
+        stated = self.reference_group
+        if attribute in ("race", "race_sex"):
+            suffix = f"_{MALE}" if attribute == "race_sex" else ""
+            return stated.removesuffix(suffix) + suffix
+        other, usual = (FEMALE, MALE) if attribute == "sex" else age_groups(self.policy.age_cut)
+        return other if stated == other else usual
 
 
 def parse_spec(settings: Mapping[str, Any], source: str = "settings") -> AuditSpec:

@@ -1,4 +1,4 @@
-"""The settings of the proxy, the network and the quantifier."""
+"""The settings of the proxy, the network, the quantifier and the remedies."""
 
 from typing import Annotated, Literal
 
@@ -9,7 +9,7 @@ from pydantic import (
 
 from fairness_core.group_words import PROXY_GROUPS, match_group
 from fairness_core.spelling import listing
-from fairness_core.toml_settings import Choice, Section
+from fairness_core.toml_settings import Choice, Section, Texts
 
 
 class Proxy(Section):
@@ -67,6 +67,22 @@ class Shift(Section):
     """Expectation maximisation, or the paper's scaled probability average."""
     history: int = Field(6, ge=1, le=60)
     """How many earlier periods, at most, the quantifier learns from."""
+
+
+class Alternatives(Section):
+    """The search for a less discriminatory way to decide."""
+
+    tolerance: float = Field(0.01, ge=0, le=1)
+    """How much performance an alternative may give up and still be recommended."""
+    challengers: Texts = ()
+    """Columns that hold the scores of your own candidate models."""
+
+
+class Survey(Section):
+    """Whom to ask for their group."""
+
+    size: int = Field(500, ge=1)
+    """How many people are drawn."""
 
 
 def one_of(key: str, word: str, groups: tuple[str, ...]) -> str:

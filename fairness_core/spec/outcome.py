@@ -3,11 +3,26 @@
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
+    StringConstraints,
+    field_validator,
     model_validator,
 )
 
-from fairness_core.toml_settings import Choice, Section, Text
+from fairness_core.toml_settings import Choice, Section, Text, Texts, Word
+
+
+def _as_list(given: Any) -> Any:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+def _is_value(given: Any) -> bool:
+    return isinstance(given, str | int | float) and bool(str(given).strip())
+
+
+Values = Annotated[tuple[Word, ...], BeforeValidator(_as_list)]
+"""One value of a column, or several."""
 
 
 class Outcome(Section):
@@ -17,14 +32,28 @@ class Outcome(Section):
     """The column that holds the price, score or decision."""
     kind: Annotated[Literal["continuous", "binary"], Choice] = "continuous"
     """An amount or score, or a yes-or-no decision."""
-    positive: Text | None = None
-    """The word that counts as 1 in a binary outcome, where it is not 1, yes or true."""
+    positive: Text | tuple[Text, ...] | None = None
+    """The value or values that count as 1 in a binary outcome, if not 1, yes or true."""
     favourable: Annotated[Literal["low", "high"], Choice]
     """Which end of the outcome a person would want: "low" for a price, "high" for approval."""
     threshold: float | None = None
     """At or above it, a continuous outcome is a positive decision."""
     predicts: Literal[0, 1] = 1
     """The truth that a positive decision predicts: 0 for an approval against "defaulted"."""
+    name: Annotated[Text, StringConstraints(max_length=60)] | None = None
+    """What reports call it. The default is the name of its column."""
+    unit: Annotated[Text, StringConstraints(max_length=40)] | None = None
+    """What it is measured in, such as "$" or "percentage points"."""
+    limit: float | None = Field(None, ge=0)
+    """The smallest gap that matters, in the outcome's units, in place of policy.material_gap."""
+    features: Texts | None = None
+    """Its legitimate factors. The default is columns.features."""
+    only: dict[Text, Values] = {}
+    """Column to values: the rows on which this decision was made."""
+    amount: Text | None = None
+    """The column that holds what one unit of the outcome costs this person."""
+    per: Text | None = None
+    """The column to divide by, if the outcome is a ratio of sums such as a loss ratio."""
 
     @model_validator(mode="before")
     @classmethod
@@ -34,13 +63,35 @@ class Outcome(Section):
         given = {key.replace("favorable", "favourable"): value for key, value in given.items()}
         return given if given.get("positive") is None else {"kind": "binary", **given}
 
+    @field_validator("positive", mode="before")
+    @classmethod
+    def _one_is_text(cls, given: Any) -> Any:
+        values = list(_as_list(given))
+        if given is not None and not (values and all(map(_is_value, values))):
+            raise ValueError('outcome.positive must be a value or a list, such as "A" or [1, 2].')
+        return values[0] if len(values) == 1 else values
+
     @model_validator(mode="after")
     def _fit_kind(self) -> Self:
         if self.kind == "binary" and self.threshold is not None:
             raise ValueError("outcome.threshold is for a continuous outcome; this one is binary.")
         if self.kind == "continuous" and self.positive is not None:
             raise ValueError('outcome.positive is for kind = "binary"; a number takes a threshold.')
+        if self.per and self.has_decision:
+            raise ValueError("outcome.per is for a sum of amounts, without positive or threshold.")
+        if self.kind == "binary" and (self.limit or 0) >= 1:
+            raise ValueError(
+                "outcome.limit of a binary outcome is a difference in rates: 0.02 for two points."
+            )
         return self
+
+    @property
+    def label(self) -> str:
+        return self.name or self.column
+
+    @property
+    def positives(self) -> tuple[str, ...]:
+        return (self.positive,) if isinstance(self.positive, str) else self.positive or ()
 
     @property
     def has_decision(self) -> bool:
@@ -62,3 +113,7 @@ class Policy(Section):
     """The share of a period's rows that may be set aside before its audit is blocked."""
     min_cell: int = Field(11, ge=1)
     """Figures that rest on fewer people than this are withheld."""
+    age_cut: int = Field(62, ge=1, le=120)
+    """People of this age and over are compared with those under it. 62 is Regulation B's."""
+    questions: int = Field(1, ge=1)
+    """How many questions the verdicts are corrected for, if more than this audit asks."""

@@ -3,12 +3,12 @@
 from typing import Annotated, Literal, Self
 
 from pydantic import (
+    field_validator,
     model_validator,
 )
 
 from fairness_core.group_words import PROXY_GROUPS
-from fairness_core.limits import MAX_FEATURES, MAX_GROUPS
-from fairness_core.spelling import fold, listing
+from fairness_core.limits import MAX_GROUPS
 from fairness_core.toml_settings import Choice, Section, Text, Texts
 
 
@@ -40,30 +40,44 @@ class Columns(Section):
     probabilities: dict[Text, Text] = {}
     """Group to column: calibrated probabilities from another proxy, in place of ours."""
     sex: Text | None = None
-    """First names carry sex; naming the column takes that out of the estimates."""
+    """Sex: an attribute to audit, and something that first names carry besides race."""
     age: Text | None = None
-    """First names carry age, too."""
+    """Age in years, for the same two uses."""
     region: Text | None = None
     """Surnames carry region. The default is the first two digits of the ZIP code or tract."""
+    reported_ethnicity: Text | None = None
+    """Beside `reported_group`, where that holds race alone. Hispanic of any race is hispanic."""
+    asked_probability: Text | None = None
+    """The chance with which `disparity survey` drew the person. Empty if they were not asked."""
+    co_surname: Text | None = None
+    """A second applicant's family name."""
+    co_first_name: Text | None = None
+    """A second applicant's given name."""
+    co_full_name: Text | None = None
+    """A second applicant's whole name, in place of the two above."""
+    weight: Text | None = None
+    """How much a row counts, such as its earned exposure."""
+    cluster: Text | None = None
+    """Identifies a person or household, whose rows are not independent. Stored only as a hash."""
+    officer: Text | None = None
+    """Who made the decision: a dealer, broker or loan officer."""
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
         if self.full_name and (self.surname or self.first_name):
             raise ValueError("columns.full_name takes the place of surname and first_name.")
-        if not (self.has_names or self.reported_group or self.probabilities):
+        if self.co_full_name and (self.co_surname or self.co_first_name):
             raise ValueError(
-                "[columns] needs surname, full_name, reported_group or probabilities, "
-                "or nothing tells the groups apart."
+                "columns.co_full_name takes the place of co_surname and co_first_name."
             )
-        if self.first_name and not self.surname:
-            raise ValueError("columns.first_name needs columns.surname beside it.")
+        for key in "co_surname", "co_first_name", "co_full_name":
+            if getattr(self, key) and not self.has_names:
+                raise ValueError(f"columns.{key} needs the first applicant's name beside it.")
+        for key in "reported_ethnicity", "asked_probability":
+            if getattr(self, key) and not self.reported_group:
+                raise ValueError(f"columns.{key} needs columns.reported_group beside it.")
         if self.probabilities and not 2 <= len(self.probabilities) <= MAX_GROUPS:
             raise ValueError(f"columns.probabilities needs from 2 to {MAX_GROUPS} groups.")
-        if len(self.features) > MAX_FEATURES:
-            raise ValueError(f"columns.features may list at most {MAX_FEATURES} columns.")
-        features = set(map(fold, self.features))
-        if stray := [name for name in self.categorical if fold(name) not in features]:
-            raise ValueError(f"columns.categorical has {listing(stray)}: list it in features too.")
         return self
 
     @property
@@ -85,3 +99,22 @@ class Files(Section):
     """The decimal mark: whether 1,234 is about a thousand (a point) or about one (a comma)."""
     sheet: str | None = None
     """The sheet of a workbook that holds the records."""
+
+
+class Source(Section):
+    """A database query, in place of files."""
+
+    url_variable: Text
+    """The environment variable that holds the database's SQLAlchemy URL."""
+    query: Text
+    """The SQL that selects the records."""
+
+    @field_validator("url_variable")
+    @classmethod
+    def _is_a_name(cls, name: str) -> str:
+        if not name.isidentifier():
+            raise ValueError(
+                "source.url_variable is the name of an environment variable, such as "
+                '"WAREHOUSE_URL". The URL itself may hold a password, so keep it out of this file.'
+            )
+        return name

@@ -20,6 +20,7 @@ reported_group = "race"
 column = "premium"
 favourable = "low"
 """
+SECOND = '[[outcomes]]\ncolumn = "fee"\nfavourable = "low"'
 
 
 @pytest.fixture
@@ -37,9 +38,9 @@ def load(tmp_path):
     ("old", "new", "says"),
     [
         ("surname", "surnme", '"columns.surnme" is not a setting. Did you mean "surname"?'),
-        ("[outcome]", "[outcomes]", 'Did you mean "outcome"?'),
+        ("[outcome]", "[outcom]", 'Did you mean "outcome"?'),
         ("", "seed = 1", "It belongs at the top"),
-        ("", 'features = ["a"]', "It belongs under [columns]"),
+        ("", 'zip = "a"', "It belongs under [columns]"),
         ("", "xyzzy = 1", 'The settings there are "column", "kind"'),
         ('favourable = "low"', "", "outcome.favourable is missing. Which end"),
         ('"low"', '"cheap"', 'outcome.favourable must be "low" or "high"'),
@@ -66,6 +67,23 @@ def load(tmp_path):
         ("", "[proxy]\nshares = {white = 0.5, other = 0.5}", 'proxy.shares has "other"'),
         ("", '[schedule]\ntimezone = "Eastern"', "America/Chicago"),
         ("", '[schedule]\ntimezone = "../x"', "America/Chicago"),
+        ("[outcome]", '[[outcomes]]\nfavourable = "low"\n[[outcomes]]', "outcomes.column is miss"),
+        ("[outcome]", f"{SECOND}\nname = 'Premium'\n[[outcomes]]", "Two outcomes are called"),
+        ("", SECOND, "takes the place of [outcome]"),
+        ("", '[only]\nRace = ["white"]', "choosing rows by the attribute under audit"),
+        ("", "only = {state = []}", "matches no row"),
+        ("", 'features = ["race"]', 'Take it out of the features of "premium"'),
+        ("", "positive = []", "must be a value or a list"),
+        ("", "positive = 1\nlimit = 2", "0.02 for two points"),
+        ("", 'per = "premium"', "both outcome.column and outcome.per"),
+        ("[columns]", '[columns]\ncluster = "c"\nfeatures = ["c"]', "identifies a person"),
+        ("[columns]", 'attributes = ["age"]\n[columns]', "[columns] needs age"),
+        ("[columns]", 'attributes = ["race_sex"]\n[columns]', "needs sex, first_name"),
+        ("[columns]", 'attributes = ["faith"]\n[columns]', 'attributes must be "race", "sex"'),
+        ('records = "*.csv"', "", "records is missing"),
+        ("", '[source]\nurl_variable = "A"\nquery = "q"', "takes the place of records"),
+        ("", '[source]\nurl_variable = "db://me:secret@h"\nquery = "q"', "may hold a password"),
+        ("", '[alternatives]\nchallengers = ["last"]', "out of alternatives.challengers"),
         ("", '[schedule]\ncron = "daily"', "five fields"),
         ("", '[notify]\nwebhook = "ftp://127.0.0.1/secret"', "starts with https://"),
     ],
@@ -107,6 +125,39 @@ def test_plain_meanings_are_taken(load):
     assert (shares["white"], shares["api"], shares["black"]) == (0.75, 0.25, 0)
 
 
+def test_one_positive_is_text_and_several_are_a_list(load):
+    assert load("", "positive = [3]").model_dump(mode="json")["outcome"]["positive"] == "3"
+    assert load("", 'positive = [1, "A", true]').outcome.positives == ("1", "A", "true")
+
+
+def test_each_question_has_its_own_outcome_features_and_reference():
+    denial = {"name": "denial", "column": "action", "positive": [3], "favourable": "low"}
+    price = {"column": "spread", "favourable": "low", "features": ["ltv", "age"]}
+    columns = {"full_name": "who", "sex": "sex", "age": "age", "features": ["score", "sex", "age"]}
+    spec = parse_spec(
+        {"name": "a", "records": "a", "columns": columns, "outcomes": [denial, price]}
+        | {"attributes": ["Race", "gender", "age", "race by sex"], "policy": {"age_cut": 40}}
+    )
+    asked = {(q.outcome, q.attribute): spec.asking(q) for q in spec.questions}
+    assert [(a.reference_group, a.columns.features) for a in asked.values()][:4] == [
+        ("white", ("score", "sex", "age")),
+        ("male", ("score", "age")),
+        ("under_40", ("score", "sex")),
+        ("white_male", ("score", "age")),
+    ]
+    assert asked["spread", "age"].columns.features == ("ltv",)
+    assert asked["spread", "age"].stored("outcome") == "outcome:spread"
+    assert spec.all_features == ("score", "sex", "age", "ltv")
+    for one in asked.values():
+        assert (len(one.questions), one.question_count) == (1, 8)
+        assert one.asking(one.question) == one == AuditSpec(**one.model_dump())
+
+
+def test_an_audit_of_one_question_is_that_question(load):
+    spec = load()
+    assert spec.asking(spec.question) == spec and spec.stored("outcome") == "outcome"
+
+
 def test_settings_survive_a_round_trip(load):
     spec = load("", '[proxy]\nshares = {white = 70, black = 29}\n[group_names]\nW = "white"')
     assert AuditSpec.model_validate_json(spec.model_dump_json()) == spec
@@ -117,6 +168,7 @@ def test_every_setting_is_described_in_the_schema_and_the_docs():
     top, *rest = page.split("\n## `[")
     sections = {"": top} | dict(section.split("]`", 1) for section in rest)
     for key, field in keys_of(AuditSpec):
+        key = key.replace("outcomes", "outcome")
         section, _, name = key.rpartition(".")
         assert field.description, key
         assert key in sections or f"| `{name}` |" in sections[section], key

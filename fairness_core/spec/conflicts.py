@@ -1,0 +1,117 @@
+"""Settings that are each valid, but cannot stand together."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from fairness_core.limits import MAX_FEATURES, MAX_OUTCOMES
+from fairness_core.spec.outcome import Outcome
+from fairness_core.spec.questions import FEMALE, MALE, age_groups
+from fairness_core.spelling import fold, listing
+
+if TYPE_CHECKING:
+    from fairness_core.spec.audit import AuditSpec
+
+_NAMES = ("surname", "first_name", "full_name", "co_surname", "co_first_name", "co_full_name")
+_REPORTED = ("reported_group", "reported_ethnicity")
+# Why a column with one of these roles cannot also be a feature or a segment.
+_NOT_A_FACTOR = {
+    "id": "it identifies a record, so it explains nothing",
+    "cluster": "it identifies a person, so it explains nothing",
+    **dict.fromkeys(
+        _NAMES, "names reveal the group, so allowing for them would hide any disparity"
+    ),
+    **dict.fromkeys(_REPORTED, "groups cannot be compared among people of one group"),
+    "probabilities": "it reveals the group, so allowing for it would hide any disparity",
+    "asked_probability": "it was worked out from the names and the outcome",
+    "truth": "it was not known when the decision was made",
+    "outcome": "it would explain itself, and hide any disparity",
+}
+_MAY_BE_ANY_COLUMN = ("columns.id", "columns.cluster")
+
+
+def faults(spec: "AuditSpec") -> Iterator[str]:
+    """A message for each conflict, the most basic first."""
+    if spec.records and spec.source:
+        yield "[source] takes the place of records. Keep one or the other."
+    if not (spec.records or spec.source):
+        yield "records is missing. A file, folder or glob, relative to the settings file."
+    yield from _of_attributes(spec)
+    yield from _of_outcomes(spec)
+    for outcome in spec.all_outcomes:
+        yield from _of_roles(spec, outcome)
+        yield from _of_filters(spec, outcome)
+
+
+def _of_attributes(spec: "AuditSpec") -> Iterator[str]:
+    columns = spec.columns
+    if spec.by_race and not (columns.has_names or columns.reported_group or columns.probabilities):
+        yield (
+            "[columns] needs surname, full_name, reported_group or probabilities, "
+            "or nothing tells the groups apart."
+        )
+    if columns.first_name and not (columns.surname or spec.by_sex):
+        yield "columns.first_name needs columns.surname beside it."
+    if spec.by_sex and not (columns.sex or columns.first_name or columns.full_name):
+        yield "To audit by sex, [columns] needs sex, first_name or full_name."
+    if "age" in spec.attributes and not columns.age:
+        yield "To audit by age, [columns] needs age."
+    groups = [FEMALE, MALE] * spec.by_sex
+    groups += age_groups(spec.policy.age_cut) * ("age" in spec.attributes)
+    if not spec.by_race and spec.reference_group not in ("white", *groups):
+        yield f'reference_group has "{spec.reference_group}", but the groups are {listing(groups)}.'
+
+
+def _of_outcomes(spec: "AuditSpec") -> Iterator[str]:
+    if len(spec.outcomes) > MAX_OUTCOMES:
+        yield f"An audit may have at most {MAX_OUTCOMES} [[outcomes]]."
+    names = Counter(fold(outcome.label) for outcome in spec.outcomes)
+    for outcome in spec.outcomes:
+        if names[fold(outcome.label)] > 1:
+            yield f'Two outcomes are called "{outcome.label}". Give each a name of its own.'
+    if len(spec.all_features) > MAX_FEATURES:
+        yield f"columns.features may list at most {MAX_FEATURES} columns."
+    features = set(map(fold, [*spec.columns.features, *spec.all_features]))
+    if stray := [name for name in spec.columns.categorical if fold(name) not in features]:
+        yield f"columns.categorical has {listing(stray)}: list it in features too."
+
+
+def _of_roles(spec: "AuditSpec", outcome: Outcome) -> Iterator[str]:
+    """One column in two roles, or in a role that rules it out as a factor."""
+    listed = (
+        "columns.features" if outcome.features is None else f'the features of "{outcome.label}"'
+    )
+    factors = {listed: spec.features_of(outcome), "segments": spec.segments}
+    taken: dict[str, str] = {}
+    for role, why in _NOT_A_FACTOR.items():
+        key = "outcome.column" if role == "outcome" else f"columns.{role}"
+        challengers = () if role == "outcome" else spec.alternatives.challengers
+        for name in [outcome.column] if role == "outcome" else _named(spec, role):
+            if taken.get(fold(name), "columns.id") not in _MAY_BE_ANY_COLUMN:
+                yield f'"{name}" cannot be both {taken[fold(name)]} and {key}.'
+            taken[fold(name)] = key
+            for use, names in (factors | {"alternatives.challengers": challengers}).items():
+                if fold(name) in map(fold, names):
+                    yield f'"{name}" is {key} and cannot be in {use}: {why}. Take it out of {use}.'
+    for key, size in ("columns.weight", spec.columns.weight), ("outcome.per", outcome.per):
+        if size and fold(size) in taken:
+            yield f'"{size}" cannot be both {taken[fold(size)]} and {key}.'
+
+
+def _of_filters(spec: "AuditSpec", outcome: Outcome) -> Iterator[str]:
+    roles = [*_NAMES, *_REPORTED, "probabilities"] * spec.by_race
+    roles += ["sex", "first_name", "full_name"] * spec.by_sex + ["age"] * ("age" in spec.attributes)
+    protected = {fold(name): role for role in roles for name in _named(spec, role)}
+    for name, values in [*spec.only.items(), *outcome.only.items()]:
+        if fold(name) in protected:
+            yield (
+                f'"{name}" is columns.{protected[fold(name)]} and cannot be in [only]: choosing '
+                "rows by the attribute under audit would leave out those to be compared."
+            )
+        if not values:
+            yield f'[only] lists no values for "{name}", so it matches no row.'
+
+
+def _named(spec: "AuditSpec", role: str) -> list[str]:
+    value = getattr(spec.columns, role)
+    return list(value.values()) if isinstance(value, dict) else [value] if value else []
