@@ -10,6 +10,13 @@ TEXT = (".csv", ".tsv", ".tab", ".psv", ".txt")
 COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 PARQUET = (".parquet", ".pq")
 WORKBOOK = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+DELTA_LOG = "_delta_log"
+_TABLE_MARKS = {
+    f"{DELTA_LOG}/*.json": "Delta Lake",
+    "metadata/*.metadata.json": "Apache Iceberg",
+    ".hoodie/hoodie.properties": "Apache Hudi",
+}
+"""Tables whose folders keep deleted rows, each known by a file that only it has."""
 
 
 def find_files(spec: AuditSpec, base: Path) -> list[Path]:
@@ -18,7 +25,10 @@ def find_files(spec: AuditSpec, base: Path) -> list[Path]:
 
 
 def expand(pattern: str, base: Path) -> list[Path]:
-    """The files that a path, a folder or a glob stands for."""
+    """The files that a path, a folder or a glob stands for.
+
+    A Delta table is listed as the newest commit in its log, which changes just when its rows do.
+    """
     pattern = str(Path(pattern).expanduser()) if pattern.startswith("~/") else pattern
     if (base / pattern).is_file():
         return [base / pattern]
@@ -32,19 +42,29 @@ def expand(pattern: str, base: Path) -> list[Path]:
             f"No file of records matches {base / pattern}. Give the path of a CSV, TSV, Parquet "
             "or Excel file, of a folder of them, or a glob such as records/*.csv."
         )
+    for folder in sorted({up for f in files if f.suffix in PARQUET for up in f.resolve().parents}):
+        for kind in (kind for mark, kind in _TABLE_MARKS.items() if any(folder.glob(mark))):
+            mend = "Give that whole folder" if kind == "Delta Lake" else "Export the table"
+            raise InputError(
+                f"{folder} is a table of {kind}, whose Parquet files also hold rows that were "
+                f"deleted. {mend} as the records, or query it under [source]."
+            )
     return sorted(files)
 
 
 def _records_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path] if path.is_file() and not _is_litter(path.name) else []
-    return [
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in (*TEXT, *COMPRESSED, *PARQUET, *WORKBOOK)
-        and not any(_is_litter(part) for part in file.relative_to(path).parts)
-        and file.is_file()
-    ]
+    if commits := [file for file in path.glob(f"{DELTA_LOG}/*.json") if file.stem.isdigit()]:
+        return [max(commits)]
+    entries = filter(_may_hold_records, path.iterdir())
+    return [file for entry in entries for file in _records_in(entry)]
+
+
+def _may_hold_records(entry: Path) -> bool:
+    if entry.is_dir():  # A link to a folder is not followed, since it may lead back here.
+        return not (entry.is_symlink() or _is_litter(entry.name))
+    return entry.suffix.lower() in (*TEXT, *COMPRESSED, *PARQUET, *WORKBOOK)
 
 
 def _is_litter(name: str) -> bool:

@@ -1,26 +1,21 @@
-"""Workbooks, Parquet files and data frames as sources, and the choice of a file's reader."""
+"""The choice of a file's reader, and the sources whose columns come already typed."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from fairness_core.data.table import Array
 from fairness_core.errors import InputError
 from fairness_core.sources.formats.delimited import open_text
-from fairness_core.sources.formats.header import HEAD_ROWS, find_header
-from fairness_core.sources.formats.source import READ_ROWS, Batch, Source, filled_rows, readable
-from fairness_core.sources.listing import PARQUET, WORKBOOK
-from fairness_core.sources.values.cells import is_true, spell
-from fairness_core.spelling import fold, listing
+from fairness_core.sources.formats.source import READ_ROWS, Batch, Source, in_batches, readable
+from fairness_core.sources.listing import DELTA_LOG, PARQUET, WORKBOOK
+from fairness_core.sources.values.cells import from_values, ordinary
 
 
 def open_file(
@@ -39,56 +34,38 @@ def open_file(
     with readable(name):
         if path.stat().st_size == 0:
             raise InputError(f"{name} is empty. Export it again, or remove it.")
+        if path.parent.name == DELTA_LOG:
+            return _open_delta(path, name)
         if path.suffix.lower() in PARQUET:
             return _open_parquet(path, name)
         if path.suffix.lower() in WORKBOOK:
-            return _open_workbook(path, name, wanted, sheet, keep_blank)
+            from fairness_core.sources.formats.workbook import open_workbook
+
+            return open_workbook(path, name, wanted, sheet, keep_blank)
         return open_text(path, name, wanted, keep_blank)
 
 
 def open_frame(frame: pd.DataFrame) -> Source:
     """A data frame, whose lines are its positions from 1."""
 
-    def batches(positions: Sequence[int]) -> Iterator[Batch]:
-        columns = {index: _from_series(frame.iloc[:, index]) for index in positions}
-        return _slices(columns, np.arange(len(frame)) + 1, positions)
+    def column(index: int) -> pa.Array:
+        series = frame.iloc[:, index]
+        try:
+            return ordinary(pa.chunked_array(pa.array(series, from_pandas=True)).combine_chunks())
+        except (pa.ArrowException, OverflowError):
+            return from_values(series.astype(object).where(series.notna(), None))
 
-    return Source("the data frame", [str(name) for name in frame.columns], batches)
-
-
-def _from_series(series: pd.Series) -> pa.Array:
-    try:
-        return _ordinary(pa.chunked_array(pa.array(series, from_pandas=True)).combine_chunks())
-    except (pa.ArrowException, OverflowError):
-        return _typed(series.astype(object).where(series.notna(), "").tolist())
+    header, lines = [str(name) for name in frame.columns], np.arange(len(frame)) + 1
+    return Source("the data frame", header, partial(in_batches, column, lines))
 
 
-def _ordinary(cells: pa.Array) -> pa.Array:
-    """A column as numbers, times or plain text, which are the types that the parsers know."""
-    kind, types = cells.type, pa.types
-    if types.is_dictionary(kind):
-        return _ordinary(cells.dictionary_decode())
-    if types.is_float16(kind):
-        return cells.cast(pa.float32())
-    if types.is_null(kind) or types.is_large_string(kind) or types.is_string_view(kind):
-        return cells.cast(pa.string())
-    if types.is_primitive(kind) or types.is_decimal(kind) or types.is_string(kind):
-        return cells
-    # Bytes, lists and pandas' periods, by way of what Python would print.
-    return _spelled(cells.to_pandas().astype(object).where(is_true(cells.is_valid()), None))
-
-
-def _spelled(values: Iterable[Any]) -> pa.Array:
-    return pa.array([None if value is None else spell(value) for value in values], pa.string())
-
-
-def _slices(
-    columns: dict[int, pa.Array], lines: Array, positions: Sequence[int]
+def _numbered(
+    parts: Iterable[pa.RecordBatch], names: dict[int, str], total: int
 ) -> Iterator[Batch]:
-    for start in range(0, len(lines), READ_ROWS):
-        stop = min(start + READ_ROWS, len(lines))
-        cells = {index: columns[index][start:stop] for index in positions}
-        yield Batch(cells, lines[start:stop], stop / len(lines))
+    line = 0
+    for part in filter(len, parts):
+        lines, line = np.arange(len(part)) + line + 1, line + len(part)
+        yield Batch({i: ordinary(part[name]) for i, name in names.items()}, lines, line / total)
 
 
 def _open_parquet(path: Path, name: str) -> Source:
@@ -96,88 +73,61 @@ def _open_parquet(path: Path, name: str) -> Source:
     # A partitioned folder keeps a column in its paths, such as state=TX/part-0.parquet.
     pairs = (part.split("=", 1) for part in path.parent.parts if "=" in part)
     partitions = {
-        key: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        key: pa.scalar(None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value), "string")
         for key, value in pairs
         if key not in stored
     }
-    header = [column for column in stored if not column.startswith("__index_level_")]
-    header += partitions
+    header = [*(name for name in stored if not name.startswith("__index_level_")), *partitions]
+
+    def with_partitions(part: pa.RecordBatch) -> pa.RecordBatch:
+        for key, value in partitions.items():
+            part = part.append_column(key, pa.repeat(value, len(part)))
+        return part
 
     def batches(positions: Sequence[int]) -> Iterator[Batch]:
+        names = {index: header[index] for index in positions}
         with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-            columns = [header[index] for index in positions if header[index] in stored]
-            line = 0
-            for batch in file.iter_batches(READ_ROWS, columns=columns, use_threads=False):
-                for key, value in partitions.items():
-                    batch = batch.append_column(
-                        key, pa.repeat(pa.scalar(value, pa.string()), len(batch))
-                    )
-                cells = {index: _ordinary(batch[header[index]]) for index in positions}
-                lines, line = np.arange(len(batch)) + line + 1, line + len(batch)
-                yield Batch(cells, lines, line / file.metadata.num_rows)
+            columns = [column for column in names.values() if column in stored]
+            parts = file.iter_batches(READ_ROWS, columns=columns, use_threads=False)
+            yield from _numbered(map(with_partitions, parts), names, file.metadata.num_rows)
 
     return Source(name, header, batches)
 
 
-def _open_workbook(
-    path: Path, name: str, wanted: Collection[str], sheet: str | None, keep_blank: bool
-) -> Source:
+def _open_delta(commit: Path, name: str) -> Source:
+    """A Delta table as of one commit of its log, and so without the rows deleted by then."""
+    with _delta_faults(name):
+        from deltalake import DeltaTable, QueryBuilder
+
+        table = DeltaTable(commit.parents[1], version=int(commit.stem))
+        header = [field.name for field in table.schema().fields]
+        # Only a scan in one partition gives the rows in the same order every time.
+        settings = {"target_partitions": "1", "batch_size": str(READ_ROWS)}
+        engine = QueryBuilder({f"datafusion.execution.{k}": v for k, v in settings.items()})
+        run = engine.register("records", table).execute
+        total = pa.table(run("select count(*) from records"))[0][0].as_py()
+
+    def batches(positions: Sequence[int]) -> Iterator[Batch]:
+        names = {index: header[index] for index in positions}
+        quoted = ", ".join('"' + column.replace('"', '""') + '"' for column in names.values())
+        with _delta_faults(name):
+            parts = map(pa.record_batch, run(f"select {quoted} from records"))
+            yield from _numbered(parts, names, total)
+
+    return Source(name, header, batches)
+
+
+@contextmanager
+def _delta_faults(name: str) -> Iterator[None]:
     try:
-        with CalamineWorkbook.from_path(path) as book:
-            rows = _choose_sheet(book, name, wanted, sheet).to_python(skip_empty_area=False)
-    except CalamineError:
+        yield
+    except ImportError:
         raise InputError(
-            f"{name} cannot be opened as a workbook: it is damaged, has a password, or is of "
-            "another format. Save it again as xlsx or CSV."
+            f"{name} is a Delta Lake table, which needs the package deltalake to tell its rows "
+            "from those deleted. Run: pip install 'disparity-audit[delta]'"
         ) from None
-    head = _as_words(rows[:HEAD_ROWS]) or [[]]
-    index, _ = find_header(head, wanted)
-    body = rows[index + 1 :]
-    typed = [_typed([row[column] for row in body]) for column in range(len(head[index]))]
-    used = [
-        (cell, column)
-        for cell, column in zip(head[index], typed, strict=True)
-        if cell or column.null_count < len(column)
-    ]
-    header, columns = [cell for cell, _ in used], [column for _, column in used]
-    lines = np.arange(len(body)) + index + 2
-    if columns and not (keep_blank and len(header) <= len(wanted)):
-        filled = filled_rows(columns)
-        columns, lines = [column.filter(filled) for column in columns], lines[filled]
-    return Source(name, header, partial(_slices, dict(enumerate(columns)), lines))
-
-
-def _choose_sheet(
-    book: CalamineWorkbook, name: str, wanted: Collection[str], sheet: str | None
-) -> Any:
-    """The sheet asked for, else the one with the wanted columns, else the one with most cells."""
-    if sheet is not None:
-        for title in book.sheet_names:
-            if fold(title) == fold(sheet):
-                return book.get_sheet_by_name(title)
-        raise InputError(f'{name} has no sheet "{sheet}". It has {listing(book.sheet_names)}.')
-    shown = [meta.name for meta in book.sheets_metadata if meta.visible == SheetVisibleEnum.Visible]
-    sheets = [book.get_sheet_by_name(title) for title in shown]
-    matches = [find_header(_as_words(s.to_python(nrows=HEAD_ROWS)), wanted)[1][0] for s in sheets]
-    best = [s for s, count in zip(sheets, matches, strict=True) if count == max(matches)]
-    complete = [s.name for s in best if s.height > 1 and max(matches) >= max(len(wanted), 1)]
-    if len(complete) > 1:
+    except Exception:  # The library raises plain exceptions too, and their words may quote a row.
         raise InputError(
-            f"{name} has these columns on several sheets: {listing(complete)}. Choose one with "
-            "files.sheet (or --sheet), or save each as a file of its own."
-        )
-    return max(best, key=lambda s: s.height * s.width)
-
-
-def _as_words(rows: list[list[Any]]) -> list[list[str]]:
-    return [[spell(cell) for cell in row] for row in rows]
-
-
-def _typed(cells: list[Any]) -> pa.Array:
-    """A column of a sheet: of its cells' type if they have just one, else text."""
-    values = [None if cell == "" else cell for cell in cells]
-    kinds = set(map(type, values)) - {type(None)}
-    if len(kinds) == 1 or kinds == {int, float}:
-        with suppress(pa.ArrowException, OverflowError):
-            return pa.array(values)
-    return _spelled(values)
+            f"{name} is a Delta Lake table that cannot be read: a file of it is missing or "
+            "damaged, or it uses a feature that deltalake lacks. Export it as Parquet."
+        ) from None

@@ -4,6 +4,7 @@ import csv
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +30,15 @@ class Batch:
     """The lines with more cells than the header, so that some are in the wrong column."""
     too_short: Array = field(default_factory=lambda: np.empty(0))
 
+    def without_blanks(self) -> "Batch":
+        """The rows that have anything in them."""
+        if (filled := filled_rows(list(self.cells.values()))).all():
+            return self
+        cells = {index: column.filter(filled) for index, column in self.cells.items()}
+        lines = self.lines[filled]
+        uneven = (np.intersect1d(these, lines) for these in (self.too_long, self.too_short))
+        return Batch(cells, lines, self.done, *uneven)
+
 
 @dataclass(frozen=True)
 class Source:
@@ -53,6 +63,17 @@ class Source:
         wanted = range(len(self.header)) if positions is None else sorted(set(positions))
         with readable(self.name):
             yield from (batch for batch in self.reader(wanted) if len(batch.lines))
+
+
+def in_batches(
+    column: Callable[[int], pa.Array], lines: Array, positions: Sequence[int]
+) -> Iterator[Batch]:
+    """The rows of a table that is held in memory, given its `column` at each position."""
+    whole = cache(column)
+    for start in range(0, len(lines), READ_ROWS):
+        stop = min(start + READ_ROWS, len(lines))
+        cells = {index: whole(index)[start:stop] for index in positions}
+        yield Batch(cells, lines[start:stop], stop / len(lines))
 
 
 def filled_rows(columns: Sequence[pa.Array]) -> Array:

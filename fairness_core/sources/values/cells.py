@@ -1,13 +1,19 @@
 """Cells as text, yes or no, and places. Each distinct spelling is parsed once."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import date, datetime
+from decimal import Decimal
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
+from disparity_audit_data import FOLDER
 from fairness_core.data.table import Array
 
 UNREADABLE = np.inf
@@ -24,6 +30,8 @@ NO_VALUE = MISSING | {"none", "unknown", "unk", "not available", "not applicable
 
 _YES = ("1", "yes", "y", "true", "t")
 _NO = ("0", "no", "n", "false", "f")
+_TRAILING_ZEROS = r"(?:\.|(\.\d*[1-9]))0*$"
+_ONE_TYPE = [{int, float}, *({kind} for kind in (int, float, Decimal, str, bool, date, datetime))]
 _SPACE = " \t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff\x00\x1a"
 
 
@@ -45,16 +53,50 @@ def spell(cell: Any) -> str:
     """One typed cell as text that no choice of decimal mark can misread."""
     if isinstance(cell, bool):
         return str(cell).upper()
-    if isinstance(cell, float):
-        text = repr(float(cell)).removesuffix(".0")
+    if isinstance(cell, float | Decimal):
+        text = repr(float(cell)) if isinstance(cell, float) else f"{cell:f}"
+        text = re.sub(_TRAILING_ZEROS, r"\1", text)
         return text + "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
-    return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+    if isinstance(cell, bytes | memoryview):
+        return str(cell, errors="replace")
+    return "" if cell is None else str(cell)
+
+
+def from_values(cells: Iterable[Any]) -> pa.Array:
+    """Python's values as a column: of their type if they have just one, else text."""
+    values = [None if cell == "" else cell for cell in cells]
+    kinds = set(map(type, values)) - {type(None)}
+    # A column has one time zone, and a time that is moved into it may change its day.
+    zoned = datetime in kinds and any(getattr(value, "tzinfo", None) for value in values)
+    if kinds in _ONE_TYPE and not zoned:
+        with suppress(pa.ArrowException, OverflowError, TypeError):
+            return pa.array(values)
+    return pa.array([spell(value) or None for value in values], pa.string())
+
+
+def ordinary(cells: pa.Array) -> pa.Array:
+    """A column as numbers, times or plain text, which are the types that the parsers know."""
+    kind, types = cells.type, pa.types
+    if types.is_dictionary(kind):
+        return ordinary(cells.dictionary_decode())
+    if types.is_float16(kind):
+        return cells.cast(pa.float32())
+    if types.is_null(kind) or types.is_large_string(kind) or types.is_string_view(kind):
+        return cells.cast(pa.string())
+    if types.is_primitive(kind) or types.is_decimal(kind) or types.is_string(kind):
+        return cells
+    # Bytes, lists and pandas' periods, by way of what Python would print.
+    printed = pa.array(map(spell, cells.to_pandas()), pa.string())
+    return pc.if_else(cells.is_valid(), printed, None)
 
 
 def as_written(cells: pa.Array) -> pa.Array:
     """A column of any type as text. Whole numbers have no point and no exponent."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
+    if pa.types.is_decimal(cells.type):
+        text = pc.replace_substring_regex(cells.cast(pa.string()), r"^0E-\d+$", "0")
+        return pc.replace_substring_regex(text, _TRAILING_ZEROS, r"\1")
     if not pa.types.is_floating(cells.type):
         return cells.cast(pa.string())
     values = cells.to_numpy(zero_copy_only=False)
@@ -100,7 +142,8 @@ def to_flags(cells: pa.Array) -> Array:
     """1 for yes, 0 for no, NaN for missing, and otherwise UNREADABLE."""
 
     def parse(text: pa.Array) -> Array:
-        words = pc.replace_substring_regex(plain(text).fill_null(""), r"^([01])[.,]0+$", r"\1")
+        words = plain(text).fill_null("")
+        words = pc.replace_substring_regex(words, r"^([01])[.,]0+$|^(0)e-\d+$", r"\1\2")
         found = [among(words, _YES), among(words, _NO), among(words, NO_VALUE)]
         return np.select(found, [1.0, 0.0, np.nan], UNREADABLE)
 
@@ -120,14 +163,26 @@ def to_tracts(cells: pa.Array) -> pa.Array:
         digits = pc.replace_substring_regex(_digits(text), r"^\d+us|[-. ]", "")
         # Thirteen digits are no code, and ten or fourteen have lost a zero.
         lost = pc.replace_substring_regex(digits, r"^(\d{10}|\d{14})$", r"0\1")
-        return _code(lost, r"^(?P<code>\d{11})(?:\d|\d{4})?$", 11)
+        code = _code(lost, r"^(?P<code>\d{11})(?:\d|\d{4})?$", 11)
+        # Eleven digits may be a block group that lost its zero. No tract is also such a block
+        # group, and no state's code starts with 9, as Connecticut's does without its zero.
+        shifted = _code(pc.utf8_lpad(lost, 12, "0"), r"^(?P<code>0\d{10})\d$", 11)
+        is_group = pc.or_(pc.is_in(shifted, _census_tracts()), pc.starts_with(shifted, "09"))
+        return pc.if_else(is_true(is_group), shifted, code)
 
     return by_distinct(cells, parse)
 
 
+@cache
+def _census_tracts() -> pa.Array:
+    codes = csv.ConvertOptions(column_types={"tract": pa.string()}, include_columns=["tract"])
+    table = csv.read_csv(FOLDER / "census_2020_tract_adults.csv.gz", convert_options=codes)
+    return table["tract"].combine_chunks()
+
+
 def _digits(text: pa.Array) -> pa.Array:
     """A code without what a spreadsheet adds to a number: 2,134.00 is 2134."""
-    whole = pc.replace_substring_regex(plain(text), r"^(\d{3,5}|\d{7,}|\d+,\d{3})[.,]00?$", r"\1")
+    whole = pc.replace_substring_regex(plain(text), r"^(\d{3,5}|\d{7,}|\d+,\d{3})[.,]0+$", r"\1")
     return pc.replace_substring_regex(whole, r"^(\d\d?)[., ](\d{3})$|,", r"\1\2")
 
 
