@@ -2,9 +2,11 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
@@ -19,6 +21,8 @@ from fairness_core.sources.values.cells import raw_bytes
 
 MAX_WAITING_BYTES = 400_000_000
 """Unsorted records fill all periods' blocks at once, and past this wait on disk. A judgement."""
+_CELL_BYTES = 10  # A float takes 8, and a short word with its offset about 12.
+_WRITERS = min(pa.cpu_count(), 4)  # A judgement: each holds a block, and more wait for the disk.
 
 Sink = Callable[[str, int, pa.Table], None]
 """Takes a period, the number of a block, and the block."""
@@ -33,62 +37,74 @@ def write_part(out: Path, period: str, index: int, block: pa.Table) -> None:
 
 
 class Store:
-    """Gathers rows by period. Blocks and hashes depend only on a period's rows and their order."""
+    """Gathers rows by period. Blocks and hashes depend only on a period's rows and their order.
+
+    Blocks go to the sink on other threads, but those of one period go one at a time, in order.
+    """
 
     def __init__(self, sink: Sink, scratch: Path | None = None) -> None:
         self._sink, self._scratch = sink, TemporaryDirectory(dir=scratch, prefix=".waiting-")
         self._in_memory: dict[str, list[pa.Table]] = defaultdict(list)
         self._on_disk: dict[str, list[Path]] = defaultdict(list)
-        self._bytes, self._added, self._stored = Counter[str](), Counter[str](), Counter[str]()
-        self._hashes: dict[str, dict[str, hashlib._Hash]] = defaultdict(
-            lambda: defaultdict(hashlib.sha256)
-        )
+        self._added, self._bytes = Counter[str](), 0
+        self._hashes: dict[str, dict[str, hashlib._Hash]] = {}
+        self._threads = ThreadPoolExecutor(_WRITERS)
+        self._writing: Iterable[None] = []
 
     def add(self, period: str, rows: pa.Table) -> None:
-        self._in_memory[period].append(rows)
-        self._bytes[period] += rows.nbytes
-        self._added[period] += len(rows)
-        while self._added[period] - self._stored[period] >= BLOCK_ROWS:
-            self._emit(period)
-        if self._bytes.total() > MAX_WAITING_BYTES:
+        # A slice keeps its whole batch in memory, so rows count until all have moved to disk.
+        self._bytes += len(rows) * rows.num_columns * _CELL_BYTES
+        while len(rows):
+            room = BLOCK_ROWS - self._added[period] % BLOCK_ROWS
+            self._in_memory[period].append(rows[:room])
+            self._added[period] += min(room, len(rows))
+            if len(rows) >= room:
+                self._start_writing([period])
+            rows = rows[room:]
+        if self._bytes > MAX_WAITING_BYTES:
             self._move_to_disk()
 
     def finish(self) -> dict[str, dict[str, str]]:
         """Store what is left, and give the hash of each column of each period."""
-        for period in self._added - self._stored:
-            self._emit(period)
+        self._start_writing([period for period, rows in self._added.items() if rows % BLOCK_ROWS])
+        list(self._writing)
         return {
-            period: {column: digest.hexdigest() for column, digest in digests.items()}
-            for period, digests in self._hashes.items()
+            period: {column: digest.hexdigest() for column, digest in self._hashes[period].items()}
+            for period in self._added
         }
 
     def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
         self._scratch.cleanup()
 
-    def _emit(self, period: str) -> None:
-        paths = self._on_disk.pop(period, [])
-        rows = pa.concat_tables([*map(feather.read_table, paths), *self._in_memory[period]])
+    def _start_writing(self, periods: list[str]) -> None:
+        list(self._writing)  # Waits for the last blocks, and raises their errors.
+        blocks = [
+            (name, self._added[name], self._on_disk.pop(name, []), self._in_memory.pop(name, []))
+            for name in periods
+        ]
+        self._writing = self._threads.map(lambda block: self._write(*block), blocks)
+
+    def _write(self, period: str, stop: int, paths: list[Path], tables: list[pa.Table]) -> None:
+        block = pa.concat_tables([*map(feather.read_table, paths), *tables]).combine_chunks()
         for path in paths:
             path.unlink()
-        self._in_memory[period], self._bytes[period] = [rest := rows[BLOCK_ROWS:]], rest.nbytes
-        start, block = self._stored[period], rows[:BLOCK_ROWS].combine_chunks()
-        block = block.add_column(0, ROW, pa.array(np.arange(start, start + len(block))))
+        block = block.add_column(0, ROW, pa.array(np.arange(stop - len(block), stop)))
+        hashes = self._hashes.setdefault(period, defaultdict(hashlib.sha256))
         for name, column in zip(block.column_names, block.columns, strict=True):
-            self._hashes[period][name].update(_content(column.chunk(0)))
-        self._sink(period, start // BLOCK_ROWS, block)
-        self._stored[period] += len(block)
+            hashes[name].update(_content(column.chunk(0)))
+        self._sink(period, (stop - 1) // BLOCK_ROWS, block)
 
     def _move_to_disk(self) -> None:
-        for period in self._bytes:
+        for period, tables in self._in_memory.items():
             self._on_disk[period].append(path := Path(self._scratch.name, uuid4().hex))
-            rows = pa.concat_tables(self._in_memory.pop(period)).combine_chunks()
-            feather.write_feather(rows, path, compression="uncompressed")
-        self._bytes.clear()
+            feather.write_feather(pa.concat_tables(tables).combine_chunks(), path, "uncompressed")
+        self._in_memory, self._bytes = defaultdict(list), 0
 
 
-def _content(column: pa.Array) -> bytes:
+def _content(column: pa.Array) -> Any:
     """Bytes that are equal just when the values are. Stored text is null, never empty."""
     if column.type != pa.string():
-        return column.to_numpy().tobytes()
+        return column.to_numpy(zero_copy_only=False)
     text = column.fill_null("")
     return pc.binary_length(text).to_numpy().tobytes() + raw_bytes(text)

@@ -2,9 +2,10 @@
 
 import csv
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -61,8 +62,13 @@ class Source:
     def batches(self, positions: Sequence[int] | None = None) -> Iterator[Batch]:
         """The rows in batches, with at least the columns at `positions` (by default, all)."""
         wanted = range(len(self.header)) if positions is None else sorted(set(positions))
-        with readable(self.name):
-            yield from (batch for batch in self.reader(wanted) if len(batch.lines))
+        # Arrow parses the next batch on another core while the caller works on this one.
+        with readable(self.name), ThreadPoolExecutor(1) as thread:
+            read = partial(next, filter(lambda batch: len(batch.lines), self.reader(wanted)), None)
+            coming = thread.submit(read)
+            while batch := coming.result():
+                coming = thread.submit(read)
+                yield batch
 
 
 def in_batches(

@@ -152,8 +152,12 @@ def to_flags(cells: pa.Array) -> Array:
 
 def to_zips(cells: pa.Array) -> pa.Array:
     """Five digits, from codes that lost leading zeros, became floats or carry four more digits."""
+    text = as_written(cells)
+    lengths = pc.binary_length(text).fill_null(5).to_numpy()
+    if pc.all(pc.ascii_is_decimal(text)).as_py() and ((lengths >= 3) & (lengths <= 5)).all():
+        return _padded(text, 5)
     pattern = r"^(?P<code>\d{3,5}?)(?:(?:[- +]+\d{0,4})|\d{4})?$"
-    return by_distinct(cells, lambda text: _code(_digits(text), pattern, 5))
+    return by_distinct(text, lambda words: _code(_digits(words), pattern, 5))
 
 
 def to_tracts(cells: pa.Array) -> pa.Array:
@@ -187,5 +191,10 @@ def _digits(text: pa.Array) -> pa.Array:
 
 
 def _code(digits: pa.Array, pattern: str, width: int) -> pa.Array:
-    code = pc.utf8_lpad(pc.struct_field(pc.extract_regex(digits, pattern), "code"), width, "0")
+    return _padded(pc.struct_field(pc.extract_regex(digits, pattern), "code"), width)
+
+
+def _padded(digits: pa.Array, width: int) -> pa.Array:
+    """Codes with their leading zeros. All zeros and all nines stand for no place."""
+    code = pc.ascii_lpad(digits, width, "0")
     return pc.if_else(among(code, ["0" * width, "9" * width]), None, code)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import date, timedelta
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Literal
 
 import pyarrow as pa
@@ -27,13 +27,17 @@ _NOISE = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)
 
 def to_periods(cells: pa.Array, span: Span, order: Order) -> pa.Array:
     """Each date's period, or null. A time and its zone are ignored: the day is as written."""
-    parse = partial(_period, span=span, order=order)
-    return by_distinct(_coarse(cells), lambda text: by_word(_days(text), parse, pa.string()))
+
+    def parse(text: pa.Array) -> pa.Array:
+        return by_word(_days(text), lambda day: _period(day, span, order), pa.string())
+
+    return by_distinct(_coarse(cells), parse)
 
 
 def is_ambiguous(cells: pa.Array, span: Span) -> bool:
     """Whether any period depends on which comes first, the day or the month."""
-    return any(_period(day, span, "mdy") != _period(day, span, "dmy") for day in _distinct(cells))
+    days = (day for day in _distinct(cells) if not day[:4].isdigit())
+    return any(_period(day, span, "mdy") != _period(day, span, "dmy") for day in days)
 
 
 def shown_order(batches: Iterable[pa.Array], where: str) -> Order | None:
