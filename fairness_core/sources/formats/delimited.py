@@ -81,8 +81,11 @@ class _Parser:
         """The quick way, if each row is one line and as wide as the header."""
         # The added empty line is a row of its own only if no quote is still open.
         data, names = (chunk + "\n").encode(), list(map(str, range(len(self.header))))
-        lengths = np.diff(np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")), prepend=0)
-        if lengths.max() > MAX_CELL or self._is_spaced(chunk):
+        codes = np.frombuffer(data, np.uint8)
+        lengths = np.diff(np.flatnonzero(codes == ord("\n")), prepend=0)
+        # Arrow takes a quote after a space for text. The first test is the quicker by far.
+        spaced = (codes[1:][codes[:-1] == ord(" ")] == ord('"')).any() and self._spaced in chunk
+        if spaced or lengths.max() > MAX_CELL:
             return None
         try:
             table = arrow_csv.read_csv(
@@ -108,7 +111,7 @@ class _Parser:
     def uneven(self, chunk: str, rest: Iterable[str], line: int, done: float) -> tuple[Batch, int]:
         """The way for any chunk. A quoted cell may run on into the `rest` of the file."""
         last, width, rows = line + chunk.count("\n"), len(self.header), {}
-        spaced = self._is_spaced(chunk)
+        spaced = self._spaced in chunk
         parse = partial(csv.reader, delimiter=self.separator, skipinitialspace=spaced)
         ahead, behind = tee(chain(io.StringIO(chunk), rest))
         reader, first = parse(ahead), line
@@ -141,6 +144,6 @@ class _Parser:
         )
         return batch if self.keep_blank or not rows else batch.without_blanks(), line
 
-    def _is_spaced(self, chunk: str) -> bool:
-        """Whether a space comes before an opening quote, which Arrow would take for text."""
-        return '"' in chunk and f'{self.separator} "' in chunk
+    @property
+    def _spaced(self) -> str:
+        return f'{self.separator} "'

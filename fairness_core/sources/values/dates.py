@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date, timedelta
 from functools import lru_cache
 from typing import Literal
@@ -36,8 +37,7 @@ def to_periods(cells: pa.Array, span: Span, order: Order) -> pa.Array:
 
 def is_ambiguous(cells: pa.Array, span: Span) -> bool:
     """Whether any period depends on which comes first, the day or the month."""
-    days = (day for day in _distinct(cells) if not day[:4].isdigit())
-    return any(_period(day, span, "mdy") != _period(day, span, "dmy") for day in days)
+    return any(_period(day, span, "mdy") != _period(day, span, "dmy") for day in _distinct(cells))
 
 
 def shown_order(batches: Iterable[pa.Array], where: str) -> Order | None:
@@ -63,7 +63,14 @@ def order_needed(cause: str) -> InputError:
 
 
 def _coarse(cells: pa.Array) -> pa.Array:
-    return cells.cast(pa.date32(), safe=False) if pa.types.is_timestamp(cells.type) else cells
+    """Typed or ISO dates as the first of their month, which leaves few spellings to parse."""
+    if cells.type == pa.string():
+        with suppress(pa.ArrowInvalid):
+            cells[:100].cast(pa.date32())  # Failing on every cell of a column is slow.
+            cells = cells.cast(pa.date32())
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        return pc.floor_temporal(cells.cast(pa.date32(), safe=False), unit="month")
+    return cells
 
 
 def _days(text: pa.Array) -> pa.Array:
