@@ -10,6 +10,8 @@ TEXT = (".csv", ".tsv", ".tab", ".psv", ".txt")
 COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 PARQUET = (".parquet", ".pq")
 WORKBOOK = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+QUERY = "source.query"
+"""What a query is called wherever a file would be named."""
 DELTA_LOG = "_delta_log"
 _TABLE_MARKS = {
     f"{DELTA_LOG}/*.json": "Delta Lake",

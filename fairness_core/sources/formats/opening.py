@@ -1,6 +1,6 @@
 """The choice of a file's reader, and the sources whose columns come already typed."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,14 @@ import pyarrow.parquet as pq
 
 from fairness_core.errors import InputError
 from fairness_core.sources.formats.delimited import open_text
-from fairness_core.sources.formats.source import READ_ROWS, Batch, Source, in_batches, readable
+from fairness_core.sources.formats.source import (
+    READ_ROWS,
+    Batch,
+    Source,
+    in_batches,
+    numbered,
+    readable,
+)
 from fairness_core.sources.listing import DELTA_LOG, PARQUET, WORKBOOK
 from fairness_core.sources.values.cells import from_values, ordinary
 
@@ -59,15 +66,6 @@ def open_frame(frame: pd.DataFrame) -> Source:
     return Source("the data frame", header, partial(in_batches, column, lines))
 
 
-def _numbered(
-    parts: Iterable[pa.RecordBatch], names: dict[int, str], total: int
-) -> Iterator[Batch]:
-    line = 0
-    for part in filter(len, parts):
-        lines, line = np.arange(len(part)) + line + 1, line + len(part)
-        yield Batch({i: ordinary(part[name]) for i, name in names.items()}, lines, line / total)
-
-
 def _open_parquet(path: Path, name: str) -> Source:
     stored = pq.read_schema(path).names
     # A partitioned folder keeps a column in its paths, such as state=TX/part-0.parquet.
@@ -89,7 +87,7 @@ def _open_parquet(path: Path, name: str) -> Source:
         with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
             columns = [column for column in names.values() if column in stored]
             parts = file.iter_batches(READ_ROWS, columns=columns, use_threads=False)
-            yield from _numbered(map(with_partitions, parts), names, file.metadata.num_rows)
+            yield from numbered(map(with_partitions, parts), names, file.metadata.num_rows)
 
     return Source(name, header, batches)
 
@@ -112,7 +110,7 @@ def _open_delta(commit: Path, name: str) -> Source:
         quoted = ", ".join('"' + column.replace('"', '""') + '"' for column in names.values())
         with _delta_faults(name):
             parts = map(pa.record_batch, run(f"select {quoted} from records"))
-            yield from _numbered(parts, names, total)
+            yield from numbered(parts, names, total)
 
     return Source(name, header, batches)
 
