@@ -43,8 +43,6 @@ class Estimate(Explained):
     range_high: float | None = None
     error: float | None = None
     """The standard error."""
-    linear: float | None = None
-    """Where a figure from names was corrected, the figure before that. The range holds it."""
 
 
 class Finding(Explained):
@@ -56,9 +54,6 @@ class Finding(Explained):
     verdict: Verdict
     threshold: float | None = None
     """Where a material disparity begins, in the measure's units."""
-    assessed: bool = True
-    """False for a small group that cannot be found or shown. Its verdict is `inconclusive`
-    whatever the outcomes, so the headline speaks for the other groups."""
     low: float | None = None
     """With `high`, the range after that correction: the one that decided the verdict."""
     high: float | None = None
@@ -68,6 +63,8 @@ class Finding(Explained):
     """Roughly how many more records would settle an `inconclusive`."""
     reported_needed: int | None = None
     """Roughly how many records with a reported group would settle it."""
+    people_to_ask: int | None = None
+    """Roughly how many people a planned survey must ask for their group to settle it."""
 
 
 class Check(Result):
@@ -216,6 +213,4 @@ class Disparities(Results):
     groups: list[str]
     membership: Literal["reported", "assisted", "proxied"]
     """Whether groups were known for all records, for enough to correct the proxy, or not."""
-    names_leak: bool = False
-    """The headline rests on names, and they carry more than the group: read the range."""
     drivers: Drivers = Drivers()

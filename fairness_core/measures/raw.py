@@ -39,11 +39,16 @@ def gap(means: GroupMeans, group: str, reference: str, variable: str = OUTCOME) 
     return means[variable, group] - means[variable, reference]
 
 
-def gap_standard(means: GroupMeans, spec: AuditSpec) -> Standard:
+def material_size(reference_mean: float, spec: AuditSpec) -> float:
     """The user's line for a material gap, in the outcome's units."""
-    size = spec.policy.material_gap
-    if spec.outcome.kind == "continuous":
-        size *= abs(means[OUTCOME, spec.reference_group].value)
+    if spec.outcome.limit is not None:
+        return spec.outcome.limit
+    relative = spec.outcome.kind == "continuous"
+    return spec.policy.material_gap * (abs(reference_mean) if relative else 1)
+
+
+def gap_standard(means: GroupMeans, spec: AuditSpec) -> Standard:
+    size = material_size(means[OUTCOME, spec.reference_group].value, spec)
     return Standard(size, "above") if spec.outcome.favourable == "low" else Standard(-size, "below")
 
 

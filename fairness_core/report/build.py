@@ -45,7 +45,6 @@ def build_report(
         settings=Settings.model_validate(spec, from_attributes=True),
         groups=disparities.groups,
         membership=disparities.membership,
-        names_leak=disparities.names_leak,
         records=RecordNotes(
             set_aside=counts.reasons,
             undated=records.undated,

@@ -106,8 +106,6 @@ class Report(Result):
     """Every group, the reference included."""
     membership: Literal["reported", "assisted", "proxied"]
     """Whether groups were known for all records, for enough to correct the proxy, or not."""
-    names_leak: bool = False
-    """The headline rests on names, and they carry more than the group: read the range."""
     records: RecordNotes = RecordNotes()
     drivers: Drivers = Drivers()
     segments: list[Segment] = []

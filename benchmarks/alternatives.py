@@ -1,0 +1,153 @@
+"""Does the search find an alternative that exists, keep quiet otherwise, and keep its word?
+
+Every figure is judged by the hidden true groups, on a large fresh draw of the same book.
+
+    python -m benchmarks.alternatives planted|none|speed [--runs N] [--rows N]
+"""
+
+import argparse
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from benchmarks.studies import print_table
+from fairness_core.data import columns as c
+from fairness_core.data.sample import Sample
+from fairness_core.data.table import Array
+from fairness_core.membership.fitting import fit_membership
+from fairness_core.remedies.alternatives import find_alternatives, judge
+from fairness_core.remedies.performance import Dealer
+from fairness_core.remedies.problem import pose
+from fairness_core.remedies.rows import Rows
+from fairness_core.remedies.search import search
+from fairness_core.synthetic.stand_in import BOOKS, BOOKS_WITHOUT_AN_ALTERNATIVE, GROUP, LoanBook
+
+
+@dataclass(frozen=True)
+class Population:
+    """A draw so large that its figures stand for the truth."""
+
+    book: LoanBook
+    size: int = 200_000
+
+    @cached_property
+    def loans(self) -> pd.DataFrame:
+        return self.book.draw(self.size, np.random.default_rng(10**6))
+
+    @cached_property
+    def dealer(self) -> Dealer:
+        loans, groups = self.loans, [GROUP, "white"]
+        rows = Rows(
+            loans[self.book.features].add_prefix(c.FEATURE),
+            outcome=loans[self.book.spec.outcome.column].to_numpy(float),
+            target=loans["defaulted"].to_numpy(float),
+            weight=np.ones(len(loans)),
+            cluster=np.arange(len(loans)),
+            groups=groups,
+            group_weights=(loans[["group"]].to_numpy() == groups).astype(float),
+        )
+        return Dealer(rows, "auc", seed=0)
+
+    def effect(self, scores: Array) -> tuple[float, float]:
+        """The true change in the group's gap, and the true loss."""
+        outcome, performance = self.dealer.deal(scores)
+        rows = self.dealer.rows
+        change = rows.contrast(GROUP, "white") @ (outcome - rows.outcome)
+        return float(change), 1 - performance.value / self.dealer.today().value
+
+    @cached_property
+    def carried(self) -> float:
+        """The change in the gap when the lender's own score goes without the stand-in."""
+        return self.effect(self.book.score(self.loans, stand_in=0))[0]
+
+
+def one_search(population: Population, rows: int, seed: int) -> dict[str, Any]:
+    """A search from names alone. Coverage is of the first alternative that it reports."""
+    book = population.book
+    sample = Sample.of(book.stored(book.draw(rows, np.random.default_rng(seed))), book.spec)
+    problem = pose(sample, fit_membership(sample))
+    found = search(problem, seed)
+    result = judge(problem, found, book.spec, "all")
+    shown = {each.name: each for each in result.alternatives}
+    first = shown[result.recommended or result.alternatives[0].name]
+    tried = [each for each in found.tried if each.name == first.name]
+    change, loss = population.effect(found.scores(tried, population.dealer.rows.frame)[0])
+    interval = first.disparity_change[GROUP]
+    return {
+        "name": first.name,
+        "recommended": result.recommended is not None,
+        "removed": change / population.carried if population.carried else np.nan,
+        "loss": loss,
+        "gap_covered": interval.low <= change <= interval.high,
+        "loss_covered": first.loss.low <= loss <= first.loss.high,
+    }
+
+
+def study(book: LoanBook, rows: int, runs: int) -> pd.DataFrame:
+    population = Population(book)
+    return pd.DataFrame(one_search(population, rows, seed) for seed in range(runs))
+
+
+def _coverage(found: pd.DataFrame) -> list[str]:
+    return [f"{found[each].sum()} of {len(found)}" for each in ("gap_covered", "loss_covered")]
+
+
+def planted(rows: int, runs: int) -> Iterator[list[str]]:
+    for name, book in BOOKS.items():
+        found = study(book, rows, runs)
+        chosen = found[found["recommended"]]
+        met = (chosen["removed"] >= 0.8) & (chosen["loss"] < 0.01)
+        yield [
+            name,
+            f"{len(chosen)} of {runs}",
+            f"{met.sum()} of {runs}",
+            f"{chosen['removed'].median():.0%} (least {chosen['removed'].min():.0%})",
+            f"{chosen['loss'].median():.2%} (most {chosen['loss'].max():.2%})",
+            *_coverage(found),
+        ]
+
+
+def none(rows: int, runs: int) -> Iterator[list[str]]:
+    for name, book in BOOKS_WITHOUT_AN_ALTERNATIVE.items():
+        found = study(book, rows, runs)
+        yield [name, f"{found['recommended'].sum()} of {runs}", *_coverage(found)]
+
+
+def speed(rows: int) -> Iterator[list[str]]:
+    """In processor time, against scikit-learn's default boosted classifier on the same rows."""
+    book = LoanBook(spare_features=16)
+    loans = book.draw(rows, np.random.default_rng(0))
+    sample = Sample.of(book.stored(loans), book.spec)
+    membership, start = fit_membership(sample), time.process_time()
+    HistGradientBoostingClassifier(random_state=0).fit(loans[book.features], loans["defaulted"])
+    one_fit, start = time.process_time() - start, time.process_time()
+    tried = len(find_alternatives(sample, membership, "all").searched)
+    whole = time.process_time() - start
+    yield [f"{rows:,}", str(tried), f"{one_fit:.2f} s", f"{whole:.1f} s", f"{whole / one_fit:.1f}×"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=["planted", "none", "speed"])
+    parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--rows", type=int)
+    given = parser.parse_args()
+    covered = ["Gap's change covered", "Loss covered"]
+    if given.study == "planted":
+        header = ["Book", "Recommended", "80% removed at under 1% loss", "Removed", "Loss"]
+        print_table(header + covered, planted(given.rows or 30_000, given.runs))
+    elif given.study == "none":
+        print_table(["Book", "Recommended", *covered], none(given.rows or 10_000, given.runs))
+    else:
+        header = ["Rows", "Candidates", "One boosted fit", "The search", "Ratio"]
+        print_table(header, speed(given.rows or 100_000))
+
+
+if __name__ == "__main__":
+    main()

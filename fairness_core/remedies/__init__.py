@@ -1,0 +1,1 @@
+"""What to do after a finding: search for a less discriminatory alternative, or ask some people."""

@@ -1,0 +1,175 @@
+"""From an audit's sample to what a search needs: its rows, its target and its goal."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from fairness_core.data import columns as c
+from fairness_core.data.sample import Sample, row_weights, units
+from fairness_core.data.table import Array
+from fairness_core.errors import InputError
+from fairness_core.inference.verdicts import critical_value
+from fairness_core.measures.raw import material_size
+from fairness_core.membership.model import Membership
+from fairness_core.monitoring.truth import find_arrival
+from fairness_core.remedies.choice import Goal
+from fairness_core.remedies.performance import Dealer, Metric
+from fairness_core.remedies.results import Target
+from fairness_core.remedies.rows import Rows, split_rows
+from fairness_core.spec import AuditSpec
+from fairness_core.spelling import fold, listing
+
+MIN_ROWS = 500
+"""A judgement: with fewer, the 175 held out could not show even half of a large gap to be gone."""
+MIN_PER_CLASS = 20
+"""Of each value of a yes-or-no target, in each split: the usual floor for fitting or for an AUC."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    train: Rows
+    choose: Rows
+    held_out: Rows
+    stored: pd.DataFrame
+    """The held-out rows with all their stored columns."""
+    features: list[str]
+    challengers: list[str]
+    target: Target
+    metric: Metric
+    goal: Goal
+    notes: list[str]
+
+
+def pose(sample: Sample, membership: Membership) -> Problem:
+    """Everything here is decided without the held-out rows' outcomes."""
+    frame, spec = sample.pilot, sample.spec
+    features, challengers = _features(sample, spec), _challengers(frame)
+    if obstacle := membership.obstacle(spec.reference_group):
+        raise InputError(f"No group can be compared with the reference. {obstacle.worded()}")
+    weights = membership.headline
+    if membership.kind == "assisted" and membership.names is not None:
+        # A few reported groups make noisy weights to train on; the held-out rows still use them.
+        weights = max(weights, membership.names, key=lambda each: each.effective_counts.sum())
+    outcome = frame[c.OUTCOME].to_numpy()
+    rows = Rows(
+        frame[[*features, *challengers]],
+        outcome=outcome,
+        target=outcome,
+        weight=row_weights(frame)[:, 0],
+        cluster=units(frame),
+        groups=weights.groups,
+        group_weights=weights.of(frame),
+    )
+    masks = split_rows(rows.cluster, spec.seed)
+    if len(rows) < MIN_ROWS or min(len(np.unique(rows.cluster[m])) for m in masks) < MIN_ROWS / 10:
+        raise InputError(
+            f"A search for alternatives needs at least {MIN_ROWS:,} independent records, to train, "
+            f"choose and test on; this period has {len(np.unique(rows.cluster)):,}. "
+            "Set a longer period."
+        )
+    if not all(_varies(outcome[mask]) for mask in masks):
+        raise InputError(
+            f'"{spec.outcome.column}" is the same in nearly every record, so there are too few '
+            "decisions to compare. Set a longer period."
+        )
+    truth, why_not = _usable_truth(sample, rows, masks, spec)
+    rows = truth or rows
+    notes = [f"{why_not} {_REPRODUCED}"] if why_not else []
+    if sample.pilot_share < 1:
+        notes.append(f"The search used {len(rows):,} of the {sample.rows:,} records, at random.")
+    train, choose, held_out = map(rows.take, masks)
+    return Problem(
+        train,
+        choose,
+        held_out,
+        stored=frame[masks[2]].reset_index(drop=True),
+        features=features,
+        challengers=challengers,
+        target="truth" if truth else "outcome",
+        metric="auc" if truth or spec.outcome.kind == "binary" else "correlation",
+        goal=_goal(rows.take(~masks[2]), membership, spec),
+        notes=notes,
+    )
+
+
+_REPRODUCED = (
+    "So the candidates reproduce today's outcomes, and losses are measured from the closest such "
+    "copy. That says how much would change, and nothing of how well risk would be predicted."
+)
+
+
+def _features(sample: Sample, spec: AuditSpec) -> list[str]:
+    """Those that vary, less the protected attribute if it is listed among them."""
+    own = {"sex": spec.columns.sex, "race_sex": spec.columns.sex, "age": spec.columns.age}
+    protected = fold(own.get(spec.attribute) or "")
+    features = [
+        column
+        for column in sample.features
+        if fold(column.removeprefix(c.FEATURE)) != protected
+        and sample.pilot[column].nunique(dropna=False) > 1
+    ]
+    if not features:
+        raise InputError(
+            "An alternative is a model of the legitimate factors, and the audit has none that "
+            "varies. List them as columns.features."
+        )
+    return features
+
+
+def _challengers(frame: pd.DataFrame) -> list[str]:
+    columns = [column for column in frame if column.startswith(c.CHALLENGER)]
+    if blank := [column for column in columns if frame[column].isna().any()]:
+        raise InputError(
+            f"alternatives.challengers has {listing(c.members(c.CHALLENGER, blank))}, without a "
+            "number in some records. A challenger must score every record that is audited."
+        )
+    return columns
+
+
+def _varies(values: Array) -> bool:
+    counts = np.unique(values[np.isfinite(values)], return_counts=True)[1]
+    return len(counts) > 1 and counts.sum() - counts.max() >= MIN_PER_CLASS
+
+
+def _usable_truth(
+    sample: Sample, rows: Rows, masks: tuple[Array, ...], spec: AuditSpec
+) -> tuple[Rows | None, str | None]:
+    """The rows with the truth as their target, or else why it cannot be."""
+    if obstacle := find_arrival(sample.table).obstacle:
+        return None, obstacle.worded()
+    truth, predicts = sample.pilot[c.TRUTH].to_numpy(), spec.outcome.predicts
+    rows = replace(rows, target=truth if predicts else 1 - truth)
+    if not all(_varies(rows.target[mask]) for mask in masks):
+        return None, "Too few records have each value of the truth to learn it."
+    seen = rows.take(~masks[2])
+    today = Dealer(seen, "auc", spec.seed).today()
+    reach = critical_value() * seen.error(today.influence)
+    if today.value < 0.5 - reach:
+        # Otherwise turning every decision round would look like a splendid alternative.
+        raise InputError(
+            f'Higher values of "{spec.outcome.column}" go with truth {1 - predicts}, not '
+            f"{predicts}. If they are meant to, set outcome.predicts = {1 - predicts}."
+        )
+    if today.value < 0.5 + reach:
+        return None, "Today's outcomes do not predict the truth, so it is not what they are for."
+    return rows, None
+
+
+def _goal(seen: Rows, membership: Membership, spec: AuditSpec) -> Goal:
+    reference, worse = spec.reference_group, 1 if spec.outcome.favourable == "low" else -1
+    others = [
+        group
+        for group in seen.groups
+        if group != reference and not (membership.obstacle(group) or membership.weakness(group))
+    ]
+    gaps = {group: seen.gap(worse * seen.outcome, group, reference) for group in others}
+    mean = seen.outcome @ seen.leverage[:, seen.groups.index(reference)]
+    return Goal(
+        reference=reference,
+        groups=[group for group, (gap, error) in gaps.items() if gap > critical_value() * error],
+        bystanders=others,
+        worse=worse,
+        tolerance=spec.alternatives.tolerance,
+        harm=material_size(mean, spec),
+    )
