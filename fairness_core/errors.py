@@ -1,4 +1,4 @@
-"""The one error that a user's mistake raises."""
+"""The errors whose words are safe to print and to log."""
 
 
 class InputError(ValueError):
@@ -6,3 +6,7 @@ class InputError(ValueError):
 
     It never quotes a person's name or id.
     """
+
+
+class UnreachableError(ConnectionError):
+    """A database could not be reached, or went away. The same run may succeed later."""

@@ -9,23 +9,26 @@ from typing import TYPE_CHECKING
 from fairness_core.lazy import lazy_exports
 from fairness_core.sources.conventions import read_together
 from fairness_core.sources.file_records import Conventions, FileRecords
-from fairness_core.sources.listing import find_files
+from fairness_core.sources.listing import QUERY, find_files
 from fairness_core.sources.merging import summarise
 from fairness_core.sources.summary import SET_ASIDE_FILE, PeriodRecords, RecordsSummary
 from fairness_core.sources.wanted import reading_settings
 
 if TYPE_CHECKING:
+    from fairness_core.sources.formats.database import fetch
     from fairness_core.sources.one_file import read_file
     from fairness_core.sources.periods import assemble_period, write_set_aside
     from fairness_core.sources.read import from_frame, read_records
 
 __all__ = [
+    "QUERY",
     "SET_ASIDE_FILE",
     "Conventions",
     "FileRecords",
     "PeriodRecords",
     "RecordsSummary",
     "assemble_period",
+    "fetch",
     "find_files",
     "from_frame",
     "read_file",
@@ -40,5 +43,5 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {"read_file": "one_file", "assemble_period": "periods", "write_set_aside": "periods"}
-    | {"from_frame": "read", "read_records": "read"},
+    | {"from_frame": "read", "read_records": "read", "fetch": "formats.database"},
 )

@@ -23,7 +23,7 @@ _TABLE_MARKS = {
 
 def find_files(spec: AuditSpec, base: Path) -> list[Path]:
     """The audit's files, in order. `base` is the folder of the settings file."""
-    return expand(spec.records, base)
+    return [] if spec.source else expand(spec.records, base)
 
 
 def expand(pattern: str, base: Path) -> list[Path]:

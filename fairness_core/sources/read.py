@@ -15,7 +15,7 @@ from fairness_core.sources.conventions import read_together
 from fairness_core.sources.file_records import Conventions, FileRecords
 from fairness_core.sources.formats.export import check_destination, write_file
 from fairness_core.sources.formats.opening import open_frame
-from fairness_core.sources.listing import find_files
+from fairness_core.sources.listing import QUERY, find_files
 from fairness_core.sources.merging import summarise
 from fairness_core.sources.one_file import WHOLE, read_file, read_source
 from fairness_core.sources.periods import assemble_period, write_set_aside
@@ -32,6 +32,15 @@ def read_records(
 
     `base` is the folder of the settings file, and `out` must be new or empty.
     """
+    if spec.source:
+        from fairness_core.sources.formats.database import fetch
+
+        out.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=out) as scratch:
+            fetch(spec, rows := Path(scratch, QUERY), progress)
+            return _read(
+                spec, {QUERY: partial(read_file, spec, rows, QUERY, progress=progress)}, out
+            )
     paths = {Path(os.path.relpath(path, base)).as_posix(): path for path in find_files(spec, base)}
     readers = {
         name: partial(read_file, spec, path, name, progress=progress)

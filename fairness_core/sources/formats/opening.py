@@ -21,7 +21,7 @@ from fairness_core.sources.formats.source import (
     numbered,
     readable,
 )
-from fairness_core.sources.listing import DELTA_LOG, PARQUET, WORKBOOK
+from fairness_core.sources.listing import DELTA_LOG, PARQUET, QUERY, WORKBOOK
 from fairness_core.sources.values.cells import from_values, ordinary
 
 
@@ -43,6 +43,8 @@ def open_file(
             raise InputError(f"{name} is empty. Export it again, or remove it.")
         if path.parent.name == DELTA_LOG:
             return _open_delta(path, name)
+        if path.name.endswith(QUERY):
+            return _open_fetched(path, name)
         if path.suffix.lower() in PARQUET:
             return _open_parquet(path, name)
         if path.suffix.lower() in WORKBOOK:
@@ -90,6 +92,22 @@ def _open_parquet(path: Path, name: str) -> Source:
             yield from numbered(map(with_partitions, parts), names, file.metadata.num_rows)
 
     return Source(name, header, batches)
+
+
+def _open_fetched(path: Path, name: str) -> Source:
+    """What `fetch` kept of a query: one Arrow stream after another."""
+
+    def batches(positions: Sequence[int]) -> Iterator[Batch]:
+        with pa.OSFile(str(path)) as file:
+            line = 0
+            while file.tell() < file.size():
+                (part,) = pa.ipc.open_stream(file)
+                lines, line = np.arange(len(part)) + line + 1, line + len(part)
+                cells = {index: ordinary(part[index]) for index in positions}
+                yield Batch(cells, lines, file.tell() / file.size())
+
+    with pa.OSFile(str(path)) as file:
+        return Source(name, pa.ipc.open_stream(file).schema.names, batches)
 
 
 def _open_delta(commit: Path, name: str) -> Source:

@@ -1,0 +1,116 @@
+"""A SQL query's rows, kept in a file. No error from here holds the URL or the database's words."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import sqlalchemy
+
+from fairness_core.errors import InputError, UnreachableError
+from fairness_core.progress import Progress, silent
+from fairness_core.sources.formats.header import locate
+from fairness_core.sources.formats.source import READ_ROWS
+from fairness_core.sources.listing import QUERY
+from fairness_core.sources.values.cells import from_values
+from fairness_core.sources.wanted import wanted_columns
+from fairness_core.spec import AuditSpec
+
+T = TypeVar("T")
+
+
+def fetch(spec: AuditSpec, path: Path, progress: Progress = silent) -> None:
+    """Run the audit's query, and keep the columns that it needs at `path`, for `read_file`.
+
+    The file's name must end in `QUERY`. It appears only when the last row has come, so no part
+    of a result passes for the whole. The same rows give the same bytes.
+    """
+    options, total = pa.ipc.IpcWriteOptions(compression="zstd"), 0
+    with TemporaryDirectory(dir=path.parent, prefix=".fetching-") as scratch:
+        with pa.OSFile(str(Path(scratch, QUERY)), "wb") as file:
+            # An Arrow stream to a batch, since SQLite's types, and those of nulls, vary among them.
+            for batch in _batches(spec):
+                with pa.ipc.new_stream(file, batch.schema, options=options) as stream:
+                    stream.write_batch(batch)
+                total += len(batch)
+                progress(f"Fetching records ({total:,})", 0, 1)
+        if not total:
+            raise InputError(f"{QUERY} gives no rows. Check its conditions.")
+        Path(scratch, QUERY).replace(path)
+
+
+def _batches(spec: AuditSpec) -> Iterator[pa.RecordBatch]:
+    assert spec.source
+    variable = spec.source.url_variable
+    if not (url := os.environ.get(variable, "").strip()):
+        raise InputError(
+            f"The environment variable {variable} (source.url_variable) is not set. Set it to "
+            "the database's SQLAlchemy URL."
+        )
+    with ExitStack() as stack:
+        engine = _safely(partial(_engine, url), partial(_bad_url, variable))
+        connection = _safely(engine.connect, partial(_no_connection, variable))
+        stack.callback(_safely, connection.close, _failed_query)
+        # As text for the driver, so that a colon or a percent sign in it is no parameter.
+        connection.execution_options(stream_results=True, no_parameters=True)
+        result = _safely(partial(connection.exec_driver_sql, spec.source.query), _failed_query)
+        header, wanted = list(_safely(result.keys, _failed_query)), wanted_columns(spec)
+        late = [spec.columns.truth] if spec.columns.truth else []
+        # The first column is where a row of totals is labelled.
+        kept = sorted({0, *locate(header, wanted, QUERY, late).values()})
+        while rows := _safely(partial(result.fetchmany, READ_ROWS), _failed_query):
+            columns = list(zip(*rows, strict=True))
+            yield pa.record_batch(
+                [from_values(columns[i]) for i in kept], [header[i] for i in kept]
+            )
+
+
+def _engine(url: str) -> sqlalchemy.Engine:
+    return sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+
+
+def _safely(call: Callable[[], T], explain: Callable[[Exception], Exception]) -> T:
+    try:
+        return call()
+    except Exception as error:
+        fault = explain(error)
+    # Raised out here, it is not chained to the driver's error, which may quote the URL or a row.
+    raise fault
+
+
+def _bad_url(variable: str, error: Exception) -> Exception:
+    if isinstance(error, ModuleNotFoundError):
+        return InputError(f'The URL in {variable} needs the driver "{error.name}". Install it.')
+    return InputError(
+        f"{variable} holds no SQLAlchemy URL, or one whose dialect is not installed. It should "
+        "look like postgresql+psycopg2://user:password@host/database."
+    )
+
+
+def _no_connection(variable: str, error: Exception) -> Exception:
+    return UnreachableError(
+        f"The database in {variable} cannot be reached, or refused the login ({_code(error)}). "
+        "Check that it is running, and the host, user and password in the URL."
+    )
+
+
+def _failed_query(error: Exception) -> Exception:
+    if getattr(error, "connection_invalidated", False):
+        return UnreachableError(
+            "The connection to the database was lost before the last row, so none was stored. "
+            "Run again."
+        )
+    return InputError(
+        f"The database refused {QUERY} ({_code(error)}). Its message is left out, since it may "
+        "quote a record: run the query in your SQL client to see it."
+    )
+
+
+def _code(error: Exception) -> str:
+    """The kind of the driver's error, such as UndefinedTable."""
+    cause: Any = getattr(error, "orig", None) or error
+    return type(cause).__name__
