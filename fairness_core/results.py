@@ -172,6 +172,9 @@ class GapPart(Result):
     estimate: float
     low: float
     high: float
+    separation: float | None = None
+    """How far the group is from the reference in this feature, in standard deviations of the
+    feature's effect on the outcome."""
 
 
 class FeatureScore(Result):

@@ -27,6 +27,10 @@ def find_drivers(sample: Sample, assessor: Assessor, raw: GroupMeans, fit: Regre
         sample, membership, partial(_effects, fit), fit.encoder.columns, ranges=False
     )
     parts = []
+    deviations = {
+        column.removeprefix(FEATURE): _effect_variance(fit, membership, column) ** 0.5
+        for column in fit.encoder.columns
+    }
     for group in assessor.others:
         whole = gap(raw, group, reference)
         direct = fit.difference(group, reference, like=whole)
@@ -41,8 +45,16 @@ def find_drivers(sample: Sample, assessor: Assessor, raw: GroupMeans, fit: Regre
         ranked = sorted(carried.items(), key=lambda item: -abs(item[1].value))
         for feature, part in [*ranked, (None, direct.through(rest, 1))]:
             low, high = span(part)
+            deviation = deviations[feature] if feature else 0.0
             parts.append(
-                GapPart(group=group, feature=feature, estimate=part.value, low=low, high=high)
+                GapPart(
+                    group=group,
+                    feature=feature,
+                    estimate=part.value,
+                    low=low,
+                    high=high,
+                    separation=part.value / deviation if deviation > 0 else None,
+                )
             )
     return Drivers(parts=parts, features=_scores(fit, membership, raw))
 
@@ -72,6 +84,14 @@ def _coefficient_error(
     return Quantity.independent(0.0, np.sqrt(max(variance, 0)))
 
 
+def _effect_variance(fit: Regression, membership: Membership, column: str) -> float:
+    """The variance of fⱼ(xⱼ) over all rows."""
+    own, rows = _coefficients(fit, column), max(membership.headline.counts.sum(), 1)
+    theta = fit.theta[own]
+    mean = fit.information[: len(fit.groups), own].sum(axis=0) @ theta / rows
+    return max(float(theta @ fit.information[own, own] @ theta / rows - mean**2), 0.0)
+
+
 def _scores(fit: Regression, membership: Membership, raw: GroupMeans) -> list[FeatureScore]:
     weights = membership.headline
     rows = max(weights.counts.sum(), 1)
@@ -91,12 +111,12 @@ def _scores(fit: Regression, membership: Membership, raw: GroupMeans) -> list[Fe
         cross = totals - np.outer(weights.counts, average)
         # Regress the weights on the feature; chance alone explains one variance per coefficient.
         explained = np.sum(cross @ pseudo_inverse(spread) * cross) - len(average) * weight_variance
-        effect = fit.theta[own] @ spread @ fit.theta[own] / rows
+        effect = _effect_variance(fit, membership, column)
         scores.append(
             FeatureScore(
                 feature=column.removeprefix(FEATURE),
                 stand_in=float(np.clip(explained / mixing, 0, 1)) if mixing > 1e-6 else 0.0,
-                importance=max(effect / (square - mean**2), 0.0) if square > mean**2 else 0.0,
+                importance=effect / (square - mean**2) if square > mean**2 else 0.0,
             )
         )
     return sorted(scores, key=lambda score: -score.stand_in)

@@ -10,6 +10,13 @@ Basis = Literal["observed", "estimated", "unknown"]
 ShiftKind = Literal["group_mix", "prior_shift", "other_shift"]
 """A group's share moved; its true rate moved; or its records changed in some other way."""
 
+MIN_POOLED, MAX_POOLED = 3, 12
+"""The periods in a pool: from a quarter to a year of months."""
+
+LeftOut = Literal["before_change", "too_old", "estimated", "no_verdict", "imprecise"]
+"""Why a period is not pooled: the figure has moved since; the pool is full; its truth has not
+arrived; it was barred from a verdict; or its error is far above the others'."""
+
 
 class Figure(Result):
     """A quantity, as one stage stores it for the next."""
@@ -122,6 +129,8 @@ class Series(Result):
     """One headline row for each of `periods`."""
     verdicts: list[str | None]
     """Likewise; null where the measure has no finding."""
+    findings: list[Finding | None] = []
+    """Likewise, with the limit and the range behind each verdict."""
 
 
 class Change(Result):
@@ -145,6 +154,8 @@ class Pooled(Result):
     periods: list[str]
     estimate: Estimate
     finding: Finding
+    left_out: dict[str, LeftOut] = {}
+    """The series' other periods, each with why it is not in the pool."""
 
 
 class Trend(Result):

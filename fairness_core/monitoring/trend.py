@@ -10,7 +10,15 @@ from fairness_core.inference.quantity import UNDEFINED, Quantity
 from fairness_core.inference.verdicts import Standard, critical_value, decide, span
 from fairness_core.measures.impact import impact_standard
 from fairness_core.membership.model import MAX_UNSEEN_SHARE
-from fairness_core.monitoring.results import Change, Pooled, Series, Trend
+from fairness_core.monitoring.results import (
+    MAX_POOLED,
+    MIN_POOLED,
+    Change,
+    LeftOut,
+    Pooled,
+    Series,
+    Trend,
+)
 from fairness_core.monitoring.truth import pe_standard
 from fairness_core.reasons import Reason, because
 from fairness_core.results import Estimate, Finding, Results
@@ -26,8 +34,6 @@ MEASURES = (
     "prevalence",
     "pe_gap",
 )
-MIN_POOLED, MAX_POOLED = 3, 12
-"""From a quarter to a year of months."""
 MAX_POOLED_ERROR = 2.5
 """A period whose error is over this many times the median, such as a part month, is not pooled."""
 
@@ -60,15 +66,15 @@ class _Point:
 def build_trend(periods: Sequence[tuple[str, Results]], spec: AuditSpec) -> Trend:
     """The trend of each period's headline estimates and findings, given oldest first."""
     tracks = _tracks(periods, spec)
-    changes, pooled, returning = [], [], _returning(tracks)
+    shares = [points for (measure, _), points in tracks.items() if measure == "share"]
+    changes, pooled = [], []
     for points in tracks.values():
         found = _changes(points, comparisons=len(tracks))
         changes += found
         since = max((change.period for change in found if change.moved), default="")
-        steady = [point for point in points if point.period >= since]
         rivals = sum(measure == points[0].row.measure for measure, _ in tracks)
-        if points[-1].period == periods[-1][0] and (pool := _pool(steady, spec, rivals, returning)):
-            pooled.append(pool)
+        if points[-1].period == periods[-1][0] and points[-1].verdict == "inconclusive":
+            pooled += filter(None, [_pool(points, since, spec, rivals, shares)])
     series = [
         Series(
             measure=measure,
@@ -76,6 +82,7 @@ def build_trend(periods: Sequence[tuple[str, Results]], spec: AuditSpec) -> Tren
             periods=[point.period for point in points],
             estimates=[point.row for point in points],
             verdicts=[point.verdict for point in points],
+            findings=[point.finding for point in points],
         )
         for (measure, group), points in tracks.items()
     ]
@@ -129,34 +136,34 @@ def _changes(points: list[_Point], comparisons: int) -> list[Change]:
     return changes
 
 
-def _returning(tracks: dict[tuple[str, str], list[_Point]]) -> float:
+def _returning(shares: list[list[_Point]], periods: list[str]) -> float:
     """Roughly what part of a period's people were in the one before, as in a book in force.
 
     No id is kept, but the same people show as shares that move less than their errors allow.
+    Only the pool's own `periods` are used, so that it has one interval in every report.
     """
     moves = [
         after.quantity - before.quantity
-        for (measure, _), points in tracks.items()
-        if measure == "share"
-        for before, after in pairwise(points)
+        for points in shares
+        for before, after in pairwise(point for point in points if point.period in periods)
     ]
     squares = [min((move.value / move.error) ** 2, 4) for move in moves if move.error > 0]
     return max(1 - fmean(squares), 0) if squares else 0.0
 
 
-def _pool(points: list[_Point], spec: AuditSpec, rivals: int, returning: float) -> Pooled | None:
-    """The plain mean of the periods, if the latest is inconclusive.
+def _pool(
+    points: list[_Point], since: str, spec: AuditSpec, rivals: int, shares: list[list[_Point]]
+) -> Pooled | None:
+    """The plain mean of the periods `since` the figure last moved.
 
     Weighting by precision would lean toward some values, since a rate's error depends on the
     rate. Errors average out, except for the `returning` part; name bias does not.
     """
-    if points[-1].verdict != "inconclusive":
-        return None
-    points = [point for point in points[-MAX_POOLED:] if _poolable(point)]
-    typical = median(point.quantity.error for point in points) if points else 0
-    points = [point for point in points if point.quantity.error <= MAX_POOLED_ERROR * typical]
+    left_out = _left_out(points, since)
+    points = [point for point in points if point.period not in left_out]
     if len(points) < MIN_POOLED:
         return None
+    returning = _returning(shares, [point.period for point in points])
     mean = sum((point.quantity for point in points), Quantity(0.0)) / len(points)
     mean += Quantity.independent(0.0, mean.error * math.sqrt(returning * (len(points) - 1)))
     row = points[-1].row
@@ -171,6 +178,7 @@ def _pool(points: list[_Point], spec: AuditSpec, rivals: int, returning: float) 
     fields = dict(zip(("estimate", "low", "high", "range_low", "range_high"), figures, strict=True))
     return Pooled(
         periods=[point.period for point in points],
+        left_out=left_out,
         estimate=row.model_copy(update={"estimator": "pooled", "error": mean.error, **fields}),
         finding=Finding(
             measure=row.measure,
@@ -185,14 +193,28 @@ def _pool(points: list[_Point], spec: AuditSpec, rivals: int, returning: float) 
     )
 
 
-def _poolable(point: _Point) -> bool:
-    """A finding without a threshold was barred from a verdict, which pooling must not undo.
+def _left_out(points: list[_Point], since: str) -> dict[str, LeftOut]:
+    """The periods that stay out of a pool, each with why.
 
+    A finding without a threshold was barred from a verdict, which pooling must not undo.
     Estimated PE gaps share their quantifier's training data, so their errors do not average out.
     """
-    judged = point.finding is not None and point.finding.threshold is not None
-    independent = point.row.measure != "pe_gap" or point.row.estimator == "observed"
-    return judged and independent and point.sound and point.quantity.defined
+    why: dict[str, LeftOut] = {}
+    for age, point in enumerate(reversed(points)):
+        judged = point.finding is not None and point.finding.threshold is not None
+        if point.period < since:
+            why[point.period] = "before_change"
+        elif age >= MAX_POOLED:
+            why[point.period] = "too_old"
+        elif not (judged and point.sound and point.quantity.defined):
+            why[point.period] = "no_verdict"
+        elif point.row.measure == "pe_gap" and point.row.estimator != "observed":
+            why[point.period] = "estimated"
+    errors = {point.period: point.quantity.error for point in points if point.period not in why}
+    for period, error in errors.items():
+        if error > MAX_POOLED_ERROR * median(errors.values()):
+            why[period] = "imprecise"
+    return dict(sorted(why.items()))
 
 
 def _standard(measure: str, threshold: float, spec: AuditSpec) -> Standard:

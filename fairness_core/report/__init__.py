@@ -1,8 +1,14 @@
 """The report of one period, and its forms: JSON, page, workbook, terminal and Markdown."""
 
 from fairness_core.report.build import build_report
+from fairness_core.report.cautions import check_title
 from fairness_core.report.exports import write_report
-from fairness_core.report.markdown import charts_markdown, escape_markdown, markdown_summary
+from fairness_core.report.markdown import (
+    charts_markdown,
+    escape_markdown,
+    markdown_summary,
+    reliability_markdown,
+)
 from fairness_core.report.model import (
     Provenance,
     Report,
@@ -12,25 +18,30 @@ from fairness_core.report.model import (
 )
 from fairness_core.report.page import (
     AuditEntry,
+    Links,
     PeriodEntry,
     render_html,
     render_index,
     render_trend,
 )
 from fairness_core.report.pictures import key_charts
+from fairness_core.report.review import write_review
 from fairness_core.report.terminal import terminal_table
 
 __all__ = [
     "AuditEntry",
+    "Links",
     "PeriodEntry",
     "Provenance",
     "Report",
     "build_report",
     "charts_markdown",
+    "check_title",
     "escape_markdown",
     "installed_versions",
     "key_charts",
     "markdown_summary",
+    "reliability_markdown",
     "render_html",
     "render_index",
     "render_trend",
@@ -38,4 +49,5 @@ __all__ = [
     "settings_schema",
     "terminal_table",
     "write_report",
+    "write_review",
 ]

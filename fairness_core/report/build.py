@@ -45,6 +45,8 @@ def build_report(
         settings=Settings.model_validate(spec, from_attributes=True),
         groups=disparities.groups,
         membership=disparities.membership,
+        question=spec.question,
+        names_leak=disparities.names_leak,
         records=RecordNotes(
             set_aside=counts.reasons,
             undated=records.undated,

@@ -1,13 +1,45 @@
 """What undermines a report's findings, in words for a reader who is no statistician."""
 
 from fairness_core.report.model import Report
-from fairness_core.report.wording import Wording, humanize, sentence
+from fairness_core.report.text import humanize, sentence
+from fairness_core.report.wording import Wording
 from fairness_core.results import Check
 
 NEWS = {"group_mix", "prior_shift"}
 """These checks fail when the world changed. That takes nothing from the findings."""
 
-LARGE_ODDS_RATIO, LARGE_STANDARDIZED_GAP = 2.0, 0.5
+LARGE_ODDS_RATIO = 2.0
+"""A judgement: twice the odds of a denial deserves a word, however rare denials are."""
+LARGE_STANDARDIZED_GAP = 0.5
+"""In standard deviations: what Cohen's rule of thumb calls a medium effect."""
+
+NAMES_LEAK = (
+    "Here names predict the outcome beyond the group, so a single figure may be off either way. "
+    "Rely on the ranges, which allow for this. The 95% intervals in the evidence allow for chance "
+    "alone."
+)
+
+TITLES = {
+    "held_out_skill": "The name model has learned something",
+    "held_out_calibration": "The name model’s chances are accurate",
+    "name_coverage": "Nearly all records have a name",
+    "name_independence": "Names say nothing beyond the group",
+    "name_variety": "No one surname dominates",
+    "names_fit_tables": "Names fit the national tables",
+    "unlisted_names": "Few surnames are unknown",
+    "reported_auc": "Names tell the reported groups apart",
+    "reported_calibration": "Names match the reported groups",
+    "overlap": "Like can be compared with like",
+    "records_per_term": "Enough records for the factors",
+    "response_overlap": "All kinds of people report a group",
+    "response_balance": "Those who report are like the rest",
+    "segment_agreement": "Segments agree with the whole",
+    "group_mix": "Group shares are steady",
+    "prior_shift": "Real results are steady",
+    "quantifier_valid": "Late results can be estimated",
+    "truth_direction": "Decisions and results run the same way",
+}
+"""What a check asserts, where its name does not say so plainly."""
 
 PLAIN = {
     "overlap": "Some groups differ so much in the listed factors that like cannot be compared "
@@ -25,10 +57,15 @@ PLAIN = {
 }
 
 
+def check_title(name: str) -> str:
+    """What a check asserts, in plain words."""
+    return TITLES.get(name) or humanize(name)
+
+
 def cautions(report: Report) -> list[str]:
     """One sentence for each failed check that bears on the findings, without repeats."""
     failed = [check for check in report.checks if not check.passed and check.name not in NEWS]
-    sentences = [_caution(report, check) for check in failed]
+    sentences = [_caution(report, check) for check in failed] + [NAMES_LEAK * report.names_leak]
     sentences += [_large_yet_within_limits(report, group) for group in report.compared]
     if report.settings.model.rule == "paper":
         sentences.append(
@@ -48,7 +85,7 @@ def _caution(report: Report, check: Check) -> str | None:
         if check.name == "name_coverage" and report.membership == "proxied":
             return "Many records have no usable name. The findings describe only those that do."
         return "Names point to groups less reliably here than they should, which can skew a gap."
-    return sentence(check.message or f"the check “{humanize(check.name)}” did not pass")
+    return sentence(check.message or f"the check “{check_title(check.name)}” did not pass")
 
 
 def _on_names(report: Report, check: Check) -> str | None:
@@ -59,20 +96,15 @@ def _on_names(report: Report, check: Check) -> str | None:
             "Too few people share a name to test whether names predict the outcome beyond the "
             "group. If they do, the gaps may be off by more than is shown."
         )
-    return (
-        "Names predict the outcome beyond the group, so the gaps may be off either way. "
-        "Rely on “could be”, which allows for some of this, more than on the single figure."
-    )
+    return NAMES_LEAK
 
 
 def _large_yet_within_limits(report: Report, group: str) -> str | None:
     """Limits on the gap's own scale pass 4% of denials against 1%, which a reader should know."""
     if any((f.group, f.verdict) == (group, "disparity") for f in report.findings):
         return None
-    name, sign = (
-        Wording(report).group(group),
-        1 if report.settings.outcome.favourable == "low" else -1,
-    )
+    words = Wording(report)
+    name, sign = words.group(group), words.against
     odds = report.headline("denial_odds_ratio", group)
     if odds and odds.range_low is not None and odds.range_low > LARGE_ODDS_RATIO:
         size = f"has {odds.estimate:.1f} times the odds of the bad outcome"

@@ -7,11 +7,15 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal
 
-from fairness_core.report.wording import fixed
+from fairness_core.report.text import Unit, fixed
 
 Point = tuple[float, float]
 WIDE = 5
-"""A range this many times the typical one runs off the chart, rather than squash the others."""
+"""A range this many times the typical one runs off the chart, rather than squash the others.
+A judgement: the typical range then keeps a fifth of the axis."""
+ROWS_PER_AXIS = 10
+"""A longer chart repeats its axis under each heading. A judgement: ten rows fit a phone."""
+NO_UNIT = Unit()
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,9 @@ class Axis:
     ticks: dict[float, str]
 
     @classmethod
-    def over(cls, values: Iterable[float], *, percent: bool = False, unit: str = "") -> "Axis":
+    def over(
+        cls, values: Iterable[float], *, percent: bool = False, unit: Unit = NO_UNIT
+    ) -> "Axis":
         """An axis that holds the values, with two to five round ticks."""
         low, high = min(values := list(values) or [0.0]), max(values)
         flat = math.isclose(low, high, rel_tol=1e-9, abs_tol=1e-12)
@@ -30,12 +36,10 @@ class Axis:
         power = 10.0 ** math.floor(math.log10((high - low) / 5))
         step = next(power * m for m in (1, 2, 5, 10) if (high - low) / (power * m) <= 5)
         ticks = [step * i for i in range(math.ceil(low / step), math.floor(high / step) + 1)]
-        factor, unit = (100.0, unit) if percent else _abbreviation(max(-low, high), step)
+        factor, suffix = (100.0, "") if percent else _abbreviation(max(-low, high), step)
         decimals = max(0, -math.floor(math.log10(step * factor) + 1e-9))
-        return cls(low, high, {tick: fixed(tick * factor, decimals) + unit for tick in ticks})
-
-    def holds(self, value: float) -> bool:
-        return self.low <= value <= self.high
+        labels = {tick: unit.around(fixed(tick * factor, decimals) + suffix) for tick in ticks}
+        return cls(low, high, labels)
 
     def at(self, value: float) -> float:
         """The position from 0 to 100. What lies beyond the axis stops at its end."""
@@ -85,21 +89,32 @@ class IntervalChart:
     parity: float
     limits: list[float]
     """Where a disparity begins."""
+    direction: str = ""
+    """Which side is the bad one."""
 
     @property
-    def blocks(self) -> dict[str, list[Mark]]:
-        """The marks under each heading."""
-        return {heading: list(marks) for heading, marks in groupby(self.marks, lambda m: m.heading)}
+    def stretches(self) -> list[list[tuple[str, list[Mark]]]]:
+        """Headings with their marks, in stretches short enough to read against one axis."""
+        stretches: list[list[tuple[str, list[Mark]]]] = []
+        rows = ROWS_PER_AXIS
+        for heading, grouped in groupby(self.marks, lambda mark: mark.heading):
+            marks = list(grouped)
+            for start in range(0, len(marks), ROWS_PER_AXIS):
+                some = marks[start : start + ROWS_PER_AXIS]
+                if (rows := rows + len(some)) > ROWS_PER_AXIS:
+                    stretches.append([])
+                    rows = len(some)
+                stretches[-1].append((heading, some))
+        return stretches
 
 
 def span_of(marks: list[Mark], anchors: list[float]) -> list[float]:
-    """The values that an axis must hold: all but those of ranges too wide to say anything."""
+    """The values that an axis must hold: every estimate, and the ranges that are not vast."""
     extents = [mark.extent for mark in marks if mark.extent]
     reaches = [max(extent + anchors) - min(extent + anchors) for extent in extents]
     widest = WIDE * statistics.median_low(reaches or [0])
     shown = [value for extent in extents if max(extent) - min(extent) <= widest for value in extent]
-    found = [m.estimate for m in marks if m.verdict == "disparity" and m.estimate is not None]
-    return anchors + shown + found
+    return anchors + shown + [mark.estimate for mark in marks if mark.estimate is not None]
 
 
 @dataclass(frozen=True)
@@ -109,12 +124,13 @@ class Plot:
     title: str
     x: Axis
     y: Axis
-    curves: dict[Literal["band", "dashed", "solid", "faint"], list[Point]] = field(
+    curves: dict[Literal["band", "dashed", "limit", "solid", "faint"], list[Point]] = field(
         default_factory=dict
     )
     dots: list[Mark] = field(default_factory=list)
     parity: float | None = None
-    limit: float | None = None
+    shaded: list[float] = field(default_factory=list)
+    """The places along `x` whose dots are estimates of something not yet observed."""
 
     def points(self, curve: list[Point]) -> str:
         return " ".join(f"{self.x.at(x):g},{self.y.down(y):g}" for x, y in curve)

@@ -1,5 +1,6 @@
 """A report as files: JSON, the page, a workbook with one sheet per table, and Parquet."""
 
+from dataclasses import replace
 from datetime import datetime
 from io import BytesIO
 from pathlib import Path
@@ -7,20 +8,24 @@ from typing import Any
 
 from fairness_core.monitoring.results import Trend
 from fairness_core.report.model import Report
-from fairness_core.report.page import render_html
+from fairness_core.report.page import Links, render_html
 from fairness_core.report.sheets import Sheet, sheets
 from fairness_core.results import Estimate
 
 MAX_COLUMN_WIDTH = 60
+"""In characters; longer text wraps. A judgement: three such columns fit a screen."""
 _FIGURES = ("estimate", "low", "high", "range_low", "range_high", "error")
 
 
-def write_report(report: Report, folder: Path, *, trend: Trend | None = None) -> None:
+def write_report(
+    report: Report, folder: Path, *, trend: Trend | None = None, links: Links | None = None
+) -> None:
     """Write report.json, report.html, report.xlsx and estimates.parquet into `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "report.json").write_bytes(report.to_json().encode())
-    (folder / "report.html").write_bytes(render_html(report, trend=trend).encode())
-    write_workbook(report, folder / "report.xlsx")
+    links = replace(links or Links(), workbook="report.xlsx")
+    (folder / "report.html").write_bytes(render_html(report, trend=trend, links=links).encode())
+    write_workbook(report, folder / "report.xlsx", trend)
     write_estimates(report, folder / "estimates.parquet")
 
 
@@ -39,15 +44,20 @@ def write_estimates(report: Report, path: Path) -> None:
     pq.write_table(pa.Table.from_pylist(rows, schema), path)
 
 
-def write_workbook(report: Report, path: Path) -> None:
-    """Every table of the report. No cell is a formula or a link, whatever its text."""
+def write_workbook(report: Report, path: Path, trend: Trend | None = None) -> None:
+    """Every table of the report."""
+    write_sheets(sheets(report, trend), path)
+
+
+def write_sheets(tables: dict[str, Sheet], path: Path) -> None:
+    """No cell is a formula or a link, whatever its text."""
     import xlsxwriter
 
     content = BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
         # A fixed date, so that equal reports give equal bytes.
         book.set_properties({"created": datetime(1980, 1, 1)})
-        for name, sheet in sheets(report).items():
+        for name, sheet in tables.items():
             _add_sheet(book, name, sheet)
     # Written here so that a full disk raises OSError, as it does for the other files.
     path.write_bytes(content.getvalue())
@@ -59,7 +69,7 @@ def _add_sheet(book: Any, name: str, rows: Sheet) -> None:
     # The prefix keeps text from becoming a formula when someone edits the cell.
     text = book.add_format({"quote_prefix": True, "text_wrap": True, "valign": "top"})
     figure = book.add_format({"valign": "top"})
-    header = list(rows[0])
+    header = list(dict.fromkeys(key for row in rows for key in row))
     for column, key in enumerate(header):
         cells = [row.get(key) for row in rows]
         longest = max(len(cell) if isinstance(cell, str) else 11 for cell in [key, *cells])

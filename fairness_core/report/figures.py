@@ -1,35 +1,31 @@
-"""Which of a report's figures go into each chart."""
+"""Which of a report's figures go into each chart of estimates and ranges."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
-from fairness_core.monitoring.results import Series, Trend
-from fairness_core.proxy.results import GroupCalibration
-from fairness_core.report.charts import Axis, IntervalChart, Mark, Plot, Point, span_of
+from fairness_core.report.charts import Axis, IntervalChart, Mark, Point, span_of
+from fairness_core.report.comparisons import questions
 from fairness_core.report.model import Report, headline_of
-from fairness_core.report.summary import QUESTIONS, questions
-from fairness_core.report.wording import GAPS, Wording
-from fairness_core.results import Estimate, Finding, GapPart, ResidualBin, Segment
+from fairness_core.report.wording import COMPARISONS, GAPS, Wording
+from fairness_core.results import Estimate, Finding, GapPart, Segment
 
 MAX_PARTS = 8
-"""A driver chart shows this many features, and sums the rest."""
-MAX_TICKS = 3
-"""As many period names as fit under a small panel."""
+"""A driver chart shows this many features and sums the rest, which fills `ROWS_PER_AXIS`."""
 
 
-def _pair(low: float | None, high: float | None) -> Point | None:
+def pair(low: float | None, high: float | None) -> Point | None:
     return None if low is None or high is None else (low, high)
 
 
-def _residual(each: ResidualBin) -> Mark:
-    reach = 2 * each.error
-    return Mark(each.residual, (each.residual - reach, each.residual + reach), x=each.predicted)
-
-
-def _parity(measure: str) -> float | None:
+def parity_of(measure: str) -> float | None:
+    """The value that means "no difference", if the measure is a comparison."""
     if measure.startswith("impact_ratio"):
         return 1.0
-    return 0.0 if measure in QUESTIONS else None
+    return 0.0 if measure in COMPARISONS else None
+
+
+def axis_of(words: Wording, measure: str, values: Iterable[float]) -> Axis:
+    return Axis.over(values, percent=words.in_percent(measure), unit=words.unit(measure).brief)
 
 
 class Figures:
@@ -47,7 +43,7 @@ class Figures:
             if (row := self._report.headline(measure, group))
             for finding in [self._report.finding(measure, group)]
         ]
-        return self._chart(f"Gap in {self._words.outcome}", "raw_gap", marks)
+        return self._chart(f"Gap in the {self._words.outcome}", "raw_gap", marks)
 
     def judged(self, measure: str) -> IntervalChart | None:
         """One row for each group."""
@@ -56,7 +52,7 @@ class Figures:
             for group in self._measured(measure)
             if (row := self._report.headline(measure, group))
         ]
-        return self._chart(self._words.measure(measure), measure, marks)
+        return self._chart(self._words.title(measure), measure, marks)
 
     def estimators(self) -> IntervalChart | None:
         rows = [
@@ -75,7 +71,7 @@ class Figures:
             )
             for row in rows
         ]
-        return self._chart("Raw gap by estimator", "raw_gap", marks)
+        return self._chart("The overall gap by each estimator", "raw_gap", marks)
 
     def drivers(self) -> IntervalChart | None:
         marks = []
@@ -83,7 +79,9 @@ class Figures:
             parts = [part for part in self._report.drivers.parts if part.group == group]
             if any(part.feature for part in parts):
                 marks += self._parts(group, parts)
-        return self._chart("Parts of the raw gap", "raw_gap", marks, limits=[])
+        return self._chart(
+            f"Parts of the overall gap in the {self._words.outcome}", "raw_gap", marks, limits=[]
+        )
 
     def segments(self) -> list[IntervalChart]:
         """For each column and measure, every group's figure in each of its segments."""
@@ -94,95 +92,9 @@ class Figures:
             for measure in dict.fromkeys(self._gaps + flagged):
                 groups = [g for g in self._report.compared if self._in_segments(shown, measure, g)]
                 marks = [m for g in groups for m in self._segment_marks(shown, measure, g)]
-                title = f"{self._words.measure(measure)} by {column}"
+                title = f"{self._words.title(measure)}, by {column}"
                 charts.append(self._chart(title, measure, marks, self._fixed_limits(measure)))
         return list(filter(None, charts))
-
-    def distributions(self) -> list[Plot]:
-        """The paper's predicted outcome distributions, between their lower and upper bounds."""
-        bounds = self._report.bounds
-        fits = [fit for fit in bounds.groups if fit.quantiles] if bounds else []
-        if not bounds or not fits:
-            return []
-
-        def curve(quantiles: list[float]) -> list[Point]:
-            return list(zip(quantiles, bounds.levels, strict=True))
-
-        x = self._axis("mean", (q for fit in fits for q in fit.quantiles_low + fit.quantiles_up))
-        y = Axis.over([0, 1], percent=True, unit="%")
-        reference = self._report.settings.reference_group
-        baseline = next((curve(fit.quantiles) for fit in fits if fit.group == reference), [])
-        return [
-            Plot(
-                self._words.group(fit.group),
-                x,
-                y,
-                {
-                    "band": curve(fit.quantiles_low) + curve(fit.quantiles_up)[::-1],
-                    "dashed": baseline if fit.group != reference else [],
-                    "solid": curve(fit.quantiles),
-                },
-            )
-            for fit in fits
-        ]
-
-    def residuals(self) -> list[Plot]:
-        bounds = self._report.bounds
-        fits = [fit for fit in bounds.groups if fit.residuals] if bounds else []
-        bins = [each for fit in fits for each in fit.residuals]
-        reach = max((max(abs(b.residual) + 2 * b.error, b.deviation) for b in bins), default=0)
-        x, y = self._axis("mean", (b.predicted for b in bins)), self._axis("mean", [-reach, reach])
-        return [
-            Plot(
-                self._words.group(fit.group),
-                x,
-                y,
-                {
-                    "band": [(b.predicted, b.deviation) for b in fit.residuals]
-                    + [(b.predicted, -b.deviation) for b in reversed(fit.residuals)]
-                },
-                [_residual(each) for each in fit.residuals],
-                parity=0,
-            )
-            for fit in fits
-        ]
-
-    def reliability(self, groups: list[GroupCalibration]) -> list[Plot]:
-        axis = Axis.over([0, 1], percent=True, unit="%")
-        return [
-            Plot(
-                self._words.group(each.group),
-                axis,
-                axis,
-                {"dashed": [(0, 0), (1, 1)], "solid": curve},
-                [Mark(observed, x=predicted) for predicted, observed in curve],
-            )
-            for each in groups
-            if (curve := [(b.predicted, b.observed) for b in each.curve])
-        ]
-
-    def trend(self, trend: Trend, measure: str) -> list[Plot]:
-        """A panel for each group, over all of the audit's periods."""
-        dots = {s.group: _dots(s, trend.periods) for s in trend.series if s.measure == measure}
-        dots = {group: some for group, some in dots.items() if some}
-        parity, last = _parity(measure), len(trend.periods) - 1
-        limit = next(iter(self._fixed_limits(measure)), None)
-        anchors = [value for value in (parity, limit) if value is not None]
-        y = self._axis(measure, span_of([dot for some in dots.values() for dot in some], anchors))
-        named = {round(i * last / (MAX_TICKS - 1)) for i in range(MAX_TICKS)} if dots else set()
-        x = Axis(-0.5 - last / 20, last * 1.05 + 0.5, {i: trend.periods[i] for i in sorted(named)})
-        return [
-            Plot(
-                self._words.group(group),
-                x,
-                y,
-                {"faint": [(dot.x, dot.estimate or 0.0) for dot in some]},
-                some,
-                parity,
-                limit,
-            )
-            for group, some in dots.items()
-        ]
 
     def _measured(self, measure: str) -> list[str]:
         """The compared groups that have a figure. The summary tells of the others."""
@@ -195,25 +107,24 @@ class Figures:
     def _mark(
         self, heading: str, label: str, row: Estimate, finding: Finding | None = None
     ) -> Mark:
-        text = self._words.number(row.measure, row.estimate)
-        interval = _pair(row.low, row.high)
-        widened = _pair(finding.low, finding.high) if finding else None
+        text = self._words.brief(row.measure, row.estimate)
+        interval = pair(row.low, row.high)
+        widened = pair(finding.low, finding.high) if finding else None
         if row.estimate is None and row.reason:
-            text = self._words.reason(row.reason, row.group)
+            text = self._words.reason(row, row.group)
         return Mark(
             row.estimate,
             interval,
-            widened or _pair(row.range_low, row.range_high),
+            widened or pair(row.range_low, row.range_high),
             finding.verdict if finding else None,
             heading=heading,
             label=label,
             text=text,
-            hollow=label == self._words.measure("raw_gap"),
         )
 
     def _parts(self, group: str, parts: list[GapPart]) -> list[Mark]:
         def mark(label: str, value: float, interval: Point | None, hollow: bool = True) -> Mark:
-            text = self._words.number("raw_gap", value)
+            text = self._words.brief("raw_gap", value)
             heading = self._words.group(group)
             return Mark(value, interval, heading=heading, label=label, text=text, hollow=hollow)
 
@@ -224,7 +135,7 @@ class Figures:
             marks.append(mark(f"{len(rest)} more, together", sum(p.estimate for p in rest), None))
         unexplained = [p for p in parts if not p.feature]
         return marks + [
-            mark("Unexplained", p.estimate, (p.low, p.high), False) for p in unexplained
+            mark("Carried by no factor", p.estimate, (p.low, p.high), False) for p in unexplained
         ]
 
     @staticmethod
@@ -250,36 +161,14 @@ class Figures:
         moves = measure in GAPS and self._report.settings.outcome.kind == "continuous"
         return [] if moves else self._limits(measure)
 
-    def _axis(self, measure: str, values: Iterable[float]) -> Axis:
-        rate = self._words.in_percent(measure)
-        return Axis.over(values, percent=rate, unit="%" * (self._words.unit(measure) == "%"))
-
     def _chart(
         self, title: str, measure: str, marks: list[Mark], limits: list[float] | None = None
     ) -> IntervalChart | None:
         if not any(mark.extent for mark in marks):
             return None
-        parity = _parity(measure) or 0.0
+        words, parity = self._words, parity_of(measure) or 0.0
         limits = sorted(set(self._limits(measure) if limits is None else limits))
-        anchors = [parity, *limits]
-        axis = self._axis(measure, span_of(marks, anchors))
-        unit = ", in percentage points" * self._words.in_percent(measure)
-        return IntervalChart(
-            f"{title}, against {self._words.reference}{unit}", marks, axis, parity, limits
-        )
-
-
-def _dots(series: Series, periods: list[str]) -> list[Mark]:
-    return [
-        Mark(
-            row.estimate,
-            _pair(row.low, row.high),
-            _pair(row.range_low, row.range_high),
-            verdict,
-            x=periods.index(period),
-        )
-        for period, row, verdict in zip(
-            series.periods, series.estimates, series.verdicts, strict=True
-        )
-        if row.estimate is not None
-    ]
+        axis = axis_of(words, measure, span_of(marks, [parity, *limits]))
+        side = "right" if words.worse(measure) > 0 else "left"
+        title = f"{title}, against the {words.reference} group{words.in_units(measure)}"
+        return IntervalChart(title, marks, axis, parity, limits, f"Further {side} is worse")

@@ -4,10 +4,13 @@ import base64
 import re
 import string
 
+from fairness_core.monitoring.results import Trend
+from fairness_core.proxy.results import Calibration
 from fairness_core.report.model import Report
-from fairness_core.report.pictures import key_charts
-from fairness_core.report.summary import DISCLAIMER, summarize
-from fairness_core.report.wording import VERDICTS, listed, plain
+from fairness_core.report.pictures import key_charts, reliability_chart
+from fairness_core.report.summary import summarize
+from fairness_core.report.text import joined, listed, plain
+from fairness_core.report.wording import DISCLAIMER, VERDICTS, period_name
 
 _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
 _ADDRESS = re.compile(r"(?<=www)(?=\.)|(?<=:)(?=//)|(?=@)", re.IGNORECASE)
@@ -20,18 +23,21 @@ def escape_markdown(text: str) -> str:
     return _PUNCTUATION.sub(r"\\\g<0>", _ADDRESS.sub(_WORD_JOINER, plain(text)).strip())
 
 
-def markdown_summary(report: Report) -> str:
-    """What the page's first screen says."""
-    summary, escape = summarize(report), escape_markdown
+def markdown_summary(report: Report, *, trend: Trend | None = None) -> str:
+    """What the page's first screens say: the headline and any alarm, then each group."""
+    summary, escape = summarize(report, trend), escape_markdown
     blocks = [
         f"### {escape(summary.headline)}",
-        escape(f"{report.audit}, {report.period}. {summary.scope} {summary.qualifier}"),
+        escape(summary.qualifier),
         *(f"> **Caution:** {escape(caution)}" for caution in summary.cautions),
+        *(f"> **{escape(summary.since)}:** {escape(change)}" for change in summary.changes),
+        escape(f"{report.audit}, {period_name(report.period)}. {summary.scope}"),
     ]
     for group in summary.groups:
         blocks += [
             f"#### {escape(listed(group.names))}: {group.status}",
-            f"{escape(group.meaning)} **Next:** {escape(group.action)}",
+            escape(joined(group.meaning, group.cause)),
+            f"**Next:** {escape(group.action)}",
             "\n".join(
                 f"- {escape(line.question)}: **{VERDICTS[line.verdict]}**. {escape(line.statement)}"
                 for line in group.lines
@@ -44,7 +50,14 @@ def markdown_summary(report: Report) -> str:
 
 def charts_markdown(report: Report) -> str:
     """The key charts, each as an image held in the text itself."""
-    return "\n\n".join(
-        f"![{title}](data:image/png;base64,{base64.b64encode(png).decode()})"
-        for title, png in key_charts(report).items()
-    )
+    return "\n\n".join(_image(title, png) for title, png in key_charts(report).items())
+
+
+def reliability_markdown(calibration: Calibration) -> str:
+    """The reliability curves as such an image, or nothing if there are none."""
+    png = reliability_chart(calibration)
+    return _image("Reliability curves", png) if png else ""
+
+
+def _image(title: str, png: bytes) -> str:
+    return f"![{title}](data:image/png;base64,{base64.b64encode(png).decode()})"

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from fairness_core.monitoring.results import Basis, Hindsight, PrevalenceShift, Yardstick
 from fairness_core.proxy.results import Calibration, ProxySummary
@@ -21,7 +21,7 @@ from fairness_core.results import (
     Segment,
     Training,
 )
-from fairness_core.spec import AuditSpec, Columns, Model, Outcome, Policy, Proxy, Shift
+from fairness_core.spec import AuditSpec, Columns, Model, Outcome, Policy, Proxy, Question, Shift
 
 SCHEMA_DIALECT = "https://json-schema.org/draft/2020-12/schema"
 PACKAGES = ("disparity-audit", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy", "torch")
@@ -90,6 +90,20 @@ class Provenance(Result):
     """Of Python, this product and the libraries that compute the figures."""
 
 
+def _only_question(fields: dict[str, Any]) -> Question:
+    """For a stored report without the field, whose audit asked one question."""
+    return Question(fields["settings"].outcome.label, "race")
+
+
+def _names_were_seen_to_leak(fields: dict[str, Any]) -> bool:
+    """For a stored report without the field, which said so only in a check."""
+    return fields["membership"] == "proxied" and any(
+        check.name == "name_independence" and not check.passed and name.startswith("z_")
+        for check in fields["checks"]
+        for name in check.figures
+    )
+
+
 class Report(Result):
     """Everything that one audit found in one period. It describes groups, never a person."""
 
@@ -106,6 +120,10 @@ class Report(Result):
     """Every group, the reference included."""
     membership: Literal["reported", "assisted", "proxied"]
     """Whether groups were known for all records, for enough to correct the proxy, or not."""
+    question: Question = Field(default_factory=_only_question)
+    """The outcome, by its name or else its column, and the attribute that the groups are of."""
+    names_leak: bool = Field(default_factory=_names_were_seen_to_leak)
+    """The figures rest on names, and these carry more than the group: read the ranges."""
     records: RecordNotes = RecordNotes()
     drivers: Drivers = Drivers()
     segments: list[Segment] = []
@@ -129,6 +147,13 @@ class Report(Result):
     def compared(self) -> list[str]:
         """The groups that are compared with the reference."""
         return [group for group in self.groups if group != self.settings.reference_group]
+
+    @property
+    def not_assessed(self) -> list[str]:
+        """The groups that could not be found or shown, for which the headline does not speak."""
+        unseen = {f.group for f in self.findings if f.measure == "raw_gap" and not f.assessed}
+        found = {f.group for f in self.findings if f.verdict == "disparity"}
+        return [group for group in self.compared if group in unseen - found]
 
     @property
     def has_disparity(self) -> bool:

@@ -6,12 +6,28 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from fairness_core.monitoring.results import Trend
-from fairness_core.report import cautions, summary, wording
+from fairness_core.report import causes, cautions, changes, comparisons, summary, text, wording
 from fairness_core.report.figures import Figures
+from fairness_core.report.grid import review_of
 from fairness_core.report.model import Report
+from fairness_core.report.panels import Panels, estimated_periods
 
 if TYPE_CHECKING:
     import jinja2
+
+
+@dataclass(frozen=True)
+class Links:
+    """Where a page leads, as paths relative to it. Nothing on a page depends on following one."""
+
+    index: str | None = None
+    review: str | None = None
+    trend: str | None = None
+    workbook: str | None = None
+    periods: dict[str, str] = field(default_factory=dict)
+    """The reports of other periods, by period."""
+    remedies: dict[str, str] = field(default_factory=dict)
+    """Any other pages, such as those of `write_remedy`, by label."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +41,8 @@ class PeriodEntry:
     """Why there is no report, or why it is out of date."""
     earlier: dict[str, str] = field(default_factory=dict)
     """Links to earlier versions, by label."""
+    review: Sequence[Report] = ()
+    """In place of `report`: those of an audit that asks several questions."""
 
 
 @dataclass(frozen=True)
@@ -38,38 +56,41 @@ class AuditEntry:
     links: dict[str, str] = field(default_factory=dict)
 
 
-def render_html(report: Report, *, trend: Trend | None = None) -> str:
+def render_html(report: Report, *, trend: Trend | None = None, links: Links | None = None) -> str:
     """The report as one page that needs no other file, no script and no network."""
-    return _render("report.html", trend=trend, **_context(report))
+    return render("report.html", links, **_context(report, trend))
 
 
-def render_trend(trend: Trend, latest: Report) -> str:
+def render_trend(trend: Trend, latest: Report, *, links: Links | None = None) -> str:
     """The trend as a page of its own, in the terms of the audit's latest report."""
-    return _render("trend.html", trend=trend, **_context(latest))
+    return render("trend.html", links, **_context(latest, trend))
 
 
 def render_index(audits: Sequence[AuditEntry]) -> str:
     """The page that lists every audit and period."""
-    return _render("index.html", audits=audits)
+    return render("index.html", None, audits=audits)
 
 
-def _context(report: Report) -> dict[str, Any]:
+def render(template: str, links: Links | None, **context: Any) -> str:
+    return _environment().get_template(template).render(context, links=links or Links())
+
+
+def _context(report: Report, trend: Trend | None) -> dict[str, Any]:
     return {
         "report": report,
+        "trend": trend,
         "settings": report.settings,
+        "summary": summary.summarize(report, trend),
         "words": wording.Wording(report),
         "figures": Figures(report),
-        "asked": summary.questions(report),
+        "plots": Panels(report),
+        "asked": comparisons.questions(report),
     }
-
-
-def _render(template: str, **context: Any) -> str:
-    return _environment().get_template(template).render(context)
 
 
 def _as_text(value: object) -> object:
     # Rendered macros are a subclass of str, and have been through here already.
-    return wording.plain(value) if type(value) is str else value
+    return text.plain(value) if type(value) is str else value
 
 
 @cache
@@ -86,12 +107,23 @@ def _environment() -> "jinja2.Environment":
     )
     environment.globals.update(
         summarize=summary.summarize,
-        DISCLAIMER=summary.DISCLAIMER,
+        review_of=review_of,
+        causes=causes.causes,
+        skipped=changes.skipped,
+        estimated_periods=estimated_periods,
+        COMPARISONS=wording.COMPARISONS,
+        DISCLAIMER=wording.DISCLAIMER,
+        MIN_SEPARATION=causes.MIN_SEPARATION,
+        MIN_SHARE=causes.MIN_SHARE,
         NEWS=cautions.NEWS,
-        QUESTIONS=summary.QUESTIONS,
         VERDICTS=wording.VERDICTS,
     )
-    filters = ("humanize", "listed", "percent", "sentence", "significant")
-    environment.filters.update({name: getattr(wording, name) for name in filters})
-    environment.filters.update(count_of="{:,}".format, measure=wording.Wording.measure)
+    filters = ("capital", "counted", "humanize", "listed", "percent", "sentence", "significant")
+    environment.filters.update({name: getattr(text, name) for name in filters})
+    environment.filters.update(
+        check_title=cautions.check_title,
+        count_of="{:,}".format,
+        period_name=wording.period_name,
+        period_span=changes.period_span,
+    )
     return environment

@@ -3,17 +3,18 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from fairness_core.monitoring.results import PrevalenceShift
+from fairness_core.monitoring.results import PrevalenceShift, Trend
 from fairness_core.proxy.results import Calibration
 from fairness_core.report.model import Report
-from fairness_core.report.summary import DISCLAIMER, summarize
-from fairness_core.report.wording import VERDICTS, listed
+from fairness_core.report.summary import summarize
+from fairness_core.report.text import joined, listed
+from fairness_core.report.wording import DISCLAIMER, VERDICTS
 from fairness_core.results import Bounds, Result
 
 Sheet = list[dict[str, Any]]
 
 
-def sheets(report: Report) -> dict[str, Sheet]:
+def sheets(report: Report, trend: Trend | None = None) -> dict[str, Sheet]:
     """The tables that have rows."""
     bounds = report.bounds or Bounds(draws=0)
     calibration = report.calibration or Calibration(held_out=[], checks=[])
@@ -21,17 +22,17 @@ def sheets(report: Report) -> dict[str, Sheet]:
     calibrated = {f"held-out {names.part}": names.groups for names in calibration.held_out}
     calibrated["reported groups"] = calibration.reported
     tables = {
-        "Summary": _summary(report),
-        "Findings": _rows(report.findings),
-        "Estimates": _rows(report.estimates),
-        "Drivers": _rows(report.drivers.parts),
-        "Features": _rows(report.drivers.features),
-        "Segments": _rows(report.segments),
+        "Summary": _summary(report, trend),
+        "Findings": rows_of(report.findings),
+        "Estimates": rows_of(report.estimates),
+        "Drivers": rows_of(report.drivers.parts),
+        "Features": rows_of(report.drivers.features),
+        "Segments": rows_of(report.segments),
         "Segment findings": _by_segment(report, "findings"),
         "Segment estimates": _by_segment(report, "estimates"),
         "Segment checks": _by_segment(report, "checks"),
-        "Bounds": _rows(bounds.pairs),
-        "Model fit": _rows(bounds.groups),
+        "Bounds": rows_of(bounds.pairs),
+        "Model fit": rows_of(bounds.groups),
         "Distributions": [
             {"group": fit.group, "level": level, "low": low, "mean": mean, "up": up}
             for fit in bounds.groups
@@ -39,21 +40,23 @@ def sheets(report: Report) -> dict[str, Sheet]:
                 bounds.levels, fit.quantiles_low, fit.quantiles, fit.quantiles_up, strict=False
             )
         ],
-        "Residuals": [r for fit in bounds.groups for r in _rows(fit.residuals, group=fit.group)],
-        "Shift": _rows((report.shift or PrevalenceShift()).tests),
-        "Hindsight": _rows(report.true_rates.hindsight),
-        "Yardstick": _rows(yardstick.groups, **_rows([yardstick])[0]) if yardstick else [],
-        "Calibration": [r for on, groups in calibrated.items() for r in _rows(groups, against=on)],
+        "Residuals": [r for fit in bounds.groups for r in rows_of(fit.residuals, group=fit.group)],
+        "Shift": rows_of((report.shift or PrevalenceShift()).tests),
+        "Hindsight": rows_of(report.true_rates.hindsight),
+        "Yardstick": rows_of(yardstick.groups, **rows_of([yardstick])[0]) if yardstick else [],
+        "Calibration": [
+            r for on, groups in calibrated.items() for r in rows_of(groups, against=on)
+        ],
         "Reliability": [
             row
             for on, groups in calibrated.items()
             for each in groups
-            for row in _rows(each.curve, against=on, group=each.group)
+            for row in rows_of(each.curve, against=on, group=each.group)
         ],
         "Proxy": _flat(
             report, {"proxy": True, "calibration": {"unlisted_share", "implied_shares"}}
         ),
-        "Checks": _rows(report.checks),
+        "Checks": rows_of(report.checks),
         "Check figures": [
             {"check": check.name, "figure": name, "value": value}
             for check in report.checks
@@ -66,7 +69,7 @@ def sheets(report: Report) -> dict[str, Sheet]:
     return {name: rows for name, rows in tables.items() if rows}
 
 
-def _rows(results: Iterable[Result], **origin: object) -> Sheet:
+def rows_of(results: Iterable[Result], **origin: object) -> Sheet:
     """One row for each result, without the fields that are tables themselves."""
     return [
         origin | {k: v for k, v in result if not isinstance(v, list | dict) and k != "why"}
@@ -78,34 +81,37 @@ def _by_segment(report: Report, table: str) -> Sheet:
     return [
         row
         for segment in report.segments
-        for row in _rows(getattr(segment, table), column=segment.column, value=segment.value)
+        for row in rows_of(getattr(segment, table), column=segment.column, value=segment.value)
     ]
 
 
 def _flat(report: Report, fields: Any) -> Sheet:
     content = report.model_dump(mode="json", include=fields, exclude_none=True)
-    return [{"field": ".".join(path), "value": value} for path, value in _leaves(content)]
+    return [{"field": name, "value": value} for name, value in leaves(content)]
 
 
-def _leaves(node: object, *path: str) -> Iterator[tuple[tuple[str, ...], object]]:
+def leaves(node: object, *path: str) -> Iterator[tuple[str, object]]:
+    """Every plain value in nested tables and lists, under its dotted name."""
     if isinstance(node, Mapping):
         for key, child in node.items():
-            yield from _leaves(child, *path, key)
+            yield from leaves(child, *path, key)
     elif isinstance(node, list):
-        yield from ((path, child) for child in node)
+        yield from ((".".join(path), child) for child in node)
     else:
-        yield path, node
+        yield ".".join(path), node
 
 
-def _summary(report: Report) -> Sheet:
-    summary = summarize(report)
+def _summary(report: Report, trend: Trend | None) -> Sheet:
+    summary = summarize(report, trend)
     rows = [
         ("Audit", "", f"{report.audit}, {report.period}. {summary.scope}"),
         ("Result", "", f"{summary.headline}. {summary.qualifier}".strip()),
         *(("Caution", "", caution) for caution in summary.cautions),
+        *((summary.since, "", change) for change in summary.changes),
     ]
     for group in summary.groups:
-        rows.append((listed(group.names), group.status, f"{group.meaning} {group.action}"))
+        text = joined(group.meaning, group.cause, f"Next: {group.action}")
+        rows.append((listed(group.names), group.status, text))
         rows += [
             (f"{group.names[0]}: {line.question}", VERDICTS[line.verdict], line.statement)
             for line in group.lines

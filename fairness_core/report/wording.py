@@ -1,13 +1,28 @@
-"""The words and number formats that every form of a report shares."""
+"""The one vocabulary, and the figures in an audit's own terms, that every form of a report uses.
+
+Every difference is the group's figure minus the reference's. Tables sign it; sentences say "more"
+or "less". "Points" are always percentage points.
+"""
 
 import math
-import re
 import statistics
-import unicodedata
 from collections.abc import Iterable
 
+from fairness_core.reasons import WORDS
 from fairness_core.report.model import Report
-from fairness_core.results import Estimate, Finding
+from fairness_core.report.text import (
+    NO_FIGURE,
+    Unit,
+    capital,
+    fixed,
+    humanize,
+    listed,
+    percent,
+    quoted,
+    sentence,
+)
+from fairness_core.results import Estimate, Explained, Finding
+from fairness_core.spec import Question
 
 GAPS = ("raw_gap", "adjusted_gap")
 
@@ -18,20 +33,26 @@ VERDICTS = {
 }
 """From worst to best."""
 
-MEASURES = {
+COMPARISONS = {
+    "raw_gap": "Overall",
+    "adjusted_gap": "Like for like",
+    "impact_ratio": "Good outcomes",
+    "pe_gap": "Against results",
+}
+"""The measures that get a verdict. Summary, charts and trend all call them this."""
+
+SUBJECTS = {
+    "raw_gap": "the overall gap",
+    "adjusted_gap": "the like-for-like gap",
+    "impact_ratio": "the rate of good outcomes",
+    "pe_gap": "the gap against results",
+}
+"""The same, inside a sentence."""
+
+MEASURES = COMPARISONS | {
     "share": "Share of records",
-    "mean": "Average",
-    "raw_gap": "Raw gap",
-    "adjusted_gap": "Adjusted gap",
-    "favourable_rate": "Favourable rate",
-    "impact_ratio": "Impact ratio",
+    "favourable_rate": "Rate of good outcomes",
     "impact_ratio_most_favoured": "Impact ratio to the most favoured group",
-    "prevalence": "True rate",
-    "pe_gap": "Proportional equality gap",
-    "marginal_effect": "Marginal effect",
-    "denial_odds_ratio": "Denial odds ratio",
-    "standardized_mean_difference": "Standardized mean difference",
-    "regression_coefficient": "Regression coefficient",
     "rate_bounds": "Bounds on the rate",
     "rate_gap_bounds": "Bounds on the gap in rates",
 }
@@ -39,13 +60,9 @@ MEASURES = {
 ESTIMATORS = {
     "reported": "Reported groups",
     "assisted": "Names, corrected by reported groups",
-    "linear": "Linear",
-    "mixture": "Mixture",
     "weighting": "Usual BISG weighting",
     "highest_probability": "Most likely group",
-    "doubly_robust": "Doubly robust",
     "em": "EM",
-    "scaled_average": "Scaled average",
 }
 
 # Only for display: any other word for a group is shown as the user wrote it.
@@ -58,109 +75,102 @@ CENSUS_LABELS = {
     "multiracial": "Multiracial",
 }
 
+DISCLAIMER = (
+    "The limits are this audit’s own settings. Nothing here is a statement of legal compliance, "
+    "or about any one person."
+)
+
+FIRM_BASELINE = 0.8
+"""A gap is also told as a percentage only if the baseline's interval starts above this share of
+it. A judgement: the percentage is then right within a quarter, and a baseline near 0 gives none."""
+
 _RATES = {"share", "favourable_rate", "prevalence", "rate_bounds"}
 _RATE_GAPS = {"marginal_effect", "rate_gap_bounds"}
 _SIGNED = {*GAPS, *_RATE_GAPS, "pe_gap", "standardized_mean_difference", "regression_coefficient"}
-_DIRECTION_MARKS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
-NO_FIGURE = "–"
 
 
-def plain(text: str) -> str:
-    """Text on one line, without the characters that drive a terminal or reverse what follows."""
-    if text.isprintable():
-        return text
-    kept = (c for c in text if unicodedata.bidirectional(c) not in _DIRECTION_MARKS)
-    return "".join(" " if unicodedata.category(c) in ("Cc", "Zl", "Zp") else c for c in kept)
+def period_name(period: str) -> str:
+    return "All records" if period == "all" else period
 
 
-def humanize(key: str) -> str:
-    """One of the product's own keys, such as `name_independence`, as words."""
-    return sentence(key.replace("_", " ")).removesuffix(".")
+def attribute_name(question: Question) -> str:
+    return question.attribute.replace("_", " and ")
 
 
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "!")) else ".")
+def question_title(question: Question) -> str:
+    return f"{capital(question.outcome)} by {attribute_name(question)}"
 
 
-def listed(items: list[str], word: str = "and") -> str:
-    """Items as prose: "a, b and c"."""
-    separator = "; " if any(f" {word} " in item or "," in item for item in items) else ", "
-    return f" {word} ".join(filter(None, [separator.join(items[:-1]), *items[-1:]]))
-
-
-def shortened(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
-
-
-def fixed(value: float, decimals: int, *, signed: bool = False, edge: float | None = None) -> str:
-    """A number with a true minus sign. It gains digits rather than be rounded onto `edge`."""
-    if edge is not None and not math.isclose(value, edge, abs_tol=1e-12):
-        tried = range(decimals, decimals + 3)
-        decimals = next((d for d in tried if round(value, d) != round(edge, d)), decimals)
-    sign = "+" if signed and round(value, decimals) else ""
-    return f"{value:{sign}z,.{decimals}f}".replace("-", "−")
-
-
-def percent(share: float | None, decimals: int = 1) -> str:
-    return NO_FIGURE if share is None else fixed(100 * share, decimals, edge=0) + "%"
-
-
-def significant(value: float | None) -> str:
-    """A statistic of unknown scale, to three digits or to the unit."""
-    if value is None:
-        return NO_FIGURE
-    return (f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}").replace("-", "−")
-
-
-def roughly(count: int) -> str:
-    return f"{round(count, 2 - len(str(count))):,}"
+def worst(verdicts: Iterable[str]) -> str:
+    """With no verdict at all, nothing is ruled out."""
+    return min(verdicts, key=list(VERDICTS).index, default="inconclusive")
 
 
 class Wording:
     """Names and figures in the terms of one audit: its groups, its outcome and its precision."""
 
     def __init__(self, report: Report) -> None:
-        self._settings = report.settings
-        self._binary = report.settings.outcome.kind == "binary"
+        self._report, self._outcome = report, report.settings.outcome
+        self._binary = self._outcome.kind == "binary"
+        self._unit = Unit.named(self._outcome.unit)
         self._decimals = _decimals(report)
         taken = set(report.groups)
-        self._labels = {k: v for k, v in CENSUS_LABELS.items() if k in taken and v not in taken}
+        labels = {key: _label(key, report.question.attribute) for key in report.groups}
+        self._labels = {key: label for key, label in labels.items() if label not in taken}
         self.reference = self.group(report.settings.reference_group)
+        self.truth = quoted(report.settings.columns.truth)
+        self.against = 1 if self._outcome.favourable == "low" else -1
+        """The sign of a gap that is bad for the group."""
 
     def group(self, key: str | None) -> str:
         return self._labels.get(key or "", key or NO_FIGURE)
+
+    def reason(self, row: Explained, subject: str | None = None) -> str:
+        """Why a row has no figure or no verdict. The `subject` is called "the group"."""
+        if not row.why or row.why.code not in WORDS:
+            return sentence(row.reason or "Not computed.")
+        return row.why.worded(
+            lambda key: "the group" if key == subject else f"the {self.group(key)} group"
+        )
 
     def missing(self, rows: Iterable[Estimate]) -> dict[str, list[str]]:
         """Each reason for a null figure, with the groups that it holds for."""
         groups: dict[str, dict[str, None]] = {}
         for row in rows:
             if row.estimate is None and row.reason:
-                reason = self.reason(row.reason, row.group)
-                groups.setdefault(reason, {})[self.group(row.group)] = None
+                groups.setdefault(self.reason(row, row.group), {})[self.group(row.group)] = None
         return {reason: list(names) for reason, names in groups.items()}
-
-    def reason(self, text: str, subject: str | None = None) -> str:
-        """A stage's reason, with labels for the census keys, and "them" for the `subject`."""
-
-        def label(word: re.Match[str]) -> str:
-            key = word[0]
-            return "them" if key == subject and key in self._labels else self.group(key)
-
-        return sentence(re.sub(r"[\w-]+", label, text))
 
     def firmness(self, finding: Finding) -> str | None:
         """Why a finding is inconclusive, or what it would take to undo its verdict."""
         if finding.reason:
-            return self.reason(finding.reason)
+            return self.reason(finding, finding.group)
         if finding.erasing_rho is None:
             return None
         if finding.erasing_rho > 1:
             return "No ρ would undo it."
         return f"ρ of {finding.erasing_rho:.2f} would undo it."
 
-    @staticmethod
-    def measure(key: str) -> str:
-        return MEASURES.get(key) or humanize(key)
+    def measure(self, key: str) -> str:
+        own = {"mean": capital(self.outcome), "prevalence": f"Rate of {self.truth}"}
+        return own.get(key) or MEASURES.get(key) or humanize(key)
+
+    def subject(self, key: str) -> str:
+        return SUBJECTS.get(key) or quoted(self.measure(key))
+
+    def title(self, key: str) -> str:
+        """A measure's name with what it is about, for a chart."""
+        about = dict.fromkeys(GAPS, f"gap in the {self.outcome}") | {
+            "impact_ratio": f"how often {self.favourable_decision}",
+            "favourable_rate": f"how often {self.favourable_decision}",
+            "pe_gap": f"decisions beside {self.truth}",
+        }
+        return ": ".join(filter(None, (self.measure(key), about.get(key))))
+
+    def in_units(self, measure: str) -> str:
+        """What a title adds so that `brief` figures can be read: ", in basis points"."""
+        unit = self.unit(measure)
+        return f", in{unit.after}" * (unit != unit.brief)
 
     @staticmethod
     def estimator(key: str) -> str:
@@ -169,71 +179,139 @@ class Wording:
     @property
     def outcome(self) -> str:
         """What a gap is a gap in: "average premium", or "rate of “decision: Approved”"."""
-        outcome = self._settings.outcome
+        outcome = self._outcome
         if not self._binary:
-            return f"average {outcome.column}"
-        return f"rate of “{': '.join(filter(None, (outcome.column, outcome.positive)))}”"
+            return outcome.label if outcome.per else f"average {outcome.label}"
+        if outcome.name or not outcome.positives:
+            return f"rate of {quoted(outcome.label)}"
+        return f"rate of {quoted(f'{outcome.column}: {self._positives}')}"
+
+    @property
+    def _positives(self) -> str:
+        return listed(list(self._outcome.positives), "or")
+
+    def decision(self, *, positive: bool) -> str:
+        """One side of the decision: "premium is below $1,100"."""
+        outcome = self._outcome
+        if self._binary or outcome.threshold is None:
+            if outcome.name:
+                return f"there is {'' if positive else 'no '}{quoted(outcome.name)}"
+            word = quoted(self._positives or "yes")
+            return f"{quoted(outcome.column)} is {'' if positive else 'not '}{word}"
+        cut = self._unit.around(f"{outcome.threshold:,.15g}".replace("-", "−"))
+        return f"{outcome.label} is {'at least' if positive else 'below'} {cut}"
 
     @property
     def favourable_decision(self) -> str:
-        outcome = self._settings.outcome
-        high = outcome.favourable == "high"
-        if self._binary or outcome.threshold is None:
-            return f"“{outcome.column}” is {'' if high else 'not '}“{outcome.positive or 'yes'}”"
-        return f"{outcome.column} is {'at least' if high else 'below'} {outcome.threshold:,.15g}"
+        return self.decision(positive=self._outcome.favourable == "high")
+
+    def worse(self, measure: str) -> int:
+        """Which way a judged measure moves when the group fares worse: up (1) or down (-1)."""
+        return -1 if measure == "impact_ratio" else self.against
 
     def in_percent(self, measure: str) -> bool:
-        """Whether the measure is a rate or a difference of rates, and so shown times 100."""
-        return measure in _RATES | _RATE_GAPS or (self._binary and measure in ("mean", *GAPS))
+        """Whether the measure is stored as a fraction, and shown times 100."""
+        is_rate = self._binary and measure in ("mean", *GAPS)
+        return is_rate or measure in _RATES | _RATE_GAPS or measure.startswith("impact_ratio")
 
-    def unit(self, measure: str) -> str:
-        if not self.in_percent(measure):
-            return ""
-        return " points" if measure in _SIGNED else "%"
+    def unit(self, measure: str) -> Unit:
+        if self.in_percent(measure):
+            unit = Unit(after="%")
+        else:
+            unit = self._unit if self._in_outcome_units(measure) else Unit()
+        return unit.difference if measure in _SIGNED else unit
 
     def number(self, measure: str, value: float | None) -> str:
-        """A figure as tables show it: "+61.2", "34.0%", "−4.1 points", "0.72"."""
-        return NO_FIGURE if value is None else self._digits(measure, value) + self.unit(measure)
+        """A figure with its whole unit: "+$61", "34.0%", "−4.1 percentage points"."""
+        if value is None:
+            return NO_FIGURE
+        return self.unit(measure).around(self._digits(measure, value))
+
+    def brief(self, measure: str, value: float | None) -> str:
+        """A figure under a title that names its unit: "+$61", "34.0%", "−4.1"."""
+        if value is None:
+            return NO_FIGURE
+        return self.unit(measure).brief.around(self._digits(measure, value))
 
     def span(self, measure: str, low: float | None, high: float | None) -> str:
         if low is None or high is None:
             return NO_FIGURE
-        return f"{self._digits(measure, low)} to {self.number(measure, high)}"
+        return f"{self.brief(measure, low)} to {self.brief(measure, high)}"
 
     def amount(self, measure: str, value: float) -> str:
         """The size of a gap, without its direction."""
         return self.number(measure, abs(value)).lstrip("+")
 
-    def size(self, measure: str, value: float) -> str:
-        """A judged figure in words: "61.2 higher", "72% as often", "12 points harsher"."""
-        return " ".join(self._parts(measure, value))
+    def size(self, measure: str, value: float, *, relative: bool = False) -> str:
+        """A judged figure in words: "$148 more", "$148 (14%) more", "72% as often"."""
+        if measure == "impact_ratio":
+            return f"{self.number(measure, value)} as often"
+        share = self._share_of_baseline(value) if relative and measure in GAPS else None
+        aside = f" ({share})" if share else ""
+        return f"{self.amount(measure, value)}{aside} {_way(value)}"
 
     def doubt(self, measure: str, low: float, high: float) -> str:
-        """Its range in words: "47 to 75 higher", or "12 lower to 30 higher"."""
-        ends = (high, low) if high < 0 else (low, high)
-        (first, way), (last, last_way) = (self._parts(measure, end) for end in ends)
-        # The unit is in the size, which always stands beside this.
-        text = f"{first}{f' {way}' * (way != last_way)} to {last} {last_way}"
-        return text.replace(" points", "")
-
-    def _parts(self, measure: str, value: float) -> tuple[str, str]:
+        """Its range in words: "$47 to $75 more", or "$12 less to $30 more"."""
         if measure == "impact_ratio":
-            limit = 100 * self._settings.policy.min_impact_ratio
-            return fixed(100 * max(value, 0), 0, edge=limit) + "%", "as often"
+            return f"{self.span(measure, low, high)} as often"
+        first, last = (high, low) if high < 0 else (low, high)
+        turn = f" {_way(first)}" * (_way(first) != _way(last))
+        return f"{self.brief(measure, abs(first)).lstrip('+')}{turn} to {self.size(measure, last)}"
+
+    def baseline(self, measure: str) -> str:
+        """What completes `size`: "than the White average of $1,078"."""
         if measure == "pe_gap":
-            harsher = (value >= 0) == (self._settings.outcome.favourable == "low")
-            points = fixed(100 * abs(value), 0, edge=0)
-            return f"{points} points", "harsher" if harsher else "kinder"
-        return self.amount(measure, value), "higher" if value >= 0 else "lower"
+            return "than results warrant"
+        if measure == "adjusted_gap":
+            return f"than for the {self.reference} group with the same listed factors"
+        level = "favourable_rate" if measure == "impact_ratio" else "mean"
+        row = self._report.headline(level, self._report.settings.reference_group)
+        figure = self.number(level, row.estimate) if row and row.estimate is not None else ""
+        if measure == "impact_ratio":
+            return f"as the {self.reference} group" + f", whose rate is {figure}" * bool(figure)
+        noun = "rate" if self._binary else "ratio" if self._outcome.per else "average"
+        return f"than the {self.reference} {noun}" + f" of {figure}" * bool(figure)
+
+    def _share_of_baseline(self, gap: float) -> str | None:
+        """A percentage of a percentage would be misread, and one of nearly nothing is noise."""
+        row = self._report.headline("mean", self._report.settings.reference_group)
+        if not row or row.estimate is None or row.low is None:
+            return None
+        if "percent" in self.unit("raw_gap").after:
+            return None
+        if row.low <= FIRM_BASELINE * abs(row.estimate) or row.estimate + gap <= 0:
+            return None
+        share = abs(gap) / row.estimate
+        return percent(share, 0 if share >= 0.02 else 1)
+
+    def _in_outcome_units(self, measure: str) -> bool:
+        return not self._binary and measure in ("mean", *GAPS, "regression_coefficient")
 
     def _digits(self, measure: str, value: float) -> str:
+        if measure.startswith("impact_ratio"):
+            limit = self._report.settings.policy.min_impact_ratio
+            return fixed(100 * max(value, 0), 0, edge=100 * limit)
         signed = measure in _SIGNED
         if self.in_percent(measure):
             return fixed(100 * value, 1, signed=signed, edge=0)
-        if measure.startswith("impact_ratio"):
-            return fixed(value, 2, edge=self._settings.policy.min_impact_ratio)
-        in_units = not self._binary and measure in ("mean", *GAPS, "regression_coefficient")
-        return fixed(value, self._decimals if in_units else 2, signed=signed, edge=0)
+        decimals = self._decimals if self._in_outcome_units(measure) else 2
+        if decimals == 1 and self._unit.before:  # money has cents or none
+            decimals = 2
+        return fixed(value, decimals, signed=signed, edge=0)
+
+
+def _label(key: str, attribute: str) -> str:
+    """The product's own keys as words. Any other stays as the user wrote it."""
+    if attribute == "age":
+        return f"{key.split('_')[0]}-and-over" if key.endswith("_over") else key.replace("_", "-")
+    race, _, sex = key.rpartition("_")
+    if attribute == "race_sex" and race:
+        return f"{CENSUS_LABELS.get(race, race)} {sex}"
+    return CENSUS_LABELS.get(key, key)
+
+
+def _way(value: float) -> str:
+    return "more" if value >= 0 else "less"
 
 
 def _decimals(report: Report) -> int:

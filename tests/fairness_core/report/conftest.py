@@ -4,6 +4,7 @@ import pytest
 
 from fairness_core.monitoring import results as equality
 from fairness_core.proxy import results as proxy
+from fairness_core.reasons import Reason, because
 from fairness_core.report import Provenance, build_report
 from fairness_core.results import (
     Bounds,
@@ -48,13 +49,14 @@ def judged(verdicts, reference):
             verdict = given.get(measure, CLEAR) if isinstance(given, dict) else given
             key = {"measure": measure, "group": group, "reference": reference}
             if verdict is None:
-                reason = f"Names cannot tell {group} apart from the other groups in these records."
-                estimates.append(Estimate(**key, estimator="linear", reason=reason))
-                findings.append(Finding(**key, verdict=OPEN, reason=reason))
+                reason = because(Reason.of("not_told_apart", group=group))
+                estimates.append(Estimate(**key, estimator="linear", **reason))
+                findings.append(Finding(**key, verdict=OPEN, **reason))
                 continue
             value = values[verdict]
             estimates.append(estimate(measure, group, value, half, reference=reference))
-            more = {"reason": "Too few records.", "records_needed": 12_000, "reported_needed": 900}
+            more = {"records_needed": 280_000, "reported_needed": 900}
+            more |= because(Reason.of("too_few_records"))
             ends = {"low": value - 2 * half, "high": value + 2 * half}
             extra = more if verdict == OPEN else {"erasing_rho": 0.6}
             findings.append(Finding(**key, verdict=verdict, threshold=limit, **ends, **extra))
@@ -125,7 +127,7 @@ def make_report(
     """`segments` maps each value to verdicts like the whole's, or to None if it is withheld."""
     if verdicts is None:
         verdicts = {"black": FOUND, "hispanic": OPEN, "api": CLEAR, "aian": None}
-    outcome = outcome or {"column": "premium", "favourable": "low", "threshold": 1100}
+    outcome = outcome or {"column": "premium", "favourable": "low", "threshold": 1100, "unit": "$"}
     spec = AuditSpec.model_construct(
         **dict(
             AuditSpec(
@@ -176,6 +178,7 @@ def make_report(
             **rows,
             groups=[reference, *verdicts],
             membership="proxied",
+            names_leak=any("z_surname" in check.figures for check in checks),
             drivers=Drivers(parts=parts, features=scores),
         ),
         equality=equality.Equality(basis="estimated", truth_arrived=0.0),
@@ -196,6 +199,7 @@ def make_trend(report, periods=("2025-11", "2025-12", "2026-01")):
             periods=list(periods),
             estimates=[report.headline(finding.measure, finding.group)] * len(periods),
             verdicts=[finding.verdict] * len(periods),
+            findings=[finding] * len(periods),
         )
         for finding in report.findings
     ]
@@ -204,7 +208,7 @@ def make_trend(report, periods=("2025-11", "2025-12", "2026-01")):
         measure=first.measure,
         group=first.group,
         period=periods[-1],
-        previous_period=periods[0],
+        previous_period=periods[-2],
         before=3.0,
         after=140.0,
         moved=True,

@@ -77,7 +77,8 @@ def test_the_settings_schema_accepts_settings_and_refuses_an_unknown_key():
 def test_parquet_holds_the_estimates(folder, stored):
     origin = {"audit": "auto-pricing", "period": "2026-01"}
     rows = pq.read_table(folder / "estimates.parquet").to_pylist()
-    assert rows == [origin | row for row in stored["estimates"]]
+    coded = [row | {"why": row["why"] and row["why"]["code"]} for row in stored["estimates"]]
+    assert rows == [origin | row for row in coded]
 
 
 @pytest.mark.parametrize("table", ["estimates", "findings"])

@@ -4,7 +4,8 @@ import itertools
 
 import pytest
 
-from fairness_core.report.summary import questions, summarize
+from fairness_core.report.comparisons import questions
+from fairness_core.report.summary import summarize
 from fairness_core.results import Check
 
 FOUND, OPEN, CLEAR = "disparity", "inconclusive", "no_material_disparity"
@@ -25,7 +26,7 @@ def test_an_unmeasured_group_keeps_the_headline_from_being_an_all_clear(report_o
     assert summary.headline == "Inconclusive for 2 of 3 groups"
     unmeasured = summary.groups[-1]
     assert unmeasured.names == ["American Indian or Alaska Native", "Multiracial"]
-    assert "not ruled out. Names cannot tell them apart" in unmeasured.meaning
+    assert "not ruled out. Names cannot tell the group apart" in unmeasured.meaning
 
 
 def test_no_group_to_compare_is_inconclusive(report):
@@ -33,21 +34,27 @@ def test_no_group_to_compare_is_inconclusive(report):
     assert summarize(alone).verdict == OPEN
 
 
-def test_sizes_are_in_the_outcomes_units_with_the_range_behind_the_verdict(report):
-    black, hispanic, api, _ = summarize(report).groups
+def test_a_gap_has_its_unit_its_percentage_its_baseline_and_its_range(report_of):
+    black, _, api, _ = summarize(report_of()).groups
     assert [line.statement for line in black.lines] == [
-        "140 higher; could be 120 to 160 higher",
-        "100 higher; could be 80 to 120 higher",
-        "60% as often; could be 54% to 66% as often",
-        "40 points harsher; could be 36 to 44 harsher",
+        "$140 (14%) more than the White average of $1,000; could be $120 to $160 more",
+        "$100 (10%) more than for the White group with the same listed factors; "
+        "could be $80 to $120 more",
+        "60% as often as the White group, whose rate is 60.0%; could be 54% to 66% as often",
+        "0.40 more than results warrant; could be 0.36 to 0.44 more",
     ]
-    assert api.lines[1].statement == "2 lower; could be 22 lower to 18 higher"
-    assert "12,000 more records or 900 records with a reported group" in hispanic.action
+    assert api.lines[1].doubt == "$22 less to $18 more"
+
+
+def test_the_range_leads_where_names_leak(report):
+    summary = summarize(report)
+    assert summary.groups[0].meaning.startswith("Fares worse. The average premium is $120 to $160")
+    assert "chance alone" in summary.cautions[0]
 
 
 def test_a_gap_that_the_factors_carry_names_the_largest(report_of):
     [group] = summarize(report_of({"black": {"raw_gap": FOUND}})).groups
-    assert "within the limit" in group.meaning
+    assert "within the limit" in group.cause
     assert "“vehicle_age”" in group.action
 
 

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairness_core.report.charts import Axis, Mark, span_of
-from fairness_core.report.wording import Wording, listed
+from fairness_core.report.text import listed
+from fairness_core.report.wording import Wording
 
 
 @pytest.fixture(scope="module")
@@ -15,23 +16,39 @@ def approvals(report_of):
 
 
 def test_a_binary_outcome_is_told_in_points(approvals):
-    assert approvals.size("raw_gap", -0.041) == "4.1 points lower"
-    assert approvals.doubt("raw_gap", -0.06, -0.02) == "2.0 to 6.0 lower"
+    assert approvals.size("raw_gap", -0.041) == "4.1 percentage points less"
+    assert approvals.doubt("raw_gap", -0.06, -0.02) == "2.0 to 6.0 percentage points less"
     assert approvals.number("mean", 0.5) == "50.0%"
 
 
-def test_harsher_follows_the_favourable_end(approvals, report):
-    assert approvals.size("pe_gap", -0.1) == "10 points harsher"
-    assert Wording(report).size("pe_gap", 0.1) == "10 points harsher"
+def test_words_and_signs_agree_whichever_end_is_favourable(approvals, report):
+    for words in (approvals, Wording(report)):
+        assert (words.size("pe_gap", -1.04), words.number("pe_gap", -1.04)) == (
+            "1.04 less",
+            "−1.04",
+        )
+
+
+@pytest.mark.parametrize(
+    ("unit", "one", "gap"),
+    [
+        ("$", "$1", "$140 (14%) more"),
+        ("basis points", "1 basis point", "140 basis points (14%) more"),
+        ("%", "1 percentage point", "140 percentage points more"),
+        (None, "1", "140 (14%) more"),
+    ],
+)
+def test_a_unit_is_written_as_people_write_it(report_of, unit, one, gap):
+    words = Wording(report_of(outcome={"column": "price", "favourable": "low", "unit": unit}))
+    assert (words.amount("raw_gap", -1), words.size("raw_gap", 140, relative=True)) == (one, gap)
 
 
 def test_a_figure_is_not_rounded_onto_the_limit_or_onto_zero(report):
     words = Wording(report)
-    assert words.number("impact_ratio", 0.7996) == "0.7996"
     assert words.size("impact_ratio", 0.7996) == "79.96% as often"
-    assert words.number("impact_ratio", 0.8) == "0.80"
-    assert words.span("raw_gap", 0.3, 41.2) == "+0.3 to +41"
-    assert words.number("raw_gap", -1e-9) == "0"
+    assert words.number("impact_ratio", 0.8) == "80%"
+    assert words.span("raw_gap", 0.3, 41.2) == "+$0.3 to +$41"
+    assert words.number("raw_gap", -1e-9) == "$0"
 
 
 def test_groups_that_differ_only_in_case_stay_apart(report_of):
@@ -50,7 +67,7 @@ def test_an_axis_holds_its_values_and_has_distinct_ticks(low, width, percent):
     assert 2 <= len(set(axis.ticks.values())) == len(axis.ticks) <= 6
 
 
-def test_one_vast_range_does_not_squash_the_rest_but_a_far_finding_stays():
+def test_a_vast_range_runs_off_the_axis_but_no_point_does():
     usual = [Mark(10, (5, 15)), Mark(20, (15, 25))]
-    assert max(span_of([*usual, Mark(900, (-5000, 7000))], [0])) == 25
+    assert max(span_of([*usual, Mark(900, (-5000, 7000))], [0])) == 900
     assert max(span_of([*usual, Mark(900, (890, 910))], [0])) == 910

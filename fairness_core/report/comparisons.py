@@ -1,0 +1,151 @@
+"""Each comparison of one group with the reference, in words: how large, how sure, and why open."""
+
+from dataclasses import dataclass
+
+from fairness_core.monitoring.results import Pooled, Trend
+from fairness_core.report.model import Report
+from fairness_core.report.text import fixed
+from fairness_core.report.wording import VERDICTS, Wording
+
+
+@dataclass(frozen=True)
+class Line:
+    """One comparison of a group with the reference."""
+
+    measure: str
+    question: str
+    verdict: str
+    size: str | None
+    baseline: str
+    """What completes `size` and `doubt`: "than the White average of $1,078"."""
+    doubt: str | None
+    """The range behind the verdict."""
+    reason: str
+    """Why it is inconclusive, if it is."""
+    code: str | None = None
+    """That reason's code."""
+    range_first: bool = False
+    """Whether the single figure deserves less trust than its range."""
+    detail: str = ""
+    """The figures that `size` is made from, where it means little without them."""
+    pooled: Pooled | None = None
+    """This period and those before it together, if that settles what this one leaves open."""
+    to_ask: int | None = None
+    """How many people's reported groups would settle it, if the period has that many to ask."""
+
+    @property
+    def lead(self) -> str | None:
+        """The figure to quote."""
+        return self.doubt if self.range_first and self.doubt else self.size
+
+    @property
+    def aside(self) -> str:
+        """The other one of the figure and its range."""
+        if not (self.size and self.doubt):
+            return ""
+        return f"best single figure {self.size}" if self.range_first else f"could be {self.doubt}"
+
+    @property
+    def statement(self) -> str:
+        if not self.lead:
+            return self.reason
+        return "; ".join(filter(None, (f"{self.lead} {self.baseline}", self.aside)))
+
+    @property
+    def outlook(self) -> str:
+        """What has settled an inconclusive line, or would."""
+        if not self.pooled:
+            return f"Asking about {self.to_ask:,} people would settle it" if self.to_ask else ""
+        verdict = VERDICTS[self.pooled.finding.verdict].lower()
+        return f"Over {len(self.pooled.periods)} periods together: {verdict}"
+
+    @property
+    def is_open(self) -> bool:
+        return self.verdict == "inconclusive" and not self.pooled
+
+
+def questions(report: Report) -> list[str]:
+    """The judged measures that this audit's settings ask for. A disparity is never left out."""
+    columns, decided = report.settings.columns, report.settings.outcome.has_decision
+    asked = {
+        "raw_gap": True,
+        "adjusted_gap": bool(columns.features),
+        "impact_ratio": decided,
+        "pe_gap": decided and bool(columns.truth),
+    }
+    # Without features the adjusted gap repeats the raw gap, unless their verdicts differ.
+    raw = {f.group for f in report.findings if (f.measure, f.verdict) == ("raw_gap", "disparity")}
+    for finding in report.findings:
+        repeats = finding.measure == "adjusted_gap" and finding.group in raw
+        if finding.verdict == "disparity" and not repeats:
+            asked[finding.measure] = True
+    return [measure for measure, wanted in asked.items() if wanted]
+
+
+def compare(report: Report, words: Wording, group: str, trend: Trend | None) -> dict[str, Line]:
+    """The group's lines, by measure."""
+    return {measure: _line(report, words, measure, group, trend) for measure in questions(report)}
+
+
+def _line(report: Report, words: Wording, measure: str, group: str, trend: Trend | None) -> Line:
+    estimate, finding = report.headline(measure, group), report.finding(measure, group)
+    size = doubt = None
+    if estimate and estimate.estimate is not None:
+        size = words.size(measure, estimate.estimate, relative=True)
+        if finding and finding.low is not None and finding.high is not None:
+            doubt = words.doubt(measure, finding.low, finding.high)
+    explained = finding if finding and finding.reason else estimate
+    verdict = finding.verdict if finding else "inconclusive"
+    needed = finding.reported_needed if finding else None
+    unasked = report.rows.audited - report.records.reported
+    return Line(
+        measure=measure,
+        question=words.measure(measure),
+        verdict=verdict,
+        size=size,
+        baseline=words.baseline(measure),
+        doubt=doubt,
+        reason=words.reason(explained, group) if explained else "Not computed.",
+        code=explained.why.code if explained and explained.why else None,
+        range_first=report.names_leak,
+        detail=_two_ratios(report, words, group) if measure == "pe_gap" else "",
+        pooled=_settled(report, measure, group, trend) if verdict == "inconclusive" else None,
+        to_ask=needed if needed and needed <= unasked else None,
+    )
+
+
+def _settled(report: Report, measure: str, group: str, trend: Trend | None) -> Pooled | None:
+    """A pool speaks for this period only if the period is in it."""
+    for pooled in trend.pooled if trend else []:
+        finding = pooled.finding
+        about = (finding.measure, finding.group) == (measure, group)
+        if about and report.period in pooled.periods and finding.verdict != "inconclusive":
+            return pooled
+    return None
+
+
+def _two_ratios(report: Report, words: Wording, group: str) -> str:
+    """The proportional equality gap is the difference of two ratios, which are easier to grasp."""
+    settings = report.settings
+    rows = (
+        report.headline("pe_gap", group),
+        report.headline("prevalence", group),
+        report.headline("prevalence", settings.reference_group),
+    )
+    gap, own, reference = (row.estimate if row else None for row in rows)
+    if gap is None or own is None or reference is None:
+        return ""
+    if settings.outcome.predicts == 0:
+        own, reference = 1 - own, 1 - reference
+    if reference <= 0:
+        return ""
+    # Rounded first, so that the two figures differ by exactly the gap that is shown.
+    warranted = round(own / reference, 2)
+    decided = max(warranted + round(gap, 2), 0)
+    estimated = "estimated " * (report.true_rates.basis == "estimated")
+    kind = "bad" if words.against > 0 else "good"
+    return (
+        f"The group gets the {kind} outcome {fixed(decided, 2)} times as often as the "
+        f"{words.reference} group; the {estimated}rate of {words.truth} would warrant "
+        f"{fixed(warranted, 2)} times."
+    )

@@ -1,0 +1,119 @@
+"""A review: the reports of one period's questions, as a grid of questions by groups."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from fairness_core.monitoring.results import Trend
+from fairness_core.report.groups import NOT_ASSESSED, GroupSummary
+from fairness_core.report.model import Report
+from fairness_core.report.summary import Summary, summarize
+from fairness_core.report.text import counted, joined
+from fairness_core.report.wording import Wording, attribute_name, question_title, worst
+from fairness_core.spec import Question
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One question's report, or why there is none."""
+
+    question: Question
+    link: str | None = None
+    report: Report | None = None
+    summary: Summary | None = None
+    problem: str = ""
+
+    @property
+    def title(self) -> str:
+        return question_title(self.question)
+
+    @property
+    def verdict(self) -> str:
+        return self.summary.verdict if self.summary else "inconclusive"
+
+    @property
+    def reference(self) -> str:
+        return Wording(self.report).reference if self.report else ""
+
+    def cell(self, group: str) -> GroupSummary | None:
+        groups = self.summary.groups if self.summary else []
+        return next((each for each in groups if group in each.keys), None)
+
+    def anchor(self, group: str) -> str:
+        """Where the group's row is on the report's page."""
+        cell = self.cell(group)
+        return f"group-{self.summary.groups.index(cell) + 1}" if self.summary and cell else ""
+
+
+@dataclass(frozen=True)
+class Review:
+    answers: list[Answer]
+
+    @property
+    def verdict(self) -> str:
+        return worst(answer.verdict for answer in self.answers)
+
+    @property
+    def headline(self) -> str:
+        total, same = len(self.answers), len(self._with(self.verdict))
+        extent = f"{same} of {counted(total, 'question')}"
+        if self.verdict == "disparity":
+            return f"Disparity found in {extent}"
+        if self.verdict == "inconclusive":
+            return f"Inconclusive in {extent}"
+        warned = ", but read the cautions" * bool(self.cautions)
+        return f"No material disparity found in {counted(total, 'question')}{warned}"
+
+    @property
+    def qualifier(self) -> str:
+        unsettled = len(self._with("inconclusive"))
+        absent = sum(not answer.summary for answer in self.answers)
+        unseen = any(
+            group.verdict == NOT_ASSESSED
+            for answer in self.answers
+            for group in (answer.summary.groups if answer.summary else [])
+        )
+        return joined(
+            f"Not settled in {counted(unsettled, 'question')}, which is not an all-clear."
+            * bool(unsettled),
+            f"No report for {counted(absent, 'question')}." * bool(absent),
+            "Some groups were not assessed." * unseen,
+        )
+
+    @property
+    def cautions(self) -> dict[str, list[str]]:
+        """Each caution once, with the questions that it bears on."""
+        found: dict[str, list[str]] = {}
+        for answer in self.answers:
+            for caution in answer.summary.cautions if answer.summary else []:
+                found.setdefault(caution, []).append(answer.title)
+        return found
+
+    @property
+    def by_attribute(self) -> dict[str, list[Answer]]:
+        found: dict[str, list[Answer]] = {}
+        for answer in self.answers:
+            found.setdefault(attribute_name(answer.question), []).append(answer)
+        return found
+
+    @staticmethod
+    def groups(answers: list[Answer]) -> dict[str, str]:
+        """The label of each group that any of these questions compares."""
+        reports = [answer.report for answer in answers if answer.report]
+        return {key: Wording(each).group(key) for each in reports for key in each.compared}
+
+    def _with(self, verdict: str) -> list[Answer]:
+        return [answer for answer in self.answers if answer.verdict == verdict]
+
+
+def review_of(
+    reports: Sequence[Report],
+    links: Mapping[Question, str] | None = None,
+    missing: Mapping[Question, str] | None = None,
+    trends: Mapping[Question, Trend] | None = None,
+) -> Review:
+    links, trends = links or {}, trends or {}
+    answers = [
+        Answer(r.question, links.get(r.question), r, summarize(r, trends.get(r.question)))
+        for r in reports
+    ]
+    return Review(answers + [Answer(each, problem=why) for each, why in (missing or {}).items()])

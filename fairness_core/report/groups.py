@@ -1,0 +1,185 @@
+"""One group on the first screen: what was found, why, and what to do."""
+
+from dataclasses import dataclass, replace
+
+from fairness_core.monitoring.results import Trend
+from fairness_core.report import next_steps
+from fairness_core.report.causes import explanation
+from fairness_core.report.comparisons import Line, compare, questions
+from fairness_core.report.model import Report
+from fairness_core.report.text import joined, listed, some
+from fairness_core.report.wording import VERDICTS, Wording
+from fairness_core.results import Finding
+
+NOT_ASSESSED = "not_assessed"
+"""No verdict, but the state of a group that names cannot find."""
+
+
+@dataclass(frozen=True)
+class GroupSummary:
+    """One group, or several that could not be measured for the same reason."""
+
+    keys: list[str]
+    names: list[str]
+    verdict: str
+    """The worst of its verdicts, in the whole or in a segment; or `NOT_ASSESSED`."""
+    status: str
+    lines: list[Line]
+    """Empty if nothing could be measured."""
+    meaning: str
+    action: str
+    cause: str = ""
+    main: Line | None = None
+    """The comparison that `meaning` is about."""
+    is_new: bool = False
+    """Whether it has a disparity, and had none in the period before."""
+
+
+def summarize_group(
+    report: Report, words: Wording, group: str, trend: Trend | None, warned: bool
+) -> GroupSummary:
+    """`warned` says whether the report carries a caution."""
+    by_measure = compare(report, words, group, trend)
+    lines = list(by_measure.values())
+    found = [line for line in lines if line.verdict == "disparity"]
+    segments = _hidden_in_segments(report, group, {line.measure for line in found})
+    base = GroupSummary([group], [words.group(group)], "disparity", "Disparity", lines, "", "")
+    if found:
+        further = f"There is a further disparity where {some(segments)}." * bool(segments)
+        return replace(
+            base,
+            meaning=joined(_found(words, found), further),
+            cause=explanation(report, words, group, by_measure),
+            action=next_steps.after_disparity(report, words, group, {f.measure for f in found}),
+            main=found[0],
+        )
+    if segments:
+        return replace(
+            base,
+            status="Disparity in a segment",
+            meaning=f"The whole shows no disparity, but there is one where {some(segments)}.",
+            action="Review those records by themselves. “Segments” below has their figures.",
+        )
+    base = replace(base, verdict="inconclusive", status="Inconclusive")
+    if group in report.not_assessed:
+        return replace(
+            base,
+            verdict=NOT_ASSESSED,
+            status="Not assessed",
+            lines=[],
+            meaning=f"This report says nothing either way. {lines[0].reason}",
+            action=next_steps.without_figures(report),
+        )
+    if not any(line.size for line in lines):
+        return replace(
+            base,
+            lines=[],
+            meaning=f"Could not be measured, so a disparity is not ruled out. {lines[0].reason}",
+            action=next_steps.after_doubt(report, words, group, lines[0]),
+        )
+    if any(line.verdict == "inconclusive" for line in lines):
+        return _unsettled(report, words, base)
+    reverse = _reverse(report, words, group)
+    action = "Resolve the cautions before relying on this." if warned else "Keep monitoring."
+    return replace(
+        base,
+        verdict="no_material_disparity",
+        status=VERDICTS["no_material_disparity"],
+        meaning=joined(_told(words, lines[0]), "Every comparison is within its limit.", reverse),
+        action=f"Audit again with {base.names[0]} as the reference group." if reverse else action,
+        main=lines[0],
+    )
+
+
+def _told(words: Wording, line: Line) -> str:
+    """A comparison as a sentence that can be quoted alone."""
+    if not line.lead:
+        return ""
+    if line.measure == "pe_gap":
+        harsher = "Decisions are harsher than results warrant." * (line.verdict == "disparity")
+        return joined(harsher, line.detail) or f"{line.question}: {line.statement}."
+    if line.measure == "impact_ratio":
+        return f"The group gets the good outcome ({words.favourable_decision}) {line.statement}."
+    return f"The {words.outcome} is {line.statement}."
+
+
+def _found(words: Wording, found: list[Line]) -> str:
+    """The first disparity in full, and the others briefly, except those that the cause tells."""
+    briefly = {
+        "impact_ratio": "It gets the good outcome {}.",
+        "pe_gap": "Decisions are harsher than results warrant.",
+    }
+    others = [briefly.get(line.measure, "").format(line.lead) for line in found[1:]]
+    return joined("Fares worse.", _told(words, found[0]), *others)
+
+
+def _unsettled(report: Report, words: Wording, base: GroupSummary) -> GroupSummary:
+    """A group with no disparity in this period, and at least one inconclusive comparison."""
+    [group], lines = base.keys, base.lines
+    some_clear = any(line.verdict == "no_material_disparity" for line in lines)
+    base = replace(base, status="Partly inconclusive" if some_clear else "Inconclusive")
+    if together := pooled_disparities(lines):
+        meaning = joined(
+            "This period alone cannot tell, but with earlier ones it shows a disparity in",
+            f"{_subjects(words, together)}.",
+            _told(words, together[0]),
+        )
+        action = next_steps.after_disparity(report, words, group, {f.measure for f in together})
+        return replace(base, meaning=meaning, action=action, main=together[0])
+    pooled = [line for line in lines if line.pooled]
+    settled = joined(
+        f"With earlier periods, a disparity in {_subjects(words, pooled)} is ruled out."
+        * bool(pooled),
+        "The other comparisons are within their limits." * some_clear,
+        _reverse(report, words, group),
+    )
+    if not (still_open := [line for line in lines if line.is_open]):
+        meaning = f"This period alone cannot settle everything. {settled}"
+        return replace(base, meaning=meaning, action="Keep monitoring.", main=pooled[0])
+    main = min(still_open, key=lambda line: line.measure != "adjusted_gap")
+    every = len(still_open) == len(lines) > 1
+    extent = "every comparison is" if every else _subjects(words, still_open)
+    extent += "" if every else " are" if len(still_open) > 1 else " is"
+    guessed = main.size and main.measure == "pe_gap" and report.true_rates.basis == "estimated"
+    return replace(
+        base,
+        meaning=joined(f"Not an all-clear: {extent} still open.", settled),
+        cause=joined(
+            f"{words.truth} has not arrived, so it is estimated." * bool(guessed), main.reason
+        ),
+        action=next_steps.after_doubt(report, words, group, main),
+        main=main,
+    )
+
+
+def _subjects(words: Wording, lines: list[Line]) -> str:
+    return listed([words.subject(line.measure) for line in lines])
+
+
+def pooled_disparities(lines: list[Line]) -> list[Line]:
+    return [line for line in lines if line.pooled and line.pooled.finding.verdict == "disparity"]
+
+
+def _hidden_in_segments(report: Report, group: str, found: set[str]) -> list[str]:
+    """The segments with a disparity of a kind that the whole does not show."""
+    asked = questions(report)
+    return [
+        f"{segment.column} is {segment.value}"
+        for segment in report.segments
+        if any(
+            (f.group, f.verdict) == (group, "disparity")
+            and (f.measure if f.measure in asked else "raw_gap") not in found
+            for f in segment.findings
+        )
+    ]
+
+
+def _reverse(report: Report, words: Wording, group: str) -> str:
+    """Verdicts look one way only, so a clear gap the other way needs saying."""
+    sign = -words.against
+    measure = "adjusted_gap" if report.settings.columns.features else "raw_gap"
+    match report.finding(measure, group):
+        case Finding(low=float(low), high=float(high), threshold=float(threshold)):
+            if min(sign * low, sign * high) > 0 and abs(low + high) / 2 > abs(threshold):
+                return f"The gap runs the other way: the {words.reference} group fares worse."
+    return ""

@@ -1,0 +1,90 @@
+"""The one step that a group's findings call for. It is always one that the user can take."""
+
+import math
+
+from fairness_core.monitoring.results import MAX_POOLED
+from fairness_core.report.causes import causes
+from fairness_core.report.comparisons import Line
+from fairness_core.report.model import Report
+from fairness_core.report.text import quoted
+from fairness_core.report.wording import Wording
+from fairness_core.results import Finding
+
+LARGE_SURVEY = 5000
+"""Past this many people, waiting for periods to pool comes first where it can settle the matter.
+A judgement: ten times the survey's default size."""
+
+
+def after_disparity(report: Report, words: Wording, group: str, found: set[str]) -> str:
+    """`found` holds the measures with a disparity."""
+    if not report.settings.columns.features:
+        return "List the legitimate factors and audit again. Take this to counsel."
+    if "adjusted_gap" in found:
+        column = quoted(report.settings.outcome.label)
+        return f"Find what sets {column} besides the listed factors, and take this to counsel."
+    search = "for a rule with a less unequal effect: run `disparity alternatives`."
+    if carried := causes(report, group):
+        return f"Check that {quoted(carried[0].feature)} is justified, and look {search}"
+    return f"Look {search}"
+
+
+def after_doubt(report: Report, words: Wording, group: str, line: Line) -> str:
+    """The cheapest step that can settle the line. No count is asked for that the book lacks."""
+    finding, subject = report.finding(line.measure, group), words.subject(line.measure)
+    if awaits_truth(report, line):
+        return f"Wait for {words.truth} to arrive. The period is then audited again."
+    if not line.size:
+        return without_figures(report)
+    if not finding or finding.threshold is None:
+        return "Mend that, and audit again."
+    can_pool = _pooling_can_settle(report, finding)
+    if line.to_ask and (line.to_ask <= LARGE_SURVEY or not can_pool):
+        return (
+            f"To settle {subject}, ask about {line.to_ask:,} people for their group. "
+            f"`disparity survey --size {line.to_ask}` picks them."
+        )
+    if _surely_against(words, finding):
+        return (
+            f"Review it as you would a disparity: {subject} is surely against the group, and only "
+            "whether it is past the limit is open."
+        )
+    step = "Keep auditing: periods are pooled as they come."
+    if report.period == "all":
+        step = "Audit again with more records, such as those of other years."
+    return step if can_pool else f"{step} With this limit it may stay open even then."
+
+
+def awaits_truth(report: Report, line: Line) -> bool:
+    unknown = report.true_rates.basis != "observed" or line.code == "truth_still_missing"
+    return line.measure == "pe_gap" and unknown
+
+
+def without_figures(report: Report) -> str:
+    if report.membership == "reported":
+        return "Audit a longer period, to have more records."
+    return "Ask people for their group, and audit again: `disparity survey` picks whom to ask."
+
+
+def _parity(finding: Finding) -> float:
+    return 1.0 if finding.measure == "impact_ratio" else 0.0
+
+
+def _surely_against(words: Wording, finding: Finding) -> bool:
+    ends = (finding.low, finding.high)
+    sign = words.worse(finding.measure)
+    return all(end is not None and sign * (end - _parity(finding)) > 0 for end in ends)
+
+
+def _pooling_can_settle(report: Report, finding: Finding) -> bool:
+    """Whether a full pool's range would fit between no gap and the limit.
+
+    Pooling shrinks chance, and not the allowance for names. The estimate itself plays no part,
+    so the advice does not swing with it from month to month.
+    """
+    row = report.headline(finding.measure, finding.group)
+    if not row or None in (row.high, row.range_high, finding.low, finding.high):
+        return False
+    reach = ((finding.high or 0) - (finding.low or 0)) / 2
+    names = max((row.range_high or 0) - (row.high or 0), (row.low or 0) - (row.range_low or 0))
+    pooled = names + (reach - names) / math.sqrt(MAX_POOLED)
+    return pooled < abs((finding.threshold or 0) - _parity(finding))
