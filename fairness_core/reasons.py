@@ -23,6 +23,10 @@ WORDS = {
     "on_threshold": "The estimate lies right on the threshold.",
     "name_effects": "What names may carry besides the group is enough to change the answer, so "
     "more records alone may not settle it; reported groups would.",
+    "scarce_name": "Few records have both names, so an effect that follows one name could be "
+    "hiding a gap; the missing names, or reported groups, would settle it.",
+    "names_differ": "By surnames alone or by first names alone the gap may be material, so an "
+    "effect that follows the other name could be hiding it; reported groups would settle it.",
     "too_few_records": "There are too few records to tell a material disparity from none.",
     "unsettled_pooled": "Even together, these periods do not settle it.",
     # Measures

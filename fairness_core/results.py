@@ -43,6 +43,8 @@ class Estimate(Explained):
     range_high: float | None = None
     error: float | None = None
     """The standard error."""
+    linear: float | None = None
+    """Where a figure from names was corrected, the figure before that. The range holds it."""
 
 
 class Finding(Explained):
@@ -54,6 +56,9 @@ class Finding(Explained):
     verdict: Verdict
     threshold: float | None = None
     """Where a material disparity begins, in the measure's units."""
+    assessed: bool = True
+    """False for a small group that cannot be found or shown. Its verdict is `inconclusive`
+    whatever the outcomes, so the headline speaks for the other groups."""
     low: float | None = None
     """With `high`, the range after that correction: the one that decided the verdict."""
     high: float | None = None
@@ -216,4 +221,6 @@ class Disparities(Results):
     groups: list[str]
     membership: Literal["reported", "assisted", "proxied"]
     """Whether groups were known for all records, for enough to correct the proxy, or not."""
+    names_leak: bool = False
+    """The headline rests on names, and they carry more than the group: read the range."""
     drivers: Drivers = Drivers()
