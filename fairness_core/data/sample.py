@@ -1,13 +1,14 @@
 """The records under audit: the outcome, features, weight and cluster that every measure reads."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from fairness_core.data import columns as c
+from fairness_core.data.question import asked_rows, asked_settings
 from fairness_core.data.table import BLOCK_ROWS, Array, Summand, Sums, Table, drawn_rows
 from fairness_core.spec import AuditSpec
 
@@ -20,15 +21,30 @@ A judgement: a group of 1% still has 2,500 rows, and the frame takes about 100 M
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """One period's table, or a segment of it, with the settings that it is audited under."""
+    """One question's rows in a period or a segment, with the settings that they are under."""
 
     table: Table
     spec: AuditSpec
+    set_aside: Table | None = None
+    """The rows in scope whose outcome is unusable, if there are any."""
+    mean_weight: float = 1.0
+    """What the weights were divided by, so that they average one."""
+
+    @classmethod
+    def asked(cls, records: Table, spec: AuditSpec) -> "Sample":
+        """The stored `records` as one question sees them. `spec` comes from `AuditSpec.asking`."""
+        audited, set_aside, mean_weight = asked_rows(records, spec)
+        return cls(audited, asked_settings(spec, audited), set_aside, mean_weight)
 
     @classmethod
     def of(cls, frame: pd.DataFrame, spec: AuditSpec, block_rows: int = BLOCK_ROWS) -> "Sample":
         """A frame in memory that has the stored columns."""
         return cls(Table.of(frame, block_rows), spec)
+
+    def where(self, column: str, value: str) -> "Sample":
+        """The rows in which `column` has `value`. Their weights keep the scale of the whole's."""
+        set_aside = self.set_aside and self.set_aside.where(column, value)
+        return replace(self, table=self.table.where(column, value), set_aside=set_aside)
 
     @property
     def rows(self) -> int:
@@ -37,7 +53,8 @@ class Sample:
     @cached_property
     def columns(self) -> list[str]:
         """All but the names themselves, which no estimate reads."""
-        unused = (c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.PROXY_SOURCE)
+        names = (c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.CO_SURNAME, c.CO_FIRST_NAME)
+        unused = (*names, c.CO_FULL_NAME, c.PROXY_SOURCE)
         return [column for column in self.table.columns if column not in unused]
 
     @property

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from fairness_core.data.columns import ROW
+from fairness_core.data.view import View
 
 BLOCK_ROWS = 131_072
 """A judgement: about 50 MB with fifty columns, so that each thread can hold several."""
@@ -54,6 +55,7 @@ class Table:
     runner: Runner = map
     selection: tuple[tuple[str, object], ...] = ()
     """Columns, each with the value that a row must have."""
+    view: View | None = None
     _deferred: list[tuple[Summand, list[str], Sums]] = field(default_factory=list, init=False)
 
     @classmethod
@@ -72,11 +74,12 @@ class Table:
 
     @cached_property
     def columns(self) -> list[str]:
-        return [column for piece in self.blocks[0] for column in _columns(piece)]
+        stored = (column for piece in self.blocks[0] for column in _columns(piece))
+        return list(self.view.columns if self.view else stored)
 
     @cached_property
     def rows(self) -> int:
-        if self.selection:
+        if self.selection or (self.view and self.view.conditions):
             return sum(self.map(len, [ROW]))
         pieces = (block[0] for block in self.blocks)
         return sum(pq.read_metadata(p).num_rows if isinstance(p, Path) else len(p) for p in pieces)
@@ -84,6 +87,13 @@ class Table:
     def where(self, column: str, value: object) -> "Table":
         """The rows in which `column` has `value`."""
         return replace(self, selection=(*self.selection, (column, value)))
+
+    def seen_as(self, view: View, rows: int | None = None) -> "Table":
+        """The stored rows through `view`. Giving their number saves the pass that counts them."""
+        table = replace(self, view=view)
+        if rows is not None:
+            vars(table)["rows"] = rows
+        return table
 
     def map(
         self, function: Callable[[pd.DataFrame], T], columns: Sequence[str] | None = None
@@ -138,7 +148,7 @@ class Table:
         return pd.concat(self.map(keep, wanted), ignore_index=True)
 
     def _reader(self, columns: Sequence[str]) -> Callable[[tuple[Piece, ...]], pd.DataFrame]:
-        return partial(_read_selected, list(dict.fromkeys(columns)), self.selection)
+        return partial(_read_selected, list(dict.fromkeys(columns)), self.selection, self.view)
 
     def _summed(self, wanted: Sums) -> Sums:
         if wanted:
@@ -167,9 +177,13 @@ def _read(block: tuple[Piece, ...], columns: list[str]) -> pd.DataFrame:
 
 
 def _read_selected(
-    columns: list[str], selection: tuple[tuple[str, object], ...], block: tuple[Piece, ...]
+    columns: list[str],
+    selection: tuple[tuple[str, object], ...],
+    view: View | None,
+    block: tuple[Piece, ...],
 ) -> pd.DataFrame:
-    frame = _read(block, [*columns, *(column for column, _ in selection)])
+    wanted = [*columns, *(column for column, _ in selection)]
+    frame = view.of(_read(block, view.sources(wanted)), wanted) if view else _read(block, wanted)
     for column, value in selection:
         frame = frame[frame[column] == value].reset_index(drop=True)
     return frame[columns]
