@@ -6,7 +6,7 @@ from fairness_core.errors import InputError
 from fairness_core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from fairness_core.api import audit, estimates
+    from fairness_core.api import audit, audit_all, estimates
     from fairness_core.proxy import NameProxy
     from fairness_core.report import Report, write_report
     from fairness_core.spec import AuditSpec, load_spec
@@ -17,6 +17,7 @@ __all__ = [
     "NameProxy",
     "Report",
     "audit",
+    "audit_all",
     "estimates",
     "load_spec",
     "write_report",
@@ -29,6 +30,7 @@ __getattr__ = lazy_exports(
         "NameProxy": "proxy",
         "Report": "report",
         "audit": "api",
+        "audit_all": "api",
         "estimates": "api",
         "load_spec": "spec",
         "write_report": "report",

@@ -47,6 +47,15 @@ class Estimate(Explained):
     """Where a figure from names was corrected, the figure before that. The range holds it."""
 
 
+class Spread(Result):
+    """What an all-clear must also meet where no `outcome.limit` is set, in the outcome's units."""
+
+    small: float
+    """The range must stay under it: `policy.small_gap` standard deviations of the outcome."""
+    negligible: float
+    """A gap above it that chance cannot explain would be a disparity on another scale."""
+
+
 class Finding(Explained):
     """The verdict on one measure for one group, corrected for the number of comparisons."""
 
@@ -62,6 +71,7 @@ class Finding(Explained):
     low: float | None = None
     """With `high`, the range after that correction: the one that decided the verdict."""
     high: float | None = None
+    spread: Spread | None = None
     erasing_rho: float | None = None
     """The correlation of name effects with the estimator that would undo the verdict."""
     records_needed: int | None = None
@@ -78,6 +88,8 @@ class Check(Result):
     name: str
     passed: bool
     blocking: bool = False
+    bears_on_verdicts: bool = False
+    """If it fails, a gap may be hidden, so no finding of the report is an all-clear."""
     message: str = ""
     figures: dict[str, float] = {}
 
@@ -215,6 +227,75 @@ class Segments(Result):
     checks: list[Check] = []
 
 
+class SetAsideShare(Result):
+    """The share of one group's rows in scope whose outcome is unusable."""
+
+    group: str
+    share: float
+    leans: bool = False
+    """It differs beyond chance from the reference group's, so ranges allow for the worst case."""
+
+
+class SetAside(Result):
+    """The rows that were set aside for their outcome, compared by group."""
+
+    groups: list[SetAsideShare]
+    lowest: float
+    """With `highest`, the outcomes that the worst case gives those rows."""
+    highest: float
+
+
+class OfficerGap(Result):
+    """The like-for-like gap between one group and the reference, in one officer's decisions."""
+
+    officer: str
+    group: str
+    rank: int
+    """Among the officers, for this group: 1 is the least favourable to it."""
+    records: int
+    estimate: float | None = None
+    """Shrunk as far as its records are few. Withheld if few of them are the group's."""
+    low: float | None = None
+    """With `high`, the 95% interval of the gap before shrinking."""
+    high: float | None = None
+    flagged: bool = False
+    """Worse than the usual officer's gap and than none, with false discoveries controlled."""
+
+
+class OfficerSplit(Result):
+    """One group's adjusted gap in two parts, which add up to it."""
+
+    group: str
+    within: float
+    """From how the same officer treats the two groups."""
+    within_low: float
+    within_high: float
+    between: float
+    """From the two groups going to different officers."""
+    between_low: float
+    between_high: float
+
+
+class Officers(Result):
+    """Who decides: the dealers, brokers or loan officers, ranked by their like-for-like gaps."""
+
+    total: int
+    """How many there are. Those with too few records of a group are not ranked for it."""
+    false_discovery: float
+    """The share of the flagged, in the whole review, that is expected to be flagged by chance."""
+    splits: list[OfficerSplit] = []
+    gaps: list[OfficerGap] = []
+
+
+class Places(Result):
+    """Outcomes by the minority share of the place. Each estimate's group is a band of shares."""
+
+    kind: Literal["tract", "zip"]
+    unplaced: int
+    """Audited rows whose place is blank, or not in the census."""
+    estimates: list[Estimate] = []
+
+
 class Disparities(Results):
     """The estimates, findings and checks on one period's outcomes, and their drivers."""
 
@@ -224,3 +305,6 @@ class Disparities(Results):
     names_leak: bool = False
     """The headline rests on names, and they carry more than the group: read the range."""
     drivers: Drivers = Drivers()
+    set_aside: SetAside | None = None
+    officers: Officers | None = None
+    places: Places | None = None

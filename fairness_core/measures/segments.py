@@ -1,6 +1,8 @@
 """The findings again within each product, state or other segment."""
 
+from fairness_core.data.table import Table
 from collections import defaultdict
+from dataclasses import replace
 
 from fairness_core.data.columns import SEGMENT, members
 from fairness_core.data.sample import Sample
@@ -40,9 +42,9 @@ def audit_segments(
             withheld.append(Segment(column=column, value=RARE, rows=None, **reason))
     segments, memberships = [], {}
     for done, ((column, value), rows) in enumerate(sizes.items(), start=1):
-        part = Sample(table.where(SEGMENT + column, value), spec)
+        part = sample.where(SEGMENT + column, value)
         if rows <= IN_MEMORY_ROWS:
-            part = Sample.of(part.table.sample(rows, spec.seed, sample.columns), spec)
+            part = replace(part, table=Table.of(part.table.sample(rows, spec.seed, sample.columns)))
         memberships[column, value] = fit_membership(part)
         found = _audit(part, Assessor.of(memberships[column, value], spec, families=len(sizes)))
         segments.append(Segment(column=column, value=value, rows=rows, **dict(found)))

@@ -16,7 +16,7 @@ def by_race(frame, **arguments):
 
 
 def test_the_docstring_example():
-    assert doctest.testmod(api) == (0, 3)
+    assert doctest.testmod(api) == (0, 6)
 
 
 def test_probabilities_from_another_proxy():
