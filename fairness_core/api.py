@@ -78,7 +78,9 @@ def audit(
     }
     spec = frame_settings(laid_out | extra, "audit()")
     if len(spec.questions) > 1:
-        raise InputError("These settings ask several questions. audit_all() gives a report of each.")
+        raise InputError(
+            "These settings ask several questions. audit_all() gives a report of each."
+        )
     return audit_all(frame, spec, name_proxy=name_proxy, progress=progress)[0]
 
 

@@ -69,21 +69,25 @@ def geography_is_valid(geography: pd.DataFrame, validate: Validator = count_fail
 
 
 def records_are_valid(table: Table, spec: AuditSpec, validate: Validator = count_failures) -> Check:
-    suite = {
-        "each record has an outcome": Between("missing", 0, 0),
-        "outcomes are finite": Between(c.OUTCOME),
-    }
-    if spec.outcome.kind == "binary":
-        suite["outcomes are 0 or 1"] = Between(f"stray {c.OUTCOME}", 0, 0)
+    """A blank outcome is no fault here: its row is out of scope, or is counted as set aside."""
+    suite, columns = {}, []
+    for outcome in spec.all_outcomes:
+        columns.append(column := spec.stored(c.OUTCOME, outcome))
+        which = f' of "{outcome.label}"' if spec.outcomes else ""
+        suite[f"outcomes{which} are finite"] = Between(column)
+        if outcome.kind == "binary":
+            suite[f"outcomes{which} are 0 or 1"] = Between(f"stray {column}", 0, 0)
     if c.TRUTH in table.columns:
+        columns.append(c.TRUTH)
         suite["truth is 0, 1 or unknown"] = Between(f"stray {c.TRUTH}", 0, 0)
+    if c.WEIGHT in table.columns:
+        columns.append(c.WEIGHT)
+        suite["no weight is negative"] = Between(c.WEIGHT, 0)
 
     def measure(block: pd.DataFrame) -> pd.DataFrame:
         known = block.fillna(0)
-        strays = (known * (1 - known)).add_prefix("stray ")
-        return known.assign(missing=block[c.OUTCOME].isna().astype(int), **strays)
+        return known.join((known * (1 - known)).add_prefix("stray "))
 
-    columns = [column for column in (c.OUTCOME, c.TRUTH) if column in table.columns]
     return _check("records_are_valid", suite, _blocks(table, measure, columns), validate)
 
 

@@ -51,7 +51,9 @@ def with_groups(columns: dict[str, Column], table: Table, spec: AuditSpec) -> di
     `table` holds the question's rows under the stored columns.
     """
     if spec.attribute == "race":
-        return {name: made for name, made in columns.items() if not name.startswith(c.SEX_LIKELIHOOD)}
+        return {
+            name: made for name, made in columns.items() if not name.startswith(c.SEX_LIKELIHOOD)
+        }
     if spec.attribute == "age":
         older = Formula(partial(_by_age, spec.policy.age_cut), [c.AGE])
         evidence, itself = Evidence(older), c.AGE
@@ -96,7 +98,9 @@ def _race_by_sex(table: Table) -> Evidence:
     assisted estimator learns from the reporters how far the names are off for everyone else.
     """
     race, sex = _race(table), _sex(table)
-    both = Formula(_joined, [race.reported, sex.reported]) if race.reported and sex.reported else None
+    both = (
+        Formula(_joined, [race.reported, sex.reported]) if race.reported and sex.reported else None
+    )
     races = table.counts(c.REPORTED_GROUP) if race.reported else pd.Series(dtype=int)
     all_races = races.sum() == table.rows
     all_sexes = sex.reported is not None and table.counts(c.SEX).sum() == table.rows

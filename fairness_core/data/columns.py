@@ -40,6 +40,7 @@ GIVEN = "given:"  # + group: the user's own probabilities, which sum to one in e
 NAME_LIKELIHOOD = "name_likelihood:"  # + group: both names together, and never the place
 SURNAME_LIKELIHOOD = "surname_likelihood:"  # + group
 FIRST_NAME_LIKELIHOOD = "first_name_likelihood:"  # + group; present if first names are
+SEX_LIKELIHOOD = "sex_likelihood:"  # + "female" or "male"; present if the audit asks about sex
 SURNAME_KEY = "surname_key"  # int64, equal for equal cleaned names; 0 where there is none
 FIRST_NAME_KEY = "first_name_key"
 PROBABILITY = "p_"  # + group: P(group | names, place) under the period's shares

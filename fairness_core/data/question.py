@@ -86,7 +86,11 @@ def _scaled(mean: float, weights: pd.Series) -> pd.Series:
 def _totals(block: pd.DataFrame) -> Sums:
     usable = block[_USABLE]
     weight = block[c.WEIGHT][usable] if c.WEIGHT in block else usable
-    return {"audited": int(usable.sum()), "blank": int((~usable).sum()), "weight": float(weight.sum())}
+    return {
+        "audited": int(usable.sum()),
+        "blank": int((~usable).sum()),
+        "weight": float(weight.sum()),
+    }
 
 
 def _total(block: pd.DataFrame) -> Sums:

@@ -1,11 +1,11 @@
 """The findings again within each product, state or other segment."""
 
-from fairness_core.data.table import Table
 from collections import defaultdict
 from dataclasses import replace
 
 from fairness_core.data.columns import SEGMENT, members
 from fairness_core.data.sample import Sample
+from fairness_core.data.table import Table
 from fairness_core.inference.verdicts import Assessor
 from fairness_core.measures.estimates import headline_gaps
 from fairness_core.measures.impact import impact_ratios

@@ -140,6 +140,18 @@ class AuditSpec(Section):
         return "sex" in self.attributes or "race_sex" in self.attributes
 
     @property
+    def proxies_race(self) -> bool:
+        return self.by_race and self.columns.has_names and not self.columns.probabilities
+
+    @property
+    def proxies_sex(self) -> bool:
+        return self.by_sex and bool(self.columns.first_name or self.columns.full_name)
+
+    @property
+    def uses_proxy(self) -> bool:
+        return self.proxies_race or self.proxies_sex
+
+    @property
     def questions(self) -> list[Question]:
         return [Question(each.label, by) for each in self.all_outcomes for by in self.attributes]
 

@@ -20,9 +20,9 @@ def blocks(frame):
 
 @pytest.mark.parametrize(
     ("outcome", "passed"),
-    [([1, 2, 3, 4], True), ([1, 2, 3, np.nan], False), ([1, 2, 3, np.inf], False), ([], False)],
+    [([1, 2, 3, 4], True), ([1, 2, 3, np.nan], True), ([1, 2, 3, np.inf], False), ([], False)],
 )
-def test_records_need_a_finite_outcome_in_every_block(validate, project, outcome, passed):
+def test_an_outcome_is_finite_or_blank_in_every_block(validate, project, outcome, passed):
     table = blocks(pd.DataFrame({c.OUTCOME: np.array(outcome, dtype=float)}))
     assert expectations.records_are_valid(table, project.work().spec, validate).passed == passed
 
