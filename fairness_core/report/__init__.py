@@ -2,7 +2,7 @@
 
 from fairness_core.report.build import build_report
 from fairness_core.report.cautions import check_title
-from fairness_core.report.exports import write_report
+from fairness_core.report.exports import write_remedy, write_report
 from fairness_core.report.markdown import (
     charts_markdown,
     escape_markdown,
@@ -26,7 +26,7 @@ from fairness_core.report.page import (
 )
 from fairness_core.report.pictures import key_charts
 from fairness_core.report.review import write_review
-from fairness_core.report.terminal import terminal_table
+from fairness_core.report.terminal import remedy_table, terminal_table
 
 __all__ = [
     "AuditEntry",
@@ -42,12 +42,14 @@ __all__ = [
     "key_charts",
     "markdown_summary",
     "reliability_markdown",
+    "remedy_table",
     "render_html",
     "render_index",
     "render_trend",
     "report_schema",
     "settings_schema",
     "terminal_table",
+    "write_remedy",
     "write_report",
     "write_review",
 ]

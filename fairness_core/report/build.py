@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from fairness_core.monitoring.results import Equality, PrevalenceShift
 from fairness_core.proxy.results import Calibration, ProxySummary
+from fairness_core.remedies.results import Alternatives, SurveyPlan
 from fairness_core.report.model import Provenance, RecordNotes, Report, Rows, Settings, TrueRates
 from fairness_core.results import Bounds, Check, Disparities, Estimate, Segments, Training
 from fairness_core.sources.summary import RecordsSummary
@@ -25,6 +26,8 @@ def build_report(
     proxy: ProxySummary | None = None,
     calibration: Calibration | None = None,
     training: Training | None = None,
+    alternatives: Alternatives | None = None,
+    survey: SurveyPlan | None = None,
     checks: Sequence[Check] = (),
 ) -> Report:
     """The report of one period. `checks` are added to those that the stages made themselves."""
@@ -62,6 +65,8 @@ def build_report(
         proxy=proxy,
         calibration=calibration,
         training=training,
+        alternatives=alternatives,
+        survey=survey,
     )
 
 

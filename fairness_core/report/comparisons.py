@@ -96,7 +96,7 @@ def _line(report: Report, words: Wording, measure: str, group: str, trend: Trend
             doubt = words.doubt(measure, finding.low, finding.high)
     explained = finding if finding and finding.reason else estimate
     verdict = finding.verdict if finding else "inconclusive"
-    needed = finding.reported_needed if finding else None
+    needed = finding and (finding.people_to_ask or finding.reported_needed)
     unasked = report.rows.audited - report.records.reported
     return Line(
         measure=measure,

@@ -8,8 +8,10 @@ from typing import Any
 
 from fairness_core.monitoring.results import Trend
 from fairness_core.report.model import Report
-from fairness_core.report.page import Links, render_html
-from fairness_core.report.sheets import Sheet, sheets
+from fairness_core.report.page import Links, render, render_html
+from fairness_core.report.remedies import Remedy, tell
+from fairness_core.report.sheets import Sheet, remedy_sheets, sheets
+from fairness_core.report.wording import Wording
 from fairness_core.results import Estimate
 
 MAX_COLUMN_WIDTH = 60
@@ -27,6 +29,24 @@ def write_report(
     (folder / "report.html").write_bytes(render_html(report, trend=trend, links=links).encode())
     write_workbook(report, folder / "report.xlsx", trend)
     write_estimates(report, folder / "estimates.parquet")
+
+
+def write_remedy(
+    result: Remedy, report: Report, folder: Path, *, links: Links | None = None
+) -> Path:
+    """Write alternatives or survey .html, .json and .xlsx, and return the page's path.
+
+    The period's `report` gives the units and the groups' names.
+    """
+    told = tell(result, report)
+    path = folder / f"{told.name}.html"
+    links = replace(links or Links(), workbook=f"{told.name}.xlsx")
+    page = render("remedy.html", links, told=told, report=report, words=Wording(report))
+    folder.mkdir(parents=True, exist_ok=True)
+    path.with_suffix(".json").write_bytes((result.model_dump_json(indent=1) + "\n").encode())
+    write_sheets(remedy_sheets(result), path.with_suffix(".xlsx"))
+    path.write_bytes(page.encode())
+    return path
 
 
 def write_estimates(report: Report, path: Path) -> None:

@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field
 
 from fairness_core.monitoring.results import Basis, Hindsight, PrevalenceShift, Yardstick
 from fairness_core.proxy.results import Calibration, ProxySummary
+from fairness_core.remedies.results import Alternatives, SurveyPlan
 from fairness_core.results import (
     Bounds,
     Check,
@@ -133,6 +134,9 @@ class Report(Result):
     proxy: ProxySummary | None = None
     calibration: Calibration | None = None
     training: Training | None = None
+    alternatives: Alternatives | None = None
+    """With `survey`: present only if it was asked for before the report was made."""
+    survey: SurveyPlan | None = None
 
     model_config = ConfigDict(title="disparity-audit report")
 

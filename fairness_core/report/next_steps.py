@@ -22,6 +22,10 @@ def after_disparity(report: Report, words: Wording, group: str, found: set[str])
     if "adjusted_gap" in found:
         column = quoted(report.settings.outcome.label)
         return f"Find what sets {column} besides the listed factors, and take this to counsel."
+    if (result := report.alternatives) and group in result.groups:
+        if not result.recommended:
+            return "No alternative was found: file the record of the search, and tell counsel."
+        return f"Consider the alternative under “What can be done”: {result.recommended}."
     search = "for a rule with a less unequal effect: run `disparity alternatives`."
     if carried := causes(report, group):
         return f"Check that {quoted(carried[0].feature)} is justified, and look {search}"

@@ -11,6 +11,7 @@ from fairness_core.report.figures import Figures
 from fairness_core.report.grid import review_of
 from fairness_core.report.model import Report
 from fairness_core.report.panels import Panels, estimated_periods
+from fairness_core.report.remedies import remedies_of
 
 if TYPE_CHECKING:
     import jinja2
@@ -84,6 +85,7 @@ def _context(report: Report, trend: Trend | None) -> dict[str, Any]:
         "words": wording.Wording(report),
         "figures": Figures(report),
         "plots": Panels(report),
+        "remedies": remedies_of(report),
         "asked": comparisons.questions(report),
     }
 
@@ -124,6 +126,7 @@ def _environment() -> "jinja2.Environment":
         check_title=cautions.check_title,
         count_of="{:,}".format,
         period_name=wording.period_name,
+        question_title=wording.question_title,
         period_span=changes.period_span,
     )
     return environment

@@ -5,7 +5,9 @@ from typing import Any
 
 from fairness_core.monitoring.results import PrevalenceShift, Trend
 from fairness_core.proxy.results import Calibration
+from fairness_core.remedies.results import Alternatives
 from fairness_core.report.model import Report
+from fairness_core.report.remedies import Remedy
 from fairness_core.report.summary import summarize
 from fairness_core.report.text import joined, listed
 from fairness_core.report.wording import DISCLAIMER, VERDICTS
@@ -66,6 +68,8 @@ def sheets(report: Report, trend: Trend | None = None) -> dict[str, Sheet]:
         "Settings": _flat(report, {"settings"}),
         "Provenance": _flat(report, {"format", "audit", "period", "provenance", "training"}),
     }
+    for remedy in filter(None, (report.alternatives, report.survey)):
+        tables |= remedy_sheets(remedy)
     return {name: rows for name, rows in tables.items() if rows}
 
 
@@ -119,3 +123,28 @@ def _summary(report: Report, trend: Trend | None) -> Sheet:
     rows += [(f"“{term}” means", "", meaning) for term, meaning in summary.terms.items()]
     rows.append(("Limits", "", DISCLAIMER))
     return [dict(zip(("topic", "verdict", "text"), row, strict=True)) for row in rows]
+
+
+def remedy_sheets(result: Remedy) -> dict[str, Sheet]:
+    """The tables of a search for alternatives, or of a survey's plan, that have rows."""
+    if isinstance(result, Alternatives):
+        tested = [result.baseline, *result.alternatives]
+        tables = {"Alternatives": _wide(tested), "Searched": _wide(result.searched)}
+        apart = {"baseline", "alternatives", "searched"}
+    else:
+        tables = {"Precision": rows_of(result.precision), "Disclosure": rows_of(result.disclosure)}
+        apart = {"precision", "disclosure"}
+    summary = leaves(result.model_dump(mode="json", exclude=apart))
+    title = "Search" if isinstance(result, Alternatives) else "Survey"
+    tables = {title: [{"field": name, "value": value} for name, value in summary], **tables}
+    return {name: rows for name, rows in tables.items() if rows}
+
+
+def _wide(results: Iterable[Result]) -> Sheet:
+    """One row for each, with a column for every nested figure. A list's items share one cell."""
+    rows: Sheet = []
+    for result in results:
+        rows.append(row := {})
+        for name, value in leaves(result.model_dump(mode="json")):
+            row[name] = f"{row[name]}, {value}" if name in row else value
+    return rows

@@ -125,6 +125,9 @@ class Wording:
     def group(self, key: str | None) -> str:
         return self._labels.get(key or "", key or NO_FIGURE)
 
+    def groups(self, keys: Iterable[str]) -> list[str]:
+        return [self.group(key) for key in keys]
+
     def reason(self, row: Explained, subject: str | None = None) -> str:
         """Why a row has no figure or no verdict. The `subject` is called "the group"."""
         if not row.why or row.why.code not in WORDS:

@@ -5,6 +5,7 @@ import pytest
 from fairness_core.monitoring import results as equality
 from fairness_core.proxy import results as proxy
 from fairness_core.reasons import Reason, because
+from fairness_core.remedies import results as remedies
 from fairness_core.report import Provenance, build_report
 from fairness_core.results import (
     Bounds,
@@ -217,6 +218,63 @@ def make_trend(report, periods=("2025-11", "2025-12", "2026-01")):
     )
     pooled = equality.Pooled(periods=list(periods), estimate=report.estimates[0], finding=first)
     return equality.Trend(periods=list(periods), series=series, changes=[change], pooled=[pooled])
+
+
+def make_remedies(group):
+    """A search and a survey's plan for one group, by their fields in a report."""
+
+    def near(value, half):
+        return remedies.Interval(estimate=value, low=value - half, high=value + half)
+
+    about = {"period": "2026-01", "outcome": "premium", "reference": "white"}
+    recipe = remedies.Recipe(family="linear", target="truth", dropped=("territory",))
+    rule = {"name": recipe.name, "recipe": recipe, "performance": 0.71}
+    better = remedies.Alternative(
+        **rule,
+        features=["vehicle_age"],
+        disparity={group: near(30, 9)},
+        loss=near(0.004, 0.003),
+        disparity_change={group: near(-110, 8)},
+        outcome_change={group: near(-90, 7), "white": near(20, 2)},
+        finalist=True,
+    )
+    today = {"name": "today's decisions", "features": [], "performance": 0.72}
+    search = remedies.Alternatives(
+        **about,
+        groups=[group],
+        target="truth",
+        metric="auc",
+        held_equal="total",
+        tolerance=0.01,
+        loss_against=today["name"],
+        rows={"train": 10_000, "choose": 4000, "held_out": 6000},
+        seed=0,
+        baseline=remedies.Baseline(**today, disparity={group: near(140, 15)}),
+        alternatives=[better],
+        recommended=better.name,
+        conclusion=f"Recommended: {better.name}.",
+        notes=["Test it on another period."],
+        searched=[remedies.Trial(**rule, loss=0.003, disparity={group: 28})],
+    )
+    widths = {"half_width": 21, "half_width_if_half_answer": 30, "half_width_at_random": 29}
+    telling = {"from_probability": 0.6, "from_names": 0.9, "from_both": 0.9}
+    telling |= {"share": 0.2, "largest_share": 0.3}
+    plan = remedies.SurveyPlan(
+        **about,
+        size=500,
+        eligible=19_990,
+        uniform_share=0.3,
+        lowest_probability=0.008,
+        highest_probability=0.2,
+        precision=[remedies.Precision(group=group, **widths, random_equivalent=950)],
+        disclosure=[remedies.Disclosure(group=group, **telling)],
+    )
+    return {"alternatives": search, "survey": plan}
+
+
+@pytest.fixture(scope="session")
+def remedies_for():
+    return make_remedies
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,41 @@
+"""Alternatives and surveys: in the report, on their own, and as a next step."""
+
+from io import StringIO
+
+import openpyxl
+import pytest
+from rich.console import Console
+
+from fairness_core import report as forms
+from fairness_core.report.summary import summarize
+
+
+@pytest.mark.parametrize(
+    ("kind", "said"),
+    [("alternatives", ["Recommended", "$30 more", "0.4%"]), ("survey", ["Ask 500", "±$21"])],
+)
+def test_every_form_tells_the_same(report, remedies_for, tmp_path, kind, said):
+    result = remedies_for("black")[kind]
+    page = forms.write_remedy(result, report, tmp_path)
+    console = Console(file=StringIO(), width=200)
+    console.print(forms.remedy_table(result, report))
+    section = forms.render_html(report.model_copy(update={kind: result}))
+    for form in (page.read_text("utf-8"), console.file.getvalue(), section):
+        assert [words for words in said if words not in form] == []
+    assert type(result).model_validate_json(page.with_suffix(".json").read_bytes()) == result
+    cells = [
+        row for sheet in openpyxl.load_workbook(page.with_suffix(".xlsx")) for row in sheet.values
+    ]
+    assert ("reference", "white") in cells
+
+
+def test_a_search_that_was_made_is_not_asked_for_again(report_of, remedies_for):
+    report, search = report_of({"black": {"raw_gap": "disparity"}}), remedies_for("black")
+
+    def step(result):
+        return summarize(report.model_copy(update={"alternatives": result})).groups[0].action
+
+    found = search["alternatives"]
+    assert "disparity alternatives" in step(None)
+    assert found.recommended in step(found)
+    assert "No alternative was found" in step(found.model_copy(update={"recommended": None}))
