@@ -19,7 +19,8 @@ from fairness_core.sources.formats.source import Batch, Source, filled_rows
 from fairness_core.sources.listing import COMPRESSED
 from fairness_core.spelling import encoding_of
 
-CHUNK_CHARACTERS = 8_000_000  # A judgement: about one batch of rows with 20 features.
+CHUNK_CHARACTERS = 12_000_000  # A judgement: about one batch of rows with 20 features.
+_PIECES = 8  # Measured: pieces of a chunk that stay in the processor's cache parse a third sooner.
 MAX_CELL = csv.field_size_limit()
 _HEAD_CHARACTERS = 1_000_000  # A judgement: several rows even of the widest file allowed.
 _SEPARATORS = ",;\t|"
@@ -41,16 +42,21 @@ def open_text(path: Path, name: str, wanted: Collection[str], keep_blank: bool) 
     separator = separator if len(header) > 1 else _NO_SEPARATOR
     parser = _Parser(name, separator, header, keep_blank and len(header) <= len(wanted))
 
-    def batches(_: Sequence[int]) -> Iterator[Batch]:
+    def pieces() -> Iterator[Batch]:
         with pa.OSFile(str(path)) as file:
             text = io.TextIOWrapper(pa.input_stream(file, compression), encoding)
             line = len(list(islice(text, skip)))
-            while chunk := text.read(CHUNK_CHARACTERS):
+            while chunk := text.read(CHUNK_CHARACTERS // _PIECES + 1):
                 chunk = (chunk + text.readline()).removesuffix("\n") + "\n"
                 done = file.tell() / file.size()
                 even = parser.even(chunk, line, done)
                 batch, line = even or parser.uneven(chunk, text, line, done)
                 yield batch
+
+    def batches(_: Sequence[int]) -> Iterator[Batch]:
+        parts = (batch for batch in pieces() if len(batch.lines))
+        while some := list(islice(parts, _PIECES)):
+            yield Batch.joined(some)
 
     return Source(name, header, batches, separator)
 
@@ -101,7 +107,7 @@ class _Parser:
             )
         except pa.ArrowInvalid:
             return None
-        columns, count = [column.chunk(0)[:-1] for column in table.columns], len(lengths) - 1
+        columns, count = table.to_batches()[0][:-1].columns, len(lengths) - 1
         # Arrow cannot tell an empty line, which is no person, from a row of empty cells.
         if len(columns[0]) != count or (self.keep_blank and not filled_rows(columns).all()):
             return None

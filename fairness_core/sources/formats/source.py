@@ -31,6 +31,13 @@ class Batch:
     """The lines with more cells than the header, so that some are in the wrong column."""
     too_short: Array = field(default_factory=lambda: np.empty(0))
 
+    @staticmethod
+    def joined(parts: Sequence["Batch"]) -> "Batch":
+        cells = {i: pa.concat_arrays([part.cells[i] for part in parts]) for i in parts[0].cells}
+        each = zip(*((part.lines, part.too_long, part.too_short) for part in parts), strict=True)
+        lines, too_long, too_short = map(np.concatenate, each)
+        return Batch(cells, lines, parts[-1].done, too_long, too_short)
+
     def without_blanks(self) -> "Batch":
         """The rows that have anything in them."""
         if (filled := filled_rows(list(self.cells.values()))).all():
@@ -64,7 +71,7 @@ class Source:
         wanted = range(len(self.header)) if positions is None else sorted(set(positions))
         # Arrow parses the next batch on another core while the caller works on this one.
         with readable(self.name), ThreadPoolExecutor(1) as thread:
-            read = partial(next, filter(lambda batch: len(batch.lines), self.reader(wanted)), None)
+            read = partial(next, self.reader(wanted), None)
             coming = thread.submit(read)
             while batch := coming.result():
                 coming = thread.submit(read)
