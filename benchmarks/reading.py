@@ -1,6 +1,6 @@
 """Reading records with 20 features into stored periods, against pandas.read_csv on the clean file.
 
-Dates are spread at random over five years, the worst case for memory: all 60 periods fill at once.
+Dates are spread at random over `--months`. With many, all periods fill at once, the worst case.
 """
 
 import argparse
@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.csv as csv
 import pyarrow.parquet as pq
 
+from benchmarks.costs import HEADINGS, Cost, cost
 from benchmarks.studies import print_table
-from benchmarks.whole_audit import cost
 
 PIECE = 250_000
 FEATURES = [f"x{index}" for index in range(20)]
@@ -42,20 +42,20 @@ with tempfile.TemporaryDirectory(dir=path.parent) as out:
 PANDAS = "import sys, pandas; pandas.read_csv(sys.argv[1])"
 
 
-def piece(start: int, rows: int, dressed: bool) -> pa.Table:
+def piece(start: int, rows: int, dressed: bool, months: int) -> pa.Table:
     rng = np.random.default_rng(start)
 
     def among(words: list[str]) -> pa.Array:
         return pa.array(words).take(rng.integers(len(words), size=rows))
 
-    days = pd.date_range("2021-01-01", "2025-12-31").strftime("%m/%d/%Y" if dressed else "%F")
+    days = pd.date_range("2021-01-01", (pd.Period("2021-01") + months - 1).end_time)
     premium = rng.gamma(9, 130, rows).round(2)
     columns = {
         "id": np.arange(start, start + rows),
         "last": among([f"Surname{index}" for index in range(50_000)]),
         "first": among([f"Given{index}" for index in range(5000)]),
         "zip": among([f"{index:05}" for index in range(1000, 99_000, 4)]),
-        "day": among(list(days)),
+        "day": among(list(days.strftime("%m/%d/%Y" if dressed else "%F"))),
         "claim": among(["Yes", "No"] if dressed else ["1", "0"]),
         "premium": [f"${value:,.2f}" for value in premium] if dressed else premium,
     }
@@ -69,12 +69,12 @@ def piece(start: int, rows: int, dressed: bool) -> pa.Table:
     return pa.table(columns)
 
 
-def write(path: Path, rows: int) -> None:
+def write(path: Path, rows: int, months: int) -> None:
     dressed = path.stem == "dressed"
     kind = pq.ParquetWriter if path.suffix == ".parquet" else csv.CSVWriter
-    with kind(path, piece(0, 1, dressed).schema) as writer:
+    with kind(path, piece(0, 1, dressed, months).schema) as writer:
         for start in range(0, rows, PIECE):
-            writer.write_table(piece(start, min(PIECE, rows - start), dressed))
+            writer.write_table(piece(start, min(PIECE, rows - start), dressed, months))
 
 
 def main() -> None:
@@ -82,29 +82,30 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
     files = ["clean.csv", "dressed.csv", "clean.parquet"]
     parser.add_argument("--files", nargs="+", choices=files, default=files)
+    parser.add_argument("--months", type=int, default=60)
+    parser.add_argument("--repeats", type=int, default=3, help="The median in time is shown.")
     options = parser.parse_args()
+
+    def median(*arguments: str | Path) -> Cost:
+        return sorted(cost("-c", *arguments) for _ in range(options.repeats))[options.repeats // 2]
+
     table = []
     with tempfile.TemporaryDirectory() as scratch:
         settings, first = Path(scratch) / "audit.toml", options.rows[0]
-        write(settings.with_name("peer.csv"), first)
-        peer = cost("-c", PANDAS, settings.with_name("peer.csv"))
+        write(settings.with_name("peer.csv"), first, options.months)
+        peer = median(PANDAS, settings.with_name("peer.csv"))
         table.append(("pandas.read_csv", first, peer))
         for rows in options.rows:
             for name in options.files:
-                write(settings.with_name(name), rows)
+                write(settings.with_name(name), rows, options.months)
                 settings.write_text(SETTINGS.format(name), encoding="utf-8")
-                table.append((name, rows, cost("-c", READ, settings, str(rows))))
+                table.append((name, rows, median(READ, settings, str(rows))))
                 settings.with_name(name).unlink()
+    per_row = peer.seconds / first
     print_table(
-        ["Work", "Rows", "Time", "Per row, against pandas", "Peak memory"],
+        ["Work", "Rows", *HEADINGS, "Per row, against pandas"],
         (
-            [
-                name,
-                f"{rows:,}",
-                f"{spent.seconds:.1f} s",
-                f"{spent.seconds / rows / (peer.seconds / first):.1f}×",
-                f"{spent.gigabytes:.2f} GB",
-            ]
+            [name, f"{rows:,}", *spent.cells, f"{spent.seconds / rows / per_row:.1f}×"]
             for name, rows, spent in table
         ),
     )

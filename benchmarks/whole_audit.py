@@ -1,22 +1,24 @@
-"""A whole audit with 20 features at 1M and 10M rows, against reading the file and running surgeo.
+"""A whole audit with 20 features, against reading the file and running surgeo, or another checkout.
 
 Each is a new process. The name proxy is trained beforehand, as it is once per home.
 """
 
 import argparse
-import os
 import shutil
-import subprocess
-import sys
-import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import TemporaryDirectory
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyarrow import csv
+
+from benchmarks.costs import HEADINGS, HERE, Cost, cost
 from benchmarks.studies import print_table
-from fairness_core.progress import silent
 from fairness_core.synthetic.insurance import write_insurance_book
-from pipelines.cli.runs import trained_proxy
 from pipelines.defs.instance import open_instance
 from pipelines.store.home import Home
 
@@ -25,70 +27,93 @@ import sys, pandas, surgeo
 records = pandas.read_csv(sys.argv[1], dtype={"zip": str})
 surgeo.BIFSGModel().get_probabilities(records["first_name"], records["last_name"], records["zip"])
 """
-# A child's peak memory counts its parent's at the fork, so a small process stands in between.
-MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
-class Cost(NamedTuple):
-    seconds: float
-    gigabytes: float
+def csv_book(work: Path, rows: int) -> Path:
+    """The settings of one month of `rows` policies."""
+    folder = work / f"csv-{rows}"
+    return write_insurance_book(folder, rows=rows, months=1, features=20, truth_lag=0).settings
 
 
-def cost(*arguments: str | Path) -> Cost:
-    started = time.perf_counter()
-    peak = subprocess.check_output([sys.executable, "-c", MEASURE, sys.executable, *arguments])
-    unit = 1 if sys.platform == "darwin" else 1024
-    return Cost(time.perf_counter() - started, int(peak) * unit / 1e9)
+def parquet_book(work: Path, rows: int, drawn: int) -> Path:
+    """The same as one Parquet file, which repeats `drawn` policies under new ids."""
+    settings = work / f"parquet-{rows}-of-{drawn}" / "audit.toml"
+    if settings.exists():
+        return settings
+    original = csv_book(work, drawn)
+    (records,) = original.parent.glob("records/*.csv")
+    table = csv.read_csv(
+        records, convert_options=csv.ConvertOptions(column_types={"zip": "string"})
+    )
+    settings.parent.mkdir(exist_ok=True)
+    with pq.ParquetWriter(settings.with_name("records.parquet"), table.schema) as writer:
+        for start in range(0, rows, drawn):
+            copy = table[: rows - start]
+            numbers = pa.array(np.arange(len(copy)) + start).cast(pa.string())
+            ids = pc.binary_join_element_wise("P2601", numbers, "-")
+            writer.write_table(copy.set_column(0, "policy_id", ids))
+    settings.write_text(original.read_text().replace("records/*.csv", "records.parquet"))
+    return settings
 
 
-def step_seconds(home: Home) -> dict[str, float]:
-    """Of the latest period's run. The run after it drew the trend."""
-    with open_instance(home) as instance:
-        steps = instance.get_run_step_stats(instance.get_run_ids(limit=2)[1])
-    return {s.step_key.split("__")[-1]: (s.end_time or 0) - (s.start_time or 0) for s in steps}
+def trained_home(work: Path, checkout: Path) -> Path:
+    """A home in which a small audit has made what all audits share."""
+    home = work / ("home" if checkout == HERE else "baseline-home")
+    cost("-m", "pipelines", "run", csv_book(work, 5000), "--home", home, checkout=checkout)
+    return home
+
+
+def audit(settings: Path, trained: Path, checkout: Path) -> tuple[Cost, dict[str, float]]:
+    """The cost of an audit in a copy of the `trained` home, and the seconds of each step."""
+    with TemporaryDirectory(dir=trained.parent) as scratch:
+        home = shutil.copytree(trained, Path(scratch, "home"), symlinks=True)
+        started = time.time()
+        spent = cost("-m", "pipelines", "run", settings, "--home", home, checkout=checkout)
+        steps: dict[str, float] = defaultdict(float)
+        with open_instance(Home.open(home)) as instance:
+            for run in reversed(instance.get_run_ids()):
+                for step in instance.get_run_step_stats(run):
+                    if step.start_time and step.end_time and step.start_time > started:
+                        steps[step.step_key.split("__")[-1]] += step.end_time - step.start_time
+    steps["outside the steps"] = spent.seconds - sum(steps.values())
+    return spent, steps
+
+
+def measure(work: Path, sizes: list[int], parquet: bool, baseline: Path | None) -> None:
+    checkouts = {"Audit": HERE} | ({"Baseline": baseline.resolve()} if baseline else {})
+    homes = {label: trained_home(work, checkout) for label, checkout in checkouts.items()}
+    costs, steps, ratios = {}, {}, {}
+    if not (parquet or baseline):
+        records = csv_book(work, sizes[0]).parent.glob("records/*.csv")
+        costs[f"Reading and surgeo, {sizes[0]:,} rows"] = cost("-c", SURGEO, *records)
+    for rows in sizes:
+        settings = parquet_book(work, rows, sizes[0]) if parquet else csv_book(work, rows)
+        for label, checkout in checkouts.items():
+            name, before = f"{label}, {rows:,} rows", list(costs.values())
+            costs[name], steps[name] = audit(settings, homes[label], checkout)
+            ratios[name] = f"{costs[name].seconds / before[-1].seconds:.1f}×" if before else ""
+            print(name, *costs[name].cells, sep="; ", flush=True)
+    print_table(
+        ["Work", *HEADINGS, "Against the row above"],
+        ([name, *spent.cells, ratios.get(name, "")] for name, spent in costs.items()),
+    )
+    keys = dict.fromkeys(key for each in steps.values() for key in each)
+    print_table(
+        ["Step", *steps],
+        ([key, *(f"{each[key]:.1f} s" for each in steps.values())] for key in keys),
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
-    parser.add_argument("--home", type=Path, help="A home whose trained proxy is borrowed.")
+    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000])
+    parser.add_argument("--parquet", action="store_true", help="Later sizes repeat the first.")
+    parser.add_argument("--baseline", type=Path, help="Another checkout, in place of surgeo.")
+    parser.add_argument("--work", type=Path, help="Keeps the books and proxies for later runs.")
     options = parser.parse_args()
-    audits, steps, peer = {}, {}, None
-    with tempfile.TemporaryDirectory() as scratch:
-        home = Home.open(Path(scratch) / "home")
-        if options.home:
-            shutil.copytree(Home.open(options.home).store / "shared", home.store / "shared")
-        trained_proxy(home.root, silent)
-        for rows in options.rows:
-            folder = Path(scratch) / str(rows)
-            book = write_insurance_book(folder, rows=rows, months=1, features=20, truth_lag=0)
-            os.sync()
-            peer = peer or cost("-c", SURGEO, *folder.glob("records/*.csv"))
-            audits[rows] = cost("-m", "pipelines", "run", book.settings, "--home", home.root)
-            steps[rows] = step_seconds(home)
-            shutil.rmtree(folder)
-    assert peer
-    first = options.rows[0]
-    table = [(f"Reading {first:,} rows and surgeo", peer, "", "")]
-    for rows, audit in audits.items():
-        against, name = (peer, "surgeo") if rows == first else (audits[first], f"{first:,} rows")
-        target = "at most 12×" if rows == first else "at most 11× and 4 GB"
-        ratio = f"{audit.seconds / against.seconds:.1f}× {name}"
-        table.append((f"Audit of {rows:,} rows", audit, ratio, target))
-    print_table(
-        ["Work", "Time", "Peak memory", "Ratio", "Target"],
-        ([n, f"{c.seconds:.0f} s", f"{c.gigabytes:.1f} GB", r, t] for n, c, r, t in table),
-    )
-    for rows, audit in audits.items():
-        steps[rows]["reading the file, and start-up"] = audit.seconds - sum(steps[rows].values())
-    print_table(
-        ["Step", *(f"{rows:,} rows" for rows in steps)],
-        ([name, *(f"{each[name]:.1f} s" for each in steps.values())] for name in steps[first]),
-    )
+    with TemporaryDirectory() as scratch:
+        work = (options.work or Path(scratch)).resolve()
+        measure(work, options.rows, options.parquet, options.baseline)
 
 
 if __name__ == "__main__":

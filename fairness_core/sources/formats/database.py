@@ -1,22 +1,23 @@
 """A SQL query's rows, kept in a file. No error from here holds the URL or the database's words."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import sqlalchemy
 
 from fairness_core.errors import InputError, UnreachableError
 from fairness_core.progress import Progress, silent
 from fairness_core.sources.formats.header import locate
-from fairness_core.sources.formats.source import READ_ROWS
+from fairness_core.sources.formats.source import READ_ROWS, Batch, Source
 from fairness_core.sources.listing import QUERY
-from fairness_core.sources.values.cells import from_values
+from fairness_core.sources.values.cells import from_values, ordinary
 from fairness_core.sources.wanted import wanted_columns
 from fairness_core.spec import AuditSpec
 
@@ -41,6 +42,22 @@ def fetch(spec: AuditSpec, path: Path, progress: Progress = silent) -> None:
         if not total:
             raise InputError(f"{QUERY} gives no rows. Check its conditions.")
         Path(scratch, QUERY).replace(path)
+
+
+def open_fetched(path: Path, name: str) -> Source:
+    """What `fetch` kept of a query: one Arrow stream after another."""
+
+    def batches(positions: Sequence[int]) -> Iterator[Batch]:
+        with pa.OSFile(str(path)) as file:
+            line = 0
+            while file.tell() < file.size():
+                (part,) = pa.ipc.open_stream(file)
+                lines, line = np.arange(len(part)) + line + 1, line + len(part)
+                cells = {index: ordinary(part[index]) for index in positions}
+                yield Batch(cells, lines, file.tell() / file.size())
+
+    with pa.OSFile(str(path)) as file:
+        return Source(name, pa.ipc.open_stream(file).schema.names, batches)
 
 
 def _batches(spec: AuditSpec) -> Iterator[pa.RecordBatch]:

@@ -1,7 +1,6 @@
 """The choice of a file's reader, and the sources whose columns come already typed."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
@@ -13,6 +12,7 @@ import pyarrow.parquet as pq
 
 from fairness_core.errors import InputError
 from fairness_core.sources.formats.delimited import open_text
+from fairness_core.sources.formats.delta import open_delta
 from fairness_core.sources.formats.source import (
     READ_ROWS,
     Batch,
@@ -42,9 +42,11 @@ def open_file(
         if path.stat().st_size == 0:
             raise InputError(f"{name} is empty. Export it again, or remove it.")
         if path.parent.name == DELTA_LOG:
-            return _open_delta(path, name)
+            return open_delta(path, name)
         if path.name.endswith(QUERY):
-            return _open_fetched(path, name)
+            from fairness_core.sources.formats.database import open_fetched
+
+            return open_fetched(path, name)
         if path.suffix.lower() in PARQUET:
             return _open_parquet(path, name)
         if path.suffix.lower() in WORKBOOK:
@@ -92,58 +94,3 @@ def _open_parquet(path: Path, name: str) -> Source:
             yield from numbered(map(with_partitions, parts), names, file.metadata.num_rows)
 
     return Source(name, header, batches)
-
-
-def _open_fetched(path: Path, name: str) -> Source:
-    """What `fetch` kept of a query: one Arrow stream after another."""
-
-    def batches(positions: Sequence[int]) -> Iterator[Batch]:
-        with pa.OSFile(str(path)) as file:
-            line = 0
-            while file.tell() < file.size():
-                (part,) = pa.ipc.open_stream(file)
-                lines, line = np.arange(len(part)) + line + 1, line + len(part)
-                cells = {index: ordinary(part[index]) for index in positions}
-                yield Batch(cells, lines, file.tell() / file.size())
-
-    with pa.OSFile(str(path)) as file:
-        return Source(name, pa.ipc.open_stream(file).schema.names, batches)
-
-
-def _open_delta(commit: Path, name: str) -> Source:
-    """A Delta table as of one commit of its log, and so without the rows deleted by then."""
-    with _delta_faults(name):
-        from deltalake import DeltaTable, QueryBuilder
-
-        table = DeltaTable(commit.parents[1], version=int(commit.stem))
-        header = [field.name for field in table.schema().fields]
-        # Only a scan in one partition gives the rows in the same order every time.
-        settings = {"target_partitions": "1", "batch_size": str(READ_ROWS)}
-        engine = QueryBuilder({f"datafusion.execution.{k}": v for k, v in settings.items()})
-        run = engine.register("records", table).execute
-        total = pa.table(run("select count(*) from records"))[0][0].as_py()
-
-    def batches(positions: Sequence[int]) -> Iterator[Batch]:
-        names = {index: header[index] for index in positions}
-        quoted = ", ".join('"' + column.replace('"', '""') + '"' for column in names.values())
-        with _delta_faults(name):
-            parts = map(pa.record_batch, run(f"select {quoted} from records"))
-            yield from numbered(parts, names, total)
-
-    return Source(name, header, batches)
-
-
-@contextmanager
-def _delta_faults(name: str) -> Iterator[None]:
-    try:
-        yield
-    except ImportError:
-        raise InputError(
-            f"{name} is a Delta Lake table, which needs the package deltalake to tell its rows "
-            "from those deleted. Run: pip install 'disparity-audit[delta]'"
-        ) from None
-    except Exception:  # The library raises plain exceptions too, and their words may quote a row.
-        raise InputError(
-            f"{name} is a Delta Lake table that cannot be read: a file of it is missing or "
-            "damaged, or it uses a feature that deltalake lacks. Export it as Parquet."
-        ) from None
