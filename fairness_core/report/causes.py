@@ -57,18 +57,17 @@ def explanation(report: Report, words: Wording, group: str, lines: dict[str, Lin
     adjusted = lines.get("adjusted_gap")
     if not adjusted or not report.settings.columns.features:
         return "No factors were listed that might explain it."
-    remains = f"Like for like, between people with the same factors, it is {adjusted.lead}."
+    remains = f"Like for like, it is {adjusted.lead}."
     overall = lines["raw_gap"].verdict == "disparity"
     if not adjusted.lead:
         first = f"Like for like could not be measured. {adjusted.reason}"
     elif adjusted.verdict == "disparity":
-        first = joined("The listed factors do not explain it.", remains * overall)
+        first = joined("The listed factors do not account for it.", remains * overall)
     elif adjusted.verdict == "inconclusive":
-        first = f"Whether the listed factors explain it is not settled. {remains}"
-    elif overall:
-        first = f"The listed factors bring the gap within the limit. {remains}"
+        first = f"Whether the listed factors account for it is not settled. {remains}"
     else:
-        first = f"{remains} That is within the limit."
+        within = f"Like for like, it is {adjusted.lead}, which is within the limit."
+        first = joined("The listed factors account for it." * overall, within)
     parts = [
         f"{quoted(cause.feature)} carries {words.amount('raw_gap', cause.amount)}"
         for cause in causes(report, group)[:2]

@@ -1,7 +1,7 @@
 """What undermines a report's findings, in words for a reader who is no statistician."""
 
 from fairness_core.report.model import Report
-from fairness_core.report.text import humanize, sentence
+from fairness_core.report.text import humanize, listed, percent, sentence
 from fairness_core.report.wording import Wording
 from fairness_core.results import Check
 
@@ -15,8 +15,7 @@ LARGE_STANDARDIZED_GAP = 0.5
 
 NAMES_LEAK = (
     "Here names predict the outcome beyond the group, so a single figure may be off either way. "
-    "Rely on the ranges, which allow for this. The 95% intervals in the evidence allow for chance "
-    "alone."
+    "Rely on the ranges, which allow for this. A 95% interval allows for chance alone."
 )
 
 TITLES = {
@@ -63,15 +62,44 @@ def check_title(name: str) -> str:
 
 
 def cautions(report: Report) -> list[str]:
-    """One sentence for each failed check that bears on the findings, without repeats."""
+    """Whatever could change a verdict, the weightiest first and without repeats."""
     failed = [check for check in report.checks if not check.passed and check.name not in NEWS]
-    sentences = [_caution(report, check) for check in failed] + [NAMES_LEAK * report.names_leak]
+    sentences: list[str | None] = [_barring(check) for check in failed if check.bears_on_verdicts]
+    sentences += [_set_aside(report)]
+    sentences += [_caution(report, check) for check in failed if not check.bears_on_verdicts]
+    sentences += [NAMES_LEAK * report.names_leak]
     sentences += [_large_yet_within_limits(report, group) for group in report.compared]
     if report.settings.model.rule == "paper":
         sentences.append(
             "The model was trained by a rule that is known to erase gaps, kept for comparison."
         )
     return list(dict.fromkeys(filter(None, sentences)))
+
+
+def _barring(check: Check) -> str:
+    """A check that forbids an all-clear keeps its own words, which name the cause."""
+    told = PLAIN.get(check.name) or sentence(check.message or _failed(check))
+    return f"{told} Until that is mended, nothing here is cleared."
+
+
+def _failed(check: Check) -> str:
+    return f"the check “{check_title(check.name)}” did not pass"
+
+
+def _set_aside(report: Report) -> str | None:
+    groups, words = report.set_aside.groups if report.set_aside else [], Wording(report)
+    leaning = [
+        f"{percent(each.share)} of the {words.group(each.group)} group"
+        for each in groups
+        if each.leans
+    ]
+    if not leaning:
+        return None
+    usual = next((g.share for g in groups if g.group == report.settings.reference_group), None)
+    return (
+        f"The outcome is blank or unusable for {listed(leaning)}, against {percent(usual)} of the "
+        f"{words.reference} group. That can hide a gap, so the ranges allow for the worst case."
+    )
 
 
 def _caution(report: Report, check: Check) -> str | None:
@@ -85,7 +113,7 @@ def _caution(report: Report, check: Check) -> str | None:
         if check.name == "name_coverage" and report.membership == "proxied":
             return "Many records have no usable name. The findings describe only those that do."
         return "Names point to groups less reliably here than they should, which can skew a gap."
-    return sentence(check.message or f"the check “{check_title(check.name)}” did not pass")
+    return sentence(check.message or _failed(check))
 
 
 def _on_names(report: Report, check: Check) -> str | None:

@@ -7,6 +7,14 @@ from fairness_core.report.model import Report
 from fairness_core.report.text import fixed
 from fairness_core.report.wording import VERDICTS, Wording
 
+MENDABLE = {
+    "failed_check": "Mend what the caution at the top names, and audit again.",
+    "set_aside_lean": "Recover the outcomes that are blank or unusable, and audit again.",
+    "no_limit": "Decide the smallest gap that matters, set it as `outcome.limit`, and audit again.",
+    "scarce_name": "Supply the missing names, or reported groups, and audit again.",
+}
+"""Reasons for `inconclusive` that more records cannot remove, each with what does."""
+
 
 @dataclass(frozen=True)
 class Line:
@@ -98,6 +106,11 @@ def _line(report: Report, words: Wording, measure: str, group: str, trend: Trend
     verdict = finding.verdict if finding else "inconclusive"
     needed = finding and (finding.people_to_ask or finding.reported_needed)
     unasked = report.rows.audited - report.records.reported
+    surveyed = report.question.attribute == "race"
+    code = explained.why.code if explained and explained.why else None
+    pooled = _settled(report, measure, group, trend) if verdict == "inconclusive" else None
+    if pooled and code in MENDABLE and pooled.finding.verdict != "disparity":
+        pooled = None
     return Line(
         measure=measure,
         question=words.measure(measure),
@@ -106,11 +119,11 @@ def _line(report: Report, words: Wording, measure: str, group: str, trend: Trend
         baseline=words.baseline(measure),
         doubt=doubt,
         reason=words.reason(explained, group) if explained else "Not computed.",
-        code=explained.why.code if explained and explained.why else None,
+        code=code,
         range_first=report.names_leak,
         detail=_two_ratios(report, words, group) if measure == "pe_gap" else "",
-        pooled=_settled(report, measure, group, trend) if verdict == "inconclusive" else None,
-        to_ask=needed if needed and needed <= unasked else None,
+        pooled=pooled,
+        to_ask=needed if needed and needed <= unasked and surveyed else None,
     )
 
 

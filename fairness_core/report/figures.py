@@ -6,7 +6,8 @@ from dataclasses import replace
 from fairness_core.report.charts import Axis, IntervalChart, Mark, Point, span_of
 from fairness_core.report.comparisons import questions
 from fairness_core.report.model import Report, headline_of
-from fairness_core.report.wording import COMPARISONS, GAPS, Wording
+from fairness_core.report.reach import BANDS
+from fairness_core.report.wording import COMPARISONS, GAPS, Wording, state
 from fairness_core.results import Estimate, Finding, GapPart, Segment
 
 MAX_PARTS = 8
@@ -83,6 +84,17 @@ class Figures:
             f"Parts of the overall gap in the {self._words.outcome}", "raw_gap", marks, limits=[]
         )
 
+    def places(self) -> IntervalChart | None:
+        rows = self._report.places.estimates if self._report.places else []
+        marks = [
+            replace(self._mark(label, self._words.measure(measure), row), range=None)
+            for band, label in list(BANDS.items())[1:]
+            for measure in self._gaps
+            if (row := headline_of(rows, measure, band))
+        ]
+        title = f"Gap in the {self._words.outcome}"
+        return self._chart(title, "raw_gap", marks, [], against="places under 20% minority")
+
     def segments(self) -> list[IntervalChart]:
         """For each column and measure, every group's figure in each of its segments."""
         charts = []
@@ -116,7 +128,7 @@ class Figures:
             row.estimate,
             interval,
             widened or pair(row.range_low, row.range_high),
-            finding.verdict if finding else None,
+            state(finding),
             heading=heading,
             label=label,
             text=text,
@@ -158,11 +170,17 @@ class Figures:
 
     def _fixed_limits(self, measure: str) -> list[float]:
         """A gap's limit may follow the reference's mean, which differs by period and segment."""
-        moves = measure in GAPS and self._report.settings.outcome.kind == "continuous"
+        outcome = self._report.settings.outcome
+        moves = measure in GAPS and outcome.kind == "continuous" and outcome.limit is None
         return [] if moves else self._limits(measure)
 
     def _chart(
-        self, title: str, measure: str, marks: list[Mark], limits: list[float] | None = None
+        self,
+        title: str,
+        measure: str,
+        marks: list[Mark],
+        limits: list[float] | None = None,
+        against: str = "",
     ) -> IntervalChart | None:
         if not any(mark.extent for mark in marks):
             return None
@@ -170,5 +188,6 @@ class Figures:
         limits = sorted(set(self._limits(measure) if limits is None else limits))
         axis = axis_of(words, measure, span_of(marks, [parity, *limits]))
         side = "right" if words.worse(measure) > 0 else "left"
-        title = f"{title}, against the {words.reference} group{words.in_units(measure)}"
+        against = against or f"the {words.reference} group"
+        title = f"{title}, against {against}{words.in_units(measure)}"
         return IntervalChart(title, marks, axis, parity, limits, f"Further {side} is worse")

@@ -4,11 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from fairness_core.monitoring.results import Trend
-from fairness_core.report.groups import NOT_ASSESSED, GroupSummary
+from fairness_core.report.groups import GroupSummary
 from fairness_core.report.model import Report
 from fairness_core.report.summary import Summary, summarize
 from fairness_core.report.text import counted, joined
-from fairness_core.report.wording import Wording, attribute_name, question_title, worst
+from fairness_core.report.wording import (
+    NOT_ASSESSED,
+    Wording,
+    attribute_name,
+    question_title,
+    worst,
+)
 from fairness_core.spec import Question
 
 
@@ -60,7 +66,8 @@ class Review:
             return f"Disparity found in {extent}"
         if self.verdict == "inconclusive":
             return f"Inconclusive in {extent}"
-        warned = ", but read the cautions" * bool(self.cautions)
+        also = any(answer.summary.also for answer in self.answers if answer.summary)
+        warned = ", but read the cautions" if self.cautions else ", but read the notes" * also
         return f"No material disparity found in {counted(total, 'question')}{warned}"
 
     @property

@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 from fairness_core.monitoring.results import Trend
 from fairness_core.report import next_steps
 from fairness_core.report.causes import explanation
-from fairness_core.report.comparisons import Line, compare, questions
+from fairness_core.report.comparisons import MENDABLE, Line, compare, questions
 from fairness_core.report.model import Report
+from fairness_core.report.reach import stake
 from fairness_core.report.text import joined, listed, some
-from fairness_core.report.wording import VERDICTS, Wording
+from fairness_core.report.wording import NOT_ASSESSED, STATES, Wording
 from fairness_core.results import Finding
-
-NOT_ASSESSED = "not_assessed"
-"""No verdict, but the state of a group that names cannot find."""
 
 
 @dataclass(frozen=True)
@@ -28,11 +26,17 @@ class GroupSummary:
     """Empty if nothing could be measured."""
     meaning: str
     action: str
+    further: str = ""
+    """What adds to `meaning`."""
     cause: str = ""
     main: Line | None = None
     """The comparison that `meaning` is about."""
     is_new: bool = False
     """Whether it has a disparity, and had none in the period before."""
+
+    @property
+    def told(self) -> str:
+        return joined(self.meaning, self.further, self.cause)
 
 
 def summarize_group(
@@ -46,9 +50,12 @@ def summarize_group(
     base = GroupSummary([group], [words.group(group)], "disparity", "Disparity", lines, "", "")
     if found:
         further = f"There is a further disparity where {some(segments)}." * bool(segments)
+        like_for_like = by_measure.get("adjusted_gap") or by_measure["raw_gap"]
+        cost = stake(report, words, group) if like_for_like in found else ""
         return replace(
             base,
-            meaning=joined(_found(words, found), further),
+            meaning=joined("Fares worse.", _told(words, found[0])),
+            further=joined(cost, *_briefly(words, found[1:]), further),
             cause=explanation(report, words, group, by_measure),
             action=next_steps.after_disparity(report, words, group, {f.measure for f in found}),
             main=found[0],
@@ -61,13 +68,15 @@ def summarize_group(
             action="Review those records by themselves. “Segments” below has their figures.",
         )
     base = replace(base, verdict="inconclusive", status="Inconclusive")
-    if group in report.not_assessed:
+    if group in report.not_assessed and not pooled_disparities(lines):
         return replace(
             base,
             verdict=NOT_ASSESSED,
             status="Not assessed",
             lines=[],
-            meaning=f"This report says nothing either way. {lines[0].reason}",
+            meaning=joined(
+                "This period says nothing either way.", lines[0].reason, _ruled_out(words, lines)
+            ),
             action=next_steps.without_figures(report),
         )
     if not any(line.size for line in lines):
@@ -84,7 +93,7 @@ def summarize_group(
     return replace(
         base,
         verdict="no_material_disparity",
-        status=VERDICTS["no_material_disparity"],
+        status=STATES["no_material_disparity"],
         meaning=joined(_told(words, lines[0]), "Every comparison is within its limit.", reverse),
         action=f"Audit again with {base.names[0]} as the reference group." if reverse else action,
         main=lines[0],
@@ -96,21 +105,27 @@ def _told(words: Wording, line: Line) -> str:
     if not line.lead:
         return ""
     if line.measure == "pe_gap":
-        harsher = "Decisions are harsher than results warrant." * (line.verdict == "disparity")
+        harsher = _harsher(words) * (line.verdict == "disparity")
         return joined(harsher, line.detail) or f"{line.question}: {line.statement}."
     if line.measure == "impact_ratio":
-        return f"The group gets the good outcome ({words.favourable_decision}) {line.statement}."
+        return f"The good outcome ({words.favourable_decision}) comes {line.statement}."
     return f"The {words.outcome} is {line.statement}."
 
 
-def _found(words: Wording, found: list[Line]) -> str:
-    """The first disparity in full, and the others briefly, except those that the cause tells."""
-    briefly = {
-        "impact_ratio": "It gets the good outcome {}.",
-        "pe_gap": "Decisions are harsher than results warrant.",
-    }
-    others = [briefly.get(line.measure, "").format(line.lead) for line in found[1:]]
-    return joined("Fares worse.", _told(words, found[0]), *others)
+def _briefly(words: Wording, found: list[Line]) -> list[str]:
+    """Further disparities, except the like-for-like one, which the cause tells."""
+    others = []
+    for line in found:
+        # For a yes-or-no outcome, the ratio only says the overall gap again.
+        if line.measure == "impact_ratio" and not words.in_percent("raw_gap"):
+            others.append(f"The good outcome ({words.favourable_decision}) comes {line.lead}.")
+        elif line.measure == "pe_gap":
+            others.append(_harsher(words))
+    return others
+
+
+def _harsher(words: Wording) -> str:
+    return f"Its rate of {words.truth} does not warrant so many bad outcomes."
 
 
 def _unsettled(report: Report, words: Wording, base: GroupSummary) -> GroupSummary:
@@ -128,28 +143,37 @@ def _unsettled(report: Report, words: Wording, base: GroupSummary) -> GroupSumma
         return replace(base, meaning=meaning, action=action, main=together[0])
     pooled = [line for line in lines if line.pooled]
     settled = joined(
-        f"With earlier periods, a disparity in {_subjects(words, pooled)} is ruled out."
-        * bool(pooled),
+        _ruled_out(words, lines),
         "The other comparisons are within their limits." * some_clear,
         _reverse(report, words, group),
     )
     if not (still_open := [line for line in lines if line.is_open]):
         meaning = f"This period alone cannot settle everything. {settled}"
         return replace(base, meaning=meaning, action="Keep monitoring.", main=pooled[0])
-    main = min(still_open, key=lambda line: line.measure != "adjusted_gap")
-    every = len(still_open) == len(lines) > 1
-    extent = "every comparison is" if every else _subjects(words, still_open)
-    extent += "" if every else " are" if len(still_open) > 1 else " is"
+    main = min(
+        still_open, key=lambda line: (line.code not in MENDABLE, line.measure != "adjusted_gap")
+    )
+    main = replace(main, range_first=True)
+    extent = f"{_subjects(words, still_open)} {'are' if len(still_open) > 1 else 'is'}"
+    if len(still_open) > 2:
+        extent = f"{len(still_open)} of {len(lines)} comparisons are"
+    shown = _told(words, main) if main.measure != "pe_gap" else ""
     guessed = main.size and main.measure == "pe_gap" and report.true_rates.basis == "estimated"
     return replace(
         base,
-        meaning=joined(f"Not an all-clear: {extent} still open.", settled),
+        meaning=joined(f"Not an all-clear: {extent} still open.", shown),
+        further=settled,
         cause=joined(
             f"{words.truth} has not arrived, so it is estimated." * bool(guessed), main.reason
         ),
         action=next_steps.after_doubt(report, words, group, main),
         main=main,
     )
+
+
+def _ruled_out(words: Wording, lines: list[Line]) -> str:
+    pooled = _subjects(words, [line for line in lines if line.pooled])
+    return f"With earlier periods, a disparity in {pooled} is ruled out." * bool(pooled)
 
 
 def _subjects(words: Wording, lines: list[Line]) -> str:

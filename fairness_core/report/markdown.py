@@ -9,8 +9,8 @@ from fairness_core.proxy.results import Calibration
 from fairness_core.report.model import Report
 from fairness_core.report.pictures import key_charts, reliability_chart
 from fairness_core.report.summary import summarize
-from fairness_core.report.text import joined, listed, plain
-from fairness_core.report.wording import DISCLAIMER, VERDICTS, period_name
+from fairness_core.report.text import listed, plain
+from fairness_core.report.wording import DISCLAIMER, VERDICTS, heading
 
 _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
 _ADDRESS = re.compile(r"(?<=www)(?=\.)|(?<=:)(?=//)|(?=@)", re.IGNORECASE)
@@ -31,12 +31,13 @@ def markdown_summary(report: Report, *, trend: Trend | None = None) -> str:
         escape(summary.qualifier),
         *(f"> **Caution:** {escape(caution)}" for caution in summary.cautions),
         *(f"> **{escape(summary.since)}:** {escape(change)}" for change in summary.changes),
-        escape(f"{report.audit}, {period_name(report.period)}. {summary.scope}"),
+        *(f"> **Also seen:** {escape(note)}" for note in summary.also),
+        escape(f"{heading(report)}. {summary.scope}"),
     ]
     for group in summary.groups:
         blocks += [
             f"#### {escape(listed(group.names))}: {group.status}",
-            escape(joined(group.meaning, group.cause)),
+            escape(group.told),
             f"**Next:** {escape(group.action)}",
             "\n".join(
                 f"- {escape(line.question)}: **{VERDICTS[line.verdict]}**. {escape(line.statement)}"

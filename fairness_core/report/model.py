@@ -17,9 +17,12 @@ from fairness_core.results import (
     Drivers,
     Estimate,
     Finding,
+    Officers,
+    Places,
     Result,
     Results,
     Segment,
+    SetAside,
     Training,
 )
 from fairness_core.spec import AuditSpec, Columns, Model, Outcome, Policy, Proxy, Question, Shift
@@ -29,11 +32,13 @@ PACKAGES = ("disparity-audit", "numpy", "pandas", "pyarrow", "scikit-learn", "sc
 
 
 class Rows(Result):
-    """How many rows the period has. Those read were either audited or set aside."""
+    """How many rows the period has. Each one read was audited, set aside or out of scope."""
 
     read: int
     audited: int
     set_aside: int
+    out_of_scope: int = Field(0, exclude_if=lambda count: not count)
+    """Absent if there are none."""
 
 
 class RecordNotes(Result):
@@ -127,6 +132,9 @@ class Report(Result):
     """The figures rest on names, and these carry more than the group: read the ranges."""
     records: RecordNotes = RecordNotes()
     drivers: Drivers = Drivers()
+    set_aside: SetAside | None = None
+    officers: Officers | None = None
+    places: Places | None = None
     segments: list[Segment] = []
     bounds: Bounds | None = None
     true_rates: TrueRates = TrueRates()

@@ -4,10 +4,11 @@ import math
 
 from fairness_core.monitoring.results import MAX_POOLED
 from fairness_core.report.causes import causes
-from fairness_core.report.comparisons import Line
+from fairness_core.report.comparisons import MENDABLE, Line
 from fairness_core.report.model import Report
+from fairness_core.report.reach import flagged_officers
 from fairness_core.report.text import quoted
-from fairness_core.report.wording import Wording
+from fairness_core.report.wording import Wording, attribute_name
 from fairness_core.results import Finding
 
 LARGE_SURVEY = 5000
@@ -21,6 +22,8 @@ def after_disparity(report: Report, words: Wording, group: str, found: set[str])
         return "List the legitimate factors and audit again. Take this to counsel."
     if "adjusted_gap" in found:
         column = quoted(report.settings.outcome.label)
+        if flagged_officers(report, group):
+            return "Start with those who stand out under “Who decides”, and take this to counsel."
         return f"Find what sets {column} besides the listed factors, and take this to counsel."
     if (result := report.alternatives) and group in result.groups:
         if not result.recommended:
@@ -35,6 +38,8 @@ def after_disparity(report: Report, words: Wording, group: str, found: set[str])
 def after_doubt(report: Report, words: Wording, group: str, line: Line) -> str:
     """The cheapest step that can settle the line. No count is asked for that the book lacks."""
     finding, subject = report.finding(line.measure, group), words.subject(line.measure)
+    if line.code in MENDABLE:
+        return MENDABLE[line.code]
     if awaits_truth(report, line):
         return f"Wait for {words.truth} to arrive. The period is then audited again."
     if not line.size:
@@ -43,6 +48,8 @@ def after_doubt(report: Report, words: Wording, group: str, line: Line) -> str:
         return "Mend that, and audit again."
     can_pool = _pooling_can_settle(report, finding)
     if line.to_ask and (line.to_ask <= LARGE_SURVEY or not can_pool):
+        if report.survey:
+            return f"Ask the {report.survey.size:,} people in the survey under “What can be done”."
         return (
             f"To settle {subject}, ask about {line.to_ask:,} people for their group. "
             f"`disparity survey --size {line.to_ask}` picks them."
@@ -52,6 +59,8 @@ def after_doubt(report: Report, words: Wording, group: str, line: Line) -> str:
             f"Review it as you would a disparity: {subject} is surely against the group, and only "
             "whether it is past the limit is open."
         )
+    if line.code in ("name_effects", "names_differ"):
+        return without_figures(report)
     step = "Keep auditing: periods are pooled as they come."
     if report.period == "all":
         step = "Audit again with more records, such as those of other years."
@@ -66,6 +75,8 @@ def awaits_truth(report: Report, line: Line) -> bool:
 def without_figures(report: Report) -> str:
     if report.membership == "reported":
         return "Audit a longer period, to have more records."
+    if report.question.attribute != "race":
+        return f"Record each person’s {attribute_name(report.question)}, and audit again."
     return "Ask people for their group, and audit again: `disparity survey` picks whom to ask."
 
 

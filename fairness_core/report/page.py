@@ -6,10 +6,19 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from fairness_core.monitoring.results import Trend
-from fairness_core.report import causes, cautions, changes, comparisons, summary, text, wording
+from fairness_core.report import (
+    causes,
+    cautions,
+    changes,
+    comparisons,
+    reach,
+    summary,
+    text,
+    wording,
+)
 from fairness_core.report.figures import Figures
 from fairness_core.report.grid import review_of
-from fairness_core.report.model import Report
+from fairness_core.report.model import Report, headline_of
 from fairness_core.report.panels import Panels, estimated_periods
 from fairness_core.report.remedies import remedies_of
 
@@ -113,6 +122,11 @@ def _environment() -> "jinja2.Environment":
         causes=causes.causes,
         skipped=changes.skipped,
         estimated_periods=estimated_periods,
+        headline_of=headline_of,
+        state=wording.state,
+        BANDS=reach.BANDS,
+        PLACE_KINDS=reach.PLACE_KINDS,
+        STATES=wording.STATES,
         COMPARISONS=wording.COMPARISONS,
         DISCLAIMER=wording.DISCLAIMER,
         MIN_SEPARATION=causes.MIN_SEPARATION,

@@ -1,5 +1,7 @@
 """Which figures go into each set of small plots: the trend, the model's fit and calibration."""
 
+from statistics import median_low
+
 from fairness_core.monitoring.results import Series, Trend
 from fairness_core.proxy.results import GroupCalibration
 from fairness_core.report.changes import skipped
@@ -7,7 +9,7 @@ from fairness_core.report.charts import WIDE, Axis, Mark, Plot, Point, span_of
 from fairness_core.report.figures import axis_of, pair, parity_of
 from fairness_core.report.model import Report
 from fairness_core.report.text import Unit
-from fairness_core.report.wording import Wording
+from fairness_core.report.wording import Wording, state
 from fairness_core.results import ResidualBin
 
 MAX_TICKS = 3
@@ -30,15 +32,14 @@ class Panels:
         last, parity = len(periods) - 1, parity_of(measure)
         named = sorted({round(i * last / (MAX_TICKS - 1)) for i in range(MAX_TICKS)})
         x = Axis(-0.5 - last / 20, last * 1.05 + 0.5, {i: periods[i] for i in named})
-        spans = {}
+        spans, widths = {}, {}
         for each in series:
-            anchors = [limit for _, limit in _limits(each, periods)] + [parity] * (
-                parity is not None
-            )
-            spans[each.group] = span_of(_dots(each, periods), [a or 0.0 for a in anchors])
-        reaches = {group: max(span) - min(span) for group, span in spans.items()}
+            dots = _dots(each, periods)
+            anchors = [limit for _, limit in _limits(each, periods)]
+            spans[each.group] = span_of(dots, anchors if parity is None else [*anchors, parity])
+            widths[each.group] = median_low(max(dot.extent) - min(dot.extent) for dot in dots)
         # A thin group's vast ranges would flatten the others, so it gets a scale of its own.
-        usual = [group for group, reach in reaches.items() if reach <= WIDE * min(reaches.values())]
+        usual = [g for g, width in widths.items() if width <= WIDE * median_low(widths.values())]
         shared = [value for group in usual for value in spans[group]]
         return [
             Plot(
@@ -139,7 +140,7 @@ def _dots(series: Series, periods: list[str]) -> list[Mark]:
             row.estimate,
             pair(row.low, row.high),
             (finding and pair(finding.low, finding.high)) or pair(row.range_low, row.range_high),
-            verdict,
+            state(finding) or verdict,
             x=periods.index(period),
         )
         for period, row, verdict, finding in rows

@@ -10,7 +10,7 @@ from fairness_core.report.charts import IntervalChart
 from fairness_core.report.figures import Figures
 from fairness_core.report.model import Report
 from fairness_core.report.text import plain, shortened
-from fairness_core.report.wording import CENSUS_LABELS, VERDICTS
+from fairness_core.report.wording import CENSUS_LABELS, STATES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -88,7 +88,7 @@ def _png(chart: IntervalChart) -> bytes:
         level = height - MARGIN - ROW * (row + 0.5)
         write(0.02, level, ": ".join(shortened(t, 28) for t in (mark.heading, mark.label) if t))
         figure_text = mark.text if mark.estimate is not None else ""
-        write(0.71, level, f"{figure_text}  {VERDICTS.get(mark.verdict or '', '')}", colour=colour)
+        write(0.71, level, f"{figure_text}  {STATES.get(mark.verdict or '', '')}", colour=colour)
     return _saved(figure)
 
 

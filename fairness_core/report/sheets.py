@@ -10,10 +10,11 @@ from fairness_core.report.model import Report
 from fairness_core.report.remedies import Remedy
 from fairness_core.report.summary import summarize
 from fairness_core.report.text import joined, listed
-from fairness_core.report.wording import DISCLAIMER, VERDICTS
+from fairness_core.report.wording import DISCLAIMER, VERDICTS, heading
 from fairness_core.results import Bounds, Result
 
 Sheet = list[dict[str, Any]]
+_NESTED = ("why", "spread")
 
 
 def sheets(report: Report, trend: Trend | None = None) -> dict[str, Sheet]:
@@ -29,6 +30,9 @@ def sheets(report: Report, trend: Trend | None = None) -> dict[str, Sheet]:
         "Estimates": rows_of(report.estimates),
         "Drivers": rows_of(report.drivers.parts),
         "Features": rows_of(report.drivers.features),
+        "Officers": rows_of(report.officers.gaps if report.officers else []),
+        "Officer split": rows_of(report.officers.splits if report.officers else []),
+        "Places": rows_of(report.places.estimates if report.places else []),
         "Segments": rows_of(report.segments),
         "Segment findings": _by_segment(report, "findings"),
         "Segment estimates": _by_segment(report, "estimates"),
@@ -65,8 +69,11 @@ def sheets(report: Report, trend: Trend | None = None) -> dict[str, Sheet]:
             for name, value in check.figures.items()
         ],
         "Rows": _flat(report, {"rows", "records"}),
+        "Set aside": rows_of(report.set_aside.groups if report.set_aside else []),
         "Settings": _flat(report, {"settings"}),
-        "Provenance": _flat(report, {"format", "audit", "period", "provenance", "training"}),
+        "Provenance": _flat(
+            report, {"format", "audit", "period", "question", "provenance", "training"}
+        ),
     }
     for remedy in filter(None, (report.alternatives, report.survey)):
         tables |= remedy_sheets(remedy)
@@ -76,7 +83,7 @@ def sheets(report: Report, trend: Trend | None = None) -> dict[str, Sheet]:
 def rows_of(results: Iterable[Result], **origin: object) -> Sheet:
     """One row for each result, without the fields that are tables themselves."""
     return [
-        origin | {k: v for k, v in result if not isinstance(v, list | dict) and k != "why"}
+        origin | {k: v for k, v in result if not isinstance(v, list | dict) and k not in _NESTED}
         for result in results
     ]
 
@@ -108,13 +115,14 @@ def leaves(node: object, *path: str) -> Iterator[tuple[str, object]]:
 def _summary(report: Report, trend: Trend | None) -> Sheet:
     summary = summarize(report, trend)
     rows = [
-        ("Audit", "", f"{report.audit}, {report.period}. {summary.scope}"),
+        ("Audit", "", f"{heading(report)}. {summary.scope}"),
         ("Result", "", f"{summary.headline}. {summary.qualifier}".strip()),
         *(("Caution", "", caution) for caution in summary.cautions),
+        *(("Also seen", "", note) for note in summary.also),
         *((summary.since, "", change) for change in summary.changes),
     ]
     for group in summary.groups:
-        text = joined(group.meaning, group.cause, f"Next: {group.action}")
+        text = joined(group.told, f"Next: {group.action}")
         rows.append((listed(group.names), group.status, text))
         rows += [
             (f"{group.names[0]}: {line.question}", VERDICTS[line.verdict], line.statement)

@@ -3,18 +3,18 @@
 from dataclasses import dataclass, replace
 
 from fairness_core.monitoring.results import Trend
-from fairness_core.report.cautions import cautions
+from fairness_core.report.cautions import NAMES_LEAK, cautions
 from fairness_core.report.changes import news, previous_period, skipped
 from fairness_core.report.groups import (
-    NOT_ASSESSED,
     GroupSummary,
     pooled_disparities,
     summarize_group,
 )
 from fairness_core.report.model import Report
+from fairness_core.report.reach import also_seen, flagged_officers
 from fairness_core.report.terms import scope, terms
 from fairness_core.report.text import counted, joined, some
-from fairness_core.report.wording import VERDICTS, Wording, worst
+from fairness_core.report.wording import NOT_ASSESSED, STATES, Wording, worst
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Summary:
     since: str
     """The heading of `changes`."""
     changes: list[str]
+    also: list[str]
+    """What was seen about officers and places, which get no verdict."""
     groups: list[GroupSummary]
     terms: dict[str, str]
 
@@ -39,15 +41,19 @@ class Summary:
 def summarize(report: Report, trend: Trend | None = None) -> Summary:
     """What the page, the terminal, the Markdown and the workbook all say first."""
     words, warnings = Wording(report), cautions(report)
+    to_resolve = any(warning != NAMES_LEAK for warning in warnings)
     changed = news(report, words, trend)
     new = {each.group for each in changed if each.new_disparity}
     groups = [
-        replace(summarize_group(report, words, group, trend, bool(warnings)), is_new=group in new)
+        replace(summarize_group(report, words, group, trend, to_resolve), is_new=group in new)
         for group in report.compared
     ]
-    order = [*VERDICTS, NOT_ASSESSED]
+    order = list(STATES)
     groups.sort(key=lambda group: (not group.lines, order.index(group.verdict)))
-    headline, qualifier = _headline(groups, words, bool(warnings))
+    but = ", but read the cautions" * bool(warnings)
+    if flagged_officers(report):
+        but = ", but some of those who decide stand out"
+    headline, qualifier = _headline(groups, words, but)
     changes = [f"{words.group(each.group)}: {each.text}" for each in changed]
     if previous := previous_period(report, trend):
         changes = changes or ["No disparity came or went, and no gap moved by more than chance."]
@@ -60,15 +66,16 @@ def summarize(report: Report, trend: Trend | None = None) -> Summary:
         cautions=warnings,
         since=f"Since {previous or 'earlier periods'}",
         changes=changes,
+        also=also_seen(report, words),
         groups=_merged(groups),
         terms=terms(report, words),
     )
 
 
-def _headline(groups: list[GroupSummary], words: Wording, warned: bool) -> tuple[str, str]:
+def _headline(groups: list[GroupSummary], words: Wording, but: str) -> tuple[str, str]:
+    """`but` qualifies a headline that would otherwise be an all-clear."""
     found, unsettled, clear, unseen = (
-        [group.names[0] for group in groups if group.verdict == verdict]
-        for verdict in (*VERDICTS, NOT_ASSESSED)
+        [group.names[0] for group in groups if group.verdict == verdict] for verdict in STATES
     )
     left_out = f"Not assessed: {some(unseen)}." if unseen else None
     together = [group.names[0] for group in groups if pooled_disparities(group.lines)]
@@ -86,9 +93,7 @@ def _headline(groups: list[GroupSummary], words: Wording, warned: bool) -> tuple
     if not clear:
         return "Inconclusive", left_out or f"There is no group to compare with {words.reference}."
     extent = f" in the {counted(len(clear), 'group')} assessed" * bool(unseen)
-    return f"No material disparity found{extent}{', but read the cautions' * warned}", joined(
-        left_out
-    )
+    return f"No material disparity found{extent}{but}", joined(left_out)
 
 
 def _named(groups: list[str]) -> str:

@@ -7,7 +7,7 @@ from fairness_core.report.model import Report
 from fairness_core.report.remedies import Remedy, tell
 from fairness_core.report.summary import summarize
 from fairness_core.report.text import joined, listed, plain
-from fairness_core.report.wording import VERDICTS, period_name, question_title
+from fairness_core.report.wording import VERDICTS, heading
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -37,13 +37,14 @@ def terminal_table(report: Report, *, trend: Trend | None = None) -> "Renderable
             table.add_row(*map(_text, cells), _text(VERDICTS[line.verdict], STYLES[line.verdict]))
         if group.verdict != "no_material_disparity":
             lead = _text(f"{names}: {group.status}. ", STYLES.get(group.verdict, "bold"))
-            told = joined(group.meaning, group.cause, f"Next: {group.action}")
+            told = joined(group.told, f"Next: {group.action}")
             notes.append(Text.assemble(lead, _text(told)))
     return Group(
-        _text(f"{_subject(report)}: {summary.headline}", "bold"),
+        _text(f"{heading(report)}: {summary.headline}", "bold"),
         _text(joined(summary.qualifier, summary.scope), "dim"),
         *(_text(f"Caution: {caution}", "yellow") for caution in summary.cautions),
         *(_text(f"{summary.since}: {change}", "cyan") for change in summary.changes),
+        *(_text(f"Also seen: {note}", "cyan") for note in summary.also),
         *([table] if table.rows else []),
         *notes,
     )
@@ -59,7 +60,7 @@ def remedy_table(result: Remedy, report: Report) -> "RenderableType":
         cells = (Group(_text(top), *[_text(note, "dim")] * bool(note)) for top, note in row)
         table.add_row(*cells)
     return Group(
-        _text(f"{_subject(report)}: {told.headline}", "bold"),
+        _text(f"{heading(report)}: {told.headline}", "bold"),
         _text(told.conclusion),
         *([table] if told.rows else []),
         *(_text(f"Note: {note}", "yellow") for note in result.notes),
@@ -80,9 +81,3 @@ def _table(heads: list[str]) -> "Table":
     for head in heads:
         table.add_column(_text(head))
     return table
-
-
-def _subject(report: Report) -> str:
-    """The question is named only where the audit has several."""
-    question = f"{question_title(report.question)}, " * (report.settings.policy.questions > 1)
-    return f"{report.audit}, {question}{period_name(report.period)}"

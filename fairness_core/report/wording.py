@@ -19,6 +19,7 @@ from fairness_core.report.text import (
     listed,
     percent,
     quoted,
+    roughly,
     sentence,
 )
 from fairness_core.results import Estimate, Explained, Finding
@@ -32,6 +33,9 @@ VERDICTS = {
     "no_material_disparity": "No material disparity",
 }
 """From worst to best."""
+NOT_ASSESSED = "not_assessed"
+"""No verdict, but the state of a small group that cannot be found or shown."""
+STATES = VERDICTS | {NOT_ASSESSED: "Not assessed"}
 
 COMPARISONS = {
     "raw_gap": "Overall",
@@ -45,7 +49,6 @@ SUBJECTS = {
     "raw_gap": "the overall gap",
     "adjusted_gap": "the like-for-like gap",
     "impact_ratio": "the rate of good outcomes",
-    "pe_gap": "the gap against results",
 }
 """The same, inside a sentence."""
 
@@ -62,6 +65,7 @@ ESTIMATORS = {
     "assisted": "Names, corrected by reported groups",
     "weighting": "Usual BISG weighting",
     "highest_probability": "Most likely group",
+    "leaned": "Linear, corrected",
     "em": "EM",
 }
 
@@ -99,6 +103,19 @@ def attribute_name(question: Question) -> str:
 
 def question_title(question: Question) -> str:
     return f"{capital(question.outcome)} by {attribute_name(question)}"
+
+
+def heading(report: Report) -> str:
+    """Which report it is. The question is named only where the audit has several."""
+    question = f"{question_title(report.question)}, " * (report.settings.policy.questions > 1)
+    return f"{report.audit}, {question}{period_name(report.period)}"
+
+
+def state(finding: Finding | None) -> str | None:
+    """The key in `STATES` by which a finding is shown."""
+    if not finding:
+        return None
+    return finding.verdict if finding.assessed else NOT_ASSESSED
 
 
 def worst(verdicts: Iterable[str]) -> str:
@@ -159,6 +176,8 @@ class Wording:
         return own.get(key) or MEASURES.get(key) or humanize(key)
 
     def subject(self, key: str) -> str:
+        if key == "pe_gap":
+            return f"the gap against real results ({self.truth})"
         return SUBJECTS.get(key) or quoted(self.measure(key))
 
     def title(self, key: str) -> str:
@@ -205,6 +224,12 @@ class Wording:
         return f"{outcome.label} is {'at least' if positive else 'below'} {cut}"
 
     @property
+    def limit(self) -> float | None:
+        """Where a gap becomes a disparity, if any gap was judged."""
+        limits = (f.threshold for f in self._report.findings if f.measure in GAPS)
+        return next((limit for limit in limits if limit is not None), None)
+
+    @property
     def favourable_decision(self) -> str:
         return self.decision(positive=self._outcome.favourable == "high")
 
@@ -218,6 +243,8 @@ class Wording:
         return is_rate or measure in _RATES | _RATE_GAPS or measure.startswith("impact_ratio")
 
     def unit(self, measure: str) -> Unit:
+        if measure == "harm":
+            return self._unit if self._unit.before and not self._outcome.amount else Unit("$")
         if self.in_percent(measure):
             unit = Unit(after="%")
         else:
@@ -271,7 +298,7 @@ class Wording:
         row = self._report.headline(level, self._report.settings.reference_group)
         figure = self.number(level, row.estimate) if row and row.estimate is not None else ""
         if measure == "impact_ratio":
-            return f"as the {self.reference} group" + f", whose rate is {figure}" * bool(figure)
+            return f"as for the {self.reference} group" + f", whose rate is {figure}" * bool(figure)
         noun = "rate" if self._binary else "ratio" if self._outcome.per else "average"
         return f"than the {self.reference} {noun}" + f" of {figure}" * bool(figure)
 
@@ -294,12 +321,15 @@ class Wording:
         if measure.startswith("impact_ratio"):
             limit = self._report.settings.policy.min_impact_ratio
             return fixed(100 * max(value, 0), 0, edge=100 * limit)
+        if measure in ("harm", "people_affected"):
+            return fixed(roughly(value), 0)
         signed = measure in _SIGNED
         if self.in_percent(measure):
             return fixed(100 * value, 1, signed=signed, edge=0)
         decimals = self._decimals if self._in_outcome_units(measure) else 2
-        if decimals == 1 and self._unit.before:  # money has cents or none
-            decimals = 2
+        is_money = self._in_outcome_units(measure) and self._unit.before
+        if is_money and (decimals == 1 or (decimals == 0 and 0.005 <= abs(value) <= 0.5)):
+            decimals = 2  # Money has cents or none.
         return fixed(value, decimals, signed=signed, edge=0)
 
 

@@ -17,10 +17,16 @@ from fairness_core.results import (
     Finding,
     GapPart,
     GroupFit,
+    OfficerGap,
+    Officers,
+    OfficerSplit,
     PairBounds,
+    Places,
     ResidualBin,
     Segment,
     Segments,
+    SetAside,
+    SetAsideShare,
 )
 from fairness_core.sources.summary import PeriodRecords, RecordsSummary
 from fairness_core.spec import AuditSpec
@@ -112,6 +118,44 @@ def name_results(groups):
     }
 
 
+def reach(group, reference, officer):
+    blanks = [
+        SetAsideShare(group=reference, share=0.002),
+        SetAsideShare(group=group, share=0.12, leans=True),
+    ]
+    own = {"group": group, "records": 80, "low": 90, "high": 310}
+    parts = {"within": 80, "between": 20}
+    ends = {
+        f"{part}_{end}": value + step
+        for part, value in parts.items()
+        for end, step in (("low", -9), ("high", 9))
+    }
+    officers = Officers(
+        total=400,
+        false_discovery=0.1,
+        splits=[OfficerSplit(group=group, **parts, **ends)],
+        gaps=[
+            OfficerGap(officer=officer, rank=1, estimate=180, flagged=True, **own),
+            OfficerGap(officer="thin", rank=2, group=group, records=12),
+        ],
+    )
+    bands = [
+        estimate(measure, band, value, value / 10)
+        for k, band in enumerate(("under_20", "20_to_50", "50_to_80", "over_80"))
+        for measure, value in (
+            ("share", 0.25),
+            ("mean", 1000 + 30 * k),
+            ("raw_gap", 30 * k),
+            ("adjusted_gap", 9 * k),
+        )
+    ]
+    return {
+        "set_aside": SetAside(groups=blanks, lowest=400, highest=2500),
+        "officers": officers,
+        "places": Places(kind="zip", unplaced=12, estimates=bands),
+    }
+
+
 def make_report(
     verdicts=None,
     *,
@@ -124,8 +168,15 @@ def make_report(
     segments=None,
     segment_column="product",
     checks=(),
+    settings=None,
+    officer=None,
+    **found,
 ):
-    """`segments` maps each value to verdicts like the whole's, or to None if it is withheld."""
+    """`segments` maps each value to verdicts like the whole's, or to None if it is withheld.
+
+    With an `officer`, who stands out, it also has harm, places and rows set aside that lean.
+    `found` replaces fields of the `Disparities`.
+    """
     if verdicts is None:
         verdicts = {"black": FOUND, "hispanic": OPEN, "api": CLEAR, "aian": None}
     outcome = outcome or {"column": "premium", "favourable": "low", "threshold": 1100, "unit": "$"}
@@ -134,12 +185,18 @@ def make_report(
             AuditSpec(
                 name="audit",
                 records="records.csv",
-                columns={"surname": "last", "features": features, "truth": truth},
+                columns={
+                    "surname": "last",
+                    "features": features,
+                    "truth": truth,
+                    "officer": "broker",
+                },
                 outcome=outcome,
                 notify={"webhook": "https://hooks.example/secret-token"},
             )
         )
         | {"name": name, "reference_group": reference, "segments": (segment_column,)}
+        | (settings or {})
     )
     measured = [group for group, verdict in verdicts.items() if verdict]
     groups = [reference, *measured]
@@ -155,8 +212,21 @@ def make_report(
             estimate("raw_gap", group, 30.0, 4.0, estimator="weighting", headline=False),
             estimate("denial_odds_ratio", group, 1.4, 0.1),
         ]
+    if officer:
+        rows["estimates"] += [
+            estimate("harm", measured[0], 351_234.0, 20_000.0),
+            estimate("people_affected", measured[0], 3512.0, 100.0),
+        ]
+        found = reach(measured[0], reference, officer) | found
     parts = [
-        GapPart(group=group, feature=feature, estimate=20.0 + k, low=15.0 + k, high=25.0 + k)
+        GapPart(
+            group=group,
+            feature=feature,
+            estimate=20.0 + k,
+            low=15.0 + k,
+            high=25.0 + k,
+            separation=0.1 + 0.4 * k,
+        )
         for group in measured
         for k, feature in enumerate([*features, None])
     ]
@@ -178,9 +248,9 @@ def make_report(
         disparities=Disparities(
             **rows,
             groups=[reference, *verdicts],
-            membership="proxied",
             names_leak=any("z_surname" in check.figures for check in checks),
             drivers=Drivers(parts=parts, features=scores),
+            **{"membership": "proxied"} | found,
         ),
         equality=equality.Equality(basis="estimated", truth_arrived=0.0),
         shift=equality.PrevalenceShift(baseline=["2025-12"], tests=[alarm]),
@@ -300,7 +370,7 @@ def report_with():
 
     def make(text):
         group = f"{text} g"
-        return make_report(
+        report = make_report(
             {group: FOUND, f"{text} h": OPEN, f"{text} i": None},
             name=text,
             reference=f"{text} r",
@@ -310,6 +380,8 @@ def report_with():
             segment_column=f"{text} s",
             segments={text: {group: FOUND}, f"{text} w": None},
             checks=[Check(name="overlap", passed=False, message=f"Many records of {group}.")],
+            officer=f"{text} o",
         )
+        return report.model_copy(update=make_remedies(group))
 
     return make

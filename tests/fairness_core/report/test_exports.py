@@ -17,6 +17,7 @@ from fairness_core.results import Disparities
 from fairness_core.sources.summary import PeriodRecords, RecordsSummary
 from fairness_core.spec import AuditSpec
 
+NESTED = ("why", "spread")
 SETTINGS = """
 name = "auto-pricing"
 records = "records/*.csv"
@@ -85,7 +86,7 @@ def test_parquet_holds_the_estimates(folder, stored):
 def test_the_workbook_holds_the_same_rows(folder, stored, table):
     header, *rows = openpyxl.load_workbook(folder / "report.xlsx")[table.title()].values
     for row, expected in zip(rows, stored[table], strict=True):
-        worded = {field: value for field, value in expected.items() if field != "why"}
+        worded = {field: value for field, value in expected.items() if field not in NESTED}
         assert dict(zip(header, row, strict=True)) == pytest.approx(worded)
 
 

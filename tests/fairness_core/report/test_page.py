@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 from fairness_core import report as forms
+from fairness_core.report.grid import review_of
+from fairness_core.report.page import render
 
 FLAGS = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
@@ -21,7 +23,7 @@ FAULTS = """() => {
   const width = document.documentElement.clientWidth, boxes = [], faults = [];
   const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
   for (let node; (node = walker.nextNode()); ) {
-    if (!node.data.trim()) continue;
+    if (!node.data.trim() || !node.parentElement.checkVisibility()) continue;
     const range = document.createRange();
     range.selectNodeContents(node);
     for (const box of range.getClientRects()) if (box.width) boxes.push([box, node]);
@@ -74,10 +76,17 @@ def pages(report, trend):
         forms.PeriodEntry("2026-02", status=f"blocked: {report.audit}"),
     ]
     index = forms.render_index([forms.AuditEntry(report.audit, periods)])
-    return [forms.render_html(report, trend=trend), forms.render_trend(trend, report), index]
+    review = render("review.html", None, review=review_of([report]), report=report)
+    return [
+        review,
+        forms.render_html(report, trend=trend),
+        forms.render_trend(trend, report),
+        index,
+    ]
 
 
 def faults(page):
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
     found = []
     for media, width in LAYOUTS:
         page.emulate_media(media=media)
@@ -106,7 +115,7 @@ def test_the_first_screen_has_every_group_in_plain_words(show, report):
     assert box["y"] + box["height"] <= 900
     assert summary.locator(".group:not(.heads)").count() == len(report.compared)
     assert "Caution" in text and "not an all-clear" in text
-    assert not re.search(JARGON, text.replace("95% intervals", ""))
+    assert not re.search(JARGON, text.replace("95% interval", ""))
     explained = {term.removesuffix(":") for term in page.locator(".terms b").all_inner_texts()}
     used = page.locator(".lines:not(.heads) .line > :first-child").all_inner_texts()
     assert {*used, "Material", "Inconclusive"} <= explained
@@ -122,7 +131,6 @@ def test_markup_stays_text(show, report_with, trend_of):
 
 def test_marks_lie_where_the_axis_says(show, report):
     page = show(forms.render_html(report))
-    page.click("#gaps summary")
     chart = page.locator("#gaps figure")
 
     def middle(locator):
@@ -136,7 +144,7 @@ def test_marks_lie_where_the_axis_says(show, report):
 
 def test_the_page_has_every_section_and_overstates_nothing(report, trend_of):
     html = forms.render_html(report, trend=trend_of(report))
-    sections = "summary comparisons causes gaps drivers decisions segments shift trend rows "
+    sections = "summary gaps causes comparisons groups drivers decisions segments shift trend rows "
     sections += "assumptions ranges examiners estimators model proxy checks provenance"
     assert re.findall(r'<section id="(\w+)"', html) == sections.split()
     assert "Usual BISG weighting" in html
@@ -148,3 +156,64 @@ def test_a_report_without_figures_still_renders(report_of, trend_of):
     html = forms.render_html(report, trend=trend_of(report))
     assert "Inconclusive for the American Indian or Alaska Native group" in html
     assert 'id="drivers"' not in html
+
+
+def test_evidence_is_folded_on_a_screen_and_whole_in_print(show, report, trend_of):
+    page = show(forms.render_html(report, trend=trend_of(report)))
+    page.set_viewport_size({"width": 1280, "height": 900})
+    assert page.locator("#evidence").bounding_box()["y"] < 3 * 900
+    assert page.locator(".folded:visible").count() == 0
+    page.click("#segments summary")
+    assert "No figures where product is fleet" in page.locator(".folded:visible").inner_text()
+    page.emulate_media(media="print")
+    assert page.locator(".folded:visible").count() == page.locator(".folded").count()
+
+
+def test_only_the_appendix_has_jargon(report_with, trend_of):
+    report = report_with("a")
+    body = forms.render_html(report, trend=trend_of(report)).partition("<main>")[2]
+    text = re.sub("<[^>]*>", " ", body.partition('id="appendix"')[0])
+    assert "Who decides" in text
+    assert not re.search(
+        r"BISG|proxy|Tarnet|LSTM|ρ|policy\.|[Bb]locking|True rate|\b1 points", text
+    )
+
+
+def test_an_assisted_audit_says_what_it_rests_on(report_of):
+    report = report_of(membership="assisted")
+    records = report.records.model_copy(update={"reported": 2000})
+    html = forms.render_html(report.model_copy(update={"records": records}))
+    assert "corrected by 2,000 records with a reported group" in html
+    assert "Reporting a group is a matter of chance" in html
+    assert "a name says nothing about the outcome" not in html
+
+
+def test_the_trend_names_the_outcome_its_limit_its_direction_and_its_estimates(
+    show, report, trend_of
+):
+    page = show(forms.render_trend(trend_of(report), report))
+    overall, *_, against = page.locator("figure").all()
+    assert (
+        "gap in the average premium Higher is worse" in overall.locator("figcaption").inner_text()
+    )
+    assert overall.locator("polyline.limit").count() == overall.locator(".panel").count() == 3
+    assert "Estimated: “had_claim” has not arrived" in against.inner_text()
+
+
+def test_the_index_shows_earlier_versions_and_why_a_period_has_no_report(show, report):
+    def rows(*periods):
+        page = show(forms.render_index([forms.AuditEntry("a", periods)]))
+        return [row.split("\t") for row in page.locator("tr").all_inner_texts()]
+
+    current = forms.PeriodEntry("2026-01", report, "r.html")
+    assert "Earlier versions" not in rows(current)[0]
+    blocked = forms.PeriodEntry("2026-02", status="No row is usable.", earlier={"May": "old.html"})
+    heads, first, _ = rows(current, blocked)
+    assert heads[-1] == "Earlier versions"
+    assert [cell.strip() for cell in first] == [
+        "2026-02",
+        "No report",
+        "",
+        "No row is usable.",
+        "May",
+    ]

@@ -1,9 +1,12 @@
 """The plain-words summary never claims more than the findings do."""
 
 import itertools
+import re
 
 import pytest
 
+from fairness_core.reasons import Reason, because
+from fairness_core.report.causes import causes
 from fairness_core.report.comparisons import questions
 from fairness_core.report.summary import summarize
 from fairness_core.results import Check
@@ -40,7 +43,7 @@ def test_a_gap_has_its_unit_its_percentage_its_baseline_and_its_range(report_of)
         "$140 (14%) more than the White average of $1,000; could be $120 to $160 more",
         "$100 (10%) more than for the White group with the same listed factors; "
         "could be $80 to $120 more",
-        "60% as often as the White group, whose rate is 60.0%; could be 54% to 66% as often",
+        "60% as often as for the White group, whose rate is 60.0%; could be 54% to 66% as often",
         "0.40 more than results warrant; could be 0.36 to 0.44 more",
     ]
     assert api.lines[1].doubt == "$22 less to $18 more"
@@ -86,3 +89,126 @@ def test_only_what_the_settings_ask_is_shown_but_no_disparity_is_dropped(report_
     bare = {"outcome": {"column": "premium", "favourable": "low"}, "features": (), "truth": None}
     assert questions(report_of({"black": {"pe_gap": OPEN}}, **bare)) == ["raw_gap"]
     assert "adjusted_gap" in questions(report_of({"black": {"adjusted_gap": FOUND}}, **bare))
+
+
+def changed(report, group, **fields):
+    """The report with these fields in each of one group's findings."""
+    findings = [f.model_copy(update=fields) if f.group == group else f for f in report.findings]
+    return report.model_copy(update={"findings": findings})
+
+
+def test_the_headline_speaks_for_the_groups_that_were_assessed(report_of):
+    report = changed(report_of({"black": CLEAR, "aian": None}), "aian", assessed=False)
+    summary = summarize(report)
+    assert summary.headline == "No material disparity found in the 1 group assessed"
+    assert summary.qualifier == "Not assessed: American Indian or Alaska Native."
+    assert summarize(changed(report, "black", assessed=False, verdict=OPEN)).verdict == OPEN
+
+
+def test_a_new_disparity_is_told_with_its_cause(report_of, trend_of):
+    report = report_of({"hispanic": {"raw_gap": FOUND}})
+    summary = summarize(report, trend_of(report))
+    assert summary.groups[0].is_new
+    assert summary.changes == [
+        "Hispanic: The disparity is new. The overall gap went from $3 more to $140 more. Its "
+        "estimated rate of “had_claim” rose from 20% (2025-12) to 50%. Like for like did not move, "
+        "so the change comes from the group’s listed factors."
+    ]
+
+
+def test_a_period_without_a_report_is_not_passed_over_in_silence(report, trend_of):
+    summary = summarize(report, trend_of(report, periods=("2025-10", "2025-11", "2026-01")))
+    assert (summary.since, summary.changes[-1]) == (
+        "Since 2025-11",
+        "There is no report for 2025-12.",
+    )
+
+
+@pytest.mark.parametrize(
+    ("measure", "fields", "step"),
+    [
+        ("raw_gap", {"people_to_ask": 350}, "`disparity survey --size 350`"),
+        ("raw_gap", {"reported_needed": 50_000, "low": -20.0}, "periods are pooled"),
+        ("raw_gap", {"reported_needed": None}, "surely against the group"),
+        ("raw_gap", because(Reason.of("scarce_name")), "Supply the missing names"),
+        ("pe_gap", {}, "Wait for “had_claim”"),
+    ],
+)
+def test_the_next_step_is_one_that_can_be_taken(report_of, measure, fields, step):
+    report = changed(report_of({"black": {measure: OPEN}}), "black", **fields)
+    [group] = summarize(report).groups
+    assert step in group.action
+    assert not re.search("280,000|50,000", group.action + group.told)
+
+
+@pytest.mark.parametrize(
+    ("code", "step"), [("too_few_records", "Keep monitoring."), ("scarce_name", "Supply the")]
+)
+def test_a_pool_settles_what_chance_left_open_and_nothing_else(report_of, trend_of, code, step):
+    report = changed(report_of({"black": {"raw_gap": OPEN}}), "black", **because(Reason.of(code)))
+    trend = trend_of(changed(report, "black", verdict=CLEAR)).model_copy(update={"changes": []})
+    summary = summarize(report, trend)
+    assert summary.groups[0].action.startswith(step)
+    assert summary.verdict == OPEN
+
+
+def test_a_factor_stands_in_only_if_it_carries_a_gap_and_the_group_differs_in_it(report_of):
+    report = report_of({"black": FOUND, "api": CLEAR})
+    found = [(each.feature, each.amount, each.stands_in) for each in causes(report, "black")]
+    assert found == [("vehicle_age", 21, True), ("territory", 20, False)]
+    assert causes(report, "api") == []
+
+
+def test_what_can_change_a_verdict_comes_first(report_of):
+    checks = [
+        Check(name="overlap", passed=False),
+        Check(name="piles", passed=False, bears_on_verdicts=True, message="9999 fills “score”."),
+    ]
+    barring, blanks, _ = summarize(report_of(checks=checks, officer="a")).cautions
+    assert barring == "9999 fills “score”. Until that is mended, nothing here is cleared."
+    assert "12.0% of the Black group, against 0.2% of the White group" in blanks
+
+
+def test_every_row_is_accounted_for(report):
+    rows = report.rows.model_copy(update={"read": 25_000, "out_of_scope": 5000})
+    scope = summarize(report.model_copy(update={"rows": rows})).scope
+    assert scope.startswith("19,990 records audited; 5,000 out of scope; 10 set aside")
+
+
+def test_harm_is_told_only_of_a_like_for_like_disparity(report_of):
+    found, explained = (
+        summarize(report_of({"black": verdicts}, officer="a")).groups[0].told
+        for verdicts in (FOUND, {"raw_gap": FOUND})
+    )
+    assert "about $350,000; could be $320,000 to $380,000" in found and "3,500" in found
+    assert "350,000" not in explained
+
+
+def test_officers_and_places_qualify_a_clear_result(report_of):
+    summary = summarize(report_of({"black": CLEAR}, officer="a", set_aside=None))
+    assert summary.headline.endswith("but some of those who decide stand out")
+    officers, places = summary.also
+    assert officers.startswith("1 of the 400 who decide (“broker”) treats the Black group")
+    assert "over 80% minority, the average premium is $90 more" in places
+
+
+@pytest.mark.parametrize(
+    ("attribute", "group", "reference", "told"),
+    [
+        ("sex", "female", "male", "female group|male group.*first names"),
+        ("age", "62_and_over", "under_62", "62-and-over group|under-62 group"),
+        ("race_sex", "black_female", "white_male", "Black female group|White male group"),
+    ],
+)
+def test_groups_are_named_for_their_attribute(report_of, attribute, group, reference, told):
+    report = report_of({group: FOUND}, reference=reference, settings={"attributes": (attribute,)})
+    summary, (headline, scope) = summarize(report), told.split("|")
+    assert summary.headline == f"Disparity found for the {headline}"
+    assert re.search(f"compared with the {scope}", summary.scope)
+
+
+def test_a_ratio_of_sums_is_not_called_an_average(report_of):
+    outcome = {"name": "loss ratio", "column": "loss", "per": "earned", "favourable": "high"}
+    summary = summarize(report_of({"black": FOUND}, outcome=outcome))
+    assert "on the loss ratio (total “loss” over total “earned”)" in summary.scope
+    assert "average" not in summary.groups[0].told

@@ -47,3 +47,10 @@ def test_terminal(report_with):
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_pictures_do_not_read_dollars_as_mathematics(report_with):
     assert len(forms.key_charts(report_with("$\\nonsense{$ 東京"))) == 2
+
+
+def test_an_officer_is_named_in_the_page_and_the_workbook_alone(report_of):
+    report, console = report_of(officer="Pat Doe"), Console(file=StringIO())
+    console.print(forms.terminal_table(report))
+    assert "Pat Doe" in forms.render_html(report)
+    assert "Doe" not in console.file.getvalue() + forms.markdown_summary(report)

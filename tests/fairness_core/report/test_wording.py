@@ -47,7 +47,7 @@ def test_a_figure_is_not_rounded_onto_the_limit_or_onto_zero(report):
     words = Wording(report)
     assert words.size("impact_ratio", 0.7996) == "79.96% as often"
     assert words.number("impact_ratio", 0.8) == "80%"
-    assert words.span("raw_gap", 0.3, 41.2) == "+$0.3 to +$41"
+    assert words.span("raw_gap", 0.3, 41.2) == "+$0.30 to +$41"
     assert words.number("raw_gap", -1e-9) == "$0"
 
 

@@ -1,0 +1,76 @@
+"""How far a gap reaches: its cost in people and money, and who and where it comes from."""
+
+from fairness_core.report.model import Report
+from fairness_core.report.text import joined, quoted, some
+from fairness_core.report.wording import Wording
+
+BANDS = {
+    "under_20": "Under 20% minority",
+    "20_to_50": "20% to 50% minority",
+    "50_to_80": "50% to 80% minority",
+    "over_80": "Over 80% minority",
+}
+PLACE_KINDS = {"tract": "census tract", "zip": "ZIP code"}
+
+
+def stake(report: Report, words: Wording, group: str) -> str:
+    """What a like-for-like disparity comes to, summed over the group."""
+    people, harm = (report.headline(measure, group) for measure in ("people_affected", "harm"))
+    told = []
+    if people and people.estimate and people.estimate > 0:
+        count = words.number("people_affected", people.estimate)
+        if report.settings.outcome.kind == "binary":
+            told.append(f"Like for like, about {count} too many got the bad outcome.")
+        else:
+            told.append(f"It touches about {count} of the records.")
+    if harm and harm.estimate and harm.estimate > 0:
+        doubt = words.span("harm", max(harm.range_low or 0, 0), harm.range_high)
+        told.append(
+            f"In all, the like-for-like gap cost the group about "
+            f"{words.number('harm', harm.estimate)}; could be {doubt}."
+        )
+    return joined(*told)
+
+
+def flagged_officers(report: Report, group: str | None = None) -> int:
+    gaps = report.officers.gaps if report.officers else []
+    return len({gap.officer for gap in gaps if gap.flagged and group in (None, gap.group)})
+
+
+def also_seen(report: Report, words: Wording) -> list[str]:
+    """What has no verdict, yet belongs on the first screen. An officer's label may be a name."""
+    return list(filter(None, (_officers(report, words), _places(report, words))))
+
+
+def _officers(report: Report, words: Wording) -> str | None:
+    if not (report.officers and (count := flagged_officers(report))):
+        return None
+    groups = words.groups(group for group in report.compared if flagged_officers(report, group))
+    return (
+        f"{count:,} of the {report.officers.total:,} who decide "
+        f"({quoted(report.settings.columns.officer)}) treat{'s' * (count == 1)} the {some(groups)} "
+        f"group{'s' * (len(groups) > 1)} clearly worse than the rest do, like for like. Review "
+        "their decisions: the report lists them under “Who decides”."
+    )
+
+
+def _places(report: Report, words: Wording) -> str | None:
+    """The band with the largest gap that is surely adverse, and past the limit for groups."""
+    limit = words.limit
+    if not report.places or limit is None:
+        return None
+    for measure, kind in (("adjusted_gap", "like for like"), ("raw_gap", "overall")):
+        clear = [
+            (words.against * row.estimate, row.group)
+            for row in report.places.estimates
+            if row.measure == measure and row.estimate is not None
+            if min(words.against * (row.low or 0), words.against * (row.high or 0)) > 0
+        ]
+        size, band = max(clear, default=(0.0, ""))
+        if size > abs(limit):
+            return (
+                f"Where the {PLACE_KINDS[report.places.kind]} is {BANDS[band].lower()}, the "
+                f"{words.outcome} is {words.size(measure, words.against * size)} than where it is "
+                f"under 20%, {kind}. “Place” in the report has the figures."
+            )
+    return None

@@ -1,0 +1,66 @@
+"""The cover page and the workbook of a review."""
+
+import re
+from urllib.parse import unquote
+
+import openpyxl
+import pytest
+
+from fairness_core import report as forms
+from fairness_core.report.grid import review_of
+from fairness_core.spec import Question
+
+FOUND, CLEAR = "disparity", "no_material_disparity"
+ABSENT = Question("fee", "race")
+
+
+@pytest.fixture(scope="module")
+def reports(report_of):
+    by_sex = {"reference": "male", "settings": {"attributes": ("sex",)}}
+    return [report_of({"api": CLEAR, "black": FOUND}), report_of({"female": CLEAR}, **by_sex)]
+
+
+@pytest.fixture(scope="module")
+def folder(reports, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("review")
+    links = {each.question: f"by {each.question.attribute} #1/report.html" for each in reports}
+    for each in reports:
+        back = forms.Links(review="../review.html")
+        forms.write_report(each, (folder / links[each.question]).parent, links=back)
+    forms.write_review(reports, folder, links, missing={ABSENT: "No row is usable."})
+    return folder
+
+
+def test_each_cell_opens_its_group_in_its_report(folder):
+    cover = (folder / "review.html").read_text("utf-8")
+    cells = re.findall(r'href="([^"#]*)#(group-\d+)"><span class="verdict (\w+)"', cover)
+    opened = []
+    for path, anchor, verdict in cells:
+        page = (folder / unquote(path)).read_text("utf-8")
+        opened += [(re.search(f'id="{anchor}">\\s*<div><h2>(.*?)</h2>', page)[1], verdict)]
+    assert opened == [("Asian or Pacific Islander", CLEAR), ("Black", FOUND), ("female", CLEAR)]
+
+
+def test_every_link_leads_to_a_file(folder):
+    targets = [
+        page.parent / unquote(path)
+        for page in folder.rglob("*.html")
+        for path in re.findall(r'<a href="([^"#]*)', page.read_text("utf-8"))
+    ]
+    assert len({path.resolve() for path in targets}) == 6
+    assert all(path.is_file() for path in targets)
+
+
+def test_a_question_without_a_report_forbids_an_all_clear(reports, folder):
+    assert review_of(reports[1:]).headline == "No material disparity found in 1 question"
+    assert review_of(reports[1:], missing={ABSENT: ""}).headline.startswith("Inconclusive")
+    assert "Fee by race has no report." in (folder / "review.html").read_text("utf-8")
+
+
+def test_the_workbook_stacks_every_question(reports, folder):
+    book = openpyxl.load_workbook(folder / "review.xlsx")
+    assert ("Premium by race", "Black", "Disparity") in [row[:3] for row in book["Review"].values]
+    _, *rows = book["Findings"].values
+    assert [row[:2] for row in rows] == [
+        ("premium", each.question.attribute) for each in reports for _ in each.findings
+    ]
