@@ -45,6 +45,7 @@ column = "premium"
 kind = "continuous"
 favourable = "low"
 threshold = {threshold}
+unit = "$"
 """
 
 
