@@ -29,7 +29,7 @@ def audit(
     *,
     outcome: str,
     favourable: Literal["low", "high"],
-    kind: Literal["continuous", "binary"] = "continuous",
+    kind: Literal["continuous", "binary"] | None = None,
     threshold: float | None = None,
     features: Sequence[str] = (),
     surname: str | None = None,
@@ -69,7 +69,8 @@ def audit(
         "weight": weight,
         "cluster": cluster,
     }
-    decision = {"column": outcome, "favourable": favourable, "kind": kind, "threshold": threshold}
+    decision = {"column": outcome, "favourable": favourable, "threshold": threshold}
+    decision |= {"kind": kind} if kind else {}  # Unless it is stated, codes are not averaged.
     laid_out = {
         "reference_group": reference_group,
         "seed": seed,

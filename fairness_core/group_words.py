@@ -14,7 +14,8 @@ _GROUP_WORDS = {
     "|native hawaiian|native hawaiian other pacific islander|native hawaiian pacific islander|nhpi",
     "aian": "native american|american indian|alaska native|american indian alaska native"
     "|american indian alaskan native|amer indian eskimo|ai an",
-    "multiracial": "multi racial|biracial|mixed|mixed race|two more races|two more|2 more races",
+    "multiracial": "multi racial|biracial|mixed|mixed race|two more races|two more|2 more races"
+    "|2 more minority races|two more minority races",
 }
 _USUAL = {
     word: group for group, words in _GROUP_WORDS.items() for word in [group, *words.split("|")]

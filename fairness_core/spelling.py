@@ -1,5 +1,6 @@
 """Text as people type it: decoding it, matching names loosely, and quoting them in messages."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -33,3 +34,8 @@ def listing(words: Iterable[str], most: int = 30) -> str:
     quoted = [f'"{" ".join(word.split())[:60]}"' for word in words]
     more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + more
+
+
+def toml_key(name: str) -> str:
+    """A column's name as a key of TOML, in quotes if it needs them."""
+    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name, ensure_ascii=False)

@@ -16,6 +16,7 @@ from fairness_core.sources.wanted import reading_settings
 
 if TYPE_CHECKING:
     from fairness_core.sources.formats.database import fetch
+    from fairness_core.sources.ids import ids_in_frame, ids_of
     from fairness_core.sources.one_file import read_file
     from fairness_core.sources.periods import assemble_period, write_set_aside
     from fairness_core.sources.read import from_frame, read_records
@@ -31,6 +32,8 @@ __all__ = [
     "fetch",
     "find_files",
     "from_frame",
+    "ids_in_frame",
+    "ids_of",
     "read_file",
     "read_records",
     "read_together",
@@ -43,5 +46,6 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {"read_file": "one_file", "assemble_period": "periods", "write_set_aside": "periods"}
+    | {"ids_of": "ids", "ids_in_frame": "ids"}
     | {"from_frame": "read", "read_records": "read", "fetch": "formats.database"},
 )

@@ -1,5 +1,6 @@
-"""A batch of a user's cells to the canonical columns, with the reason for each row left out."""
+"""A batch of a user's cells to the stored columns, with the reason for each row left out."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +9,21 @@ import pyarrow.compute as pc
 
 from fairness_core.data import columns as stored
 from fairness_core.data.table import Array
-from fairness_core.sources.duplicates import hash_ids
-from fairness_core.sources.file_records import Kind
+from fairness_core.errors import InputError
+from fairness_core.sources.duplicates import hash_clusters, hash_ids
+from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Kind
 from fairness_core.sources.formats.source import Batch, Source
 from fairness_core.sources.layout_rows import repeats_header, totals
+from fairness_core.sources.outcomes import Decided, count_values, read_outcome
+from fairness_core.sources.screening import (
+    Cells,
+    Masks,
+    any_of,
+    filters,
+    first_reasons,
+    of_all_questions,
+)
+from fairness_core.sources.summary import question_key
 from fairness_core.sources.values.cells import (
     NO_VALUE,
     UNREADABLE,
@@ -24,18 +36,22 @@ from fairness_core.sources.values.cells import (
     to_tracts,
     to_zips,
 )
+from fairness_core.sources.values.codes import is_listed
 from fairness_core.sources.values.numbers import DecimalMarks
-from fairness_core.sources.values.words import Categories, Groups, sense
-from fairness_core.sources.wanted import stray_remark, word_columns
+from fairness_core.sources.values.words import HISPANIC, Categories, Groups, to_hispanic, to_sexes
+from fairness_core.sources.wanted import (
+    number_columns,
+    stray_remark,
+    unknown_word_remark,
+    word_columns,
+)
 from fairness_core.spec import AuditSpec
 
 ID_HASH, LINE = "id_hash", "line"
-"""Beside the canonical columns, if there is an id, until the period is assembled."""
-
-Cells = dict[str, pa.Array]
-"""A batch's columns, by the names that the settings give them."""
-Masks = dict[str, Array]
-"""The rows of which each sentence is true."""
+"""Beside the stored columns, if there is an id, until the period is assembled."""
+_NAMES = (stored.SURNAME, stored.FIRST_NAME, stored.FULL_NAME)
+_CO_NAMES = (stored.CO_SURNAME, stored.CO_FIRST_NAME, stored.CO_FULL_NAME)
+_OLDEST = 120  # Past any applicant, and below the codes for no age, which start at 888.
 
 
 @dataclass(frozen=True)
@@ -46,7 +62,8 @@ class Converted:
     lines: Array
     periods: pa.Array
     kept: Array
-    reasons: Masks
+    reasons: dict[str, Masks]
+    """For all questions together, and for each if there are several."""
     remarks: Masks
 
 
@@ -60,8 +77,8 @@ class Converter:
         kinds: dict[str, Kind],
         spellings: dict[str, list[str]],
     ) -> None:
-        self._spec, self._columns, self._kinds = spec, spec.columns, kinds
-        self._header, self._uses = source.header, word_columns(spec, kinds)
+        self._spec, self._columns, self._kinds, self._source = spec, spec.columns, kinds, source
+        self._uses, self._numbers = word_columns(spec, kinds), number_columns(spec, kinds)
         self._marks = DecimalMarks(source.name, source.separator, spec.files.decimal)
         self._groups = Groups(spec, spellings.get(stored.REPORTED_GROUP, []))
         self._words = {
@@ -70,124 +87,163 @@ class Converter:
             else Categories(use.limit, use.too_many, spellings.get(column, []))
             for column, use in self._uses.items()
         }
+        self.values = {outcome.label: Counter[str]() for outcome in spec.all_outcomes}
+        self.matched: set[str] = set()
 
     @property
     def vocabulary(self) -> dict[str, dict[str, str]]:
         return {column: words.by_sense for column, words in self._words.items()}
 
     def convert(self, batch: Batch, cells: Cells, periods: pa.Array) -> Converted:
-        marks = self._marks
-        marks.learn({name: cells[name] for name in self._numeric_names()})
-        outcome = self._outcome(cells, marks)
-        given = self._given(cells, marks)
-        reasons, kept = self._screen(batch, cells, periods, outcome, given)
-        remarks = {
-            "Fewer cells than the header, with the last taken as empty": np.isin(
-                batch.lines, batch.too_short
-            )[kept]
+        spec, rows = self._spec, len(batch.lines)
+        self._marks.learn({name: cells[name] for name in self._numbers})
+        outcomes = {o.label: read_outcome(spec, o, cells, self._marks) for o in spec.all_outcomes}
+        layout = {
+            "more cells than the header": np.isin(batch.lines, batch.too_long),
+            "a repeat of the header": repeats_header(batch, self._source.header),
+            "a row of totals": totals(batch, outcomes[spec.outcome.label].values),
         }
-        if not kept.all():
-            cells = {name: column.filter(kept) for name, column in cells.items()}
-        columns = {
-            stored.OUTCOME: outcome[kept],
-            **self._people(cells, remarks),
-            **self._amounts(cells, marks, remarks),
-            **{c: self._words[c].read(cells[use.name]) for c, use in self._uses.items()},
-            **{stored.GIVEN + group: values[kept] for group, values in given.items()},
+        date = f'"{self._columns.date}" is missing or no date in a {spec.period}'
+        undated = {date: ~is_true(periods.is_valid())}
+        short = "Fewer cells than the header, with the last taken as empty"
+        remarks = {short: np.isin(batch.lines, batch.too_short)}
+        columns, records = self._groups_told(cells, remarks), ~any_of(layout, rows)
+        if self._columns.weight:
+            columns[stored.WEIGHT] = self._weigh(batch, cells, outcomes, records)
+        unknown = self._unknown(columns)
+        reasons = {
+            question_key(q): first_reasons(
+                layout,
+                {OUT_OF_SCOPE: ~outcomes[q.outcome].scope},
+                undated,
+                outcomes[q.outcome].faults,
+                unknown[q.attribute],
+            )
+            for q in spec.questions
         }
+        known = {attribute: ~any_of(faults, rows) for attribute, faults in unknown.items()}
+        wanted = records & any_of({label: each.scope for label, each in outcomes.items()}, rows)
+        kept = wanted & ~undated[date] & any_of(known, rows)
+        columns = self._outcomes(cells, outcomes, records) | columns
+        if len(known) > 1:
+            columns |= {stored.KNOWN + attribute: told for attribute, told in known.items()}
+        each = list(reasons.values())
+        reasons = {EVERY: of_all_questions(each, rows), **reasons} if each[1:] else {EVERY: each[0]}
         if self._columns.id:
-            columns |= {ID_HASH: hash_ids(cells[self._columns.id]), LINE: batch.lines[kept]}
+            # A row that is audited for nothing gives way to a later one with the same id.
+            ids = np.where(any_of(reasons[EVERY], rows), 0, hash_ids(cells[self._columns.id]))
+            columns |= {ID_HASH: ids, LINE: batch.lines}
+        table = self._table(batch, cells, columns, kept, remarks)
+        remarks = {text: mask & wanted for text, mask in remarks.items() if mask.any()}
+        return Converted(table, batch.lines, periods, kept, reasons, remarks)
+
+    def _table(
+        self, batch: Batch, cells: Cells, columns: Cells, kept: Array, remarks: Masks
+    ) -> pa.Table:
+        """The kept rows, with the columns that have no say in which rows those are."""
+        columns = columns | self._people(cells, remarks) | self._amounts(cells, remarks)
+        if name := self._columns.asked_probability:
+            chance = columns[stored.ASKED_PROBABILITY]
+            due = "a probability: above 0 and at most 1, or empty for those who were not asked"
+            unfit = remarks[stray_remark(name, "number")] | (chance < 0) | (chance > 1)
+            self._refuse(batch, unfit & kept, f'"{name}" (columns.asked_probability)', due)
+            columns[stored.ASKED_PROBABILITY] = np.where(chance == 0, np.nan, chance)
+        columns = {c: columns.get(c, cells[use.name]) for c, use in self._uses.items()} | columns
+        table = pa.table(columns) if kept.all() else pa.table(columns).filter(kept)
+        read = {name: table[name] for name in table.column_names}
+        read |= {c: words.read(table[c].combine_chunks()) for c, words in self._words.items()}
         # Features keep the order of the settings, whatever their kind.
         features = stored.family(stored.FEATURE, self._kinds)
-        order = [*(column for column in columns if column not in features), *features]
-        return Converted(
-            pa.table(columns).select(order), batch.lines, periods, kept, reasons, remarks
-        )
+        return pa.table(read).select([*(name for name in read if name not in features), *features])
 
-    def _numeric_names(self) -> list[str]:
-        names = [name for name, kind in self._kinds.items() if kind == "number"]
-        names += [self._spec.outcome.column] if self._spec.outcome.kind == "continuous" else []
-        names += [self._columns.age] if self._columns.age else []
-        return [*names, *self._columns.probabilities.values()]
+    def _outcomes(self, cells: Cells, outcomes: dict[str, Decided], records: Array) -> Cells:
+        """Each outcome's stored columns. Its values and filters are noted for the refusals."""
+        spec, columns = self._spec, {}
+        for outcome in spec.all_outcomes:
+            values, scope, faults, sizes = outcomes[outcome.label]
+            count_values(self.values[outcome.label], cells[outcome.column], scope & records)
+            for name, listed in filters(spec, outcome):
+                key = f"{outcome.label}\n{name}"
+                if key not in self.matched and is_listed(cells[name], listed).any():
+                    self.matched.add(key)
+            own = {stored.OUTCOME: np.where(scope & ~any_of(faults, len(scope)), values, np.nan)}
+            own |= {column: _finite(size) for column, size in sizes.items()}
+            own |= {stored.SCOPE: scope} if spec.outcomes else {}
+            columns |= {spec.stored(column, outcome): each for column, each in own.items()}
+        return columns
 
-    def _outcome(self, cells: Cells, marks: DecimalMarks) -> Array:
-        outcome = self._spec.outcome
-        column = cells[outcome.column]
-        if outcome.kind == "continuous":
-            return marks.read(outcome.column, column)
-        if outcome.positive is None:
-            return to_flags(column)
-        positive = sense(outcome.positives[0])
-        (meaning,) = to_flags(pa.array([positive]))
-        values = by_word(
-            column,
-            lambda word: (
-                None
-                if sense(word) in NO_VALUE - {positive, "none"}
-                else float(sense(word) == positive)
-            ),
-            pa.float64(),
-        ).to_numpy(zero_copy_only=False)
-        return (
-            np.where(to_flags(column) == meaning, 1.0, values) if np.isfinite(meaning) else values
-        )
+    def _weigh(
+        self, batch: Batch, cells: Cells, outcomes: dict[str, Decided], records: Array
+    ) -> Array:
+        """The weights. A row that has none is set aside, and one that weighs 0 is out of scope."""
+        name = str(self._columns.weight)
+        weights, subject = self._marks.read(name, cells[name]), f'"{name}" (columns.weight)'
+        for _, scope, faults, _ in outcomes.values():
+            due = "zero or more, not negative. Net each reversal against the row that it reverses"
+            self._refuse(batch, records & scope & (weights < 0), subject, due)
+            scope &= weights != 0
+            faults[f"{subject} is missing or not a number"] = ~np.isfinite(weights)
+        return np.where(np.isfinite(weights), weights, 0)
 
-    def _given(self, cells: Cells, marks: DecimalMarks) -> dict[str, Array]:
+    def _refuse(self, batch: Batch, rows: Array, subject: str, due: str) -> None:
+        if rows.any():
+            where = f"{self._source.name}, line {batch.lines[rows][0]}"
+            raise InputError(f"{where}: {subject} must be {due}.")
+
+    def _groups_told(self, cells: Cells, remarks: Masks) -> Cells:
+        """The columns that say which group a person is in, by any attribute."""
+        named, told = self._columns, self._given(cells)
+        if named.reported_group:
+            told[stored.REPORTED_GROUP] = as_text(cells[named.reported_group])
+        if name := named.reported_ethnicity:
+            hispanic = to_hispanic(cells[name])
+            remarks[unknown_word_remark(name)] = hispanic == UNREADABLE
+            race = told[stored.REPORTED_GROUP]
+            told[stored.REPORTED_GROUP] = pc.if_else(hispanic == 1, HISPANIC, race)
+        if named.sex and self._spec.by_sex:
+            told[stored.SEX], remarks[unknown_word_remark(named.sex)] = to_sexes(cells[named.sex])
+        if name := named.age:
+            ages = self._marks.read(name, cells[name])
+            unfit = np.isinf(ages) | (ages < 0) | (ages > _OLDEST)
+            remarks[f'"{name}" is no age from 0 to {_OLDEST}, and is taken as missing'] = unfit
+            told[stored.AGE] = np.where(unfit, np.nan, ages)
+        return told
+
+    def _given(self, cells: Cells) -> Cells:
         """The user's probabilities, scaled to sum to one, and NaN in rows where they are unfit."""
         names = self._columns.probabilities
         if not names:
             return {}
-        values = np.column_stack([marks.read(name, cells[name]) for name in names.values()])
+        values = np.column_stack([self._marks.read(name, cells[name]) for name in names.values()])
         values = np.where(np.isnan(values), 0, values)
         total = values.sum(axis=1, keepdims=True)
         # Groups may be left out, but the rest add up to at most 1 or 100, with 5% for rounding.
         fit = (values >= 0).all(axis=1, keepdims=True) & (total > 0)
         fit &= (total < 1.05) | (np.abs(total - 100) < 5)
         shares = np.divide(values, total, out=np.full_like(values, np.nan), where=fit)
-        return dict(zip(names, shares.T, strict=True))
+        return dict(zip(stored.family(stored.GIVEN, names), shares.T, strict=True))
 
-    def _screen(
-        self,
-        batch: Batch,
-        cells: Cells,
-        periods: pa.Array,
-        outcome: Array,
-        given: dict[str, Array],
-    ) -> tuple[Masks, Array]:
-        """The first reason to set each row aside, and the rows that have none."""
-        columns, name = self._columns, self._spec.outcome.column
-        due = "a number" if self._spec.outcome.kind == "continuous" else "yes or no"
-        faults = {
-            "more cells than the header": np.isin(batch.lines, batch.too_long),
-            "a repeat of the header": repeats_header(batch, self._header),
-            "a row of totals": totals(batch, outcome),
-            f'"{columns.date}" is missing or no date in a {self._spec.period}': ~is_true(
-                periods.is_valid()
-            ),
-            f'the outcome "{name}" is missing': np.isnan(outcome),
-            f'the outcome "{name}" is not {due}': outcome == UNREADABLE,
-        }
-        if given:
-            faults["the probabilities are missing, negative or above one"] = np.isnan(
-                next(iter(given.values()))
-            )
-        if columns.reported_group and not columns.groups:
-            reported = by_word(cells[columns.reported_group], self._groups.is_reported, pa.bool_())
-            faults[f'no group in "{columns.reported_group}"'] = ~is_true(reported)
-        kept = np.ones(len(outcome), dtype=bool)
-        reasons = {}
-        for reason, mask in faults.items():
-            reasons[reason], kept = mask & kept, kept & ~mask
-        return reasons, kept
+    def _unknown(self, told: Cells) -> dict[str, Masks]:
+        """By attribute: the rows whose group nothing tells. With names, every row has a proxy."""
+        named = self._columns
+        race, sex, age = {}, {}, {}
+        if named.probabilities:
+            given = told[stored.GIVEN + named.groups[0]]
+            race["the probabilities are missing, negative or above one"] = np.isnan(given)
+        elif named.reported_group and not named.groups:
+            reported = by_word(told[stored.REPORTED_GROUP], self._groups.is_reported, pa.bool_())
+            race[f'no group in "{named.reported_group}"'] = ~is_true(reported)
+        if stored.SEX in told and not (named.first_name or named.full_name):
+            sex[f'neither female nor male in "{named.sex}"'] = is_true(told[stored.SEX].is_null())
+        if named.age:
+            age[f'no age in "{named.age}"'] = np.isnan(told[stored.AGE])
+        faults = {"race": race, "sex": sex, "age": age, "race_sex": race | sex}
+        return {attribute: faults[attribute] for attribute in self._spec.attributes}
 
     def _people(self, cells: Cells, remarks: Masks) -> Cells:
-        """Names and places."""
-        named = self._columns.model_dump()
-        people = {
-            column: as_text(cells[named[column]])
-            for column in (stored.SURNAME, stored.FIRST_NAME, stored.FULL_NAME)
-            if named[column]
-        }
+        """Names, places and clusters."""
+        named = vars(self._columns)
+        people = {key: as_text(cells[named[key]]) for key in (*_NAMES, *_CO_NAMES) if named[key]}
         for column, parse, noun in (
             (stored.ZIP, to_zips, "ZIP code"),
             (stored.TRACT, to_tracts, "eleven-digit tract"),
@@ -201,27 +257,37 @@ class Converter:
         place = people.get(stored.ZIP, people.get(stored.TRACT))
         if place is not None and not self._columns.region:
             people[stored.REGION] = pc.utf8_slice_codeunits(place, 0, 2)
+        if name := self._columns.cluster:
+            people[stored.CLUSTER] = clusters = hash_clusters(cells[name])
+            remarks[f'"{name}" is missing, so the row is a cluster of its own'] = clusters < 0
         return people
 
-    def _amounts(self, cells: Cells, marks: DecimalMarks, remarks: Masks) -> dict[str, Array]:
-        """The truth, the age and the numeric features. A stray word is a missing value."""
+    def _amounts(self, cells: Cells, remarks: Masks) -> Cells:
+        """The truth, numeric features and other numbers. A stray word is a missing value."""
+        named = self._columns
         uses = [
-            (stored.TRUTH, self._columns.truth, "flag"),
-            (stored.AGE, self._columns.age, "number"),
+            (stored.TRUTH, named.truth, "flag"),
+            (stored.ASKED_PROBABILITY, named.asked_probability, "number"),
+            *((stored.CHALLENGER + n, n, "number") for n in self._spec.alternatives.challengers),
+            *((stored.FEATURE + name, name, kind) for name, kind in self._kinds.items()),
         ]
-        uses += [(stored.FEATURE + name, name, kind) for name, kind in self._kinds.items()]
         amounts = {}
         for column, name, kind in uses:
             if name and kind != "category":
-                values = to_flags(cells[name]) if kind == "flag" else marks.read(name, cells[name])
-                remarks[stray_remark(name, kind)] = values == UNREADABLE
-                amounts[column] = np.where(np.isfinite(values), values, np.nan)
+                flag = kind == "flag"
+                values = to_flags(cells[name]) if flag else self._marks.read(name, cells[name])
+                remarks[stray_remark(name, kind)] = stray = np.isinf(values)
+                amounts[column] = _finite(values) if stray.any() else values
         return amounts
+
+
+def _finite(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _lost(cells: pa.Array, parsed: pa.Array) -> Array:
     """The cells that held something, which could not be read."""
-    if not parsed.null_count:
+    if parsed.null_count == cells.null_count:
         return np.zeros(len(parsed), dtype=bool)
     filled = by_distinct(cells, lambda text: ~among(pc.utf8_lower(text).fill_null(""), NO_VALUE))
     return is_true(filled) & is_true(parsed.is_null())

@@ -55,7 +55,7 @@ def is_place(spec: AuditSpec, name: str) -> bool:
 def feature_kinds(spec: AuditSpec, contents: dict[str, Contents]) -> dict[str, Kind]:
     return {
         name: "category" if is_stated_code(spec, name) else contents[name].kind
-        for name in spec.columns.features
+        for name in spec.all_features
     }
 
 

@@ -3,14 +3,21 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
 from fairness_core.results import Result
+from fairness_core.sources.piles import at_the_ends
 
 Kind = Literal["number", "flag", "category"]
 Order = Literal["mdy", "dmy"]
+
+EVERY = ""
+"""In place of a question's key: all the questions together, or the only one."""
+OUT_OF_SCOPE = "out of scope"
+"""Counted among the reasons to leave a row out, though it sets none aside."""
 
 STRAY_SHARE = 0.1
 """A judgement: notes typed among numbers are rarer than this, and words among codes commoner."""
@@ -29,7 +36,6 @@ class Contents(Result):
     distinct: int = 0
     """Different values, counted anew in each file."""
     distinct_numbers: int = 0
-    distinct_senses: int = 0
     serial: int = 0
     """All the filled cells if they are serial numbers, or else none."""
     like_codes: bool = False
@@ -59,6 +65,7 @@ class Contents(Result):
 class Counts(BaseModel):
     """Some rows: how many are audited, and what was said of the others."""
 
+    stored: int = 0
     audited: int = 0
     with_truth: int = 0
     groups: Counter[str] = Field(default_factory=Counter)
@@ -69,11 +76,28 @@ class Counts(BaseModel):
     remarks: Counter[str] = Field(default_factory=Counter)
     first_seen: dict[str, str] = {}
     """The file and line where each reason or remark first applied."""
+    extremes: dict[str, Counter[float]] = {}
+    """By stored column: the rows that have each of its lowest and highest values."""
+    questions: dict[str, "Counts"] = {}
+    """The same rows as each question sees them, if there are several."""
+
+    def of(self, question: str) -> "Counts":
+        return self if question == EVERY else self.questions.setdefault(question, Counts())
+
+    @property
+    def in_scope(self) -> int:
+        return self.audited + self.reasons.total() - self.reasons[OUT_OF_SCOPE]
 
     @classmethod
-    def together(cls, parts: Iterable[Self]) -> Self:
-        whole = cls()
+    def together(cls, parts: Iterable["Counts"]) -> "Counts":
+        whole = Counts()
         for part in parts:
+            for key, own in part.questions.items():
+                whole.questions[key] = cls.together([whole.of(key), own])
+            for column, extremes in part.extremes.items():
+                both = extremes + whole.extremes.get(column, Counter())
+                whole.extremes[column] = at_the_ends(both)
+            whole.stored += part.stored
             whole.audited += part.audited
             whole.with_truth += part.with_truth
             whole.groups += part.groups
@@ -91,6 +115,7 @@ class Counts(BaseModel):
             f"{text}: {'1 row,' if rows == 1 else f'{rows:,} rows, the first'} "
             f"in {self.first_seen[text]}"
             for text, rows in counted.most_common()
+            if text != OUT_OF_SCOPE
         ]
 
 
@@ -116,15 +141,19 @@ class FileRecords(Result):
     hashes: dict[str, dict[str, str]]
     """SHA-256 of each stored column of each period."""
     contents: dict[str, Contents]
-    """Of the outcome, the features and the segments."""
+    """Of the outcomes, the features and the segments."""
     kinds: dict[str, Kind]
     """How each feature was read."""
     vocabulary: dict[str, dict[str, str]]
     """By stored column: the spelling stored for each meaning."""
     date_order: Order | Literal["assumed"] | None = None
     """What its dates show, or "assumed" if they needed an order and showed none."""
+    values: dict[str, Counter[str]] = {}
+    """By outcome: the rows in scope with each value. Counting stops once there are many values."""
+    matched: list[str] = []
+    """The filters that some row passes, each as its outcome and its column on two lines."""
 
-    @property
+    @cached_property
     def counts(self) -> Counts:
         return Counts.together([*self.periods.values(), self.undated])
 

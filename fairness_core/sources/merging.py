@@ -1,14 +1,19 @@
 """Several files' records as one summary, with what the user should know about them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from fairness_core.data import columns as c
+from fairness_core.results import Check
 from fairness_core.sources.conventions import contents_of, is_stated_code
-from fairness_core.sources.file_records import STRAY_SHARE, Counts, FileRecords
+from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Counts, FileRecords
+from fairness_core.sources.piles import find_piles
+from fairness_core.sources.rare_words import RARE, rare_words, without_rare_words
 from fairness_core.sources.refusals import refuse_the_unusable, unmapped_words
-from fairness_core.sources.summary import PeriodRecords, RecordsSummary
+from fairness_core.sources.summary import PeriodRecords, RecordsSummary, question_key
+from fairness_core.sources.wanted import amount_columns
 from fairness_core.spec import AuditSpec
-from fairness_core.spelling import fold, listing
+from fairness_core.spelling import fold, listing, toml_key
 
 
 def summarise(spec: AuditSpec, files: Sequence[FileRecords]) -> RecordsSummary:
@@ -18,43 +23,103 @@ def summarise(spec: AuditSpec, files: Sequence[FileRecords]) -> RecordsSummary:
         for period in file.periods:
             by_period[period].append(file)
     periods = {
-        period: Counts.together(file.periods[period] for file in its_files)
-        for period, its_files in sorted(by_period.items())
+        period: without_rare_words(
+            Counts.together(file.periods[period] for file in its), rare_words(spec, its)
+        )
+        for period, its in sorted(by_period.items())
     }
-    whole = Counts.together(file.counts for file in files)
+    empty = [periods.pop(period) for period in list(periods) if not periods[period].in_scope]
+    undated = Counts.together([*(file.undated for file in files), *empty])
+    whole = without_rare_words(Counts.together(f.counts for f in files), rare_words(spec, files))
     refuse_the_unusable(spec, files, whole, periods)
     return RecordsSummary(
         files={file.name: file.sha256 for file in files},
         periods={p: describe_period(spec, by_period[p], counts) for p, counts in periods.items()},
-        undated=Counts.together(file.undated for file in files).reasons,
+        undated=_set_aside(undated),
+        undated_by_question={key: _set_aside(undated.of(key)) for key in _several(spec)},
+        out_of_scope=undated.reasons[OUT_OF_SCOPE],
         categorical=[name for name, kind in files[0].kinds.items() if kind == "category"],
-        notices=_notices(spec, files, whole),
+        notices=_notices(spec, files, whole, EVERY),
     )
 
 
-def describe_period(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts) -> PeriodRecords:
-    """A period, from its counts and the files that have rows in it."""
-    mean = counts.total / max(counts.audited, 1)
-    return PeriodRecords(
-        audited=counts.audited,
-        reasons=dict(sorted(counts.reasons.items())),
-        reported=counts.groups.total(),
-        with_truth=counts.with_truth,
-        outcome=(counts.lowest, mean, counts.highest) if counts.audited else None,
-        groups=dict(sorted(counts.groups.items())),
-        files=[file.name for file in files],
-        notices=_notices(spec, files, counts),
+def describe_period(
+    spec: AuditSpec, files: Sequence[FileRecords], counts: Counts, checks: Sequence[Check] = ()
+) -> PeriodRecords:
+    """A period, from its counts and the files that have rows in it. `checks` hold for all rows."""
+    counts = without_rare_words(counts, rare_words(spec, files))
+
+    def describe(settings: AuditSpec, key: str) -> PeriodRecords:
+        own = counts.of(key)
+        first = counts.of(key or next(iter(_several(spec)), EVERY))
+        mean = first.total / max(first.audited, 1)
+        return PeriodRecords(
+            audited=own.audited,
+            out_of_scope=own.reasons[OUT_OF_SCOPE],
+            reasons=_set_aside(own),
+            reported=own.groups.total(),
+            with_truth=own.with_truth,
+            outcome=(first.lowest, mean, first.highest) if first.audited else None,
+            groups=dict(sorted(own.groups.items())),
+            notices=_notices(settings, files, counts, key),
+            checks=[*_check_piles(settings, files, counts), *checks],
+        )
+
+    questions = {key: describe(settings, key) for key, settings in _several(spec).items()}
+    update = {"files": [file.name for file in files], "questions": questions}
+    return describe(spec, EVERY).model_copy(update=update)
+
+
+def _several(spec: AuditSpec) -> dict[str, AuditSpec]:
+    """The settings of each question by its key, if there is more than one."""
+    return {question_key(q): spec.asking(q) for q in spec.questions} if spec.questions[1:] else {}
+
+
+def _set_aside(counts: Counts) -> dict[str, int]:
+    return {text: rows for text, rows in sorted(counts.reasons.items()) if text != OUT_OF_SCOPE}
+
+
+def _check_piles(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts) -> list[Check]:
+    """A failed check if some column seems to hold codes for "no value", or none."""
+    kinds = {name: files[0].kinds[name] for name in spec.all_features}
+    # An empty list under [missing] says that the column's piles are real.
+    real = {fold(name) for name, codes in spec.missing.items() if not codes}
+    stated = {fold(name): codes for name, codes in spec.missing.items()}
+    found, lines = {}, {}
+    for column, name in amount_columns(spec, kinds).items():
+        extremes = counts.extremes.get(column, Counter())
+        piles = {f"{v:.15g}": rows for v, rows in find_piles(extremes, counts.stored).items()}
+        if column == c.WEIGHT or column.partition(":")[0] in (c.PER, c.AMOUNT):
+            piles.pop("0", None)  # Nothing earned or at stake is a true amount.
+        if piles and fold(name) not in real:
+            each = (f"{value} in {rows:,} row{'s' * (rows > 1)}" for value, rows in piles.items())
+            found[name] = f'"{name}" has {" and ".join(each)}'
+            known = (code if code.isdigit() else f'"{code}"' for code in stated.get(fold(name), ()))
+            lines[name] = f"{toml_key(name)} = [{', '.join([*known, *piles])}]"
+    if not found:
+        return []
+    message = (
+        f"{'; '.join(found.values())}, far from the other values, like a code for no value. "
+        f"Under [missing], add {' and '.join(lines.values())}; or, if the values are real, "
+        f"{' and '.join(f'{toml_key(name)} = []' for name in lines)}."
     )
-
-
-def _notices(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts) -> list[str]:
     return [
+        Check(name="no_codes_among_amounts", passed=False, bears_on_verdicts=True, message=message)
+    ]
+
+
+def _notices(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts, key: str) -> list[str]:
+    """What is said to one question, or to all of them."""
+    asked = {key: spec} if key else _several(spec) or {EVERY: spec}
+    aside = (each for key in asked for each in counts.of(key).worded(counts.of(key).reasons))
+    notices = [
         *_on_files(files),
         *_on_columns(spec, files),
-        *(f"Set aside, {reason}." for reason in counts.worded(counts.reasons)),
+        *(f"Set aside, {reason}." for reason in aside),
         *(f"{remark}." for remark in counts.worded(counts.remarks)),
-        *_on_values(spec, counts),
+        *(notice for key, own in asked.items() for notice in _on_values(own, counts.of(key))),
     ]
+    return list(dict.fromkeys(notices))
 
 
 def _on_files(files: Sequence[FileRecords]) -> Iterator[str]:
@@ -77,18 +142,9 @@ def _on_files(files: Sequence[FileRecords]) -> Iterator[str]:
 
 
 def _on_columns(spec: AuditSpec, files: Sequence[FileRecords]) -> Iterator[str]:
-    contents, outcome = contents_of(files), spec.outcome
-    held = contents[outcome.column]
-    if (
-        outcome.positive
-        and held.flags < (1 - STRAY_SHARE) * held.filled
-        and held.distinct_senses > 2
-    ):
-        yield (
-            f'The outcome "{outcome.column}" has more than two values{held.examples}. '
-            f'All but "{outcome.positive}" count as 0; remove any rows that were never decided.'
-        )
-    for name, kind in files[0].kinds.items():
+    contents = contents_of(files)
+    for name in spec.all_features:
+        kind = files[0].kinds[name]
         if not contents[name].filled:
             yield f'The feature "{name}" is empty in every row.'
         elif kind == "category" and contents[name].numeric and not is_stated_code(spec, name):
@@ -104,7 +160,12 @@ def _on_columns(spec: AuditSpec, files: Sequence[FileRecords]) -> Iterator[str]:
 
 
 def _on_values(spec: AuditSpec, counts: Counts) -> Iterator[str]:
-    if words := unmapped_words(spec, counts):
+    if RARE in counts.groups:
+        yield (
+            f'In "{spec.columns.reported_group}", words that fewer than {spec.policy.min_cell} '
+            f'rows have may be names, and are pooled as "{RARE}". Map any under [group_names].'
+        )
+    if words := [word for word in unmapped_words(spec, counts) if word != RARE]:
         yield (
             f'In "{spec.columns.reported_group}", {listing(words)} maps to no group; map each '
             "under [group_names]. Where all rows are reported such a word is a group of its "

@@ -1,9 +1,9 @@
 """Reading one file, whatever the other files are, into a folder for each period in it."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -13,21 +13,24 @@ import pyarrow.parquet as pq
 
 from fairness_core.errors import InputError
 from fairness_core.progress import Progress, silent
-from fairness_core.sources.canonical import Cells, Converter
+from fairness_core.sources.canonical import Converter
 from fairness_core.sources.conventions import feature_kinds
-from fairness_core.sources.file_records import Conventions, FileRecords, Order
+from fairness_core.sources.file_records import Conventions, Counts, FileRecords, Order
 from fairness_core.sources.formats.header import locate
 from fairness_core.sources.formats.opening import open_file
 from fairness_core.sources.formats.source import Batch, Source, readable
-from fairness_core.sources.periods import write_block
+from fairness_core.sources.periods import Blocks
 from fairness_core.sources.profiles import Profile
 from fairness_core.sources.refusals import like_an_id
+from fairness_core.sources.screening import Cells, filters, in_scope
 from fairness_core.sources.store import Store
 from fairness_core.sources.summary import SET_ASIDE_FILE
 from fairness_core.sources.tally import SET_ASIDE, Tally
+from fairness_core.sources.values.codes import recoded, without
 from fairness_core.sources.values.dates import is_ambiguous, order_needed, shown_order, to_periods
 from fairness_core.sources.wanted import wanted_columns, word_columns
 from fairness_core.spec import AuditSpec
+from fairness_core.spelling import fold
 
 WHOLE = "all"
 """The one period of an audit without dates."""
@@ -59,7 +62,7 @@ def read_source(
 ) -> FileRecords:
     """The same for a source that is already open, such as a data frame."""
     file = _File(spec, source, conventions)
-    profiles = file.profiles([spec.outcome.column, *spec.columns.features, *spec.segments])
+    profiles = file.profiles()
     contents = {name: profile.contents(name) for name, profile in profiles.items()}
     kinds = feature_kinds(spec, contents) | conventions.kinds
     for name, setting, limit in word_columns(spec, kinds).values():
@@ -68,8 +71,9 @@ def read_source(
             raise InputError(like_an_id(name, setting))
     converter, tally = Converter(spec, source, kinds, conventions.spellings), Tally(source.name)
     out.mkdir(parents=True, exist_ok=True)
+    blocks = Blocks(spec, kinds, out)
     with (
-        closing(Store(partial(write_block, out), scratch=out)) as store,
+        closing(Store(blocks.write, scratch=out)) as store,
         pq.ParquetWriter(out / SET_ASIDE_FILE, SET_ASIDE) as set_aside,
     ):
         for batch, cells in file.batches(list(wanted_columns(spec))):
@@ -86,13 +90,19 @@ def read_source(
     return FileRecords(
         name=source.name,
         header=source.header,
-        periods={period: counts for period, counts in tally.by_period.items() if period},
+        periods={
+            period: Counts.together([counts, *blocks.counts[period]])
+            for period, counts in tally.by_period.items()
+            if period
+        },
         undated=tally.by_period[None],
         hashes=hashes,
         contents=contents,
         kinds=kinds,
         vocabulary=converter.vocabulary,
         date_order=file.date_order,
+        values=converter.values,
+        matched=sorted(converter.matched),
     )
 
 
@@ -111,20 +121,38 @@ class _File:
         found = {name: self._positions[name] for name in names if name in self._positions}
         for batch in self._source.batches([0, *found.values()]):
             absent = dict.fromkeys(names, pa.nulls(len(batch.lines), pa.string()))
-            yield batch, absent | {name: batch.cells[index] for name, index in found.items()}
+            yield (
+                batch,
+                absent | {name: self._decoded(name, batch.cells[i]) for name, i in found.items()},
+            )
 
-    def profiles(self, names: Sequence[str]) -> dict[str, Profile]:
-        """The columns' first values, reading on while a column has shown none."""
+    def _decoded(self, name: str, cells: pa.Array) -> pa.Array:
+        """The column after [missing] and [recode]."""
+        for column, codes in self._spec.missing.items():
+            cells = without(cells, codes) if codes and fold(column) == fold(name) else cells
+        for column, meanings in self._spec.recode.items():
+            cells = recoded(cells, meanings) if fold(column) == fold(name) else cells
+        return cells
+
+    def profiles(self) -> dict[str, Profile]:
+        """The first values in scope of the outcomes and factors, reading on while one has none."""
+        spec, users = self._spec, defaultdict(list)
+        for outcome in spec.all_outcomes:
+            for name in outcome.column, *spec.features_of(outcome), *spec.segments:
+                users[name].append(outcome.label)
+        filtered = [name for each in spec.all_outcomes for name, _ in filters(spec, each)]
         samples: dict[str, pa.Array] = {}
-        for _, cells in self.batches(names):
-            for name in cells.keys() - samples.keys():
-                if len(filled := cells[name].drop_null()):
+        for _, cells in self.batches([*users, *filtered]):
+            scopes = {each.label: in_scope(spec, each, cells) for each in spec.all_outcomes}
+            for name in users.keys() - samples.keys():
+                scope = np.any([scopes[label] for label in users[name]], axis=0)
+                if len(filled := cells[name].filter(scope).drop_null()):
                     # Runs from all over the batch, in case the file is sorted by this column.
                     step = -(-len(filled) // _SAMPLE_ROWS)
                     samples[name] = filled.filter(np.arange(len(filled)) // 100 % step == 0)
-            if samples.keys() == cells.keys():
+            if samples.keys() == users.keys():
                 break
-        return {name: Profile.of([samples[name]] if name in samples else []) for name in names}
+        return {name: Profile.of([samples[name]] if name in samples else []) for name in users}
 
     def periods(self, cells: Cells) -> pa.Array:
         name, span = self._spec.columns.date, self._spec.period

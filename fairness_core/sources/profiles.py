@@ -14,7 +14,6 @@ from fairness_core.sources.file_records import Contents, Kind
 from fairness_core.sources.refusals import NEARLY_ALL, is_unique_enough
 from fairness_core.sources.values.cells import as_text, by_distinct, to_flags
 from fairness_core.sources.values.numbers import to_numbers
-from fairness_core.sources.values.words import sense
 from fairness_core.spelling import listing
 
 ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|uuid|no|nbr|number|ssn|vin)\W*$|#$)|[a-z]I[dD]$")
@@ -65,7 +64,6 @@ class Profile:
             flags=self.counts[top][~np.isinf(to_flags(self.words.take(top)))].sum(),
             distinct=len(self.words),
             distinct_numbers=len(numbers),
-            distinct_senses=len(set(map(sense, self.words.take(top).to_pylist()))),
             serial=self.filled * self._is_serial(name),
             like_codes=len(numbers) > 2 and self._is_whole and name_says(name, _CODES),
             examples=f" (such as {listing(common)})" if common else "",

@@ -1,7 +1,8 @@
 """Reading all of an audit's records at once, from files or from a data frame."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -10,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fairness_core.data.table import Array
 from fairness_core.progress import Progress, silent
 from fairness_core.sources.conventions import read_together
 from fairness_core.sources.file_records import Conventions, FileRecords
@@ -18,11 +20,14 @@ from fairness_core.sources.formats.opening import open_frame
 from fairness_core.sources.listing import QUERY, find_files
 from fairness_core.sources.merging import summarise
 from fairness_core.sources.one_file import WHOLE, read_file, read_source
-from fairness_core.sources.periods import assemble_period, write_set_aside
+from fairness_core.sources.periods import assemble_period, read_ids, write_set_aside
 from fairness_core.sources.summary import SET_ASIDE_FILE, RecordsSummary
 from fairness_core.sources.tally import SET_ASIDE
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import fold
+
+Readers = Mapping[str, Callable[[Path, Conventions], FileRecords]]
+"""By the name of a file: what reads it into a folder."""
 
 
 def read_records(
@@ -32,21 +37,25 @@ def read_records(
 
     `base` is the folder of the settings file, and `out` must be new or empty.
     """
-    if spec.source:
-        from fairness_core.sources.formats.database import fetch
+    with record_files(spec, base, progress) as paths:
+        return read_all(spec, file_readers(spec, paths, progress), out)[0]
 
-        out.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=out) as scratch:
-            fetch(spec, rows := Path(scratch, QUERY), progress)
-            return _read(
-                spec, {QUERY: partial(read_file, spec, rows, QUERY, progress=progress)}, out
-            )
-    paths = {Path(os.path.relpath(path, base)).as_posix(): path for path in find_files(spec, base)}
-    readers = {
-        name: partial(read_file, spec, path, name, progress=progress)
-        for name, path in paths.items()
-    }
-    return _read(spec, readers, out)
+
+@contextmanager
+def record_files(spec: AuditSpec, base: Path, progress: Progress) -> Iterator[dict[str, Path]]:
+    """The audit's files by name. A query's rows are fetched into a temporary one."""
+    if not spec.source:
+        yield {Path(os.path.relpath(p, base)).as_posix(): p for p in find_files(spec, base)}
+        return
+    from fairness_core.sources.formats.database import fetch
+
+    with TemporaryDirectory() as scratch:
+        fetch(spec, Path(scratch, QUERY), progress)
+        yield {QUERY: Path(scratch, QUERY)}
+
+
+def file_readers(spec: AuditSpec, paths: dict[str, Path], progress: Progress) -> Readers:
+    return {name: partial(read_file, spec, p, name, progress=progress) for name, p in paths.items()}
 
 
 def check_records(
@@ -66,22 +75,27 @@ def check_records(
 
 
 def from_frame(frame: pd.DataFrame, spec: AuditSpec) -> tuple[pd.DataFrame, RecordsSummary]:
-    """The canonical columns of a data frame's usable rows, as one period whatever their dates."""
-    codes = {fold(str(name)) for name, kind in frame.dtypes.items() if kind == "category"}
-    columns = spec.columns
-    categorical = (*columns.categorical, *(n for n in columns.features if fold(n) in codes))
-    columns = columns.model_copy(update={"date": None, "categorical": categorical})
-    spec, source = spec.model_copy(update={"columns": columns}), open_frame(frame)
+    """The canonical columns of a data frame, as one period whatever the dates of its rows."""
+    spec, source = for_frame(frame, spec), open_frame(frame)
     with TemporaryDirectory() as scratch:
         reader = partial(read_source, spec, source, progress=silent)
-        summary = _read(spec, {source.name: reader}, Path(scratch))
+        summary, _ = read_all(spec, {source.name: reader}, Path(scratch))
         rows = pq.read_table(sorted(Path(scratch, WHOLE).glob("part-*")), partitioning=None)
     return rows.to_pandas(), summary.model_copy(update={"files": {}})
 
 
-def _read(
-    spec: AuditSpec, readers: Mapping[str, Callable[[Path, Conventions], FileRecords]], out: Path
-) -> RecordsSummary:
+def for_frame(frame: pd.DataFrame, spec: AuditSpec) -> AuditSpec:
+    """The settings without a date, and with pandas' categorical columns as categorical features."""
+    codes = {fold(str(name)) for name, kind in frame.dtypes.items() if kind == "category"}
+    categorical = (*spec.columns.categorical, *(n for n in spec.all_features if fold(n) in codes))
+    columns = spec.columns.model_copy(update={"date": None, "categorical": categorical})
+    return spec.model_copy(update={"columns": columns})
+
+
+def read_all(
+    spec: AuditSpec, readers: Readers, out: Path, lines_in: str | None = None
+) -> tuple[RecordsSummary, list[tuple[str, Array]]]:
+    """Store every period. Also gives each file's lines that the period `lines_in` has stored."""
     out.mkdir(parents=True, exist_ok=True)
     folders: dict[str, Path] = {}
     with TemporaryDirectory(dir=out) as scratch:
@@ -97,4 +111,5 @@ def _read(
             summary = summary.with_period(period, assemble_period(spec, period, its, out / period))
         written = [*folders.values(), *(out / period for period in summary.periods)]
         write_set_aside(written, out / SET_ASIDE_FILE)
-    return summary
+        ids = read_ids([(name, folders[name] / lines_in) for name in files] if lines_in else [])
+        return summary, [(name, lines[~repeated]) for name, _, lines, repeated in ids]

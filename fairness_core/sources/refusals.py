@@ -1,16 +1,32 @@
 """What rules an audit out, once all its rows are counted."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from fairness_core.data.columns import FEATURE, SEGMENT
 from fairness_core.errors import InputError
 from fairness_core.limits import MAX_PERIODS
 from fairness_core.sources.conventions import contents_of, is_place, vocabulary_of
-from fairness_core.sources.file_records import STRAY_SHARE, Contents, Counts, FileRecords
+from fairness_core.sources.file_records import EVERY, Contents, Counts, FileRecords
 from fairness_core.sources.formats.header import locate
-from fairness_core.sources.wanted import stray_remark, wanted_columns, word_columns
-from fairness_core.spec import AuditSpec, Outcome
-from fairness_core.spelling import fold, listing
+from fairness_core.sources.outcome_faults import (
+    codes_fault,
+    filter_fault,
+    kind_fault,
+    rows_fault,
+    third_value_fault,
+)
+from fairness_core.sources.outcomes import by_meaning
+from fairness_core.sources.rare_words import RARE
+from fairness_core.sources.summary import question_key
+from fairness_core.sources.wanted import (
+    stray_remark,
+    unknown_word_remark,
+    wanted_columns,
+    word_columns,
+)
+from fairness_core.spec import AuditSpec
+from fairness_core.spelling import fold, listing, toml_key
 
 NEARLY_ALL = 0.9
 """A judgement: ids are unique but for duplicates, which are seldom a tenth of the rows."""
@@ -18,6 +34,8 @@ _ENOUGH_TO_TELL = 50
 """A judgement: in fewer rows, a true category can differ in nearly all of them by chance."""
 _MAX_UNMAPPED = 0.1
 """A judgement: an "Other" box takes less than this, and a whole group left unmapped takes more."""
+_MAX_UNKNOWN = 0.02
+"""A judgement: slips of the hand are rarer than this, and any group worth a code is commoner."""
 _MAX_STRAY_TRUTH = 0.05
 """A judgement: more than slips of the hand, so the column holds counts or amounts."""
 
@@ -31,14 +49,32 @@ def refuse_the_unusable(
         fold(spec.columns.truth) in map(fold, f.header) for f in files
     ):
         locate(files[0].header, wanted_columns(spec), files[0].name)
-    contents = contents_of(files)
-    fault = _kind_fault(contents[spec.outcome.column], spec.outcome)
-    fault = fault or _column_fault(spec, files, contents) or _outcome_fault(whole, spec)
-    fault = fault or _truth_fault(whole, spec) or _group_fault(whole, spec)
-    for period, counts in periods.items():
-        fault = fault or _unmapped_fault(counts, whole, spec, period)
-    if fault:
+    if fault := next(filter(None, _faults(spec, files, whole, periods)), None):
         raise InputError(f"{files[0].name if len(files) == 1 else spec.records}: {fault}")
+
+
+def _faults(
+    spec: AuditSpec, files: Sequence[FileRecords], whole: Counts, periods: dict[str, Counts]
+) -> Iterator[str | None]:
+    """The most basic first."""
+    if not whole.audited and not whole.reasons:
+        yield "there are no records; it is empty below the header."
+    contents = contents_of(files)
+    for outcome in spec.all_outcomes:
+        values = by_meaning(sum((file.values[outcome.label] for file in files), Counter[str]()))
+        yield filter_fault(spec, outcome, {key for file in files for key in file.matched})
+        yield kind_fault(contents[outcome.column], outcome)
+        yield third_value_fault(spec, outcome, values) or codes_fault(outcome, values)
+    yield _column_fault(spec, files, contents) or _unknown_words_fault(whole, spec)
+    for question in spec.questions:
+        key, asked = question_key(question) if spec.questions[1:] else EVERY, spec.asking(question)
+        yield rows_fault(whole.of(key), asked.outcome, key)
+        if asked.by_race:
+            by_race = asked.model_copy(update={"reference_group": spec.reference_group})
+            yield _group_fault(whole.of(key), by_race)
+            for period, counts in periods.items():
+                yield _unmapped_fault(counts.of(key), whole.of(key), by_race, period)
+    yield _truth_fault(whole, spec)
 
 
 def refuse_too_many_periods(periods: int) -> None:
@@ -62,25 +98,8 @@ def like_an_id(name: str, setting: str) -> str:
 
 def unmapped_words(spec: AuditSpec, counts: Counts) -> list[str]:
     """Reported words that are none of the groups that have probabilities."""
-    known = spec.columns.groups
+    known = spec.columns.groups if spec.attribute in ("race", "race_sex") else ()
     return sorted(word for word in counts.groups if known and word not in known)
-
-
-def _kind_fault(held: Contents, outcome: Outcome) -> str | None:
-    subject = f'the outcome "{outcome.column}"'
-    if outcome.kind == "continuous" and held.numeric < held.filled / 2:
-        return (
-            f"{subject} is not numeric: it holds words{held.examples}. For a decision, set "
-            'outcome.kind = "binary", and outcome.positive to the word for yes.'
-        )
-    all_flags = held.flags >= (1 - STRAY_SHARE) * held.filled
-    if outcome.kind == "binary" and outcome.positive is None and not all_flags:
-        return (
-            f"{subject} holds other values{held.examples} than 0 and 1, or yes and no. Set "
-            "outcome.positive to the one that counts as 1, or for an amount set "
-            'outcome.kind = "continuous".'
-        )
-    return None
 
 
 def _column_fault(
@@ -101,15 +120,19 @@ def _column_fault(
     return None
 
 
-def _outcome_fault(whole: Counts, spec: AuditSpec) -> str | None:
-    outcome = spec.outcome
-    if not whole.audited and not whole.reasons:
-        return "there are no records; it is empty below the header."
-    if not whole.audited:
-        return f"every row was set aside; {'; '.join(whole.worded(whole.reasons))}."
-    if whole.lowest == whole.highest:
-        mend = f'outcome.positive ("{outcome.positive}")' if outcome.positive else "outcome.column"
-        return f'the outcome "{outcome.column}" never varies, so no gap can be found. Check {mend}.'
+def _unknown_words_fault(whole: Counts, spec: AuditSpec) -> str | None:
+    """Codes for sex or ethnicity. Whether 1 is male or Hispanic is never guessed."""
+    for name, example in (
+        (spec.columns.sex, '{ 1 = "male", 2 = "female" }'),
+        (spec.columns.reported_ethnicity, '{ 1 = "Hispanic", 2 = "Not Hispanic" }'),
+    ):
+        remark = unknown_word_remark(str(name))
+        if name and whole.remarks[remark] > max(1, _MAX_UNKNOWN * whole.in_scope):
+            return (
+                f'"{name}" holds words or codes of unknown meaning in {whole.remarks[remark]:,} '
+                f"rows, the first in {whole.first_seen[remark]}. Say what each stands for under "
+                f'[recode], such as {toml_key(name)} = {example}, or "" for not reported.'
+            )
     return None
 
 
@@ -128,8 +151,7 @@ def _truth_fault(whole: Counts, spec: AuditSpec) -> str | None:
 
 def _group_fault(whole: Counts, spec: AuditSpec) -> str | None:
     groups, name = sorted(whole.groups), spec.columns.reported_group
-    # This comes first, since the words might be people's names.
-    if len(groups) > max(8, whole.groups.total() / 2):
+    if whole.groups[RARE] > max(spec.policy.min_cell, whole.groups.total() / 2):
         return f'"{name}" (columns.reported_group) differs in most rows, so it holds no groups.'
     if spec.columns.groups:
         return None

@@ -3,16 +3,23 @@
 from collections import Counter
 from typing import Literal, Self
 
-from fairness_core.results import Result
+from fairness_core.results import Check, Result
+from fairness_core.spec import Question
 
 SET_ASIDE_FILE = "set_aside.parquet"
 """Beside the periods' folders, with the columns file, line, period (null if unknown), reason."""
 
 
+def question_key(question: Question) -> str:
+    return f"{question.outcome} by {question.attribute}"
+
+
 class PeriodRecords(Result):
-    """The rows of one period."""
+    """The rows of one period. Of several questions, a row is audited if any of them audits it."""
 
     audited: int
+    out_of_scope: int = 0
+    """Rows that fail a filter under `only`, or that weigh nothing."""
     reasons: dict[str, int] = {}
     """How many rows were set aside, by reason."""
     reported: int = 0
@@ -29,6 +36,10 @@ class PeriodRecords(Result):
     """SHA-256 of each stored column. It depends on the values, not on how the files spell them."""
     notices: list[str] = []
     """What the user should know about these rows. It speaks of no other period's files."""
+    checks: list[Check] = []
+    """The doubts about these rows that belong on the first screen of a report, as failed checks."""
+    questions: dict[str, "PeriodRecords"] = {}
+    """The same rows as each question sees them, if there are several."""
 
     @property
     def set_aside(self) -> int:
@@ -36,7 +47,7 @@ class PeriodRecords(Result):
 
     @property
     def read(self) -> int:
-        return self.audited + self.set_aside
+        return self.audited + self.out_of_scope + self.set_aside
 
 
 class RecordsSummary(Result):
@@ -46,9 +57,12 @@ class RecordsSummary(Result):
     files: dict[str, str] = {}
     """SHA-256 of each file, by its path from the settings file."""
     periods: dict[str, PeriodRecords]
-    """In order of time. A period whose rows were all set aside has `audited` 0 and no blocks."""
+    """In order of time. A period whose rows were all set aside has `audited` 0."""
     undated: dict[str, int] = {}
     """Rows set aside that belong to no period, by reason."""
+    undated_by_question: dict[str, dict[str, int]] = {}
+    out_of_scope: int = 0
+    """Rows out of scope that have no date, or in whose period no row is in scope."""
     categorical: list[str] = []
     """The features that were read as categories. The others are numbers."""
     notices: list[str] = []
@@ -60,7 +74,24 @@ class RecordsSummary(Result):
 
     @property
     def read(self) -> int:
-        return sum(period.read for period in self.periods.values()) + sum(self.undated.values())
+        dated = sum(period.read for period in self.periods.values())
+        return dated + sum(self.undated.values()) + self.out_of_scope
+
+    def asked(self, question: Question) -> Self:
+        """The summary as one question sees it: its own rows audited, out of scope and set aside."""
+        key = question_key(question)
+        if key not in self.undated_by_question:
+            return self
+        periods = {
+            name: period.questions[key].model_copy(
+                update={"files": period.files, "hashes": period.hashes}
+            )
+            for name, period in self.periods.items()
+        }
+        undated = self.undated_by_question[key]
+        elsewhere = self.out_of_scope + sum(self.undated.values()) - sum(undated.values())
+        update = {"periods": periods, "undated": undated, "out_of_scope": elsewhere}
+        return self.model_copy(update=update | {"undated_by_question": {}})
 
     @property
     def groups(self) -> dict[str, int]:
@@ -70,9 +101,9 @@ class RecordsSummary(Result):
 
     @property
     def outcome(self) -> tuple[float, float, float]:
-        """The lowest, mean and highest outcome of all periods."""
+        """The lowest, mean and highest outcome of all periods: the first, of several."""
         each = [(p.outcome, p.audited) for p in self.periods.values() if p.outcome]
-        mean = sum(outcome[1] * rows for outcome, rows in each) / self.audited
+        mean = sum(outcome[1] * rows for outcome, rows in each) / sum(rows for _, rows in each)
         return min(outcome[0] for outcome, _ in each), mean, max(outcome[2] for outcome, _ in each)
 
     def with_period(self, period: str, records: PeriodRecords) -> Self:
@@ -82,9 +113,12 @@ class RecordsSummary(Result):
         return self.model_copy(update=update)
 
     def set_aside_share(self, period: str) -> float:
-        """The share to hold against `policy.max_set_aside`.
+        """The share of the rows in scope to hold against `policy.max_set_aside`.
 
         Undated rows could belong to any period, so each bears them in proportion to its size.
         """
-        dated = 1 - sum(self.undated.values()) / self.read
-        return 1 - dated * self.periods[period].audited / self.periods[period].read
+        scope = {name: each.audited + each.set_aside for name, each in self.periods.items()}
+        if not scope[period]:
+            return 0.0
+        dated = sum(scope.values()) / (sum(scope.values()) + sum(self.undated.values()))
+        return 1 - dated * self.periods[period].audited / scope[period]

@@ -1,4 +1,4 @@
-"""Counting rows as they pass: audited, set aside and remarked on, by period."""
+"""Counting rows as they pass: audited, out of scope, set aside and remarked on, by period."""
 
 from collections import defaultdict
 
@@ -6,32 +6,54 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairness_core.data.columns import OUTCOME, REPORTED_GROUP, TRUTH
+from fairness_core.data import columns as c
+from fairness_core.data.table import Array
 from fairness_core.sources.canonical import Converted
-from fairness_core.sources.file_records import Counts
+from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Counts, Kind
+from fairness_core.sources.piles import count_extremes
 from fairness_core.sources.refusals import refuse_too_many_periods
+from fairness_core.sources.screening import Masks
+from fairness_core.sources.summary import question_key
+from fairness_core.sources.wanted import amount_columns
+from fairness_core.spec import AuditSpec
 
 SET_ASIDE = pa.schema(
     {"file": pa.string(), "line": pa.int64(), "period": pa.string(), "reason": pa.string()}
 )
 
 
-def count_rows(counts: Counts, rows: pa.Table) -> None:
-    """Add rows that are audited to `counts`."""
-    counts.audited += len(rows)
-    outcome = rows[OUTCOME].to_numpy()
-    counts.lowest = float(outcome.min(initial=counts.lowest))
-    counts.highest = float(outcome.max(initial=counts.highest))
-    counts.total += float(outcome.sum())
-    if TRUTH in rows.column_names:
-        counts.with_truth += int(np.isfinite(rows[TRUTH].to_numpy()).sum())
-    if REPORTED_GROUP in rows.column_names:
-        counted = pc.value_counts(rows[REPORTED_GROUP].drop_null()).to_pylist()
+def count_block(spec: AuditSpec, kinds: dict[str, Kind], block: pa.Table) -> Counts:
+    """The counts of stored rows: those that each question audits, and what they hold."""
+    counts, any_question = Counts(stored=len(block)), np.zeros(len(block), dtype=bool)
+    for question in spec.questions:
+        outcome = block[spec.asking(question).stored(c.OUTCOME)].to_numpy()
+        rows = np.isfinite(outcome)
+        if len(spec.attributes) > 1:
+            rows &= block[c.KNOWN + question.attribute].to_numpy()
+        own = counts.of(question_key(question) if spec.questions[1:] else EVERY)
+        groups = {"sex": c.SEX, "age": None}.get(question.attribute, c.REPORTED_GROUP)
+        _count_audited(own, block, rows, groups)
+        own.lowest = float(outcome[rows].min(initial=own.lowest))
+        own.highest = float(outcome[rows].max(initial=own.highest))
+        own.total, any_question = float(outcome[rows].sum()), any_question | rows
+    if spec.questions[1:]:
+        _count_audited(counts, block, any_question, c.REPORTED_GROUP)
+    for column in amount_columns(spec, kinds):
+        counts.extremes[column] = count_extremes(block[column].to_numpy())
+    return counts
+
+
+def _count_audited(counts: Counts, block: pa.Table, rows: Array, groups: str | None) -> None:
+    counts.audited = int(rows.sum())
+    if c.TRUTH in block.column_names:
+        counts.with_truth = int((np.isfinite(block[c.TRUTH].to_numpy()) & rows).sum())
+    if groups in block.column_names:
+        counted = pc.value_counts(block[groups].filter(rows).drop_null()).to_pylist()
         counts.groups.update({entry["values"]: entry["counts"] for entry in counted})
 
 
 class Tally:
-    """The counts of each period of one file. Those of the rows without a date are under None."""
+    """What was said of the rows of one file, by period. Rows without a date are under None."""
 
     def __init__(self, file: str) -> None:
         self._file = file
@@ -43,35 +65,34 @@ class Tally:
         periods, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
         counts = [self.by_period[period] for period in periods]
         refuse_too_many_periods(len(self.by_period))
-        kept_codes, kept_lines = codes[batch.kept], batch.lines[batch.kept]
-        for kind, masks, row_codes, lines in (
-            ("reasons", batch.reasons, codes, batch.lines),
-            ("remarks", batch.remarks, kept_codes, kept_lines),
-        ):
+        said = [(key, "reasons", masks) for key, masks in batch.reasons.items()]
+        for key, kind, masks in [*said, (EVERY, "remarks", batch.remarks)]:
             for text, mask in masks.items():
-                found = np.unique(row_codes[mask], return_index=True, return_counts=True)
+                marked = np.flatnonzero(mask)
+                found = np.unique(codes[marked], return_index=True, return_counts=True)
                 for code, first, rows in zip(*found, strict=True):
-                    getattr(counts[code], kind)[text] += int(rows)
-                    where = f"{self._file}, line {lines[mask][first]}"
-                    counts[code].first_seen.setdefault(text, where)
+                    getattr(own := counts[code].of(key), kind)[text] += int(rows)
+                    where = f"{self._file}, line {batch.lines[marked[first]]}"
+                    own.first_seen.setdefault(text, where)
         # One sort and a slice for each period cost far less than a selection for each.
-        rows = batch.table
+        rows, kept_codes = batch.table, codes[batch.kept].astype(np.int16)
         rows = rows.take(np.argsort(kept_codes, kind="stable")) if len(periods) > 1 else rows
         by_period = {}
         for code, size in enumerate(np.bincount(kept_codes)):
             if size:
                 by_period[periods[code]], rows = rows[:size], rows[size:]
-                count_rows(counts[code], by_period[periods[code]])
         return by_period, _set_aside(self._file, batch)
 
 
 def _set_aside(file: str, batch: Converted) -> pa.Table:
-    rows = np.flatnonzero(~batch.kept)
-    reasons = np.argmax([mask[rows] for mask in batch.reasons.values()], axis=0)
-    columns = [
-        pa.repeat(file, len(rows)),
-        batch.lines[rows],
-        batch.periods.take(rows),
-        pa.array(list(batch.reasons)).take(reasons),
-    ]
-    return pa.table(columns, schema=SET_ASIDE)
+    """Each row once for each reason that any question has to set it aside."""
+    masks: Masks = {}
+    for reasons in batch.reasons.values():
+        masks |= {text: mask | masks.get(text, False) for text, mask in reasons.items()}
+    masks.pop(OUT_OF_SCOPE, None)
+    tables = [SET_ASIDE.empty_table()]
+    for reason, mask in masks.items():
+        name, why = (pa.repeat(text, int(mask.sum())) for text in (file, reason))
+        columns = [name, batch.lines[mask], batch.periods.filter(mask), why]
+        tables.append(pa.table(columns, schema=SET_ASIDE))
+    return pa.concat_tables(tables)

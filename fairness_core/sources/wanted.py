@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from fairness_core.data import columns as stored
-from fairness_core.limits import MAX_GROUPS, MAX_LEVELS, MAX_SEGMENTS
+from fairness_core.limits import MAX_GROUPS, MAX_LEVELS, MAX_OFFICERS, MAX_SEGMENTS
 from fairness_core.sources.file_records import Kind
 from fairness_core.spec import AuditSpec
 
@@ -20,17 +20,48 @@ def reading_settings(spec: AuditSpec) -> dict[str, Any]:
             for outcome in spec.all_outcomes
         },
         "challengers": spec.alternatives.challengers,
+        "rare_below": spec.columns.reported_group and spec.policy.min_cell,
     }
 
 
 def wanted_columns(spec: AuditSpec) -> dict[str, str]:
     """Every column that the settings name, with the first setting that does."""
-    wanted = {spec.outcome.column: "outcome.column"}
-    for key, value in spec.columns.model_dump(exclude={"categorical"}, exclude_none=True).items():
-        names = value.values() if isinstance(value, dict) else value
+    roles = spec.columns.model_dump(exclude={"categorical"})
+    settings = [
+        *(("outcome.column", outcome.column) for outcome in spec.all_outcomes),
+        *((f"columns.{key}", value) for key, value in roles.items()),
+        ("segments", spec.segments),
+        ("alternatives.challengers", spec.alternatives.challengers),
+        *((f"[{key}]", list(getattr(spec, key))) for key in ("only", "missing", "recode")),
+    ]
+    for outcome in spec.all_outcomes:
+        settings += [(f"outcome.{k}", getattr(outcome, k)) for k in ("features", "amount", "per")]
+        settings += [("outcome.only", list(outcome.only))]
+    wanted: dict[str, str] = {}
+    for setting, value in settings:
+        names = value.values() if isinstance(value, dict) else value or ()
         for name in [value] if isinstance(value, str) else names:
-            wanted.setdefault(name, f"columns.{key}")
-    return wanted | {name: "segments" for name in spec.segments if name not in wanted}
+            wanted.setdefault(name, setting)
+    return wanted
+
+
+def amount_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> dict[str, str]:
+    """The user's name for each stored column of amounts, in which a code would pass for one."""
+    named: dict[str, str | None] = {stored.WEIGHT: spec.columns.weight}
+    for outcome in spec.all_outcomes:
+        amounts = {stored.PER: outcome.per, stored.AMOUNT: outcome.amount}
+        amounts |= {stored.OUTCOME: outcome.column} if outcome.kind == "continuous" else {}
+        named |= {spec.stored(column, outcome): name for column, name in amounts.items()}
+    named |= {stored.FEATURE + name: name for name, kind in kinds.items() if kind == "number"}
+    return {column: name for column, name in named.items() if name}
+
+
+def number_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> list[str]:
+    """The user's columns that may have a decimal mark."""
+    columns = spec.columns
+    others = [columns.age, columns.asked_probability, *columns.probabilities.values()]
+    names = [*amount_columns(spec, kinds).values(), *others, *spec.alternatives.challengers]
+    return [name for name in names if name]
 
 
 class WordColumn(NamedTuple):
@@ -59,12 +90,18 @@ def word_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> dict[str, WordColum
     uses += [(stored.SEGMENT + name, name, "segments", MAX_SEGMENTS) for name in spec.segments]
     roles = [
         (stored.REPORTED_GROUP, columns.reported_group, "columns.reported_group", MAX_GROUPS),
-        (stored.SEX, columns.sex, "columns.sex", MAX_SEGMENTS),
+        (stored.SEX, None if spec.by_sex else columns.sex, "columns.sex", MAX_SEGMENTS),
+        (stored.OFFICER, columns.officer, "columns.officer", MAX_OFFICERS),
         (stored.REGION, columns.region, "columns.region", MAX_LEVELS),
     ]
     return {
         column: WordColumn(name, key, limit) for column, name, key, limit in [*uses, *roles] if name
     }
+
+
+def unknown_word_remark(name: str) -> str:
+    """What is said of the cells of a column of sex or ethnicity that hold some other word."""
+    return f'"{name}" holds a word or code that is not known, and is taken as not reported'
 
 
 def stray_remark(name: str, kind: str) -> str:

@@ -28,8 +28,8 @@ MISSING = frozenset(
 NO_VALUE = MISSING | {"none", "unknown", "unk", "not available", "not applicable"}
 """Missing where a number or a date is due. Among categories these words mean something."""
 
-_YES = ("1", "yes", "y", "true", "t")
-_NO = ("0", "no", "n", "false", "f")
+YES = ("1", "yes", "y", "true", "t")
+NO = ("0", "no", "n", "false", "f")
 _TRAILING_ZEROS = r"(?:\.|(\.\d*[1-9]))0*$"
 _ONE_TYPE = [{int, float}, *({kind} for kind in (int, float, Decimal, str, bool, date, datetime))]
 _SPACE = " \t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff\x00\x1a"
@@ -144,7 +144,7 @@ def to_flags(cells: pa.Array) -> Array:
     def parse(text: pa.Array) -> Array:
         words = plain(text).fill_null("")
         words = pc.replace_substring_regex(words, r"^([01])[.,]0+$|^(0)e-\d+$", r"\1\2")
-        found = [among(words, _YES), among(words, _NO), among(words, NO_VALUE)]
+        found = [among(words, YES), among(words, NO), among(words, NO_VALUE)]
         return np.select(found, [1.0, 0.0, np.nan], UNREADABLE)
 
     return by_distinct(cells, parse).to_numpy(zero_copy_only=False)

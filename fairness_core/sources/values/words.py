@@ -6,18 +6,39 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from fairness_core.data.table import Array
 from fairness_core.errors import InputError
-from fairness_core.group_words import match_group
+from fairness_core.group_words import match_group, usual_group
 from fairness_core.limits import MAX_GROUPS
-from fairness_core.sources.values.cells import MISSING, NO_VALUE, as_text, by_word
-from fairness_core.spec import AuditSpec
-
-_NOT_REPORTED = re.compile(
-    r"unk(nown)?|undisclosed|unreported|unspecified|no (answer|response)|(declined?|refused)\b.*"
-    r"|(information )?not (reported|provided|stated|specified|disclosed|given|available|applicable)"
-    r"\b.*|(i )?(prefers?|choose|chose) not to .*"
+from fairness_core.sources.values.cells import (
+    MISSING,
+    NO,
+    NO_VALUE,
+    UNREADABLE,
+    YES,
+    as_text,
+    by_word,
+    is_true,
 )
+from fairness_core.spec import FEMALE, MALE, AuditSpec
+
+HISPANIC = "hispanic"
+_NOT_REPORTED = re.compile(
+    r"((race|ethnicity|sex|gender|information|patient|applicant|other)\W+)?(unk(nown)?\b.*"
+    r"|un(disclosed|reported|specified|available|determined|answered)|withheld|exempt|joint"
+    r"|no (answer|response|data|information|co.?applicant)|(declined?s?|refused|unable to)\b.*"
+    r"|not (reported|provided|stated|specified|disclosed|given|available|applicable|collected"
+    r"|asked|known|answered|identified|recorded|indicated|sure)\b.*|free form text only"
+    r"|(i )?((prefers?|choose|chose) not|(do|does|did) ?n.?t)\b.*)"
+)
+"""What forms, HR systems and the public HMDA files write where a person gave no one group."""
+_SEXES = dict.fromkeys(["f", "female", "fem", "woman", "women", "w"], FEMALE)
+_SEXES |= dict.fromkeys(["m", "male", "man", "men"], MALE)
+_NEITHER_SEX = re.compile(r"[xuon]|other|non.?binary|intersex|both|.*\bboth\b.*")
+_IS_HISPANIC = re.compile(r"hisp|latin|spanish|mexican|chican|puerto ric|cuban|^hl?$")
+_NOT_HISPANIC = re.compile(r"^(not?|non|nhl?)\b|\b(not|non)\W*(of )?(hisp|latin|spanish)")
 
 
 def sense(word: str) -> str:
@@ -29,6 +50,35 @@ def sense(word: str) -> str:
 def is_answer(word: str) -> bool:
     """Whether a word says more than that the person gave no group."""
     return not _NOT_REPORTED.fullmatch(sense(word))
+
+
+def to_sexes(cells: pa.Array) -> tuple[pa.Array, Array]:
+    """Female, male or null, and the cells that hold a word or code of unknown meaning."""
+
+    def parse(word: str) -> str | None:
+        key = sense(word)
+        neither = key in NO_VALUE or not is_answer(key) or _NEITHER_SEX.fullmatch(key)
+        return _SEXES.get(key, None if neither else "")
+
+    sexes = by_word(cells, parse, pa.string())
+    unknown = is_true(pc.equal(sexes, ""))
+    return pc.if_else(unknown, None, sexes), unknown
+
+
+def to_hispanic(cells: pa.Array) -> Array:
+    """1 for Hispanic, 0 for any other answer, NaN for none, and UNREADABLE for an unknown code."""
+
+    def parse(word: str) -> float | None:
+        key = sense(word)
+        if key in NO_VALUE or key == "u" or not is_answer(key):
+            return None
+        if key in NO or _NOT_HISPANIC.search(key):
+            return 0.0
+        if key in YES or _IS_HISPANIC.search(key):
+            return 1.0
+        return 0.0 if usual_group(key) or key == "other" else UNREADABLE
+
+    return by_word(cells, parse, pa.float64()).to_numpy(zero_copy_only=False)
 
 
 class Categories:
@@ -71,8 +121,11 @@ class Groups(Categories):
         super().__init__(MAX_GROUPS, refusal, [*spellings, *stated])
         self._renamed = {sense(old): new.strip() for old, new in spec.group_names.items()}
         self._known = spec.columns.groups
+        self._by_ethnicity = bool(spec.columns.reported_ethnicity)
 
     def is_reported(self, word: str) -> bool:
+        if sense(word) and sense(self._renamed.get(sense(word), "")) == sense(word):
+            return True  # Mapped to itself, which is how "Joint" is made a group.
         key = sense(self._renamed.get(sense(word), word))
         # "None" is an answer to "which disability?", but it is no race.
         return key not in (NO_VALUE if self._known else MISSING) and is_answer(key)
@@ -81,4 +134,5 @@ class Groups(Categories):
         if not self.is_reported(word):
             return None
         word = self._renamed.get(sense(word), word)
+        word = HISPANIC if self._by_ethnicity and usual_group(word) == HISPANIC else word
         return self._admit(match_group(word, self._known) or word)

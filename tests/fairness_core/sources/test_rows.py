@@ -202,7 +202,10 @@ def test_a_sheets_true_numbers_ignore_the_decimal_setting(read, book):
 def test_reported_words_become_the_proxys_groups(read, book):
     words = ["CAUCASIAN", "b", "Asian", "Declined to state", ""] * 23 + ["Martian"] * 5
     result = read(
-        book.assign(group=words), columns={"reported_group": "group"}, group_names={"B": "Black"}
+        book.assign(group=words),
+        columns={"reported_group": "group"},
+        group_names={"B": "Black"},
+        policy={"min_cell": 5},
     )
     assert result.summary.groups == {"Martian": 5, "api": 23, "black": 23, "white": 23}
     assert result.summary.audited == 120 and '"Martian" maps to no group' in result.notices

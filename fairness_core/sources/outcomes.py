@@ -1,0 +1,100 @@
+"""A batch's outcomes, each with its scope and the faults that set a row aside for it."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fairness_core.data import columns as stored
+from fairness_core.data.table import Array
+from fairness_core.sources.screening import Cells, Masks, in_scope
+from fairness_core.sources.values.cells import (
+    NO,
+    NO_VALUE,
+    UNREADABLE,
+    YES,
+    as_text,
+    by_word,
+    to_flags,
+)
+from fairness_core.sources.values.numbers import DecimalMarks
+from fairness_core.sources.values.words import sense
+from fairness_core.spec import AuditSpec, Outcome
+
+FEW_VALUES = 12
+"""A judgement: HMDA has 8 actions, and a column with more values than this holds no decision."""
+
+
+class Decided(NamedTuple):
+    """One outcome in one batch."""
+
+    values: Array
+    scope: Array
+    faults: Masks
+    sizes: dict[str, Array]
+    """Its `PER` and `AMOUNT`, if it has them."""
+
+
+def read_outcome(spec: AuditSpec, outcome: Outcome, cells: Cells, marks: DecimalMarks) -> Decided:
+    name, scope = outcome.column, in_scope(spec, outcome, cells)
+    if outcome.kind == "continuous":
+        values, due = marks.read(name, cells[name]), "a number"
+    else:
+        values, due = to_decisions(cells[name], outcome.positives), "yes or no"
+    faults = {
+        f'the outcome "{name}" is missing': np.isnan(values),
+        f'the outcome "{name}" is not {due}': values == UNREADABLE,
+    }
+    named = {stored.PER: outcome.per, stored.AMOUNT: outcome.amount}
+    sizes = {column: marks.read(size, cells[size]) for column, size in named.items() if size}
+    if outcome.per:
+        per = sizes[stored.PER]
+        scope &= (per != 0) | (values != 0)  # Nothing over nothing adds to neither sum.
+        usable = np.isfinite(per) & (per > 0)
+        faults[f'"{outcome.per}" (outcome.per) is not a number above zero'] = ~usable
+        sizes[stored.PER] = np.where(usable, per, np.nan)
+    return Decided(values, scope, faults, sizes)
+
+
+def to_decisions(cells: pa.Array, positives: tuple[str, ...]) -> Array:
+    """1 for the positive values and 0 for the others; without any, 1 for yes and 0 for no."""
+    if not positives:
+        return to_flags(cells)
+    ones = set(map(_meaning, positives))
+
+    def decide(word: str) -> float | None:
+        return 1.0 if _meaning(word) in ones else None if _is_blank(word) else 0.0
+
+    return by_word(cells, decide, pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def count_values(counts: Counter[str], cells: pa.Array, rows: Array) -> None:
+    """Add the values in `rows` to `counts`, until there are too many for a list of codes."""
+    if len(counts) <= FEW_VALUES:
+        words, sizes = pc.value_counts(cells.filter(rows).drop_null()).flatten()
+        top = np.argsort(-sizes.to_numpy(), kind="stable")[: 10 * FEW_VALUES]
+        for word, size in zip(as_text(words.take(top)).to_pylist(), sizes.take(top), strict=True):
+            if word and not _is_blank(word):
+                counts[word] += size.as_py()
+
+
+def by_meaning(counts: Counter[str]) -> Counter[str]:
+    """The counts with all spellings of a value under the commonest."""
+    spelled: dict[str, str] = {}
+    merged = Counter[str]()
+    for word, rows in counts.most_common():
+        merged[spelled.setdefault(_meaning(word), word)] += rows
+    return merged
+
+
+def _meaning(word: str) -> str:
+    return _FLAGS.get(sense(word), sense(word))
+
+
+def _is_blank(word: str) -> bool:
+    return sense(word) in NO_VALUE and sense(word) != "none"
+
+
+_FLAGS = dict.fromkeys(YES, "1") | dict.fromkeys(NO, "0")
