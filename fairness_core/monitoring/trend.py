@@ -67,7 +67,8 @@ def build_trend(periods: Sequence[tuple[str, Results]], spec: AuditSpec) -> Tren
     """The trend of each period's headline estimates and findings, given oldest first."""
     tracks = _tracks(periods, spec)
     shares = [points for (measure, _), points in tracks.items() if measure == "share"]
-    changes, pooled = [], []
+    changes: list[Change] = []
+    pooled: list[Pooled] = []
     for points in tracks.values():
         found = _changes(points, comparisons=len(tracks))
         changes += found

@@ -8,13 +8,8 @@ from fairness_core.report.groups import GroupSummary
 from fairness_core.report.model import Report
 from fairness_core.report.summary import Summary, summarize
 from fairness_core.report.text import counted, joined
-from fairness_core.report.wording import (
-    NOT_ASSESSED,
-    Wording,
-    attribute_name,
-    question_title,
-    worst,
-)
+from fairness_core.report.vocabulary import NOT_ASSESSED, attribute_name, question_title, worst
+from fairness_core.report.wording import Wording
 from fairness_core.spec import Question
 
 

@@ -9,7 +9,8 @@ from fairness_core.report.comparisons import MENDABLE, Line, compare, questions
 from fairness_core.report.model import Report
 from fairness_core.report.reach import stake
 from fairness_core.report.text import joined, listed, some
-from fairness_core.report.wording import NOT_ASSESSED, STATES, Wording
+from fairness_core.report.vocabulary import NOT_ASSESSED, STATES
+from fairness_core.report.wording import Wording
 from fairness_core.results import Finding
 
 

@@ -10,7 +10,7 @@ from fairness_core.report.model import Report
 from fairness_core.report.pictures import key_charts, reliability_chart
 from fairness_core.report.summary import summarize
 from fairness_core.report.text import listed, plain
-from fairness_core.report.wording import DISCLAIMER, VERDICTS, heading
+from fairness_core.report.vocabulary import DISCLAIMER, VERDICTS, heading
 
 _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
 _ADDRESS = re.compile(r"(?<=www)(?=\.)|(?<=:)(?=//)|(?=@)", re.IGNORECASE)

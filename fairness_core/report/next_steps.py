@@ -8,7 +8,8 @@ from fairness_core.report.comparisons import MENDABLE, Line
 from fairness_core.report.model import Report
 from fairness_core.report.reach import flagged_officers
 from fairness_core.report.text import quoted
-from fairness_core.report.wording import Wording, attribute_name
+from fairness_core.report.vocabulary import attribute_name
+from fairness_core.report.wording import Wording
 from fairness_core.results import Finding
 
 LARGE_SURVEY = 5000

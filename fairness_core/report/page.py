@@ -14,6 +14,7 @@ from fairness_core.report import (
     reach,
     summary,
     text,
+    vocabulary,
     wording,
 )
 from fairness_core.report.figures import Figures
@@ -123,24 +124,24 @@ def _environment() -> "jinja2.Environment":
         skipped=changes.skipped,
         estimated_periods=estimated_periods,
         headline_of=headline_of,
-        state=wording.state,
+        state=vocabulary.state,
         BANDS=reach.BANDS,
         PLACE_KINDS=reach.PLACE_KINDS,
-        STATES=wording.STATES,
-        COMPARISONS=wording.COMPARISONS,
-        DISCLAIMER=wording.DISCLAIMER,
+        STATES=vocabulary.STATES,
+        COMPARISONS=vocabulary.COMPARISONS,
+        DISCLAIMER=vocabulary.DISCLAIMER,
         MIN_SEPARATION=causes.MIN_SEPARATION,
         MIN_SHARE=causes.MIN_SHARE,
         NEWS=cautions.NEWS,
-        VERDICTS=wording.VERDICTS,
+        VERDICTS=vocabulary.VERDICTS,
     )
     filters = ("capital", "counted", "humanize", "listed", "percent", "sentence", "significant")
     environment.filters.update({name: getattr(text, name) for name in filters})
     environment.filters.update(
         check_title=cautions.check_title,
         count_of="{:,}".format,
-        period_name=wording.period_name,
-        question_title=wording.question_title,
+        period_name=vocabulary.period_name,
+        question_title=vocabulary.question_title,
         period_span=changes.period_span,
     )
     return environment

@@ -9,7 +9,8 @@ from fairness_core.report.charts import WIDE, Axis, Mark, Plot, Point, span_of
 from fairness_core.report.figures import axis_of, pair, parity_of
 from fairness_core.report.model import Report
 from fairness_core.report.text import Unit
-from fairness_core.report.wording import Wording, state
+from fairness_core.report.vocabulary import state
+from fairness_core.report.wording import Wording
 from fairness_core.results import ResidualBin
 
 MAX_TICKS = 3

@@ -10,7 +10,7 @@ from fairness_core.report.charts import IntervalChart
 from fairness_core.report.figures import Figures
 from fairness_core.report.model import Report
 from fairness_core.report.text import plain, shortened
-from fairness_core.report.wording import CENSUS_LABELS, STATES
+from fairness_core.report.vocabulary import CENSUS_LABELS, STATES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

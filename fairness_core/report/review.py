@@ -11,7 +11,7 @@ from fairness_core.report.model import Report
 from fairness_core.report.page import Links, render
 from fairness_core.report.sheets import Sheet, sheets
 from fairness_core.report.text import joined
-from fairness_core.report.wording import DISCLAIMER
+from fairness_core.report.vocabulary import DISCLAIMER
 from fairness_core.spec import Question
 
 REVIEW_PAGE, REVIEW_WORKBOOK = "review.html", "review.xlsx"

@@ -10,7 +10,7 @@ from fairness_core.report.model import Report
 from fairness_core.report.remedies import Remedy
 from fairness_core.report.summary import summarize
 from fairness_core.report.text import joined, listed
-from fairness_core.report.wording import DISCLAIMER, VERDICTS, heading
+from fairness_core.report.vocabulary import DISCLAIMER, VERDICTS, heading
 from fairness_core.results import Bounds, Result
 
 Sheet = list[dict[str, Any]]
@@ -75,8 +75,8 @@ def sheets(report: Report, trend: Trend | None = None) -> dict[str, Sheet]:
             report, {"format", "audit", "period", "question", "provenance", "training"}
         ),
     }
-    for remedy in filter(None, (report.alternatives, report.survey)):
-        tables |= remedy_sheets(remedy)
+    for remedy in (report.alternatives, report.survey):
+        tables |= remedy_sheets(remedy) if remedy else {}
     return {name: rows for name, rows in tables.items() if rows}
 
 
@@ -152,7 +152,8 @@ def _wide(results: Iterable[Result]) -> Sheet:
     """One row for each, with a column for every nested figure. A list's items share one cell."""
     rows: Sheet = []
     for result in results:
-        rows.append(row := {})
+        row: dict[str, Any] = {}
+        rows.append(row)
         for name, value in leaves(result.model_dump(mode="json")):
             row[name] = f"{row[name]}, {value}" if name in row else value
     return rows

@@ -14,7 +14,8 @@ from fairness_core.report.model import Report
 from fairness_core.report.reach import also_seen, flagged_officers
 from fairness_core.report.terms import scope, terms
 from fairness_core.report.text import counted, joined, some
-from fairness_core.report.wording import NOT_ASSESSED, STATES, Wording, worst
+from fairness_core.report.vocabulary import NOT_ASSESSED, STATES, worst
+from fairness_core.report.wording import Wording
 
 
 @dataclass(frozen=True)

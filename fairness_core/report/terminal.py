@@ -7,7 +7,7 @@ from fairness_core.report.model import Report
 from fairness_core.report.remedies import Remedy, tell
 from fairness_core.report.summary import summarize
 from fairness_core.report.text import joined, listed, plain
-from fairness_core.report.wording import VERDICTS, heading
+from fairness_core.report.vocabulary import VERDICTS, heading
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

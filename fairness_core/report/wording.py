@@ -1,4 +1,4 @@
-"""The one vocabulary, and the figures in an audit's own terms, that every form of a report uses.
+"""Figures in an audit's own terms, as every form of a report writes them.
 
 Every difference is the group's figure minus the reference's. Tables sign it; sentences say "more"
 or "less". "Points" are always percentage points.
@@ -22,67 +22,8 @@ from fairness_core.report.text import (
     roughly,
     sentence,
 )
+from fairness_core.report.vocabulary import ESTIMATORS, GAPS, MEASURES, SUBJECTS, group_label
 from fairness_core.results import Estimate, Explained, Finding
-from fairness_core.spec import Question
-
-GAPS = ("raw_gap", "adjusted_gap")
-
-VERDICTS = {
-    "disparity": "Disparity",
-    "inconclusive": "Inconclusive",
-    "no_material_disparity": "No material disparity",
-}
-"""From worst to best."""
-NOT_ASSESSED = "not_assessed"
-"""No verdict, but the state of a small group that cannot be found or shown."""
-STATES = VERDICTS | {NOT_ASSESSED: "Not assessed"}
-
-COMPARISONS = {
-    "raw_gap": "Overall",
-    "adjusted_gap": "Like for like",
-    "impact_ratio": "Good outcomes",
-    "pe_gap": "Against results",
-}
-"""The measures that get a verdict. Summary, charts and trend all call them this."""
-
-SUBJECTS = {
-    "raw_gap": "the overall gap",
-    "adjusted_gap": "the like-for-like gap",
-    "impact_ratio": "the rate of good outcomes",
-}
-"""The same, inside a sentence."""
-
-MEASURES = COMPARISONS | {
-    "share": "Share of records",
-    "favourable_rate": "Rate of good outcomes",
-    "impact_ratio_most_favoured": "Impact ratio to the most favoured group",
-    "rate_bounds": "Bounds on the rate",
-    "rate_gap_bounds": "Bounds on the gap in rates",
-}
-
-ESTIMATORS = {
-    "reported": "Reported groups",
-    "assisted": "Names, corrected by reported groups",
-    "weighting": "Usual BISG weighting",
-    "highest_probability": "Most likely group",
-    "leaned": "Linear, corrected",
-    "em": "EM",
-}
-
-# Only for display: any other word for a group is shown as the user wrote it.
-CENSUS_LABELS = {
-    "white": "White",
-    "black": "Black",
-    "hispanic": "Hispanic",
-    "api": "Asian or Pacific Islander",
-    "aian": "American Indian or Alaska Native",
-    "multiracial": "Multiracial",
-}
-
-DISCLAIMER = (
-    "The limits are this audit’s own settings. Nothing here is a statement of legal compliance, "
-    "or about any one person."
-)
 
 FIRM_BASELINE = 0.8
 """A gap is also told as a percentage only if the baseline's interval starts above this share of
@@ -91,36 +32,6 @@ it. A judgement: the percentage is then right within a quarter, and a baseline n
 _RATES = {"share", "favourable_rate", "prevalence", "rate_bounds"}
 _RATE_GAPS = {"marginal_effect", "rate_gap_bounds"}
 _SIGNED = {*GAPS, *_RATE_GAPS, "pe_gap", "standardized_mean_difference", "regression_coefficient"}
-
-
-def period_name(period: str) -> str:
-    return "All records" if period == "all" else period
-
-
-def attribute_name(question: Question) -> str:
-    return question.attribute.replace("_", " and ")
-
-
-def question_title(question: Question) -> str:
-    return f"{capital(question.outcome)} by {attribute_name(question)}"
-
-
-def heading(report: Report) -> str:
-    """Which report it is. The question is named only where the audit has several."""
-    question = f"{question_title(report.question)}, " * (report.settings.policy.questions > 1)
-    return f"{report.audit}, {question}{period_name(report.period)}"
-
-
-def state(finding: Finding | None) -> str | None:
-    """The key in `STATES` by which a finding is shown."""
-    if not finding:
-        return None
-    return finding.verdict if finding.assessed else NOT_ASSESSED
-
-
-def worst(verdicts: Iterable[str]) -> str:
-    """With no verdict at all, nothing is ruled out."""
-    return min(verdicts, key=list(VERDICTS).index, default="inconclusive")
 
 
 class Wording:
@@ -132,7 +43,7 @@ class Wording:
         self._unit = Unit.named(self._outcome.unit)
         self._decimals = _decimals(report)
         taken = set(report.groups)
-        labels = {key: _label(key, report.question.attribute) for key in report.groups}
+        labels = {key: group_label(key, report.question.attribute) for key in report.groups}
         self._labels = {key: label for key, label in labels.items() if label not in taken}
         self.reference = self.group(report.settings.reference_group)
         self.truth = quoted(report.settings.columns.truth)
@@ -331,16 +242,6 @@ class Wording:
         if is_money and (decimals == 1 or (decimals == 0 and 0.005 <= abs(value) <= 0.5)):
             decimals = 2  # Money has cents or none.
         return fixed(value, decimals, signed=signed, edge=0)
-
-
-def _label(key: str, attribute: str) -> str:
-    """The product's own keys as words. Any other stays as the user wrote it."""
-    if attribute == "age":
-        return f"{key.split('_')[0]}-and-over" if key.endswith("_over") else key.replace("_", "-")
-    race, _, sex = key.rpartition("_")
-    if attribute == "race_sex" and race:
-        return f"{CENSUS_LABELS.get(race, race)} {sex}"
-    return CENSUS_LABELS.get(key, key)
 
 
 def _way(value: float) -> str:

@@ -53,6 +53,19 @@ def test_periods_before_a_change_are_not_pooled_with_those_after(trend):
     found = trend(*(period(value) for value in (20, 20, -7, -7, -7)))
     assert [(change.period, change.moved) for change in found.changes] == [("p2", True)]
     assert found.pooled[0].periods == ["p2", "p3", "p4"]
+    assert found.pooled[0].left_out == {"p0": "before_change", "p1": "before_change"}
+
+
+def test_a_pool_has_one_interval_whatever_periods_come_after_it(trend):
+    def month(share, estimator):
+        gap = period(0.1, measure="pe_gap", estimator=estimator)
+        shares = period(share, error=0.01, measure="share").estimates
+        return gap.model_copy(update={"estimates": gap.estimates + shares})
+
+    observed = [month(0.3, "observed")] * 3
+    [first], [later] = trend(*observed).pooled, trend(*observed, month(0.32, "em")).pooled
+    assert (later.estimate, later.finding) == (first.estimate, first.finding)
+    assert later.left_out == {"p3": "estimated"}
 
 
 def test_a_changed_verdict_is_told_from_a_changed_figure(trend):

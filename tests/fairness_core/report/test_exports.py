@@ -1,10 +1,12 @@
 """The files of a report agree with each other, and are the same every time."""
 
 import json
+import lzma
 import subprocess
 import sys
 import tomllib
 from io import BytesIO
+from pathlib import Path
 
 import jsonschema
 import openpyxl
@@ -56,6 +58,29 @@ def test_json_has_the_promised_shape_and_loads_back(report, folder, stored):
     assert list(stored)[: len(promised)] == promised
     assert stored["rows"] == {"read": 20_000, "audited": 19_990, "set_aside": 10}
     assert forms.Report.load(folder / "report.json") == report
+
+
+def test_a_report_of_the_first_release_loads_and_renders(tmp_path):
+    """The fixture is the demo's June, as that release stored it."""
+    stored = lzma.decompress((Path(__file__).parent / "first_release.json.xz").read_bytes())
+    report = forms.Report.model_validate_json(stored)
+    assert (report.question.outcome, report.names_leak) == ("premium", False)
+    forms.write_report(report, tmp_path)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "<b>148 (14%) more</b> than the White average of 1,078" in page
+    assert "rose from 25% (2026-01 to 2026-04) to 61%" in page
+
+
+def test_a_report_has_only_its_own_periods_notices():
+    periods = {name: PeriodRecords(audited=9, notices=[name]) for name in ("2026-01", "2026-02")}
+    made = forms.build_report(
+        AuditSpec.model_validate(tomllib.loads(SETTINGS)),
+        "2026-02",
+        records=RecordsSummary(periods=periods, notices=list(periods)),
+        disparities=Disparities(groups=[], membership="proxied"),
+        provenance=forms.Provenance(),
+    )
+    assert made.records.notices == ["2026-02"]
 
 
 def test_the_webhooks_address_is_not_stored(stored):
