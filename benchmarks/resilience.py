@@ -54,10 +54,21 @@ class Trial:
         if run.exitcode or not self._expected:
             raise RuntimeError("The undisturbed run failed.")
 
-    def killed(self, fraction: float, successors: int = 1) -> Ending:
+    def killed(self, fraction: float) -> Ending:
         home = self._new_home()
         run = self._start(home)
         run.join(fraction * self.seconds)
+        return self._kill(home, run, successors=1)
+
+    def killed_in(self, stage: str, successors: int) -> Ending:
+        """Killed once the stage has begun, however busy the machine is."""
+        home = self._new_home()
+        run = self._start(home)
+        while run.is_alive() and not any(home.store.glob(f"audits/*/{stage}")):
+            time.sleep(0.01)
+        return self._kill(home, run, successors)
+
+    def _kill(self, home: Home, run: BaseProcess, successors: int) -> Ending:
         run.kill()
         run.join()
         reruns = [self._start(home) for _ in range(successors)]

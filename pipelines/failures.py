@@ -17,6 +17,10 @@ class BlockedError(StepError):
     """A blocking check failed on something that the work depends on."""
 
 
+class UnsettledError(StepError):
+    """A file may still be being written."""
+
+
 def explain(error: BaseException) -> str:
     """Our own message, the system's, or else only the error's type and where it was raised."""
     if isinstance(error, InputError | StepError):

@@ -1,14 +1,18 @@
 """What is left to do in an audit, found without starting Dagster."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import yaml
 
 from pipelines.stages import stages_of
+from pipelines.stages.people import records
 from pipelines.stages.reports import report, trend
-from pipelines.store.entries import Entry, write_atomically
-from pipelines.store.home import Home
-from pipelines.store.work import SharedWork, Stage, Work, describe
-
-_RECORDED = ".recorded"
+from pipelines.store.entries import digest, write_atomically
+from pipelines.store.intake import intake
+from pipelines.store.stage import Stage
+from pipelines.store.work import SharedWork, Work, describe
 
 
 @dataclass(frozen=True)
@@ -23,30 +27,39 @@ class Task:
         return self.period if any(stage.scope == "period" for stage in self.stages) else None
 
 
-def mark_recorded(home: Home, entry: Entry) -> None:
-    """Note that Dagster's history has the entry and its checks."""
-    if not _recorded(home, entry):
-        write_atomically(entry.folder / _RECORDED, _history(home))
-
-
-def due(work: SharedWork, stages: list[Stage]) -> list[Stage]:
-    """Those that are missing, or that a killed run or another step made without a record."""
-    entries = {stage: work.entry(stage) for stage in stages}
-    return [s for s, entry in entries.items() if not (entry.whole and _recorded(work.home, entry))]
+def intake_task(work: Work) -> Task | None:
+    """It comes before any other, since the periods are not known until the files are read."""
+    return Task([intake]) if due(work, [intake]) else None
 
 
 def period_task(work: Work) -> Task | None:
     """The run that brings one period up to date. A known block is not tried again."""
-    stages = [stage for stage in stages_of(work.spec) if stage is not trend]
+    stages = [stage for stage in stages_of(work.spec) if stage.scope != "audit"]
+    if awaits_records(work):
+        return Task([records], work.period)
     pending = due(work, stages)
     if not pending or blockage(work, [stage for stage in stages if stage not in pending]):
         return None
+    for stage in pending:
+        # If the run fails, Dagster shows these as failed even when the old inputs come back.
+        record(work, stage, "")
     return Task(pending, work.period)
+
+
+def awaits_records(work: Work) -> bool:
+    """Whether an audited period's files have changed. Their content will say what is stale."""
+    return not work.entry(records).whole and bool(_recorded(work, report))
 
 
 def trend_task(work: Work) -> Task | None:
     reported = any(each.entry(report).whole for each in work.periods())
     return Task([trend]) if reported and due(work, [trend]) else None
+
+
+def due(work: SharedWork, stages: list[Stage]) -> list[Stage]:
+    """Those that are missing, or are not what Dagster's history has as their latest."""
+    entries = {stage: work.entry(stage) for stage in stages}
+    return [s for s, entry in entries.items() if not entry.whole or _recorded(work, s) != entry.key]
 
 
 def blockage(work: SharedWork, stages: list[Stage] | None = None) -> str | None:
@@ -58,12 +71,30 @@ def blockage(work: SharedWork, stages: list[Stage] | None = None) -> str | None:
     return None
 
 
-def _recorded(home: Home, entry: Entry) -> bool:
-    mark = entry.folder / _RECORDED
-    return mark.exists() and mark.read_text() == _history(home)
+def record(work: SharedWork, stage: Stage, key: str) -> None:
+    """Note which of the stage's entries Dagster's history has as its latest."""
+    if (note := _note(work, stage)) and _recorded(work, stage) != key:
+        write_atomically(note, key)
 
 
-def _history(home: Home) -> str:
-    """Changes when the instance is deleted or moved to another database, whose history is bare."""
-    settings = home.dagster / "dagster.yaml"
-    return str(settings.stat().st_mtime_ns) if settings.exists() else "none"
+def _recorded(work: SharedWork, stage: Stage) -> str:
+    note = _note(work, stage)
+    return note.read_text() if note and note.exists() else ""
+
+
+def _note(work: SharedWork, stage: Stage) -> Path | None:
+    """In the instance's folder and under its database, since another's history would be bare."""
+    settings = work.home.dagster / "dagster.yaml"
+    if not settings.exists():
+        return None
+    asset = work.folder(stage).relative_to(work.home.root)
+    return settings.parent / "recorded" / _database(settings.read_bytes()) / asset / "key"
+
+
+@lru_cache(maxsize=1)
+def _database(settings: bytes) -> str:
+    try:
+        sections = dict(yaml.safe_load(settings) or {})
+    except (yaml.YAMLError, TypeError, ValueError):
+        return "unknown"  # Dagster will say what is wrong
+    return digest({key: value for key, value in sections.items() if "storage" in key})[:12]

@@ -45,6 +45,8 @@ class Launcher:
 
     def run(self, task: Task) -> Failed | None:
         owner = self.work.audit.registration if isinstance(self.work, Work) else None
+        if isinstance(self.work, Work) and task.partition:
+            add_periods(self.instance, self.work)
         run_id = str(uuid.uuid4())
         with alive(self.work.home, run_id):
             result = self.job.execute_in_process(
@@ -76,11 +78,12 @@ def _interrupted(event: dg.DagsterEvent) -> bool:
 @contextmanager
 def launcher(work: SharedWork) -> Iterator[Launcher]:
     audits = [work.audit] if isinstance(work, Work) else []
-    # Every period sees the files as the command read them, so it is handed its own workbench.
-    workbench = dg.ResourceDefinition.hardcoded_resource(lambda registration: work)
-    definitions = combine({"workbench": workbench}, map(audit_definitions, audits))
+
+    def bench(registration: object, period: str, dask: object) -> SharedWork:
+        """Every run sees the files as the command listed them."""
+        return work.at(period) if isinstance(work, Work) else work
+
+    definitions = combine(work.home, bench, map(audit_definitions, audits))
     job = definitions.resolve_job_def(job_name(audits[0].registration) if audits else PROXY_JOB)
     with open_instance(work.home) as instance:
-        for audit in audits:
-            add_periods(instance, audit)
         yield Launcher(work, job, instance)

@@ -1,30 +1,38 @@
 """Bringing an audit, or the proxy, up to date. Dagster is imported only if there is work."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairness_core.errors import InputError
 from fairness_core.progress import Progress
 from fairness_core.report import Report
-from pipelines import cluster
 from pipelines.cli.console import say
+from pipelines.defs import cluster
 from pipelines.failures import BAD_INPUT, FAILED, StepError
-from pipelines.plan import Task, blockage, due, period_task, trend_task
+from pipelines.plan import Task, awaits_records, blockage, due, intake_task, period_task, trend_task
 from pipelines.publish import archive, webhook
-from pipelines.stages import SHARED
+from pipelines.publish.status import CURRENT
+from pipelines.stages import SHARED, stages_of
 from pipelines.stages.census import load_proxy
+from pipelines.stages.people import records
 from pipelines.stages.reports import REPORT_PAGE, current_reports
 from pipelines.store.audit import Audit
 from pipelines.store.home import Home
+from pipelines.store.intake import intake
+from pipelines.store.sweep import sweep
 from pipelines.store.work import SharedWork, Work
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from fairness_core.proxy import NameProxy
+    from pipelines.cli.launch import Failed, Launcher
+
+Launch = Callable[[Task], "Failed | None"]
 
 
 @dataclass(frozen=True)
@@ -37,20 +45,20 @@ class Outcome:
     status: int
 
     def page(self, report: Report) -> Path:
-        return self.audit.reports / report.period / archive.CURRENT / REPORT_PAGE
+        return self.audit.reports / report.period / CURRENT / REPORT_PAGE
 
 
 def run_audit(home: Home, path: Path, progress: Progress, period: str | None = None) -> Outcome:
     """Register the audit, and run each period that is missing or stale."""
-    audit = Audit.load(home, path, progress, attended=True)
+    audit = Audit.load(home, path, progress, wait="brief")
     work = Work.on(audit)
     try:
-        scheduler = home.dask_scheduler
-        with audit.in_use():
-            periods = _admit(work, period)
-            status = _catch_up(work, periods, scheduler)
+        with audit.in_use(), ExitStack() as stack:
+            launch = _launching(work, stack)
+            periods = _admit(work, period, launch)
+            status = _catch_up(work, periods, launch)
             outcome = Outcome(audit, current_reports(periods), status)
-        archive.sweep(work)
+        sweep(work, stages_of(work.spec))
         return outcome
     except InputError as error:
         webhook.queue_refusal(audit, str(error))
@@ -74,23 +82,44 @@ def trained_proxy(path: Path | None, progress: Progress) -> tuple["NameProxy", "
     return load_proxy(work)
 
 
-def _admit(work: Work, period: str | None) -> list[Work]:
-    """Refuse bad settings and files before anything is changed, then register the audit."""
+def _launching(work: Work, stack: ExitStack) -> Launch:
+    """Dagster and the cluster are started for the first task, and stay until `stack` closes."""
+    scheduler = work.home.dask_scheduler
+
+    @cache
+    def dagster() -> "Launcher":
+        from pipelines.cli.launch import launcher
+
+        runner = stack.enter_context(cluster.connect(scheduler))
+        return stack.enter_context(launcher(replace(work, runner=runner)))
+
+    def launch(task: Task) -> "Failed | None":
+        if failed := dagster().run(task):
+            webhook.queue_failure(work.audit, failed.run_id, task.partition)
+        return failed
+
+    return launch
+
+
+def _admit(work: Work, period: str | None, launch: Launch) -> list[Work]:
+    """Read the files. Refuse bad settings and records before any report changes, or register."""
     audit, home = work.audit, work.home
     known = home.registered(audit.registration)
     if known != audit.registration:
         from pipelines.defs.automation import schedule_of
 
         schedule_of(audit)
+    if (task := intake_task(work)) and (failed := launch(task)) and not work.entry(intake).whole:
+        raise (InputError if failed.status == BAD_INPUT else StepError)(failed.message)
     periods = [each for each in work.periods() if period in (None, each.period)]
     if not periods:
         raise InputError(
-            f'The records have no period "{period}". They have {", ".join(audit.periods)}.'
+            f'The records have no period "{period}". They have {", ".join(work.intake.periods)}.'
         )
-    period_task(periods[0])  # finds the census files, which may be at fault too
+    due(periods[0], stages_of(work.spec))  # finds the census files, which may be at fault too
     if known and known.settings != audit.registration.settings:
         say(f'This file takes the place of {known.settings} as "{audit.spec.name}".')
-    for notice in audit.summary.notices:
+    for notice in work.intake.summary.notices:
         say(notice)
     home.register(audit.registration)
     return periods
@@ -98,31 +127,32 @@ def _admit(work: Work, period: str | None) -> list[Work]:
 
 def _tasks(work: Work, periods: list[Work]) -> Iterator[Task]:
     """Each is planned when its turn comes, since the one before may have done some of it."""
-    yield from filter(None, map(period_task, periods))
+    for each in periods:
+        if awaits_records(each):
+            yield Task([records], each.period)
+        task = None if awaits_records(each) else period_task(each)
+        yield from filter(None, [task])
     yield from filter(None, [trend_task(work)])
 
 
-def _catch_up(work: Work, periods: list[Work], scheduler: str | None) -> int:
-    name, status, dagster = work.spec.name, 0, None
+def _catch_up(work: Work, periods: list[Work], launch: Launch) -> int:
+    name, status = work.spec.name, 0
     archive.publish(work)
-    with ExitStack() as stack:
-        for task in _tasks(work, periods):
-            if dagster is None:
-                from pipelines.cli.launch import launcher
-
-                runner = stack.enter_context(cluster.connect(scheduler))
-                dagster = stack.enter_context(launcher(replace(work, runner=runner)))
-            say(f"{name}: " + (f"auditing {task.period}" if task.period else "drawing the trend"))
-            if failed := dagster.run(task):
-                status = max(status, failed.status)
-                webhook.queue_failure(work.audit, failed.run_id, task.partition)
-                if not (task.period and blockage(work.at(task.period))):
-                    say(f"{name}, {task.period or 'trend'}: {failed.message}")
-                    if due(work, [stage for stage in task.stages if stage.scope == "shared"]):
-                        break  # every other period would fail in the same way
+    for task in _tasks(work, periods):
+        doing = "checking" if task.stages == [records] else "auditing"
+        say(f"{name}: " + (f"{doing} {task.period}" if task.period else "drawing the trend"))
+        if failed := launch(task):
+            status = max(status, failed.status)
+            if not (task.period and blockage(work.at(task.period))):
+                say(f"{name}, {task.period or 'trend'}: {failed.message}")
+                if due(work, [stage for stage in task.stages if stage.scope == "shared"]):
+                    break  # every other period would fail in the same way
     archive.publish(work)
     for each in periods:
         if reason := blockage(each):
             status = max(status, FAILED)
             say(f"{name}, {each.period}: {reason}")
+    if work.intake.problem:
+        say(f"Error: {work.intake.problem}")
+        return BAD_INPUT
     return status

@@ -14,7 +14,6 @@ from fairness_core.errors import InputError
 from pipelines.cli.console import say
 from pipelines.defs.instance import open_instance
 from pipelines.failures import FAILED
-from pipelines.store.audit import PATIENCE_SECONDS
 from pipelines.store.home import Home
 
 HOST = "127.0.0.1"
@@ -41,9 +40,6 @@ def serve(home: Home, port: int) -> int:
         "DISPARITY_HOME": str(home.root),
         "DAGSTER_HOME": str(home.dagster),
         "PYTHONWARNINGS": "ignore",
-        # A tick reads new files to learn their periods, which can take more than the usual minute.
-        "DAGSTER_SENSOR_GRPC_TIMEOUT_SECONDS": f"{PATIENCE_SECONDS:.0f}",
-        "DAGSTER_SCHEDULE_GRPC_TIMEOUT_SECONDS": f"{PATIENCE_SECONDS:.0f}",
     }
     # A background job inherits an ignored SIGINT, and then Dagster ignores SIGTERM too.
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -6,18 +6,23 @@ from typing import Any
 
 import dagster as dg
 
+from fairness_core.errors import InputError
 from fairness_core.report import escape_markdown
 from fairness_core.results import Check
 from fairness_core.spec import AuditSpec
+from pipelines.defs.resources import Bench, Dask
 from pipelines.failures import exit_status, explain
-from pipelines.plan import mark_recorded
+from pipelines.plan import record
 from pipelines.publish import archive, webhook
 from pipelines.stages import SHARED, stages_of
+from pipelines.stages.people import records
 from pipelines.stages.reports import report
 from pipelines.store.audit import Audit
 from pipelines.store.entries import Entry
-from pipelines.store.home import Registration
-from pipelines.store.work import SharedWork, Stage, Work
+from pipelines.store.home import Home, Registration
+from pipelines.store.intake import intake
+from pipelines.store.stage import Stage
+from pipelines.store.work import SharedWork, Work
 
 PROXY_JOB = "train_name_proxy"
 EXIT_STATUS = "exit status"
@@ -42,12 +47,13 @@ def partitions(audit: Registration) -> dg.DynamicPartitionsDefinition:
     return dg.DynamicPartitionsDefinition(name=f"{audit.identifier}_periods")
 
 
-def add_periods(instance: dg.DagsterInstance, audit: Audit) -> None:
-    instance.add_dynamic_partitions(str(partitions(audit.registration).name), audit.periods)
+def add_periods(instance: dg.DagsterInstance, work: Work) -> None:
+    name = str(partitions(work.audit.registration).name)
+    instance.add_dynamic_partitions(name, work.intake.periods)
 
 
-def shared_definitions() -> dg.Definitions:
-    assets = [_asset(stage, None) for stage in SHARED]
+def shared_definitions(home: Home) -> dg.Definitions:
+    assets = [_asset(stage, home, None) for stage in SHARED]
     job = dg.define_asset_job(PROXY_JOB, assets, description="From census files to the proxy.")
     return dg.Definitions(assets=assets, jobs=[job])
 
@@ -60,11 +66,11 @@ def audit_definitions(audit: Audit) -> dg.Definitions:
         config=console("WARNING"),
         description=f"Audits one period of {escape_markdown(audit.spec.name)}.",
     )
-    assets = [_asset(stage, audit) for stage in stages if stage.scope != "shared"]
+    assets = [_asset(stage, audit.home, audit) for stage in stages if stage.scope != "shared"]
     return dg.Definitions(assets=assets, jobs=[job])
 
 
-def _asset(stage: Stage, audit: Audit | None) -> dg.AssetsDefinition:
+def _asset(stage: Stage, home: Home, audit: Audit | None) -> dg.AssetsDefinition:
     owner = audit.registration if audit else None
     key = asset_key(stage, owner)
     periods = partitions(owner) if owner and stage.scope == "period" else None
@@ -73,9 +79,15 @@ def _asset(stage: Stage, audit: Audit | None) -> dg.AssetsDefinition:
     @dg.asset(
         key=key,
         description=stage.description,
-        code_version=stage.code_version,
+        code_version=stage.code_version(home),
         group_name=owner.identifier if owner else "census",
-        deps=[asset_key(need, owner) for need in needs],
+        deps=[
+            dg.AssetDep(
+                asset_key(need, owner),
+                partition_mapping=dg.AllPartitionMapping() if need in stage.earlier else None,
+            )
+            for need in needs
+        ],
         partitions_def=periods,
         check_specs=[
             dg.AssetCheckSpec(
@@ -88,20 +100,20 @@ def _asset(stage: Stage, audit: Audit | None) -> dg.AssetsDefinition:
             for name, claim in stage.checks.items()
         ],
         freshness_policy=_freshness(audit.spec) if audit and stage is report else None,
-        required_resource_keys={"workbench"},
     )
-    def asset(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult]:
+    def asset(
+        context: dg.AssetExecutionContext, workbench: dg.ResourceParam[Bench], dask: Dask
+    ) -> Iterator[dg.MaterializeResult]:
         try:
-            work = context.resources.workbench(owner)
-            work = work.at(context.partition_key) if periods else work
-            entry, result = _materialize(stage, work)
+            work = workbench(owner, context.partition_key if periods else "", dask)
+            entry, result = _materialize(stage, work, context.instance)
         except Exception as error:
             failure = explain(error), {EXIT_STATUS: exit_status(error)}
         else:
             try:
                 yield result
             finally:
-                mark_recorded(work.home, entry)
+                record(work, stage, entry.key)
             return
         # Raised out here, so that Dagster does not log the original as its context.
         raise dg.Failure(*failure)
@@ -109,14 +121,32 @@ def _asset(stage: Stage, audit: Audit | None) -> dg.AssetsDefinition:
     return asset
 
 
-def _materialize(stage: Stage, work: SharedWork) -> tuple[Entry, dg.MaterializeResult]:
+def _make(stage: Stage, work: Work, instance: dg.DagsterInstance) -> tuple[Entry, bool]:
+    """Make one of an audit's stages, and keep reports/ and the partitions in step with it."""
+    if stage is intake:
+        made = work.make(intake)
+        record(work, intake, made[0].key)  # also when it fails, which would only happen again
+        add_periods(instance, work)
+        if work.intake.problem:
+            raise InputError(work.intake.problem)
+        return made
     try:
-        entry, built = work.make(stage)
+        made = work.make(stage)
     finally:
-        if isinstance(work, Work) and (stage.published or stage.blocking):
+        if stage.published or stage.blocking:
             archive.publish(work)
-    if isinstance(work, Work) and stage.published:
+    if stage is records:
+        archive.list_set_aside(work)
+    if stage.published:
         webhook.deliver(work.audit)
+    return made
+
+
+def _materialize(
+    stage: Stage, work: SharedWork, instance: dg.DagsterInstance
+) -> tuple[Entry, dg.MaterializeResult]:
+    record(work, stage, "")
+    entry, built = _make(stage, work, instance) if isinstance(work, Work) else work.make(stage)
     manifest = entry.manifest
     metadata: dict[str, Any] = {
         **{title: dg.MetadataValue.md(text) for title, text in stage.preview(entry.folder).items()},
@@ -125,7 +155,7 @@ def _materialize(stage: Stage, work: SharedWork) -> tuple[Entry, dg.MaterializeR
         "folder": dg.MetadataValue.path(entry.folder),
     }
     checks = [_check_result(name, manifest.checks) for name in stage.checks]
-    version = dg.DataVersion(entry.key)
+    version = dg.DataVersion(work.keys(stage)[stage.name])
     return entry, dg.MaterializeResult(
         metadata=metadata, check_results=checks, data_version=version
     )
@@ -149,6 +179,7 @@ def _check_result(name: str, checks: list[Check]) -> dg.AssetCheckResult:
 
 def _freshness(spec: AuditSpec) -> dg.FreshnessPolicy | None:
     """Records without dates are not expected to recur, unless the settings say when."""
+    # Half a period of grace, and a warning at four fifths of the time, are judgements.
     usual = 1.5 * _PERIOD_DAYS[spec.period] if spec.columns.date else None
     days = spec.schedule.stale_after_days or usual
     if days is None:

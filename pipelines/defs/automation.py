@@ -1,20 +1,25 @@
 """What starts an audit when nobody is watching: its schedule and its sensors."""
 
+import json
+
 import dagster as dg
 
 from fairness_core.errors import InputError
 from pipelines.defs.assets import add_periods, asset_key, job_name
 from pipelines.defs.instance import close_killed_runs
-from pipelines.failures import StepError, explain
-from pipelines.plan import Task, period_task, trend_task
+from pipelines.failures import StepError, UnsettledError, explain
+from pipelines.plan import Task, awaits_records, intake_task, period_task, trend_task
 from pipelines.publish import archive, webhook
+from pipelines.stages import stages_of
 from pipelines.stages.people import records
-from pipelines.stages.reports import report, trend
-from pipelines.store.audit import Audit, age
+from pipelines.store.audit import Audit
+from pipelines.store.entries import digest
 from pipelines.store.home import Home, Registration
+from pipelines.store.sweep import sweep
 from pipelines.store.work import Work
 
 SENSOR_SECONDS = 15
+"""A judgement: a tick costs little, and whoever drops a file is waiting to see it taken up."""
 _PARTITION_TAG = "dagster/partition"
 _UNFINISHED = [
     dg.DagsterRunStatus.QUEUED,
@@ -22,21 +27,25 @@ _UNFINISHED = [
     dg.DagsterRunStatus.STARTED,
 ]
 
-Requests = list[dg.RunRequest] | dg.SkipReason
+Requests = dict[str, dg.RunRequest]
+"""By a digest of what the run is to make."""
 
 
 def automation(audit: Audit) -> dg.Definitions:
     """The audit's schedule and sensors, all running from the start."""
-    sensors = [
-        _file_sensor(audit),
-        *([_failure_sensor(audit)] if audit.spec.notify.webhook else []),
-    ]
-    return dg.Definitions(schedules=[schedule_of(audit)], sensors=sensors)
+    running = dg.Definitions(schedules=[schedule_of(audit)], sensors=[_file_sensor(audit)])
+    return (
+        dg.Definitions.merge(running, _notifying(audit)) if audit.spec.notify.webhook else running
+    )
 
 
 def schedule_of(audit: Audit) -> dg.ScheduleDefinition:
-    def tick(context: dg.ScheduleEvaluationContext) -> Requests:
-        return requests(audit.home, audit.registration, context.instance, scheduled=True)
+    def tick(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        try:
+            found = requests(audit, context.instance, scheduled=True)
+        except UnsettledError as wait:
+            return dg.SkipReason(str(wait))
+        return list(found.values()) or dg.SkipReason("The audit is already running.")
 
     try:
         return dg.schedule(
@@ -62,25 +71,47 @@ def _file_sensor(audit: Audit) -> dg.SensorDefinition:
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Audits what new files, late truth or changed settings have made stale.",
     )
-    def files(context: dg.SensorEvaluationContext) -> Requests:
-        return requests(audit.home, audit.registration, context.instance, scheduled=False)
+    def files(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        try:
+            found = requests(audit, context.instance, scheduled=False)
+        except UnsettledError as wait:
+            return dg.SkipReason(str(wait))
+        # A run that failed is left to the schedule. Run keys would do that too, but are spent for
+        # good, so that inputs which change and change back would never be audited again.
+        asked = json.loads(context.cursor or "[]")
+        context.update_cursor(json.dumps(list(found)))
+        new = [request for cause, request in found.items() if cause not in asked]
+        return new or dg.SkipReason("There is nothing new to audit.")
 
     return files
 
 
-def _failure_sensor(audit: Audit) -> dg.SensorDefinition:
-    @dg.run_failure_sensor(
-        name=f"{audit.registration.identifier}_failures",
-        default_status=dg.DefaultSensorStatus.RUNNING,
-        description="Tells the audit's webhook about failed runs.",
-    )
+def _notifying(audit: Audit) -> dg.Definitions:
+    """Ticks only fill the outbox. A run empties it, so that a slow webhook holds up no sensor."""
+    name, running = audit.registration.identifier, dg.DefaultSensorStatus.RUNNING
+
+    @dg.op(name=f"{name}_webhook")
+    def send() -> None:
+        webhook.deliver(Audit.registered(audit.home, audit.registration))
+
+    @dg.job(name=f"notify_{name}", description="Sends the outbox to the audit's webhook.")
+    def notify() -> None:
+        send()
+
+    @dg.sensor(name=f"{name}_outbox", job=notify, default_status=running)
+    def outbox() -> dg.RunRequest | dg.SkipReason:
+        """Starts a run when a message is waiting for the webhook."""
+        waiting = [path.name for path in webhook.waiting(audit)]
+        return dg.RunRequest(digest(waiting)) if waiting else dg.SkipReason("Nothing is waiting.")
+
+    @dg.run_failure_sensor(name=f"{name}_failures", default_status=running)
     def failures(context: dg.RunFailureSensorContext) -> None:
+        """Puts a message in the outbox for each failed run."""
         run = context.dagster_run
         if _belongs(run, audit.registration):
             webhook.queue_failure(audit, run.run_id, run.tags.get(_PARTITION_TAG))
-            webhook.deliver(audit)
 
-    return failures
+    return dg.Definitions(jobs=[notify], sensors=[outbox, failures])
 
 
 def _belongs(run: dg.DagsterRun, audit: Registration) -> bool:
@@ -89,52 +120,51 @@ def _belongs(run: dg.DagsterRun, audit: Registration) -> bool:
     return run.job_name == job_name(audit) or audit.slug in prefixes
 
 
-def requests(
-    home: Home, registration: Registration, instance: dg.DagsterInstance, *, scheduled: bool
-) -> Requests:
-    """A run for each stale period. The sensor asks once per input; the schedule asks again."""
-    audit = None
+def requests(loaded: Audit, instance: dg.DagsterInstance, *, scheduled: bool) -> Requests:
+    """A run for whatever is stale, found from the listing of the files and the store alone."""
+    home, audit = Home(loaded.home.root), loaded
     try:
-        audit = Audit.registered(Home(home.root), registration)
-        stamps = audit.stamps()
-        if not audit.intake_of(stamps).whole and age(stamps) < audit.spec.schedule.settle_seconds:
-            return dg.SkipReason("A file may still be being written.")
+        audit = Audit.registered(home, loaded.registration, wait="never")
         close_killed_runs(home, instance)
+        runs = instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))
+        busy = {run.tags.get(_PARTITION_TAG) for run in runs if _belongs(run, audit.registration)}
         work = Work.on(audit)
         with audit.in_use():
-            found = _stale(work, instance, scheduled)
-        archive.sweep(work)
-        webhook.deliver(audit)
-        return found or dg.SkipReason("There is nothing new to audit.")
+            if task := intake_task(work):
+                return _requests(work, [task] if None not in busy else [])
+            add_periods(instance, work)
+            archive.publish(work)
+            found = _requests(work, _stale(work, busy, scheduled))
+        sweep(work, stages_of(work.spec))
+        return found
+    except UnsettledError:
+        raise
     except Exception as error:
         problem = explain(error)
-    archive.flag(home, registration, problem)
-    if audit:
-        webhook.queue_refusal(audit, problem)
-        webhook.deliver(audit)
+    archive.flag(home, audit.registration, problem)
+    webhook.queue_refusal(audit, problem)
     raise StepError(problem)
 
 
-def _stale(work: Work, instance: dg.DagsterInstance, scheduled: bool) -> list[dg.RunRequest]:
-    audit = work.audit
-    add_periods(instance, audit)
-    archive.publish(work)
-    runs = instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))
-    busy = {run.tags.get(_PARTITION_TAG) for run in runs if _belongs(run, audit.registration)}
-    tasks = [period_task(each) for each in work.periods() if each.period not in busy]
+def _stale(work: Work, busy: set[str | None], scheduled: bool) -> list[Task]:
+    tasks: list[Task | None] = []
+    for each in work.periods():
+        tasks.append(None if each.period in busy else period_task(each))
+        if awaits_records(each):
+            break  # the later periods look back at it, and may not be stale at all
     if not busy:
         tasks.append(trend_task(work))
     if scheduled and not busy and not any(tasks):
         # The tick leaves a run in the history, but no new report to fool the freshness policy.
-        tasks = [Task([records], audit.periods[-1])]
-    return [_request(work, task) for task in tasks if task]
+        tasks = [Task([records], work.intake.periods[-1])]
+    return [task for task in tasks if task]
 
 
-def _request(work: Work, task: Task) -> dg.RunRequest:
-    goal = work.at(task.period).entry(report if task.period else trend)
-    cause = f"{task.period}:{goal.key}:{work.audit.intake.key}"
-    return dg.RunRequest(
-        run_key=cause,  # a sensor never repeats a key; a schedule does, at each tick
-        partition_key=task.partition,
-        asset_selection=[asset_key(stage, work.audit.registration) for stage in task.stages],
-    )
+def _requests(work: Work, tasks: list[Task]) -> Requests:
+    return {
+        digest([task.period, work.at(task.period).keys(task.stages[-1])]): dg.RunRequest(
+            partition_key=task.partition,
+            asset_selection=[asset_key(stage, work.audit.registration) for stage in task.stages],
+        )
+        for task in tasks
+    }

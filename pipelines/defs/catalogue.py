@@ -1,14 +1,14 @@
 """All of a home's assets, jobs, schedules and sensors, as Dagster definitions."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import dagster as dg
 
 from fairness_core.report import escape_markdown
 from pipelines.defs.assets import audit_definitions, shared_definitions
 from pipelines.defs.automation import automation
-from pipelines.defs.resources import resources
+from pipelines.defs.resources import Bench, Dask, Workbench
 from pipelines.failures import explain
 from pipelines.publish import archive
 from pipelines.store.audit import Audit
@@ -18,14 +18,18 @@ from pipelines.store.home import Home, Registration
 warnings.filterwarnings("ignore", category=dg.PreviewWarning)
 
 
-def combine(tools: Mapping[str, object], audits: Iterable[dg.Definitions]) -> dg.Definitions:
+def combine(
+    home: Home, workbench: Workbench | Bench, audits: Iterable[dg.Definitions]
+) -> dg.Definitions:
+    tools = {"workbench": workbench, "dask": Dask()}
     # Any other executor would import torch and Great Expectations again for each step.
     common = dg.Definitions(resources=tools, executor=dg.in_process_executor)
-    return dg.Definitions.merge(common, shared_definitions(), *audits)
+    return dg.Definitions.merge(common, shared_definitions(home), *audits)
 
 
 def load_definitions(home: Home) -> dg.Definitions:
-    return combine(resources(home), [_registered(home, each) for each in home.registrations()])
+    audits = [_registered(home, each) for each in home.registrations()]
+    return combine(home, Workbench(home=str(home.root)), audits)
 
 
 def _registered(home: Home, registration: Registration) -> dg.Definitions:

@@ -3,6 +3,7 @@
 import json
 import logging
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -60,6 +61,12 @@ def _verdicts(report: Report | None) -> dict[tuple[str, str, str | None], str]:
     return {(f.measure, f.group, part): f.verdict for part in parts for f in parts[part]}
 
 
+def waiting(audit: Audit) -> list[Path]:
+    """The messages that have yet to be sent, oldest first."""
+    paths = (audit.home.outbox / audit.registration.slug).glob("*.json")
+    return sorted(paths, key=lambda path: path.stat().st_mtime_ns)
+
+
 def deliver(audit: Audit) -> None:
     """Send the outbox, oldest first. What cannot be sent waits for the next run."""
     notify, outbox = audit.spec.notify, audit.home.outbox / audit.registration.slug
@@ -81,7 +88,7 @@ def deliver(audit: Audit) -> None:
     with FileLock(outbox / ".lock"), requests.Session() as session:
         for scheme in ("http://", "https://"):
             session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
-        for path in sorted(outbox.glob("*.json"), key=lambda path: path.stat().st_mtime_ns):
+        for path in waiting(audit):
             try:
                 status = session.post(
                     notify.webhook,

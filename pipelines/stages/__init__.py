@@ -5,7 +5,8 @@ Libraries are imported inside the stages, so that finding nothing to do imports 
 
 from fairness_core.spec import AuditSpec
 from pipelines.stages import census, estimates, people, reports
-from pipelines.store.work import Stage
+from pipelines.store.intake import intake
+from pipelines.store.stage import Stage
 
 SHARED = (
     census.census_name_files,
@@ -33,4 +34,4 @@ PER_PERIOD = (
 def stages_of(spec: AuditSpec) -> list[Stage]:
     """The stages that an audit needs, each after those that it depends on."""
     shared = SHARED if people.proxied_records.applies(spec) else ()
-    return [stage for stage in (*shared, *PER_PERIOD, reports.trend) if stage.applies(spec)]
+    return [s for s in (*shared, intake, *PER_PERIOD, reports.trend) if s.applies(spec)]

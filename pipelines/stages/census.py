@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from fairness_core import proxy
 from fairness_core.errors import InputError
 from pipelines.store.entries import Made, file_digest
-from pipelines.store.work import SharedWork, stage
+from pipelines.store.stage import stage
+from pipelines.store.work import SharedWork
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,14 +49,13 @@ def _table(folder: Path) -> "pd.DataFrame":
     return pd.read_parquet(folder / TABLE_FILE)
 
 
-@stage(version="1", scope="shared", inputs=lambda work: _digests(vars(name_files(work))))
+@stage(scope="shared", inputs=lambda work: _digests(vars(name_files(work))))
 def census_name_files(work: SharedWork, out: Path) -> Made:
     """The Census Bureau's surname and first-name files and the voter lists, by SHA-256."""
     return _listing(vars(name_files(work)))
 
 
 @stage(
-    version="1",
     scope="shared",
     needs=(census_name_files,),
     inputs=lambda work: work.keys(census_name_files),
@@ -73,7 +73,6 @@ def name_tables(work: SharedWork, out: Path) -> Made:
 
 
 @stage(
-    version="1",
     scope="shared",
     needs=(name_tables,),
     inputs=lambda work: {"training": training(work), **work.keys(name_tables)},
@@ -90,14 +89,13 @@ def name_proxy(work: SharedWork, out: Path) -> Made:
     return Made(checks=trained.quality.checks, facts={**closed})
 
 
-@stage(version="1", scope="shared", inputs=lambda work: _digests(proxy.GEOGRAPHY_FILES))
+@stage(scope="shared", inputs=lambda work: _digests(proxy.GEOGRAPHY_FILES))
 def census_geography_files(work: SharedWork, out: Path) -> Made:
     """The Census Bureau's 2020 counts of adults by ZIP code area and by tract, by SHA-256."""
     return _listing(proxy.GEOGRAPHY_FILES)
 
 
 @stage(
-    version="1",
     scope="shared",
     needs=(census_geography_files,),
     inputs=lambda work: work.keys(census_geography_files),

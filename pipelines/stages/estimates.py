@@ -9,7 +9,8 @@ from fairness_core.results import Disparities, Results
 from pipelines.failures import BlockedError
 from pipelines.stages.people import columns, proxied_records, proxy_calibration, records, table
 from pipelines.store.entries import Facts, Made
-from pipelines.store.work import Work, stage
+from pipelines.store.stage import stage
+from pipelines.store.work import Work
 
 if TYPE_CHECKING:
     from fairness_core.data.sample import Sample
@@ -65,7 +66,6 @@ def _verdicts(results: Results) -> Facts:
 
 
 @stage(
-    version="1",
     needs=_PEOPLE,
     inputs=lambda work: {
         **_people(work, but=(c.TRUTH,)),
@@ -81,7 +81,6 @@ def membership(work: Work, out: Path) -> Made:
 
 
 @stage(
-    version="1",
     needs=(membership,),
     inputs=lambda work: {
         "settings": [work.spec.outcome.kind, work.spec.model.model_dump(exclude=_SAMPLING)],
@@ -99,7 +98,6 @@ def bayesian_tarnet(work: Work, out: Path) -> Made:
 
 
 @stage(
-    version="1",
     needs=(bayesian_tarnet,),
     inputs=lambda work: {
         "settings": work.spec.model.model_dump(include=_SAMPLING),
@@ -118,7 +116,6 @@ def mc_samples(work: Work, out: Path) -> Made:
 
 
 @stage(
-    version="1",
     needs=(mc_samples,),
     inputs=lambda work: {"settings": _judging(work), **work.keys(mc_samples)},
 )
@@ -133,7 +130,6 @@ def disparity_bounds(work: Work, out: Path) -> Made:
 
 
 @stage(
-    version="1",
     needs=(bayesian_tarnet,),
     inputs=lambda work: {"settings": _judging(work), **work.keys(bayesian_tarnet)},
     checks={
@@ -155,7 +151,6 @@ def disparity_estimates(work: Work, out: Path) -> Made:
 
 
 @stage(
-    version="1",
     needs=(disparity_estimates,),
     applies=lambda spec: bool(spec.segments),
     inputs=lambda work: {
@@ -184,8 +179,8 @@ def _shift_inputs(work: Work) -> dict[str, Any]:
 
 
 @stage(
-    version="1",
-    needs=(membership,),
+    needs=(membership, records),
+    earlier=(records,),
     inputs=_shift_inputs,
     checks={
         "group_mix": "Each group's share is as it was in earlier periods.",
@@ -212,7 +207,6 @@ def prevalence_shift(work: Work, out: Path) -> Made:
 
 
 @stage(
-    version="1",
     needs=(prevalence_shift,),
     inputs=lambda work: work.keys(prevalence_shift),
     checks={"truth_direction": "Positive decisions go with the truth that they should predict."},

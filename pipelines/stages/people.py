@@ -3,13 +3,18 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairness_core import proxy
+from fairness_core import proxy, sources
 from fairness_core.data import columns as c
+from fairness_core.errors import InputError
 from fairness_core.proxy.results import ProxySummary
+from fairness_core.results import Check
+from fairness_core.sources import PeriodRecords
 from fairness_core.spec import AuditSpec
 from pipelines.stages.census import geography_table, load_proxy, name_proxy
 from pipelines.store.entries import Made
-from pipelines.store.work import Stage, Work, stage
+from pipelines.store.intake import intake, stored_file
+from pipelines.store.stage import Stage, stage
+from pipelines.store.work import Work
 
 if TYPE_CHECKING:
     from fairness_core.data.table import Table
@@ -19,7 +24,10 @@ _NAMES_AND_PLACES = (c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.ZIP, c.TRACT)
 
 def columns(work: Work, *, only: tuple[str, ...] = ("",), but: tuple[str, ...] = ()) -> Any:
     """The hashes of the period's columns whose names start with one of `only` and none of `but`."""
-    hashes = work.audit.summary.periods[work.period].hashes
+    entry = work.made(records)
+    if entry is None:
+        return work.keys(records)
+    hashes = entry.result(PeriodRecords).hashes
     return {n: h for n, h in hashes.items() if n.startswith(only) and not n.startswith(but)}
 
 
@@ -28,7 +36,7 @@ def table(work: Work, *beside: Stage) -> "Table":
     from fairness_core.data.table import Table
 
     folders = [work.get(stage).folder for stage in beside if stage.applies(work.spec)]
-    return Table.open(work.audit.intake.folder / work.period, *folders, runner=work.runner)
+    return Table.open(work.get(records).folder, *folders, runner=work.runner)
 
 
 def _uses_proxy(spec: AuditSpec) -> bool:
@@ -36,44 +44,60 @@ def _uses_proxy(spec: AuditSpec) -> bool:
 
 
 def _records_inputs(work: Work) -> dict[str, Any]:
-    summary, limit = work.audit.summary, work.spec.policy.max_set_aside
+    summary = work.intake.summary
+    if problems := _unread_parts(work):
+        return {"unread": problems}
     return {
-        "columns": columns(work),
-        "set_aside": [summary.periods[work.period].reasons, summary.undated],
-        # Not the share itself, which moves a little with every new period if rows lack dates.
-        "limit": [limit, summary.set_aside_share(work.period) > limit],
-        "settings": work.spec.outcome.kind,
+        "files": {name: work.intake.read[name] for name in summary.periods[work.period].files},
+        "reading": [intake.code_version(work.home), sources.reading_settings(work.spec)],
+        "settings": [work.spec.outcome, work.spec.policy],
+        # Rows without a date could belong to any period, so each period bears its share of them.
+        "undated": summary.undated and [summary.undated, summary.read],
     }
 
 
+def _unread_parts(work: Work) -> list[str]:
+    """What is wrong with the files that are known to hold some of the period's rows."""
+    if work.period not in work.intake.periods:
+        raise InputError(f'The records no longer have the period "{work.period}".')
+    return [file.problem for file in work.intake.unread.values() if work.period in file.periods]
+
+
 @stage(
-    version="1",
+    needs=(intake,),
     inputs=_records_inputs,
+    content=lambda entry: [entry.result(PeriodRecords).hashes, bool(entry.manifest.blockers)],
     blocking=True,
     checks={
-        "records_are_valid": "There are records, and outcomes and truth are what the settings say.",
+        "records_are_valid": "The period's files were read, and their values fit the settings.",
         "few_rows_set_aside": "No more rows were set aside than policy.max_set_aside allows.",
     },
 )
 def records(work: Work, out: Path) -> Made:
     """One row per usable record of the period, typed and under the product's column names."""
     from fairness_core import steps
+    from fairness_core.data.table import Table
     from pipelines.defs.expectations import validate
 
-    summary = work.audit.summary
-    counts = summary.periods[work.period]
-    checks = steps.check_records(table(work), summary, work.period, work.spec, validate)
+    if problems := _unread_parts(work):
+        check = Check(name="records_are_valid", passed=False, blocking=True, message=problems[0])
+        return Made(PeriodRecords(audited=0), [check])
+    summary, read = work.intake.summary, work.intake.read
+    files = [stored_file(work, n, read[n].conventions) for n in summary.periods[work.period].files]
+    parts = [(file.result(sources.FileRecords), file.folder) for file in files]
+    counts = sources.assemble_period(work.spec, work.period, parts, out)
+    summary = summary.with_period(work.period, counts)
+    checks = steps.check_records(Table.open(out), summary, work.period, work.spec, validate)
     facts = {
         "rows": counts.audited,
         "set aside": counts.set_aside,
         "with a reported group": counts.reported,
         "with truth": counts.with_truth,
     }
-    return Made(checks=checks, facts={**facts})
+    return Made(counts, checks, {**facts})
 
 
 @stage(
-    version="1",
     needs=(records, name_proxy, geography_table),
     applies=_uses_proxy,
     inputs=lambda work: {
@@ -97,7 +121,6 @@ def proxied_records(work: Work, out: Path) -> Made:
 
 
 @stage(
-    version="1",
     needs=(proxied_records,),
     applies=_uses_proxy,
     inputs=lambda work: {

@@ -1,7 +1,7 @@
 """The stages that people read: each period's report, and the trend across them."""
 
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
@@ -9,11 +9,14 @@ import fairness_core.report as forms
 from fairness_core import monitoring
 from fairness_core.proxy.results import Calibration, ProxySummary
 from fairness_core.report import Provenance, Report
-from fairness_core.results import Bounds, Disparities, Segments, Training
+from fairness_core.results import Bounds, Check, Disparities, Segments, Training
+from fairness_core.sources import PeriodRecords
 from fairness_core.spec import AuditSpec
 from pipelines.stages import census, estimates, people
+from pipelines.store.code import release
 from pipelines.store.entries import Made, digest
-from pipelines.store.work import Stage, Work, stage
+from pipelines.store.stage import Stage, stage
+from pipelines.store.work import Work
 
 REPORT_FILE, REPORT_PAGE, TREND_PAGE = "report.json", "report.html", "trend.html"
 
@@ -38,15 +41,34 @@ def _settings_digest(spec: AuditSpec) -> str:
     return digest(spec.model_dump(exclude={"records", "schedule", "notify"}))
 
 
-def _report_inputs(work: Work) -> dict[str, str]:
-    return {"settings": _settings_digest(work.spec), **work.keys(*work.lineage(report))}
+def _report_inputs(work: Work) -> dict[str, Any]:
+    counts = work.made(people.records)
+    return {
+        "settings": _settings_digest(work.spec),
+        # The counts name the period's files, and so does the report.
+        "counts": [counts and counts.result(PeriodRecords), work.intake.summary.undated],
+        **work.keys(*work.lineage(report)),
+    }
+
+
+def _unread(work: Work) -> list[Check]:
+    """A file that has never been readable may have rows in any period."""
+    return [
+        Check(
+            name="files_are_readable",
+            passed=False,
+            message=f"{name} could not be read. Any rows that it has in this period are left out.",
+        )
+        for name, file in work.intake.unread.items()
+        if not file.periods
+    ]
 
 
 @stage(
-    version="1",
     needs=_FINDINGS,
     published=True,
     inputs=_report_inputs,
+    caveat=_unread,
     preview=lambda folder: _preview(Report.load(folder / REPORT_FILE)),
 )
 def report(work: Work, out: Path) -> Made:
@@ -55,11 +77,12 @@ def report(work: Work, out: Path) -> Made:
     def result(stage: Stage, model: type[Model]) -> Model | None:
         return work.get(stage).result(model) if stage.applies(work.spec) else None
 
+    counts = work.get(people.records).result(PeriodRecords)
     suites = [work.entry(stage) for stage in work.lineage(report) if stage in _SUITES]
     made = forms.build_report(
         work.spec,
         work.period,
-        records=work.audit.summary,
+        records=work.intake.summary.with_period(work.period, counts),
         disparities=work.get(estimates.disparity_estimates).result(Disparities),
         provenance=_provenance(work),
         equality=result(estimates.proportional_equality, monitoring.Equality),
@@ -69,7 +92,7 @@ def report(work: Work, out: Path) -> Made:
         proxy=result(people.proxied_records, ProxySummary),
         calibration=result(people.proxy_calibration, Calibration),
         training=result(estimates.bayesian_tarnet, Training),
-        checks=[check for entry in suites for check in entry.manifest.checks],
+        checks=[*_unread(work), *(check for entry in suites for check in entry.manifest.checks)],
     )
     earlier = current_reports(work.earlier())
     forms.write_report(made, out, trend=_trend([*earlier, made], work.spec) if earlier else None)
@@ -82,7 +105,6 @@ def _ready(periods: list[Work]) -> list[Work]:
 
 
 @stage(
-    version="1",
     scope="audit",
     needs=(report,),
     published=True,
@@ -111,7 +133,7 @@ def _preview(made: Report) -> dict[str, str]:
 
 
 def _provenance(work: Work) -> Provenance:
-    summary = work.audit.summary
+    summary = work.intake.summary
     tables = (census.name_tables, census.name_proxy, census.geography_table)
     return Provenance(
         inputs={name: summary.files[name] for name in summary.periods[work.period].files},
@@ -120,5 +142,5 @@ def _provenance(work: Work) -> Provenance:
         settings=_settings_digest(work.spec),
         model=work.entry(estimates.bayesian_tarnet).content,
         seed=work.spec.seed,
-        versions=forms.installed_versions() | {"code": report.code_version},
+        versions=forms.installed_versions() | {"code": release()[:12]},
     )

@@ -1,65 +1,56 @@
-"""One audit as it stands at one moment: its settings, and its files read once for all periods."""
+"""One audit as it stands at one moment: its settings, and the listing of its files."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from filelock import ReadWriteLock
 
-import fairness_core
-from fairness_core import sources as records
+from fairness_core import sources
 from fairness_core.errors import InputError
 from fairness_core.progress import Progress, silent
-from fairness_core.sources.summary import RecordsSummary
 from fairness_core.spec import AuditSpec, load_spec
-from pipelines.failures import StepError
-from pipelines.store.entries import Entry, Made, digest, file_digest
+from pipelines.failures import UnsettledError
 from pipelines.store.home import Home, Registration
 
 BRIEF_SECONDS = 2.0
-"""How long a command waits on a fresh file that it has not seen change."""
+"""A command's wait on a fresh file. A judgement: a copy under way shows itself in this time."""
 PATIENCE_SECONDS = 600.0
+"""The wait for files that keep changing. A judgement: it covers a copy of several gigabytes."""
 
-_NOT_FOR_READING = {"name", "seed", "policy", "proxy", "model", "shift", "schedule", "notify"}
-
-Stamps = dict[str, tuple[int, int, int]]
-"""Size, modification time and status-change time, by file."""
-
-
-@cache
-def release() -> str:
-    """A digest of the science, so that no figure outlives the code that made it."""
-    root = Path(fairness_core.__file__).parent
-    files = (path for path in root.rglob("*.*") if "__pycache__" not in path.parts)
-    return digest([file_digest(path) for path in sorted(files)])
+Stamp = tuple[int, int, int]
+"""A file's size, modification time and status-change time."""
+Wait = Literal["full", "brief", "never"]
 
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    """The files are read on first use and not again, so that one run sees one set of records."""
+    """The files are listed on first use and not again, so that one run sees one set of records."""
 
     home: Home
     registration: Registration
     spec: AuditSpec
     progress: Progress = silent
-    attended: bool = False
-    """Whether someone has just asked for it, and so vouches that the files are complete."""
+    wait: Wait = "full"
+    """For fresh files: brief if a person has just asked for the audit, and never in a sensor."""
 
     @classmethod
     def load(
-        cls, home: Home, path: Path, progress: Progress = silent, *, attended: bool = False
+        cls, home: Home, path: Path, progress: Progress = silent, wait: Wait = "full"
     ) -> "Audit":
         spec = load_spec(path)
         settings = path.parent.resolve() / path.name
         registration = Registration(name=spec.name, settings=settings, cron=spec.schedule.cron)
-        return cls(home, registration, spec, progress, attended)
+        return cls(home, registration, spec, progress, wait)
 
     @classmethod
-    def registered(cls, home: Home, registration: Registration) -> "Audit":
-        audit = cls.load(home, registration.settings)
+    def registered(cls, home: Home, registration: Registration, wait: Wait = "full") -> "Audit":
+        audit = cls.load(home, registration.settings, wait=wait)
         if audit.spec.name != registration.name:
             raise InputError(
                 f'{registration.settings} no longer names the audit "{registration.name}". '
@@ -68,50 +59,17 @@ class Audit:
         return audit
 
     @property
+    def base(self) -> Path:
+        """The folder that the names of the files start from."""
+        return self.registration.settings.parent
+
+    @property
     def store(self) -> Path:
         return self.home.store / "audits" / self.registration.slug
 
     @property
     def reports(self) -> Path:
         return self.home.reports / self.registration.slug
-
-    @cached_property
-    def summary(self) -> RecordsSummary:
-        return self.intake.result(RecordsSummary)
-
-    @property
-    def periods(self) -> list[str]:
-        return list(self.summary.periods)
-
-    @cached_property
-    def intake(self) -> Entry:
-        """The records of all periods.
-
-        Stamps decide only when to read again. What is redone afterwards is decided by content.
-        """
-        deadline = time.monotonic() + PATIENCE_SECONDS + self.spec.schedule.settle_seconds
-        brief = self.attended and "settle_seconds" not in self.spec.schedule.model_fields_set
-        while time.monotonic() < deadline:
-            stamps = self.stamps()
-            entry = self.intake_of(stamps)
-            quiet = BRIEF_SECONDS if brief else self.spec.schedule.settle_seconds
-            if entry.whole or (self._settles(stamps, quiet) and self._read(stamps, entry)):
-                return entry
-            brief = False
-        raise InputError(
-            f'The files of "{self.spec.records}" are still being written after '
-            f"{PATIENCE_SECONDS / 60:.0f} minutes. Run again when they are complete."
-        )
-
-    def stamps(self) -> Stamps:
-        files = records.find_files(self.spec, self.registration.settings.parent)
-        stats = {str(path): path.stat() for path in files}
-        return {path: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats.items()}
-
-    def intake_of(self, stamps: Stamps) -> Entry:
-        settings = self.spec.model_dump(exclude=_NOT_FOR_READING)
-        inputs = {"code": release(), "settings": settings, "files": stamps}
-        return Entry.keyed(self.store / "intake", inputs)
 
     @cached_property
     def lock(self) -> ReadWriteLock:
@@ -123,32 +81,41 @@ class Audit:
         with self.lock.read_lock():
             yield self
 
-    def _settles(self, stamps: Stamps, quiet: float) -> bool:
-        """Wait until the files have been left alone for `quiet` seconds. False if they change."""
-        ticks = round(10 * max(quiet - age(stamps), 0))
-        for tick in range(ticks):
-            self.progress("Waiting for the files to settle", tick, ticks)
-            time.sleep(0.1)
-        return self.stamps() == stamps
+    @cached_property
+    def stamps(self) -> dict[str, Stamp]:
+        """Each file's stamp, once none of them has changed for `schedule.settle_seconds`."""
+        schedule = self.spec.schedule
+        deadline = time.monotonic() + PATIENCE_SECONDS + schedule.settle_seconds
+        brief = self.wait == "brief" and "settle_seconds" not in schedule.model_fields_set
+        while time.monotonic() < deadline:
+            stamps = self.listing()
+            # A copy can backdate every time of a file but that of its last change of status.
+            age = abs(time.time() - max(changed for _, _, changed in stamps.values()) / 1e9)
+            tenths = round(10 * ((BRIEF_SECONDS if brief else schedule.settle_seconds) - age))
+            if tenths > 0 and self.wait == "never":
+                raise UnsettledError("A file may still be being written.")
+            for tenth in range(tenths):
+                self.progress("Waiting for the files to settle", tenth, tenths)
+                time.sleep(0.1)
+            if tenths <= 0 or self.listing() == stamps:
+                return stamps
+            brief = False
+        raise InputError(
+            f'The files of "{self.spec.records}" are still being written after '
+            f"{PATIENCE_SECONDS / 60:.0f} minutes. Run again when they are complete."
+        )
 
-    def _read(self, stamps: Stamps, entry: Entry) -> bool:
-        """False if the files changed meanwhile, which voids the result and any complaint."""
+    def listing(self) -> dict[str, Stamp]:
+        """Each file's stamp at this moment, by its path from the settings file."""
+        stats = {path: path.stat() for path in sources.find_files(self.spec, self.base)}
+        return {
+            Path(os.path.relpath(path, self.base)).as_posix(): (
+                stat.st_size,
+                stat.st_mtime_ns,
+                stat.st_ctime_ns,
+            )
+            for path, stat in stats.items()
+        }
 
-        def read(out: Path) -> Made:
-            base = self.registration.settings.parent
-            summary = records.read_records(self.spec, base, out, self.progress)
-            if self.stamps() != stamps:
-                raise StepError("The files changed while they were being read.")
-            return Made(summary)
-
-        try:
-            entry.make(read)
-        except (InputError, StepError):
-            if self.stamps() == stamps:
-                raise
-        return entry.whole
-
-
-def age(stamps: Stamps) -> float:
-    """Seconds since any of the files changed. A copy can backdate every time but this one."""
-    return abs(time.time() - max(changed for _, _, changed in stamps.values()) / 1e9)
+    def list_again(self) -> None:
+        vars(self).pop("stamps", None)

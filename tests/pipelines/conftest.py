@@ -17,8 +17,10 @@ import pytest
 from fairness_core.progress import silent
 from pipelines.cli import app as cli
 from pipelines.cli.runs import trained_proxy
+from pipelines.plan import record
 from pipelines.store.audit import Audit
 from pipelines.store.home import Home
+from pipelines.store.intake import intake
 from pipelines.store.work import Work
 
 SETTINGS = """\
@@ -152,7 +154,9 @@ def audited(_audited, tmp_path):
     """A project whose two months have been audited."""
     shutil.copytree(_audited.folder, tmp_path, symlinks=True, dirs_exist_ok=True)
     project = Project(tmp_path)
+    work = project.work()
     project.register()
+    record(work, intake, work.make(intake)[0].key)  # the copies have new stamps
     return project
 
 

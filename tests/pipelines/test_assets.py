@@ -21,7 +21,7 @@ def materialize(project, name, period):
     project.register()
     job = load_definitions(project.home).resolve_job_def("audit_prices")
     with open_instance(project.home) as instance:
-        add_periods(instance, project.work().audit)
+        add_periods(instance, project.work())
         return job.execute_in_process(
             instance=instance,
             partition_key=period,
@@ -119,7 +119,8 @@ def test_from_census_files_to_a_report_that_names_nobody(book, proxy_home, dispa
     assert {check["name"] for check in report["checks"]} <= shown
 
     made = [e.materialization for e in of_type[dg.DagsterEventType.ASSET_MATERIALIZATION]]
-    [metadata] = [each.metadata for each in made if each.asset_key.path[-1] == "report"]
+    reports = [each for each in made if each.asset_key.path[-1] == "report"]
+    [metadata] = [each.metadata for each in reports if "loud" in each.asset_key.path[0]]
     assert "data:image/png;base64" in metadata["charts"].value
     assert "loud" in metadata["findings"].value
     assert not re.search(r"(?<!\\)(<img|\[link|\*\*loud)", metadata["findings"].value)

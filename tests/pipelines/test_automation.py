@@ -3,22 +3,38 @@ from datetime import timedelta
 import dagster as dg
 import pytest
 
+from fairness_core import sources
 from pipelines.defs.catalogue import load_definitions
 from pipelines.defs.instance import open_instance
 from pipelines.failures import StepError
 from pipelines.store.home import Registration
 
 
-def tick(project, kind="files"):
+def tick(project, kind="files", cursor=None):
     project.register()
     repository = load_definitions(project.home).get_repository_def()
     with open_instance(project.home) as instance:
         if kind == "schedule":
             with dg.build_schedule_context(instance, repository_def=repository) as context:
                 return repository.get_schedule_def("prices_schedule").evaluate_tick(context)
-        ref = instance.get_ref()
-        with dg.build_sensor_context(instance_ref=ref, repository_def=repository) as context:
-            return repository.get_sensor_def("prices_files").evaluate_tick(context)
+        options = {"instance_ref": instance.get_ref(), "repository_def": repository}
+        with dg.build_sensor_context(cursor=cursor, **options) as context:
+            return repository.get_sensor_def(f"prices_{kind}").evaluate_tick(context)
+
+
+def launch(project, result, job="audit_prices"):
+    """Make the runs that a tick asked for, as the daemon would."""
+    definition = load_definitions(project.home).resolve_job_def(job)
+    with open_instance(project.home) as instance:
+        return [
+            definition.execute_in_process(
+                instance=instance,
+                partition_key=request.partition_key,
+                asset_selection=request.asset_selection,
+                raise_on_error=False,
+            )
+            for request in result.run_requests
+        ]
 
 
 def asked(result):
@@ -26,19 +42,41 @@ def asked(result):
     return {r.partition_key: {key.path[-1] for key in r.asset_selection} for r in requests}
 
 
-def test_the_sensor_asks_once_for_a_new_month_and_for_no_other(audited):
+def test_a_tick_reads_no_file_and_asks_once_for_a_new_month(audited, monkeypatch):
     assert asked(tick(audited)) == {}
     audited.write(3)
-    first, second = tick(audited), tick(audited)
-    assert list(asked(first)) == ["2026-03"]
-    assert first.run_requests[0].run_key == second.run_requests[0].run_key
+    with monkeypatch.context() as patch:
+        patch.setattr(sources, "read_file", None)
+        first = tick(audited)
+    assert asked(first) == {None: {"intake"}}
+    launch(audited, first)
+    second = tick(audited, cursor=first.cursor)
+    assert list(asked(second)) == ["2026-03"]
+    assert asked(tick(audited, cursor=second.cursor)) == {}
 
 
 def test_late_truth_asks_for_a_re_audit_without_training(audited):
     audited.write(1, claim=lambda frame: frame["claim"].where(frame.index > 10))
-    later = {"prevalence_shift", "proportional_equality", "report"}
-    assert asked(tick(audited)) == {"2026-01": {"records", *later}, "2026-02": later}
+    launch(audited, tick(audited))
+    second = tick(audited)
+    assert asked(second) == {"2026-01": {"records"}}
     assert not audited.current("2026-01").exists()
+    launch(audited, second)
+    later = {"prevalence_shift", "proportional_equality", "report"}
+    assert asked(tick(audited)) == {"2026-01": later, "2026-02": later}
+
+
+def test_settings_that_change_and_change_back_remake_the_trend(audited):
+    audited.month(2).unlink()
+    cursor, trends = None, []
+    for old, new in [("draws = 5", "draws = 5"), ("= 550", "= 560"), ("= 560", "= 550")]:
+        audited.edit(old, new)
+        while (result := tick(audited, cursor=cursor)).run_requests:
+            launch(audited, result)
+            cursor = result.cursor
+        cursor = result.cursor
+        trends.append(audited.current("trend").resolve(strict=True))
+    assert trends[0] == trends[2] != trends[1]
 
 
 def test_a_fresh_file_is_left_alone(audited):
@@ -49,6 +87,7 @@ def test_a_fresh_file_is_left_alone(audited):
 
 def test_a_period_with_a_run_under_way_is_not_asked_for_again(audited):
     audited.write(3)
+    launch(audited, tick(audited))
     job = load_definitions(audited.home).resolve_job_def("audit_prices")
     with open_instance(audited.home) as instance:
         instance.add_dynamic_partitions("prices_periods", ["2026-03"])
@@ -60,6 +99,7 @@ def test_a_period_with_a_run_under_way_is_not_asked_for_again(audited):
 def test_a_schedule_tick_audits_what_is_stale_or_else_checks_the_records(audited):
     assert asked(tick(audited, "schedule")) == {"2026-02": {"records"}}
     audited.write(3)
+    launch(audited, tick(audited, "schedule"))
     assert "report" in asked(tick(audited, "schedule"))["2026-03"]
 
 
@@ -77,17 +117,33 @@ def test_the_settings_reach_the_schedule_and_the_freshness_policy(project):
     assert report.freshness_policy.fail_window.to_timedelta() == timedelta(days=40)
 
 
-def test_unreadable_files_are_told_once_and_shown_on_the_index(audited, webhook):
+def test_a_bad_file_fails_a_run_and_another_run_tells_the_webhook(audited, webhook):
     audited.add(f'[notify]\nwebhook = "{webhook.url}"')
     audited.month(3).write_text("other,columns\n1,2\n")
-    for _ in range(2):
-        with pytest.raises(StepError, match=r"3\.csv"):
-            tick(audited)
-    assert [message["event"] for message in webhook.messages] == ["run_failed"]
+    watching = tick(audited, "failures")
+    [run] = launch(audited, tick(audited))
+    [failure] = run.get_step_failure_events()
+    assert "3.csv" in failure.step_failure_data.user_failure_data.description
+    assert asked(tick(audited)) == {}
     assert "3.csv" in audited.home.index.read_text()
+
+    tick(audited, "failures", watching.cursor)
+    waiting = tick(audited, "outbox")
+    assert webhook.messages == []
+    launch(audited, waiting, "notify_prices")
+    assert [(m["event"], m["run_id"]) for m in webhook.messages] == [("run_failed", run.run_id)]
+
     audited.month(3).unlink()
+    launch(audited, tick(audited))
     tick(audited)
     assert "3.csv" not in audited.home.index.read_text()
+
+
+def test_missing_files_fail_the_tick_and_show_on_the_index(audited):
+    audited.edit("*.csv", "*.tsv")
+    with pytest.raises(StepError, match="tsv"):
+        tick(audited)
+    assert "tsv" in audited.home.index.read_text()
 
 
 def test_one_broken_audit_leaves_the_others_loaded(project):

@@ -1,3 +1,4 @@
+import operator
 import os
 import socket
 from functools import partial
@@ -6,7 +7,7 @@ import pytest
 
 from benchmarks.resilience import local_cluster
 from fairness_core.errors import InputError
-from pipelines import cluster
+from pipelines.defs import cluster
 from pipelines.failures import StepError
 
 
@@ -19,7 +20,7 @@ def workers():
 def test_results_come_in_order_from_other_processes(workers):
     with cluster.connect(workers.scheduler_address) as runner:
         assert list(runner(partial(pow, exp=2), range(100))) == [n**2 for n in range(100)]
-        assert str(os.getpid()) not in set(runner(os.readlink, ["/proc/self"] * 4))
+        assert os.getpid() not in set(runner(operator.call, [os.getpid] * 4))
 
 
 def test_the_text_of_an_error_stays_on_the_worker_and_out_of_its_log(workers):

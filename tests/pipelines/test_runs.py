@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -59,7 +60,7 @@ BAD_INPUT = {
     "unknown setting": (lambda p: p.edit("draws", "drawz"), "drawz"),
     "no files": (lambda p: p.edit("*.csv", "*.tsv"), "tsv"),
     "no settings": (lambda p: p.settings.unlink(), "audit.toml"),
-    "empty file": (lambda p: p.month(2).write_text(""), "2.csv"),
+    "empty files": (lambda p: [p.month(n).write_text("") for n in (1, 2)], "1.csv"),
     "cron": (lambda p: p.add('cron = "61 25 * * *"'), "schedule.cron"),
     "home settings": (lambda p: p.home.settings_file.write_text("dask = 1"), "settings.toml"),
 }
@@ -89,7 +90,7 @@ def test_a_re_audit_keeps_the_old_report_and_clears_the_old_work(audited):
     assert old.name in audited.home.index.read_text()
     store = audited.work().audit.store
     assert len(list(store.rglob("weights.safetensors"))) == 2
-    assert len(list(store.glob("intake/*/manifest.json"))) == 1
+    assert len(list(store.glob("files/*/manifest.json"))) == 2
 
 
 def test_a_blocked_period_has_no_current_report_and_the_others_keep_theirs(audited):
@@ -151,3 +152,14 @@ def test_an_interrupt_stops_the_whole_command(project, monkeypatch):
 @pytest.mark.parametrize(("document", "field"), [("report", "findings"), ("settings", "outcome")])
 def test_schemas_are_printed(disparity, document, field):
     assert field in json.loads(disparity("schema", document).out)["properties"]
+
+
+def test_segments_are_audited_and_reported(project):
+    project.month(2).unlink()
+    project.write(1, state=lambda frame: np.where(frame.index % 2, "OH", "TX"))
+    project.edit("records =", 'segments = ["state"]\nrecords =')
+    [report] = map(Report.model_validate, json.loads(project.run("--json").out))
+    assert {segment.value for segment in report.segments} == {"OH", "TX"}
+    for segment in report.segments:
+        [gap] = [e for e in segment.estimates if e.measure == "adjusted_gap" and e.headline]
+        assert gap.estimate == pytest.approx(60, abs=8)

@@ -22,10 +22,13 @@ if TYPE_CHECKING:
     from fairness_core.data.table import Runner
 
 CONNECT_SECONDS = 4
+"""A judgement: a scheduler that is up answers at once, and a wrong address should fail fast."""
 WORKERLESS_SECONDS = 30
+"""A judgement: long enough for Dask to restart a worker that has died."""
 BLOCKS_IN_FLIGHT = 64
+"""A judgement: it keeps dozens of workers busy, and bounds the results that wait in memory."""
 MAX_THREADS = 4
-"""Each holds a block in memory."""
+"""A judgement: each thread holds a block in memory, so this bounds a run's peak."""
 
 
 @contextmanager

@@ -1,0 +1,58 @@
+"""What a stage declares: how it is built, what it depends on, and which checks it makes."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from fairness_core.spec import AuditSpec
+from pipelines.store.code import code_version
+from pipelines.store.entries import Entry, Made
+from pipelines.store.home import Home
+
+Build = Callable[[Any, Path], Made]
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """One asset. Its name and description are those of the function that builds it."""
+
+    build: Build
+    inputs: Callable[[Any], Mapping[str, Any]]
+    """Everything that the result depends on. With the version of the code, it makes the key."""
+    scope: Literal["shared", "period", "audit"] = "period"
+    needs: tuple["Stage", ...] = ()
+    """Upstream stages. They must exist and must have passed their blocking checks."""
+    earlier: tuple["Stage", ...] = ()
+    """Those that have to exist for the earlier periods too, though they need not pass."""
+    applies: Callable[[AuditSpec], bool] = lambda spec: True
+    checks: Mapping[str, str] = field(default_factory=dict)
+    """The names of the checks that it may make, each with what it asserts."""
+    blocking: bool = False
+    """Whether those can stop the audit."""
+    warnings: Collection[str] = ()
+    """The ones that never do, even so."""
+    content: Callable[[Entry], Any] | None = None
+    """What later stages depend on, if different inputs may well give the same result."""
+    caveat: Callable[[Any], Any] = lambda work: None
+    """What a result made now has to mention, though it does not outdate one made before."""
+    preview: Callable[[Path], Mapping[str, str]] = lambda folder: {}
+    """Markdown for the Dagster UI, from the stored folder."""
+    published: bool = False
+    """Kept for good under reports/, and not in the store."""
+
+    @property
+    def name(self) -> str:
+        return self.build.__name__
+
+    @property
+    def description(self) -> str:
+        return inspect.cleandoc(self.build.__doc__ or "")
+
+    def code_version(self, home: Home) -> str:
+        return code_version(f"{self.build.__module__}.{self.name}", home.store / "code.json")
+
+
+def stage(**fields: Any) -> Callable[[Build], Stage]:
+    return lambda build: Stage(build, **fields)
