@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.studies import VALIDATION, print_table
-from fairness_core.data.columns import NAME_LIKELIHOOD, PROBABILITY, family
+from fairness_core.data.columns import NAME_LIKELIHOOD, PROBABILITY, SEX_LIKELIHOOD, family
 from fairness_core.data.table import Array
 from fairness_core.proxy import (
     GROUPS,
@@ -25,6 +25,7 @@ from fairness_core.proxy.census import EARLIER_CENSUS, read_census_names
 from fairness_core.proxy.cfpb import SurnameList
 from fairness_core.proxy.curves import group_calibration
 from fairness_core.proxy.groups import normalise, share_vector
+from fairness_core.proxy.sexes import SEXES
 from fairness_core.proxy.shares import estimate_shares, posterior
 from fairness_core.spec import Proxy
 from fairness_core.synthetic.people import draw_people
@@ -129,6 +130,34 @@ def book_rows(proxy: NameProxy, geography: pd.DataFrame) -> Iterator[list[str]]:
         yield [label, *(f"{value:.3f}" for value in [*shares[:4], *gaps[1:4]])]
 
 
+def sex_gaps(proxy: NameProxy, panel: Path) -> Iterator[tuple[str, str, float, float, float]]:
+    """Roster, outcome, accuracy, and in deviations the true gap and the linear one's error."""
+    for path in sorted(panel.glob("*.parquet")):
+        people = pd.read_parquet(path)
+        if "sex" not in people:
+            continue
+        people = people.assign(sex=people["sex"].str[0].str.upper()).query("sex in ['F', 'M']")
+        names = people[["first"]].set_axis(["first_name"], axis=1)
+        proxied = proxy_frame(names, proxy, pd.DataFrame(), Proxy(method="cfpb"), by_sex=True)
+        likelihood = proxied[family(SEX_LIKELIHOOD, SEXES)].to_numpy()
+        p, female = posterior(likelihood, estimate_shares(likelihood)), people["sex"] == "F"
+        for outcome, y in people.filter(regex="^y_").astype(float).items():
+            y = np.log(y) if "salary" in outcome else y
+            rows = y.notna() & (np.ptp(likelihood, axis=1) > 0)
+            means, truth = (
+                np.linalg.lstsq(p[rows], y[rows])[0],
+                y[female].mean() - y[~female].mean(),
+            )
+            right = ((p[:, 0] > 0.5) == female).mean()
+            yield (
+                path.stem,
+                outcome,
+                right,
+                truth / y.std(),
+                (means[0] - means[1] - truth) / y.std(),
+            )
+
+
 def main() -> None:
     proxy, geography = trained_proxy(), build_geography()
     error = cfpb_error(proxy, VALIDATION / "cfpb_bisg")
@@ -138,6 +167,10 @@ def main() -> None:
     print_table(header, compas_rows(proxy, geography))
     header = ["Census-drawn book", *family("Share ", GROUPS[:4]), *family("Gap ", GROUPS[1:4])]
     print_table(header, book_rows(proxy, geography))
+    gaps = list(sex_gaps(proxy, VALIDATION / "panel"))
+    rows = [[*row[:2], f"{row[2]:.1%}", f"{row[3]:.3f}", f"{row[4]:.3f}"] for row in gaps]
+    rows.append(["Mean error", "", "", "", f"{np.mean([abs(row[4]) for row in gaps]):.3f}"])
+    print_table(["Sex from first names", "Outcome", "Right", "True gap", "Error"], rows)
     print_table(
         ["Held-out rare names", "Names", "Distance closed", "Worst calibration error", "Weights"],
         (

@@ -92,10 +92,12 @@ def records_are_valid(table: Table, spec: AuditSpec, validate: Validator = count
 
 
 def proxied_records_are_valid(table: Table, validate: Validator = count_failures) -> Check:
-    p, likelihoods = (c.family(each, PROXY_GROUPS) for each in (c.PROBABILITY, c.NAME_LIKELIHOOD))
+    p = [column for column in table.columns if column.startswith(c.PROBABILITY)]
+    likelihoods = [x for x in table.columns if x.startswith((c.NAME_LIKELIHOOD, c.SEX_LIKELIHOOD))]
 
     def measure(block: pd.DataFrame) -> pd.DataFrame:
-        return _extremes(block[p]).assign(
+        # Where only sex is proxied there are no probabilities, but its likelihoods sum to one too.
+        return _extremes(block[p or likelihoods]).assign(
             missing=block[c.PROXY_SOURCE].isna().astype(int),
             likelihood=_extremes(block[likelihoods])["least"],
         )

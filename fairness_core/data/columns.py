@@ -37,7 +37,7 @@ GIVEN = "given:"  # + group: the user's own probabilities, which sum to one in e
 
 # Proxied records. A likelihood is P(name | group) times any positive number per row: it is
 # above zero for every group, and equal for all groups where the row has no usable name.
-NAME_LIKELIHOOD = "name_likelihood:"  # + group: both names together, and never the place
+NAME_LIKELIHOOD = "name_likelihood:"  # + group: all names together, a co-applicant's too; no place
 SURNAME_LIKELIHOOD = "surname_likelihood:"  # + group
 FIRST_NAME_LIKELIHOOD = "first_name_likelihood:"  # + group; present if first names are
 SEX_LIKELIHOOD = "sex_likelihood:"  # + "female" or "male"; present if the audit asks about sex

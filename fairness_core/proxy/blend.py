@@ -55,6 +55,11 @@ class Lexicon:
     def index(self) -> pd.Index:
         return pd.Index(self.keys)
 
+    def bearers(self, keys: Array | pd.Series) -> Array:
+        """How many people in the census have each name, or zero."""
+        rows = self.index.get_indexer(keys)
+        return np.where(rows >= 0, self.count[rows], 0)
+
     def listed(self, rows: Array) -> Array:
         """Likelihoods (names, populations, groups) of the names in `rows`."""
         shares = self.shares[rows].astype(float)

@@ -14,6 +14,8 @@ from fairness_core.data.columns import (
     PROBABILITY,
     REPORTED_GROUP,
     ROW,
+    SEX,
+    SEX_LIKELIHOOD,
     SURNAME,
     TRACT,
     ZIP,
@@ -24,12 +26,14 @@ from fairness_core.proxy.checks import MIN_NAMED, at_least, at_most
 from fairness_core.proxy.curves import MIN_BIN, group_calibration
 from fairness_core.proxy.groups import CATCH_ALL, GROUPS
 from fairness_core.proxy.name_proxy import NameProxy
-from fairness_core.proxy.places import Places
+from fairness_core.proxy.names import UNLISTED_BEARERS
+from fairness_core.proxy.places import Places, places_check
 from fairness_core.proxy.results import Calibration, GroupCalibration, ProxySummary
 from fairness_core.proxy.scoring import KEYS, LIKELIHOODS, PLACE
 from fairness_core.proxy.shares import estimate_shares, posterior
 from fairness_core.results import Check
 from fairness_core.spec import AuditSpec
+from fairness_core.spec.questions import FEMALE
 
 SAMPLE_ROWS, REPORTED_ROWS = 50_000, 200_000
 """Rows read for the checks on names and on reported groups. Chance then moves a share by under
@@ -39,6 +43,10 @@ MIN_ROWS = 30
 MIN_AGREEMENT, MIN_EXPECTED_AGREEMENT = 0.3, 0.005
 """Judgements. The first leans toward shuffled names (0) and away from real ones (1), since it
 stops an audit. Below the second, the ratio would divide by next to nothing."""
+MIN_COVERED = 0.9
+"""A judgement: with more records than the other tenth unseen, a gap could lie among them."""
+CLEAR_NAME = 0.9
+"""A first name with this likelihood of one sex points clearly to it, and is right as often."""
 WEAK_GROUPS = ("aian", CATCH_ALL)
 """Names hardly tell these groups apart anywhere, so a low AUC for them is no news."""
 
@@ -50,8 +58,15 @@ def calibrate(
     summary: ProxySummary,
     spec: AuditSpec,
 ) -> Calibration:
-    """The figures and checks for a table of records with their proxied columns."""
-    parts = list(summary.names)
+    """The figures and checks for a table of records with their proxied columns.
+
+    A check that does not apply, for want of a column or of rows, is left out.
+    """
+    of_sex = list(_sex_checks(table, spec.seed)) if spec.proxies_sex else []
+    parts, listed = list(summary.names), _listed_shares(summary)
+    if not summary.shares:
+        keys = table.sample(SAMPLE_ROWS, spec.seed, [KEYS[part] for part in parts])
+        return Calibration(held_out=[], checks=[*_real_names(keys, name_proxy, listed), *of_sex])
     wanted = [column for part in parts for column in family(LIKELIHOODS[part], GROUPS)]
     places = [kind for kind in (ZIP, TRACT) if kind in table.columns]
     wanted += [KEYS[part] for part in parts] + [c for c in table.columns if c == REPORTED_GROUP]
@@ -71,7 +86,6 @@ def calibrate(
         rows, nation = _informative(evidence[PLACE]), name_proxy.lexicons[SURNAME].nation
         implied[PLACE] = shares_from_places(national[rows], evidence[PLACE][rows], nation)
 
-    listed = _listed_shares(summary)
     reported_rows, reported = _against_reported(table, sample, spec)
     return Calibration(
         held_out=name_proxy.quality.held_out,
@@ -82,11 +96,13 @@ def calibrate(
         checks=[
             *name_proxy.quality.checks,
             *_name_checks(sample, summary, listed),
-            *_order_check(sample, name_proxy, parts),
+            *([places_check(summary.places)] if summary.places else []),
+            *_real_names(sample, name_proxy, listed),
             *_agreement_checks(evidence, implied),
             *_shares_check(evidence, implied, summary),
             *_fit_check(summary, name_proxy),
             *_reported_checks(reported),
+            *of_sex,
         ],
     )
 
@@ -143,9 +159,7 @@ def _name_checks(
 ) -> Iterator[Check]:
     named = sum(rows for source, rows in summary.sources.items() if "name" in source)
     yield at_least("names_present", named / max(summary.rows, 1), MIN_NAMED)
-    yield at_least("name_coverage", named / max(summary.rows, 1), 0.9)
-    if listed:
-        yield at_least("names_recognised", min(listed.values()), 0.4)
+    yield at_least("name_coverage", named / max(summary.rows, 1), MIN_COVERED)
     if SURNAME in listed:
         yield at_most("unlisted_names", 1 - listed[SURNAME], 0.2)
         counts = sample[KEYS[SURNAME]].value_counts().drop(0, errors="ignore")
@@ -153,14 +167,17 @@ def _name_checks(
         yield at_most("name_variety", top, 0.05 + 1 / np.sqrt(len(sample)))
 
 
-def _order_check(sample: pd.DataFrame, proxy: NameProxy, parts: list[str]) -> Iterator[Check]:
-    """Would the census find more bearers if the two columns were swapped?"""
+def _real_names(
+    sample: pd.DataFrame, proxy: NameProxy, listed: dict[str, float]
+) -> Iterator[Check]:
+    """Are the names listed? Would the census find more bearers if the columns were swapped?"""
+    if listed:
+        yield at_least("names_recognised", min(listed.values()), 0.4)
     fit = np.zeros(len(sample))
-    for column in parts:
+    for column in (part for part, key in KEYS.items() if key in sample):
         for part, lexicon in proxy.lexicons.items():
-            rows = lexicon.index.get_indexer(sample[KEYS[column]])
-            bearers = np.where(rows >= 0, lexicon.count[rows], 0)
-            fit += np.log1p(bearers / 100) * (1 if part == column else -1)
+            bearers = lexicon.bearers(sample[KEYS[column]])
+            fit += np.log1p(bearers / UNLISTED_BEARERS) * (1 if part == column else -1)
     if (decided := np.count_nonzero(fit)) >= MIN_ROWS:
         yield at_most("names_in_order", (fit < 0).sum() / decided, 0.3 + 1 / np.sqrt(decided))
 
@@ -226,3 +243,14 @@ def _reported_checks(reported: list[GroupCalibration]) -> Iterator[Check]:
     aucs = [each.auc for each in reported if each.auc is not None and each.group not in WEAK_GROUPS]
     if aucs:
         yield at_least("reported_auc", min(aucs), 0.7)
+
+
+def _sex_checks(table: Table, seed: int) -> Iterator[Check]:
+    wanted = [SEX_LIKELIHOOD + FEMALE, SEX]
+    sample = table.sample(SAMPLE_ROWS, seed, [each for each in wanted if each in table.columns])
+    female, sex = (column for _, column in sample.reindex(columns=wanted).items())
+    yield at_least("sex_coverage", ((female != 0.5) | sex.notna()).mean(), MIN_COVERED)
+    clear = sex.notna() & (np.maximum(female, 1 - female) > CLEAR_NAME)
+    if clear.sum() >= MIN_ROWS:
+        agreed = ((female > 0.5) == (sex == FEMALE))[clear].mean()
+        yield at_least("reported_sex", agreed, CLEAR_NAME - 1 / np.sqrt(clear.sum()))

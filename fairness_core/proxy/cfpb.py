@@ -1,16 +1,39 @@
-"""The one surname list that the CFPB's BISG recipe uses, as it was published."""
+"""The CFPB's BISG recipe for surnames: its one list, and its way of looking a name up."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from anyascii import anyascii
 
 from fairness_core.data.columns import SURNAME
 from fairness_core.data.table import Array
 from fairness_core.proxy.census import EARLIER_CENSUS, OTHER_NAMES
 from fairness_core.proxy.cleaning import name_keys
 from fairness_core.proxy.groups import GROUPS, normalise
+
+_MARKS = str.maketrans(dict.fromkeys('`{}\\,."0123456789', " ") | {"'": ""})
+_SUFFIXES = ["JR", "SR", "II", "III", "IV", "DDS", "MD", "PHD"]
+_INITIAL = re.compile(" (?![OD])[A-Z] ")
+
+
+def surname_parts(text: str) -> tuple[str, str]:
+    """What the CFPB's surname_parser.do looks up, in turn: it deletes spaces and splits at hyphens.
+
+    It keeps accents and so loses Núñez; here they are dropped.
+
+    >>> surname_parts("de la Cruz-Smith, Jr.")
+    ('DELACRUZ', 'SMITH')
+    """
+    name = f" {anyascii(text).upper().translate(_MARKS)} "
+    for suffix in _SUFFIXES:
+        name = name.replace(f" {suffix} ", " ")
+    while _INITIAL.search(name):
+        name = _INITIAL.sub("", name, count=1)
+    first, second, *_ = [*name.replace(" ", "").replace("-", " ").split(), "", ""]
+    return first, second
 
 
 @dataclass(frozen=True)
@@ -31,6 +54,17 @@ class SurnameList:
     @cached_property
     def index(self) -> pd.Index:
         return pd.Index(self.keys)
+
+    def find(self, texts: pd.Index) -> Array:
+        """The row of each surname's first listed part, or -1."""
+        first, second = (
+            texts.str.upper().to_numpy(object, copy=True),
+            np.full(len(texts), "", object),
+        )
+        for i in np.flatnonzero(~(texts.str.isalpha() & texts.str.isascii())):
+            first[i], second[i] = surname_parts(first[i])
+        rows, others = (self.index.get_indexer(name_keys(part)) for part in (first, second))
+        return np.where(rows >= 0, rows, others)
 
     def listed(self, rows: Array) -> Array:
         """Likelihoods (names, 1, groups) of the names in `rows`."""

@@ -13,6 +13,8 @@ class _Rule(NamedTuple):
     failure: str
     """Formatted with the value that was tested."""
     blocking: bool = False
+    about: tuple[str, ...] = ("race",)
+    """The attributes whose proxy it tests."""
 
 
 _QUALITY = {
@@ -39,12 +41,14 @@ _RECORDS = {
         "Only {:.0%} of one name column is in the name tables, so it looks encoded or made up, "
         "which would hide any gap; supply the real names.",
         blocking=True,
+        about=("race", "sex"),
     ),
     "names_in_order": _Rule(
         "Surnames look like surnames, and first names like first names.",
         "In {:.0%} of the records the surname looks like a first name, which would hide any gap; "
         'swap the two columns, or write full names as "Last, First".',
         blocking=True,
+        about=("race", "sex"),
     ),
     "names_agree": _Rule(
         "First names and surnames point to the same groups as often as the tables predict.",
@@ -52,6 +56,12 @@ _RECORDS = {
         "shuffled or made up, which would hide any gap; supply the real names, or leave out "
         "the first names if only they are wrong.",
         blocking=True,
+    ),
+    "places_known": _Rule(
+        "Most records have a ZIP code or tract that the census lists.",
+        "Only {:.0%} of the records have a ZIP code or tract that the census lists, so the rest "
+        "are judged with little or no help from where they live; check that the column holds "
+        "five-digit ZIP codes or eleven-digit tracts.",
     ),
     "places_agree": _Rule(
         "Names and places point to the same groups as often as the tables predict.",
@@ -89,12 +99,29 @@ _RECORDS = {
         "The probabilities tell the reported groups apart.",
         "The probabilities hardly tell one reported group from the rest (AUC {:.2f}).",
     ),
+    "sex_coverage": _Rule(
+        "Nearly every record has a first name or a reported sex.",
+        "Only {:.0%} of the records have a first name or a reported sex, and the rest may be "
+        "treated otherwise.",
+        about=("sex",),
+    ),
+    "reported_sex": _Rule(
+        "First names agree with the reported sex.",
+        "Of the first names that point clearly to one sex, only {:.0%} agree with the reported "
+        "sex; check what its codes mean, and that both columns are about the same person.",
+        about=("sex",),
+    ),
 }
 _RULES = _QUALITY | _RECORDS
 
 QUALITY_CHECKS = {name: rule.asserts for name, rule in _QUALITY.items()}
 CALIBRATION_CHECKS = {name: rule.asserts for name, rule in _RULES.items()}
 WARNINGS = {name for name, rule in _RULES.items() if not rule.blocking}
+
+
+def concerns(check: Check, attribute: str) -> bool:
+    """Whether the check tests a proxy on which questions about `attribute` rest."""
+    return any(each in _RULES[check.name].about for each in attribute.split("_"))
 
 
 def at_least(name: str, value: float, minimum: float) -> Check:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anyascii import anyascii
 
-from fairness_core.data.columns import FIRST_NAME, SURNAME
+from fairness_core.data.columns import SURNAME
 from fairness_core.data.table import Array
 
 KINDS = ["listed", "unlisted", "initial", "blank", "placeholder", "business", "other_script"]
@@ -21,7 +21,12 @@ def _words(text: str) -> frozenset[str]:
 
 # Many titles and suffixes are names as well (Miss, Ii), so a name's only word is never dropped.
 TITLES = _words("MR MRS MS MISS MX DR PROF REV SIR SGT CAPT LT SRA SRTA")
-SUFFIXES = _words("JR SR JNR SNR II III IV 2ND 3RD 4TH MD PHD DDS DMD DVM ESQ CPA RN JD MBA")
+GENERATIONS = _words("JR SR JNR SNR II III IV 2ND 3RD 4TH")
+SUFFIXES = GENERATIONS | _words(
+    "MD PHD DDS DMD DVM ESQ CPA RN JD MBA ETAL ETUX ETVIR JTWROS TTEE TRUSTEE TRUSTEES DECEASED"
+)
+NO_FIRST_NAMES = GENERATIONS | _words("MR MRS MS DR")
+"""Alone in a column of first names, these have slipped from another column."""
 PARTICLES = _words(
     "DE DEL DELA DELLA DI DA DAS DOS DU DES LA LAS LOS LE VAN VON VANDER DER DEN TER TEN "
     "ST SAN SANTA SAINT MC MAC AL EL BIN IBN O D"
@@ -30,7 +35,8 @@ PLACEHOLDERS = _words(
     "UNKNOWN UNK UNKN NONE NONAME NOLASTNAME NOFIRSTNAME FNU LNU NFN NLN NMN REFUSED DECLINED "
     "MISSING REDACTED WITHHELD ANONYMOUS DELETED REMOVED MASKED TBD NOTAVAILABLE NOTAPPLICABLE "
     "NOTPROVIDED NOTGIVEN RESIDENT CURRENTRESIDENT OCCUPANT CUSTOMER VALUEDCUSTOMER INSURED "
-    "POLICYHOLDER APPLICANT TESTTEST TESTUSER UNKNOWNUNKNOWN LASTNAME FIRSTNAME SURNAME"
+    "POLICYHOLDER APPLICANT TESTTEST TESTUSER UNKNOWNUNKNOWN LASTNAME FIRSTNAME SURNAME "
+    "COAPPLICANT NOCOAPPLICANT COBORROWER NOCOBORROWER SPOUSE WIFE HUSBAND"
 )
 BUSINESS_WORDS = _words(
     "LLC INC INCORPORATED CORP CORPORATION COMPANY LTD LLP PLLC LP GMBH HOLDINGS SERVICES "
@@ -42,6 +48,7 @@ BUSINESS_HINTS = _words("BANK CHURCH TRUST CO GROUP UNION SONS CITY COUNTY SCHOO
 BUSINESS_COMPANIONS = _words("OF THE AND FAMILY LIVING NATIONAL CREDIT FIRST BAPTIST")
 
 _ASIDE = re.compile(r'\([^)]*\)|"[^"]*"')
+_AND_OTHERS = re.compile(r"\bET\.? (?=(?:AL|UX|VIR)\b)")
 _DOTTED = re.compile(r"\b(?:PH|[A-Z])(?:\.[A-Z])+\b")
 _NOT_A_NAME = re.compile(r"\W*N[/\\.]A\W*|[\W_]*(?:X{2,}[\W_]*)+|.*(?:@|\*\*).*")
 _WORD = re.compile(r"[A-Z0-9]+")
@@ -65,10 +72,11 @@ def name_keys(names: Array) -> Array:
 def clean_names(texts: pd.Index, part: str) -> tuple[Array, Array, Array, Array]:
     """`clean_name` of many names, as one array per field. Most are one plain word already."""
     upper = texts.str.strip().str.upper()
-    plain = upper.str.fullmatch("[A-Z]{2,}") & ~upper.str.startswith("XX")
+    plain = upper.str.isalpha() & upper.str.isascii() & (upper.str.len() > 1)
+    plain &= ~(upper.str.startswith("XX") | upper.isin(PLACEHOLDERS | NO_FIRST_NAMES))
     kinds, whole = np.full(len(texts), UNLISTED, dtype=np.int8), upper.to_numpy(object, copy=True)
     head, tail = np.full((2, len(texts)), "", dtype=object)
-    rest = np.flatnonzero(~plain | upper.isin(PLACEHOLDERS))
+    rest = np.flatnonzero(~plain)
     for i, text in zip(rest, texts[rest].to_numpy(), strict=True):
         kinds[i], whole[i], head[i], tail[i] = clean_name(text, part)
     return kinds, whole, head, tail
@@ -82,15 +90,17 @@ def clean_name(text: str, part: str) -> Spelling:
     """
     if _in_other_script(text):
         return Spelling(OTHER_SCRIPT)
-    plain = _plain(text)
+    plain = plain_capitals(text)
     words = _WORD.findall(plain)
     if not words:
         return Spelling(PLACEHOLDER if plain.strip() else BLANK)
     if _is_business(words):
         return Spelling(BUSINESS)
-    words = _without_titles(words)
+    words = without_titles([word for word in words if word not in GENERATIONS] or words)
     letters = "".join(words)
     if letters in PLACEHOLDERS or _NOT_A_NAME.fullmatch(plain) or not letters.isalpha():
+        return Spelling(PLACEHOLDER)
+    if part != SURNAME and letters in NO_FIRST_NAMES:
         return Spelling(PLACEHOLDER)
     # O is a Korean surname, and O and D begin O Brien and D Angelo. Other letters are initials.
     kept = [word for word in words[:-1] if len(word) > 1 or (part == SURNAME and word in PARTICLES)]
@@ -103,27 +113,7 @@ def clean_name(text: str, part: str) -> Spelling:
     return Spelling(UNLISTED, "".join(kept), stems[0], tail)
 
 
-def split_full_name(text: str) -> dict[str, str]:
-    """The surname and first name in "Last, First" or "First Last", for `clean_name` to clean."""
-    if _in_other_script(text) or clean_name(text, SURNAME).kind != UNLISTED:
-        return {SURNAME: text, FIRST_NAME: text}
-    pieces = [piece.split() for piece in _plain(text).split(",") if _WORD.search(piece)]
-    pieces[1:] = [piece for piece in pieces[1:] if not SUFFIXES.issuperset(piece)]
-    if len(pieces) > 1:
-        surname, given = pieces[0], _without_titles(pieces[1])
-    else:
-        words = _without_titles(pieces[0], keep=2)
-        start = len(words) - 1
-        while start > 1 and len(words[start - 1]) > 1 and words[start - 1] in PARTICLES:
-            start -= 1
-        surname, given = words[start:], words[:start]
-    # Middle names go, unless the first name is only an initial.
-    given = [word for word in given if word not in TITLES and _WORD.search(word)]
-    first_name = next((word for word in given if len(word) > 1), " ".join(given))
-    return {SURNAME: " ".join(surname), FIRST_NAME: first_name}
-
-
-def _plain(text: str) -> str:
+def plain_capitals(text: str) -> str:
     """Capitals without accents, apostrophes, nicknames or full stops."""
     text = text.upper() if text.isascii() else anyascii(text).upper()
     if text.isalpha():
@@ -132,7 +122,7 @@ def _plain(text: str) -> str:
         text = bare
     if _NOT_A_NAME.fullmatch(text):
         return text
-    text = _DOTTED.sub(_close_up, text)
+    text = _AND_OTHERS.sub("ET", _DOTTED.sub(_close_up, text))
     return text.replace("'", "").replace("`", "").replace(".", " ")
 
 
@@ -156,7 +146,8 @@ def _is_business(words: list[str]) -> bool:
     return hinted or not BUSINESS_WORDS.isdisjoint(words)
 
 
-def _without_titles(words: list[str], keep: int = 1) -> list[str]:
+def without_titles(words: list[str], keep: int = 1) -> list[str]:
+    """Less leading titles, and trailing suffixes for as long as over `keep` words are left."""
     while len(words) > keep and words[-1] in SUFFIXES:
         words = words[:-1]
     while len(words) > 1 and words[0] in TITLES:

@@ -1,20 +1,27 @@
 """From the name columns of some records to likelihoods, scoring each distinct name once."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from fairness_core.data.columns import FIRST_NAME, FULL_NAME, SURNAME
+from fairness_core.data.columns import CO_FIRST_NAME, CO_SURNAME, FIRST_NAME, SURNAME
 from fairness_core.data.table import Array
 from fairness_core.proxy import cleaning
-from fairness_core.proxy.blend import POPULATIONS, Lexicon
-from fairness_core.proxy.cfpb import SurnameList
-from fairness_core.proxy.cleaning import BUSINESS, LISTED, PLACEHOLDER, UNLISTED, name_keys
+from fairness_core.proxy.applicants import CO_PARTS, PART_OF, Texts, read_applicants
+from fairness_core.proxy.blend import POPULATIONS
+from fairness_core.proxy.cleaning import BLANK, BUSINESS, LISTED, PLACEHOLDER, UNLISTED, name_keys
 from fairness_core.proxy.groups import GROUPS
-from fairness_core.proxy.name_proxy import PARTS, NameProxy
+from fairness_core.proxy.name_proxy import NameProxy
+
+NOT_SCORED, FROM_LISTS, FROM_SPELLING = range(3)
+UNLISTED_BEARERS = 100
+"""The census lists names down to about this many bearers, so any name may have so many more."""
 
 _DOE, _JOHN, _JANE = name_keys(np.array(["DOE", "JOHN", "JANE"], dtype=object))
+_NULLS = name_keys(np.array(["NA", "NAN", "NULL", "SAME"], dtype=object))
+"""Real names, but not as both of one person's names, nor as a co-applicant's."""
 
 
 @dataclass(frozen=True)
@@ -28,13 +35,25 @@ class Names:
     likelihoods: Array
     """(names, populations, groups), and all ones for a name that says nothing."""
     scored: Array
-    """0 for such a name, 1 for one scored from the lists, 2 for one scored from its spelling."""
+    """NOT_SCORED for such a name, else FROM_LISTS or FROM_SPELLING."""
+    whole: Array
+    head: Array
+    """The cleaned name, and its first word if it has several."""
 
     def rows(self, rows: Array) -> "Names":
         """Those rows, with only the names that they have."""
         codes, used = pd.factorize(self.codes[rows])
-        per_name = (self.kinds, self.keys, self.likelihoods, self.scored)
+        _, *per_name = vars(self).values()
         return Names(codes, *(values[used] for values in per_name))
+
+    @property
+    def informative(self) -> Array:
+        """The rows whose name says something about the group."""
+        return (self.scored != NOT_SCORED)[self.codes]
+
+    def among(self, keys: Array | list[int]) -> Array:
+        """The rows whose name has one of the `keys`."""
+        return np.isin(self.keys, keys)[self.codes]
 
     def voided(self, rows: Array, kind: int) -> "Names":
         """With the names of `rows` replaced by one of `kind`, which says nothing."""
@@ -42,72 +61,101 @@ class Names:
             return self
         return Names(
             np.where(rows, len(self.kinds), self.codes),
-            np.append(self.kinds, kind),
+            np.append(self.kinds, np.int8(kind)),
             np.append(self.keys, 0),
             np.concatenate([self.likelihoods, np.ones_like(self.likelihoods[:1])]),
-            np.append(self.scored, 0),
+            np.append(self.scored, np.int8(NOT_SCORED)),
+            np.append(self.whole, ""),
+            np.append(self.head, ""),
         )
 
 
-def score_names(frame: pd.DataFrame, proxy: NameProxy, method: str) -> dict[str, Names]:
-    """The surnames, and the first names if there are any, of canonical records."""
-    names = {
-        part: _score(codes, texts, part, proxy, method)
-        for part, (codes, texts) in _distinct(frame).items()
-    }
-    if FIRST_NAME not in names:
-        return names
-    # A firm's name, or John Doe, is often spread over both columns.
-    last, first = names[SURNAME], names[FIRST_NAME]
+def score_names(
+    frame: pd.DataFrame, proxy: NameProxy, method: str | None, surname_first: float
+) -> dict[str, Names]:
+    """The surnames of canonical records, and any first names and co-applicants' names.
+
+    Without a `method`, the applicant's names are read, but say nothing about race.
+    """
+    texts = read_applicants(frame, partial(surname_odds, proxy), surname_first)
+    if method is None:
+        texts = {part: texts[part] for part in CO_PARTS if part in texts}
+    names = {column: _score(each, PART_OF[column], proxy, method) for column, each in texts.items()}
+    for last, first in ((SURNAME, FIRST_NAME), (CO_SURNAME, CO_FIRST_NAME)):
+        if last in names and first in names:
+            names[last], names[first] = _without_impostors(names[last], names[first])
+    for part, co_part in CO_PARTS.items():
+        if co_part in names:
+            names[co_part] = _only_news(names[co_part], names.get(part), names[SURNAME])
+    if method == "cfpb" and CO_SURNAME in names:
+        # The CFPB turns to the co-applicant only if the applicant's surname is not listed.
+        names[CO_SURNAME] = names[CO_SURNAME].voided(names[SURNAME].informative, BLANK)
+    return names
+
+
+def surname_odds(proxy: NameProxy, words: pd.Index) -> Array:
+    """How many times as many people have each word for a surname as for a first name."""
+    texts = Texts.of(words.to_series())
+    keys = name_keys(cleaning.clean_names(texts.distinct, SURNAME)[1])
+    last, first = (proxy.lexicons[part].bearers(keys) + UNLISTED_BEARERS for part in CO_PARTS)
+    return (last / first)[texts.codes]
+
+
+def _without_impostors(last: Names, first: Names) -> tuple[Names, Names]:
+    """A firm's name, John Doe and NULL NULL are often spread over both columns."""
     firm = (last.kinds == BUSINESS)[last.codes] | (first.kinds == BUSINESS)[first.codes]
-    doe = (last.keys == _DOE)[last.codes] & np.isin(first.keys, [_JOHN, _JANE])[first.codes]
-    return {
-        part: each.voided(firm, BUSINESS).voided(doe, PLACEHOLDER) for part, each in names.items()
-    }
+    nobody = last.among([_DOE]) & first.among([_JOHN, _JANE])
+    for null in _NULLS:
+        nobody |= last.among([null]) & first.among([null])
+    last, first = (x.voided(firm, BUSINESS).voided(nobody, PLACEHOLDER) for x in (last, first))
+    return last, first
 
 
-def _distinct(frame: pd.DataFrame) -> dict[str, tuple[Array, pd.Index]]:
-    if FULL_NAME in frame and SURNAME not in frame:
-        codes, texts = _factorize(frame[FULL_NAME])
-        split = pd.DataFrame(map(cleaning.split_full_name, texts.to_numpy()), columns=PARTS)
-        parts = {part: _factorize(split[part]) for part in PARTS}
-        return {part: (inner[codes], texts) for part, (inner, texts) in parts.items()}
-    if SURNAME not in frame:
-        frame = frame.assign(**{SURNAME: ""})
-    return {part: _factorize(frame[part]) for part in PARTS if part in frame}
+def _only_news(co_name: Names, same_part: Names | None, surname: Names) -> Names:
+    """A name that both people bear counts once, and a firm takes no group from its guarantor."""
+    silent = co_name.among(_NULLS) | (surname.kinds == BUSINESS)[surname.codes]
+    if same_part:
+        silent |= co_name.keys[co_name.codes] == same_part.keys[same_part.codes]
+    return co_name.voided(silent, BLANK)
 
 
-def _factorize(column: pd.Series) -> tuple[Array, pd.Index]:
-    codes, texts = column.astype("str").factorize(use_na_sentinel=False)
-    return codes, texts.fillna("")
+def _score(texts: Texts, part: str, proxy: NameProxy, method: str | None) -> Names:
+    kinds, whole, head, tail = cleaning.clean_names(texts.distinct, part)
+    keys, lexicon = name_keys(whole), proxy.lexicons[part]
+    likelihoods = np.ones((len(keys), len(POPULATIONS) if method == "blend" else 1, len(GROUPS)))
+    scored = np.zeros(len(keys), dtype=np.int8)
 
-
-def _score(codes: Array, texts: pd.Index, part: str, proxy: NameProxy, method: str) -> Names:
-    kinds, whole, head, tail = cleaning.clean_names(texts, part)
-    keys = name_keys(whole)
-    plain = method == "cfpb" and part == SURNAME
-    table: Lexicon | SurnameList = proxy.cfpb if plain else proxy.lexicons[part]
-
-    # A compound that no list has is the average of its listed parts. The CFPB takes the first.
-    first = table.index.get_indexer(keys)
-    second = first.copy()
-    split = np.flatnonzero((first < 0) & (head != ""))
-    left, right = (table.index.get_indexer(name_keys(each[split])) for each in (head, tail))
-    first[split] = np.where(left >= 0, left, right)
-    second[split] = np.where((right >= 0) & (not plain), right, first[split])
-    listed, double = first >= 0, first != second
+    if method == "cfpb" and part == SURNAME:
+        first = np.where(kinds == UNLISTED, proxy.cfpb.find(texts.distinct), -1)
+        likelihoods[first >= 0] = proxy.cfpb.listed(first[first >= 0])
+        scored[first >= 0] = FROM_LISTS
+    else:
+        first, second = _listed_parts(lexicon.index, keys, head, tail)
+    listed = first >= 0
     kinds[listed] = LISTED
-
-    likelihoods = np.ones((len(texts), len(POPULATIONS) if method == "blend" else 1, len(GROUPS)))
-    scored = np.zeros(len(texts), dtype=np.int8)
-    if method == "blend" or plain:
-        likelihoods[listed] = table.listed(first[listed])
-        likelihoods[double] = (likelihoods[double] + table.listed(second[double])) / 2
-        scored[listed] = 1
-    spelled = (kinds <= UNLISTED) & (scored == 0)
-    if method != "cfpb" and spelled.any():
-        lexicon, shares = proxy.lexicons[part], proxy.predict(whole[spelled], part)
+    if method == "blend":
+        double = first != second
+        likelihoods[listed] = lexicon.listed(first[listed])
+        likelihoods[double] = (likelihoods[double] + lexicon.listed(second[double])) / 2
+        scored[listed] = FROM_LISTS
+    spelled = (kinds <= UNLISTED) & (scored == NOT_SCORED)
+    if method is None and part == FIRST_NAME:
+        scored[listed], scored[spelled & ~listed] = FROM_LISTS, FROM_SPELLING
+    if method in ("blend", "lstm") and spelled.any():
+        shares = proxy.predict(whole[spelled], part)
         alone = shares[:, :1] / lexicon.lstm_mix
         likelihoods[spelled] = lexicon.unlisted(shares) if method == "blend" else alone
-        scored[spelled] = 2
-    return Names(codes, kinds, keys, likelihoods, scored)
+        scored[spelled] = FROM_SPELLING
+    return Names(texts.codes, kinds, keys, likelihoods, scored, whole, head)
+
+
+def _listed_parts(index: pd.Index, keys: Array, head: Array, tail: Array) -> tuple[Array, Array]:
+    """Two rows of `index` to average, or -1. They differ for a compound that is itself unlisted."""
+    first = index.get_indexer(keys)
+    second = first.copy()
+    split = np.flatnonzero(first < 0)
+    split = split[head[split] != ""]
+    left, right = (index.get_indexer(name_keys(each[split])) for each in (head, tail))
+    first[split] = np.where(left >= 0, left, right)
+    second[split] = np.where(right >= 0, right, left)
+    return first, second

@@ -1,6 +1,6 @@
 """The adults of each ZIP code and tract, and what a place says about the group."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +8,10 @@ import pandas as pd
 
 from fairness_core.data.columns import TRACT, ZIP
 from fairness_core.data.table import Array
+from fairness_core.proxy.checks import at_least
 from fairness_core.proxy.groups import GROUPS, NEVER, normalise
 from fairness_core.proxy.settings import GEOGRAPHY_FILES
+from fairness_core.results import Check
 
 PUERTO_RICO = {ZIP: ("006", "007", "008", "009"), TRACT: ("72",)}
 """The name tables leave it out, so the nation's totals do too."""
@@ -19,8 +21,15 @@ NEWCOMERS = 10
 """People move, and the census adds noise: each place gets this many from its area, and each
 area as many from the nation, so that no place rules a group out. Ten is a judgement."""
 
-PLACE_KINDS = [TRACT, ZIP, "nearby_zip", "unknown", "blank"]
-NEARBY, UNKNOWN, NO_PLACE = 2, 3, 4
+PLACE_KINDS = [TRACT, "nearby_tract", ZIP, "county", "nearby_zip", "unknown", "blank"]
+"""From the sharpest. A `nearby_tract` is all the tracts with the same first nine digits."""
+UNKNOWN, NO_PLACE = PLACE_KINDS.index("unknown"), PLACE_KINDS.index("blank")
+MIN_KNOWN = 0.5
+"""The share of records that must have one of the first three kinds: a majority."""
+
+_LEVELS = {TRACT: (TRACT, 11), "nearby_tract": (TRACT, 9), ZIP: (ZIP, 5)}
+_LEVELS |= {"county": (TRACT, AREA_DIGITS[TRACT]), "nearby_zip": (ZIP, AREA_DIGITS[ZIP])}
+"""The column that gives each kind of place, and how many of its leading digits."""
 
 
 def build_geography() -> pd.DataFrame:
@@ -34,9 +43,9 @@ def build_geography() -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Places:
-    """P(place | group), up to a factor per place, by kind of place. Better kinds come first."""
+    """P(place | group), up to a factor per place, by kind of place."""
 
-    likelihoods: dict[int, pd.DataFrame]
+    likelihoods: dict[str, pd.DataFrame]
 
     @classmethod
     def of(
@@ -47,34 +56,71 @@ class Places:
         smooth: bool = True,
         within_area: bool = False,
     ) -> "Places":
-        """For the kinds of place in `columns`. `within_area` gives P(place | group, its area)."""
-        likelihoods = {}
-        for kind in (kind for kind in (TRACT, ZIP) if kind in columns):
-            adults = geography[geography["kind"] == kind].set_index("code")[GROUPS]
+        """For the kinds of place in `columns`. `within_area` gives P(place | group, its area).
+
+        Without `smooth`, the counts are as published, and no wider place stands in for a code.
+        """
+        tables = {}
+        for column in (column for column in (TRACT, ZIP) if column in columns):
+            adults = geography[geography["kind"] == column].set_index("code")[GROUPS]
             adults = adults[adults.to_numpy().any(axis=1)]
-            nation = adults[~adults.index.str.startswith(PUERTO_RICO[kind])].sum()
-            area = adults.index.str[: AREA_DIGITS[kind]]
+            nation = adults[~adults.index.str.startswith(PUERTO_RICO[column])].sum()
+            area = adults.index.str[: AREA_DIGITS[column]]
             areas = adults.groupby(area).sum() + NEWCOMERS * nation / nation.sum()
             around = areas.loc[area].to_numpy()
             if smooth:
                 adults += NEWCOMERS * normalise(around)
-            likelihoods[PLACE_KINDS.index(kind)] = adults / (around if within_area else nation)
-            if kind == ZIP and smooth and not within_area:
-                likelihoods[NEARBY] = areas / nation
-        return cls(likelihoods)
+            if smooth and not within_area:
+                tables["county" if column == TRACT else "nearby_zip"] = areas / nation
+            ratios = adults / (around if within_area else nation)
+            tables[column] = ratios.set_axis(_leading(adults.index, column))
+            if smooth and column == TRACT:
+                parents = _leading(adults.index, "nearby_tract")
+                tables["nearby_tract"] = ratios.groupby(parents).sum()
+        return cls({kind: tables[kind] for kind in _LEVELS if kind in tables})
 
     def look_up(self, frame: pd.DataFrame) -> tuple[Array, Array]:
         """Each row's likelihood (rows, groups), and its kind of place as a `PLACE_KINDS` index."""
         stacked, found = [np.ones((1, len(GROUPS)))], np.zeros(len(frame), dtype=np.intp)
         kinds = np.full(len(frame), NO_PLACE, dtype=np.int8)
+        given = {_LEVELS[kind][0] for kind in self.likelihoods}
+        coded = {column: frame[column].astype("str").factorize() for column in given}
+        if TRACT in coded:
+            coded[TRACT] = coded[TRACT][0], self._with_lost_zeros(coded[TRACT][1])
         for kind, table in self.likelihoods.items():
-            rows = np.flatnonzero(found == 0)
-            text = frame[ZIP if kind == NEARBY else PLACE_KINDS[kind]].astype("str")
-            codes, distinct = (text if len(rows) == len(text) else text.iloc[rows]).factorize()
-            wanted = distinct.str[: AREA_DIGITS[ZIP]] if kind == NEARBY else distinct
-            at = np.append(table.index.get_indexer(wanted), -1)[codes]
-            kinds[rows[codes >= 0]] = UNKNOWN
-            kinds[rows[at >= 0]] = kind
-            found[rows[at >= 0]] = at[at >= 0] + sum(map(len, stacked))
+            codes, distinct = coded[_LEVELS[kind][0]]
+            rows = np.flatnonzero((found == 0) & (codes >= 0))
+            at = table.index.get_indexer(_leading(distinct, kind))[codes[rows]]
+            kinds[rows] = np.where(at >= 0, PLACE_KINDS.index(kind), UNKNOWN)
+            found[rows] = np.where(at >= 0, at + sum(map(len, stacked)), 0)
             stacked.append(normalise(table.to_numpy()) + NEVER)
         return np.vstack(stacked).take(found, axis=0), kinds
+
+    def _with_lost_zeros(self, codes: pd.Index) -> pd.Index:
+        """A block group that lost its leading zero has a tract's length. The lists tell which."""
+        restored = "0" + codes.str[:-1]
+        kinds = [kind for kind in self.likelihoods if _LEVELS[kind][0] == TRACT]
+        as_given, with_zero = (
+            sum(
+                self.likelihoods[kind].index.get_indexer(_leading(each, kind)) >= 0
+                for kind in kinds
+            )
+            for each in (codes, restored)
+        )
+        return codes.where(as_given >= with_zero, restored)
+
+
+def places_check(counts: Mapping[str, int]) -> Check:
+    """Whether the census lists most records' places, from the rows of each kind of place."""
+    known = sum(counts.get(kind, 0) for kind in PLACE_KINDS[:3])
+    return at_least("places_known", known / max(sum(counts.values()), 1), MIN_KNOWN)
+
+
+def _leading(codes: pd.Index, kind: str) -> pd.Index:
+    """The digits of each code that name a place of that kind."""
+    column, digits = _LEVELS[kind]
+    if column == TRACT and kind != "county":
+        # In 2022 Connecticut's planning regions took its counties' place in the codes. Its tracts
+        # kept their numbers, and no two that have people share one.
+        codes = codes.str.replace(r"^09\d{3}", "09000", regex=True)
+    return codes.str[:digits]

@@ -1,5 +1,8 @@
 """What the proxy reports about itself and about a period's names. It holds no name."""
 
+from typing import Self
+
+from fairness_core.proxy.checks import concerns
 from fairness_core.results import Check, Result
 
 
@@ -45,7 +48,7 @@ class ProxySummary(Result):
     method: str
     rows: int
     shares: dict[str, float]
-    """The shares behind the `p_<group>` columns."""
+    """The shares behind the `p_<group>` columns. Empty if only sex is proxied."""
     shares_stated: bool
     """Whether the settings gave them. Otherwise they are estimated from the records."""
     sources: dict[str, int]
@@ -54,7 +57,11 @@ class ProxySummary(Result):
     """For "surname" and "first_name", the rows by kind of name: listed, unlisted, initial, blank,
     placeholder, business or other_script."""
     places: dict[str, int] = {}
-    """Rows by kind of place: tract, zip, nearby_zip, unknown or blank."""
+    """Rows by kind of place: tract, nearby_tract, zip, county, nearby_zip, unknown or blank."""
+    joint: int = 0
+    """Rows whose co-applicant's name says something that the applicant's does not."""
+    matching: float | None = None
+    """How often, beyond chance, those co-applicants are of the applicant's group."""
 
 
 class Calibration(Result):
@@ -72,3 +79,8 @@ class Calibration(Result):
     implied_shares: dict[str, dict[str, float]] = {}
     """The shares that "surname", "first_name" and "place" each imply by themselves."""
     checks: list[Check]
+
+    def about(self, attribute: str) -> Self:
+        """With only the checks that concern questions about `attribute`."""
+        checks = [check for check in self.checks if concerns(check, attribute)]
+        return self.model_copy(update={"checks": checks})

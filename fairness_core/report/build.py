@@ -35,6 +35,7 @@ def build_report(
     equality = equality or Equality()
     estimates = disparities.estimates + equality.estimates
     _require_one_headline(estimates)
+    calibration = calibration and calibration.about(spec.attribute)
     stages = (calibration, disparities, segments, shift, equality)
     gathered = [*checks, *(check for stage in stages if stage for check in stage.checks)]
     return Report(

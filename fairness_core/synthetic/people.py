@@ -22,7 +22,26 @@ def draw_people(n: int, shares: Mapping[str, float], rng: np.random.Generator) -
 
     Given the group, the two names and the ZIP code are independent. Sex follows the first name.
     """
-    group = rng.choice(len(GROUPS), size=n, p=share_vector(shares))
+    return _draw_members(rng.choice(len(GROUPS), size=n, p=share_vector(shares)), rng)
+
+
+def draw_couples(
+    n: int, shares: Mapping[str, float], matching: float, rng: np.random.Generator
+) -> pd.DataFrame:
+    """The same, each with a co-applicant's `co_group`, `co_surname` and `co_first_name`.
+
+    With chance `matching` the two are of one group, and otherwise independent. Half of all
+    couples bear the applicant's surname.
+    """
+    own, other = rng.choice(len(GROUPS), size=(2, n), p=share_vector(shares))
+    people = _draw_members(own, rng)
+    partners = _draw_members(np.where(rng.random(n) < matching, own, other), rng)
+    partners[SURNAME] = partners[SURNAME].where(rng.random(n) < 0.5, people[SURNAME])
+    return people.join(partners[["group", SURNAME, FIRST_NAME]].add_prefix("co_"))
+
+
+def _draw_members(group: Array, rng: np.random.Generator) -> pd.DataFrame:
+    n = len(group)
     people = pd.DataFrame({"group": pd.Index(GROUPS).take(group)})
     for column, chances in _chances().items():
         drawn = np.zeros(n, dtype=np.int64)

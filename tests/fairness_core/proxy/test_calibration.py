@@ -1,10 +1,13 @@
 """Names that say nothing make every gap look like zero, so they must stop the audit."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.proxy_quality import BOOK
-from fairness_core import InputError, audit
+from fairness_core import InputError, audit, steps
+from fairness_core.data.table import Table
+from fairness_core.progress import silent
 from fairness_core.synthetic.people import draw_people
 
 QUICK = {"model": {"max_epochs": 1, "draws": 6}}
@@ -15,7 +18,8 @@ def book():
     rng = np.random.default_rng(0)
     people = draw_people(6000, BOOK, rng)
     return people.assign(
-        price=rng.normal(1000, 100, len(people)) + 120 * (people["group"] == "black")
+        price=rng.normal(1000, 100, len(people)) + 120 * (people["group"] == "black"),
+        sex=people["sex"].map({"F": "female", "M": "male"}),
     )
 
 
@@ -55,6 +59,10 @@ def test_a_book_from_one_region_does_not_fail_for_its_places(audited):
     assert not failed(report)
 
 
+def test_places_that_the_census_lacks_fail_a_check(book, audited):
+    assert failed(audited(book[:1000].assign(zip="00001"))) == {"places_known"}
+
+
 def test_reported_groups_that_contradict_the_names_fail_a_check(book, audited):
     shuffled = book["group"].sample(frac=1, random_state=0).to_numpy()
     report = audited(book.assign(race=shuffled), reported_group="race")
@@ -84,3 +92,35 @@ def test_a_swollen_multiracial_share_fails_a_check_and_is_not_cleared(audited):
     assert report.headline("mean", "multiracial").estimate is None
     assert report.finding("raw_gap", "multiracial").verdict == "inconclusive"
     assert report.finding("raw_gap", "black").verdict == "no_material_disparity"
+
+
+@pytest.fixture
+def by_sex(book, name_proxy, geography, make_spec, tmp_path):
+    """The stored columns and the failed checks of an audit of sex alone."""
+
+    def by_sex(**columns):
+        frame = pd.DataFrame(columns)
+        spec = make_spec(attributes=["sex"], columns={column: column for column in columns})
+        summary, valid = steps.proxy_records(
+            Table.of(frame), name_proxy, geography, spec, tmp_path, silent
+        )
+        stored = Table.open(tmp_path).frame()
+        found = steps.calibrate(Table.of(frame.join(stored)), name_proxy, geography, summary, spec)
+        return stored, {c.name for c in [valid, *found.about("sex").checks] if not c.passed}
+
+    return by_sex
+
+
+def test_a_first_name_is_enough_for_sex_and_no_race_is_inferred(book, by_sex):
+    stored, failures = by_sex(first_name=book["first_name"], zip=book["zip"])
+    assert not failures and stored.filter(like="white").empty
+    assert ((stored["sex_likelihood:female"] > 0.5) == (book["sex"] == "female")).mean() > 0.95
+
+
+def test_first_names_that_cannot_tell_the_sex_fail_a_check(book, by_sex):
+    names, swapped = book["first_name"], book["sex"].map({"female": "male", "male": "female"})
+    assert by_sex(first_name=names.str[0])[1] == {"sex_coverage"}
+    assert by_sex(first_name=names.str[0], sex=book["sex"])[1] == set()
+    assert by_sex(first_name=names, sex=book["sex"])[1] == set()
+    assert by_sex(first_name=names, sex=swapped)[1] == {"reported_sex"}
+    assert by_sex(first_name=book["surname"])[1] == {"names_in_order"}

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairness_core.proxy.cleaning import KINDS, clean_name, clean_names, split_full_name
+from fairness_core.proxy.cleaning import KINDS, clean_name, clean_names
 
 
 @pytest.mark.parametrize(
@@ -48,21 +48,10 @@ def test_what_is_no_name_is_told_apart(typed, kind):
 
 
 @pytest.mark.parametrize(
-    ("typed", "surname", "first_name"),
-    [
-        ("Garcia, Maria", "GARCIA", "MARIA"),
-        ("Maria Garcia", "GARCIA", "MARIA"),
-        ("Mr. John Q. Smith, Jr.", "SMITH", "JOHN"),
-        ("Smith Jr., John Q", "SMITH", "JOHN"),
-        ("Ana de la Cruz", "DELACRUZ", "ANA"),
-        ("J. Robert Lee", "LEE", "ROBERT"),
-        ("Van Nguyen", "NGUYEN", "VAN"),
-        ("Garcia", "GARCIA", ""),
-    ],
+    ("typed", "cleaned"), [("JR John", "JOHN"), ("John Jr. A", "JOHN"), ("Jr.", ""), ("MRS", "")]
 )
-def test_full_names(typed, surname, first_name):
-    parts = {part: clean_name(text, part).whole for part, text in split_full_name(typed).items()}
-    assert parts == {"surname": surname, "first_name": first_name}
+def test_a_suffix_or_title_is_no_first_name(typed, cleaned):
+    assert clean_names(pd.Index([typed]), "first_name")[1] == [cleaned]
 
 
 def test_no_census_surname_becomes_another(name_tables):

@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.proxy_quality import BOOK, P, cfpb_error, linear_gap, read_compas
+from benchmarks.proxy_quality import BOOK, P, linear_gap, read_compas, sex_gaps
 from fairness_core.data.table import Table
 from fairness_core.proxy import GROUPS, NameProxy, proxy_frame, proxy_records
 from fairness_core.proxy.curves import group_calibration
@@ -47,6 +47,8 @@ def test_every_row_is_answered_in_order(proxied, rows, method):
 @given(rows=ROWS)
 def test_with_shares_fixed_no_row_depends_on_another(proxied, rows):
     together, alone = proxied(rows + rows[::-1]), proxied(rows[:1])
+    # How alike couples are is always learned from the file.
+    assume("co_name" not in alone["proxy_source"].item())
     np.testing.assert_allclose(together[P].iloc[[0, -1]], alone[P].iloc[[0, 0]], rtol=1e-6)
     assert together["proxy_source"].iloc[-1] == alone["proxy_source"].iloc[0]
 
@@ -95,8 +97,35 @@ def test_blocks_and_a_stored_proxy_give_the_same_rows(
     assert sum(summary.sources.values()) == len(frame)
 
 
-def test_the_cfpb_recipe_gives_the_cfpbs_rows(name_proxy, validation_data):
-    assert cfpb_error(name_proxy, validation_data / "cfpb_bisg") < 1e-6
+@pytest.mark.parametrize("surnames", [["Smith"], ["Nguyen"], ["Smith", "Garcia", "Begay"]])
+def test_a_small_file_gets_about_the_tables_answer(proxied, name_tables, surnames):
+    table = name_tables.query("part == 'surname' and source == 'census'").set_index("name")
+    found = proxied([[name] for name in surnames], Proxy(), columns=["surname"])
+    expected = table.loc[[name.upper() for name in surnames], GROUPS]
+    # A Begay among three is some evidence on the file's shares.
+    np.testing.assert_allclose(found[P], expected, atol=0.02 * len(surnames))
+
+
+def test_a_lone_record_keeps_what_its_place_says(proxied, name_proxy):
+    nation = Proxy(shares=dict(zip(GROUPS, name_proxy.lexicons["surname"].nation, strict=True)))
+    fitted, stated = (proxied([("Smith", None, "60619")], each) for each in (Proxy(), nation))
+    assert fitted["p_black"].item() > 0.9
+    np.testing.assert_allclose(fitted[P], stated[P], atol=0.02)
+
+
+def test_sex_follows_the_first_name(name_proxy, geography):
+    names = ["Mary", "JOHN", "Taylor", "Mary Qzyx", "Qzyxella", "J.", None, "John & Mary"]
+    frame = pd.DataFrame({"surname": "Lee", "first_name": names})
+    assert proxy_frame(frame, name_proxy, geography).filter(like="sex").empty
+    found = proxy_frame(frame, name_proxy, geography, by_sex=True)
+    odds = found["sex_likelihood:female"] / found["sex_likelihood:male"]
+    assert odds[0] == odds[3] > 100 and odds[1] == odds[7] < 0.01
+    assert 2 < odds[2] < 5 and odds[4] > 10 and odds[5] == odds[6] == 1
+
+
+def test_sex_gaps_on_real_people(name_proxy, validation_data):
+    errors = [error for *_, error in sex_gaps(name_proxy, validation_data / "panel")]
+    assert len(errors) > 5 and np.abs(errors).mean() <= 0.02
 
 
 def test_compas_from_names_alone(name_proxy, geography, validation_data):
