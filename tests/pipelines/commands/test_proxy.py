@@ -43,6 +43,21 @@ def test_rows_come_back_in_order_with_formulas_disarmed(proxy, proxy_home):
     assert rows[1][4:] == rows[5][4:]
 
 
+def test_the_shares_used_are_printed(proxy):
+    assert (
+        "Shares used (the file's, drawn toward the nation's): white 5"
+        in proxy("--surname", "last", "-o", "out.csv").err
+    )
+    ran = proxy("--surname", "last", "--shares", "White=0.7, black=0.3", "-o", "out.csv")
+    assert "(as stated): white 70.0%, black 30.0%, hispanic 0.0%" in ran.err
+
+
+def test_unknown_places_are_pointed_out_and_a_co_applicant_is_read(proxy, tmp_path):
+    (tmp_path / "in.csv").write_text("last,co,zip\nLee,Ana Cruz,00001\n")
+    ran = proxy("--surname", "last", "--co-full-name", "co", "--zip", "zip", "-o", "out.csv")
+    assert "surname+co_name 1" in ran.err and "Only 0% of the records have a ZIP code" in ran.err
+
+
 def test_parquet_keeps_every_cell(proxy):
     assert proxy("--full-name", "last", "--method", "CFPB", "-o", "out.parquet").status == 0
     assert pd.read_parquet("out.parquet").iloc[:, :4].fillna("").to_numpy().tolist() == ROWS[1:]
@@ -70,6 +85,9 @@ def test_a_row_of_blanks_is_a_person_but_an_empty_line_is_not(proxy, tmp_path):
         (["--surname", "last", "-o", "nowhere/out.csv"], "folder that exists"),
         (["--surname", "lats"], 'Did you mean "last"?'),
         (["--surname", "last", "--method", "best"], '"blend", "cfpb" or "lstm"'),
+        (["--surname", "last", "--shares", "white 1"], "names each group once"),
+        (["--surname", "last", "--shares", "white=0.5"], "add up"),
+        (["--surname", "last", "--shares", "white=nan"], "--shares"),
         (["--zip", "zip"], "Give --surname"),
     ],
 )
