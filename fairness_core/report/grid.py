@@ -67,8 +67,8 @@ class Review:
 
     @property
     def qualifier(self) -> str:
-        unsettled = len(self._with("inconclusive"))
         absent = sum(not answer.summary for answer in self.answers)
+        unsettled = len(self._with("inconclusive")) - absent
         unseen = any(
             group.verdict == NOT_ASSESSED
             for answer in self.answers

@@ -157,7 +157,7 @@ def _unsettled(report: Report, words: Wording, base: GroupSummary) -> GroupSumma
     main = replace(main, range_first=True)
     extent = f"{_subjects(words, still_open)} {'are' if len(still_open) > 1 else 'is'}"
     if len(still_open) > 2:
-        extent = f"{len(still_open)} of {len(lines)} comparisons are"
+        extent = f"{len(still_open)} comparisons are"
     shown = _told(words, main) if main.measure != "pe_gap" else ""
     guessed = main.size and main.measure == "pe_gap" and report.true_rates.basis == "estimated"
     return replace(

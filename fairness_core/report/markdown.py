@@ -31,7 +31,7 @@ def markdown_summary(report: Report, *, trend: Trend | None = None) -> str:
         escape(summary.qualifier),
         *(f"> **Caution:** {escape(caution)}" for caution in summary.cautions),
         *(f"> **{escape(summary.since)}:** {escape(change)}" for change in summary.changes),
-        *(f"> **Also seen:** {escape(note)}" for note in summary.also),
+        *(f"> **Also seen:** {escape(note)}" for note in summary.also.values()),
         escape(f"{heading(report)}. {summary.scope}"),
     ]
     for group in summary.groups:

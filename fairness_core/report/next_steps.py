@@ -49,7 +49,7 @@ def after_doubt(report: Report, words: Wording, group: str, line: Line) -> str:
         return "Mend that, and audit again."
     can_pool = _pooling_can_settle(report, finding)
     if line.to_ask and (line.to_ask <= LARGE_SURVEY or not can_pool):
-        if report.survey:
+        if report.survey and report.survey.size >= line.to_ask:
             return f"Ask the {report.survey.size:,} people in the survey under “What can be done”."
         return (
             f"To settle {subject}, ask about {line.to_ask:,} people for their group. "

@@ -37,9 +37,13 @@ def flagged_officers(report: Report, group: str | None = None) -> int:
     return len({gap.officer for gap in gaps if gap.flagged and group in (None, gap.group)})
 
 
-def also_seen(report: Report, words: Wording) -> list[str]:
-    """What has no verdict, yet belongs on the first screen. An officer's label may be a name."""
-    return list(filter(None, (_officers(report, words), _places(report, words))))
+def also_seen(report: Report, words: Wording) -> dict[str, str]:
+    """What has no verdict, yet belongs on the first screen, by the section with its figures.
+
+    No officer is named, since a label may be a person's name.
+    """
+    notes = {"officers": _officers(report, words), "places": _places(report, words)}
+    return {section: note for section, note in notes.items() if note}
 
 
 def _officers(report: Report, words: Wording) -> str | None:
@@ -50,7 +54,7 @@ def _officers(report: Report, words: Wording) -> str | None:
         f"{count:,} of the {report.officers.total:,} who decide "
         f"({quoted(report.settings.columns.officer)}) treat{'s' * (count == 1)} the {some(groups)} "
         f"group{'s' * (len(groups) > 1)} clearly worse than the rest do, like for like. Review "
-        "their decisions: the report lists them under “Who decides”."
+        "their decisions."
     )
 
 
@@ -71,6 +75,6 @@ def _places(report: Report, words: Wording) -> str | None:
             return (
                 f"Where the {PLACE_KINDS[report.places.kind]} is {BANDS[band].lower()}, the "
                 f"{words.outcome} is {words.size(measure, words.against * size)} than where it is "
-                f"under 20%, {kind}. “Place” in the report has the figures."
+                f"under 20%, {kind}."
             )
     return None

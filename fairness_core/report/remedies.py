@@ -128,6 +128,7 @@ def _trade_offs(result: Alternatives, words: Wording) -> list[Plot]:
                 gap.estimate,
                 (gap.low, gap.high),
                 x=each.loss.estimate,
+                label=each.name,
                 hollow=each.name != result.recommended,
             )
             for each in result.alternatives

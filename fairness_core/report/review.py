@@ -60,7 +60,7 @@ def _grid(review: Review) -> Sheet:
             rows.append((answer.title, "", "No report", answer.problem, ""))
             continue
         rows += [(answer.title, "", "Caution", text, "") for text in answer.summary.cautions]
-        rows += [(answer.title, "", "Also seen", text, "") for text in answer.summary.also]
+        rows += [(answer.title, "", "Also seen", text, "") for text in answer.summary.also.values()]
         rows += [
             (answer.title, name, group.status, group.told, group.action)
             for group in answer.summary.groups

@@ -118,7 +118,7 @@ def _summary(report: Report, trend: Trend | None) -> Sheet:
         ("Audit", "", f"{heading(report)}. {summary.scope}"),
         ("Result", "", f"{summary.headline}. {summary.qualifier}".strip()),
         *(("Caution", "", caution) for caution in summary.cautions),
-        *(("Also seen", "", note) for note in summary.also),
+        *(("Also seen", "", note) for note in summary.also.values()),
         *((summary.since, "", change) for change in summary.changes),
     ]
     for group in summary.groups:

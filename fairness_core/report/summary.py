@@ -28,8 +28,8 @@ class Summary:
     since: str
     """The heading of `changes`."""
     changes: list[str]
-    also: list[str]
-    """What was seen about officers and places, which get no verdict."""
+    also: dict[str, str]
+    """What was seen about officers and places, which get no verdict, by section."""
     groups: list[GroupSummary]
     terms: dict[str, str]
 

@@ -44,7 +44,7 @@ def terminal_table(report: Report, *, trend: Trend | None = None) -> "Renderable
         _text(joined(summary.qualifier, summary.scope), "dim"),
         *(_text(f"Caution: {caution}", "yellow") for caution in summary.cautions),
         *(_text(f"{summary.since}: {change}", "cyan") for change in summary.changes),
-        *(_text(f"Also seen: {note}", "cyan") for note in summary.also),
+        *(_text(f"Also seen: {note}", "cyan") for note in summary.also.values()),
         *([table] if table.rows else []),
         *notes,
     )

@@ -169,6 +169,12 @@ def test_evidence_is_folded_on_a_screen_and_whole_in_print(show, report, trend_o
     assert page.locator(".folded:visible").count() == page.locator(".folded").count()
 
 
+def test_a_note_on_the_first_screen_opens_its_section(show, report_of):
+    page = show(forms.render_html(report_of(officer="Acme")))
+    page.locator(".changes a").first.click()
+    assert "Acme" in page.locator(".folded:visible").inner_text()
+
+
 def test_only_the_appendix_has_jargon(report_with, trend_of):
     report = report_with("a")
     body = forms.render_html(report, trend=trend_of(report)).partition("<main>")[2]

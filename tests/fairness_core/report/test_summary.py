@@ -187,7 +187,7 @@ def test_harm_is_told_only_of_a_like_for_like_disparity(report_of):
 def test_officers_and_places_qualify_a_clear_result(report_of):
     summary = summarize(report_of({"black": CLEAR}, officer="a", set_aside=None))
     assert summary.headline.endswith("but some of those who decide stand out")
-    officers, places = summary.also
+    officers, places = summary.also.values()
     assert officers.startswith("1 of the 400 who decide (“broker”) treats the Black group")
     assert "over 80% minority, the average premium is $90 more" in places
 
