@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from fairness_core.data.table import Array
 from fairness_core.results import Result
@@ -17,6 +18,9 @@ CELLS_AT_ONCE = 2**22
 """32 MB of encoded rows."""
 TAMED_FROM = 4.0
 """Beyond this many standard deviations a tamed number grows like a logarithm."""
+MAX_DENSE_LEVELS = 128
+"""A category with more levels is wide: it gets no dense column for each. A judgement: the states
+and most rating territories fit, and a dense fit's cost, which is cubic, is still slight."""
 MAX_CODES = 5
 """A judgement: a column seldom has more codes than 1111, 7777, 8888 and 9999."""
 MIN_RANK_CORRELATION = 0.85
@@ -44,6 +48,10 @@ class Term(Result):
         if self.levels is not None:
             return len(self.levels) + self.has_missing
         return 1 + len(self.knots) + bool(self.quantiles) + len(self.codes) + self.has_missing
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self.levels or ()) >= MAX_DENSE_LEVELS
 
     def fill(self, values: pd.Series, out: Array) -> None:
         """Write this term into `out`, (width, n), which starts as zeros."""
@@ -76,10 +84,16 @@ class Term(Result):
             columns = np.zeros((self.width, len(values)))
             self.fill(values, columns)
             return columns.T @ coefficients
-        level = positions(values, self.levels)
+        return self.indicators(values) @ coefficients
+
+    def indicators(self, values: pd.Series) -> sparse.csr_array:
+        """A category's columns, (n, width), as a sparse matrix."""
+        level = positions(values, self.levels or [])
         if self.has_missing:
-            level[values.isna().to_numpy()] = len(self.levels)
-        return np.concatenate([coefficients, np.zeros((1, *coefficients.shape[1:]))])[level]
+            level[values.isna().to_numpy()] = self.width - 1
+        found = level >= 0
+        entries = np.ones(found.sum()), level[found], np.r_[0, np.cumsum(found)]
+        return sparse.csr_array(entries, (len(values), self.width))
 
 
 class Encoder(Result):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fairness_core.data.columns import FEATURE, OUTCOME
+from fairness_core.data.encoding import Term
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
 from fairness_core.inference.means import GroupMeans, group_means
@@ -59,16 +60,15 @@ def find_drivers(sample: Sample, assessor: Assessor, raw: GroupMeans, fit: Regre
     return Drivers(parts=parts, features=_scores(fit, membership, raw))
 
 
-def _coefficients(fit: Regression, column: str) -> slice:
-    """Where a feature's coefficients lie in θ."""
-    own = fit.encoder.spans[column]
-    return slice(own.start + len(fit.groups), own.stop + len(fit.groups))
+def _totals(fit: Regression, column: str) -> Array:
+    """(K, width): each group's sums of one feature's columns."""
+    return fit.information[: len(fit.groups), fit.coefficients(column)].toarray()
 
 
 def _effects(fit: Regression, block: pd.DataFrame) -> dict[str, Array]:
     """fⱼ(xⱼ) for each feature."""
     return {
-        term.column: term.predict(block[term.column], fit.theta[_coefficients(fit, term.column)])
+        term.column: term.predict(block[term.column], fit.theta[fit.coefficients(term.column)])
         for term in fit.encoder.terms
     }
 
@@ -77,19 +77,33 @@ def _coefficient_error(
     fit: Regression, membership: Membership, column: str, group: str, reference: str
 ) -> Quantity:
     """Zero, with the error that a part owes to its feature's coefficients."""
-    own = _coefficients(fit, column)
-    averages = fit.information[: len(fit.groups), own] / membership.headline.divisor[:, None]
+    averages = _totals(fit, column) / membership.headline.divisor[:, None]
     difference = averages[fit.groups.index(group)] - averages[fit.groups.index(reference)]
-    variance = difference @ fit.covariance[own, own] @ difference
-    return Quantity.independent(0.0, np.sqrt(max(variance, 0)))
+    return Quantity.independent(0.0, np.sqrt(max(fit.variance(column, difference), 0)))
 
 
 def _effect_variance(fit: Regression, membership: Membership, column: str) -> float:
     """The variance of fⱼ(xⱼ) over all rows."""
-    own, rows = _coefficients(fit, column), max(membership.headline.counts.sum(), 1)
+    own, rows = fit.coefficients(column), max(membership.headline.counts.sum(), 1)
     theta = fit.theta[own]
-    mean = fit.information[: len(fit.groups), own].sum(axis=0) @ theta / rows
+    mean = _totals(fit, column).sum(axis=0) @ theta / rows
     return max(float(theta @ fit.information[own, own] @ theta / rows - mean**2), 0.0)
+
+
+def _explained(fit: Regression, term: Term, counts: Array) -> float:
+    """The sum of squares that the feature explains in a regression of the group weights on it."""
+    own, totals, rows = (
+        fit.coefficients(term.column),
+        _totals(fit, term.column),
+        max(counts.sum(), 1),
+    )
+    average = totals.sum(axis=0) / rows
+    cross = totals - np.outer(counts, average)
+    if not term.is_wide:
+        spread = fit.information[own, own].toarray() - rows * np.outer(average, average)
+        return float(np.sum(cross @ pseudo_inverse(spread) * cross))
+    cross = np.column_stack([cross, -cross.sum(axis=1)])
+    return float(np.sum(cross**2 / np.maximum(rows * np.r_[average, 1 - average.sum()], 1e-9)))
 
 
 def _scores(fit: Regression, membership: Membership, raw: GroupMeans) -> list[FeatureScore]:
@@ -103,14 +117,10 @@ def _scores(fit: Regression, membership: Membership, raw: GroupMeans) -> list[Fe
     mixing = rows * (shares * (1 - shares)).sum()
     weight_variance = (np.diag(weights.gram) / rows - shares**2).sum()
     scores = []
-    for column in fit.encoder.columns:
-        own = _coefficients(fit, column)
-        totals = fit.information[: len(shares), own]
-        average = totals.sum(axis=0) / rows
-        spread = fit.information[own, own] - rows * np.outer(average, average)
-        cross = totals - np.outer(weights.counts, average)
-        # Regress the weights on the feature; chance alone explains one variance per coefficient.
-        explained = np.sum(cross @ pseudo_inverse(spread) * cross) - len(average) * weight_variance
+    for term in fit.encoder.terms:
+        column = term.column
+        # Chance alone explains one variance for each coefficient.
+        explained = _explained(fit, term, weights.counts) - term.width * weight_variance
         effect = _effect_variance(fit, membership, column)
         scores.append(
             FeatureScore(

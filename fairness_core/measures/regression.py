@@ -1,14 +1,16 @@
 """Linear or logistic regression on group and controls, with the weights as the group."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.sparse.linalg import splu
 from scipy.special import expit
 
 from fairness_core.data.columns import OUTCOME
-from fairness_core.data.encoding import Basis, Encoder
+from fairness_core.data.encoding import Basis, Encoder, Term
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.scatter import Scatter
 from fairness_core.data.table import Array, Sums
@@ -20,30 +22,63 @@ MAX_STEPS = 25
 """Of Newton's method, as in R's `glm`."""
 MAX_LOG_ODDS = 12.0
 """A difference beyond this means that the fit ran off, as it does when a rate is 0 or 1."""
+WIDE_RIDGE = {False: 1e-10, True: 0.01}
+"""On the levels of wide categories. Without a link it only keeps an empty level solvable. With one,
+it is a prior of ±10 in the log odds, so that a level with no denials does not run off."""
 
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """θ is one intercept per group, then the coefficients of the encoded features."""
+    """θ is one intercept per group, the narrow features' coefficients, and the wide ones' levels.
+
+    The wide levels are absorbed, as fixed effects are, so their cost is linear in their number.
+    """
 
     groups: list[str]
     encoder: Encoder
     logistic: bool
     theta: Array
-    information: Array
+    information: sparse.csr_array
     """Minus the derivative of the score. Without a link, this is the design's Gram matrix."""
+    reduced: Array
+    """The information on all but the wide levels, once those are absorbed."""
+    projection: Array
+    """The regression of the other columns on the wide levels."""
     covariance: Array
+    """Of all but the wide levels."""
+    noise: float
+    """The residuals' variance."""
     converged: bool
+
+    def coefficients(self, column: str) -> slice:
+        """Where a feature's coefficients lie in θ."""
+        own = self.encoder.spans[column]
+        return slice(own.start + len(self.groups), own.stop + len(self.groups))
+
+    def variance(self, column: str, combination: Array) -> float:
+        """Of a linear combination of one feature's coefficients."""
+        own, narrow = self.coefficients(column), len(self.reduced)
+        if own.stop <= narrow:
+            return float(combination @ self.covariance[own, own] @ combination)
+        through = combination @ self.projection[own.start - narrow : own.stop - narrow]
+        counts = np.maximum(self.information.diagonal()[own], 1)
+        return float(
+            through @ self.covariance @ through + self.noise * combination**2 @ (1 / counts)
+        )
+
+    @cached_property
+    def _identified(self) -> Array:
+        """The projection onto the contrasts that the records can tell."""
+        return self.reduced @ pseudo_inverse(self.reduced)
 
     def difference(self, group: str, reference: str, *, like: Quantity) -> Quantity:
         """The group's coefficient. Names can bias it by as many standard errors as `like`."""
         if not (self.converged and {group, reference} <= set(self.groups)):
             return UNDEFINED
-        contrast = np.zeros(len(self.theta))
+        contrast = np.zeros(len(self.reduced))
         contrast[[self.groups.index(group), self.groups.index(reference)]] = 1, -1
-        reachable = self.information @ (pseudo_inverse(self.information) @ contrast)
-        value = float(contrast @ self.theta)
-        collinear = not np.allclose(reachable, contrast, atol=1e-4)
+        value = float(contrast @ self.theta[: len(contrast)])
+        collinear = not np.allclose(self._identified @ contrast, contrast, atol=1e-4)
         if collinear or (self.logistic and abs(value) > MAX_LOG_ODDS):
             return UNDEFINED
         error = np.sqrt(max(float(contrast @ self.covariance @ contrast), 0))
@@ -61,45 +96,89 @@ def regress(
     """
     weights = membership.headline
     columns = [OUTCOME, *sample.features, *weights.columns]
-    encoder = Encoder.fit(sample.pilot, sample.features, basis)
+    terms = Encoder.fit(sample.pilot, sample.features, basis).terms
+    narrow, wide = (
+        Encoder(terms=[t for t in terms if not t.is_wide]),
+        [t for t in terms if t.is_wide],
+    )
+    encoder, size = Encoder(terms=narrow.terms + wide), len(weights.groups) + narrow.width
     theta = np.zeros(len(weights.groups) + encoder.width)
+    projection, ridge, converged = np.zeros((len(theta) - size, size)), WIDE_RIDGE[logistic], True
     # Most steps are taken on the pilot; the last ones, and the errors, on every row.
     stages = [(Sample.of(sample.pilot, sample.spec), 2), *[(sample, 1)] * (sample.pilot_share < 1)]
     for rows, linear_steps in stages:
-        for _ in range(MAX_STEPS if logistic else linear_steps):
-            sums = rows.defer(partial(_sums, weights, encoder, logistic, theta), columns)()
-            bread = pseudo_inverse(sums["information"])
-            step = bread @ sums["score"]
+        for _ in range((MAX_STEPS if logistic else linear_steps) * converged):
+            summand = partial(_sums, weights, narrow, wide, logistic, theta, projection)
+            sums = rows.defer(summand, columns)()
+            score = np.r_[sums["score"], sums["wide_score"] - ridge * theta[size:]]
+            solved = _solve(sums["wide"], np.column_stack([sums["cross"], score[size:]]), ridge)
+            projection = solved[:, :-1]
+            reduced = sums["information"] - sums["cross"].T @ projection
+            bread = pseudo_inverse(reduced)
+            step = bread @ (score[:size] - projection.T @ score[size:])
+            step = np.r_[step, solved[:, -1] - projection @ step]
             theta = theta + (np.clip(step, -2, 2) if logistic else step)
-            converged = not logistic or abs(step @ sums["score"]) < 1e-6
+            converged = not logistic or bool(abs(step @ score) < 1e-6)
             if logistic and converged:
                 break
-    covariance = bread @ sums["scatter"].matrix @ bread
-    groups, information = weights.groups, sums["information"]
-    return Regression(groups, encoder, logistic, theta, information, covariance, converged)
+    blocks = [[sums["information"], sums["cross"].T], [sums["cross"], sums["wide"]]]
+    return Regression(
+        weights.groups,
+        encoder,
+        logistic,
+        theta,
+        information=sparse.block_array(blocks, format="csr"),
+        reduced=reduced,
+        projection=projection,
+        covariance=bread @ sums["scatter"].matrix @ bread,
+        noise=sums["squares"] / max(sample.rows - len(theta), 1),
+        converged=converged,
+    )
 
 
 def _sums(
-    weights: Weights, encoder: Encoder, logistic: bool, theta: Array, block: pd.DataFrame
+    weights: Weights,
+    narrow: Encoder,
+    wide: list[Term],
+    logistic: bool,
+    theta: Array,
+    projection: Array,
+    block: pd.DataFrame,
 ) -> Sums:
-    groups = len(weights.groups)
-    scatter = Scatter.of(np.zeros((0, len(theta))), block[:0])
-    score, information = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
-    for rows in encoder.chunks(block):
-        x, w = encoder.encode(rows), weights.of(rows) * row_weights(rows)
-        fitted = theta[:groups] + (x @ theta[groups:])[:, None]
+    groups, size, total = len(weights.groups), projection.shape[1], {}
+    for rows in narrow.chunks(block):
+        x, w = narrow.encode(rows), weights.of(rows) * row_weights(rows)
+        levels = [term.indicators(rows[term.column]) for term in wide]
+        d = sparse.hstack([sparse.csr_array((len(rows), 0)), *levels], format="csr")
+        fitted = theta[:groups] + (x @ theta[groups:size] + d @ theta[size:])[:, None]
         slope = w
         if logistic:
             fitted = expit(fitted)
             slope = w * fitted * (1 - fitted)
         errors = w * (rows[OUTCOME].to_numpy()[:, None] - fitted)
-        scores = np.vstack([errors.T, x.T * errors.sum(axis=1)])
+        error, steepness = errors.sum(axis=1), slope.sum(axis=1)
+        scores, weighted = np.vstack([errors.T, x.T * error]), x.T * steepness
         cross = slope.T @ x
-        square = (x.T * slope.sum(axis=1)) @ x
-        information += np.block([[np.diag(slope.sum(axis=0)), cross], [cross.T, square]])
-        score += scores.sum(axis=1)
-        scatter += Scatter.of(scores.T, rows)
-    return {"score": score, "information": information, "scatter": scatter}
+        sums = {
+            "score": scores.sum(axis=1),
+            "information": np.block([[np.diag(slope.sum(axis=0)), cross], [cross.T, weighted @ x]]),
+            "wide_score": d.T @ error,
+            "cross": d.T @ np.hstack([slope, weighted.T]) if wide else projection,
+            "wide": d.T @ d.multiply(steepness[:, None]),
+            "scatter": Scatter.of(
+                scores.T - (d @ projection) * error[:, None] if wide else scores.T, rows
+            ),
+            "squares": error @ error,
+        }
+        total = {key: total[key] + part if total else part for key, part in sums.items()}
+    return total
+
+
+def _solve(gram: sparse.csr_array, right: Array, ridge: float) -> Array:
+    """One wide category has a diagonal Gram matrix, and several have a sparse one."""
+    if not len(right):
+        return right
+    return splu((gram + ridge * sparse.eye_array(len(right))).tocsc(), "MMD_AT_PLUS_A").solve(right)
 
 
 def pseudo_inverse(gram: Array) -> Array:
