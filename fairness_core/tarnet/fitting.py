@@ -5,8 +5,8 @@ import pandas as pd
 import torch
 
 from fairness_core.data.columns import OUTCOME
-from fairness_core.data.encoding import Encoder
-from fairness_core.data.sample import Sample
+from fairness_core.data.encoding import MAX_DENSE_LEVELS, Encoder
+from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array
 from fairness_core.membership.model import Membership
 from fairness_core.progress import Progress, silent
@@ -18,7 +18,7 @@ from fairness_core.tarnet.network import Network
 from fairness_core.tarnet.training import Objective, train
 
 MAX_CELLS = 10**8
-"""Of the encoded training rows: 400 MB. Features with very many levels get fewer rows."""
+"""Of the encoded training rows: 400 MB. Very many features get fewer rows."""
 SMALL = 5000
 """A table with fewer rows gets five folds in place of three, so each network sees more of it."""
 ANCHOR_Z = 3.0
@@ -34,11 +34,13 @@ def fit_tarnet(
     spec = sample.spec
     settings, binary = spec.model, spec.outcome.kind == "binary"
     frame = membership.headline.draw(sample, settings.max_train_rows)
-    encoder = Encoder.fit(frame, sample.features)
+    encoder = Encoder.fit(frame, sample.features, max_levels=MAX_DENSE_LEVELS)
     frame = frame.iloc[:: len(frame) * encoder.width // MAX_CELLS + 1]
 
-    outcome = frame[OUTCOME].to_numpy()
-    centre, scale = (0.0, 1.0) if binary else (outcome.mean(), outcome.std() or 1.0)
+    outcome, weight = frame[OUTCOME].to_numpy(), row_weights(frame)[:, 0]
+    mean = np.average(outcome, weights=weight)
+    deviation = np.sqrt(np.average((outcome - mean) ** 2, weights=weight))
+    centre, scale = (0.0, 1.0) if binary else (mean, deviation or 1.0)
     likelihood = membership.likelihood(frame)
     shares = np.maximum(membership.headline.counts, 0.5)
     shares /= shares.sum()
@@ -47,6 +49,7 @@ def fit_tarnet(
         torch.tensor((outcome - centre) / scale, dtype=torch.float32)[:, None],
         # Finite, and low enough that no density can outvote a reported group.
         torch.tensor(np.log(likelihood + 1e-300) * np.where(likelihood > 0, 1, 100)).float(),
+        torch.tensor(weight / weight.mean(), dtype=torch.float32),
     )
     folds = 5 if len(frame) < SMALL else 3
     fold = torch.from_numpy(folds_of(frame, folds, spec.seed))
@@ -94,22 +97,23 @@ def _start(
     Returns the residual variance. The mixture has many optima; this starts it near the one
     that follows the names.
     """
-    y = rows.y.double()
+    y, root = rows.y.double(), rows.weight.sqrt()[:, None]
     # Around the mean rate, a logistic curve is a line with this slope.
-    rate = y.mean().clamp(0.01, 0.99)
+    rate = (y[:, 0] * rows.weight).mean().clamp(0.01, 0.99)
     slope, middle, level = (rate * (1 - rate), rate, rate.logit()) if binary else (1.0, 0.0, 0.0)
     p = posterior(rows.log_likelihood.double().exp().numpy(), shares) * offsets
     design = torch.cat([torch.ones(len(y), 1), torch.from_numpy(p).float(), rows.x], dim=1)
     groups = len(shares)
-    own = [torch.cat([design[fold == f], (y - middle).float()[fold == f]], 1) for f in range(5)]
-    grams = torch.stack([(part.T @ part).double() for part in own[: network.folds]])
+    weighted = torch.cat([design, (y - middle).float()], dim=1).mul_(root)
+    parts = (weighted[fold == f] for f in range(network.folds))
+    grams = torch.stack([(part.T @ part).double() for part in parts])
     others = grams.sum(0) - grams
 
     def fit(ridge: float) -> tuple[float, torch.Tensor]:
         penalty = torch.tensor([1e-6] + [1.0] * groups + [ridge] * rows.x.shape[1]).diag()
         beta = torch.linalg.solve(others[:, :-1, :-1] + penalty, others[:, :-1, -1]).float()
         residual = y[:, 0] - middle - (design @ beta.T).gather(1, fold[:, None])[:, 0]
-        return float(residual.square().mean()), beta
+        return float((residual.square() * rows.weight).mean()), beta
 
     error, beta = min(map(fit, RIDGES), key=lambda found: found[0])
     variance = max(error, MIN_SCALE**2)

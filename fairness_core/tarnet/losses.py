@@ -22,6 +22,8 @@ class Rows(NamedTuple):
     """Standardised, or 0 and 1: (..., 1)."""
     log_likelihood: Tensor
     """log P(name | group): (..., K)."""
+    weight: Tensor
+    """How much the row counts, one on average: (...)."""
 
     def take(self, index: Tensor) -> "Rows":
         return Rows(*(tensor[index] for tensor in self))

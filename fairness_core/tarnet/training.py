@@ -1,13 +1,14 @@
 """The training loop: every fold's network at once, each stopped early on its own fold."""
 
 import copy
-import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from fairness_core.progress import Progress
 from fairness_core.spec import Model
@@ -55,11 +56,11 @@ class Objective:
             density = losses.noise_log_density(network.heads, trunk.representation, rows.y - means)
             loss = losses.mixture_loss(log_posterior, density)
             loss = loss + losses.moment_loss(log_posterior, means, rows.y, self.residual_variance)
-        loss = loss.mean(1)
+        loss = (loss * rows.weight).mean(1)
         if learning and torch.rand((), generator=self.generator) < BALANCE_CHANCE:
             distance = losses.imbalance(trunk.representation, log_posterior.exp(), self.generator)
             loss = loss + self.settings.balance / BALANCE_CHANCE * distance
-        return torch.stack([loss, losses.gate_loss(log_gate, rows).mean(1)])
+        return torch.stack([loss, (losses.gate_loss(log_gate, rows) * rows.weight).mean(1)])
 
     def _paper(self, means: Tensor, rows: Rows) -> Tensor:
         proxy = (self.log_shares + rows.log_likelihood).log_softmax(-1)
@@ -82,7 +83,7 @@ def train(
     learner, average = copy.deepcopy(network), copy.deepcopy(network)
     weights, gradient = _flatten(learner)
     averaged, decay = _flatten(average)[0], _prior_precisions(learner) / size
-    adam = _adam(weights, gradient)
+    step = _optimiser(weights, gradient)
     with torch.no_grad():
         best = objective(network, held_out, learning=False)
     record, stalled, epoch = best.sum(0).mean().item(), 0, 0
@@ -90,7 +91,7 @@ def train(
         for index in _deal(outside, steps * batch, generator).split(batch, dim=1):
             torch.mul(weights, decay, out=gradient)
             objective(learner, rows.take(index), learning=True).sum().backward()
-            next(adam)
+            step()
             averaged.lerp_(weights, AVERAGING)
         with torch.no_grad():
             loss = objective(average, held_out, learning=False)
@@ -105,15 +106,13 @@ def train(
     return epoch, best[0].mean().item()
 
 
-def _adam(weights: Tensor, gradient: Tensor) -> Iterator[None]:
-    """One step of Adam each time. Building torch's own would import its compiler, for seconds."""
+def _optimiser(weights: Tensor, gradient: Tensor) -> Callable[[], None]:
+    """torch's Adam as a function. Its class would import torch's compiler, which takes seconds."""
     mean, square = torch.zeros(2, len(weights), device=weights.device)
-    for step in itertools.count(1):
-        mean.lerp_(gradient, 0.1)
-        square.lerp_(gradient * gradient, 0.001)
-        scale = (square / (1 - 0.999**step)).sqrt_().add_(1e-8)
-        weights.addcdiv_(mean, scale, value=-LEARNING_RATE / (1 - 0.9**step))
-        yield
+    state = [mean], [square], [], [torch.zeros((), device=weights.device)]
+    usual = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
+    step = partial(adam, [weights], [gradient], *state, fused=True, amsgrad=False, maximize=False)
+    return partial(step, lr=LEARNING_RATE, **usual)
 
 
 def _deal(pools: list[Tensor], count: int, generator: torch.Generator) -> Tensor:
