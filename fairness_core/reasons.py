@@ -29,7 +29,13 @@ WORDS = {
     "effect that follows the other name could be hiding it; reported groups would settle it.",
     "too_few_records": "There are too few records to tell a material disparity from none.",
     "unsettled_pooled": "Even together, these periods do not settle it.",
+    "no_limit": "The gap is a small share of the average, but may not be small beside how much the "
+    "outcome varies. Say what size of gap matters, as outcome.limit.",
+    "failed_check": 'The check "{check}" failed, and what it found could be hiding a gap.',
+    "set_aside_lean": "Rows without a usable outcome are not equally common for {group} and the "
+    "reference group, and what they hold could change the answer.",
     # Measures
+    "place_is_a_feature": "The features fix the place, so like records lie in one kind of place.",
     "no_overlap": "{share:.0%} of this group's records have no comparable records in the "
     "reference group, so the features cannot be told apart from the group.",
     "thin_categories": "There are too few records for so many factors and categories: two ways "

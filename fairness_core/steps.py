@@ -43,18 +43,14 @@ def check_records(
     spec: AuditSpec,
     validate: Validator = count_failures,
 ) -> list[Check]:
-    """Whether the period's records are what the settings say, and few rows were set aside."""
-    share, limit = round(summary.set_aside_share(period), 12), spec.policy.max_set_aside
-    message = f"{share:.1%} of rows were set aside, and policy.max_set_aside allows {limit:.1%}."
-    if reasons := summary.periods[period].reasons | summary.undated:
-        message += " " + "; ".join(f"{reason}: {rows:,}" for reason, rows in reasons.items()) + "."
-    few_set_aside = Check(
-        name="few_rows_set_aside",
-        passed=share <= limit,
-        blocking=True,
-        message=message,
-        figures={"value": share, "maximum": limit},
-    )
+    """Whether the period's records are what the settings say, and few rows were set aside.
+
+    Of several questions, only the one with fewest such rows can stop the period. The report of
+    each other has its own check.
+    """
+    each = (summary.asked(question) for question in spec.questions)
+    best = min(each, key=lambda asked: asked.set_aside_share(period))
+    few_set_aside = best.check_set_aside(period, spec.policy.max_set_aside)
     return [expectations.records_are_valid(table, spec, validate), few_set_aside]
 
 

@@ -24,6 +24,8 @@ _FAMILIES = (
     c.PROBABILITY,
 )
 _OF_RACE = (c.REPORTED_GROUP, c.ASKED_PROBABILITY, c.SURNAME_KEY, c.FIRST_NAME_KEY)
+_RULED_OUT = 1e-12
+"""In place of zero, since a likelihood is always above it."""
 Family = dict[str, Column]
 """A column for each group."""
 
@@ -152,7 +154,7 @@ def _joined(race: pd.Series, sex: pd.Series) -> pd.Series:
 
 
 def _indicator(value: str, reported: pd.Series, otherwise: pd.Series | float = 0.5) -> pd.Series:
-    return (reported == value).astype(float).where(reported.notna(), otherwise)
+    return ((reported == value) + _RULED_OUT).where(reported.notna(), otherwise)
 
 
 def _unless_equal(values: pd.Series, *likelihoods: pd.Series) -> pd.Series:

@@ -61,6 +61,10 @@ class Sample:
     def features(self) -> list[str]:
         return [column for column in self.columns if column.startswith(c.FEATURE)]
 
+    @property
+    def design_columns(self) -> list[str]:
+        return [column for column in (c.WEIGHT, c.CLUSTER) if column in self.columns]
+
     @cached_property
     def pilot(self) -> pd.DataFrame:
         """A seeded draw of the rows, in memory: all of them, unless there are very many."""
@@ -79,8 +83,7 @@ class Sample:
 
     def defer(self, function: Summand, columns: Sequence[str]) -> Callable[[], Sums]:
         """As `Table.defer`. The blocks also hold each row's weight and cluster, if it has them."""
-        design = [column for column in (c.WEIGHT, c.CLUSTER) if column in self.columns]
-        return self.table.defer(function, [*columns, *design])
+        return self.table.defer(function, [*columns, *self.design_columns])
 
 
 def row_weights(block: pd.DataFrame) -> Array:

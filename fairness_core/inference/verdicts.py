@@ -60,10 +60,11 @@ class Assessor:
     reference: str
     rho: float
     families: int = 1
-    """How many times each comparison is repeated, as in segments."""
+    """How many times each comparison is repeated, as in segments and in a review's questions."""
 
     @classmethod
     def of(cls, membership: Membership, spec: AuditSpec, families: int = 1) -> "Assessor":
+        families *= spec.question_count
         return cls(membership, spec.reference_group, spec.policy.name_correlation, families)
 
     @property

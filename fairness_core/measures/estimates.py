@@ -4,16 +4,22 @@ from dataclasses import dataclass
 
 from fairness_core.data.columns import OUTCOME
 from fairness_core.data.sample import Sample
+from fairness_core.inference.guards import hold_to_spread
 from fairness_core.inference.means import GroupMeans
 from fairness_core.inference.verdicts import ANYWHERE, Assessor
 from fairness_core.measures import adjusted, raw
 from fairness_core.measures.adjusted import AdjustedGap
 from fairness_core.measures.comparisons import comparison_weights
 from fairness_core.measures.drivers import find_drivers
+from fairness_core.measures.harm import harm_rows
 from fairness_core.measures.independence import check_name_independence
+from fairness_core.measures.limits import gap_limits
+from fairness_core.measures.officers import rank_officers
+from fairness_core.measures.places import outcomes_by_place
 from fairness_core.measures.rate_bounds import rate_bounds
 from fairness_core.measures.regression import Regression, regress
 from fairness_core.measures.second_opinion import second_opinion
+from fairness_core.measures.set_aside import check_set_aside, compare_set_aside
 from fairness_core.membership.model import Membership
 from fairness_core.results import Disparities, Drivers, Estimate, Results
 from fairness_core.tarnet import BayesianTarnet
@@ -51,6 +57,9 @@ def estimate_disparities(
             checks.append(check_name_independence(means.name_scores[OUTCOME], relied_on=False))
     estimates += raw.examiner_rows(gaps.means, assessor, spec)
     estimates += _regression_rows(sample, assessor, gaps) + bounds()
+    estimates += harm_rows(sample, assessor, model, gaps.adjusted, estimates)
+    if set_aside := compare_set_aside(sample, assessor):
+        checks.append(check_set_aside(set_aside, assessor.reference))
     drivers = gaps.spline and find_drivers(sample, assessor, gaps.means, gaps.spline)
     return Disparities(
         groups=membership.all_groups,
@@ -59,6 +68,9 @@ def estimate_disparities(
         findings=gaps.results.findings,
         checks=checks,
         drivers=drivers or Drivers(),
+        set_aside=set_aside,
+        officers=rank_officers(sample, assessor, model, gaps.adjusted),
+        places=outcomes_by_place(sample),
     )
 
 
@@ -70,7 +82,7 @@ def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assess
     residuals = model and adjusted.residual_means(sample, membership, model)
     spline = regress(sample, membership, "spline") if model else None
     raw_gaps = {group: raw.gap(means, group, reference) for group in assessor.others}
-    standard = raw.gap_standard(means, spec)
+    standard, spread = gap_limits(sample, means[OUTCOME, reference].value)
     scores, checks = [means.name_scores[OUTCOME]], list(membership.checks)
     if model and residuals and spline:
         gaps = {g: adjusted.adjusted_gap(residuals, g, reference) for g in assessor.others}
@@ -103,6 +115,8 @@ def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assess
         findings.append(
             assessor.finding("adjusted_gap", group, gap.quantity, standard, reason=gap.doubt)
         )
+    values = [*raw_gaps.values(), *(gap.quantity for gap in gaps.values())]
+    findings = [hold_to_spread(f, q.value, spread) for f, q in zip(findings, values, strict=True)]
     return Gaps(Results(estimates=estimates, findings=findings, checks=checks), means, gaps, spline)
 
 

@@ -9,7 +9,7 @@ from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
 from fairness_core.inference.means import GroupMeans, group_means, group_shares
 from fairness_core.inference.quantity import Quantity
-from fairness_core.inference.verdicts import ANYWHERE, Assessor, Standard
+from fairness_core.inference.verdicts import ANYWHERE, Assessor
 from fairness_core.measures.decisions import favourable
 from fairness_core.membership.model import Membership
 from fairness_core.membership.weights import Weights
@@ -45,11 +45,6 @@ def material_size(reference_mean: float, spec: AuditSpec) -> float:
         return spec.outcome.limit
     relative = spec.outcome.kind == "continuous"
     return spec.policy.material_gap * (abs(reference_mean) if relative else 1)
-
-
-def gap_standard(means: GroupMeans, spec: AuditSpec) -> Standard:
-    size = material_size(means[OUTCOME, spec.reference_group].value, spec)
-    return Standard(size, "above") if spec.outcome.favourable == "low" else Standard(-size, "below")
 
 
 def raw_gap_rows(

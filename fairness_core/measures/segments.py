@@ -1,14 +1,16 @@
 """The findings again within each product, state or other segment."""
 
-from collections import defaultdict
 from dataclasses import replace
 
 from fairness_core.data.columns import SEGMENT, members
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
+from fairness_core.inference.guards import allow_for_set_aside, heed_checks
 from fairness_core.inference.verdicts import Assessor
+from fairness_core.measures.disclosure import revealing_cells
 from fairness_core.measures.estimates import headline_gaps
 from fairness_core.measures.impact import impact_ratios
+from fairness_core.measures.set_aside import compare_set_aside
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.membership.model import Membership
 from fairness_core.progress import Progress, silent
@@ -49,7 +51,11 @@ def audit_segments(
         found = _audit(part, Assessor.of(memberships[column, value], spec, families=len(sizes)))
         segments.append(Segment(column=column, value=value, rows=rows, **dict(found)))
         progress("Auditing segments", done, len(sizes))
-    segments = _protect(segments, memberships, membership)
+    hidden = revealing_cells(sample, membership, memberships)
+    segments = [
+        _without(each, {g for g, cells in hidden.items() if (each.column, each.value) in cells})
+        for each in segments
+    ]
     checks = [check_agreement(segments, whole)] if sizes else []
     return Segments(segments=segments + withheld, checks=checks)
 
@@ -59,31 +65,12 @@ def _audit(part: Sample, assessor: Assessor) -> Results:
     model = fit_tarnet(part, assessor.membership) if trainable else None
     gaps = headline_gaps(part, model, assessor).results
     impact = impact_ratios(part, assessor) if part.spec.outcome.has_decision else Results()
-    return Results(
+    results = Results(
         estimates=gaps.estimates + impact.estimates,
         findings=gaps.findings + impact.findings,
         checks=gaps.checks,
     )
-
-
-def _protect(
-    segments: list[Segment], parts: dict[tuple[str, str], Membership], whole: Membership
-) -> list[Segment]:
-    """Where the whole minus the shown cells would leave a few people, withhold one more cell.
-
-    Groups from names alone do not add up exactly enough for that subtraction.
-    """
-    hidden = defaultdict(set)
-    for column in {column for column, _ in parts} if whole.kind != "proxied" else ():
-        for group in whole.groups:
-            shown = {
-                key: round(part.count(group))
-                for key, part in parts.items()
-                if key[0] == column and not part.too_small(group)
-            }
-            if shown and 0 < round(whole.count(group)) - sum(shown.values()) < whole.min_cell:
-                hidden[min(shown, key=shown.__getitem__)].add(group)
-    return [_without(segment, hidden[segment.column, segment.value]) for segment in segments]
+    return heed_checks(allow_for_set_aside(results, compare_set_aside(part, assessor)), gaps.checks)
 
 
 def _without(segment: Segment, groups: set[str]) -> Segment:

@@ -22,6 +22,7 @@ def check_doubt(pilot: pd.DataFrame, weights: LinearWeights) -> Check:
     return Check(
         name="probabilities_have_doubt",
         passed=passed,
+        bears_on_verdicts=True,
         message=(
             "The supplied probabilities are taken to be calibrated, and made without place."
             if passed

@@ -97,7 +97,8 @@ class Membership(Result):
 
     def too_small(self, group: str) -> Reason | None:
         """Why even the group's share is withheld, if it is."""
-        if round(self.count(group)) >= self.min_cell:
+        repeats = dict(zip(self.all_groups, self.headline.shares.repeats, strict=True))
+        if round(self.count(group) / repeats.get(group, 1.0)) >= self.min_cell:
             return None
         code = "few_records" if self.kind == "reported" else "few_records_seemingly"
         return Reason.of(code, least=self.min_cell, group=group)

@@ -43,14 +43,23 @@ class Shares(Result):
     covariance: Numbers = np.empty(0)
     records: Numbers = np.empty(0)
     """How many rows each group has, whatever their weight."""
+    repeats: Numbers = np.empty(0)
+    """How many of each group's rows are in one cluster, by Kish's average. One without clusters."""
 
     @classmethod
     def of(cls, groups: list[str], sums: Sums) -> "Shares":
         """The means of the weights, from their `weight_sums`."""
         values = sums["counts"] / sums["total"]
         centring = np.column_stack([np.eye(len(groups)), -values]) / sums["total"]
-        covariance = centring @ sums["scatter"].matrix @ centring.T
-        return cls(groups=groups, values=values, covariance=covariance, records=sums["records"])
+        scatter = sums["scatter"].matrix
+        repeats = np.diag(scatter)[:-1] / np.maximum(np.diag(sums["gram"]), 1e-300)
+        return cls(
+            groups=groups,
+            values=values,
+            covariance=centring @ scatter @ centring.T,
+            records=sums["records"],
+            repeats=np.maximum(repeats.round(2), 1),
+        )
 
 
 class Weights(Result):
@@ -81,8 +90,9 @@ class Weights(Result):
 
     @property
     def effective_counts(self) -> Array:
-        """How many records with a known group would give each group's mean as precisely."""
-        return np.maximum(self.counts, 0) ** 2 / np.maximum(np.diag(self.gram), 1e-300)
+        """How many independent records with a known group would give each mean as precisely."""
+        repeats = self.shares.repeats[[self.shares.groups.index(group) for group in self.groups]]
+        return np.maximum(self.counts, 0) ** 2 / np.maximum(np.diag(self.gram) * repeats, 1e-300)
 
     @property
     def divisor(self) -> Array:

@@ -83,6 +83,8 @@ class PrevalenceShift(Explained):
     tests: list[ShiftTest] = []
     quantified: list[Quantified] = []
     yardstick: Yardstick | None = None
+    shared_clusters: dict[str, float] = {}
+    """With `columns.cluster`: by earlier period, how far its people are this period's, 0 to 1."""
     truth_direction: Check | None = None
     """Of the baseline, for use until this period's own truth arrives."""
     checks: list[Check] = []
@@ -117,6 +119,12 @@ class Equality(Results):
     """The share of the records whose truth is known. Null if the audit has no truth column."""
     hindsight: list[Hindsight] = []
     yardstick: Yardstick | None = None
+
+
+class PeriodResults(Results):
+    """What the trend reads of one period."""
+
+    shared_clusters: dict[str, float] = {}
 
 
 class Series(Result):

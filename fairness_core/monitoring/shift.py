@@ -16,6 +16,7 @@ from fairness_core.membership.model import Membership
 from fairness_core.monitoring import alarms
 from fairness_core.monitoring.moments import Moments
 from fairness_core.monitoring.quantifier import METHODS, Quantifier, fit_quantifier
+from fairness_core.monitoring.renewals import shared_clusters
 from fairness_core.monitoring.results import (
     Figure,
     PrevalenceShift,
@@ -75,7 +76,8 @@ def detect_shift(
     elif arrived:
         result = result.model_copy(update={"yardstick": _own_yardstick(frame, spec, membership)})
     tests += result.tests
-    return result.model_copy(update={"tests": tests, "checks": _checks(tests)})
+    update = {"tests": tests, "shared_clusters": shared_clusters(sample, earlier)}
+    return result.model_copy(update=update | {"checks": _checks(tests)})
 
 
 def compare(

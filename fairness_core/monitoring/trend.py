@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import combinations, pairwise
 from statistics import fmean, median
 
+from fairness_core.inference.guards import failures, hold_to_spread
 from fairness_core.inference.quantity import UNDEFINED, Quantity
 from fairness_core.inference.verdicts import Standard, critical_value, decide, span
 from fairness_core.measures.impact import impact_standard
@@ -15,6 +16,7 @@ from fairness_core.monitoring.results import (
     MIN_POOLED,
     Change,
     LeftOut,
+    PeriodResults,
     Pooled,
     Series,
     Trend,
@@ -44,7 +46,10 @@ class _Point:
     row: Estimate
     finding: Finding | None
     sound: bool
-    """False if so many records are in groups that names cannot see that no verdict is safe."""
+    """False if so many records are in groups that names cannot see that no verdict is safe, or if
+    a check failed that bears on verdicts."""
+    shared: dict[str, float]
+    """By earlier period, how far its people are this one's. Empty if no clusters are named."""
 
     @property
     def verdict(self) -> str | None:
@@ -106,11 +111,13 @@ def _tracks(
         shares = (
             row.estimate or 0 for row in rows if row.measure == "share" and row.group in unseen
         )
-        sound = sum(shares) <= MAX_UNSEEN_SHARE
+        sound = sum(shares) <= MAX_UNSEEN_SHARE and not failures(results.checks)
+        shared = results.shared_clusters if isinstance(results, PeriodResults) else {}
         for row in rows:
             if row.reference in (None, spec.reference_group):
                 key = (row.measure, row.group)
-                tracks.setdefault(key, []).append(_Point(period, row, findings.get(key), sound))
+                point = _Point(period, row, findings.get(key), sound, shared)
+                tracks.setdefault(key, []).append(point)
     return tracks
 
 
@@ -140,8 +147,8 @@ def _changes(points: list[_Point], comparisons: int) -> list[Change]:
 def _returning(shares: list[list[_Point]], periods: list[str]) -> float:
     """Roughly what part of a period's people were in the one before, as in a book in force.
 
-    No id is kept, but the same people show as shares that move less than their errors allow.
-    Only the pool's own `periods` are used, so that it has one interval in every report.
+    Where no clusters are named, the same people show as shares that move less than their errors
+    allow. Only the pool's own `periods` are used, so that it has one interval in every report.
     """
     moves = [
         after.quantity - before.quantity
@@ -164,15 +171,28 @@ def _pool(
     points = [point for point in points if point.period not in left_out]
     if len(points) < MIN_POOLED:
         return None
-    returning = _returning(shares, [point.period for point in points])
+    pairs = [after.shared.get(before.period) for before, after in combinations(points, 2)]
+    counted = [share for share in pairs if share is not None]
+    returning = fmean(counted) if counted else _returning(shares, [p.period for p in points])
     mean = sum((point.quantity for point in points), Quantity(0.0)) / len(points)
     mean += Quantity.independent(0.0, mean.error * math.sqrt(returning * (len(points) - 1)))
-    row = points[-1].row
+    row, latest = points[-1].row, points[-1].finding
     thresholds = [point.finding.threshold or 0.0 for point in points if point.finding]
     standard = _standard(row.measure, fmean(thresholds), spec)
     # Twice the comparisons: this is a second look at figures that were each judged already.
-    verdict, _ = decide(mean, standard, 1.0, 2 * rivals)
-    low, high = span(mean, 1.0, 2 * rivals)
+    comparisons = 2 * rivals * spec.question_count
+    verdict, _ = decide(mean, standard, 1.0, comparisons)
+    low, high = span(mean, 1.0, comparisons)
+    finding = Finding(
+        measure=row.measure,
+        group=row.group,
+        reference=row.reference,
+        verdict=verdict,
+        threshold=standard.threshold,
+        low=low,
+        high=high,
+        **because(Reason.of("unsettled_pooled") if verdict == "inconclusive" else None),
+    )
     figures = [mean.value, *span(mean), *span(mean, 1.0)]
     if row.measure == "impact_ratio":
         figures = [max(figure, 0.0) for figure in figures]
@@ -181,16 +201,7 @@ def _pool(
         periods=[point.period for point in points],
         left_out=left_out,
         estimate=row.model_copy(update={"estimator": "pooled", "error": mean.error, **fields}),
-        finding=Finding(
-            measure=row.measure,
-            group=row.group,
-            reference=row.reference,
-            verdict=verdict,
-            threshold=standard.threshold,
-            low=low,
-            high=high,
-            **because(Reason.of("unsettled_pooled") if verdict == "inconclusive" else None),
-        ),
+        finding=hold_to_spread(finding, mean.value, latest and latest.spread),
     )
 
 

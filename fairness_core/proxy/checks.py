@@ -121,7 +121,8 @@ WARNINGS = {name for name, rule in _RULES.items() if not rule.blocking}
 
 def concerns(check: Check, attribute: str) -> bool:
     """Whether the check tests a proxy on which questions about `attribute` rest."""
-    return any(each in _RULES[check.name].about for each in attribute.split("_"))
+    rule = _RULES.get(check.name)
+    return rule is None or any(each in rule.about for each in attribute.split("_"))
 
 
 def at_least(name: str, value: float, minimum: float) -> Check:

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from fairness_core.inference.guards import allow_for_set_aside, heed_checks
 from fairness_core.monitoring.results import Equality, PrevalenceShift
 from fairness_core.proxy.results import Calibration, ProxySummary
 from fairness_core.remedies.results import Alternatives, SurveyPlan
 from fairness_core.report.model import Provenance, RecordNotes, Report, Rows, Settings, TrueRates
-from fairness_core.results import Bounds, Check, Disparities, Estimate, Segments, Training
+from fairness_core.results import Bounds, Check, Disparities, Estimate, Results, Segments, Training
 from fairness_core.sources.summary import RecordsSummary
 from fairness_core.spec import AuditSpec
 
@@ -31,20 +32,28 @@ def build_report(
     checks: Sequence[Check] = (),
 ) -> Report:
     """The report of one period. `checks` are added to those that the stages made themselves."""
+    records = records.asked(spec.question)
     counts = records.periods[period]
+    own = records.check_set_aside(period, spec.policy.max_set_aside)
+    # It did not stop the period, or there would be no report.
+    own = own.model_copy(update={"blocking": own.passed})
+    checks = [*(own if check.name == own.name else check for check in checks), *counts.checks]
     equality = equality or Equality()
     estimates = disparities.estimates + equality.estimates
     _require_one_headline(estimates)
     calibration = calibration and calibration.about(spec.attribute)
     stages = (calibration, disparities, segments, shift, equality)
     gathered = [*checks, *(check for stage in stages if stage for check in stage.checks)]
+    checks = [check for i, check in enumerate(gathered) if check not in gathered[:i]]
+    found = Results(estimates=estimates, findings=disparities.findings + equality.findings)
+    found = heed_checks(allow_for_set_aside(found, disparities.set_aside), checks)
     return Report(
         audit=spec.name,
         period=period,
         rows=Rows.model_validate(counts, from_attributes=True),
-        estimates=estimates,
-        findings=disparities.findings + equality.findings,
-        checks=[check for i, check in enumerate(gathered) if check not in gathered[:i]],
+        estimates=found.estimates,
+        findings=found.findings,
+        checks=checks,
         provenance=provenance,
         settings=Settings.model_validate(spec, from_attributes=True),
         groups=disparities.groups,
@@ -62,7 +71,7 @@ def build_report(
         set_aside=disparities.set_aside,
         officers=disparities.officers,
         places=disparities.places,
-        segments=segments.segments if segments else [],
+        segments=[heed_checks(each, checks) for each in (segments.segments if segments else [])],
         bounds=bounds,
         true_rates=TrueRates.model_validate(equality, from_attributes=True),
         shift=shift,

@@ -8,7 +8,13 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from fairness_core.monitoring.results import Basis, Hindsight, PrevalenceShift, Yardstick
+from fairness_core.monitoring.results import (
+    Basis,
+    Hindsight,
+    PeriodResults,
+    PrevalenceShift,
+    Yardstick,
+)
 from fairness_core.proxy.results import Calibration, ProxySummary
 from fairness_core.remedies.results import Alternatives, SurveyPlan
 from fairness_core.results import (
@@ -176,7 +182,12 @@ class Report(Result):
     @property
     def results(self) -> Results:
         """The rows from which a trend is built."""
-        return Results(estimates=self.estimates, findings=self.findings, checks=self.checks)
+        return PeriodResults(
+            estimates=self.estimates,
+            findings=self.findings,
+            checks=self.checks,
+            shared_clusters=self.shift.shared_clusters if self.shift else {},
+        )
 
     def headline(self, measure: str, group: str) -> Estimate | None:
         return headline_of(self.estimates, measure, group)

@@ -122,3 +122,19 @@ class RecordsSummary(Result):
             return 0.0
         dated = sum(scope.values()) / (sum(scope.values()) + sum(self.undated.values()))
         return 1 - dated * self.periods[period].audited / scope[period]
+
+    def check_set_aside(self, period: str, limit: float) -> Check:
+        share = round(self.set_aside_share(period), 12)
+        message = (
+            f"{share:.1%} of rows were set aside, and policy.max_set_aside allows {limit:.1%}."
+        )
+        if reasons := self.periods[period].reasons | self.undated:
+            message += " " + "; ".join(f"{why}: {rows:,}" for why, rows in reasons.items()) + "."
+        return Check(
+            name="few_rows_set_aside",
+            passed=share <= limit,
+            blocking=True,
+            bears_on_verdicts=True,
+            message=message,
+            figures={"value": share, "maximum": limit},
+        )

@@ -94,6 +94,10 @@ class Outcome(Section):
         return (self.positive,) if isinstance(self.positive, str) else self.positive or ()
 
     @property
+    def is_money(self) -> bool:
+        return (self.unit or "").casefold() in ("$", "us$", "usd", "dollar", "dollars", "€", "£")
+
+    @property
     def has_decision(self) -> bool:
         return self.kind == "binary" or self.threshold is not None
 
@@ -107,6 +111,11 @@ class Policy(Section):
     """The largest proportional-equality gap that is not material."""
     material_gap: float = Field(0.05, ge=0)
     """Continuous: a share of the reference group's mean. Binary: a difference in rates."""
+    small_gap: float = Field(0.2, gt=0)
+    """Without outcome.limit, an all-clear also needs a gap under this many standard deviations.
+    The default is Cohen's line for a small effect."""
+    false_discovery: float = Field(0.05, gt=0, lt=1)
+    """The share of the flagged officers that may be flagged by chance."""
     name_correlation: float = Field(0.2, ge=0, le=1)
     """The ρ of the sensitivity range: how closely name effects may follow the estimator."""
     max_set_aside: float = Field(0.05, ge=0, le=1)

@@ -54,7 +54,7 @@ def _draw_members(group: Array, rng: np.random.Generator) -> pd.DataFrame:
     return people
 
 
-def exact_likelihoods(people: pd.DataFrame) -> pd.DataFrame:
+def exact_likelihoods(people: pd.DataFrame, *, by_sex: bool = False) -> pd.DataFrame:
     """The proxied columns that a perfect proxy would give for the people of `draw_people`."""
     surname, first_name, place = (_chance_of(people[each]) for each in (SURNAME, FIRST_NAME, ZIP))
     shares = people["group"].value_counts(normalize=True).reindex(GROUPS, fill_value=0).to_numpy()
@@ -72,6 +72,11 @@ def exact_likelihoods(people: pd.DataFrame) -> pd.DataFrame:
     proxied[columns.SURNAME_KEY] = name_keys(people[SURNAME].to_numpy())
     proxied[columns.FIRST_NAME_KEY] = name_keys(people[FIRST_NAME].to_numpy())
     proxied[columns.PROXY_SOURCE] = "surname+first_name+zip"
+    if by_sex:
+        female = _female_share().reindex(people[FIRST_NAME]).to_numpy().clip(NEVER, 1 - NEVER)
+        proxied[columns.family(columns.SEX_LIKELIHOOD, ["female", "male"])] = np.c_[
+            female, 1 - female
+        ]
     return proxied
 
 

@@ -92,13 +92,11 @@ def test_a_question_without_rows_says_so():
 @pytest.mark.parametrize("known", [(), (c.SEX,), (c.REPORTED_GROUP,)])
 def test_race_by_sex_finds_a_gap_that_only_one_pair_has(known):
     rng = np.random.default_rng(0)
-    drawn = people.draw_people(30_000, insurance.SHARES, rng)
-    female = drawn[c.FIRST_NAME].map((drawn[c.SEX] == "F").groupby(drawn[c.FIRST_NAME]).mean())
+    drawn = people.draw_people(15_000, insurance.SHARES, rng)
     sex = drawn[c.SEX].map({"F": "female", "M": "male"})
     planted = (drawn["group"] == "hispanic") & (sex == "female")
-    stored = people.exact_likelihoods(drawn).assign(
-        outcome=rng.normal(planted, 0.5),
-        **{"sex_likelihood:female": female, "sex_likelihood:male": 1 - female},
+    stored = people.exact_likelihoods(drawn, by_sex=True).assign(
+        outcome=rng.normal(planted, 0.3),
         **{column: {c.SEX: sex, c.REPORTED_GROUP: drawn["group"]}[column] for column in known},
     )
     settings = {

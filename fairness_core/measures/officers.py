@@ -1,0 +1,211 @@
+"""Who decides: each dealer's, broker's or loan officer's like-for-like gap.
+
+The model is r = α_officer + Σₖ pₖ (βₖ + δ_officer,k) + noise, where r is the outcome less what the
+reference group would get with the same features, and pₖ is the chance of group k given the name
+and the officer's own mix of customers. An officer who is dear to everyone has a high α and no gap.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, stats
+
+from fairness_core.data import columns as c
+from fairness_core.data.sample import Sample, row_weights
+from fairness_core.data.scatter import Scatter
+from fairness_core.data.table import Array, drawn_rows
+from fairness_core.inference.many_tests import discoveries, shrunk
+from fairness_core.inference.verdicts import Assessor, critical_value
+from fairness_core.measures.adjusted import AdjustedGap
+from fairness_core.membership.model import Membership
+from fairness_core.proxy.shares import posterior
+from fairness_core.results import OfficerGap, Officers, OfficerSplit
+from fairness_core.tarnet import BayesianTarnet
+
+MAX_ROWS = 2_000_000
+"""A larger period is sampled, so that the ranking takes about 500 MB at most."""
+PSEUDO_RECORDS = 20
+"""An officer's mix of customers, and the variance of their decisions, are pulled toward everyone's
+as if by this many records. A judgement: it steadies an officer who has a few dozen."""
+MIN_IN_CELL = 3
+"""An officer is ranked for a group with at least this many of its records, and of the reference's.
+With fewer, a flag would speak of one person."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Book:
+    """Each row's officer, residual and group probabilities."""
+
+    frame: pd.DataFrame
+    officer: Array
+    weight: Array
+    residual: Array
+    p: Array
+    """(n, K)."""
+
+    @cached_property
+    def total(self) -> sparse.csr_array:
+        """The matrix that sums rows by officer."""
+        return _by_officer(self.officer)
+
+    def means(self, values: Array) -> Array:
+        """Each officer's weighted means of (n, V) `values`."""
+        return self.total @ (self.weight[:, None] * values) / (self.total @ self.weight)[:, None]
+
+    def centred(self, values: Array) -> Array:
+        return values - self.means(values)[self.officer]
+
+
+def rank_officers(
+    sample: Sample, assessor: Assessor, model: BayesianTarnet, gaps: dict[str, AdjustedGap]
+) -> Officers | None:
+    """The officers ranked for each group, and each adjusted gap in `gaps` split by officer."""
+    membership, reference, spec = assessor.membership, assessor.reference, sample.spec
+    found_gaps = {g: gap.quantity for g, gap in gaps.items() if not gap.obstacle}
+    groups = [
+        g for g, q in found_gaps.items() if q.defined and not membership.obstacle(g, reference)
+    ]
+    if c.OFFICER not in sample.columns or not groups:
+        return None
+    book, labels, weights = _read(sample, membership, model)
+    found = Officers(total=len(labels), false_discovery=spec.policy.false_discovery)
+    if len(labels) < 2:
+        return found
+    own = membership.groups.index(reference)
+    others = [k for k in range(len(membership.groups)) if k != own]
+    p, r = book.centred(book.p[:, others]), book.centred(book.residual[:, None])[:, 0]
+    leverage = p * book.weight[:, None] @ np.linalg.pinv((p.T * book.weight) @ p, hermitian=True)
+    common = leverage.T @ r
+    noise = r - p @ common
+    intercepts = book.means((book.residual - book.p[:, others] @ common)[:, None])[book.officer, 0]
+
+    sign, rows, splits = 1 if spec.outcome.favourable == "low" else -1, [], []
+    records, counts = np.bincount(book.officer), book.total @ book.p
+    rate = spec.policy.false_discovery / (spec.question_count * len(groups))
+    for group in groups:
+        k = membership.groups.index(group)
+        column, cell = others.index(k), np.minimum(counts[:, k], counts[:, own])
+        contrast = weights[:, k] / weights[:, k].sum() - weights[:, own] / weights[:, own].sum()
+        within = leverage[:, column] * noise
+        splits.append(
+            _split(book, group, found_gaps[group].value, contrast, intercepts, noise, within)
+        )
+        able = (records >= spec.policy.min_cell) & (cell >= MIN_IN_CELL)
+        tested = _test(book, p[:, column], sign * noise, sign * common[column], able, rate)
+        for rank, (j, row) in enumerate(tested.iterrows(), start=1):
+            low, high = sorted(sign * (row.gap + z * row.error) for z in _ends())
+            figures = {"estimate": sign * row.shrunk, "low": low, "high": high}
+            rows.append(
+                OfficerGap(
+                    officer=labels[j],
+                    group=group,
+                    rank=rank,
+                    records=records[j],
+                    flagged=row.flagged,
+                    **(figures if round(cell[j]) >= spec.policy.min_cell else {}),
+                )
+            )
+    return found.model_copy(update={"splits": splits, "gaps": rows})
+
+
+def _read(
+    sample: Sample, membership: Membership, model: BayesianTarnet
+) -> tuple[_Book, pd.Index, Array]:
+    """The book, its officers' labels, and each row's (n, K) group weights."""
+    narrow = partial(_narrow, membership, model, sample.spec.reference_group, sample.spec.seed)
+    parts = list(sample.table.map(partial(narrow, MAX_ROWS / sample.rows), sample.columns))
+    frame = pd.concat([part[0] for part in parts], ignore_index=True)
+    likelihood, weights = (np.concatenate([part[i] for part in parts]) for i in (1, 2))
+    officer, labels = pd.factorize(frame[c.OFFICER], sort=True)
+    weight, shares = row_weights(frame)[:, 0], np.maximum(membership.headline.counts, 1e-9)
+    mix = np.maximum(_by_officer(officer) @ weights, 0) + PSEUDO_RECORDS * shares / shares.sum()
+    p = posterior(likelihood, mix[officer]) if len(frame) else likelihood
+    return _Book(frame, officer, weight, frame[c.OUTCOME].to_numpy(), p), labels, weights
+
+
+def _narrow(
+    membership: Membership,
+    model: BayesianTarnet,
+    reference: str,
+    seed: int,
+    share: float,
+    block: pd.DataFrame,
+) -> tuple[pd.DataFrame, Array, Array]:
+    block = drawn_rows(share, seed, block[block[c.OFFICER].notna()])
+    block = block[membership.headline.of(block).any(axis=1)]
+    expected = model.predict(block).means[:, model.groups.index(reference)]
+    kept = block[block.columns.intersection([c.OFFICER, c.WEIGHT, c.CLUSTER])]
+    kept = kept.assign(**{c.OUTCOME: block[c.OUTCOME] - expected})
+    return kept, membership.likelihood(block), membership.weights(block)
+
+
+def _test(
+    book: _Book, p: Array, noise: Array, common: float, able: Array, rate: float
+) -> pd.DataFrame:
+    """By officer, worst first: the gap, its error, the shrunk gap, and whether it stands out.
+
+    `p` is the group's probability, centred by officer. A higher `noise` is worse for the person.
+    """
+    h = book.weight * p
+    information, squares = book.total @ (h * p), book.total @ h**2
+    able = able & (information > 1e-9)
+    if not able.any() or not (h * noise).any():
+        return pd.DataFrame()
+    # The variance where it counts, among the group's own records, with clusters allowed for.
+    variance = Scatter.of((h * noise)[:, None], book.frame).matrix.item() / squares.sum()
+    records, usual = np.bincount(book.officer), np.average(noise**2, weights=book.weight)
+    own = book.means((noise**2)[:, None])[:, 0] / usual
+    # One who seems steadier than the rest may only have been spared the rare large values.
+    scale = np.maximum((records * own + PSEUDO_RECORDS) / (records + PSEUDO_RECORDS), 1)
+    error = np.sqrt(variance * scale * squares)[able] / information[able]
+    gap = common + (book.total @ (h * noise))[able] / information[able]
+    # Denials and losses are so skewed that a normal tail would flag the unlucky.
+    third = np.average(noise**3, weights=np.abs(h) ** 3) / variance**1.5
+    skew = np.maximum(third * (book.total @ h**3)[able] / squares[able] ** 1.5, 0)
+    excess = gap - max(np.quantile(gap, 0.5, weights=error**-2, method="inverted_cdf"), 0)
+    flagged = discoveries(stats.pearson3.sf(excess / error, skew), rate)
+    found = {"gap": gap, "error": error, "shrunk": shrunk(gap, error), "flagged": flagged}
+    ranked = pd.DataFrame(found, np.flatnonzero(able))
+    return ranked.sort_values(["flagged", "shrunk"], ascending=False, kind="stable")
+
+
+def _split(
+    book: _Book,
+    group: str,
+    whole: float,
+    contrast: Array,
+    intercepts: Array,
+    noise: Array,
+    within_influence: Array,
+) -> OfficerSplit:
+    """The part between officers is the gap in their intercepts, and the rest is within."""
+    between = contrast @ intercepts
+    through_intercepts = book.means((contrast / book.weight)[:, None])[book.officer, 0]
+    influence = contrast * (intercepts - np.average(intercepts, weights=book.weight))
+    influence += through_intercepts * book.weight * noise
+    scatter = Scatter.of(np.column_stack([within_influence, influence]), book.frame).matrix
+    (within_low, within_high), (between_low, between_high) = (
+        value + np.array(_ends()) * np.sqrt(variance)
+        for value, variance in zip((whole - between, between), np.diag(scatter), strict=True)
+    )
+    return OfficerSplit(
+        group=group,
+        within=whole - between,
+        within_low=within_low,
+        within_high=within_high,
+        between=between,
+        between_low=between_low,
+        between_high=between_high,
+    )
+
+
+def _by_officer(officer: Array) -> sparse.csr_array:
+    rows = np.arange(len(officer))
+    shape = officer.max(initial=-1) + 1, len(officer)
+    return sparse.csr_array((np.ones(len(officer)), (officer, rows)), shape)
+
+
+def _ends() -> tuple[float, float]:
+    return -critical_value(), critical_value()

@@ -1,0 +1,64 @@
+"""Whether the rows that lack a usable outcome belong to one group more than to another."""
+
+from functools import partial
+
+import numpy as np
+
+from fairness_core.data.columns import OUTCOME
+from fairness_core.data.sample import Sample
+from fairness_core.inference.verdicts import Assessor, critical_value
+from fairness_core.membership.weights import weight_sums
+from fairness_core.results import Check, SetAside, SetAsideShare
+
+LEVEL = 0.01
+"""Of the test, over all groups. A judgement: blanks at random then seldom earn a caution."""
+EXTREMES = (0.001, 0.999)
+"""The worst case gives a blank these quantiles, so that one mistyped value cannot set it."""
+
+
+def compare_set_aside(sample: Sample, assessor: Assessor) -> SetAside | None:
+    """Each group's share of blank outcomes. None if there are none."""
+    membership, reference = assessor.membership, assessor.reference
+    # The assisted weights read the outcome, which these rows lack.
+    weights = membership.names if membership.kind == "assisted" else membership.headline
+    if sample.set_aside is None or weights is None or reference not in weights.groups:
+        return None
+    blank = Sample(sample.set_aside, sample.spec)
+    sums = blank.defer(partial(weight_sums, weights.of), weights.columns)()
+    if not sums["total"]:
+        return None
+    odds, usual = sums["counts"] / weights.divisor, sums["total"] / sample.rows
+    # Under the null the blanks are like any rows, however few of them a group happens to have.
+    scatters = sums["scatter"].matrix[:-1, :-1], usual * (1 + usual) * weights.gram
+    contrasts = np.diag(1 / weights.divisor)
+    contrasts -= contrasts[weights.groups.index(reference)]
+    errors = np.sqrt(np.maximum(*(((contrasts @ s) * contrasts).sum(axis=1) for s in scatters)))
+    # Less one record: a correction for continuity, since the counts can be very small.
+    excess = np.abs(contrasts @ sums["counts"]) - np.abs(contrasts).max(axis=1)
+    leans = excess > critical_value(len(odds) - 1, LEVEL) * errors
+    shares = np.maximum(odds, 0) / (1 + np.maximum(odds, 0))
+    binary = sample.spec.outcome.kind == "binary"
+    lowest, highest = (0, 1) if binary else sample.pilot[OUTCOME].quantile(EXTREMES)
+    groups = [
+        SetAsideShare(group=group, share=share, leans=bool(lean))
+        for group, share, lean in zip(weights.groups, shares, leans, strict=True)
+        if not membership.obstacle(group, reference)
+    ]
+    return SetAside(groups=groups, lowest=lowest, highest=highest)
+
+
+def check_set_aside(found: SetAside, reference: str) -> Check:
+    shares = {each.group: each.share for each in found.groups}
+    leaning = [f"{shares[each.group]:.1%} for {each.group}" for each in found.groups if each.leans]
+    return Check(
+        name="set_aside_balance",
+        passed=not leaning,
+        message=(
+            f"The outcome is blank or unusable in {shares[reference]:.1%} of rows for {reference}, "
+            f"but in {' and '.join(leaning)}. Those comparisons allow for the worst that these "
+            "rows could hold. Supply their outcomes, or say in [only] why they have none."
+            if leaning
+            else "Rows without a usable outcome are about as common in each group."
+        ),
+        figures={"value": len(leaning), "maximum": 0},
+    )

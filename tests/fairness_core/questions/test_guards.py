@@ -1,0 +1,103 @@
+"""What must never be cleared: a shifted outcome, blanks that lean, a failed check."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairness_core.inference.guards import heed_checks
+from fairness_core.measures.disclosure import complementary_cells
+from fairness_core.results import Check, Finding, Results
+
+
+def loans(gap, rows=8000, seed=0):
+    rng = np.random.default_rng(seed)
+    black = rng.random(rows) < 0.3
+    spread = rng.normal(0.5 + gap * black, 0.5)
+    return pd.DataFrame({"race": np.where(black, "black", "white"), "y": spread})
+
+
+def verdict(report, measure="raw_gap"):
+    finding = report.finding(measure, "black")
+    return finding.why.code if finding.why else finding.verdict
+
+
+@pytest.mark.parametrize(
+    ("shift", "limit", "expected"),
+    [(0, None, "disparity"), (6.5, None, "no_limit"), (6.5, 0.05, "disparity")],
+)
+def test_a_spread_and_an_apr_do_not_disagree(review, shift, limit, expected):
+    book = loans(0.115).assign(y=lambda rows: rows["y"] + shift)
+    report = review(book, {"limit": limit})
+    assert verdict(report) == verdict(report, "adjusted_gap") == expected
+
+
+def test_an_outcome_centred_on_zero_has_a_limit_of_some_size(review):
+    book = loans(0, rows=30_000)
+    book["y"] -= book.loc[book["race"] == "white", "y"].mean()
+    report = review(book, {})
+    assert report.finding("raw_gap", "black").threshold == pytest.approx(0.05, rel=0.02)
+    assert verdict(report) == "no_material_disparity"
+
+
+def test_a_skewed_loss_keeps_the_users_share_of_the_mean(review):
+    rng = np.random.default_rng(0)
+    book = loans(0).assign(y=rng.exponential(1000, 8000) * (rng.random(8000) < 0.1))
+    mean = book.loc[book["race"] == "white", "y"].mean()
+    assert review(book, {}).finding("raw_gap", "black").threshold == pytest.approx(0.05 * mean)
+
+
+@pytest.fixture(scope="module")
+def approvals():
+    rng = np.random.default_rng(1)
+    book = loans(0, rows=20_000)
+    black = book["race"] == "black"
+    return book.assign(y=(rng.random(len(book)) > 0.14 + 0.063 * black).astype(float)), black, rng
+
+
+def test_blanks_that_lean_widen_the_range_to_their_worst_case(review, approvals):
+    book, black, rng = approvals
+    truth = book["y"][black].mean() - book["y"][~black].mean()
+    hidden = black & (book["y"] == 0) & (rng.random(len(book)) < 1 / 3)
+    report = review(book.assign(y=book["y"].mask(hidden)), {"kind": "binary", "favourable": "high"})
+    row = report.headline("raw_gap", "black")
+    assert row.low > truth
+    assert row.range_low - (row.low - row.estimate) == pytest.approx(truth)
+    assert verdict(report) == verdict(report, "adjusted_gap") == "set_aside_lean"
+    assert [check.name for check in report.checks if not check.passed] == ["set_aside_balance"]
+
+
+def test_blanks_at_random_change_nothing(review, approvals):
+    book, _, rng = approvals
+    blank = book["y"].mask(rng.random(len(book)) < 0.02)
+    report = review(book.assign(y=blank), {"kind": "binary", "favourable": "high"})
+    row = report.headline("raw_gap", "black")
+    assert (row.range_low, verdict(report)) == (row.low, "disparity")
+    assert all(check.passed for check in report.checks)
+
+
+@pytest.mark.parametrize("bears", [True, False])
+def test_a_failed_check_forbids_an_all_clear_and_leaves_a_disparity(bears):
+    verdicts = ("no_material_disparity", "disparity")
+    findings = [Finding(measure="raw_gap", group="black", verdict=each) for each in verdicts]
+    failed = Check(name="reported_calibration", passed=False, bears_on_verdicts=bears)
+    found = heed_checks(Results(findings=findings), [failed]).findings
+    assert [each.verdict for each in found] == [
+        "inconclusive" if bears else verdicts[0],
+        verdicts[1],
+    ]
+
+
+def test_a_state_cannot_be_recovered_from_its_region():
+    """Each region has a small state. Together those are enough, so the whole gives nothing away."""
+    people = {
+        ("E", "a"): 7,
+        ("E", "b"): 30,
+        ("E", "c"): 90,
+        ("W", "d"): 8,
+        ("W", "e"): 50,
+        ("W", "f"): 60,
+    }
+    counts = pd.Series(people).rename_axis(["segment:region", "segment:state"])
+    shown = [("region", "E"), ("region", "W"), *(("state", state) for state in "bcef")]
+    assert complementary_cells(counts, shown, least=11) == {("state", "b"), ("state", "e")}
+    assert complementary_cells(counts, shown, least=7) == set()

@@ -1,0 +1,93 @@
+"""Weights, ratios of sums and clusters, against statsmodels and against repeated rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+from fairness_core.data import columns as c
+from fairness_core.data.sample import Sample
+from fairness_core.monitoring.renewals import shared_clusters
+from fairness_core.monitoring.results import PeriodResults
+from fairness_core.monitoring.trend import build_trend
+from fairness_core.results import Estimate, Finding
+from fairness_core.tarnet.model import folds_of
+
+
+@pytest.fixture(scope="module")
+def book():
+    rng, people = np.random.default_rng(0), 700
+    person = np.repeat(np.arange(people), rng.integers(1, 6, people))
+    black, x = (rng.random(people) < 0.3)[person], rng.normal(size=len(person))
+    return pd.DataFrame(
+        {
+            "person": person,
+            "race": np.where(black, "black", "white"),
+            "black": black * 1,
+            "x": x,
+            "w": rng.integers(1, 5, len(person)),
+            "premium": rng.uniform(1, 3, len(person)),
+            "y": 10 + 0.5 * black + x + rng.normal(size=people)[person],
+        }
+    )
+
+
+@pytest.mark.parametrize("cluster", [None, "person"])
+@pytest.mark.parametrize("per", [None, "premium"])
+def test_figures_and_errors_are_those_of_statsmodels(book, review, cluster, per):
+    report = review(book, {"per": per}, {"weight": "w", "cluster": cluster, "features": ["x"]})
+    divisor = book[per] if per else 1
+    robust = {"cov_type": "HC0"}
+    if cluster:
+        robust = {"cov_type": "cluster", "cov_kwds": {"groups": book[cluster]}}
+    for measure, formula in {
+        "raw_gap": "y ~ black",
+        "regression_coefficient": "y ~ black + x",
+    }.items():
+        data = book.assign(y=book["y"] / divisor)
+        other = smf.wls(formula, data, weights=book["w"] * divisor).fit(**robust)
+        row = report.headline(measure, "black")
+        assert row.estimate == pytest.approx(other.params["black"], rel=1e-9)
+        # With clusters, statsmodels also multiplies the variance by (n - 1) / (n - k).
+        assert row.error == pytest.approx(other.bse["black"], rel=1e-3 if cluster else 1e-9)
+
+
+def test_integer_weights_give_the_estimates_of_repeated_rows(book, review):
+    outcome, columns = {"threshold": 10.5, "unit": "$"}, {"features": ["x"]}
+    weighted = review(book, outcome, columns | {"weight": "w"})
+    repeated = review(book.loc[book.index.repeat(book["w"])], outcome, columns)
+    exact = ("share", "mean", "raw_gap", "impact_ratio", "regression_coefficient")
+    for measure, tolerance in (
+        dict.fromkeys(exact, 1e-9) | {"adjusted_gap": 0.02, "harm": 0.02}
+    ).items():
+        ours, theirs = (each.headline(measure, "black").estimate for each in (weighted, repeated))
+        assert ours == pytest.approx(theirs, rel=tolerance), measure
+
+
+def test_a_few_people_with_many_renewals_are_withheld(book, review):
+    few = book["person"].isin(book.loc[book["black"] == 1, "person"].unique()[:8])
+    rows = book[few | (book["black"] == 0)]
+    assert review(rows, {}).headline("raw_gap", "black").estimate is not None
+    assert review(rows, {}, {"cluster": "person"}).headline("raw_gap", "black").estimate is None
+
+
+def test_a_cluster_stays_in_one_fold(book):
+    block = pd.DataFrame({c.CLUSTER: book["person"]})
+    assert block.assign(fold=folds_of(block, 3, 0)).groupby(c.CLUSTER).nunique().eq(1).all().item()
+
+
+@pytest.mark.parametrize(("step", "gain"), [(0, 1), (1000, 3), (500, 9 / 5)])
+def test_pooling_gains_only_from_new_people(make_spec, step, gain):
+    spec, samples, periods = make_spec(), [], []
+    row = Estimate(measure="raw_gap", group="black", reference="white", estimator="reported")
+    row = row.model_copy(update={"estimate": 1.0, "error": 3.0})
+    open_ = Finding(measure="raw_gap", group="black", verdict="inconclusive", threshold=2.0)
+    for index, period in enumerate(["2026-01", "2026-02", "2026-03"]):
+        sample = Sample.of(pd.DataFrame({c.CLUSTER: np.arange(1000) + index * step}), spec)
+        shared = shared_clusters(sample, samples)
+        samples.append((period, sample))
+        periods.append(
+            (period, PeriodResults(estimates=[row], findings=[open_], shared_clusters=shared))
+        )
+    (pooled,) = build_trend(periods, spec).pooled
+    assert pooled.estimate.error == pytest.approx(3 / np.sqrt(gain))
