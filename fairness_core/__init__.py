@@ -7,6 +7,7 @@ from fairness_core.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from fairness_core.api import audit, audit_all, estimates
+    from fairness_core.follow_up import files_to_review, find_alternatives, plan_survey
     from fairness_core.proxy import NameProxy
     from fairness_core.report import Report, write_report
     from fairness_core.spec import AuditSpec, load_spec
@@ -19,7 +20,10 @@ __all__ = [
     "audit",
     "audit_all",
     "estimates",
+    "files_to_review",
+    "find_alternatives",
     "load_spec",
+    "plan_survey",
     "write_report",
 ]
 
@@ -32,7 +36,10 @@ __getattr__ = lazy_exports(
         "audit": "api",
         "audit_all": "api",
         "estimates": "api",
+        "files_to_review": "follow_up",
+        "find_alternatives": "follow_up",
         "load_spec": "spec",
+        "plan_survey": "follow_up",
         "write_report": "report",
     },
 )

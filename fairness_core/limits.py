@@ -22,6 +22,9 @@ MAX_OFFICERS = 100_000
 MAX_OUTCOMES = 20
 """Each is up to four audits a period, and every further question widens all the ranges."""
 
+MAX_FILES_TO_REVIEW = 1000
+"""Denials in one list. Each is compared with every approval, and is then read by a person."""
+
 MAX_PERIODS = 1200
 """A century of months. More means that the column holds something other than dates."""
 

@@ -8,15 +8,19 @@ from fairness_core import expectations, proxy, tarnet
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
 from fairness_core.expectations import Validator, count_failures
+from fairness_core.measures import estimates
 from fairness_core.measures.bounds import disparity_bounds
-from fairness_core.measures.estimates import estimate_disparities
 from fairness_core.measures.segments import audit_segments
 from fairness_core.membership.fitting import fit_membership
-from fairness_core.monitoring.assess import assess_equality
+from fairness_core.membership.model import Membership
+from fairness_core.monitoring import Equality, PrevalenceShift, assess
 from fairness_core.monitoring.shift import detect_shift
 from fairness_core.progress import Progress
 from fairness_core.proxy.calibration import calibrate
-from fairness_core.results import Check, SampleSummary
+from fairness_core.remedies.alternatives import find_alternatives
+from fairness_core.remedies.settling import count_people_to_ask
+from fairness_core.remedies.survey import plan_survey
+from fairness_core.results import Check, Disparities, SampleSummary
 from fairness_core.sources import RecordsSummary
 from fairness_core.spec import AuditSpec
 from fairness_core.tarnet.fitting import fit_tarnet
@@ -33,6 +37,8 @@ __all__ = [  # noqa: RUF022 - in the order in which they run
     "audit_segments",
     "detect_shift",
     "assess_equality",
+    "find_alternatives",
+    "plan_survey",
 ]
 
 
@@ -79,3 +85,17 @@ def draw_samples(
     summary = tarnet.draw_samples(sample, model, out, progress)
     draws = pd.read_parquet(out / tarnet.DRAWS_FILE)
     return summary, expectations.samples_are_valid(Table.open(out), draws, sample.spec, validate)
+
+
+def estimate_disparities(
+    sample: Sample, membership: Membership, model: tarnet.BayesianTarnet
+) -> Disparities:
+    """The gaps and their verdicts, with how many people to ask where there is none."""
+    found = estimates.estimate_disparities(sample, membership, model)
+    return count_people_to_ask(sample, membership, found)
+
+
+def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShift) -> Equality:
+    """The same for the impact ratio and proportional equality."""
+    found = assess.assess_equality(sample, membership, shift)
+    return count_people_to_ask(sample, membership, found)

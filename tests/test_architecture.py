@@ -9,7 +9,7 @@ import fairness_core
 
 CORE = Path(fairness_core.__file__).parent
 STAGES = ["sources", "proxy", "membership", "inference", "tarnet", "measures", "monitoring"]
-ORDER = [*STAGES, "remedies", "report", "synthetic", "steps", "api"]
+ORDER = [*STAGES, "remedies", "report", "synthetic", "steps", "api", "follow_up"]
 
 
 def imports(path):

@@ -72,6 +72,7 @@ class _Split:
             "scatter": influence_scatter(moves, block),
             "not_binary": (values != squares).sum(axis=0),
             "powers": np.stack([each.sum(axis=0) for each in (values, squares, squares * values)]),
+            **self.weights.expected_variance(block, values, centres[0]),
         }
 
 
@@ -142,9 +143,12 @@ def _variance_floor(weights: Weights, sums: Sums, amounts: list[bool], rows: int
     A rate gets the rule of three: 0 of n means under 3/n. An amount that is too skewed for the
     group's size, by Cochran's rule, gets the variance of all records.
     """
-    counts = np.maximum(weights.effective_counts, 3)[:, None]
+    # A model of the variance already allows for what the weights add to it.
+    counts = np.maximum(weights.counts if "expected" in sums else weights.effective_counts, 3)
+    counts = counts[:, None]
     mean, square, cube = sums["powers"] / rows
     variance = np.maximum(square - mean**2, 0)
     third = cube - 3 * mean * square + 2 * mean**3
     skewed = np.array(amounts) & (counts * variance**3 < 25 * third**2)
-    return np.where(sums["not_binary"] == 0, (1.5 / counts) ** 2, skewed * variance / counts)
+    floor = np.where(sums["not_binary"] == 0, (1.5 / counts) ** 2, skewed * variance / counts)
+    return np.maximum(floor, sums.get("expected", 0.0))

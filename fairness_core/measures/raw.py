@@ -39,14 +39,6 @@ def gap(means: GroupMeans, group: str, reference: str, variable: str = OUTCOME) 
     return means[variable, group] - means[variable, reference]
 
 
-def material_size(reference_mean: float, spec: AuditSpec) -> float:
-    """The user's line for a material gap, in the outcome's units."""
-    if spec.outcome.limit is not None:
-        return spec.outcome.limit
-    relative = spec.outcome.kind == "continuous"
-    return spec.policy.material_gap * (abs(reference_mean) if relative else 1)
-
-
 def raw_gap_rows(
     means: GroupMeans, assessor: Assessor, spec: AuditSpec, estimator: str | None = None
 ) -> list[Estimate]:

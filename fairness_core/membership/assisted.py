@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
-from fairness_core.data.columns import OUTCOME, REPORTED_GROUP, ROW
+from fairness_core.data.columns import ASKED_PROBABILITY, OUTCOME, REPORTED_GROUP, ROW
 from fairness_core.data.encoding import Encoder
-from fairness_core.data.sample import Sample, units
-from fairness_core.data.table import Array, row_lottery
+from fairness_core.data.sample import Sample, row_weights, units
+from fairness_core.data.table import Array, Sums, row_lottery
+from fairness_core.membership.answers import RIDGE, Answering, fit_answering
 from fairness_core.membership.linear import LinearWeights, NameProbabilities
 from fairness_core.membership.softmax import fit_logistic, fit_softmax, probability_design
 from fairness_core.membership.weights import Numbers, Weights, indicators
@@ -17,8 +18,12 @@ from fairness_core.results import Check
 
 FOLDS = 4
 """A judgement: each recalibration learns from three quarters of the reporters."""
+RECALIBRATION_RIDGE = 10.0
+"""Of 1, 3, 10 and 30, it gave the narrowest intervals on the panel of real people."""
 MAX_FIT_ROWS, MAX_LEVELS = 20_000, 20
 """These bound the time of a fit. A coarser model costs precision, and adds no bias."""
+MAX_SILENT_ROWS = 4000
+"""A judgement: enough, beside a survey's few hundred answers, to see whom it did not reach."""
 RARE_RESPONSE = 0.05
 """A record is unlike the reporters if its chance to report is under this share of the average.
 A judgement: it caps the weight of any one reporter at twenty times the usual."""
@@ -34,6 +39,7 @@ class AssistedWeights(Weights):
 
     R says whether a row reports its group, r is the response model's chance of that, and q is
     the proxy recalibrated on the reporters of other folds. Both see the outcome and the features.
+    After a planned survey r comes from `answering`, and only replying need be random.
     """
 
     name: Literal["assisted"] = "assisted"
@@ -43,8 +49,27 @@ class AssistedWeights(Weights):
     response: Numbers
     recalibration: Numbers
     response_rate: float
+    answering: Answering | None = None
 
     def of(self, block: pd.DataFrame) -> Array:
+        q, known, stands_for = self._parts(block)
+        return q + stands_for * (known - q)
+
+    def expected_variance(self, block: pd.DataFrame, values: Array, means: Array) -> Sums:
+        """After a survey, with each answer's squared surprise replaced by its expectation.
+
+        A few hundred answers can hold no surprise for a small group, and it then looks too sure.
+        """
+        if not self.answering:
+            return {}
+        q, _, stands_for = self._parts(block)
+        squares = q + stands_for * (stands_for - 1) * q * (1 - q)
+        squares *= (row_weights(block) / self.divisor) ** 2
+        spread = squares.T @ values**2 - 2 * means * (squares.T @ values)
+        return {"expected": spread + means**2 * squares.sum(axis=0)[:, None]}
+
+    def _parts(self, block: pd.DataFrame) -> tuple[Array, Array, Array]:
+        """q and 1ₖ, (n, K), and R / r, (n, 1)."""
         log_p, design = _predictors(block, self.names, self.encoder)
         fold = _folds(block, self.seed)
         q = np.empty_like(log_p)
@@ -52,11 +77,16 @@ class AssistedWeights(Weights):
             rows = fold == index
             q[rows] = softmax(log_p[rows] + design[rows] @ coefficients, axis=1)
         known = indicators(self.groups, block)
-        chance = np.maximum(self._chance(design), RARE_RESPONSE * self.response_rate)
-        return q + (known.sum(axis=1) / chance)[:, None] * (known - q)
+        if self.answering:
+            chance = self.answering.chance(block, design)
+        else:
+            chance = np.maximum(self._chance(design), RARE_RESPONSE * self.response_rate)
+        return q, known, (known.sum(axis=1) / chance)[:, None]
 
     def check_overlap(self, pilot: pd.DataFrame) -> Check:
         """Whether every kind of record has some reporters to speak for it."""
+        if self.answering:
+            pilot = pilot[~_unasked_reporters(self.groups, pilot)]
         chance = self._chance(_predictors(pilot, self.names, self.encoder)[1])
         unlike = chance < RARE_RESPONSE * self.response_rate
         # Denials can be a few rows and still be all that there is to audit.
@@ -88,7 +118,7 @@ class AssistedWeights(Weights):
         surprise = reports - expit(design @ fit_logistic(design, reports))
         w = names.of(pilot)
         totals, errors = surprise @ w, np.sqrt(surprise**2 @ w**2)
-        sizes = np.abs(totals) / np.maximum(w.sum(axis=0) * self.response_rate, 1)
+        sizes = np.abs(totals) / np.maximum(w.sum(axis=0) * reports.mean(), 1)
         largest = float(np.max(sizes * (np.abs(totals) > RATE_Z * errors)))
         passed = largest <= MAX_RATE_DIFFERENCE
         return Check(
@@ -107,32 +137,57 @@ class AssistedWeights(Weights):
         return expit(design @ self.response)
 
 
-def fit_assisted(sample: Sample, names: NameProbabilities) -> AssistedWeights:
-    """The response model and the recalibrations, from the pilot."""
-    pilot, seed = sample.pilot, sample.spec.seed
-    outcome = Encoder.fit(pilot, [OUTCOME], "spline")
-    others = Encoder.fit(pilot, sample.features, max_levels=MAX_LEVELS)
+def fit_assisted(
+    sample: Sample, names: NameProbabilities, asked: pd.DataFrame | None = None
+) -> AssistedWeights:
+    """The response model and the recalibrations, from the pilot and any rows that were `asked`."""
+    rows, seed = sample.pilot, sample.spec.seed
+    outcome = Encoder.fit(rows, [OUTCOME], "spline")
+    others = Encoder.fit(rows, sample.features, max_levels=MAX_LEVELS)
     encoder = Encoder(terms=outcome.terms + others.terms)
-    log_p, design = _predictors(pilot, names, encoder)
-    known = indicators(names.groups, pilot)
-    reports = known.sum(axis=1)
-    response = fit_logistic(design, reports)
-    fold = _folds(pilot, seed)
+    if asked is not None:
+        rows = pd.concat([asked, rows[rows[ASKED_PROBABILITY].isna()]], ignore_index=True)
+    log_p, design = _predictors(rows, names, encoder)
+    known = indicators(names.groups, rows)
+    reports, fold = known.sum(axis=1), _folds(rows, seed)
     recalibration = []
     for index in range(FOLDS):
-        rows = np.flatnonzero((reports == 1) & (fold != index))
-        rows = rows[:: len(rows) // MAX_FIT_ROWS + 1]
-        recalibration.append(fit_softmax(design[rows], known[rows], log_p[rows], penalty=10.0))
+        used = np.flatnonzero((reports == 1) & (fold != index))
+        used = used[:: len(used) // MAX_FIT_ROWS + 1]
+        recalibration.append(
+            fit_softmax(design[used], known[used], log_p[used], RECALIBRATION_RIDGE)
+        )
+    columns, answering = [ROW, REPORTED_GROUP, *names.sharpest_columns, *encoder.columns], None
+    if asked is not None:
+        unasked, first = _unasked_reporters(names.groups, rows), slice(len(asked))
+        eligible = max(sample.rows - unasked.sum() / sample.pilot_share, len(asked))
+        answering = fit_answering(asked, design[first], reports[first], eligible)
+        design, reports = design[~unasked], reports[~unasked]
+        columns.append(ASKED_PROBABILITY)
     return AssistedWeights(
         groups=names.groups,
-        columns=[ROW, REPORTED_GROUP, *names.sharpest_columns, *encoder.columns],
+        columns=columns,
         names=names,
         encoder=encoder,
         seed=seed,
-        response=response,
+        response=_thinned_response(design, reports) if answering else fit_logistic(design, reports),
         recalibration=np.stack(recalibration),
         response_rate=reports.mean(),
+        answering=answering,
     )
+
+
+def _thinned_response(design: Array, reports: Array) -> Array:
+    """From every answer and a part of the silent rows, which moves only the constant."""
+    step = len(reports) // MAX_SILENT_ROWS + 1
+    kept = (reports == 1) | (np.arange(len(reports)) % step == 0)
+    coefficients = fit_logistic(design[kept], reports[kept], RIDGE)
+    coefficients[0] -= np.log(step)
+    return coefficients
+
+
+def _unasked_reporters(groups: list[str], block: pd.DataFrame) -> Array:
+    return indicators(groups, block).any(axis=1) & block[ASKED_PROBABILITY].isna().to_numpy()
 
 
 def _folds(block: pd.DataFrame, seed: int) -> Array:

@@ -7,6 +7,7 @@ import pandas as pd
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.errors import InputError
+from fairness_core.membership.answers import asked_rows
 from fairness_core.membership.assisted import fit_assisted
 from fairness_core.membership.given import check_doubt, check_place
 from fairness_core.membership.linear import LinearWeights, fit_linear
@@ -42,11 +43,16 @@ def fit_membership(sample: Sample) -> Membership:
     pilot, groups, checks, doubts = sample.pilot, names.names.groups, [], {}
     reporters = reported.reindex(groups, fill_value=0)
     enough = reporters.sum() >= min(MIN_REPORTED_SHARE * sample.rows, AMPLE_REPORTED)
-    if enough and indicators(groups, pilot).sum() >= MIN_REPORTED:
-        assisted = fit_assisted(sample, names.names)
+    asked = asked_rows(sample, groups, MIN_REPORTED)
+    if asked is not None or (enough and indicators(groups, pilot).sum() >= MIN_REPORTED):
+        assisted = fit_assisted(sample, names.names, asked)
+        if assisted.answering:
+            checks.append(assisted.answering.check())
+            if not checks[0].passed:
+                assisted, asked = fit_assisted(sample, names.names), None
         checks.append(assisted.check_overlap(pilot))
-        if checks[0].passed:
-            checks.append(assisted.check_balance(pilot, names))
+        if checks[-1].passed:
+            checks.append(assisted.check_balance(pilot if asked is None else asked, names))
             few = reporters.index[reporters < MIN_REPORTERS]
             doubts = {g: Reason.of("few_reporters", least=MIN_REPORTERS, group=g) for g in few}
             return make(known=assisted.summed(sample)(), checks=checks, doubts=doubts)

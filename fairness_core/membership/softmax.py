@@ -30,8 +30,8 @@ def fit_softmax(design: Array, targets: Array, offset: Array, penalty: float) ->
     return fit.x.reshape(shape)
 
 
-def fit_logistic(design: Array, flags: Array) -> Array:
-    """The coefficients of the log odds that a flag is 1, with hardly any ridge."""
+def fit_logistic(design: Array, flags: Array, penalty: float = 0.1) -> Array:
+    """The coefficients of the log odds that a flag is 1, by default with hardly any ridge."""
     targets = np.column_stack([1 - flags, flags])
-    beta = fit_softmax(design, targets, np.zeros_like(targets), penalty=0.1)
+    beta = fit_softmax(design, targets, np.zeros_like(targets), penalty)
     return beta[:, 1] - beta[:, 0]

@@ -117,6 +117,10 @@ class Weights(Result):
         h = self.leverage(block)
         return Influence(h, values, h, -np.eye(len(means))[:, :, None] * means)
 
+    def expected_variance(self, block: pd.DataFrame, values: Array, means: Array) -> Sums:
+        """The block's part of the (K, V) means' variance by a model, for weights that have one."""
+        return {}
+
 
 class ReportedWeights(Weights):
     """The indicators themselves."""

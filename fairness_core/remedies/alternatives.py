@@ -123,13 +123,13 @@ def _conclusion(
         cost = f"gives up {loss:.1%} of" if loss > 0 else f"adds {abs(loss):.1%} to"
         return (
             f"Recommended: {best.name}. On records that the search never saw, it removes "
-            f"{best.gap_removed:.0%} of the gap for {best.group} and {cost} the performance."
+            f"{best.gap_removed:.0%} of its group's gap and {cost} the performance."
         )
     none = f"No alternative was found among the {tried} that were tried."
     if not problem.goal.groups:
         return (
             f"{none} The records used for the search show no group clearly treated worse than "
-            f"{problem.goal.reference}, so there was no gap to narrow. That is not an all-clear."
+            "the reference, so there was no gap to narrow. That is not an all-clear."
         )
     if not shown[0].finalist:
         return (

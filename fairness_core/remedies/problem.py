@@ -10,7 +10,7 @@ from fairness_core.data.sample import Sample, row_weights, units
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
 from fairness_core.inference.verdicts import critical_value
-from fairness_core.measures.raw import material_size
+from fairness_core.measures.limits import gap_limits
 from fairness_core.membership.model import Membership
 from fairness_core.monitoring.truth import find_arrival
 from fairness_core.remedies.choice import Goal
@@ -18,7 +18,7 @@ from fairness_core.remedies.performance import Dealer, Metric
 from fairness_core.remedies.results import Target
 from fairness_core.remedies.rows import Rows, split_rows
 from fairness_core.spec import AuditSpec
-from fairness_core.spelling import fold, listing
+from fairness_core.spelling import listing
 
 MIN_ROWS = 500
 """A judgement: with fewer, the 175 held out could not show even half of a large gap to be gone."""
@@ -44,7 +44,7 @@ class Problem:
 def pose(sample: Sample, membership: Membership) -> Problem:
     """Everything here is decided without the held-out rows' outcomes."""
     frame, spec = sample.pilot, sample.spec
-    features, challengers = _features(sample, spec), _challengers(frame)
+    features, challengers = _features(sample), _challengers(frame)
     if obstacle := membership.obstacle(spec.reference_group):
         raise InputError(f"No group can be compared with the reference. {obstacle.worded()}")
     weights = membership.headline
@@ -88,7 +88,7 @@ def pose(sample: Sample, membership: Membership) -> Problem:
         challengers=challengers,
         target="truth" if truth else "outcome",
         metric="auc" if truth or spec.outcome.kind == "binary" else "correlation",
-        goal=_goal(rows.take(~masks[2]), membership, spec),
+        goal=_goal(rows.take(~masks[2]), membership, sample),
         notes=notes,
     )
 
@@ -99,16 +99,9 @@ _REPRODUCED = (
 )
 
 
-def _features(sample: Sample, spec: AuditSpec) -> list[str]:
-    """Those that vary, less the protected attribute if it is listed among them."""
-    own = {"sex": spec.columns.sex, "race_sex": spec.columns.sex, "age": spec.columns.age}
-    protected = fold(own.get(spec.attribute) or "")
-    features = [
-        column
-        for column in sample.features
-        if fold(column.removeprefix(c.FEATURE)) != protected
-        and sample.pilot[column].nunique(dropna=False) > 1
-    ]
+def _features(sample: Sample) -> list[str]:
+    """Those that vary. `AuditSpec.asking` has taken out the attribute itself."""
+    features = [name for name in sample.features if sample.pilot[name].nunique(dropna=False) > 1]
     if not features:
         raise InputError(
             "An alternative is a model of the legitimate factors, and the audit has none that "
@@ -156,7 +149,8 @@ def _usable_truth(
     return rows, None
 
 
-def _goal(seen: Rows, membership: Membership, spec: AuditSpec) -> Goal:
+def _goal(seen: Rows, membership: Membership, sample: Sample) -> Goal:
+    spec = sample.spec
     reference, worse = spec.reference_group, 1 if spec.outcome.favourable == "low" else -1
     others = [
         group
@@ -165,11 +159,12 @@ def _goal(seen: Rows, membership: Membership, spec: AuditSpec) -> Goal:
     ]
     gaps = {group: seen.gap(worse * seen.outcome, group, reference) for group in others}
     mean = seen.outcome @ seen.leverage[:, seen.groups.index(reference)]
+    standard, spread = gap_limits(sample, mean)
     return Goal(
         reference=reference,
         groups=[group for group, (gap, error) in gaps.items() if gap > critical_value() * error],
         bystanders=others,
         worse=worse,
         tolerance=spec.alternatives.tolerance,
-        harm=material_size(mean, spec),
+        harm=min(abs(standard.threshold), abs(spread.small) if spread else np.inf),
     )

@@ -167,6 +167,10 @@ class Disclosure(Result):
     """The AUC of the names alone."""
     from_both: float
     """The AUC of the names and the probability together."""
+    share: float
+    """The group's share of the list, as names suggest it."""
+    largest_share: float
+    """The most that it is among those with any one probability."""
 
 
 class SurveyPlan(Result):

@@ -1,6 +1,6 @@
 """A whole audit.toml: its sections, and what must hold between them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,13 +13,14 @@ from pydantic import (
     model_validator,
 )
 
+from fairness_core.errors import InputError
 from fairness_core.spec.conflicts import faults
 from fairness_core.spec.methods import Alternatives, Model, Proxy, Shift, Survey, one_of
 from fairness_core.spec.operation import Notify, Schedule
 from fairness_core.spec.outcome import Outcome, Policy, Values
 from fairness_core.spec.questions import FEMALE, MALE, Attributes, Question, age_groups
 from fairness_core.spec.records import Columns, Files, Source
-from fairness_core.spelling import fold
+from fairness_core.spelling import fold, listing
 from fairness_core.toml_settings import Choice, Section, Text, Texts, Word, read_toml, validate
 
 
@@ -191,6 +192,24 @@ class AuditSpec(Section):
             "policy": self.policy.model_copy(update={"questions": self.question_count}),
         }
         return self.model_copy(update=update)
+
+    def question_about(self, outcome: str | None, attribute: str | None) -> Question:
+        """The first question with this outcome and attribute, where either is given."""
+        for each in self.questions:
+            if fold(outcome or each.outcome) == fold(each.outcome) and (
+                fold(attribute or each.attribute) == fold(each.attribute)
+            ):
+                return each
+        outcomes = listing(each.label for each in self.all_outcomes)
+        raise InputError(f"The audit asks only about {outcomes}, by {listing(self.attributes)}.")
+
+    def surveying(self, size: int | None, groups: Sequence[str]) -> Self:
+        """With these in place of the settings under [survey], where they are given."""
+        size = self.survey.size if size is None else size
+        if size < 1:
+            raise InputError(f"A survey needs at least one person to ask, not {size}.")
+        survey = Survey(size=size, groups=tuple(groups) or self.survey.groups)
+        return self.model_copy(update={"survey": survey})
 
     def _reference(self, attribute: str) -> str:
         stated = self.reference_group

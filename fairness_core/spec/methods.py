@@ -83,6 +83,8 @@ class Survey(Section):
 
     size: int = Field(500, ge=1)
     """How many people are drawn."""
+    groups: Texts = ()
+    """The groups whose gaps the list is made for. The default is all that names can find."""
 
 
 def one_of(key: str, word: str, groups: tuple[str, ...]) -> str:

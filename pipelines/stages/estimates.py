@@ -136,6 +136,7 @@ def disparity_bounds(work: Work, out: Path) -> Made:
         "name_independence": "People who share a name do not share outcomes beyond their group's.",
         "overlap": "Each group has comparable records in the reference group.",
         "records_per_term": "The features are not too many for the records.",
+        "survey_probabilities": "A survey's probabilities are those of a list of these records.",
         "response_overlap": "Every kind of record has some chance of a reported group.",
         "response_balance": "The groups report about equally often, other things being alike.",
         "probabilities_have_doubt": "Supplied probabilities are not labels.",

@@ -1,0 +1,143 @@
+"""Files for a person to read: the least expected denials, beside the approvals most like them.
+
+Nothing here reads a name or a group's probability, so being listed says nothing of anyone's group
+that they did not report.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from fairness_core.data import columns as c
+from fairness_core.data.encoding import Encoder
+from fairness_core.data.sample import Sample, units
+from fairness_core.data.table import Array
+from fairness_core.errors import InputError
+from fairness_core.limits import MAX_FILES_TO_REVIEW
+from fairness_core.measures.decisions import favourable
+from fairness_core.spec import AuditSpec
+from fairness_core.spelling import listing
+
+FIT_ROWS, MAX_LEVELS, LEAST_EACH_WAY = 50_000, 50, 10
+"""Judgements: the model only ranks files, which a reader then judges for themselves."""
+MATCHES = 2
+"""A judgement: one match can be an exception itself, and each costs a reader an hour."""
+PAIR, DECISION = "comparison", "decision"
+
+
+@dataclass(frozen=True, eq=False)
+class Expectation:
+    """An additive model of how unfavourable an outcome the features call for."""
+
+    spec: AuditSpec
+    encoder: Encoder
+    slopes: Array
+    constant: float
+
+    def read(self, block: pd.DataFrame) -> tuple[Array, Array, Array]:
+        """Each feature's part of the score, (n, F); who fared badly; and how unexpectedly."""
+        spans = self.encoder.spans
+        terms = self.encoder.terms
+        parts = np.column_stack(
+            [t.predict(block[t.column], self.slopes[spans[t.column]]) for t in terms]
+        )
+        score, badness = parts.sum(axis=1) + self.constant, _badness(self.spec, block)
+        if self.spec.outcome.has_decision:
+            return parts, badness == 1, -score
+        return parts, badness > score, badness - score
+
+
+def files_to_review(sample: Sample, group: str | None, size: int) -> pd.DataFrame:
+    """Up to `size` comparisons: `comparison`, `decision`, `row` and the features of each file.
+
+    Where a row reports its group, it is a denial only if that is `group` (by default any but the
+    reference), and is matched with the reference's approvals. Other rows count by features alone.
+    For a price, the denials are those charged the most above what their features call for.
+    """
+    if not 1 <= size <= MAX_FILES_TO_REVIEW:
+        raise InputError(f"Ask for between 1 and {MAX_FILES_TO_REVIEW:,} files, not {size:,}.")
+    model, reference = _fit(sample), sample.spec.reference_group
+    _check_group(sample, group)
+    columns = [c.ROW, c.OUTCOME, *sample.features]
+    columns += [column for column in (c.REPORTED_GROUP, c.CLUSTER) if column in sample.columns]
+    found = pd.concat(sample.table.map(partial(_denials, model, group, size), columns))
+    denials = found.nlargest(size, "surprise").reset_index(drop=True).rename_axis(PAIR)
+    near = pd.concat(sample.table.map(partial(_matches, model, denials), columns))
+    near = near.sort_values(["stronger", "distance"], kind="stable").groupby(PAIR).head(MATCHES)
+    if near.empty:
+        raise InputError(
+            f"No unfavourable decision for {group or 'any group'} has a favourable one for "
+            f"{reference} to set beside it."
+        )
+    denials = denials[denials.index.isin(near[PAIR])].reset_index()
+    sides = [denials.assign(**{DECISION: "unfavourable"}), near.assign(**{DECISION: "favourable"})]
+    listed = pd.concat(sides).sort_values(PAIR, kind="stable", ignore_index=True)
+    listed[PAIR] = pd.factorize(listed[PAIR])[0] + 1
+    return listed[[PAIR, DECISION, c.ROW, *sample.features]]
+
+
+def _badness(spec: AuditSpec, block: pd.DataFrame) -> Array:
+    if spec.outcome.has_decision:
+        return 1 - favourable(spec, block)
+    return block[c.OUTCOME].to_numpy() * (1 if spec.outcome.favourable == "low" else -1)
+
+
+def _fit(sample: Sample) -> Expectation:
+    rows, spec = sample.draw(FIT_ROWS), sample.spec
+    encoder = Encoder.fit(rows, sample.features, "spline", max_levels=MAX_LEVELS)
+    if not encoder.width:
+        raise InputError(
+            "Files are matched on the legitimate factors, and the audit has none that varies. "
+            "List them as columns.features."
+        )
+    badness = _badness(spec, rows)
+    if len(rows) - np.unique(badness, return_counts=True)[1].max() < LEAST_EACH_WAY:
+        raise InputError(
+            f"There are too few records to match: it takes {LEAST_EACH_WAY} of each decision. "
+            "Set a longer period."
+        )
+    model = LogisticRegression(solver="newton-cholesky") if spec.outcome.has_decision else Ridge()
+    model.fit(encoder.encode(rows), badness)
+    return Expectation(spec, encoder, model.coef_.ravel(), np.ravel(model.intercept_)[0])
+
+
+def _check_group(sample: Sample, group: str | None) -> None:
+    reported = sample.table.counts(c.REPORTED_GROUP) if c.REPORTED_GROUP in sample.columns else {}
+    groups = {*dict(reported), *c.members(c.PROBABILITY, sample.columns)}
+    groups = (groups | {*c.members(c.GIVEN, sample.columns)}) - {sample.spec.reference_group}
+    if group and group not in groups:
+        raise InputError(f'The groups compared are {listing(sorted(groups))}, not "{group}".')
+
+
+def _reported(block: pd.DataFrame) -> pd.Series:
+    return block.get(c.REPORTED_GROUP, pd.Series(index=block.index, dtype="str"))
+
+
+def _denials(model: Expectation, group: str | None, size: int, block: pd.DataFrame) -> pd.DataFrame:
+    _, fared_badly, surprise = model.read(block)
+    reported = _reported(block)
+    wanted = reported == group if group else reported != model.spec.reference_group
+    chosen = block.assign(surprise=surprise)[fared_badly & (wanted | reported.isna())]
+    return chosen.nlargest(size, "surprise")
+
+
+def _matches(model: Expectation, denials: pd.DataFrame, block: pd.DataFrame) -> pd.DataFrame:
+    """The block's nearest, by each feature's effect. Those that are no stronger come first."""
+    parts, fared_badly, _ = model.read(block)
+    reported, unit = _reported(block), units(block)
+    of_reference = (reported == model.spec.reference_group).to_numpy() & ~fared_badly
+    pools = {True: of_reference, False: of_reference | (reported.isna().to_numpy() & ~fared_badly)}
+    squares, scores, found = (parts**2).sum(axis=1), parts.sum(axis=1), []
+    each = zip(model.read(denials)[0], _reported(denials).notna(), units(denials), strict=True)
+    for pair, (own, has_group, own_unit) in enumerate(each):
+        pool = np.flatnonzero(pools[has_group] & (unit != own_unit))
+        distance = (squares - 2 * parts @ own + own @ own)[pool]
+        stronger = scores[pool] < own.sum() - 1e-9
+        order = distance + stronger * (distance.max(initial=0) + 1)
+        best = np.argpartition(order, MATCHES)[:MATCHES] if len(pool) > MATCHES else slice(None)
+        found += zip(pool[best], [pair] * MATCHES, stronger[best], distance[best], strict=False)
+    near = pd.DataFrame(found, columns=["place", PAIR, "stronger", "distance"])
+    return block.iloc[near["place"].astype(int)].reset_index(drop=True).join(near)

@@ -1,0 +1,185 @@
+"""Whom to ask for their group, what to expect of the answers, and what the list gives away."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+
+from fairness_core.data import columns as c
+from fairness_core.data.sample import Sample, units
+from fairness_core.data.table import Array, row_lottery
+from fairness_core.errors import InputError
+from fairness_core.group_words import match_group
+from fairness_core.inference.verdicts import critical_value
+from fairness_core.membership.fitting import MIN_REPORTED
+from fairness_core.membership.model import Membership
+from fairness_core.membership.softmax import fit_logistic
+from fairness_core.remedies.design import UNIFORM_SHARE, Design, Scorer, plan_design
+from fairness_core.remedies.performance import auc
+from fairness_core.remedies.results import Disclosure, Precision, SurveyPlan
+from fairness_core.remedies.terms import RAW, fit_terms, totals
+from fairness_core.spelling import listing
+
+PLANNING_ROWS = 40_000
+"""A judgement: they give a half-width to within a few percent."""
+PROBABILITY = "probability"
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """A plan, which may be kept, and its list, which never is."""
+
+    plan: SurveyPlan
+    listed: pd.DataFrame
+    """Each listed record's `row` and `probability`, in the order of the records."""
+
+
+def plan_survey(sample: Sample, membership: Membership, period: str) -> Survey:
+    """Draw as many people as the settings say, for the gaps of the groups that they name."""
+    size, wanted = sample.spec.survey.size, sample.spec.survey.groups
+    if membership.kind == "reported" or membership.names is None:
+        raise InputError("Every record already has a reported group, so there is nobody to ask.")
+    if size > sample.rows:
+        raise InputError(
+            f"A survey of {size:,} people was asked for, but this period has only {sample.rows:,} "
+            "records. Ask fewer, or set a longer period."
+        )
+    if obstacle := membership.obstacle(sample.spec.reference_group):
+        raise InputError(f"There are too few records to plan a survey. {obstacle.worded()}")
+    able = surveyable(sample, membership)
+    if not able:
+        raise InputError("There are too few records of any group but the reference to plan for.")
+    groups = [match_group(word, tuple(able)) or word for word in wanted] or able
+    if unknown := [group for group in groups if group not in able]:
+        raise InputError(f"A survey can be planned for {listing(able)}, not {listing(unknown)}.")
+    if not (planned := design_survey(sample, membership, groups)):
+        raise InputError("Nearly every record has a reported group, so a survey would add nothing.")
+    design, rows = planned
+    listed, sizes = _draw(sample, design, size)
+    chances = design.chances(size, sizes)
+    plan = SurveyPlan(
+        period=period,
+        outcome=sample.spec.outcome.column,
+        reference=sample.spec.reference_group,
+        size=size,
+        eligible=int(sizes.sum()),
+        uniform_share=UNIFORM_SHARE,
+        lowest_probability=listed[PROBABILITY].min(),
+        highest_probability=listed[PROBABILITY].max(),
+        precision=[_precision(design, group, chances) for group in groups],
+        disclosure=[
+            _disclosure(design, rows, group, chances)
+            for group in [sample.spec.reference_group, *able]
+        ],
+        notes=_notes(sample, size, len(listed)),
+    )
+    return Survey(plan, listed)
+
+
+def surveyable(sample: Sample, membership: Membership) -> list[str]:
+    """The groups that names can find, but the reference. Only those can be aimed at."""
+    found = membership.names.groups if membership.names and membership.kind != "reported" else []
+    others = [group for group in found if group != sample.spec.reference_group]
+    return [group for group in others if not membership.obstacle(group)]
+
+
+def design_survey(
+    sample: Sample, membership: Membership, groups: list[str]
+) -> tuple[Design, pd.DataFrame] | None:
+    """The design and the rows that it was made from, if any of those can be asked."""
+    assert membership.names
+    rows = sample.pilot if c.CLUSTER in sample.columns else sample.draw(PLANNING_ROWS)
+    terms = fit_terms(sample, membership.names.names, rows)
+    if terms.reported(rows).all():
+        return None
+    return plan_design(terms, rows, len(rows) / sample.rows, groups), rows
+
+
+def _draw(sample: Sample, design: Design, size: int) -> tuple[pd.DataFrame, Array]:
+    """Exactly `size` people, by systematic sampling through the tiers, and each tier's size."""
+    wanted = design.scorer.terms.columns
+    wanted += [column for column in (c.WEIGHT, c.CLUSTER) if column in sample.columns]
+    rows = pd.concat(sample.table.map(partial(_scored, design.scorer), wanted), ignore_index=True)
+    person, unit = pd.factorize(rows["unit"].to_numpy())
+    if size > len(unit):
+        raise InputError(
+            f"A survey of {size:,} people was asked for, but only {len(unit):,} in this period "
+            "have no reported group. Ask fewer, or set a longer period."
+        )
+    tier = np.searchsorted(design.edges, np.bincount(person, rows["score"]))
+    sizes = np.bincount(tier, minlength=len(design.heights))
+    chance, seed = design.chances(size, sizes)[tier], sample.spec.seed + 21
+    order = np.lexsort([row_lottery(unit, seed), tier])
+    reach = np.cumsum(chance[order])
+    marks = (np.arange(size) + np.random.default_rng(seed).random()) * reach[-1] / size
+    drawn = np.isin(person, order[np.searchsorted(reach, marks)])
+    return pd.DataFrame({c.ROW: rows[c.ROW][drawn], PROBABILITY: chance[person][drawn]}), sizes
+
+
+def _scored(scorer: Scorer, block: pd.DataFrame) -> pd.DataFrame:
+    """The rows that can be asked. A person's score is shared among their rows."""
+    block = block[~scorer.terms.reported(block)]
+    people = scorer.terms.people(block)
+    score = (scorer(people) / np.bincount(people.person))[people.person]
+    return pd.DataFrame({c.ROW: block[c.ROW].to_numpy(), "unit": units(block), "score": score})
+
+
+def _precision(design: Design, group: str, chances: Array) -> Precision:
+    outlook, eligible = design.gap(RAW, group), design.sizes.sum()
+    variance, spread = outlook.variance(chances), outlook.spreads.sum()
+    at_random = outlook.variance(chances @ design.sizes / eligible)
+    return Precision(
+        group=group,
+        half_width=critical_value() * variance**0.5,
+        half_width_if_half_answer=critical_value() * outlook.variance(chances / 2) ** 0.5,
+        half_width_at_random=critical_value() * at_random**0.5,
+        random_equivalent=round(eligible * spread / (variance - outlook.known + spread or 1)),
+    )
+
+
+def _disclosure(design: Design, rows: pd.DataFrame, group: str, chances: Array) -> Disclosure:
+    """Among the listed, if each belongs to the group with the chance that the audit gives them."""
+    terms, people, tier = design.scorer.terms, design.people, design.tier
+    k, listed = terms.names.groups.index(group), chances[tier]
+    member = people.q[people.unknown, k]
+    by_name = totals(people.person, terms.names(rows))[:, k] / np.bincount(people.person)
+    shares = design.by_tier(people.q[:, k]) / np.bincount(tier)
+    names, both = with_names(by_name[people.unknown], tier, member)
+    return Disclosure(
+        group=group,
+        from_probability=ranking_auc(shares[tier], member, listed),
+        from_names=ranking_auc(names, member, listed),
+        from_both=ranking_auc(both, member, listed),
+        share=np.average(member, weights=listed),
+        largest_share=shares.max(),
+    )
+
+
+def with_names(by_name: Array, tier: Array, member: Array) -> tuple[Array, Array]:
+    """Scores for being a `member` from the names alone, and from the names and the tier."""
+    odds = logit(np.clip(by_name, 1e-6, 1 - 1e-6)) / 3
+    design = np.column_stack([np.ones(len(odds)), odds, np.eye(tier.max() + 1)[tier]])
+    return odds, design @ fit_logistic(design, member)
+
+
+def ranking_auc(scores: Array, member: Array, weight: Array) -> float:
+    return auc(np.unique(scores, return_inverse=True)[1], member, weight).value
+
+
+def _notes(sample: Sample, size: int, records: int) -> list[str]:
+    notes = []
+    if size < 2 * MIN_REPORTED:
+        notes.append(f"Fewer than {MIN_REPORTED} answers are not used at all. Ask more people.")
+    if records > size:
+        notes.append(
+            f"The {size:,} people have {records:,} records, which are all listed. Put each answer "
+            "in all of that person's records."
+        )
+    if c.ASKED_PROBABILITY in sample.columns and sample.pilot[c.ASKED_PROBABILITY].notna().any():
+        notes.append(
+            "Some people were asked before. Keep their answers, but clear their probabilities: "
+            "columns.asked_probability must hold this list's alone."
+        )
+    return notes

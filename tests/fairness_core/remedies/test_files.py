@@ -1,0 +1,76 @@
+"""Files to review, on a book with ten denials that nothing in the features explains."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairness_core import InputError, files_to_review
+from fairness_core.data import columns as c
+from fairness_core.data.sample import Sample
+from fairness_core.remedies import files
+
+FEATURES, PLANTED = ["score", "debt"], list(range(10))
+
+
+@pytest.fixture(scope="module")
+def loans():
+    rng = np.random.default_rng(0)
+    loans = pd.DataFrame(rng.normal(size=(2000, 2)), columns=FEATURES)
+    loans.loc[PLANTED, ["score", "debt"]] = rng.normal([1.0, -0.5], 0.1, (10, 2))
+    risk = loans["debt"] - loans["score"] + rng.normal(0, 0.2, len(loans))
+    group = np.where(loans.index.isin(PLANTED) | (loans.index % 3 == 0), "black", "white")
+    denied = (risk > 1) | loans.index.isin(PLANTED)
+    return loans.assign(denied=denied.astype(float), group=group, loan=loans.index + 5000)
+
+
+def stored(loans, make_spec, kind="binary", block_rows=5000, **more):
+    frame = loans[FEATURES].add_prefix(c.FEATURE).assign(**{c.OUTCOME: loans["denied"]} | more)
+    return Sample.of(frame, make_spec({"kind": kind}), block_rows)
+
+
+def test_the_unexplained_denials_come_beside_like_approvals_of_the_reference(loans):
+    columns = {"id": "loan", "reported_group": "group", "features": FEATURES}
+    outcome = {"column": "denied", "kind": "binary", "favourable": "low"}
+    listed = files_to_review(
+        loans, {"columns": columns, "outcome": outcome}, group="black", size=10
+    )
+    assert list(listed) == ["comparison", "decision", "loan", *FEATURES]
+    joined = listed.merge(loans, on=["loan", *FEATURES])
+    denials, matches = (joined[joined["denied"] == each] for each in (1, 0))
+    assert sorted(denials["loan"] - 5000) == PLANTED
+    assert (len(matches), set(matches["group"])) == (20, {"white"})
+    assert set(matches["decision"]) == {"favourable"}
+    assert (joined.groupby("comparison")[FEATURES].agg(np.ptp) < 0.4).all(axis=None)
+
+
+def test_what_names_suggest_never_changes_the_list(loans, make_spec):
+    black = (loans["group"] == "black") * 0.9
+    first, second = (
+        files.files_to_review(stored(loans, make_spec, "binary", rows, p_black=p), "black", 15)
+        for p, rows in ((black, 5000), (1 - black, 300))
+    )
+    pd.testing.assert_frame_equal(first, second)
+    assert set(first.query("decision == 'unfavourable'")[c.ROW]) > set(PLANTED)
+
+
+def test_for_a_price_the_most_overcharged_come_first(loans, make_spec):
+    price = 100 + 10 * loans["debt"] + np.sin(loans.index) + 20 * loans.index.isin(PLANTED)
+    sample = stored(loans, make_spec, "continuous", outcome=price)
+    listed = files.files_to_review(sample, None, 10)
+    assert sorted(listed.query("decision == 'unfavourable'")[c.ROW]) == PLANTED
+
+
+@pytest.mark.parametrize(
+    ("change", "group", "size", "cause"),
+    [
+        (lambda f: f.assign(score=1.0, debt=1.0), None, 5, "columns.features"),
+        (lambda f: f.iloc[10:30], None, 5, "too few records"),
+        (lambda f: f, "martian", 5, 'not "martian"'),
+        (lambda f: f, None, 0, "between 1 and"),
+        (lambda f: f.assign(group="black"), None, 5, "to set beside it"),
+    ],
+)
+def test_what_cannot_be_matched_is_refused(loans, make_spec, change, group, size, cause):
+    loans = change(loans)
+    with pytest.raises(InputError, match=cause):
+        files.files_to_review(stored(loans, make_spec, reported_group=loans["group"]), group, size)
