@@ -15,6 +15,7 @@ class _Rule(NamedTuple):
     blocking: bool = False
     about: tuple[str, ...] = ("race",)
     """The attributes whose proxy it tests."""
+    bears_on_verdicts: bool = False
 
 
 _QUALITY = {
@@ -93,7 +94,9 @@ _RECORDS = {
     ),
     "reported_calibration": _Rule(
         "The probabilities match the reported groups.",
-        "The probabilities miss the reported groups by {:.1%} on average for one group.",
+        "The probabilities miss the reported groups by {:.1%} on average for one group. If "
+        "ethnicity has a column of its own, name it as columns.reported_ethnicity.",
+        bears_on_verdicts=True,
     ),
     "reported_auc": _Rule(
         "The probabilities tell the reported groups apart.",
@@ -109,6 +112,7 @@ _RECORDS = {
         "First names agree with the reported sex.",
         "Of the first names that point clearly to one sex, only {:.0%} agree with the reported "
         "sex; check what its codes mean, and that both columns are about the same person.",
+        bears_on_verdicts=True,
         about=("sex",),
     ),
 }
@@ -139,6 +143,7 @@ def _check(name: str, passed: bool, value: float, limit: dict[str, float]) -> Ch
         name=name,
         passed=bool(passed),
         blocking=rule.blocking,
+        bears_on_verdicts=rule.bears_on_verdicts,
         message=rule.asserts if passed else rule.failure.format(max(value, 0)),
         figures={"value": value, **limit},
     )
