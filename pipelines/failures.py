@@ -4,7 +4,7 @@ import os
 import traceback
 from pathlib import Path
 
-from fairness_core.errors import InputError
+from fairness_core.errors import InputError, UnreachableError
 
 FAILED, BAD_INPUT, DISPARITY = 1, 2, 3
 
@@ -23,7 +23,7 @@ class UnsettledError(StepError):
 
 def explain(error: BaseException) -> str:
     """Our own message, the system's, or else only the error's type and where it was raised."""
-    if isinstance(error, InputError | StepError):
+    if isinstance(error, InputError | StepError | UnreachableError):
         return str(error)
     if os.environ.get("DISPARITY_DEBUG"):
         return "".join(traceback.format_exception(error))

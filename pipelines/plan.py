@@ -8,11 +8,11 @@ import yaml
 
 from pipelines.stages import stages_of
 from pipelines.stages.people import records
-from pipelines.stages.reports import report, trend
+from pipelines.stages.reports import report
 from pipelines.store.entries import digest, write_atomically
 from pipelines.store.intake import intake
 from pipelines.store.stage import Stage
-from pipelines.store.work import SharedWork, Work, describe
+from pipelines.store.work import SharedWork, Work
 
 
 @dataclass(frozen=True)
@@ -21,15 +21,19 @@ class Task:
 
     stages: list[Stage]
     period: str = ""
+    on_demand: bool = False
 
     @property
     def partition(self) -> str | None:
         return self.period if any(stage.scope == "period" for stage in self.stages) else None
 
 
-def intake_task(work: Work) -> Task | None:
-    """It comes before any other, since the periods are not known until the files are read."""
-    return Task([intake]) if due(work, [intake]) else None
+def intake_task(work: Work, *, fetch: bool = False) -> Task | None:
+    """It comes before any other, since the periods are not known until the files are read.
+
+    Only running a query shows whether its rows have changed. With `fetch`, that is always due.
+    """
+    return Task([intake]) if (fetch and work.spec.source) or due(work, [intake]) else None
 
 
 def period_task(work: Work) -> Task | None:
@@ -38,37 +42,32 @@ def period_task(work: Work) -> Task | None:
     if awaits_records(work):
         return Task([records], work.period)
     pending = due(work, stages)
-    if not pending or blockage(work, [stage for stage in stages if stage not in pending]):
-        return None
+    blocks = {work.folder(s) for s in stages if s not in pending and work.blockage(s)}
+    if blocks:
+        upstream = {s: map(work.about(s).folder, work.lineage(s)) for s in pending}
+        pending = [stage for stage in pending if blocks.isdisjoint(upstream[stage])]
     for stage in pending:
         # If the run fails, Dagster shows these as failed even when the old inputs come back.
         record(work, stage, "")
-    return Task(pending, work.period)
+    return Task(pending, work.period) if pending else None
 
 
 def awaits_records(work: Work) -> bool:
     """Whether an audited period's files have changed. Their content will say what is stale."""
-    return not work.entry(records).whole and bool(_recorded(work, report))
+    return not work.entry(records).whole and any(_recorded(q, report) for q in work.questions())
 
 
 def trend_task(work: Work) -> Task | None:
-    reported = any(each.entry(report).whole for each in work.periods())
-    return Task([trend]) if reported and due(work, [trend]) else None
+    """The run that draws together the reports: each question's trend, and the review."""
+    reported = any(q.entry(report).whole for each in work.periods() for q in each.questions())
+    across = [stage for stage in stages_of(work.spec) if stage.scope == "audit" and stage.published]
+    return Task(pending) if reported and (pending := due(work, across)) else None
 
 
 def due(work: SharedWork, stages: list[Stage]) -> list[Stage]:
     """Those that are missing, or are not what Dagster's history has as their latest."""
     entries = {stage: work.entry(stage) for stage in stages}
     return [s for s, entry in entries.items() if not entry.whole or _recorded(work, s) != entry.key]
-
-
-def blockage(work: SharedWork, stages: list[Stage] | None = None) -> str | None:
-    """Why the period can have no report, if a stored verdict says so."""
-    for stage in work.lineage(report) if stages is None else stages:
-        entry = work.entry(stage)
-        if entry.whole and (blockers := entry.manifest.blockers):
-            return describe(stage, blockers)
-    return None
 
 
 def record(work: SharedWork, stage: Stage, key: str) -> None:

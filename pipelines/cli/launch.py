@@ -1,12 +1,16 @@
 """Running the UI's own Dagster jobs in this process."""
 
+import json
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import dagster as dg
 
+from fairness_core.errors import InputError
 from pipelines.defs.assets import (
     EXIT_STATUS,
     PROXY_JOB,
@@ -18,12 +22,12 @@ from pipelines.defs.assets import (
 )
 from pipelines.defs.catalogue import combine
 from pipelines.defs.instance import alive, open_instance
-from pipelines.failures import FAILED
+from pipelines.failures import BAD_INPUT, FAILED, StepError
 from pipelines.plan import Task
 from pipelines.store.work import SharedWork, Work
 
-# The UI lists a run on its job's page only if it comes from workspace.yaml's code location.
-_LISTED_WITH_THE_JOB = {".dagster/repository": "__repository__@disparity"}
+_LOCATION, _REPOSITORY = "disparity", "__repository__"
+"""As workspace.yaml and Dagster name them."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,12 @@ class Failed:
     run_id: str
     message: str
     status: int
+    blocked: bool = False
+    """By a failed check and nothing else, which the stored verdict tells better."""
+
+    @property
+    def error(self) -> Exception:
+        return (InputError if self.status == BAD_INPUT else StepError)(self.message)
 
 
 @dataclass(frozen=True)
@@ -40,7 +50,7 @@ class Launcher:
     """Runs tasks on one view of an audit, or on the shared assets alone."""
 
     work: SharedWork
-    job: dg.JobDefinition
+    definitions: dg.Definitions
     instance: dg.DagsterInstance
 
     def run(self, task: Task) -> Failed | None:
@@ -48,26 +58,60 @@ class Launcher:
         if isinstance(self.work, Work) and task.partition:
             add_periods(self.instance, self.work)
         run_id = str(uuid.uuid4())
-        with alive(self.work.home, run_id):
-            result = self.job.execute_in_process(
+        keys = [asset_key(stage, owner) for stage in task.stages]
+        name = job_name(owner, task.on_demand) if owner else PROXY_JOB
+        job = self.definitions.resolve_job_def(name)
+        with alive(self.work.home, run_id), _as_launched_by_the_ui(self.instance, name):
+            result = job.execute_in_process(
                 run_id=run_id,
                 instance=self.instance,
                 partition_key=task.partition,
-                asset_selection=[asset_key(stage, owner) for stage in task.stages],
+                asset_selection=keys,
                 run_config=console("CRITICAL"),  # the command says what went wrong
                 raise_on_error=False,
-                tags=_LISTED_WITH_THE_JOB,
+                tags={".dagster/repository": f"{_REPOSITORY}@{_LOCATION}"},
             )
         if result.success:
             return None
         # Dagster turns Ctrl-C into a failed run, after which the next period would start.
         if any(_interrupted(event) for event in result.all_events):
             raise KeyboardInterrupt
+        work = self.work.at(task.period) if isinstance(self.work, Work) else self.work
+        blocks = {work.about(s).blockage(*work.lineage(s), s) for s in task.stages} - {None}
         for event in result.get_step_failure_events():
             told = event.step_failure_data.user_failure_data
-            if told and isinstance(status := told.metadata.get(EXIT_STATUS), dg.IntMetadataValue):
-                return Failed(run_id, told.description or "", status.value or FAILED)
-        return Failed(run_id, f"Run {run_id} failed. `disparity ui` shows its log.", FAILED)
+            if told and told.description not in blocks:
+                status = told.metadata.get(EXIT_STATUS)
+                if isinstance(status, dg.IntMetadataValue):
+                    return Failed(run_id, told.description or "", status.value or FAILED)
+        message = f"Run {run_id} failed. `disparity ui` shows its log."
+        return Failed(run_id, message, FAILED, blocked=bool(blocks))
+
+
+@contextmanager
+def _as_launched_by_the_ui(instance: dg.DagsterInstance, job: str) -> Iterator[None]:
+    """The Overview leaves out a run without a code location, and `execute_in_process` takes none.
+
+    So the location is given in the form in which Dagster stores it, to the call that makes the run.
+    """
+    location = {"__class__": "RegisteredRepositoryLocationOrigin", "location_name": _LOCATION}
+    repository = {
+        "__class__": "ExternalRepositoryOrigin",
+        "repository_location_origin": location,
+        "repository_name": _REPOSITORY,
+    }
+    origin = {
+        "__class__": "ExternalPipelineOrigin",
+        "external_repository_origin": repository,
+        "pipeline_name": job,
+    }
+    stored: Any = dg.deserialize_value(json.dumps(origin))
+    create = partial(instance.create_run_for_job, remote_job_origin=stored)
+    vars(instance)["create_run_for_job"] = create
+    try:
+        yield
+    finally:
+        del vars(instance)["create_run_for_job"]
 
 
 def _interrupted(event: dg.DagsterEvent) -> bool:
@@ -84,6 +128,5 @@ def launcher(work: SharedWork) -> Iterator[Launcher]:
         return work.at(period) if isinstance(work, Work) else work
 
     definitions = combine(work.home, bench, map(audit_definitions, audits))
-    job = definitions.resolve_job_def(job_name(audits[0].registration) if audits else PROXY_JOB)
     with open_instance(work.home) as instance:
-        yield Launcher(work, job, instance)
+        yield Launcher(work, definitions, instance)

@@ -1,28 +1,40 @@
 """Bringing an audit, or the proxy, up to date. Dagster is imported only if there is work."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairness_core.errors import InputError
+from fairness_core.monitoring import Trend
 from fairness_core.progress import Progress
 from fairness_core.report import Report
+from fairness_core.spec import AuditSpec, Question
 from pipelines.cli.console import say
 from pipelines.defs import cluster
 from pipelines.failures import BAD_INPUT, FAILED, StepError
-from pipelines.plan import Task, awaits_records, blockage, due, intake_task, period_task, trend_task
-from pipelines.publish import archive, webhook
-from pipelines.publish.status import CURRENT
+from pipelines.plan import Task, awaits_records, due, intake_task, period_task, trend_task
+from pipelines.publish import archive, delivery, webhook
 from pipelines.stages import SHARED, stages_of
 from pipelines.stages.census import load_proxy
 from pipelines.stages.people import records
-from pipelines.stages.reports import REPORT_PAGE, current_reports
+from pipelines.stages.reports import (
+    CURRENT,
+    REPORT_PAGE,
+    REVIEW_PAGE,
+    current_reports,
+    report,
+    review,
+    trend_up_to,
+    why_no_report,
+)
 from pipelines.store.audit import Audit
+from pipelines.store.entries import Entry
 from pipelines.store.home import Home
 from pipelines.store.intake import intake
+from pipelines.store.stage import Stage
 from pipelines.store.sweep import sweep
 from pipelines.store.work import SharedWork, Work
 
@@ -39,13 +51,24 @@ Launch = Callable[[Task], "Failed | None"]
 class Outcome:
     """Where an audit stands after a run."""
 
-    audit: Audit
+    work: Work
     reports: list[Report]
     """Of the periods asked for, those that are current."""
     status: int
 
-    def page(self, report: Report) -> Path:
-        return self.audit.reports / report.period / CURRENT / REPORT_PAGE
+    def page(self, made: Report) -> Path:
+        return self._work(made).folder(report) / CURRENT / REPORT_PAGE
+
+    def trend(self, made: Report) -> Trend | None:
+        return trend_up_to(self._work(made), made)
+
+    def _work(self, made: Report) -> Work:
+        return replace(self.work, period=made.period, question=made.question)
+
+    def cover(self, period: str) -> Path | None:
+        """The page that leads to all of a period's reports, if the audit has several questions."""
+        page = self.work.folder(review) / CURRENT / period / REVIEW_PAGE
+        return page if page.exists() else None
 
 
 def run_audit(home: Home, path: Path, progress: Progress, period: str | None = None) -> Outcome:
@@ -57,14 +80,44 @@ def run_audit(home: Home, path: Path, progress: Progress, period: str | None = N
             launch = _launching(work, stack)
             periods = _admit(work, period, launch)
             status = _catch_up(work, periods, launch)
-            outcome = Outcome(audit, current_reports(periods), status)
-        sweep(work, stages_of(work.spec))
+            asked = [question for each in periods for question in each.questions()]
+            outcome = Outcome(work, current_reports(asked), status)
+        sweep(work, stages_of(work.spec, on_demand=True))
         return outcome
     except InputError as error:
         webhook.queue_refusal(audit, str(error))
         raise
     finally:
-        webhook.deliver(audit)
+        delivery.deliver(audit)
+
+
+@contextmanager
+def demand(
+    home: Home,
+    path: Path,
+    stage: Stage,
+    progress: Progress,
+    period: str | None = None,
+    question: Question | None = None,
+    change: Callable[[AuditSpec], AuditSpec] = lambda spec: spec,
+) -> Iterator[tuple[Work, Entry]]:
+    """Make one of `ON_DEMAND`, by default for the newest period and the first question.
+
+    `change` puts a command's options into the settings. The store is not swept within the block.
+    """
+    audit = Audit.load(home, path, progress, wait="brief")
+    work = Work.on(replace(audit, spec=change(audit.spec)))
+    with work.audit.in_use(), ExitStack() as stack:
+        launch = _launching(work, stack)
+        work = replace(_admit(work, period, launch)[-1], question=question).about(stage)
+        upstream = [each.of(work.question if work.slug else None) for each in work.lineage(stage)]
+        last = stage.of(work.question if work.slug else None)
+        for stages, on_demand in ((upstream, False), ([last], True)):
+            pending = due(work, stages)
+            failed = launch(Task(pending, work.period, on_demand)) if pending else None
+            if failed:
+                raise StepError(work.blockage(*upstream, stage)) if failed.blocked else failed.error
+        yield work, work.get(stage)
 
 
 def trained_proxy(path: Path | None, progress: Progress) -> tuple["NameProxy", "pd.DataFrame"]:
@@ -77,8 +130,8 @@ def trained_proxy(path: Path | None, progress: Progress) -> tuple["NameProxy", "
         with launcher(work) as dagster:
             failed = dagster.run(Task(stages))
         # A failed check is better told by loading, which names it.
-        if failed and not blockage(work, list(SHARED)):
-            raise (InputError if failed.status == BAD_INPUT else StepError)(failed.message)
+        if failed and not failed.blocked:
+            raise failed.error
     return load_proxy(work)
 
 
@@ -109,8 +162,9 @@ def _admit(work: Work, period: str | None, launch: Launch) -> list[Work]:
         from pipelines.defs.automation import schedule_of
 
         schedule_of(audit)
-    if (task := intake_task(work)) and (failed := launch(task)) and not work.entry(intake).whole:
-        raise (InputError if failed.status == BAD_INPUT else StepError)(failed.message)
+    failed = (task := intake_task(work, fetch=True)) and launch(task)
+    if failed and (audit.spec.source or not work.entry(intake).whole):
+        raise failed.error
     periods = [each for each in work.periods() if period in (None, each.period)]
     if not periods:
         raise InputError(
@@ -143,15 +197,19 @@ def _catch_up(work: Work, periods: list[Work], launch: Launch) -> int:
         say(f"{name}: " + (f"{doing} {task.period}" if task.period else "drawing the trend"))
         if failed := launch(task):
             status = max(status, failed.status)
-            if not (task.period and blockage(work.at(task.period))):
+            if not failed.blocked:
                 say(f"{name}, {task.period or 'trend'}: {failed.message}")
                 if due(work, [stage for stage in task.stages if stage.scope == "shared"]):
                     break  # every other period would fail in the same way
     archive.publish(work)
     for each in periods:
-        if reason := blockage(each):
-            status = max(status, FAILED)
-            say(f"{name}, {each.period}: {reason}")
+        reasons = {asked.slug: why_no_report(asked) for asked in each.questions()}
+        if len(set(reasons.values())) == 1:
+            reasons = {"": why_no_report(each)}
+        for slug, reason in reasons.items():
+            if reason:
+                status = max(status, FAILED)
+                say(f"{', '.join(filter(None, [name, each.period, slug]))}: {reason}")
     if work.intake.problem:
         say(f"Error: {work.intake.problem}")
         return BAD_INPUT

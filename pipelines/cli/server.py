@@ -5,18 +5,18 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import requests
 
 from fairness_core.errors import InputError
 from pipelines.cli.console import say
+from pipelines.cli.pages import serving_reports
 from pipelines.defs.instance import open_instance
 from pipelines.failures import FAILED
-from pipelines.store.home import Home
+from pipelines.store.home import HOST, Home
 
-HOST = "127.0.0.1"
 WORKSPACE = Path(__file__).parents[1] / "workspace.yaml"
 _RELOAD = (
     'mutation { reloadRepositoryLocation(repositoryLocationName: "disparity") { __typename } }'
@@ -44,7 +44,18 @@ def serve(home: Home, port: int) -> int:
     # A background job inherits an ignored SIGINT, and then Dagster ignores SIGTERM too.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     loaded = _settings_stamps(home)
-    with subprocess.Popen(command, env=environment, cwd=home.dagster, stdout=sys.stderr) as server:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(serving_reports(home))
+            say(f"The reports are at {home.reports_url}.")
+        except OSError:
+            say(
+                f"Port {home.reports_port} is taken, so the UI's links to reports may not open. "
+                f"Set reports_port in {home.settings_file}."
+            )
+        server = stack.enter_context(
+            subprocess.Popen(command, env=environment, cwd=home.dagster, stdout=sys.stderr)
+        )
         try:
             _watch(server, home, f"http://{HOST}:{port}", loaded)
         except KeyboardInterrupt:

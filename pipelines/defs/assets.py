@@ -8,18 +8,18 @@ import dagster as dg
 
 from fairness_core.errors import InputError
 from fairness_core.report import escape_markdown
-from fairness_core.results import Check
 from fairness_core.spec import AuditSpec
+from pipelines.defs import results
 from pipelines.defs.resources import Bench, Dask
 from pipelines.failures import exit_status, explain
 from pipelines.plan import record
-from pipelines.publish import archive, webhook
+from pipelines.publish import archive
 from pipelines.stages import SHARED, stages_of
 from pipelines.stages.people import records
 from pipelines.stages.reports import report
 from pipelines.store.audit import Audit
 from pipelines.store.entries import Entry
-from pipelines.store.home import Home, Registration
+from pipelines.store.home import Home, Registration, question_slug
 from pipelines.store.intake import intake
 from pipelines.store.stage import Stage
 from pipelines.store.work import SharedWork, Work
@@ -31,11 +31,12 @@ _PERIOD_DAYS = {"month": 31, "quarter": 92, "year": 366}
 
 def asset_key(stage: Stage, audit: Registration | None) -> dg.AssetKey:
     prefix = [audit.slug] if audit and stage.scope != "shared" else []
-    return dg.AssetKey([*prefix, stage.name])
+    question = [question_slug(stage.question)] if stage.question else []
+    return dg.AssetKey([*prefix, *question, stage.name])
 
 
-def job_name(audit: Registration) -> str:
-    return f"audit_{audit.identifier}"
+def job_name(audit: Registration, on_demand: bool = False) -> str:
+    return f"remedies_{audit.identifier}" if on_demand else audit.job
 
 
 def console(level: str) -> dict[str, Any]:
@@ -59,59 +60,73 @@ def shared_definitions(home: Home) -> dg.Definitions:
 
 
 def audit_definitions(audit: Audit) -> dg.Definitions:
-    stages = stages_of(audit.spec)
-    job = dg.define_asset_job(
-        job_name(audit.registration),
-        [asset_key(stage, audit.registration) for stage in stages],
-        config=console("WARNING"),
-        description=f"Audits one period of {escape_markdown(audit.spec.name)}.",
-    )
-    assets = [_asset(stage, audit.home, audit) for stage in stages if stage.scope != "shared"]
-    return dg.Definitions(assets=assets, jobs=[job])
+    def job(stages: list[Stage], on_demand: bool, does: str) -> Any:
+        return dg.define_asset_job(
+            job_name(audit.registration, on_demand),
+            [asset_key(stage, audit.registration) for stage in stages],
+            config=console("WARNING"),
+            description=f"{does} one period of {escape_markdown(audit.spec.name)}.",
+        )
+
+    usual, every = stages_of(audit.spec), stages_of(audit.spec, on_demand=True)
+    jobs = [job(usual, False, "Audits")]
+    if others := [stage for stage in every if stage not in usual]:
+        jobs.append(job(others, True, "Looks for remedies in"))
+    assets = [_asset(stage, audit.home, audit) for stage in every if stage.scope != "shared"]
+    return dg.Definitions(assets=assets, jobs=jobs)
 
 
 def _asset(stage: Stage, home: Home, audit: Audit | None) -> dg.AssetsDefinition:
     owner = audit.registration if audit else None
     key = asset_key(stage, owner)
     periods = partitions(owner) if owner and stage.scope == "period" else None
-    needs = [need for need in stage.needs if audit is None or need.applies(audit.spec)]
+    question = f"__{question_slug(stage.question).replace('-', '_')}" if stage.question else ""
 
-    @dg.asset(
-        key=key,
+    spec = dg.AssetSpec(
+        key,
         description=stage.description,
         code_version=stage.code_version(home),
-        group_name=owner.identifier if owner else "census",
+        group_name=owner.identifier + question if owner else "census",
         deps=[
             dg.AssetDep(
                 asset_key(need, owner),
                 partition_mapping=dg.AllPartitionMapping() if need in stage.earlier else None,
             )
-            for need in needs
+            for need in _upstream(stage, audit)
         ],
         partitions_def=periods,
-        check_specs=[
-            dg.AssetCheckSpec(
-                name,
-                asset=key,
-                description=claim,
-                blocking=stage.blocking and name not in stage.warnings,
-                partitions_def=periods,
-            )
-            for name, claim in stage.checks.items()
-        ],
-        freshness_policy=_freshness(audit.spec) if audit and stage is report else None,
+        freshness_policy=_freshness(audit.spec) if audit and stage.name == report.name else None,
+    )
+    checks = [
+        dg.AssetCheckSpec(
+            name,
+            asset=key,
+            description=claim,
+            blocking=stage.blocking and name not in stage.warnings,
+            partitions_def=periods,
+        )
+        for name, claim in stage.checks.items()
+    ]
+
+    # Only an asset that can be subset may leave out a check, as it must one that does not apply.
+    @dg.multi_asset(
+        name=key.to_python_identifier(), specs=[spec], check_specs=checks, can_subset=True
     )
     def asset(
         context: dg.AssetExecutionContext, workbench: dg.ResourceParam[Bench], dask: Dask
-    ) -> Iterator[dg.MaterializeResult]:
+    ) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
         try:
             work = workbench(owner, context.partition_key if periods else "", dask)
-            entry, result = _materialize(stage, work, context.instance)
+            entry, result = _materialize(stage, work, key, context.instance)
         except Exception as error:
             failure = explain(error), {EXIT_STATUS: exit_status(error)}
         else:
+            made = entry.manifest.checks
             try:
-                yield result
+                if context.selected_asset_keys:
+                    yield result
+                for check in sorted(context.selected_asset_check_keys):
+                    yield from filter(None, [results.check_result(check, made)])
             finally:
                 record(work, stage, entry.key)
             return
@@ -121,9 +136,21 @@ def _asset(stage: Stage, home: Home, audit: Audit | None) -> dg.AssetsDefinition
     return asset
 
 
+def _upstream(stage: Stage, audit: Audit | None) -> list[Stage]:
+    if audit is None:
+        return list(stage.needs)
+    if len(audit.asked) == 1:
+        return [need for need in stage.needs if need.applies(audit.spec)]
+    questions = [stage.question] if stage.question else audit.asked
+    needs = (need.of(q) for q in questions for need in stage.needs if need.applies(audit.asked[q]))
+    return list(dict.fromkeys(needs))
+
+
 def _make(stage: Stage, work: Work, instance: dg.DagsterInstance) -> tuple[Entry, bool]:
     """Make one of an audit's stages, and keep reports/ and the partitions in step with it."""
     if stage is intake:
+        if work.spec.source:
+            _fetch(work)
         made = work.make(intake)
         record(work, intake, made[0].key)  # also when it fails, which would only happen again
         add_periods(instance, work)
@@ -133,47 +160,31 @@ def _make(stage: Stage, work: Work, instance: dg.DagsterInstance) -> tuple[Entry
     try:
         made = work.make(stage)
     finally:
-        if stage.published or stage.blocking:
+        if stage.published or (stage.blocking and not stage.question):
             archive.publish(work)
     if stage is records:
         archive.list_set_aside(work)
-    if stage.published:
-        webhook.deliver(work.audit)
     return made
 
 
+def _fetch(work: Work) -> None:
+    try:
+        work.fetch()
+    except Exception as error:
+        if work.home.registered(work.audit.registration):
+            archive.flag(work.home, work.audit.registration, explain(error))
+        raise
+
+
 def _materialize(
-    stage: Stage, work: SharedWork, instance: dg.DagsterInstance
+    stage: Stage, work: SharedWork, key: dg.AssetKey, instance: dg.DagsterInstance
 ) -> tuple[Entry, dg.MaterializeResult]:
     record(work, stage, "")
     entry, built = _make(stage, work, instance) if isinstance(work, Work) else work.make(stage)
-    manifest = entry.manifest
-    metadata: dict[str, Any] = {
-        **{title: dg.MetadataValue.md(text) for title, text in stage.preview(entry.folder).items()},
-        **{"dagster/row_count" if k == "rows" else k: v for k, v in manifest.facts.items()},
-        "reused": not built,
-        "folder": dg.MetadataValue.path(entry.folder),
-    }
-    checks = [_check_result(name, manifest.checks) for name in stage.checks]
-    version = dg.DataVersion(work.keys(stage)[stage.name])
     return entry, dg.MaterializeResult(
-        metadata=metadata, check_results=checks, data_version=version
-    )
-
-
-def _check_result(name: str, checks: list[Check]) -> dg.AssetCheckResult:
-    """A stage may make several checks under one name, such as one for each group, or none."""
-    named = [check for check in checks if check.name == name]
-    failed = [check for check in named if not check.passed]
-    shown = failed or named
-    blocks = any(check.blocking for check in shown)
-    text = " ".join(check.message for check in shown) if shown else "It does not apply here."
-    return dg.AssetCheckResult(
-        check_name=name,
-        passed=not failed,
-        severity=dg.AssetCheckSeverity.ERROR if blocks else dg.AssetCheckSeverity.WARN,
-        description=escape_markdown(text),
-        metadata=shown[0].figures if shown else {},
+        asset_key=key,
+        metadata={**results.metadata(stage, work, entry), "reused": not built},
+        data_version=dg.DataVersion(work.keys(stage)[stage.name]),
     )
 
 

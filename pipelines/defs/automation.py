@@ -6,21 +6,20 @@ import dagster as dg
 
 from fairness_core.errors import InputError
 from pipelines.defs.assets import add_periods, asset_key, job_name
-from pipelines.defs.instance import close_killed_runs
+from pipelines.defs.instance import PARTITION_TAG, belongs, close_killed_runs
 from pipelines.failures import StepError, UnsettledError, explain
 from pipelines.plan import Task, awaits_records, intake_task, period_task, trend_task
-from pipelines.publish import archive, webhook
+from pipelines.publish import archive, delivery, webhook
 from pipelines.stages import stages_of
 from pipelines.stages.people import records
 from pipelines.store.audit import Audit
 from pipelines.store.entries import digest
-from pipelines.store.home import Home, Registration
+from pipelines.store.home import Home
 from pipelines.store.sweep import sweep
 from pipelines.store.work import Work
 
 SENSOR_SECONDS = 15
 """A judgement: a tick costs little, and whoever drops a file is waiting to see it taken up."""
-_PARTITION_TAG = "dagster/partition"
 _UNFINISHED = [
     dg.DagsterRunStatus.QUEUED,
     dg.DagsterRunStatus.STARTING,
@@ -92,32 +91,27 @@ def _notifying(audit: Audit) -> dg.Definitions:
 
     @dg.op(name=f"{name}_webhook")
     def send() -> None:
-        webhook.deliver(Audit.registered(audit.home, audit.registration))
+        delivery.deliver(Audit.registered(audit.home, audit.registration))
 
     @dg.job(name=f"notify_{name}", description="Sends the outbox to the audit's webhook.")
     def notify() -> None:
         send()
 
     @dg.sensor(name=f"{name}_outbox", job=notify, default_status=running)
-    def outbox() -> dg.RunRequest | dg.SkipReason:
+    def outbox(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Starts a run when a message is waiting for the webhook."""
-        waiting = [path.name for path in webhook.waiting(audit)]
-        return dg.RunRequest(digest(waiting)) if waiting else dg.SkipReason("Nothing is waiting.")
+        sending = dg.RunsFilter(job_name=notify.name, statuses=_UNFINISHED)
+        due = delivery.due(audit) and not context.instance.get_runs(sending, limit=1)
+        return dg.RunRequest() if due else dg.SkipReason("No message is due.")
 
     @dg.run_failure_sensor(name=f"{name}_failures", default_status=running)
     def failures(context: dg.RunFailureSensorContext) -> None:
         """Puts a message in the outbox for each failed run."""
         run = context.dagster_run
-        if _belongs(run, audit.registration):
-            webhook.queue_failure(audit, run.run_id, run.tags.get(_PARTITION_TAG))
+        if belongs(run, audit.registration):
+            webhook.queue_failure(audit, run.run_id, run.tags.get(PARTITION_TAG))
 
     return dg.Definitions(jobs=[notify], sensors=[outbox, failures])
-
-
-def _belongs(run: dg.DagsterRun, audit: Registration) -> bool:
-    """Assets chosen in the UI run under a job of Dagster's own."""
-    prefixes = {key.path[0] for key in run.asset_selection or ()}
-    return run.job_name == job_name(audit) or audit.slug in prefixes
 
 
 def requests(loaded: Audit, instance: dg.DagsterInstance, *, scheduled: bool) -> Requests:
@@ -127,7 +121,7 @@ def requests(loaded: Audit, instance: dg.DagsterInstance, *, scheduled: bool) ->
         audit = Audit.registered(home, loaded.registration, wait="never")
         close_killed_runs(home, instance)
         runs = instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))
-        busy = {run.tags.get(_PARTITION_TAG) for run in runs if _belongs(run, audit.registration)}
+        busy = {run.tags.get(PARTITION_TAG) for run in runs if belongs(run, audit.registration)}
         work = Work.on(audit)
         with audit.in_use():
             if task := intake_task(work):
@@ -135,7 +129,7 @@ def requests(loaded: Audit, instance: dg.DagsterInstance, *, scheduled: bool) ->
             add_periods(instance, work)
             archive.publish(work)
             found = _requests(work, _stale(work, busy, scheduled))
-        sweep(work, stages_of(work.spec))
+        sweep(work, stages_of(work.spec, on_demand=True))
         return found
     except UnsettledError:
         raise
@@ -154,15 +148,23 @@ def _stale(work: Work, busy: set[str | None], scheduled: bool) -> list[Task]:
             break  # the later periods look back at it, and may not be stale at all
     if not busy:
         tasks.append(trend_task(work))
+    if scheduled and None not in busy:
+        tasks.append(intake_task(work, fetch=True))
     if scheduled and not busy and not any(tasks):
         # The tick leaves a run in the history, but no new report to fool the freshness policy.
         tasks = [Task([records], work.intake.periods[-1])]
     return [task for task in tasks if task]
 
 
+def _aims(work: Work, task: Task) -> list[dict[str, str]]:
+    """What the run is to end with, which is the same after it has failed half way."""
+    ends = [stage for stage in task.stages if stage.published] or task.stages[-1:]
+    return [work.keys(stage) for stage in ends]
+
+
 def _requests(work: Work, tasks: list[Task]) -> Requests:
     return {
-        digest([task.period, work.at(task.period).keys(task.stages[-1])]): dg.RunRequest(
+        digest([task.period, _aims(work.at(task.period), task)]): dg.RunRequest(
             partition_key=task.partition,
             asset_selection=[asset_key(stage, work.audit.registration) for stage in task.stages],
         )

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from fairness_core.errors import InputError
 from pipelines.failures import StepError, explain
+from pipelines.store.code import release
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -53,7 +54,30 @@ def connect(scheduler: str | None) -> Iterator["Runner"]:
         ) from None
     # A function that carries the name tables is large by design, and is sent only once.
     with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
+        _refuse_strangers(client)
         yield partial(_map, client)
+
+
+def _refuse_strangers(client: "Client") -> None:
+    def version() -> str | None:
+        """Nested, so that its code is sent: another version may have none of our functions."""
+        from importlib import import_module
+
+        try:
+            return import_module("pipelines.store.code").release()
+        except (ImportError, AttributeError):
+            return None
+
+    for worker, found in client.run(version).items():
+        if found != release():
+            raise _stranger(f"The Dask worker at {worker}")
+
+
+def _stranger(worker: str) -> InputError:
+    return InputError(
+        f"{worker} does not have this version of disparity-audit, and could give other figures. "
+        "Install the same version on every worker, and restart them."
+    )
 
 
 def _on_threads(function: Callable[[Any], Any], blocks: Iterable[Any]) -> Iterator[Any]:
@@ -75,15 +99,17 @@ def _map(client: "Client", function: Callable[[Any], Any], blocks: Iterable[Any]
     shared = client.submit(pickle.loads, pickle.dumps(function), pure=False)
     pending: deque[Future] = deque()
     for block in blocks:
-        pending.append(client.submit(_call, shared, [block], pure=False))
+        pending.append(client.submit(_call, release(), shared, [block], pure=False))
         if len(pending) == BLOCKS_IN_FLIGHT:
             yield _wait(client, pending.popleft())
     while pending:
         yield _wait(client, pending.popleft())
 
 
-def _call(function: Callable[[Any], Any], arguments: list[Any]) -> Any:
+def _call(wanted: str, function: Callable[[Any], Any], arguments: list[Any]) -> Any:
     """Errors come back as values, since a worker would write their text to its log."""
+    if wanted != release():  # it has joined since the run began
+        return _stranger("A Dask worker")
     try:
         return function(*arguments)
     except InputError as error:

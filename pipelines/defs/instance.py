@@ -2,16 +2,19 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import dagster as dg
 from filelock import FileLock, Timeout
 
 from fairness_core.errors import InputError
-from pipelines.store.home import Home
+from pipelines.publish import webhook
+from pipelines.store.audit import Audit
+from pipelines.store.home import Home, Registration
 
 TEMPLATE = Path(__file__).with_name("dagster.yaml")
+PARTITION_TAG = "dagster/partition"
 
 
 @contextmanager
@@ -57,7 +60,22 @@ def close_killed_runs(home: Home, instance: dg.DagsterInstance) -> None:
             with FileLock(path, blocking=False):
                 run = instance.get_run_by_id(path.stem)
                 if run and not run.is_finished:
+                    _tell_webhook(home, run)
                     instance.report_run_failed(run, "The run's process was killed.")
                 path.unlink(missing_ok=True)
         except Timeout:
             continue
+
+
+def belongs(run: dg.DagsterRun, audit: Registration) -> bool:
+    """Assets chosen in the UI run under a job of Dagster's own."""
+    prefixes = {key.path[0] for key in run.asset_selection or ()}
+    return run.job_name == audit.job or audit.slug in prefixes
+
+
+def _tell_webhook(home: Home, run: dg.DagsterRun) -> None:
+    for registration in home.registrations():
+        if belongs(run, registration):
+            with suppress(InputError):  # settings that cannot be read name no webhook
+                audit = Audit.registered(home, registration)
+                webhook.queue_failure(audit, run.run_id, run.tags.get(PARTITION_TAG))

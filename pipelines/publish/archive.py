@@ -6,12 +6,18 @@ from filelock import FileLock
 
 from fairness_core import sources
 from fairness_core.sources import SET_ASIDE_FILE
-from pipelines.plan import blockage
 from pipelines.publish import webhook
 from pipelines.publish.index import write_index
-from pipelines.publish.status import CURRENT, STATUS_FILE, PeriodStatus, Status, kept_report
+from pipelines.publish.status import (
+    STATUS_FILE,
+    PeriodStatus,
+    QuestionStatus,
+    Series,
+    Status,
+    kept_report,
+)
 from pipelines.stages.people import records
-from pipelines.stages.reports import TREND_PAGE, report, trend
+from pipelines.stages.reports import CURRENT, TREND_PAGE, report, review, trend, why_no_report
 from pipelines.store.entries import write_atomically
 from pipelines.store.home import Home, Registration
 from pipelines.store.intake import file_entry
@@ -23,28 +29,16 @@ def publish(work: Work) -> None:
     audit = work.audit
     with FileLock(audit.home.locks / "reports.lock"):
         before = Status.load(audit.home, audit.registration)
-        gone = "The records no longer have this period."
-        periods = {
-            period: PeriodStatus(latest=old.latest, problem=gone)
-            for period, old in before.periods.items()
-            if old.latest
-        }
-        for each in work.periods():
-            old = before.periods.get(each.period, PeriodStatus())
-            periods[each.period] = _period_status(each, old.latest)
-        trend_entry = work.entry(trend)
-        status = Status(
-            audit=audit.spec.name,
-            periods=dict(sorted(periods.items())),
-            trend=trend_entry.key if (trend_entry.folder / TREND_PAGE).exists() else None,
-            problem=work.intake.problem
-            and f"Its reports leave out what cannot be read. {work.intake.problem}",
-        )
-        for period in periods | before.periods:
-            current = periods.get(period, PeriodStatus()).current
-            _link(audit.reports / period / CURRENT, current)
-        _link(work.folder(trend) / CURRENT, status.trend)
-        _queue_changed_verdicts(work, before, status)
+        status = _status(work, before)
+        for slug, series in status.series.items():
+            folder, old = audit.reports / slug, before.series.get(slug, Series())
+            for period in series.periods | old.periods:
+                _link(folder / period / CURRENT, series.periods.get(period, PeriodStatus()).current)
+            _link(folder / trend.name / CURRENT, series.trend)
+        for each in work.questions():
+            old = before.series.get(each.slug, Series())
+            _queue_changed_verdicts(each, old, status.series[each.slug])
+        _link(work.folder(review) / CURRENT, status.review)
         _save(audit.home, audit.registration, before, status)
 
 
@@ -69,12 +63,39 @@ def list_set_aside(work: Work) -> None:
         _link(work.audit.reports / SET_ASIDE_FILE, str(target))
 
 
+def _status(work: Work, before: Status) -> Status:
+    status = before.model_copy(deep=True, update={"audit": work.spec.name, "review": None})
+    asked = {each.slug: each for each in work.questions()}
+    for slug, each in asked.items():
+        if slug:
+            status.questions.setdefault(slug, QuestionStatus(**vars(each.spec.question)))
+    for slug, question in status.questions.items():
+        question.asked = slug in asked
+    for slug, series in status.series.items():
+        gone = "The records no longer have this period."
+        gone = gone if slug in asked else "The audit's questions have changed."
+        latest = {period: old.latest for period, old in series.periods.items() if old.latest}
+        periods = {p: PeriodStatus(latest=key, problem=gone) for p, key in latest.items()}
+        series.trend = None
+        if slug in asked:
+            for each in asked[slug].periods():
+                periods[each.period] = _period_status(each, latest.get(each.period))
+            entry = asked[slug].entry(trend)
+            series.trend = entry.key if (entry.folder / TREND_PAGE).exists() else None
+        series.periods = dict(sorted(periods.items()))
+    if len(asked) > 1 and (entry := work.entry(review)).whole:
+        status.review = entry.key
+    problem = work.intake.problem
+    status.problem = problem and f"Its reports leave out what cannot be read. {problem}"
+    return status
+
+
 def _period_status(work: Work, latest: str | None) -> PeriodStatus:
     entry = work.entry(report)
     if entry.whole:
         return PeriodStatus(current=entry.key, latest=entry.key)
     waiting = "Out of date: its inputs have changed." if latest else "Not audited yet."
-    return PeriodStatus(latest=latest, problem=blockage(work) or waiting)
+    return PeriodStatus(latest=latest, problem=why_no_report(work) or waiting)
 
 
 def _link(link: Path, target: str | None) -> None:
@@ -88,18 +109,21 @@ def _link(link: Path, target: str | None) -> None:
         draft.replace(link)
 
 
-def _queue_changed_verdicts(work: Work, before: Status, status: Status) -> None:
+def _queue_changed_verdicts(work: Work, before: Series, status: Series) -> None:
     """Compare each new report with its last version or, if it is the first, the period before."""
     previous: Path | None = None
     for period, new in status.periods.items():
         if new.current is None:
             continue
-        folder = work.audit.reports / period
+        folder = work.at(period).folder(report)
         old = before.periods.get(period, PeriodStatus()).latest
         if new.current != old:
             baseline = folder / old if old else previous
             webhook.queue_changes(
-                work.audit, kept_report(baseline), kept_report(folder / new.current)
+                work.audit,
+                work.spec.question,
+                kept_report(baseline),
+                kept_report(folder / new.current),
             )
         previous = folder / new.current
 

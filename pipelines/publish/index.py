@@ -1,8 +1,10 @@
 """The page that lists every audit, period and version of a home."""
 
+from dataclasses import replace
+
 import fairness_core.report as forms
-from pipelines.publish.status import CURRENT, Status, kept_report
-from pipelines.stages.reports import REPORT_PAGE, TREND_PAGE, trend
+from pipelines.publish.status import Series, Status, kept_report
+from pipelines.stages.reports import CURRENT, REPORT_PAGE, REVIEW_PAGE, TREND_PAGE, review, trend
 from pipelines.store.entries import entries, write_atomically
 from pipelines.store.home import Home
 
@@ -10,16 +12,47 @@ from pipelines.store.home import Home
 def write_index(home: Home, slug: str, status: Status) -> None:
     """`status` is that of the audit `slug`, and is newer than its status.json."""
     statuses = {other.slug: Status.load(home, other) for other in home.registrations()}
-    audits = [_entry(home, *each) for each in sorted((statuses | {slug: status}).items())]
+    statuses = dict(sorted((statuses | {slug: status}).items()))
+    audits = [entry for each in statuses.items() for entry in _entries(home, *each)]
     write_atomically(home.index, forms.render_index(audits))
 
 
-def _entry(home: Home, slug: str, status: Status) -> "forms.AuditEntry":
+def _entries(home: Home, slug: str, status: Status) -> list["forms.AuditEntry"]:
+    """The audit, and then each of its questions if it has several."""
+    whole = _entry(home, slug, status.audit, status, status.problem)
+    rows = {row.period: row for row in whole.periods}
+    asked = [(folder, q.periods) for folder, q in status.questions.items() if q.asked]
+    for period in {period for _, periods in asked for period in periods}:
+        states = {f: periods[period] for f, periods in asked if period in periods}
+        kept = [
+            kept_report(home.reports / slug / folder / period / state.current)
+            for folder, state in states.items()
+            if state.current
+        ]
+        cover = f"{slug}/{review.name}/{status.review}/{period}/{REVIEW_PAGE}"
+        rows[period] = forms.PeriodEntry(
+            period=period,
+            review=list(filter(None, kept)),
+            link=cover if (home.reports / cover).exists() else None,
+            status=" ".join(dict.fromkeys(s.problem for s in states.values() if s.problem)),
+            earlier=rows[period].earlier if period in rows else {},
+        )
+    whole = replace(whole, periods=list(rows.values()))
+    names = {
+        folder: f"{status.audit}: {each.outcome} by {each.attribute.replace('_', ' and ')}"
+        for folder, each in status.questions.items()
+    }
+    return [whole, *(_entry(home, f"{slug}/{f}", names[f], status.questions[f]) for f in names)]
+
+
+def _entry(
+    home: Home, path: str, name: str, series: Series, problem: str = ""
+) -> "forms.AuditEntry":
     periods = []
-    for period, state in status.periods.items():
-        folder = home.reports / slug / period
+    for period, state in series.periods.items():
+        folder = home.reports / path / period
         versions = entries(folder)
-        pages = {entry.key: f"{slug}/{period}/{entry.key}/{REPORT_PAGE}" for entry in versions}
+        pages = {entry.key: f"{path}/{period}/{entry.key}/{REPORT_PAGE}" for entry in versions}
         earlier = {
             f"{entry.manifest.made_at:%Y-%m-%d %H:%M:%S} UTC": pages[entry.key]
             for entry in versions
@@ -34,5 +67,5 @@ def _entry(home: Home, slug: str, status: Status) -> "forms.AuditEntry":
                 earlier=earlier,
             )
         )
-    links = {"Trend": f"{slug}/{trend.name}/{CURRENT}/{TREND_PAGE}"} if status.trend else {}
-    return forms.AuditEntry(name=status.audit, periods=periods, status=status.problem, links=links)
+    links = {"Trend": f"{path}/{trend.name}/{CURRENT}/{TREND_PAGE}"} if series.trend else {}
+    return forms.AuditEntry(name=name, periods=periods, status=problem, links=links)

@@ -1,6 +1,7 @@
 """status.json: for each period of an audit, which report is in force or why none is."""
 
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +12,6 @@ from pipelines.stages.reports import REPORT_FILE
 from pipelines.store.entries import FORMAT
 from pipelines.store.home import Home, Registration
 
-CURRENT = "current"
 STATUS_FILE = "status.json"
 
 
@@ -24,14 +24,35 @@ class PeriodStatus(BaseModel):
     problem: str = ""
 
 
-class Status(BaseModel):
-    """An audit's line in the index, and what a monitor may read."""
+class Series(BaseModel):
+    """The reports of one question."""
+
+    periods: dict[str, PeriodStatus] = {}
+    trend: str | None = None
+
+
+class QuestionStatus(Series):
+    """One question of several."""
+
+    outcome: str
+    attribute: str
+    asked: bool = True
+    """False once the settings have dropped it. Its reports are kept."""
+
+
+class Status(Series):
+    """An audit's lines in the index, and what a monitor may read."""
 
     format: Literal[1] = FORMAT
     audit: str
-    periods: dict[str, PeriodStatus] = {}
-    trend: str | None = None
     problem: str = ""
+    questions: dict[str, QuestionStatus] = {}
+    """By folder. An audit's only question is not here: it has `periods` and `trend`."""
+    review: str | None = None
+
+    @property
+    def series(self) -> dict[str, Series]:
+        return {"": self, **self.questions}
 
     @classmethod
     def load(cls, home: Home, registration: Registration) -> "Status":
@@ -44,5 +65,15 @@ class Status(BaseModel):
 def kept_report(folder: Path | None) -> Report | None:
     """None also if the report has been deleted or damaged since."""
     with suppress(FileNotFoundError, ValidationError):
-        return Report.load(folder / REPORT_FILE) if folder else None
+        return (
+            _load(folder / REPORT_FILE, (folder / REPORT_FILE).stat().st_ctime_ns)
+            if folder
+            else None
+        )
     return None
+
+
+@lru_cache(maxsize=256)
+def _load(path: Path, changed: int) -> Report:
+    """The index is written after each report, and would parse all the others again."""
+    return Report.load(path)

@@ -29,9 +29,19 @@ PER_PERIOD = (
     estimates.proportional_equality,
     reports.report,
 )
+ON_DEMAND: tuple[Stage, ...] = ()
+"""Made only when a command or a person in the UI asks."""
 
 
-def stages_of(spec: AuditSpec) -> list[Stage]:
-    """The stages that an audit needs, each after those that it depends on."""
+def stages_of(spec: AuditSpec, *, on_demand: bool = False) -> list[Stage]:
+    """The stages that an audit needs, each after those that it depends on.
+
+    With several questions, a stage that asks one is listed once for each.
+    """
     shared = SHARED if people.proxied_records.applies(spec) else ()
-    return [s for s in (*shared, intake, *PER_PERIOD, reports.trend) if s.applies(spec)]
+    every = (*shared, intake, *PER_PERIOD, *(ON_DEMAND if on_demand else ()), reports.trend)
+    stages = [stage for stage in every if not stage.per_question and stage.applies(spec)]
+    for question in spec.questions:
+        asked, named = spec.asking(question), question if len(spec.questions) > 1 else None
+        stages += [each.of(named) for each in every if each.per_question and each.applies(asked)]
+    return [*stages, reports.review] if reports.review.applies(spec) else stages

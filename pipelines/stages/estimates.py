@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from fairness_core import monitoring
 from fairness_core.data import columns as c
-from fairness_core.results import Disparities, Results
+from fairness_core.results import Check, Disparities, Results
+from fairness_core.sources import PeriodRecords
 from pipelines.failures import BlockedError
 from pipelines.stages.people import columns, proxied_records, proxy_calibration, records, table
 from pipelines.store.entries import Facts, Made
@@ -18,12 +19,17 @@ if TYPE_CHECKING:
     from fairness_core.tarnet import BayesianTarnet
 
 _PEOPLE = (records, proxied_records, proxy_calibration)
-_latest: list["Sample"] = []
+_latest: list[tuple[Any, "Sample"]] = []
 _SAMPLING = {"draws", "sample_rows"}
 
 
 def _people(work: Work, *, but: tuple[str, ...]) -> dict[str, Any]:
-    return {"columns": columns(work, but=(c.SEGMENT, *but)), **work.keys(proxied_records)}
+    spec = work.spec
+    return {
+        "columns": columns(work, but=(c.SEGMENT, *but)),
+        "question": [spec.attribute, spec.columns.features, spec.policy.age_cut],
+        **work.keys(proxied_records),
+    }
 
 
 def _judging(work: Work) -> Any:
@@ -36,13 +42,16 @@ def sample_of(work: Work) -> "Sample":
     from fairness_core.data.sample import Sample
 
     rows = table(work, proxied_records)
-    if not (
-        _latest
-        and (_latest[0].table.blocks, _latest[0].table.runner, _latest[0].spec)
-        == (rows.blocks, rows.runner, work.spec)
-    ):
-        _latest[:] = [Sample(rows, work.spec)]
-    return _latest[0]
+    wanted = (rows.blocks, rows.runner, work.spec)
+    if not _latest or _latest[0][0] != wanted:
+        _latest[:] = [(wanted, Sample.asked(rows, work.spec))]
+    return _latest[0][1]
+
+
+def _has_records(work: Work) -> bool:
+    counts = work.get(records).result(PeriodRecords)
+    asked = work.intake.summary.with_period(work.period, counts).asked(work.spec.question)
+    return asked.periods[work.period].audited > 0
 
 
 def fitted(work: Work) -> tuple["Sample", "Membership"]:
@@ -71,13 +80,19 @@ def _verdicts(results: Results) -> Facts:
         **_people(work, but=(c.TRUTH,)),
         "settings": [work.spec.seed, work.spec.proxy.shares],
     },
+    blocking=True,
+    checks={"question_has_records": "Some of the period's records are in the question's scope."},
 )
 def membership(work: Work, out: Path) -> Made:
     """The weights that stand in for each group: from reported groups, from names, or from both."""
     from fairness_core import steps
 
+    check = Check(name="question_has_records", passed=_has_records(work), blocking=True)
+    if not check.passed:
+        message = "Every record of the period is out of this question's scope, or set aside."
+        return Made(checks=[check.model_copy(update={"message": message})])
     found = steps.fit_membership(sample_of(work))
-    return Made(found, facts={"groups are": found.kind, "groups": len(found.groups)})
+    return Made(found, [check], facts={"groups are": found.kind, "groups": len(found.groups)})
 
 
 @stage(
@@ -134,6 +149,7 @@ def disparity_bounds(work: Work, out: Path) -> Made:
     inputs=lambda work: {"settings": _judging(work), **work.keys(bayesian_tarnet)},
     checks={
         "name_independence": "People who share a name do not share outcomes beyond their group's.",
+        "set_aside_balance": "Rows were set aside about equally often in every group.",
         "overlap": "Each group has comparable records in the reference group.",
         "records_per_term": "The features are not too many for the records.",
         "survey_probabilities": "A survey's probabilities are those of a list of these records.",
@@ -199,7 +215,8 @@ def prevalence_shift(work: Work, out: Path) -> Made:
         try:
             for need in past.needs(membership):
                 past.get(need)
-            earlier.append((past.period, Sample(table(past, proxied_records), past.spec)))
+            if _has_records(past):
+                earlier.append((past.period, Sample.asked(table(past, proxied_records), past.spec)))
         except BlockedError:
             continue
     shift = steps.detect_shift(*fitted(work), earlier)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from fairness_core import proxy, sources
 from fairness_core.data import columns as c
 from fairness_core.errors import InputError
-from fairness_core.proxy.results import ProxySummary
+from fairness_core.proxy.results import Calibration, ProxySummary
+from fairness_core.report import reliability_markdown
 from fairness_core.results import Check
 from fairness_core.sources import PeriodRecords
-from fairness_core.spec import AuditSpec
 from pipelines.stages.census import geography_table, load_proxy, name_proxy
 from pipelines.store.entries import Made
 from pipelines.store.intake import intake, stored_file
@@ -19,7 +19,8 @@ from pipelines.store.work import Work
 if TYPE_CHECKING:
     from fairness_core.data.table import Table
 
-_NAMES_AND_PLACES = (c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.ZIP, c.TRACT)
+_NAMES = (c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.CO_SURNAME, c.CO_FIRST_NAME, c.CO_FULL_NAME)
+_NAMES_AND_PLACES = (*_NAMES, c.ZIP, c.TRACT)
 
 
 def columns(work: Work, *, only: tuple[str, ...] = ("",), but: tuple[str, ...] = ()) -> Any:
@@ -28,7 +29,21 @@ def columns(work: Work, *, only: tuple[str, ...] = ("",), but: tuple[str, ...] =
     if entry is None:
         return work.keys(records)
     hashes = entry.result(PeriodRecords).hashes
-    return {n: h for n, h in hashes.items() if n.startswith(only) and not n.startswith(but)}
+    others = _of_other_questions(work)
+    wanted = (n for n in hashes if n.startswith(only) and not n.startswith(but))
+    return {name: hashes[name] for name in wanted if name not in others}
+
+
+def _of_other_questions(work: Work) -> set[str]:
+    whole, spec = work.audit.spec, work.spec
+    outcomes = {each.label for each in spec.all_outcomes}
+    unused = {c.FEATURE + name for name in whole.all_features if name not in spec.all_features}
+    return unused | {
+        whole.stored(column, outcome)
+        for column in (c.OUTCOME, c.PER, c.AMOUNT, c.SCOPE)
+        for outcome in whole.all_outcomes
+        if outcome.label not in outcomes
+    }
 
 
 def table(work: Work, *beside: Stage) -> "Table":
@@ -39,10 +54,6 @@ def table(work: Work, *beside: Stage) -> "Table":
     return Table.open(work.get(records).folder, *folders, runner=work.runner)
 
 
-def _uses_proxy(spec: AuditSpec) -> bool:
-    return spec.columns.has_names and not spec.columns.probabilities
-
-
 def _records_inputs(work: Work) -> dict[str, Any]:
     summary = work.intake.summary
     if problems := _unread_parts(work):
@@ -50,9 +61,9 @@ def _records_inputs(work: Work) -> dict[str, Any]:
     return {
         "files": {name: work.intake.read[name] for name in summary.periods[work.period].files},
         "reading": [intake.code_version(work.home), sources.reading_settings(work.spec)],
-        "settings": [work.spec.outcome, work.spec.policy],
+        "settings": [work.spec.all_outcomes, work.spec.policy],
         # Rows without a date could belong to any period, so each period bears its share of them.
-        "undated": summary.undated and [summary.undated, summary.read],
+        "undated": summary.undated and [summary.undated, summary.undated_by_question, summary.read],
     }
 
 
@@ -64,6 +75,7 @@ def _unread_parts(work: Work) -> list[str]:
 
 
 @stage(
+    asks=False,
     needs=(intake,),
     inputs=_records_inputs,
     content=lambda entry: [entry.result(PeriodRecords).hashes, bool(entry.manifest.blockers)],
@@ -71,7 +83,10 @@ def _unread_parts(work: Work) -> list[str]:
     checks={
         "records_are_valid": "The period's files were read, and their values fit the settings.",
         "few_rows_set_aside": "No more rows were set aside than policy.max_set_aside allows.",
+        "no_codes_among_amounts": "No column of amounts has a pile of one far value, such as 9999.",
+        "rows_are_independent": "The same people do not come again and again without a cluster.",
     },
+    warnings=("no_codes_among_amounts", "rows_are_independent"),
 )
 def records(work: Work, out: Path) -> Made:
     """One row per usable record of the period, typed and under the product's column names."""
@@ -94,15 +109,16 @@ def records(work: Work, out: Path) -> Made:
         "with a reported group": counts.reported,
         "with truth": counts.with_truth,
     }
-    return Made(counts, checks, {**facts})
+    return Made(counts, checks + counts.checks, {**facts})
 
 
 @stage(
+    asks=False,
     needs=(records, name_proxy, geography_table),
-    applies=_uses_proxy,
+    applies=lambda spec: spec.uses_proxy,
     inputs=lambda work: {
         "columns": columns(work, only=_NAMES_AND_PLACES),
-        "settings": work.spec.proxy,
+        "settings": [work.spec.proxy, work.spec.proxies_race, work.spec.proxies_sex],
         **work.keys(name_proxy, geography_table),
     },
     blocking=True,
@@ -121,16 +137,18 @@ def proxied_records(work: Work, out: Path) -> Made:
 
 
 @stage(
+    asks=False,
     needs=(proxied_records,),
-    applies=_uses_proxy,
+    applies=lambda spec: spec.uses_proxy,
     inputs=lambda work: {
-        "columns": columns(work, only=(c.REPORTED_GROUP,)),
+        "columns": columns(work, only=(c.REPORTED_GROUP, c.SEX)),
         "settings": [work.spec.seed, work.spec.policy.min_cell],
         **work.keys(proxied_records),
     },
     blocking=True,
     checks=proxy.CALIBRATION_CHECKS,
     warnings=proxy.WARNINGS,
+    preview=lambda work, entry: {"reliability": reliability_markdown(entry.result(Calibration))},
 )
 def proxy_calibration(work: Work, out: Path) -> Made:
     """How far the probabilities can be trusted: on held-out names, and on reported groups."""

@@ -1,5 +1,6 @@
 """The stages that people read: each period's report, and the trend across them."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +20,9 @@ from pipelines.store.stage import Stage, stage
 from pipelines.store.work import Work
 
 REPORT_FILE, REPORT_PAGE, TREND_PAGE = "report.json", "report.html", "trend.html"
+REVIEW_PAGE = "review.html"
+CURRENT = "current"
+"""The link, beside the versions of something published, to the one that is in force."""
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -38,17 +42,26 @@ _SUITES = (
 
 
 def _settings_digest(spec: AuditSpec) -> str:
-    return digest(spec.model_dump(exclude={"records", "schedule", "notify"}))
+    elsewhere = {"records", "source", "schedule", "notify", "alternatives", "survey"}
+    return digest(spec.model_dump(exclude=elsewhere))
 
 
 def _report_inputs(work: Work) -> dict[str, Any]:
     counts = work.made(people.records)
     return {
         "settings": _settings_digest(work.spec),
+        "columns": people.columns(work),
         # The counts name the period's files, and so does the report.
-        "counts": [counts and counts.result(PeriodRecords), work.intake.summary.undated],
+        "counts": counts and _counts(work, counts.result(PeriodRecords)),
         **work.keys(*work.lineage(report)),
     }
+
+
+def _counts(work: Work, counts: PeriodRecords) -> Any:
+    if not counts.files:  # they could not be read
+        return None
+    asked = work.intake.summary.with_period(work.period, counts).asked(work.spec.question)
+    return [asked.periods[work.period].model_dump(exclude={"hashes"}), asked.undated]
 
 
 def _unread(work: Work) -> list[Check]:
@@ -57,6 +70,7 @@ def _unread(work: Work) -> list[Check]:
         Check(
             name="files_are_readable",
             passed=False,
+            bears_on_verdicts=True,
             message=f"{name} could not be read. Any rows that it has in this period are left out.",
         )
         for name, file in work.intake.unread.items()
@@ -69,7 +83,7 @@ def _unread(work: Work) -> list[Check]:
     published=True,
     inputs=_report_inputs,
     caveat=_unread,
-    preview=lambda folder: _preview(Report.load(folder / REPORT_FILE)),
+    preview=lambda work, entry: _preview(work, Report.load(entry.folder / REPORT_FILE)),
 )
 def report(work: Work, out: Path) -> Made:
     """The period's report, as JSON, a page, a workbook and Parquet. Earlier versions are kept."""
@@ -79,6 +93,7 @@ def report(work: Work, out: Path) -> Made:
 
     counts = work.get(people.records).result(PeriodRecords)
     suites = [work.entry(stage) for stage in work.lineage(report) if stage in _SUITES]
+    passed = [check for entry in suites for check in entry.manifest.checks if check.blocking]
     made = forms.build_report(
         work.spec,
         work.period,
@@ -92,10 +107,10 @@ def report(work: Work, out: Path) -> Made:
         proxy=result(people.proxied_records, ProxySummary),
         calibration=result(people.proxy_calibration, Calibration),
         training=result(estimates.bayesian_tarnet, Training),
-        checks=[*_unread(work), *(check for entry in suites for check in entry.manifest.checks)],
+        checks=[*_unread(work), *passed],
     )
-    earlier = current_reports(work.earlier())
-    forms.write_report(made, out, trend=_trend([*earlier, made], work.spec) if earlier else None)
+    links = _links(work, work.earlier(), work.period)
+    forms.write_report(made, out, trend=trend_up_to(work, made), links=links)
     found = sum(finding.verdict == "disparity" for finding in made.findings)
     return Made(facts={"disparities": found, "rows": made.rows.audited})
 
@@ -109,14 +124,70 @@ def _ready(periods: list[Work]) -> list[Work]:
     needs=(report,),
     published=True,
     inputs=lambda work: {"reports": [each.keys(report) for each in _ready(work.periods())]},
+    checks={"newest_period_is_steady": "The newest period with a report has no shift alarm."},
 )
 def trend(work: Work, out: Path) -> Made:
     """One series per measure and group across the current reports, and what changed."""
     reports = current_reports(work.periods())
     found = _trend(reports, work.spec)
     if reports:
-        (out / TREND_PAGE).write_text(forms.render_trend(found, reports[-1]), encoding="utf-8")
-    return Made(found, facts={"periods": len(reports), "changes": len(found.changes)})
+        links = _links(work, work.periods(), reports[-1].period)
+        page = forms.render_trend(found, reports[-1], links=replace(links, trend=None))
+        (out / TREND_PAGE).write_text(page, encoding="utf-8")
+    facts = {"periods": len(reports), "changes": len(found.changes)}
+    return Made(found, _steadiness(reports[-1]) if reports else [], {**facts})
+
+
+def _steadiness(newest: Report) -> list[Check]:
+    """The UI sums a check up by the period that ran last, which need not be the newest."""
+    if not (newest.shift and newest.shift.baseline):
+        return []
+    alarms = (check.message for check in newest.shift.checks if not check.passed)
+    message = f"{newest.period}: {' '.join(alarms) or 'No alarm.'}"
+    return [Check(name="newest_period_is_steady", passed=not newest.shift.alarms, message=message)]
+
+
+def why_no_report(work: Work) -> str | None:
+    """Why the question can have no report for the period, if a stored verdict says so."""
+    return work.blockage(*work.lineage(report))
+
+
+def _standing(work: Work) -> str:
+    """The key of the report, or the reason that there is none."""
+    entry = work.entry(report)
+    return entry.key if entry.whole else why_no_report(work) or "Not audited yet."
+
+
+@stage(
+    scope="audit",
+    asks=False,
+    needs=(report,),
+    applies=lambda spec: len(spec.questions) > 1,
+    published=True,
+    inputs=lambda work: {
+        "reports": {
+            each.period: {asked.slug: _standing(asked) for asked in each.questions()}
+            for each in work.periods()
+        }
+    },
+)
+def review(work: Work, out: Path) -> Made:
+    """For each period, a cover page and a workbook: a grid of the questions by the groups."""
+    for each in work.periods():
+        reports, pages, trends, missing = [], {}, {}, {}
+        for asked in each.questions():
+            question, entry = asked.spec.question, asked.entry(report)
+            if not entry.whole:
+                missing[question] = _standing(asked)
+                continue
+            reports.append(Report.load(entry.folder / REPORT_FILE))
+            pages[question] = f"../../../{asked.slug}/{each.period}/{entry.key}/{REPORT_PAGE}"
+            if found := trend_up_to(asked, reports[-1]):
+                trends[question] = found
+        if reports:
+            folder, nav = out / each.period, forms.Links(index="../../../../index.html")
+            forms.write_review(reports, folder, pages, missing=missing, trends=trends, nav=nav)
+    return Made(facts={"questions": len(work.questions()), "periods": len(work.periods())})
 
 
 def current_reports(periods: list[Work]) -> list[Report]:
@@ -128,8 +199,26 @@ def _trend(reports: list[Report], spec: AuditSpec) -> monitoring.Trend:
     return monitoring.build_trend([(each.period, each.results) for each in reports], spec)
 
 
-def _preview(made: Report) -> dict[str, str]:
-    return {"findings": forms.markdown_summary(made), "charts": forms.charts_markdown(made)}
+def trend_up_to(work: Work, made: Report) -> monitoring.Trend | None:
+    """The trend that ends with this report, unless it is the first."""
+    earlier = current_reports(work.earlier())
+    return _trend([*earlier, made], work.spec) if earlier else None
+
+
+def _links(work: Work, others: list[Work], period: str) -> forms.Links:
+    """From a report's folder or the trend's, which lie equally deep."""
+    audit = "../../.." if work.slug else "../.."
+    return forms.Links(
+        index=f"{audit}/../index.html",
+        review=f"{audit}/review/{CURRENT}/{period}/{REVIEW_PAGE}" if work.slug else None,
+        trend=f"../../trend/{CURRENT}/{TREND_PAGE}",
+        periods={o.period: f"../../{o.period}/{CURRENT}/{REPORT_PAGE}" for o in _ready(others)},
+    )
+
+
+def _preview(work: Work, made: Report) -> dict[str, str]:
+    findings = forms.markdown_summary(made, trend=trend_up_to(work, made))
+    return {"findings": findings, "charts": forms.charts_markdown(made)}
 
 
 def _provenance(work: Work) -> Provenance:

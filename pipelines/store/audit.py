@@ -1,5 +1,6 @@
 """One audit as it stands at one moment: its settings, and the listing of its files."""
 
+import filecmp
 import os
 import time
 from collections.abc import Iterator
@@ -9,13 +10,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from filelock import ReadWriteLock
+from filelock import FileLock, ReadWriteLock
 
 from fairness_core import sources
 from fairness_core.errors import InputError
 from fairness_core.progress import Progress, silent
-from fairness_core.spec import AuditSpec, load_spec
+from fairness_core.spec import AuditSpec, Question, load_spec
 from pipelines.failures import UnsettledError
+from pipelines.store.entries import digest
 from pipelines.store.home import Home, Registration
 
 BRIEF_SECONDS = 2.0
@@ -58,9 +60,17 @@ class Audit:
             )
         return audit
 
+    @cached_property
+    def asked(self) -> dict[Question, AuditSpec]:
+        """The settings of each question."""
+        return {question: self.spec.asking(question) for question in self.spec.questions}
+
     @property
     def base(self) -> Path:
-        """The folder that the names of the files start from."""
+        """The folder that the names of the files start from. A query's result is one file."""
+        if self.spec.source:
+            asked_for = [self.spec.source, sources.reading_settings(self.spec)]
+            return self.store / "source" / digest(asked_for)[:20]
         return self.registration.settings.parent
 
     @property
@@ -84,6 +94,8 @@ class Audit:
     @cached_property
     def stamps(self) -> dict[str, Stamp]:
         """Each file's stamp, once none of them has changed for `schedule.settle_seconds`."""
+        if self.spec.source:
+            return self.listing()
         schedule = self.spec.schedule
         deadline = time.monotonic() + PATIENCE_SECONDS + schedule.settle_seconds
         brief = self.wait == "brief" and "settle_seconds" not in schedule.model_fields_set
@@ -107,7 +119,9 @@ class Audit:
 
     def listing(self) -> dict[str, Stamp]:
         """Each file's stamp at this moment, by its path from the settings file."""
-        stats = {path: path.stat() for path in sources.find_files(self.spec, self.base)}
+        fetched = self.base.glob(sources.QUERY)
+        files = fetched if self.spec.source else sources.find_files(self.spec, self.base)
+        stats = {path: path.stat() for path in files}
         return {
             Path(os.path.relpath(path, self.base)).as_posix(): (
                 stat.st_size,
@@ -116,6 +130,17 @@ class Audit:
             )
             for path, stat in stats.items()
         }
+
+    def fetch(self) -> None:
+        """Run the query. The same rows leave the stored file as it is, so nothing becomes stale."""
+        kept, draft = self.base / sources.QUERY, self.base / f"draft-{sources.QUERY}"
+        self.base.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.base / ".lock"):
+            sources.fetch(self.spec, draft, self.progress)
+            if kept.exists() and filecmp.cmp(draft, kept, shallow=False):
+                draft.unlink()
+            else:
+                draft.replace(kept)
 
     def list_again(self) -> None:
         vars(self).pop("stamps", None)

@@ -9,13 +9,17 @@ from pathlib import Path
 from typing import Any, Literal
 
 from anyascii import anyascii
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from fairness_core.errors import InputError
+from fairness_core.spec import Question
 from fairness_core.toml_settings import Section
 from pipelines.store.entries import FORMAT, digest, write_atomically
 
 _FOLDERS = ("audits", "store", "reports", "outbox", "locks")
+HOST = "127.0.0.1"
+_PORTS = range(20_000, 30_000)
+"""Above the usual services, and below those that systems give to outgoing connections."""
 
 
 class HomeSettings(Section):
@@ -23,6 +27,8 @@ class HomeSettings(Section):
 
     dask_scheduler: str | None = None
     """Such as "tcp://127.0.0.1:8786". DISPARITY_DASK_SCHEDULER overrides it."""
+    reports_port: int | None = Field(None, ge=1, le=65535)
+    """Where `disparity ui` serves reports/. The default follows from the home's path."""
     census: dict[Literal["surnames", "first_names", "earlier_surnames"], Path] = {}
     """Census Bureau name files to use in place of the bundled ones."""
     name_proxy: dict[str, Any] = {}
@@ -43,13 +49,29 @@ class Registration(BaseModel):
         """The name, made safe for a folder and an asset key."""
         if re.fullmatch(r"[A-Za-z][\w-]{0,59}", self.name, re.ASCII):
             return self.name
-        words = re.findall(r"[a-z0-9]+", anyascii(self.name).lower())
-        return "-".join(["audit", *words])[:50] + "-" + digest(self.name)[:6]
+        return _spelled_out(self.name, "audit")
 
     @property
     def identifier(self) -> str:
         """The name, made safe for a Dagster job."""
         return self.slug.lower().replace("-", "_")
+
+    @property
+    def job(self) -> str:
+        return f"audit_{self.identifier}"
+
+
+def question_slug(question: Question) -> str:
+    """Such as "loss-ratio-by-race": the question, made safe for a folder and an asset key."""
+    name = question.outcome
+    plain = re.fullmatch(r"[A-Za-z][\w -]{0,39}", name, re.ASCII)
+    outcome = name.lower().replace(" ", "-") if plain else _spelled_out(name, "outcome")
+    return f"{outcome}-by-{question.attribute}"
+
+
+def _spelled_out(name: str, kind: str) -> str:
+    words = re.findall(r"[a-z0-9]+", anyascii(name).lower())
+    return "-".join([kind, *words])[:50] + "-" + digest(name)[:6]
 
 
 @dataclass(frozen=True)
@@ -119,6 +141,15 @@ class Home:
     @property
     def dask_scheduler(self) -> str | None:
         return os.environ.get("DISPARITY_DASK_SCHEDULER", self.settings.dask_scheduler) or None
+
+    @property
+    def reports_port(self) -> int:
+        """Links are stored before any UI runs, so it cannot be whichever port is free then."""
+        return self.settings.reports_port or _PORTS[int(digest(self.root), 16) % len(_PORTS)]
+
+    @property
+    def reports_url(self) -> str:
+        return f"http://{HOST}:{self.reports_port}"
 
     def refusal(self, error: ValidationError, *section: str) -> InputError:
         """What is wrong with settings.toml."""

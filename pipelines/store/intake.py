@@ -59,6 +59,7 @@ def _inputs(work: "Work", stamps: Any) -> dict[str, Any]:
 
 @stage(
     scope="audit",
+    asks=False,
     inputs=lambda work: _inputs(work, work.audit.stamps),
     checks={"files_are_readable": "Every file can be read, and has the audit's columns."},
 )

@@ -2,11 +2,12 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from fairness_core.spec import AuditSpec
+from fairness_core.spec import AuditSpec, Question
 from pipelines.store.code import code_version
 from pipelines.store.entries import Entry, Made
 from pipelines.store.home import Home
@@ -22,6 +23,8 @@ class Stage:
     inputs: Callable[[Any], Mapping[str, Any]]
     """Everything that the result depends on. With the version of the code, it makes the key."""
     scope: Literal["shared", "period", "audit"] = "period"
+    asks: bool = True
+    """Made for each of an audit's questions, under its settings, and not once for all."""
     needs: tuple["Stage", ...] = ()
     """Upstream stages. They must exist and must have passed their blocking checks."""
     earlier: tuple["Stage", ...] = ()
@@ -37,10 +40,20 @@ class Stage:
     """What later stages depend on, if different inputs may well give the same result."""
     caveat: Callable[[Any], Any] = lambda work: None
     """What a result made now has to mention, though it does not outdate one made before."""
-    preview: Callable[[Path], Mapping[str, str]] = lambda folder: {}
-    """Markdown for the Dagster UI, from the stored folder."""
+    preview: Callable[[Any, Entry], Mapping[str, str]] = lambda work, entry: {}
+    """Markdown for the Dagster UI, by title."""
     published: bool = False
     """Kept for good under reports/, and not in the store."""
+    question: Question | None = None
+    """Set by `of`. Without one, a stage is about the question of the work that asks for it."""
+
+    @property
+    def per_question(self) -> bool:
+        return self.asks and self.scope != "shared"
+
+    def of(self, question: Question | None) -> "Stage":
+        """This stage, about one question of several."""
+        return _about(self, question) if question and self.per_question else self
 
     @property
     def name(self) -> str:
@@ -52,6 +65,11 @@ class Stage:
 
     def code_version(self, home: Home) -> str:
         return code_version(f"{self.build.__module__}.{self.name}", home.store / "code.json")
+
+
+@cache
+def _about(stage: Stage, question: Question) -> Stage:
+    return replace(stage, question=question)
 
 
 def stage(**fields: Any) -> Callable[[Build], Stage]:

@@ -21,7 +21,8 @@ def sweep(work: Work, stages: list[Stage]) -> None:
         live = {each.entry(stage).folder for each in periods for stage in stages}
         live |= {file_entry(work, name, Conventions()).folder for name in audit.stamps}
         live |= {file_entry(work, n, f.conventions).folder for n, f in work.intake.read.items()}
-        parents = [audit.store / "*", audit.store / "*/*"]
+        live.add(audit.base)
+        parents = [audit.store / levels for levels in ("*", "*/*", "*/*/*")]
         parents += [work.folder(stage) for stage in stages if stage.scope == "audit"]
         for parent in parents:
             pattern = parent.relative_to(audit.home.root) / ("[0-9a-f]" * 20)

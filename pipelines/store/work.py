@@ -4,16 +4,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from fairness_core.errors import InputError
 from fairness_core.progress import Progress, silent
 from fairness_core.results import Check
-from fairness_core.spec import AuditSpec
+from fairness_core.spec import AuditSpec, Question
 from pipelines.failures import BlockedError, UnsettledError
 from pipelines.store.audit import Audit
 from pipelines.store.entries import Entry, digest
-from pipelines.store.home import Home
+from pipelines.store.home import Home, question_slug
 from pipelines.store.intake import Intake, intake
 from pipelines.store.stage import Stage
 
@@ -38,6 +38,10 @@ class SharedWork:
         """Where the stage's entries are, current or not."""
         return self.home.store / "shared" / stage.name
 
+    def about(self, stage: Stage) -> Self:
+        """This work as the stage has to see it."""
+        return self
+
     def needs(self, stage: Stage) -> list[Stage]:
         return list(stage.needs)
 
@@ -49,9 +53,10 @@ class SharedWork:
         folder = self.folder(stage)
         # The trend depends on which reports are ready, and that changes during a run.
         if (stage.scope == "audit" and stage.published) or folder not in self._entries:
-            inputs = {"code": stage.code_version(self.home), **stage.inputs(self)}
+            work = self.about(stage)
+            inputs = {"code": stage.code_version(self.home), **stage.inputs(work)}
             entry = Entry.keyed(folder, inputs)
-            if (caveat := stage.caveat(self)) and not entry.whole:
+            if (caveat := stage.caveat(work)) and not entry.whole:
                 entry = Entry.keyed(folder, inputs | {"caveat": caveat})
             self._entries[folder] = entry
         return self._entries[folder]
@@ -70,9 +75,10 @@ class SharedWork:
 
     def make(self, stage: Stage) -> tuple[Entry, bool]:
         """The entry, and whether it had to be built. Whatever it needs is made first."""
-        for need in self.lineage(stage):
-            self._pass(need, self._build(need)[0])
-        return self._build(stage)
+        work = self.about(stage)
+        for need in work.lineage(stage):
+            work._pass(need, work._build(need)[0])
+        return work._build(stage)
 
     def get(self, stage: Stage) -> Entry:
         """The entry, unless it or anything upstream failed a blocking check, in any run."""
@@ -82,8 +88,17 @@ class SharedWork:
 
     def lineage(self, stage: Stage) -> list[Stage]:
         """Everything upstream, each after what it needs."""
-        chains = ([*self.lineage(need), need] for need in self.needs(stage))
+        work = self.about(stage)
+        chains = ([*work.lineage(need), need] for need in work.needs(stage))
         return list(dict.fromkeys(each for chain in chains for each in chain))
+
+    def blockage(self, *stages: Stage) -> str | None:
+        """Why what needs these stages cannot be made, if a stored verdict says so."""
+        for stage in stages:
+            entry = self.entry(stage)
+            if entry.whole and (blockers := entry.manifest.blockers):
+                return describe(stage, blockers)
+        return None
 
     def _version(self, stage: Stage) -> str:
         if stage.content and (entry := self.made(stage)):
@@ -92,7 +107,7 @@ class SharedWork:
 
     def _build(self, stage: Stage) -> tuple[Entry, bool]:
         entry = self.entry(stage)
-        return entry, entry.make(lambda out: stage.build(self, out))
+        return entry, entry.make(lambda out: stage.build(self.about(stage), out))
 
     def _pass(self, stage: Stage, entry: Entry) -> None:
         if blockers := entry.manifest.blockers:
@@ -101,10 +116,11 @@ class SharedWork:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Work(SharedWork):
-    """Making the stages of one audit, at one of its periods."""
+    """Making the stages of one audit, at one of its periods and about one of its questions."""
 
     audit: Audit
     period: str = ""
+    question: Question | None = None
     runner: "Runner" = map
 
     @classmethod
@@ -113,7 +129,14 @@ class Work(SharedWork):
 
     @property
     def spec(self) -> AuditSpec:
-        return self.audit.spec
+        """The settings of the question, or else those of the whole audit."""
+        return self.audit.asked[self.question] if self.question else self.audit.spec
+
+    @property
+    def slug(self) -> str:
+        """The question's folder. An audit's only question has none."""
+        several = self.question and len(self.audit.asked) > 1
+        return question_slug(self.question) if self.question and several else ""
 
     @property
     def intake(self) -> Intake:
@@ -123,8 +146,21 @@ class Work(SharedWork):
             raise InputError(found.refusal)
         return found
 
+    def fetch(self) -> None:
+        """Ask the audit's database for its rows as they are now."""
+        self.audit.fetch()
+        self._look_again()
+
     def at(self, period: str) -> "Work":
         return replace(self, period=period)
+
+    def questions(self) -> list["Work"]:
+        return [replace(self, question=question) for question in self.audit.asked]
+
+    def about(self, stage: Stage) -> Self:
+        question = stage.question or self.question or next(iter(self.audit.asked))
+        wanted = question if stage.per_question else None
+        return self if wanted == self.question else replace(self, question=wanted)
 
     def periods(self) -> list["Work"]:
         return [self.at(period) for period in self.intake.periods]
@@ -135,14 +171,16 @@ class Work(SharedWork):
     def folder(self, stage: Stage) -> Path:
         if stage.scope == "shared":
             return super().folder(stage)
+        slug, period = self.about(stage).slug, self.period if stage.scope == "period" else ""
         if stage.published:
-            return self.audit.reports / (self.period if stage.scope == "period" else stage.name)
-        return self.audit.store / stage.name / (self.period if stage.scope == "period" else "")
+            return self.audit.reports.joinpath(slug, period or stage.name)
+        return self.audit.store.joinpath(slug, stage.name, period)
 
     def needs(self, stage: Stage) -> list[Stage]:
         # A stage over all periods takes those that are ready, and waits for none.
         needs = () if stage.scope == "audit" else stage.needs
-        return [need for need in needs if need.applies(self.spec) and need is not intake]
+        spec = self.about(stage).spec
+        return [need for need in needs if need.applies(spec) and need is not intake]
 
     def keys(self, *stages: Stage) -> dict[str, str]:
         return super().keys(*(stage for stage in stages if stage.applies(self.spec)))
@@ -151,12 +189,17 @@ class Work(SharedWork):
         for need in stage.earlier:
             for past in self.earlier():
                 past._build(need)  # until then, this stage's key is provisional
+        if stage is intake and not self.audit.stamps:
+            self.fetch()
         for _ in range(REREADS if stage is intake else 0):
             with suppress(UnsettledError):
                 return super()._build(stage)
-            self.audit.list_again()
-            self._entries.clear()
+            self._look_again()
         return super()._build(stage)
+
+    def _look_again(self) -> None:
+        self.audit.list_again()
+        self._entries.clear()
 
 
 def describe(stage: Stage, blockers: list[Check]) -> str:

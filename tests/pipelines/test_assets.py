@@ -2,13 +2,16 @@
 
 import json
 import re
+import socket
 
 import dagster as dg
 import pandas as pd
 import pytest
+import requests
 
 import fairness_core.steps
 from fairness_core.synthetic.insurance import write_insurance_book
+from pipelines.cli.pages import serving_reports
 from pipelines.defs.assets import add_periods
 from pipelines.defs.catalogue import load_definitions
 from pipelines.defs.instance import alive, open_instance
@@ -138,3 +141,42 @@ def test_a_missing_census_file_is_refused(book, disparity, tmp_path):
     ran = disparity("run", book.settings, "--home", tmp_path)
     assert ran.status == 2
     assert "census.surnames" in ran.err
+
+
+def test_the_ui_lists_the_commands_runs_and_counts_only_checks_that_were_made(audited):
+    with open_instance(audited.home) as instance:
+        origins = {run.remote_job_origin.location_name for run in instance.get_runs()}
+    assert origins == {"disparity"}
+    # The first period has nothing to be compared with, and the second has.
+    first, second = (materialize(audited, "prevalence_shift", p) for p in ("2026-01", "2026-02"))
+    assert first.success
+    assert first.get_asset_check_evaluations() == []
+    checks = second.get_asset_check_evaluations()
+    assert "prior_shift" in [check.check_name for check in checks]
+    figures = [figure.value for check in checks for figure in check.metadata.values()]
+    assert all(len(f"{abs(figure):e}".split("e")[0].rstrip("0")) <= 4 for figure in figures)
+
+
+def test_the_link_on_the_report_asset_opens_the_report(audited):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        audited.home.settings_file.write_text(f"reports_port = {free.getsockname()[1]}")
+    [made] = materialize(audited, "report", "2026-02").get_asset_materialization_events()
+    (title, link), *_ = made.materialization.metadata.items()
+    with serving_reports(audited.home), requests.Session() as browser:
+        browser.trust_env = False
+        assert title == "open report"
+        page = (audited.current("2026-02") / "report.html").read_bytes()
+        assert browser.get(link.value).content == page
+        assert not browser.get(link.value, headers={"Host": "another.example"}).ok
+        assert not browser.get(f"{audited.home.reports_url}/prices/set_aside.parquet").ok
+
+
+def test_an_alarm_in_the_newest_period_is_a_check_on_the_trend(audited):
+    audited.write(3, sex=lambda frame: frame["sex"].where(frame.index < 200, "female"))
+    assert audited.run().status == 0
+    assert materialize(audited, "prevalence_shift", "2026-02").success
+    key = dg.AssetCheckKey(dg.AssetKey(["prices", "trend"]), "newest_period_is_steady")
+    with open_instance(audited.home) as instance:
+        latest = instance.get_latest_asset_check_evaluation_record(key).evaluation
+    assert not latest.passed
+    assert "03" in latest.description

@@ -1,6 +1,9 @@
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 
 import dagster as dg
+import pandas as pd
 import pytest
 
 from fairness_core import sources
@@ -157,3 +160,44 @@ def test_one_broken_audit_leaves_the_others_loaded(project):
     assert "broken" in specs["broken/broken_settings"].description
     assert specs["prices/report"].code_version
     assert all(spec.description for spec in specs.values())
+
+
+@pytest.fixture
+def warehouse(project, monkeypatch):
+    """The project's records in SQLite. Calling it with a month adds that month's."""
+    path = project.folder / "secret-warehouse.db"
+    monkeypatch.setenv("WAREHOUSE_URL", f"sqlite:///{path}")
+    project.edit('records = "records/*.csv"', "")
+    project.add('[source]\nurl_variable = "WAREHOUSE_URL"\nquery = "select * from quotes"')
+
+    def load(month):
+        with closing(sqlite3.connect(path)) as database:
+            pd.read_csv(project.month(month)).to_sql("quotes", database, if_exists="append")
+
+    return load
+
+
+def test_a_query_is_run_by_the_command_and_the_schedule_and_never_by_a_tick(
+    project, warehouse, monkeypatch
+):
+    warehouse(1)
+    ran = project.run("--json")
+    assert ran.status == 0, ran.err
+    january = project.current("2026-01").resolve()
+    launch(project, tick(project, "schedule"))
+    warehouse(2)
+    assert asked(tick(project)) == {}
+    scheduled = tick(project, "schedule")
+    assert asked(scheduled) == {None: {"intake"}}
+    launch(project, scheduled)
+    launch(project, tick(project))
+    assert "bayesian_tarnet" not in asked(tick(project)).get("2026-01", ())
+    assert "2026-02" in asked(tick(project))
+
+    monkeypatch.setenv("WAREHOUSE_URL", f"sqlite:///{project.folder}/secret-warehouse/gone.db")
+    failed = project.run()
+    assert failed.status in (1, 2)
+    assert (january / "report.json").exists()
+    assert "may be out of date" in project.home.index.read_text()
+    kept = [path.read_bytes() for path in project.home.root.rglob("*") if path.is_file()]
+    assert not any(b"secret-warehouse" in text for text in [*kept, failed.err.encode()])

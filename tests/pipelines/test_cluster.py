@@ -49,6 +49,15 @@ def test_a_report_is_the_same_when_a_worker_is_killed(audited, workers, monkeypa
     assert (audited.current("2026-01") / "report.json").read_text() == expected
 
 
+def test_a_worker_of_another_version_is_refused_even_if_it_joins_late(workers, monkeypatch):
+    with cluster.connect(workers.scheduler_address) as runner:
+        monkeypatch.setattr(cluster, "release", lambda: "another")
+        with pytest.raises(InputError, match="this version"):
+            list(runner(abs, [1]))
+    with pytest.raises(InputError, match="worker at"), cluster.connect(workers.scheduler_address):
+        pass
+
+
 def test_an_unreachable_scheduler_is_named(monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
     with socket.socket() as unanswered:

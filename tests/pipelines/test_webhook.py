@@ -1,13 +1,35 @@
-from pipelines.publish.webhook import deliver, queue_failure
+import json
+import os
+import threading
+import time
+from socketserver import BaseRequestHandler, TCPServer
+
+import dagster as dg
+import pytest
+
+from pipelines.defs.catalogue import load_definitions
+from pipelines.defs.instance import open_instance
+from pipelines.publish import delivery
+from pipelines.publish.delivery import deliver
+from pipelines.publish.webhook import queue_failure
 
 
-def notified(project, webhook, retries=1):
-    project.add(f'[notify]\nwebhook = "{webhook.url}"\nretries = {retries}\ntimeout_seconds = 0.5')
+def notified(project, url, retries=1):
+    project.add(f'[notify]\nwebhook = "{url}"\nretries = {retries}\ntimeout_seconds = 0.5')
     return project.work().audit
 
 
+def dead_letters(audit):
+    lines = (delivery.outbox(audit) / delivery.DEAD_LETTERS).read_text().splitlines()
+    return [(each["why"], each["message"]["run_id"]) for each in map(json.loads, lines)]
+
+
+def age(path, seconds):
+    os.utime(path, (time.time() - seconds,) * 2)
+
+
 def test_a_changed_verdict_and_a_failed_run_are_each_told_once(audited, webhook):
-    notified(audited, webhook)
+    notified(audited, webhook.url)
     audited.write(3, gap=0)
     audited.write(4)
     audited.spoil(4)
@@ -22,12 +44,14 @@ def test_a_changed_verdict_and_a_failed_run_are_each_told_once(audited, webhook)
         "before": "disparity",
         "after": "no_material_disparity",
     } in changed["changes"]
+    assert "adjusted gap, female: no material disparity, from disparity" in changed["text"]
     assert (failed["event"], failed["period"]) == ("run_failed", "2026-04")
+    assert changed["id"] != failed["id"]
     assert "secret-token" not in (audited.current("2026-03") / "report.json").read_text()
 
 
 def test_an_error_and_a_timeout_are_retried(project, webhook):
-    audit = notified(project, webhook, retries=2)
+    audit = notified(project, webhook.url, retries=2)
     webhook.statuses += [503, None]
     queue_failure(audit, "run", "2026-01")
     deliver(audit)
@@ -35,7 +59,7 @@ def test_an_error_and_a_timeout_are_retried(project, webhook):
 
 
 def test_what_cannot_be_sent_waits_and_the_address_is_not_logged(project, webhook, caplog):
-    audit = notified(project, webhook)
+    audit = notified(project, webhook.url)
     webhook.statuses += [None, 500]
     for sent in (0, 1, 1):
         queue_failure(audit, "run", "2026-01")
@@ -43,3 +67,83 @@ def test_what_cannot_be_sent_waits_and_the_address_is_not_logged(project, webhoo
         assert len(webhook.messages) == sent
     assert "webhook failed" in caplog.text
     assert "secret-token" not in caplog.text
+
+
+def test_a_refused_message_goes_once_and_holds_up_no_other(project, webhook):
+    audit = notified(project, webhook.url, retries=3)
+    webhook.statuses += [400]
+    queue_failure(audit, "refused", None)
+    age(delivery.waiting(audit)[0], 1)
+    for _ in range(2):
+        queue_failure(audit, "refused", None)
+        queue_failure(audit, "accepted", None)
+        deliver(audit)
+    assert [message["run_id"] for message in webhook.messages] == ["accepted"]
+    assert dead_letters(audit) == [("status 400", "refused")]
+
+
+def test_the_daemon_waits_longer_after_each_failure_and_at_last_gives_up(project, webhook):
+    audit = notified(project, webhook.url, retries=0)
+    webhook.statuses += [503] * 3
+    queue_failure(audit, "run", None)
+    [message] = delivery.waiting(audit)
+    for pause in (60, 120):
+        assert delivery.due(audit)
+        deliver(audit)
+        age(message.with_suffix(".failures"), pause - 30)
+        assert not delivery.due(audit)
+        age(message.with_suffix(".failures"), pause + 1)
+    age(message, delivery.LIFETIME_SECONDS + 1)
+    deliver(audit)
+    assert (delivery.due(audit), dead_letters(audit)) == (False, [("status 503", "run")])
+
+
+def test_a_receiver_that_never_finishes_its_answer_is_left_at_the_deadline(project, monkeypatch):
+    done = threading.Event()
+
+    class Dripping(BaseRequestHandler):
+        def handle(self):
+            self.request.sendall(b"HTTP/1.1 200 OK\r\nSlow: ")
+            while not done.wait(0.05):
+                self.request.sendall(b"x")
+
+    monkeypatch.setattr(delivery, "DEADLINE_SECONDS", 0.5)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with TCPServer(("127.0.0.1", 0), Dripping) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        audit = notified(project, f"http://127.0.0.1:{server.server_address[1]}/", retries=10)
+        for run in ("first", "second"):
+            queue_failure(audit, run, None)
+        deliver(audit)
+        done.set()
+    assert len(delivery.waiting(audit)) == 2
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0.1:port/secret-token", "http://[/secret-token"])
+def test_a_malformed_address_fails_nothing(project, url, caplog):
+    audit = notified(project, url, retries=0)
+    queue_failure(audit, "run", None)
+    deliver(audit)
+    assert len(delivery.waiting(audit)) == 1
+    assert "secret-token" not in caplog.text
+
+
+def test_the_name_of_an_audit_stays_text_in_a_chat(project, webhook):
+    project.edit('"prices"', '"<!channel> [a](b) @here"')
+    audit = notified(project, webhook.url)
+    queue_failure(audit, "run", None)
+    deliver(audit)
+    [message] = webhook.messages
+    assert "channel" in message["text"]
+    assert not any(markup in message["text"] for markup in ("<", "](", "@here"))
+
+
+def test_a_killed_run_is_told_by_the_next(audited, webhook):
+    notified(audited, webhook.url)
+    audited.month(2).touch()
+    job = load_definitions(audited.home).resolve_job_def("audit_prices")
+    with open_instance(audited.home) as instance:
+        killed = instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED).run_id
+    (audited.home.locks / f"{killed}.run").touch()
+    assert audited.run().status == 0
+    assert [(m["event"], m["run_id"]) for m in webhook.messages] == [("run_failed", killed)]

@@ -38,7 +38,7 @@ def run(
     else:
         show(outcome, outcome.reports)
     if outcome.reports:
-        say(f"All reports: {outcome.audit.home.index}")
+        say(f"All reports: {outcome.work.home.index}")
     found = fail_on_disparity and any(report.has_disparity for report in outcome.reports)
     raise typer.Exit(outcome.status or (DISPARITY if found else 0))
 
@@ -50,5 +50,7 @@ def show(outcome: "Outcome", reports: list["Report"]) -> None:
     from fairness_core.report import terminal_table
 
     for report in reports:
-        Console().print(terminal_table(report))
+        Console().print(terminal_table(report, trend=outcome.trend(report)))
         print(f"Report: {outcome.page(report)}\n")
+    for cover in filter(None, map(outcome.cover, dict.fromkeys(each.period for each in reports))):
+        print(f"Review: {cover}\n")
