@@ -168,10 +168,13 @@ def _columns(piece: Piece) -> list[str]:
 def _read(block: tuple[Piece, ...], columns: list[str]) -> pd.DataFrame:
     frames = []
     for piece in block:
-        present = [column for column in _columns(piece) if column in columns]
-        if present and isinstance(piece, Path):
-            frames.append(pq.ParquetFile(piece).read(present).to_pandas())
-        elif present and isinstance(piece, pd.DataFrame):
+        if isinstance(piece, Path):
+            with pq.ParquetFile(piece) as file:
+                if present := [name for name in file.schema_arrow.names if name in columns]:
+                    # Blocks are already read side by side, and no column needs copying.
+                    stored = file.read(present, use_threads=False)
+                    frames.append(stored.to_pandas(split_blocks=True, use_threads=False))
+        elif present := [name for name in piece.columns if name in columns]:
             frames.append(piece[present].reset_index(drop=True))
     return pd.concat(frames, axis=1) if len(frames) > 1 else frames[0]
 
@@ -215,7 +218,8 @@ def _write(
 ) -> Sums:
     index, block = numbered
     frame, sums = function(read(block))
-    # Building a dictionary for columns of distinct floats costs more than the write itself.
+    # Columns of distinct floats gain little from a dictionary or compression, which are dear.
     text = [column for column in frame if frame[column].dtype.kind not in "fi"]
-    frame.to_parquet(part_path(out, index), index=False, use_dictionary=text)
+    options = {"compression": None, "use_dictionary": text, "write_statistics": False}
+    frame.to_parquet(part_path(out, index), index=False, **options)
     return sums

@@ -5,8 +5,6 @@ from collections import Counter
 
 import numpy as np
 
-from fairness_core.data.table import Array
-
 _ENDS = 16
 """How many values at each end of a column are counted. HMDA has four codes in one column."""
 _CODE = re.compile(r"-?(?:([1789])\1{2,}|9{2,}[678]|99)(?:\.[0189]+)?|-9")
@@ -17,7 +15,7 @@ _PILE_ROWS, _PILE_SHARE = 5, 0.002
 """A judgement: a value that does not look like a code is a mere outlier in fewer rows."""
 
 
-def count_extremes(values: Array) -> Counter[float]:
+def count_extremes(values: np.ndarray) -> Counter[float]:
     """The rows that have each of the lowest and highest values. Counts of blocks may be added."""
     # Any sample's ends lie within the whole's, so only the values beyond them need sorting.
     sample = np.unique(values[:: max(len(values) // 1000, 1)])
