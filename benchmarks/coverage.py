@@ -30,8 +30,10 @@ def audit_once(
     sample, membership = fitted(frame, spec)
     assessor = Assessor.of(membership, spec)
     model = fit_tarnet(sample, membership) if network else None
-    results = headline_gaps(sample, model, assessor).results
-    estimates = list(results.estimates)
+    gaps = headline_gaps(sample, model, assessor)
+    results, estimates = gaps.results, list(gaps.results.estimates)
+    if compare:
+        estimates += raw.raw_gap_rows(gaps.means, assessor, spec, "linear")
     for weights in comparison_weights(sample, membership) if compare else []:
         means = raw.outcome_means(sample, membership, weights)
         estimates += raw.raw_gap_rows(means, assessor, spec, weights.name)
@@ -49,6 +51,8 @@ def scored(audits: list[pd.DataFrame], truth: dict[tuple[str, str], float]) -> p
     figures = rows[["estimate", "low", "high", "range_low", "range_high"]].astype(float)
     true = np.array([truth[key] for key in zip(rows["measure"], rows["group"], strict=True)])
     return rows.assign(
+        true=true,
+        standard_error=rows["error"],
         error=figures["estimate"] - true,
         half_width=(figures["high"] - figures["low"]) / 2,
         half_range=(figures["range_high"] - figures["range_low"]) / 2,
@@ -104,7 +108,7 @@ def main() -> None:
     unit = rows[rows["headline"]].groupby(["scenario", "group"])["error"].std().rename("unit")
     rows["relative"] = rows["error"] / rows.join(unit, ["scenario", "group"])["unit"]
     print_table(
-        ["Raw-gap estimator", *figures, "RMS error, over the linear's"],
+        ["Raw-gap estimator", *figures, "RMS error, over the headline's"],
         (
             [name, *_summary(part), f"{np.sqrt((part['relative'] ** 2).mean()):.2f}"]
             for name, part in rows.groupby("estimator", sort=False)

@@ -1,7 +1,7 @@
 """Group means of any variables, with their joint uncertainty, in one pass over a sample."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array, Sums
+from fairness_core.inference.leaning import Cells, lean_means
 from fairness_core.inference.name_bias import NameBias, measure_name_bias
 from fairness_core.inference.quantity import UNDEFINED, Quantity, Source
 from fairness_core.membership.linear import LinearWeights
@@ -22,7 +23,6 @@ worth n pilot records. Under this n, a pass of its own finds the means first."""
 
 Variables = Callable[[pd.DataFrame], Mapping[str, Array]]
 """Finite per-row values by name. It must pickle, and give the same names for every block."""
-Cells = dict[tuple[str, str], Quantity]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,8 @@ class GroupMeans:
     compute: Callable[[], Cells]
     name_scores: dict[str, dict[str, float]]
     """Per variable and name key, the z-score of the test that the name has no effect."""
+    leak_chances: dict[str, float] = field(default_factory=dict)
+    """Per variable, the chance that names have an effect, by which its means were leaned."""
 
     @cached_property
     def values(self) -> Cells:
@@ -85,13 +87,18 @@ def group_means(
     *,
     amount: str | None = None,
     ranges: bool = True,
+    leaned: bool = True,
 ) -> GroupMeans:
     """E[v | group] for each of `variables`, which reads `columns`.
 
     Uses the membership's headline weights and traits, unless other `weights` are given.
-    The variable named `amount` is guarded against skew. `ranges=False` leaves out name effects.
+    A headline from names is leaned, and whatever is computed from it gets the calibrated range;
+    `leaned=False` keeps the means linear, for formulas that need them to add up exactly.
+    The variable named `amount` is guarded against skew. `ranges=False` saves the cost of the
+    contrasts between the two names, where only intervals will be shown.
     """
     traits, singles = (membership.traits, membership.singles) if weights is None else ([], [])
+    leaned = leaned and weights is None
     weights, pilot = weights or membership.headline, sample.pilot
     needed = [*columns, *weights.columns]
     needed += [column for t in traits for column in (*t.encoder.columns, *t.weights.columns)]
@@ -108,22 +115,25 @@ def group_means(
     pending = sample.defer(partial(split.sums, centres), needed)
 
     bias = NameBias.none(len(weights.groups), len(names))
-    if isinstance(weights, LinearWeights) and ranges:
-        bias = measure_name_bias(sample, parts, centres, traits, singles)
+    if isinstance(weights, LinearWeights):
+        bias = measure_name_bias(
+            sample, parts, centres, traits, singles, leaned=leaned, contrasted=ranges
+        )
+    chances = dict(zip(names, bias.chance.tolist(), strict=True))
 
     def compute() -> Cells:
         sums, groups = pending(), weights.groups
         covariance = sums["scatter"].matrix
         floor = _variance_floor(weights, sums, [name == amount for name in names], sample.rows)
         covariance += np.diag(np.maximum(floor.ravel() - np.diag(covariance), 0))
-        found = Source(covariance, bias.covariance, bias.contrasts).quantities(
-            sums["means"].ravel()
-        )
+        source = Source(covariance, bias.covariance, bias.contrasts, bias.leaks)
+        found = source.quantities(sums["means"].ravel())
         cells = zip([(name, group) for group in groups for name in names], found, strict=True)
-        return {cell: mean for cell, mean in cells if weights.counts[groups.index(cell[1])] > 0}
+        means = {cell: mean for cell, mean in cells if weights.counts[groups.index(cell[1])] > 0}
+        return lean_means(means, chances, sample.spec.reference_group) if bias.leaks else means
 
     scores = {name: {key: float(z[v]) for key, z in bias.z.items()} for v, name in enumerate(names)}
-    return GroupMeans(compute, scores)
+    return GroupMeans(compute, scores, chances)
 
 
 def group_shares(membership: Membership) -> dict[str, Quantity]:

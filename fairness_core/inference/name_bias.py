@@ -1,5 +1,6 @@
 """How far group means from names may be off, because names carry more than the group."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,13 +8,20 @@ import numpy as np
 import pandas as pd
 
 from fairness_core.data import columns as c
-from fairness_core.data.sample import Sample, units
+from fairness_core.data.sample import Sample, row_weights, units
 from fairness_core.data.table import Array
-from fairness_core.inference.quantity import NameContrast
+from fairness_core.inference.leaning import leak_chance
+from fairness_core.inference.quantity import Leaks, NameContrast
+from fairness_core.membership.fitting import SINGLE_NAMES
 from fairness_core.membership.linear import LinearWeights
-from fairness_core.membership.name_effects import name_effects
-from fairness_core.membership.traits import Traits
+from fairness_core.membership.name_effects import NameEffects, name_effects
+from fairness_core.membership.traits import Traits, worth
 from fairness_core.membership.weights import Influence, Weights, influence_scatter
+
+MIN_CHECKING_WORTH = 0.2
+"""A name checks the other if it is worth this share of both. A judgement: a first name that every
+record has is worth about half, so this is reached when some two records in five have one."""
+NAME_KEYS = {prefix: key for key, prefix in SINGLE_NAMES.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +33,13 @@ class NameBias:
     contrasts: list[NameContrast]
     z: dict[str, Array]
     """By name key, each variable's z-score in the test that the name has no effect."""
+    chance: Array
+    """For each variable, the chance that names have any effect on it."""
+    leaks: Leaks | None = None
 
     @classmethod
     def none(cls, groups: int, variables: int) -> "NameBias":
-        return cls(np.zeros((groups * variables,) * 2), [], {})
+        return cls(np.zeros((groups * variables,) * 2), [], {}, np.zeros(variables))
 
 
 def measure_name_bias(
@@ -37,6 +48,9 @@ def measure_name_bias(
     means: Array,
     traits: Sequence[Traits],
     singles: Sequence[LinearWeights],
+    *,
+    leaned: bool,
+    contrasted: bool,
 ) -> NameBias:
     """From the pilot's values, in parts: the one that rests on both names, then the traits'."""
     pilot, both = sample.pilot, parts[0][0]
@@ -45,18 +59,47 @@ def measure_name_bias(
     # The rows of one cluster share a name and an outcome, which is no effect of the name.
     apart = ~pd.Index(units(pilot)).duplicated()
     covariance, contrasts = NameBias.none(*means.shape[1:]).covariance, []
-    z: dict[str, Array] = {}
+    scale, spread, effects = np.zeros_like(covariance), 0.0, dict[str, NameEffects]()
     for (weights, values), its_means, keys in zip(parts, means, part_keys, strict=True):
         assert isinstance(weights, LinearWeights)
         residuals = weights.residuals(pilot, values, its_means)
-        if weights is both:
-            contrasts = [_contrast(sample, single, both, residuals) for single in singles]
         reach = weights.counts.sum() * weights.gram / np.outer(weights.divisor, weights.divisor)
+        named = max(weights.counts.sum() * sample.pilot_share, 1)
+        own_spread = (residuals * row_weights(pilot)).T @ residuals / named
+        scale, spread = scale + np.kron(reach, own_spread), spread + own_spread
         for key, names in keys.items():
             if found := name_effects(names[apart], residuals[apart]):
                 covariance += np.kron(reach, found.covariance)
-                z.setdefault(key, found.z)
-    return NameBias(covariance, contrasts, z)
+                effects.setdefault(key, found)
+        if weights is both and contrasted:
+            contrasts = [_contrast(sample, single, both, residuals, effects) for single in singles]
+
+    chance, leaks = np.zeros(means.shape[2]), None
+    resolution = math.hypot(*(each.resolution for each in effects.values())) or 1.0
+    if leaned:
+        weighting = both.weighting(pilot, sum(values for _, values in parts))
+        linear = sum(weights.means(pilot, values) for weights, values in parts)
+        leaks = Leaks(
+            to_weighting=(weighting - linear).ravel(),
+            from_each_name=_from_each_name(pilot, singles, both, parts[0][1]),
+            scale=scale,
+            deviation=np.kron(np.eye(len(weighting)) / 2, spread),  # a gap has two means
+            resolution=resolution,
+        )
+    if leaned and effects:
+        # The names' variances add, so each name's score counts by its standard error.
+        z = np.sum([each.z * each.resolution / resolution for each in effects.values()], axis=0)
+        chance = leak_chance(z, int((apart & both.of(pilot).any(axis=1)).sum()))
+    return NameBias(covariance, contrasts, {k: e.z for k, e in effects.items()}, chance, leaks)
+
+
+def _from_each_name(
+    pilot: pd.DataFrame, singles: Sequence[LinearWeights], both: LinearWeights, values: Array
+) -> Array | None:
+    if sum(worth(single, both) > MIN_CHECKING_WORTH for single in singles) < 2:
+        return None
+    alone = sum(single.means(pilot, values) for single in singles)
+    return (2 * both.means(pilot, values) - alone).ravel()
 
 
 def _keys(pilot: pd.DataFrame, weights: LinearWeights) -> dict[str, pd.Series]:
@@ -71,7 +114,11 @@ def _keys(pilot: pd.DataFrame, weights: LinearWeights) -> dict[str, pd.Series]:
 
 
 def _contrast(
-    sample: Sample, single: LinearWeights, both: LinearWeights, residuals: Array
+    sample: Sample,
+    single: LinearWeights,
+    both: LinearWeights,
+    residuals: Array,
+    effects: dict[str, NameEffects],
 ) -> NameContrast:
     """Hausman's contrast, from the pilot's (n, V) `residuals` under `both`.
 
@@ -82,4 +129,8 @@ def _contrast(
     contrast = (single.leverage(pilot) - both.leverage(pilot)) / sample.pilot_share
     move = contrast.T @ residuals
     centred = Influence(contrast, residuals, np.ones((len(pilot), 1)), -move[None] / len(pilot))
-    return NameContrast(move.ravel(), influence_scatter([centred], pilot).matrix)
+    own = effects.get(NAME_KEYS[single.names.prefix])
+    covariance = influence_scatter([centred], pilot).matrix
+    return NameContrast(
+        move.ravel(), covariance, own and np.kron(np.eye(len(move)), own.covariance)
+    )

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,16 +14,61 @@ DISAGREEMENT_Z = 3.0
 """The usual three standard errors: two sound names pass it by chance in under 1% of audits."""
 
 
+class SingleName(NamedTuple):
+    """What becomes of one estimate if it rests on one of the two names alone."""
+
+    move: float
+    error: float
+    """The standard error of the move."""
+    effects: float
+    """The variance of this name's own effects, up to a factor that both names share."""
+
+
 @dataclass(frozen=True, eq=False)
 class NameContrast:
     """How far estimates move if they rest on one of the two names alone."""
 
     move: Array
     covariance: Array
+    effects: Array | None = None
 
-    def along(self, gradient: Array) -> tuple[float, float]:
-        """The size of the move in a function of the estimates, and its standard error."""
-        return abs(float(gradient @ self.move)), _root(gradient @ self.covariance @ gradient)
+    def along(self, gradient: Array) -> SingleName:
+        """For a function of the estimates."""
+        error = _root(gradient @ self.covariance @ gradient)
+        effects = 0.0 if self.effects is None else float(gradient @ self.effects @ gradient)
+        return SingleName(float(gradient @ self.move), error, effects)
+
+
+@dataclass(frozen=True)
+class Leak:
+    """What the records show of how names may bias one linear estimate, Σ hᵢ yᵢ."""
+
+    to_weighting: float
+    """The estimate by probability weighting, less this one."""
+    from_each_name: float | None
+    """This one less the surnames' estimate, plus this one less the first names'. None unless
+    enough records have both names."""
+    scale: float
+    """σ √(n Σ h²): the bias if the whole of the outcome's variation were a name effect along h."""
+    deviation: float
+    """σ itself, in the estimate's units."""
+    most_bias: float
+    """`Quantity.name_bias`, with the name effects that the records are too few to show."""
+    single_names: tuple[SingleName, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Leaks:
+    """The same for all the estimates of a source."""
+
+    to_weighting: Array
+    from_each_name: Array | None
+    scale: Array
+    """(m, m): its quadratic form is the square of `Leak.scale`."""
+    deviation: Array
+    """(m, m): the same for `Leak.deviation`."""
+    resolution: float
+    """The standard error of the name effects' variance, as a share of the outcome's variance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +80,28 @@ class Source:
     name_covariance: Array
     """(m, m): its quadratic form is the square of the largest bias that name effects allow."""
     contrasts: Sequence[NameContrast] = ()
+    leaks: Leaks | None = None
+    """Only for estimates that are leaned, whose range was calibrated on real people."""
+
+    def leak(self, gradient: Array) -> Leak | None:
+        if (leaks := self.leaks) is None:
+            return None
+        each, scale = leaks.from_each_name, _root(gradient @ leaks.scale @ gradient)
+        shown = _root(gradient @ self.name_covariance @ gradient)
+        return Leak(
+            to_weighting=float(gradient @ leaks.to_weighting),
+            from_each_name=None if each is None else float(gradient @ each),
+            scale=scale,
+            deviation=_root(gradient @ leaks.deviation @ gradient),
+            most_bias=math.sqrt(shown**2 + leaks.resolution * scale**2),
+            single_names=tuple(contrast.along(gradient) for contrast in self.contrasts),
+        )
 
     def disagreement(self, gradient: Array) -> float:
         """A small, precise move can prove the disagreement that only a noisy one measures."""
         moves = [each.along(gradient) for each in self.contrasts]
-        if any(size > DISAGREEMENT_Z * error for size, error in moves):
-            return max(size + 2 * error for size, error in moves)
+        if any(abs(move) > DISAGREEMENT_Z * error for move, error, _ in moves):
+            return max(abs(move) + 2 * error for move, error, _ in moves)
         return 0.0
 
     def quantities(self, values: Array) -> list["Quantity"]:
@@ -58,6 +121,8 @@ class Quantity:
 
     value: float
     gradients: Mapping[Source, Array] = field(default_factory=dict)
+    lean: float = 0.0
+    """How far the value has been moved from the linear estimate."""
 
     @classmethod
     def independent(
@@ -69,11 +134,29 @@ class Quantity:
         return source.quantities(np.array([value]))[0]
 
     @property
+    def linear(self) -> float:
+        return self.value - self.lean
+
+    @property
+    def unleaned(self) -> "Quantity":
+        return replace(self, value=self.linear, lean=0.0)
+
+    def moved(self, lean: float) -> "Quantity":
+        """A correction: the value moves, and the linear estimate is remembered."""
+        return replace(self, value=self.value + lean, lean=self.lean + lean)
+
+    @cached_property
+    def leak(self) -> Leak | None:
+        """None unless exactly one of its sources is leaned."""
+        leaks = [leak for source, g in self.gradients.items() if (leak := source.leak(g))]
+        return leaks[0] if len(leaks) == 1 else None
+
+    @cached_property
     def error(self) -> float:
         """The standard error."""
         return _root(sum(g @ source.covariance @ g for source, g in self.gradients.items()))
 
-    @property
+    @cached_property
     def name_bias(self) -> float:
         """The largest bias from name effects, at ρ = 1. Biases add up; they do not average out."""
         return sum(_root(g @ source.name_covariance @ g) for source, g in self.gradients.items())
@@ -93,7 +176,8 @@ class Quantity:
 
     def through(self, value: float, slope: float) -> "Quantity":
         """A function of this quantity, given its value and its derivative here."""
-        return Quantity(float(value), {source: slope * g for source, g in self.gradients.items()})
+        gradients = {source: slope * g for source, g in self.gradients.items()}
+        return Quantity(float(value), gradients, slope * self.lean)
 
     def log(self) -> "Quantity":
         return self.through(math.log(self.value), 1 / self.value) if self.value > 0 else UNDEFINED
@@ -107,7 +191,7 @@ class Quantity:
         gradients = dict(self.gradients)
         for source, g in other.gradients.items():
             gradients[source] = gradients.get(source, 0.0) + g
-        return Quantity(self.value + other.value, gradients)
+        return Quantity(self.value + other.value, gradients, self.lean + other.lean)
 
     def __mul__(self, other: "Quantity | float") -> "Quantity":
         other = _lift(other)
@@ -118,7 +202,10 @@ class Quantity:
         if other.value == 0:
             return UNDEFINED
         ratio = self.value / other.value
-        return self.through(ratio, 1 / other.value) + other.through(0, -ratio / other.value)
+        found = self.through(ratio, 1 / other.value) + other.through(0, -ratio / other.value)
+        # The slopes give the lean to first order only, and a ratio of small rates is far from that.
+        same_side = other.linear * other.value > 0
+        return replace(found, lean=ratio - self.linear / other.linear) if same_side else found
 
     def __neg__(self) -> "Quantity":
         return self.through(-self.value, -1.0)

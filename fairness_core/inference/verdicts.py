@@ -1,30 +1,23 @@
-"""From quantities to report rows: intervals, sensitivity ranges and verdicts."""
+"""From quantities to report rows and verdicts."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Literal
 
 from fairness_core.inference.quantity import Quantity
+from fairness_core.inference.ranges import Span, critical_value, single_name_span, span, span_at
 from fairness_core.membership.model import MIN_FOR_VERDICT, Membership
 from fairness_core.reasons import Reason, because
-from fairness_core.results import Estimate, Finding
+from fairness_core.results import Estimate, Finding, Verdict
 from fairness_core.spec import AuditSpec
 
-LEVEL, POWER_Z = 0.05, NormalDist().inv_cdf(0.8)
-"""The conventional level of a test, and power of a planned study."""
+__all__ = ["ANYWHERE", "Assessor", "Standard", "critical_value", "decide", "span"]
+
+POWER_Z = NormalDist().inv_cdf(0.8)
+"""The conventional power of a planned study."""
 ANYWHERE = (-math.inf, math.inf)
-
-
-def critical_value(comparisons: int = 1, level: float = LEVEL) -> float:
-    """The z of a two-sided interval, with Bonferroni's correction."""
-    return NormalDist().inv_cdf(1 - level / 2 / max(comparisons, 1))
-
-
-def span(quantity: Quantity, rho: float = 0.0, comparisons: int = 1) -> tuple[float, float]:
-    """The 95% interval; with `rho` above zero, the sensitivity range."""
-    reach = critical_value(comparisons) * quantity.error + quantity.allowance(rho)
-    return quantity.value - reach, quantity.value + reach
 
 
 @dataclass(frozen=True)
@@ -37,19 +30,51 @@ class Standard:
     neutral: float = 0.0
     """The value with no disparity at all: 0 for a gap, 1 for a ratio."""
 
+    def material(self, value: float) -> bool:
+        excess = self._harm(value) - self._harm(self.threshold)
+        return excess > 0 and not math.isclose(value, self.threshold, abs_tol=1e-12)
+
+    def room(self, value: float, ends: Span) -> float:
+        """By how much the range of `value` misses what it must: no harm, or a material one."""
+        least, most = sorted(map(self._harm, ends))
+        return least if self.material(value) else self._harm(self.threshold) - most
+
+    def verdict(self, value: float, ends: Span) -> Verdict:
+        if self.room(value, ends) <= 0:
+            return "inconclusive"
+        return "disparity" if self.material(value) else "no_material_disparity"
+
+    def _harm(self, value: float) -> float:
+        return (value - self.neutral) * (1 if self.unfavourable == "above" else -1)
+
 
 def decide(
     quantity: Quantity, standard: Standard, rho: float, comparisons: int
-) -> tuple[Literal["disparity", "no_material_disparity", "inconclusive"], float]:
+) -> tuple[Verdict, float]:
     """The verdict, and the distance from the estimate to the value that its range must clear."""
-    sign = 1 if standard.unfavourable == "above" else -1
-    size = sign * (quantity.value - standard.neutral)
-    limit = sign * (standard.threshold - standard.neutral)
-    material = size > limit and not math.isclose(size, limit, abs_tol=1e-12)
-    margin = size if material else limit - size
-    if margin <= span(quantity, rho, comparisons)[1] - quantity.value:
-        return "inconclusive", max(margin, 0.0)
-    return ("disparity" if material else "no_material_disparity"), margin
+    ends = _deciding(quantity, standard, rho, critical_value(comparisons))
+    margin = standard.room(quantity.value, (quantity.value, quantity.value))
+    return standard.verdict(quantity.value, ends), max(margin, 0.0)
+
+
+def _deciding(quantity: Quantity, standard: Standard, rho: float, z: float) -> Span:
+    """The range, stretched to what one name alone allows where that bars an all-clear."""
+    (low, high), (least, most) = span_at(quantity, rho, z), single_name_span(quantity, z)
+    if not rho or standard.material(quantity.value):
+        return low, high
+    return (
+        min(low, least) if standard.material(least) else low,
+        max(high, most) if standard.material(most) else high,
+    )
+
+
+def _limit(stands: Callable[[float], bool]) -> float | None:
+    """Where `stands` turns false as its argument grows from zero, by bisection. None if never."""
+    low, high = 0.0, next((2.0**n for n in range(40) if not stands(2.0**n)), None)
+    while high and high - low > 1e-9 * max(high, 1):
+        middle = (low + high) / 2
+        low, high = (middle, high) if stands(middle) else (low, middle)
+    return high
 
 
 @dataclass(frozen=True)
@@ -96,19 +121,21 @@ class Assessor:
             measure=measure,
             group=group,
             reference=reference,
-            estimator=estimator or self.membership.headline.name,
+            estimator=estimator or self.membership.estimator,
             headline=headline,
         )
         if reason := self._why_not(measure, group, reference, quantity, reason):
             return row.model_copy(update=because(reason))
         figures = [quantity.value, *span(quantity), *span(quantity, self.rho)]
+        if quantity.leak or quantity.lean:
+            figures.append(quantity.linear)
         error = quantity.error
         if from_log:
             figures = [math.exp(min(figure, 700)) for figure in figures]
             error *= figures[0]
         kept = [min(max(figure, limits[0]), limits[1]) for figure in figures]
-        fields = ("estimate", "low", "high", "range_low", "range_high")
-        return row.model_copy(update=dict(zip(fields, kept, strict=True), error=error))
+        fields = ("estimate", "low", "high", "range_low", "range_high", "linear")
+        return row.model_copy(update=dict(zip(fields, kept, strict=False), error=error))
 
     def finding(
         self,
@@ -120,21 +147,29 @@ class Assessor:
         reason: Reason | None = None,
     ) -> Finding:
         """The verdict against the reference group, `inconclusive` if there is a `reason`."""
+        membership = self.membership
         row = Finding(
-            measure=measure, group=group, reference=self.reference, verdict="inconclusive"
+            measure=measure,
+            group=group,
+            reference=self.reference,
+            verdict="inconclusive",
+            assessed=not membership.unassessable(group, self.reference),
         )
         if reason := self._why_not(measure, group, self.reference, quantity, reason):
             return row.model_copy(update=because(reason))
-        if reason := self.membership.doubt(group, self.reference):
+        if reason := membership.doubt(group, self.reference):
             return row.model_copy(update=because(reason))
         verdict, margin = decide(quantity, standard, self.rho, self.comparisons)
-        low, high = span(quantity, self.rho, self.comparisons)
-        row = row.model_copy(update={"threshold": standard.threshold, "low": low, "high": high})
-        weakness = self.membership.weakness(group, self.reference)
+        low, high = _deciding(quantity, standard, self.rho, critical_value(self.comparisons))
+        # Evidence that is too thin for a verdict can still be too strong to leave out.
+        assessed = row.assessed or verdict == "disparity"
+        judged = {"threshold": standard.threshold, "low": low, "high": high, "assessed": assessed}
+        row, weakness = row.model_copy(update=judged), membership.weakness(group, self.reference)
         if verdict == "inconclusive" or weakness:
-            return row.model_copy(update=self._remedy(group, quantity, margin, weakness))
-        slack = margin - critical_value(self.comparisons) * quantity.error
-        erasing = slack / quantity.name_bias if quantity.name_bias > 0 else None
+            return row.model_copy(update=self._remedy(group, quantity, standard, margin, weakness))
+        erasing = _limit(
+            lambda rho: standard.room(quantity.value, span(quantity, rho, self.comparisons)) > 0
+        )
         return row.model_copy(update={"verdict": verdict, "erasing_rho": erasing})
 
     def _why_not(
@@ -151,22 +186,35 @@ class Assessor:
         return obstacle or reason or (None if value.defined else Reason.of("undefined"))
 
     def _remedy(
-        self, group: str, quantity: Quantity, margin: float, weakness: Reason | None
+        self,
+        group: str,
+        quantity: Quantity,
+        standard: Standard,
+        margin: float,
+        weakness: Reason | None,
     ) -> dict[str, object]:
         """Why there is no verdict, and what would give one four times in five."""
-        membership = self.membership
-        noise = (critical_value(self.comparisons) + POWER_Z) * quantity.error
-        room = margin - quantity.allowance(self.rho)
+        membership, z = self.membership, critical_value(self.comparisons)
+        noise = (z + POWER_Z) * quantity.error
         effective = min(map(membership.effective_count, (group, self.reference)))
         least = MIN_FOR_VERDICT / max(effective, 1e-9)
+
+        def stands(errors: float) -> bool:
+            return (
+                standard.room(quantity.value, _deciding(quantity, standard, self.rho, errors)) > 0
+            )
+
         remedy: dict[str, object] = {}
         if margin <= 0:
             code = "on_threshold"
-        elif room <= 0:
+        elif not stands(z) and standard.room(quantity.value, span_at(quantity, self.rho, z)) > 0:
+            lone = quantity.leak and quantity.leak.from_each_name is None
+            code = "scarce_name" if lone else "names_differ"
+        elif not stands(0):
             code = "name_effects"
         else:
             code = "too_few_records"
-            growth = max((noise / room) ** 2, least)
+            growth = max(((z + POWER_Z) / (_limit(stands) or math.inf)) ** 2, least)
             if growth > 1:
                 remedy["records_needed"] = _roughly(membership.rows * (growth - 1))
         if margin > 0 and membership.kind != "reported":

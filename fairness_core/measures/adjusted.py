@@ -9,6 +9,7 @@ import pandas as pd
 from fairness_core.data.columns import OUTCOME
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
+from fairness_core.inference.leaning import lean
 from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity
 from fairness_core.membership.model import Membership
@@ -79,11 +80,12 @@ def adjusted_gap(means: GroupMeans, group: str, reference: str) -> AdjustedGap:
     P(x | ref) comes from its gate. The second term measures the head's error on reference
     records that look like the group's, so the gap is right if either head or gate is.
     """
-    weight = means[f"weight:{group}", reference]
-    quantity = means[RESIDUAL, group] - means[f"weighted:{group}", reference] / weight
+    weight = means[f"weight:{group}", reference].unleaned
+    linear = means[RESIDUAL, group] - means[f"weighted:{group}", reference] / weight
+    quantity = lean(linear, means.leak_chances.get(RESIDUAL, 0.0))
     # ω averages one over the reference group, less the part of the group that it never reaches.
     unreached = 1 - weight.value - 3 * weight.error
-    shares = np.nan_to_num([means[f"incomparable:{group}", group].value, unreached])
+    shares = np.nan_to_num([means[f"incomparable:{group}", group].linear, unreached])
     return AdjustedGap(quantity, float(np.clip(shares.max(), 0, 1)))
 
 

@@ -111,7 +111,7 @@ def _scores(fit: Regression, membership: Membership, raw: GroupMeans) -> list[Fe
     rows = max(weights.counts.sum(), 1)
     shares = weights.counts / rows
     mean, square = (
-        shares @ np.nan_to_num([raw[variable, group].value for group in fit.groups])
+        shares @ np.nan_to_num([raw[variable, group].linear for group in fit.groups])
         for variable in (OUTCOME, SQUARE)
     )
     mixing = rows * (shares * (1 - shares)).sum()

@@ -12,7 +12,7 @@ from fairness_core.measures.adjusted import AdjustedGap
 from fairness_core.measures.comparisons import comparison_weights
 from fairness_core.measures.drivers import find_drivers
 from fairness_core.measures.harm import harm_rows
-from fairness_core.measures.independence import check_name_independence
+from fairness_core.measures.independence import check_name_independence, shows_leak
 from fairness_core.measures.limits import gap_limits
 from fairness_core.measures.officers import rank_officers
 from fairness_core.measures.places import outcomes_by_place
@@ -20,6 +20,7 @@ from fairness_core.measures.rate_bounds import rate_bounds
 from fairness_core.measures.regression import Regression, regress
 from fairness_core.measures.second_opinion import second_opinion
 from fairness_core.measures.set_aside import check_set_aside, compare_set_aside
+from fairness_core.measures.shares import share_rows
 from fairness_core.membership.model import Membership
 from fairness_core.results import Disparities, Drivers, Estimate, Results
 from fairness_core.tarnet import BayesianTarnet
@@ -51,6 +52,8 @@ def estimate_disparities(
     gaps = headline_gaps(sample, model, assessor)
 
     estimates, checks = list(gaps.results.estimates), list(gaps.results.checks)
+    if membership.kind == "proxied":
+        others = {"linear": gaps.means} | others
     for estimator, means in others.items():
         estimates += raw.raw_gap_rows(means, assessor, spec, estimator)
         if means.name_scores[OUTCOME] and membership.kind == "assisted":
@@ -64,6 +67,7 @@ def estimate_disparities(
     return Disparities(
         groups=membership.all_groups,
         membership=membership.kind,
+        names_leak=membership.kind == "proxied" and any(map(shows_leak, checks)),
         estimates=estimates,
         findings=gaps.results.findings,
         checks=checks,
@@ -94,11 +98,12 @@ def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assess
         estimator = "doubly_robust"
     else:
         gaps = {group: AdjustedGap(quantity) for group, quantity in raw_gaps.items()}
-        estimator = membership.headline.name
+        estimator = membership.estimator
     if membership.kind == "proxied":
         checks.append(check_name_independence(*scores, relied_on=True))
 
-    estimates = raw.level_rows(means, assessor, spec) + raw.raw_gap_rows(means, assessor, spec)
+    estimates = share_rows(sample, assessor) + raw.mean_rows(means, assessor, spec)
+    estimates += raw.raw_gap_rows(means, assessor, spec)
     findings = [assessor.finding("raw_gap", g, gap, standard) for g, gap in raw_gaps.items()]
     for group, gap in gaps.items():
         estimates.append(

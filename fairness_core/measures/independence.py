@@ -24,7 +24,7 @@ def check_name_independence(*scores: dict[str, float], relied_on: bool) -> Check
     if not relied_on:
         message += " The headline uses reported groups and does not depend on this."
     elif failing:
-        message += " Read the sensitivity range, not the interval."
+        message += " Read the range: the interval allows for chance alone."
     figures = {f"z_{key.removesuffix('_key')}": z for key, z in largest.items()}
     return Check(
         name="name_independence",
@@ -32,3 +32,9 @@ def check_name_independence(*scores: dict[str, float], relied_on: bool) -> Check
         message=message,
         figures=figures | {"maximum": limit, "level": LEVEL},
     )
+
+
+def shows_leak(check: Check) -> bool:
+    """Whether this is the test of names, and it found an effect."""
+    scores = (z for name, z in check.figures.items() if name.startswith("z_"))
+    return check.name == "name_independence" and any(z > check.figures["maximum"] for z in scores)

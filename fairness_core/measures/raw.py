@@ -1,4 +1,4 @@
-"""Shares, means and raw gaps, and the examiners' measures that are functions of them."""
+"""Means and raw gaps, and the examiners' measures that are functions of them."""
 
 from functools import partial
 
@@ -7,7 +7,7 @@ import pandas as pd
 from fairness_core.data.columns import OUTCOME
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
-from fairness_core.inference.means import GroupMeans, group_means, group_shares
+from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.verdicts import ANYWHERE, Assessor
 from fairness_core.measures.decisions import favourable
@@ -43,35 +43,27 @@ def raw_gap_rows(
     means: GroupMeans, assessor: Assessor, spec: AuditSpec, estimator: str | None = None
 ) -> list[Estimate]:
     """The headline rows, or those of another `estimator` for comparison, which have no range."""
-    rows = [
-        assessor.estimate(
+    rows = []
+    for group in assessor.others:
+        found = gap(means, group, assessor.reference)
+        row = assessor.estimate(
             "raw_gap",
             group,
-            gap(means, group, assessor.reference),
+            found.unleaned if estimator else found,
             reference=assessor.reference,
             estimator=estimator,
             headline=estimator is None,
             limits=(-1, 1) if spec.outcome.kind == "binary" else ANYWHERE,
         )
-        for group in assessor.others
-    ]
-    no_range = {"range_low": None, "range_high": None} if estimator else {}
-    return [row.model_copy(update=no_range) for row in rows]
+        no_range = dict.fromkeys(("range_low", "range_high", "linear")) if estimator else {}
+        rows.append(row.model_copy(update=no_range))
+    return rows
 
 
-def level_rows(means: GroupMeans, assessor: Assessor, spec: AuditSpec) -> list[Estimate]:
-    """Each group's share of the records and its mean outcome."""
-    membership = assessor.membership
-    counted = "em" if membership.kind == "proxied" else None
+def mean_rows(means: GroupMeans, assessor: Assessor, spec: AuditSpec) -> list[Estimate]:
     limits = (0, 1) if spec.outcome.kind == "binary" else ANYWHERE
-    shares = group_shares(membership)
-    return [
-        *(
-            assessor.estimate("share", g, shares[g], estimator=counted, limits=(0, 1))
-            for g in shares
-        ),
-        *(assessor.estimate("mean", g, means[OUTCOME, g], limits=limits) for g in shares),
-    ]
+    groups = assessor.membership.all_groups
+    return [assessor.estimate("mean", g, means[OUTCOME, g], limits=limits) for g in groups]
 
 
 def examiner_rows(means: GroupMeans, assessor: Assessor, spec: AuditSpec) -> list[Estimate]:
@@ -94,8 +86,9 @@ def standardized_mean_difference(
     """Cohen's d: the raw gap over the two groups' pooled standard deviation."""
     squares, rows = Quantity(0.0), 0.0
     for each in (group, reference):
-        mean, count = means[OUTCOME, each], membership.weight_of(each)
-        squares, rows = squares + (means[SQUARE, each] - mean * mean) * count, rows + count
+        mean, square = means[OUTCOME, each].unleaned, means[SQUARE, each].unleaned
+        count = membership.weight_of(each)
+        squares, rows = squares + (square - mean * mean) * count, rows + count
     return gap(means, group, reference) / (squares / (rows - 2)).sqrt()
 
 

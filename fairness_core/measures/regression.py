@@ -72,7 +72,7 @@ class Regression:
         return self.reduced @ pseudo_inverse(self.reduced)
 
     def difference(self, group: str, reference: str, *, like: Quantity) -> Quantity:
-        """The group's coefficient. Names can bias it by as many standard errors as `like`."""
+        """The group's coefficient. Names move it by as many standard errors as they do `like`."""
         if not (self.converged and {group, reference} <= set(self.groups)):
             return UNDEFINED
         contrast = np.zeros(len(self.reduced))
@@ -82,8 +82,9 @@ class Regression:
         if collinear or (self.logistic and abs(value) > MAX_LOG_ODDS):
             return UNDEFINED
         error = np.sqrt(max(float(contrast @ self.covariance @ contrast), 0))
-        scale = error / like.error if like.error > 0 else 0.0
-        return Quantity.independent(value, error, scale * like.name_bias, scale * like.disagreement)
+        if not (like.defined and like.error > 0):
+            return Quantity.independent(value, error)
+        return like.through(value + like.lean * error / like.error, error / like.error)
 
 
 def regress(

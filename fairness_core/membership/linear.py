@@ -6,10 +6,18 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from fairness_core.data.columns import GIVEN, PROBABILITY, WEIGHT, family, members
+from fairness_core.data.columns import (
+    GIVEN,
+    PROBABILITY,
+    SURNAME_LIKELIHOOD,
+    WEIGHT,
+    family,
+    members,
+)
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array, Sums
 from fairness_core.membership.weights import Influence, Numbers, Shares, Weights, weight_sums
+from fairness_core.proxy.groups import CATCH_ALL
 from fairness_core.proxy.shares import PSEUDO_RECORDS, estimate_shares, posterior, share_step
 from fairness_core.results import Result
 
@@ -21,6 +29,14 @@ MIN_RELIABILITY = 0.03
 weights would magnify any flaw of the proxy about sixfold."""
 NEWTON_STEPS = 2
 """From the pilot's shares to the whole sample's. Each step squares an error of under 1%."""
+MAX_CATCH_ALL = 0.04
+"""The nation's share of multiracial people in 2020. Left free, this group takes in whoever fits
+the tables badly: a quarter of one real roster that has none, at the cost of the other shares."""
+MAX_AIAN, AIAN_BY_SURNAME = 0.015, 1.5
+"""First names do the same for American Indians, whom only surnames mark. So their share is at most
+about twice the nation's, or this many times what surnames alone give. Both are judgements."""
+PILOT_STEPS = 12
+"""Of Newton's method, once a share is held at its ceiling or the rows have weights."""
 
 
 class NameProbabilities(Result):
@@ -30,6 +46,13 @@ class NameProbabilities(Result):
     groups: list[str]
     prior: Numbers
     estimated: bool
+    held: dict[str, float] = {}
+    """The groups whose share is held at a ceiling, each with the share that names alone imply."""
+
+    @property
+    def free(self) -> Array:
+        """Which shares are estimated from the names."""
+        return np.array([self.estimated and group not in self.held for group in self.groups])
 
     @property
     def columns(self) -> list[str]:
@@ -87,6 +110,11 @@ class LinearWeights(Weights):
         weighted = p * row_weights(frame)
         return invert_gram(weighted.T @ p) @ (weighted.T @ values)
 
+    def weighting(self, frame: pd.DataFrame, values: Array) -> Array:
+        """The (K, V) means by probability weighting, from the same probabilities."""
+        weighted = self.probabilities(frame) * row_weights(frame)
+        return weighted.T @ values / np.maximum(weighted.sum(axis=0), 1e-300)[:, None]
+
     def residuals(self, block: pd.DataFrame, values: Array, means: Array) -> Array:
         """Each value less what the names predict of it, and zero for a row without a name."""
         p = self.probabilities(block)
@@ -103,14 +131,17 @@ class LinearWeights(Weights):
 
 
 def fit_linear(sample: Sample, prefixes: Sequence[str]) -> list[LinearWeights]:
-    """The weights from the likelihoods with each prefix, all for the same groups.
+    """The weights from the likelihoods with each prefix, all for the same groups and shares.
 
-    Those are as many groups as the first likelihoods can tell apart.
+    Those are the shares that the first likelihoods imply, and the groups that they tell apart.
     """
-    every = [_pilot_probabilities(sample, prefix) for prefix in prefixes]
-    for _ in range(NEWTON_STEPS if sample.pilot_share < 1 and every[0].estimated else 0):
-        pending = [sample.defer(partial(weight_sums, names), names.columns) for names in every]
-        every = [_stepped(names, sums()) for names, sums in zip(every, pending, strict=True)]
+    first = _pilot_probabilities(sample, prefixes[0])
+    for _ in range(NEWTON_STEPS if sample.pilot_share < 1 and first.estimated else 0):
+        first = _stepped(first, sample.defer(partial(weight_sums, first), first.columns)())
+    every = [
+        first,
+        *(first.model_copy(update={"prefix": p, "estimated": False}) for p in prefixes[1:]),
+    ]
     pending = [sample.defer(partial(_moments, names), names.columns) for names in every]
     kept = _distinguishable(pending[0](), 0.0 if prefixes[0] == GIVEN else MIN_RELIABILITY)
     return [_weights(names, sums(), kept) for names, sums in zip(every, pending, strict=True)]
@@ -125,13 +156,42 @@ def _pilot_probabilities(sample: Sample, prefix: str) -> NameProbabilities:
     if stated:
         return make(prior=[max(stated.get(group, 0.0), 1e-9) for group in groups], estimated=False)
     names = make(prior=estimate_shares(pilot[family(prefix, groups)].to_numpy()), estimated=True)
-    for _ in range(4 * NEWTON_STEPS if WEIGHT in pilot else 0):
-        names = _stepped(names, weight_sums(names, pilot[[*names.columns, WEIGHT]]))
+    names = _held(
+        _settled(names, pilot) if WEIGHT in pilot else names, pilot, CATCH_ALL, MAX_CATCH_ALL
+    )
+    surnames = family(SURNAME_LIKELIHOOD, groups)
+    if "aian" in groups and surnames[0] in pilot and names.prior[groups.index("aian")] > MAX_AIAN:
+        by_surname = estimate_shares(pilot[surnames].to_numpy())[groups.index("aian")]
+        names = _held(names, pilot, "aian", max(MAX_AIAN, AIAN_BY_SURNAME * by_surname))
+    return _held(names, pilot, CATCH_ALL, MAX_CATCH_ALL)
+
+
+def _held(
+    names: NameProbabilities, pilot: pd.DataFrame, group: str, ceiling: float
+) -> NameProbabilities:
+    """The likeliest shares in which `group` has at most `ceiling`."""
+    share = dict(zip(names.groups, names.prior, strict=True)).get(group, 0.0)
+    if share <= ceiling:
+        return names
+    names = names.model_copy(update={"held": names.held | {group: float(share)}})
+    growth = 1 + (share - ceiling) / names.prior[names.free].sum()
+    prior = np.where(names.free, names.prior * growth, names.prior)
+    prior[names.groups.index(group)] = ceiling
+    return _settled(names.model_copy(update={"prior": prior}), pilot)
+
+
+def _settled(names: NameProbabilities, pilot: pd.DataFrame) -> NameProbabilities:
+    for _ in range(PILOT_STEPS):
+        p = names(pilot)
+        weighted = p * row_weights(pilot)
+        names = _stepped(names, {"counts": weighted.sum(axis=0), "information": weighted.T @ p})
     return names
 
 
 def _stepped(names: NameProbabilities, sums: Sums) -> NameProbabilities:
-    prior = share_step(names.prior, sums["counts"], sums["information"])
+    free, prior = names.free, names.prior.copy()
+    room, information = prior[free].sum(), sums["information"][np.ix_(free, free)]
+    prior[free] = room * share_step(prior[free] / room, sums["counts"][free], information)
     return names.model_copy(update={"prior": prior})
 
 
@@ -142,8 +202,10 @@ def _weights(names: NameProbabilities, sums: Sums, kept: list[int]) -> LinearWei
     share_effect = np.zeros((len(names.groups), *inverse.shape))
     if names.estimated:
         # A row moves each log share by (p - π) I⁻¹, where I is the shares' information.
-        pull = np.linalg.inv(sums["information"] + PSEUDO_RECORDS * np.eye(len(names.groups)))
-        moves = shares.values[:, None] * pull * sums["total"]
+        information = sums["information"] + PSEUDO_RECORDS * np.eye(len(names.groups))
+        free, pull = np.ix_(names.free, names.free), np.zeros_like(information)
+        pull[free] = np.linalg.inv(information[free])
+        moves = shares.values[:, None] * pull * sums["total"] + np.diag(~names.free)
         shares = shares.model_copy(update={"covariance": moves @ shares.covariance @ moves.T})
         # With q = p·fold, ∂q/∂log πⱼ = pⱼ (foldⱼ - q), which moves the fitted values q·m.
         second, third = sums["named_second"] @ fold, fold.T @ sums["named_third"] @ fold

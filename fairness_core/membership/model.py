@@ -22,6 +22,11 @@ MIN_FOR_VERDICT = 30
 MAX_UNSEEN_SHARE = 0.15
 """A judgement. Groups that names cannot see are about 4% of the nation; at several times that,
 taking them to be average would move the other groups' means."""
+MAX_UNASSESSED_SHARE = 0.10
+"""A judgement: a larger group is too much of the book to leave out of an all-clear."""
+MIN_FINDABLE = 0.25
+"""A judgement. Names are worth over this share of a reported group for Black, Hispanic and Asian
+people in all but lopsided books, and far less for American Indians."""
 
 
 class Membership(Result):
@@ -50,6 +55,11 @@ class Membership(Result):
     @property
     def kind(self) -> Literal["reported", "assisted", "proxied"]:
         return self.known.name if self.known else "proxied"
+
+    @property
+    def estimator(self) -> str:
+        """The name of the headline estimator."""
+        return self.known.name if self.known else "leaned"
 
     @property
     def groups(self) -> list[str]:
@@ -119,6 +129,18 @@ class Membership(Result):
         if by_name and group == CATCH_ALL:
             return False
         return group in self.groups and (len(self.groups) > 1 or len(self.all_groups) == 1)
+
+    def unassessable(self, group: str, reference: str) -> bool:
+        """Whether no verdict on the group is to be had, and the others may be judged without it."""
+        shares = {g: self.count(g) / self.rows for g in self.all_groups if self._out_of_sight(g)}
+        small = shares.get(group, 1.0) <= MAX_UNASSESSED_SHARE
+        return small and sum(shares.values()) <= MAX_UNSEEN_SHARE and reference not in shares
+
+    def _out_of_sight(self, group: str) -> bool:
+        if self.obstacle(group):
+            return True
+        least = min(MIN_FOR_VERDICT, MIN_FINDABLE * self.count(group))
+        return self.kind == "proxied" and self.effective_count(group) < least
 
     def doubt(self, *groups: str) -> Reason | None:
         """Why a figure that involves these groups may be wrong beyond its range, if it may."""

@@ -23,6 +23,8 @@ class NameEffects:
     """(V, V), unbiased, so that it is as often negative as positive where there are none."""
     z: Array
     """(V,): standard normal where there are none."""
+    resolution: float
+    """The standard error of a variance, as a share of the residuals' own variance."""
 
 
 def name_effects(keys: pd.Series, residuals: Array) -> NameEffects | None:
@@ -53,4 +55,5 @@ def name_effects(keys: pd.Series, residuals: Array) -> NameEffects | None:
     skew = np.maximum(third / spread**3, 1e-3)
     tail = stats.pearson3.sf(np.diag(products) / spread, skew)
     z = stats.norm.isf(np.clip(tail, 1e-300, 0.999))
-    return NameEffects(products / (weight @ pairs), z)
+    total = weight @ pairs
+    return NameEffects(products / total, z, np.sqrt(2 * weight**2 @ pairs) / total)

@@ -90,7 +90,8 @@ class Moments:
         membership = membership or fit_membership(sample)
         variables = partial(_variables, spec, signals.names, by_truth)
         needed = [*signals.names, *frame.columns.intersection([OUTCOME, TRUTH])]
-        return cls(frame, signals, membership, group_means(sample, membership, variables, needed))
+        means = group_means(sample, membership, variables, needed, leaned=False)
+        return cls(frame, signals, membership, means)
 
     def rate(self, group: str) -> Quantity:
         """The true rate among the group's records whose truth is known."""

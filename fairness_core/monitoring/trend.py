@@ -61,11 +61,15 @@ class _Point:
         row = self.row
         if row.estimate is None or row.error is None:
             return UNDEFINED
+        linear = row.estimate if row.linear is None else row.linear
+        low, high = sorted((linear, row.estimate))
         # One end of the range may have been cut off at zero or one.
         ends = (end for end in (row.range_low, row.range_high) if end is not None)
-        reach = max((abs(end - row.estimate) for end in ends), default=0.0)
-        bias = max(reach - critical_value() * row.error, 0.0)
-        return Quantity.independent(row.estimate, row.error, bias)
+        reach = max((max(low - end, end - high) for end in ends), default=0.0)
+        chance = min(critical_value() * row.error, reach)
+        # A leaned figure's range adds the squares of chance and bias.
+        bias = reach - chance if row.linear is None else math.sqrt(reach**2 - chance**2)
+        return Quantity.independent(linear, row.error, bias).moved(row.estimate - linear)
 
 
 def build_trend(periods: Sequence[tuple[str, Results]], spec: AuditSpec) -> Trend:
@@ -155,7 +159,7 @@ def _returning(shares: list[list[_Point]], periods: list[str]) -> float:
         for points in shares
         for before, after in pairwise(point for point in points if point.period in periods)
     ]
-    squares = [min((move.value / move.error) ** 2, 4) for move in moves if move.error > 0]
+    squares = [min((move.linear / move.error) ** 2, 4) for move in moves if move.error > 0]
     return max(1 - fmean(squares), 0) if squares else 0.0
 
 

@@ -45,14 +45,15 @@ def test_name_effects_are_caught_priced_and_removed(broken, mended):
     assert caught["fired"].mean() >= 0.9
     assert caught["in_range"].mean() >= 0.9
     assert removed["in_range"].mean() >= 0.85
-    assert removed["half_range"].mean() < caught["half_range"].mean() / 2
+    assert removed["fired"].mean() <= 0.2
+    assert removed["half_range"].mean() < caught["half_range"].mean()
 
 
 def test_a_surname_effect_that_passes_for_a_gap_is_caught_by_the_first_names():
     scenario = replace(assumption.LEANING, gaps={}, surname_tilt=0.95)
     audits = assumption.study(assumption.Case(scenario), 10_000, 6, seed=0)
     found = coverage.scored(audits, scenario.truth(100_000)).query("group == 'black'")
-    assert (found["error"] > 3 * found["half_width"]).all()
+    assert (found["linear"] - found["true"] > 3 * 1.96 * found["standard_error"]).all()
     assert found["in_range"].all()
 
 

@@ -41,7 +41,7 @@ def test_linear_means_are_a_regression_on_the_probabilities(make_spec):
     frame = paper.with_synthetic_proxy(paper.SITUATIONS[6], 5000, np.random.default_rng(0))
     means = group_means(*fitted(frame, make_spec(), block_rows=700), outcome, [c.OUTCOME])
     fit = sm.OLS(frame[c.OUTCOME], frame[c.family(c.GIVEN, "abc")]).fit(cov_type="HC0")
-    np.testing.assert_allclose([means["y", g].value for g in "abc"], fit.params, rtol=1e-7)
+    np.testing.assert_allclose([means["y", g].linear for g in "abc"], fit.params, rtol=1e-7)
     np.testing.assert_allclose([means["y", g].error for g in "abc"], fit.bse, rtol=1e-7)
 
 
@@ -75,7 +75,7 @@ def test_blocks_and_sampling_do_not_change_the_estimate(book, make_spec, monkeyp
     assert (split.value, split.error) == pytest.approx((whole.value, whole.error), rel=1e-9)
     monkeypatch.setattr(sample, "PILOT_ROWS", 5000)
     sampled = black_gap(book, make_spec(), block_rows=3000)
-    assert sampled.value == pytest.approx(whole.value, abs=0.05 * whole.error)
+    assert sampled.linear == pytest.approx(whole.linear, abs=0.05 * whole.error)
     assert sampled.error == pytest.approx(whole.error, rel=0.01)
 
 

@@ -1,0 +1,1 @@
+"""Every estimator on six rosters of real people whose race is recorded."""

@@ -1,0 +1,131 @@
+"""The rosters as stored records, with each person's recorded `group` beside them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.studies import VALIDATION
+from fairness_core import proxy
+from fairness_core.data import columns as c
+from fairness_core.spec import AuditSpec, parse_spec
+
+PANEL = VALIDATION / "panel"
+REFERENCE, COMPARED = "white", ("black", "hispanic", "api")
+MIN_PEOPLE = 200
+"""A group is scored where it and the reference each have this many people."""
+MIN_SEGMENT, SMALL = 1200, 4000
+SEGMENT_COLUMNS = ("sex", "x_district", "x_agency", "x_department", "x_hold")
+OTHER_OUTCOMES = ("age", "x_tenure", "x_seniority", "x_hold")
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One outcome of one roster, or of a part of it."""
+
+    roster: str
+    outcome: str
+    people: pd.DataFrame
+    part: str = ""
+
+    @property
+    def values(self) -> pd.Series:
+        """The outcome, with salary on the log scale."""
+        values = self.people[self.outcome].astype(float)
+        return np.log(values) if self.outcome == "y_salary" else values
+
+    @property
+    def groups(self) -> list[str]:
+        """The groups that are scored."""
+        large = self.people["group"].value_counts().loc[lambda n: n >= MIN_PEOPLE].index
+        return [group for group in COMPARED if group in large and REFERENCE in large]
+
+    @property
+    def spec(self) -> AuditSpec:
+        """More is taken to be better, which only names the ends of each range."""
+        kind = "binary" if self.values.isin([0, 1]).all() else "continuous"
+        outcome = {"column": c.OUTCOME, "kind": kind, "favourable": "high"}
+        columns = {"surname": c.SURNAME}
+        return parse_spec({"name": "panel", "records": "-", "columns": columns, "outcome": outcome})
+
+    def records(self, *, features: bool = False, traits: bool = False) -> pd.DataFrame:
+        """What the audit sees. `traits` are the columns for sex and age."""
+        people = self.people
+        hidden = [name for name in people if name.startswith(("x_", "y_"))]
+        frame = people.drop(columns=[*hidden, *([] if traits else [c.SEX, c.AGE])], errors="ignore")
+        for name in hidden if features else []:
+            if name.startswith("x_"):
+                numeric = pd.api.types.is_numeric_dtype(people[name])
+                frame[c.FEATURE + name] = people[name].astype(float) if numeric else people[name]
+        return frame.assign(**{c.OUTCOME: self.values}).reset_index(drop=True)
+
+
+def load_rosters(
+    folder: Path, cache: Path, saved_proxy: Path | None = None
+) -> dict[str, pd.DataFrame]:
+    """Each roster with its proxied columns, which are made once and kept in `cache`."""
+    paths = sorted(folder.glob("*.parquet"))
+    if not paths:
+        raise SystemExit(f"The rosters, which are not distributed, are not in {folder}.")
+    if missing := [path for path in paths if not (cache / path.name).exists()]:
+        name_proxy = (
+            proxy.NameProxy.load(saved_proxy)
+            if saved_proxy
+            else proxy.NameProxy.train(proxy.build_name_tables())
+        )
+        cache.mkdir(parents=True, exist_ok=True)
+        for path in missing:
+            proxied(pd.read_parquet(path), name_proxy).to_parquet(cache / path.name)
+    return {path.stem: pd.read_parquet(cache / path.name) for path in paths}
+
+
+def proxied(roster: pd.DataFrame, name_proxy: proxy.NameProxy) -> pd.DataFrame:
+    """The roster with the proxy's columns in place of its names."""
+    names = roster[["last", "first"]].set_axis([c.SURNAME, c.FIRST_NAME], axis=1)
+    scores = proxy.proxy_frame(names, name_proxy, proxy.build_geography())
+    return pd.concat([roster.drop(columns=["last", "first"]), scores], axis=1)
+
+
+def cases(rosters: dict[str, pd.DataFrame]) -> list[Case]:
+    """Every outcome of every roster: the panel itself."""
+    return [
+        Case(roster, outcome, people)
+        for roster, people in rosters.items()
+        for outcome in people
+        if outcome.startswith("y_")
+    ]
+
+
+def segments(case: Case) -> Iterator[Case]:
+    """Each sex, employer or department that is large enough, and is not nearly the whole."""
+    for column in case.people.columns.intersection(SEGMENT_COLUMNS):
+        counts = case.people[column].value_counts().head(4)
+        for value in counts.index[counts.between(MIN_SEGMENT, 0.9 * len(case.people))]:
+            rows = case.people[case.people[column] == value]
+            yield replace(case, people=rows, part=f"{column} = {value}")
+
+
+def small_draws(case: Case) -> Iterator[Case]:
+    for seed in range(2 if len(case.people) > 2 * SMALL else 0):
+        yield replace(case, people=case.people.sample(SMALL, random_state=seed), part=str(seed))
+
+
+def surnames_only(case: Case) -> Case:
+    people, groups = case.people, proxy.GROUPS
+    lone = people.drop(columns=[c.FIRST_NAME_KEY, *c.family(c.FIRST_NAME_LIKELIHOOD, groups)])
+    likelihood = people[c.family(c.SURNAME_LIKELIHOOD, groups)].to_numpy()
+    lone[c.family(c.NAME_LIKELIHOOD, groups)] = likelihood
+    joint = likelihood * proxy.shares.estimate_shares(likelihood)
+    lone[c.family(c.PROBABILITY, groups)] = joint / joint.sum(axis=1, keepdims=True)
+    return replace(case, people=lone)
+
+
+def other_outcomes(rosters: dict[str, pd.DataFrame]) -> list[Case]:
+    """Age and length of service above all, which first names carry more than anything else."""
+    return [
+        Case(roster, outcome, people)
+        for roster, people in rosters.items()
+        for outcome in people.columns.intersection(OTHER_OUTCOMES)
+    ]
