@@ -28,6 +28,12 @@ TITLES = {
     "unlisted_names": "Few surnames are unknown",
     "reported_auc": "Names tell the reported groups apart",
     "reported_calibration": "Names match the reported groups",
+    "no_codes_among_amounts": "No code poses as an amount",
+    "places_known": "Most places are in the census",
+    "reported_sex": "First names match the reported sex",
+    "set_aside_balance": "Unusable outcomes fall evenly on the groups",
+    "sex_coverage": "Nearly all records have a first name or a sex",
+    "survey_probabilities": "The survey’s chances fit the records",
     "overlap": "Like can be compared with like",
     "records_per_term": "Enough records for the factors",
     "response_overlap": "All kinds of people report a group",
@@ -40,7 +46,17 @@ TITLES = {
 }
 """What a check asserts, where its name does not say so plainly."""
 
+_UNRELIABLE = "Names point to groups less reliably here than they should, which can skew a gap."
+
 PLAIN = {
+    "held_out_calibration": _UNRELIABLE,
+    "names_fit_tables": _UNRELIABLE,
+    "reported_auc": _UNRELIABLE,
+    "shares_agree": _UNRELIABLE,
+    "reported_calibration": "Names and reported groups disagree, so people may be counted in the "
+    "wrong group. If ethnicity has a column of its own, name it as columns.reported_ethnicity.",
+    "few_rows_set_aside": "More rows are unusable than this audit allows, and they could be hiding "
+    "a gap. “Records” below says why.",
     "overlap": "Some groups differ so much in the listed factors that like cannot be compared "
     "with like.",
     "quantifier_valid": "The records changed in a way that earlier periods cannot explain, so "
@@ -54,6 +70,7 @@ PLAIN = {
     "truth_direction": "Decisions run opposite to the real results that they are set to predict. "
     "Check the setting outcome.predicts.",
 }
+"""The caution of a failed check, where its own message is meant for an analyst."""
 
 
 def check_title(name: str) -> str:
@@ -64,7 +81,11 @@ def check_title(name: str) -> str:
 def cautions(report: Report) -> list[str]:
     """Whatever could change a verdict, the weightiest first and without repeats."""
     failed = [check for check in report.checks if not check.passed and check.name not in NEWS]
-    sentences: list[str | None] = [_barring(check) for check in failed if check.bears_on_verdicts]
+    sentences: list[str | None] = [
+        f"{_told(check)} Until that is mended, nothing here is cleared."
+        for check in failed
+        if check.bears_on_verdicts
+    ]
     sentences += [_set_aside(report)]
     sentences += [_caution(report, check) for check in failed if not check.bears_on_verdicts]
     sentences += [NAMES_LEAK * report.names_leak]
@@ -76,14 +97,9 @@ def cautions(report: Report) -> list[str]:
     return list(dict.fromkeys(filter(None, sentences)))
 
 
-def _barring(check: Check) -> str:
-    """A check that forbids an all-clear keeps its own words, which name the cause."""
-    told = PLAIN.get(check.name) or sentence(check.message or _failed(check))
-    return f"{told} Until that is mended, nothing here is cleared."
-
-
-def _failed(check: Check) -> str:
-    return f"the check “{check_title(check.name)}” did not pass"
+def _told(check: Check) -> str:
+    failed = f"the check “{check_title(check.name)}” did not pass"
+    return PLAIN.get(check.name) or sentence(check.message or failed)
 
 
 def _set_aside(report: Report) -> str | None:
@@ -103,17 +119,16 @@ def _set_aside(report: Report) -> str | None:
 
 
 def _caution(report: Report, check: Check) -> str | None:
-    if check.name in PLAIN:
-        return PLAIN[check.name]
     if check.name == "name_independence":
         return _on_names(report, check)
+    if check.name == "set_aside_balance" and report.set_aside:
+        return _set_aside(report)
     if report.calibration and check in report.calibration.checks:
         if report.membership == "reported":
             return None
         if check.name == "name_coverage" and report.membership == "proxied":
             return "Many records have no usable name. The findings describe only those that do."
-        return "Names point to groups less reliably here than they should, which can skew a gap."
-    return sentence(check.message or _failed(check))
+    return _told(check)
 
 
 def _on_names(report: Report, check: Check) -> str | None:

@@ -86,15 +86,19 @@ class Figures:
         )
 
     def places(self) -> IntervalChart | None:
-        rows = self._report.places.estimates if self._report.places else []
+        estimates = self._report.places.estimates if self._report.places else []
+        rows = [row for row in estimates if row.reference and row.group != row.reference]
+        if not rows:
+            return None
         marks = [
             replace(self._mark(label, self._words.measure(measure), row), range=None)
-            for band, label in list(BANDS.items())[1:]
+            for band, label in BANDS.items()
             for measure in self._gaps
             if (row := headline_of(rows, measure, band))
         ]
         title = f"Gap in the {self._words.outcome}"
-        return self._chart(title, "raw_gap", marks, [], against="places under 20% minority")
+        against = f"places that are {BANDS[rows[0].reference or ''].lower()}"
+        return self._chart(title, "raw_gap", marks, [], against)
 
     def segments(self) -> list[IntervalChart]:
         """For each column and measure, every group's figure in each of its segments."""

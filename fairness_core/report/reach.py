@@ -20,9 +20,9 @@ def stake(report: Report, words: Wording, group: str) -> str:
     if people and people.estimate and people.estimate > 0:
         count = words.number("people_affected", people.estimate)
         if report.settings.outcome.kind == "binary":
-            told.append(f"Like for like, about {count} too many got the bad outcome.")
+            told.append(f"That is about {count} more bad outcomes than the listed factors explain.")
         else:
-            told.append(f"It touches about {count} of the records.")
+            told.append(f"The group has about {count} records.")
     if harm and harm.estimate and harm.estimate > 0:
         doubt = words.span("harm", max(harm.range_low or 0, 0), harm.range_high)
         told.append(
@@ -65,16 +65,16 @@ def _places(report: Report, words: Wording) -> str | None:
         return None
     for measure, kind in (("adjusted_gap", "like for like"), ("raw_gap", "overall")):
         clear = [
-            (words.against * row.estimate, row.group)
+            (words.against * row.estimate, row.group, row.reference or "")
             for row in report.places.estimates
             if row.measure == measure and row.estimate is not None
             if min(words.against * (row.low or 0), words.against * (row.high or 0)) > 0
         ]
-        size, band = max(clear, default=(0.0, ""))
+        size, band, reference = max(clear, default=(0.0, "", ""))
         if size > abs(limit):
             return (
                 f"Where the {PLACE_KINDS[report.places.kind]} is {BANDS[band].lower()}, the "
                 f"{words.outcome} is {words.size(measure, words.against * size)} than where it is "
-                f"under 20%, {kind}."
+                f"{BANDS[reference].lower()}, {kind}."
             )
     return None

@@ -115,7 +115,9 @@ class Wording:
         outcome = self._outcome
         if not self._binary:
             return outcome.label if outcome.per else f"average {outcome.label}"
-        if outcome.name or not outcome.positives:
+        if outcome.name:
+            return outcome.name if outcome.name.endswith("rate") else f"{outcome.name} rate"
+        if not outcome.positives:
             return f"rate of {quoted(outcome.label)}"
         return f"rate of {quoted(f'{outcome.column}: {self._positives}')}"
 
@@ -128,7 +130,7 @@ class Wording:
         outcome = self._outcome
         if self._binary or outcome.threshold is None:
             if outcome.name:
-                return f"there is {'' if positive else 'no '}{quoted(outcome.name)}"
+                return f"the decision is {'' if positive else 'not '}{quoted(outcome.name)}"
             word = quoted(self._positives or "yes")
             return f"{quoted(outcome.column)} is {'' if positive else 'not '}{word}"
         cut = self._unit.around(f"{outcome.threshold:,.15g}".replace("-", "−"))
@@ -155,7 +157,7 @@ class Wording:
 
     def unit(self, measure: str) -> Unit:
         if measure == "harm":
-            return self._unit if self._unit.before and not self._outcome.amount else Unit("$")
+            return self._unit if self._outcome.is_money else Unit("$")
         if self.in_percent(measure):
             unit = Unit(after="%")
         else:

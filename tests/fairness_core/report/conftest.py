@@ -140,7 +140,9 @@ def reach(group, reference, officer):
         ],
     )
     bands = [
-        estimate(measure, band, value, value / 10)
+        estimate(
+            measure, band, value, value / 10, reference="under_20" if "gap" in measure else None
+        )
         for k, band in enumerate(("under_20", "20_to_50", "50_to_80", "over_80"))
         for measure, value in (
             ("share", 0.25),

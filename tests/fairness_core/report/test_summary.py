@@ -162,6 +162,7 @@ def test_a_factor_stands_in_only_if_it_carries_a_gap_and_the_group_differs_in_it
 def test_what_can_change_a_verdict_comes_first(report_of):
     checks = [
         Check(name="overlap", passed=False),
+        Check(name="set_aside_balance", passed=False, message="The same, for an analyst."),
         Check(name="piles", passed=False, bears_on_verdicts=True, message="9999 fills “score”."),
     ]
     barring, blanks, _ = summarize(report_of(checks=checks, officer="a")).cautions
