@@ -178,7 +178,7 @@ def test_every_row_is_accounted_for(report):
 
 def test_harm_is_told_only_of_a_like_for_like_disparity(report_of):
     found, explained = (
-        summarize(report_of({"black": verdicts}, officer="a")).groups[0].told
+        summarize(report_of({"black": verdicts}, officer="a", set_aside=None)).groups[0].told
         for verdicts in (FOUND, {"raw_gap": FOUND})
     )
     assert "about $350,000; could be $320,000 to $380,000" in found and "3,500" in found
