@@ -38,4 +38,5 @@ def listing(words: Iterable[str], most: int = 30) -> str:
 
 def toml_key(name: str) -> str:
     """A column's name as a key of TOML, in quotes if it needs them."""
-    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name, ensure_ascii=False)
+    quoted = json.dumps(name, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else quoted

@@ -10,13 +10,13 @@ from fairness_core.lazy import lazy_exports
 from fairness_core.sources.conventions import read_together
 from fairness_core.sources.file_records import Conventions, FileRecords
 from fairness_core.sources.listing import QUERY, find_files
-from fairness_core.sources.merging import summarise
 from fairness_core.sources.summary import SET_ASIDE_FILE, PeriodRecords, RecordsSummary
 from fairness_core.sources.wanted import reading_settings
 
 if TYPE_CHECKING:
     from fairness_core.sources.formats.database import fetch
     from fairness_core.sources.ids import ids_in_frame, ids_of
+    from fairness_core.sources.merging import summarise
     from fairness_core.sources.one_file import read_file
     from fairness_core.sources.periods import assemble_period, write_set_aside
     from fairness_core.sources.read import from_frame, read_records
@@ -46,6 +46,6 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {"read_file": "one_file", "assemble_period": "periods", "write_set_aside": "periods"}
-    | {"ids_of": "ids", "ids_in_frame": "ids"}
+    | {"summarise": "merging", "ids_of": "ids", "ids_in_frame": "ids"}
     | {"from_frame": "read", "read_records": "read", "fetch": "formats.database"},
 )

@@ -9,7 +9,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field
 
 from fairness_core.results import Result
-from fairness_core.sources.piles import at_the_ends
+from fairness_core.sources.piles import Piles
 
 Kind = Literal["number", "flag", "category"]
 Order = Literal["mdy", "dmy"]
@@ -76,8 +76,8 @@ class Counts(BaseModel):
     remarks: Counter[str] = Field(default_factory=Counter)
     first_seen: dict[str, str] = {}
     """The file and line where each reason or remark first applied."""
-    extremes: dict[str, Counter[float]] = {}
-    """By stored column: the rows that have each of its lowest and highest values."""
+    piles: dict[str, Piles] = {}
+    """By stored column of amounts."""
     questions: dict[str, "Counts"] = {}
     """The same rows as each question sees them, if there are several."""
 
@@ -94,9 +94,9 @@ class Counts(BaseModel):
         for part in parts:
             for key, own in part.questions.items():
                 whole.questions[key] = cls.together([whole.of(key), own])
-            for column, extremes in part.extremes.items():
-                both = extremes + whole.extremes.get(column, Counter())
-                whole.extremes[column] = at_the_ends(both)
+            for column, piles in part.piles.items():
+                earlier = whole.piles.get(column)
+                whole.piles[column] = earlier + piles if earlier else piles
             whole.stored += part.stored
             whole.audited += part.audited
             whole.with_truth += part.with_truth

@@ -1,13 +1,13 @@
 """Several files' records as one summary, with what the user should know about them."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from fairness_core.data import columns as c
 from fairness_core.results import Check
 from fairness_core.sources.conventions import contents_of, is_stated_code
 from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Counts, FileRecords
-from fairness_core.sources.piles import find_piles
+from fairness_core.sources.piles import Piles
 from fairness_core.sources.rare_words import RARE, rare_words, without_rare_words
 from fairness_core.sources.refusals import refuse_the_unusable, unmapped_words
 from fairness_core.sources.summary import PeriodRecords, RecordsSummary, question_key
@@ -87,8 +87,8 @@ def _check_piles(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts) 
     stated = {fold(name): codes for name, codes in spec.missing.items()}
     found, lines = {}, {}
     for column, name in amount_columns(spec, kinds).items():
-        extremes = counts.extremes.get(column, Counter())
-        piles = {f"{v:.15g}": rows for v, rows in find_piles(extremes, counts.stored).items()}
+        seen = counts.piles.get(column, Piles()).found(counts.stored)
+        piles = {f"{v:.15g}": rows for v, rows in seen.items()}
         if column == c.WEIGHT or column.partition(":")[0] in (c.PER, c.AMOUNT):
             piles.pop("0", None)  # Nothing earned or at stake is a true amount.
         if piles and fold(name) not in real:
@@ -99,7 +99,7 @@ def _check_piles(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts) 
     if not found:
         return []
     message = (
-        f"{'; '.join(found.values())}, far from the other values, like a code for no value. "
+        f"{'; '.join(found.values())}, which stands apart like a code for no value. "
         f"Under [missing], add {' and '.join(lines.values())}; or, if the values are real, "
         f"{' and '.join(f'{toml_key(name)} = []' for name in lines)}."
     )

@@ -61,8 +61,7 @@ def third_value_fault(spec: AuditSpec, outcome: Outcome, values: Counter[str]) -
 
 def codes_fault(outcome: Outcome, values: Counter[str]) -> str | None:
     """A few small whole numbers, where nothing in the settings says that they are amounts."""
-    asked = outcome.model_dump(exclude_unset=True, exclude_none=True)
-    if outcome.kind == "binary" or asked.keys() & {"kind", "threshold", "unit", "limit", "per"}:
+    if outcome.kind == "binary" or outcome.is_stated_amount:
         return None
     numbers = {sense(word).removeprefix("-") for word in values}
     small = all(number.isdigit() and len(number) <= 2 for number in numbers)

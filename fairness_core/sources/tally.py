@@ -10,7 +10,7 @@ from fairness_core.data import columns as c
 from fairness_core.data.table import Array
 from fairness_core.sources.canonical import Converted
 from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Counts, Kind
-from fairness_core.sources.piles import count_extremes
+from fairness_core.sources.piles import Piles
 from fairness_core.sources.refusals import refuse_too_many_periods
 from fairness_core.sources.screening import Masks
 from fairness_core.sources.summary import question_key
@@ -39,7 +39,7 @@ def count_block(spec: AuditSpec, kinds: dict[str, Kind], block: pa.Table) -> Cou
     if spec.questions[1:]:
         _count_audited(counts, block, any_question, c.REPORTED_GROUP)
     for column in amount_columns(spec, kinds):
-        counts.extremes[column] = count_extremes(block[column].to_numpy())
+        counts.piles[column] = Piles.of(block[column].to_numpy())
     return counts
 
 

@@ -10,6 +10,7 @@ from fairness_core.spec import AuditSpec
 _FOR_READING = {"period", "segments", "attributes", "columns", "only", "missing", "files"}
 _FOR_READING |= {"recode", "group_names", "reference_group"}
 _OF_AN_OUTCOME = {"name", "column", "kind", "positive", "features", "only", "amount", "per"}
+_OF_AN_OUTCOME |= {"threshold"}  # A notice says if every outcome is on one side of it.
 
 
 def reading_settings(spec: AuditSpec) -> dict[str, Any]:
@@ -19,6 +20,7 @@ def reading_settings(spec: AuditSpec) -> dict[str, Any]:
             spec.stored(stored.OUTCOME, outcome): outcome.model_dump(include=_OF_AN_OUTCOME)
             for outcome in spec.all_outcomes
         },
+        "amounts": [outcome.label for outcome in spec.all_outcomes if outcome.is_stated_amount],
         "challengers": spec.alternatives.challengers,
         "rare_below": spec.columns.reported_group and spec.policy.min_cell,
     }

@@ -98,6 +98,12 @@ class Outcome(Section):
         return (self.unit or "").casefold() in ("$", "us$", "usd", "dollar", "dollars", "€", "£")
 
     @property
+    def is_stated_amount(self) -> bool:
+        """Whether the settings say that the numbers are amounts, as the default kind does not."""
+        sized = (self.threshold, self.unit, self.limit, self.per) != (None,) * 4
+        return self.kind == "continuous" and (sized or "kind" in self.model_fields_set)
+
+    @property
     def has_decision(self) -> bool:
         return self.kind == "binary" or self.threshold is not None
 

@@ -1,6 +1,7 @@
 """`disparity check`: what an audit would read, without training or storing anything."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,8 +10,11 @@ import typer
 from pipelines.cli.console import HomeOption, progress_bars, say
 
 if TYPE_CHECKING:
-    from fairness_core.sources import RecordsSummary
+    from fairness_core.results import Check
+    from fairness_core.sources import PeriodRecords, RecordsSummary
     from fairness_core.spec import AuditSpec
+
+_COUNTS = ("read", "audited", "out of scope", "set aside", "reported", "with truth")
 
 
 def check(
@@ -31,39 +35,61 @@ def check(
     print("\n".join(_describe(summary, spec)), flush=True)
     for notice in summary.notices:
         say(f"Note: {notice}")
-    limit = spec.policy.max_set_aside
-    blocked = [period for period in summary.periods if summary.set_aside_share(period) > limit]
-    if blocked:
+    for caution in (cautions := _cautions(summary)):
+        say(f"Caution: {caution}")
+    if blocked := _blocked(summary, spec):
         say(
-            f"Blocked: over {100 * limit:g}% of the rows are set aside in {', '.join(blocked)}. "
-            "Mend them (--set-aside FILE lists them all), or raise policy.max_set_aside."
+            f"Blocked: over {100 * spec.policy.max_set_aside:g}% of the rows are set aside in "
+            f"{', '.join(blocked)}. Mend them (--set-aside FILE lists them all), or raise "
+            "policy.max_set_aside."
         )
         raise typer.Exit(1)
-    say("The settings and the records are ready for `disparity run`.")
+    but = ", though its reports will carry these cautions" if cautions else ""
+    say(f"The settings and the records are ready for `disparity run`{but}.")
+
+
+def _blocked(summary: "RecordsSummary", spec: "AuditSpec") -> list[str]:
+    asked = {question: summary.asked(question) for question in spec.questions}
+    return [
+        period + f" for {question.outcome} by {question.attribute}" * (len(asked) > 1)
+        for period in summary.periods
+        for question, own in asked.items()
+        if not own.check_set_aside(period, spec.policy.max_set_aside).passed
+    ]
+
+
+def _cautions(summary: "RecordsSummary") -> list[str]:
+    """Each kind of failed check once, in the words of the first period that has it."""
+    failed: dict[tuple[str, frozenset[str]], list[tuple[str, Check]]] = {}
+    for period, records in summary.periods.items():
+        for check in records.checks:
+            columns = frozenset(re.findall(r'"[^"]*"', check.message))
+            failed.setdefault((check.name, columns), []).append((period, check))
+    cautions = []
+    for (period, check), *others in failed.values():
+        also = f" So it is in {len(others)} more of the periods." * bool(others)
+        bar = " Until then, no finding is an all-clear." * check.bears_on_verdicts
+        cautions.append(f"{period}: " * (len(summary.periods) > 1) + check.message + bar + also)
+    return cautions
 
 
 def _describe(summary: "RecordsSummary", spec: "AuditSpec") -> Iterator[str]:
-    rows: list[list[str | int]] = [
-        ["period", "read", "audited", "set aside", "reported", "with truth"]
-    ]
-    for name, period in summary.periods.items():
-        rows.append(
-            [
-                name,
-                period.read,
-                period.audited,
-                period.set_aside,
-                period.reported,
-                period.with_truth,
-            ]
-        )
-    if undated := sum(summary.undated.values()):
-        rows.append(["no date", undated, 0, undated, 0, 0])
-    for label, *cells in rows:
-        yield f"{label:<8}" + "".join(f"{cell:>12{',' * isinstance(cell, int)}}" for cell in cells)
-    low, mean, high = (f"{value:,.6g}" for value in summary.outcome)
-    yield f"\nOutcome: {spec.outcome.column}, from {low} to {high}, mean {mean}"
-    numeric = [name for name in spec.columns.features if name not in summary.categorical]
+    periods = {name: _counts([period]) for name, period in summary.periods.items()}
+    if (undated := sum(summary.undated.values())) or summary.out_of_scope:
+        read = undated + summary.out_of_scope
+        periods["no period"] = {"read": read, "out of scope": summary.out_of_scope}
+        periods["no period"]["set aside"] = undated
+    yield from _table("period", periods)
+    if len(spec.questions) > 1:
+        asked = {f"{q.outcome} by {q.attribute}": summary.asked(q) for q in spec.questions}
+        yield ""
+        yield from _table("question", {k: _counts(v.periods.values()) for k, v in asked.items()})
+    yield ""
+    for outcome in spec.all_outcomes:
+        question = next(q for q in spec.questions if q.outcome == outcome.label)
+        low, mean, high = (f"{value:,.6g}" for value in summary.asked(question).outcome)
+        yield f"Outcome: {outcome.label}, from {low} to {high}, mean {mean}"
+    numeric = [name for name in spec.all_features if name not in summary.categorical]
     groups = [f"{group} {count:,}" for group, count in summary.groups.items()]
     for title, names in (
         ("Numeric features", numeric),
@@ -72,3 +98,16 @@ def _describe(summary: "RecordsSummary", spec: "AuditSpec") -> Iterator[str]:
     ):
         if names:
             yield f"{title}: {', '.join(names)}"
+
+
+def _counts(periods: Collection["PeriodRecords"]) -> dict[str, int]:
+    return {key: sum(getattr(p, key.replace(" ", "_")) for p in periods) for key in _COUNTS}
+
+
+def _table(title: str, rows: dict[str, dict[str, int]]) -> Iterator[str]:
+    scoped = any(row["out of scope"] for row in rows.values())
+    keys = [key for key in _COUNTS if scoped or key != "out of scope"]
+    width = max(map(len, [title, *rows]))
+    yield f"{title:<{width}}" + "".join(f"{key:>14}" for key in keys)
+    for label, row in rows.items():
+        yield f"{label:<{width}}" + "".join(f"{row.get(key, 0):>14,}" for key in keys)

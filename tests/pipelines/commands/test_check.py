@@ -21,3 +21,23 @@ def test_bad_input_exits_2_with_one_message(project, disparity):
     ran = disparity("check", project.settings)
     assert (ran.status, ran.out, ran.err.count("\n")) == (2, "", 1)
     assert 'Did you mean "risk"?' in ran.err
+
+
+def test_check_counts_each_question_and_says_what_can_change_a_verdict(tmp_path, disparity):
+    loans = {"race": ["White", "Black"] * 100, "action": [1, 1, 3, 4] * 50, "rate": range(200)}
+    pd.DataFrame(loans).replace({8: 9999, 9: 9999}).to_csv(tmp_path / "loans.csv")
+    (tmp_path / "audit.toml").write_text(
+        """
+        name = "loans"
+        records = "loans.csv"
+        columns = { reported_group = "race" }
+        only = { action = [1, 3] }
+        outcomes = [
+            { name = "denial", column = "action", positive = 3, favourable = "low" },
+            { column = "rate", favourable = "low", only = { action = 1 } },
+        ]
+        """
+    )
+    ran = disparity("check", tmp_path / "audit.toml")
+    assert ran.status == 0 and "rate by race 200 100 100 0" in " ".join(ran.out.split())
+    assert 'Caution: "rate" has 9999 in 2 rows' in ran.err and "add rate = [9999]" in ran.err

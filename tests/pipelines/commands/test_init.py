@@ -43,7 +43,7 @@ def test_a_messy_workbook_gives_settings_that_pass_the_check(loans, disparity, t
         "truth": "Defaulted",
         "sex": "Gender",
         "age": "Age",
-        "features": ("Gender", "Age", "Vehicle age", "Credit score", 'Zone "code"\n#'),
+        "features": ("Vehicle age", "Credit score", 'Zone "code"\n#'),
         "categorical": ('Zone "code"\n#',),
     }
     outcome = spec.outcome
@@ -58,11 +58,11 @@ def test_a_messy_workbook_gives_settings_that_pass_the_check(loans, disparity, t
 
 
 def test_without_names_the_groups_are_the_files(loans, disparity):
-    loans[["Gender", "Age", "Decision"]].to_csv("loans.csv")
+    loans[["Gender", "Vehicle age", "Decision"]].to_csv("loans.csv")
     disparity("init", "loans.csv")
     spec = load_spec("audit.toml")
     assert (spec.columns.reported_group, spec.reference_group) == ("Gender", "M")
-    assert spec.columns.features == ("Age",)
+    assert spec.columns.features == ("Vehicle age",)
 
 
 def test_a_copy_of_the_outcome_is_no_feature(loans, disparity):

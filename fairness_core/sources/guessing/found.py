@@ -1,0 +1,78 @@
+"""A column as `init` sees it, and the settings that a file suggests."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fairness_core.sources.profiles import Profile, name_says
+from fairness_core.sources.values.cells import to_flags
+from fairness_core.sources.values.dates import ORDERS, Span, to_periods
+from fairness_core.spec import Policy
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column's name and its first cells."""
+
+    name: str
+    cells: pa.Array
+    profile: Profile
+
+    def says(self, pattern: str) -> bool:
+        return name_says(self.name, pattern)
+
+    def mostly(self, parsed: pa.Array) -> bool:
+        return len(parsed) - parsed.null_count > 0.8 * self.profile.filled > 0
+
+    @property
+    def distinct(self) -> int:
+        return len(self.profile.words)
+
+    @property
+    def values(self) -> list[str]:
+        """Most frequent first."""
+        return self.profile.words.take(np.argsort(-self.profile.counts, kind="stable")).to_pylist()
+
+    @property
+    def common(self) -> list[str]:
+        """The values that may be quoted. A rarer one may be a name."""
+        return self.values[: (self.profile.counts >= Policy().min_cell).sum()]
+
+    @property
+    def is_flag(self) -> bool:
+        return not np.isinf(to_flags(self.profile.words)).any()
+
+    @property
+    def is_date(self) -> bool:
+        # Many numbers could be days since 1900, so a number needs a name that says so.
+        named = self.says(r"date|\b(month|period|quarter|time|dt|on|at)\b|^(activity )?year$")
+        if not named and self.profile.kind != "category":
+            return False
+        return any(self.mostly(to_periods(self.cells, "year", order)) for order in ORDERS)
+
+
+@dataclass
+class Guess:
+    """Settings that a file suggests."""
+
+    roles: dict[str, str] = field(default_factory=dict)
+    outcomes: list[dict[str, Any]] = field(default_factory=list)
+    """Each with the keys of [outcome]. A value is None where the file does not settle it."""
+    attributes: list[str] = field(default_factory=list)
+    features: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The columns that were given no use, and why."""
+    only: dict[str, list[Any]] = field(default_factory=dict)
+    missing: dict[str, list[Any]] = field(default_factory=dict)
+    recode: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """A code's meaning is "" where the user must give it."""
+    notes: dict[str, str] = field(default_factory=dict)
+    """By section: what a reader should know about these guesses."""
+    max_set_aside: float | None = None
+    period: Span = "month"
+    date_order_needed: bool = False
+    reference_group: str = "white"
+    unmapped: list[str] = field(default_factory=list)

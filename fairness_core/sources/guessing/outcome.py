@@ -1,0 +1,106 @@
+"""Which column of a file holds the decision, and what its values mean."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from fairness_core.sources.guessing.found import Column, Guess
+from fairness_core.sources.guessing.roles import NOT_NOW
+from fairness_core.sources.outcomes import FEW_VALUES
+from fairness_core.sources.profiles import ID_NAME
+from fairness_core.sources.values.codes import is_listed
+from fairness_core.sources.values.numbers import to_numbers
+
+# Each with the end that a person would want. Earlier ones are surer.
+_PLAIN = [
+    (r"premium|\bprice\b|\bapr\b|interest rate|\bint rate|rate spread|\bmarkup\b", "low"),
+    (r"approv|accept|\bhired\b|admit|granted|originated", "high"),
+    (r"denied|denial|declined|reject", "low"),
+]
+_DECISION = r"decision|outcome|action taken|^(action|result)( code)?$"
+_PAY = r"salary|\bwage|\bpay( rate)?$|compensation|hourly rate|credit limit"
+_OTHERS = [
+    (r"^(decile|risk) score|^(rate|quote|cost|fee)$", "low"),
+    (_PAY, "high"),
+    (_DECISION, None),
+    (r"score|^status$|^(y|label|target|prediction)$", None),
+]
+_GOOD_NEWS = r"(?i)(application |loan )?(approv|accept|hired|admit|grant|originat|funded)"
+_BAD_NEWS = r"(?i)(application |loan )?(deni|deny|declin|reject|not (approv|hired|admit|select))"
+_COPY = 0.99  # A judgement: no true factor is so closely correlated with a decision.
+
+
+def guess_outcome(guess: Guess, free: dict[str, Column]) -> Column | None:
+    """Add the likeliest outcome to `guess`, and take its column from `free`."""
+    usable = [
+        c
+        for c in free.values()
+        if c.distinct > 1
+        and (c.profile.kind != "category" or c.distinct == 2 or _news(c, _GOOD_NEWS))
+        and not (ID_NAME.search(c.name) or c.says(f"reason|{NOT_NOW}"))
+    ]
+    decisions = [c for c in usable if _news(c, _GOOD_NEWS)]
+    candidates: list[tuple[Column, str | None]] = [
+        *((c, end) for pattern, end in _PLAIN for c in usable if c.says(pattern)),
+        *((c, "high") for c in decisions),
+        *((c, end) for pattern, end in _OTHERS for c in usable if c.says(pattern)),
+    ]
+    if not candidates:
+        guess.outcomes = [{"column": None, "favourable": None}]
+        return None
+    column, end = candidates[0]
+    outcome: dict[str, Any] = {"column": free.pop(column.name).name, "favourable": end}
+    if column.is_flag:
+        outcome["kind"] = "binary"
+    elif column.profile.kind == "category":
+        outcome |= _of_words(guess, column)
+    elif column.distinct <= FEW_VALUES and column.says(f"{_DECISION}|status|approv|deni"):
+        outcome |= {"kind": "binary", "positive": None, "favourable": None}
+        guess.only[column.name] = []
+    elif column.distinct > FEW_VALUES or end:
+        outcome |= {"kind": "continuous"} | _among_approved(column, decisions)
+    guess.outcomes = [outcome]
+    return column
+
+
+def may_follow(column: Column, outcome: Column) -> bool:
+    """Whether it may be a copy or a result of the outcome, which would explain any gap away."""
+    if column.says("|".join([*(pattern for pattern, _ in _PLAIN), _DECISION])):
+        return True
+    alike = [("score", "score"), (_PAY, rf"{_PAY}|bonus|\bpay\b|\braise\b|compa ratio")]
+    if any(outcome.says(one) and column.says(other) for one, other in alike):
+        return True
+    pairs = np.array([to_numbers(column.cells), to_numbers(outcome.cells)])
+    pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
+    varied = pairs.shape[1] > 20 and pairs.std(axis=1).all()
+    return bool(_news(column, _GOOD_NEWS) or (varied and abs(np.corrcoef(pairs)[0, 1]) > _COPY))
+
+
+def _news(column: Column, pattern: str) -> list[str]:
+    few = column.profile.kind == "category" and column.distinct <= FEW_VALUES
+    return [word for word in column.values if re.match(pattern, word)] if few else []
+
+
+def _of_words(guess: Guess, column: Column) -> dict[str, Any]:
+    good, bad = _news(column, _GOOD_NEWS), _news(column, _BAD_NEWS)
+    if column.distinct > len(good) + 1 and good:
+        guess.only[column.name] = good + bad if bad else []
+        others = ", ".join(word for word in column.common if word not in good + bad)
+        guess.notes["only"] = f"taken as no decision: {others or 'any other word'}"
+    positive = good or column.values[:1]
+    return {
+        "kind": "binary",
+        "positive": positive if positive[1:] else positive[0],
+        "favourable": "high" if good else None,
+    }
+
+
+def _among_approved(price: Column, decisions: list[Column]) -> dict[str, Any]:
+    """The scope of a price that those who were turned down do not have."""
+    priced = np.isfinite(to_numbers(price.cells)) & (to_numbers(price.cells) != 0)
+    for decision in decisions:
+        approved = is_listed(decision.cells, good := _news(decision, _GOOD_NEWS))
+        if 2 * priced[~approved].sum() < (~approved).sum() and priced[approved].any():
+            return {"only": {decision.name: good}}
+    return {}
