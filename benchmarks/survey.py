@@ -73,8 +73,10 @@ def one_survey(
     sample: Sample, membership: Membership, aim: list[str], response: str, seed: int
 ) -> tuple[dict[str, Quantity], dict[str, float], pd.DataFrame]:
     """The gaps that it gives, the half-widths that it promised, and its list."""
-    spec = sample.spec.surveying(SIZE, aim).model_copy(update={"seed": seed})
-    survey = plan_survey(replace(sample, spec=spec), membership, "all")
+    spec = sample.spec.model_copy(update={"seed": seed})
+    survey = plan_survey(
+        replace(sample, spec=spec), membership, "all", spec.survey.unless(SIZE, aim)
+    )
     people, rng = sample.pilot, np.random.default_rng(seed)
     chance = survey.listed.set_index(c.ROW)[PROBABILITY].reindex(people[c.ROW]).to_numpy()
     answers = ~np.isnan(chance) & (rng.random(len(people)) < answering(people, response))

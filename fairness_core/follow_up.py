@@ -53,9 +53,10 @@ def plan_survey(
 
     Returns what to expect, and the list: each record's id (or index label) and `probability`.
     """
-    spec = frame_settings(settings, "plan_survey()").surveying(size, groups)
+    spec = frame_settings(settings, "plan_survey()")
+    asked = spec.survey.unless(size, groups)
     sample = _sample(frame, spec, outcome, attribute, name_proxy, progress)
-    survey = steps.plan_survey(sample, steps.fit_membership(sample), PERIOD)
+    survey = steps.plan_survey(sample, steps.fit_membership(sample), PERIOD, asked)
     return survey.plan, _named(survey.listed, frame, spec)
 
 

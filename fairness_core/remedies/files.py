@@ -16,6 +16,7 @@ from fairness_core.data.encoding import Encoder
 from fairness_core.data.sample import Sample, units
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
+from fairness_core.group_words import match_group
 from fairness_core.limits import MAX_FILES_TO_REVIEW
 from fairness_core.measures.decisions import favourable
 from fairness_core.spec import AuditSpec
@@ -60,7 +61,7 @@ def files_to_review(sample: Sample, group: str | None, size: int) -> pd.DataFram
     if not 1 <= size <= MAX_FILES_TO_REVIEW:
         raise InputError(f"Ask for between 1 and {MAX_FILES_TO_REVIEW:,} files, not {size:,}.")
     model, reference = _fit(sample), sample.spec.reference_group
-    _check_group(sample, group)
+    group = group and _named_group(sample, group)
     columns = [c.ROW, c.OUTCOME, *sample.features]
     columns += [column for column in (c.REPORTED_GROUP, c.CLUSTER) if column in sample.columns]
     found = pd.concat(sample.table.map(partial(_denials, model, group, size), columns))
@@ -104,12 +105,13 @@ def _fit(sample: Sample) -> Expectation:
     return Expectation(spec, encoder, model.coef_.ravel(), np.ravel(model.intercept_)[0])
 
 
-def _check_group(sample: Sample, group: str | None) -> None:
+def _named_group(sample: Sample, word: str) -> str:
     reported = sample.table.counts(c.REPORTED_GROUP) if c.REPORTED_GROUP in sample.columns else {}
-    groups = {*dict(reported), *c.members(c.PROBABILITY, sample.columns)}
-    groups = (groups | {*c.members(c.GIVEN, sample.columns)}) - {sample.spec.reference_group}
-    if group and group not in groups:
-        raise InputError(f'The groups compared are {listing(sorted(groups))}, not "{group}".')
+    inferred = (g for prefix in (c.PROBABILITY, c.GIVEN) for g in c.members(prefix, sample.columns))
+    groups = sorted({*dict(reported), *inferred} - {sample.spec.reference_group})
+    if group := match_group(word, groups):
+        return group
+    raise InputError(f'The groups compared are {listing(groups)}, not "{word}".')
 
 
 def _reported(block: pd.DataFrame) -> pd.Series:

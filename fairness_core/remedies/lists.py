@@ -20,6 +20,9 @@ def require_ids(spec: AuditSpec) -> None:
 
 def with_ids(listed: pd.DataFrame, ids: Sequence[object], spec: AuditSpec) -> pd.DataFrame:
     """`ids` are those of the list's `row` column, whose place they take."""
-    own = {column: column.removeprefix(FEATURE) for column in listed}
-    named = listed.assign(**{ROW: ids}).rename(columns=own | {ROW: spec.columns.id or "index"})
-    return named.reset_index(drop=True)
+    names = {ROW: spec.columns.id or "index"}
+    for column in listed:
+        # A feature that is called "decision", say, keeps its prefix.
+        if (own := column.removeprefix(FEATURE)) not in {*listed, names[ROW]}:
+            names[column] = own
+    return listed.assign(**{ROW: ids}).rename(columns=names).reset_index(drop=True)

@@ -20,6 +20,7 @@ from fairness_core.remedies.design import UNIFORM_SHARE, Design, Scorer, plan_de
 from fairness_core.remedies.performance import auc
 from fairness_core.remedies.results import Disclosure, Precision, SurveyPlan
 from fairness_core.remedies.terms import RAW, fit_terms, totals
+from fairness_core.spec.methods import Survey
 from fairness_core.spelling import listing
 
 PLANNING_ROWS = 40_000
@@ -28,7 +29,7 @@ PROBABILITY = "probability"
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Drawn:
     """A plan, which may be kept, and its list, which never is."""
 
     plan: SurveyPlan
@@ -36,9 +37,9 @@ class Survey:
     """Each listed record's `row` and `probability`, in the order of the records."""
 
 
-def plan_survey(sample: Sample, membership: Membership, period: str) -> Survey:
-    """Draw as many people as the settings say, for the gaps of the groups that they name."""
-    size, wanted = sample.spec.survey.size, sample.spec.survey.groups
+def plan_survey(sample: Sample, membership: Membership, period: str, asked: Survey) -> Drawn:
+    """Draw as many people as are `asked` for, for the gaps of the groups that are named there."""
+    size, wanted = asked.size, asked.groups
     if membership.kind == "reported" or membership.names is None:
         raise InputError("Every record already has a reported group, so there is nobody to ask.")
     if size > sample.rows:
@@ -75,7 +76,7 @@ def plan_survey(sample: Sample, membership: Membership, period: str) -> Survey:
         ],
         notes=_notes(sample, size, len(listed)),
     )
-    return Survey(plan, listed)
+    return Drawn(plan, listed)
 
 
 def surveyable(sample: Sample, membership: Membership) -> list[str]:

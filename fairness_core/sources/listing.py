@@ -1,6 +1,7 @@
 """Which files a `records` setting means."""
 
 import glob
+from fnmatch import fnmatch
 from pathlib import Path
 
 from fairness_core.errors import InputError
@@ -52,6 +53,17 @@ def expand(pattern: str, base: Path) -> list[Path]:
                 f"deleted. {mend} as the records, or query it under [source]."
             )
     return sorted(files)
+
+
+def would_list(pattern: str, base: Path, path: Path) -> bool:
+    """Whether a file written at `path` would be among those that `pattern` stands for."""
+    wanted, path = (base / Path(pattern).expanduser()).resolve(), path.resolve()
+    # In `fnmatch` a star crosses folders, as it does in a glob only if it is doubled.
+    deep = "**" in pattern
+    return any(
+        fnmatch(str(each), str(wanted).replace("**/", "")) if deep else each.match(str(wanted))
+        for each in (path, *path.parents)
+    )
 
 
 def _records_in(path: Path) -> list[Path]:

@@ -1,6 +1,6 @@
 """A whole audit.toml: its sections, and what must hold between them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -202,14 +202,6 @@ class AuditSpec(Section):
                 return each
         outcomes = listing(each.label for each in self.all_outcomes)
         raise InputError(f"The audit asks only about {outcomes}, by {listing(self.attributes)}.")
-
-    def surveying(self, size: int | None, groups: Sequence[str]) -> Self:
-        """With these in place of the settings under [survey], where they are given."""
-        size = self.survey.size if size is None else size
-        if size < 1:
-            raise InputError(f"A survey needs at least one person to ask, not {size}.")
-        survey = Survey(size=size, groups=tuple(groups) or self.survey.groups)
-        return self.model_copy(update={"survey": survey})
 
     def _reference(self, attribute: str) -> str:
         stated = self.reference_group

@@ -1,5 +1,6 @@
 """The settings of the proxy, the network, the quantifier and the remedies."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import (
@@ -7,6 +8,7 @@ from pydantic import (
     field_validator,
 )
 
+from fairness_core.errors import InputError
 from fairness_core.group_words import PROXY_GROUPS, match_group
 from fairness_core.spelling import listing
 from fairness_core.toml_settings import Choice, Section, Texts
@@ -85,6 +87,12 @@ class Survey(Section):
     """How many people are drawn."""
     groups: Texts = ()
     """The groups whose gaps the list is made for. The default is all that names can find."""
+
+    def unless(self, size: int | None, groups: Sequence[str]) -> "Survey":
+        """These settings, but for what a command or a caller gives in their place."""
+        if size is not None and size < 1:
+            raise InputError(f"A survey needs at least one person to ask, not {size}.")
+        return Survey(size=size or self.size, groups=tuple(groups) or self.groups)
 
 
 def one_of(key: str, word: str, groups: tuple[str, ...]) -> str:

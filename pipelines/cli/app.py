@@ -10,6 +10,7 @@ from pipelines.cli.commands.check import check
 from pipelines.cli.commands.demo import demo
 from pipelines.cli.commands.init import init
 from pipelines.cli.commands.proxy import proxy
+from pipelines.cli.commands.remedies import alternatives, files, survey
 from pipelines.cli.commands.run import run
 from pipelines.cli.commands.schema import schema
 from pipelines.cli.commands.ui import ui
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, init, check, run, proxy, ui, schema):
+for command in (demo, init, check, run, alternatives, survey, files, proxy, ui, schema):
     app.command()(command)
 
 

@@ -1,7 +1,7 @@
 """Bringing an audit, or the proxy, up to date. Dagster is imported only if there is work."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -11,10 +11,9 @@ from fairness_core.errors import InputError
 from fairness_core.monitoring import Trend
 from fairness_core.progress import Progress
 from fairness_core.report import Report
-from fairness_core.spec import AuditSpec, Question
 from pipelines.cli.console import say
 from pipelines.defs import cluster
-from pipelines.failures import BAD_INPUT, FAILED, StepError
+from pipelines.failures import BAD_INPUT, FAILED
 from pipelines.plan import Task, awaits_records, due, intake_task, period_task, trend_task
 from pipelines.publish import archive, delivery, webhook
 from pipelines.stages import SHARED, stages_of
@@ -31,10 +30,8 @@ from pipelines.stages.reports import (
     why_no_report,
 )
 from pipelines.store.audit import Audit
-from pipelines.store.entries import Entry
 from pipelines.store.home import Home
 from pipelines.store.intake import intake
-from pipelines.store.stage import Stage
 from pipelines.store.sweep import sweep
 from pipelines.store.work import SharedWork, Work
 
@@ -77,9 +74,9 @@ def run_audit(home: Home, path: Path, progress: Progress, period: str | None = N
     work = Work.on(audit)
     try:
         with audit.in_use(), ExitStack() as stack:
-            launch = _launching(work, stack)
-            periods = _admit(work, period, launch)
-            status = _catch_up(work, periods, launch)
+            launch = launching(work, stack)
+            periods = admit(work, period, launch)
+            status = catch_up(work, periods, launch)
             asked = [question for each in periods for question in each.questions()]
             outcome = Outcome(work, current_reports(asked), status)
         sweep(work, stages_of(work.spec, on_demand=True))
@@ -89,35 +86,6 @@ def run_audit(home: Home, path: Path, progress: Progress, period: str | None = N
         raise
     finally:
         delivery.deliver(audit)
-
-
-@contextmanager
-def demand(
-    home: Home,
-    path: Path,
-    stage: Stage,
-    progress: Progress,
-    period: str | None = None,
-    question: Question | None = None,
-    change: Callable[[AuditSpec], AuditSpec] = lambda spec: spec,
-) -> Iterator[tuple[Work, Entry]]:
-    """Make one of `ON_DEMAND`, by default for the newest period and the first question.
-
-    `change` puts a command's options into the settings. The store is not swept within the block.
-    """
-    audit = Audit.load(home, path, progress, wait="brief")
-    work = Work.on(replace(audit, spec=change(audit.spec)))
-    with work.audit.in_use(), ExitStack() as stack:
-        launch = _launching(work, stack)
-        work = replace(_admit(work, period, launch)[-1], question=question).about(stage)
-        upstream = [each.of(work.question if work.slug else None) for each in work.lineage(stage)]
-        last = stage.of(work.question if work.slug else None)
-        for stages, on_demand in ((upstream, False), ([last], True)):
-            pending = due(work, stages)
-            failed = launch(Task(pending, work.period, on_demand)) if pending else None
-            if failed:
-                raise StepError(work.blockage(*upstream, stage)) if failed.blocked else failed.error
-        yield work, work.get(stage)
 
 
 def trained_proxy(path: Path | None, progress: Progress) -> tuple["NameProxy", "pd.DataFrame"]:
@@ -135,7 +103,7 @@ def trained_proxy(path: Path | None, progress: Progress) -> tuple["NameProxy", "
     return load_proxy(work)
 
 
-def _launching(work: Work, stack: ExitStack) -> Launch:
+def launching(work: Work, stack: ExitStack) -> Launch:
     """Dagster and the cluster are started for the first task, and stay until `stack` closes."""
     scheduler = work.home.dask_scheduler
 
@@ -154,7 +122,7 @@ def _launching(work: Work, stack: ExitStack) -> Launch:
     return launch
 
 
-def _admit(work: Work, period: str | None, launch: Launch) -> list[Work]:
+def admit(work: Work, period: str | None, launch: Launch) -> list[Work]:
     """Read the files. Refuse bad settings and records before any report changes, or register."""
     audit, home = work.audit, work.home
     known = home.registered(audit.registration)
@@ -189,7 +157,8 @@ def _tasks(work: Work, periods: list[Work]) -> Iterator[Task]:
     yield from filter(None, [trend_task(work)])
 
 
-def _catch_up(work: Work, periods: list[Work], launch: Launch) -> int:
+def catch_up(work: Work, periods: list[Work], launch: Launch) -> int:
+    """Run what is missing or stale in these periods, and give the exit status."""
     name, status = work.spec.name, 0
     archive.publish(work)
     for task in _tasks(work, periods):

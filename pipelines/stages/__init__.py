@@ -4,7 +4,7 @@ Libraries are imported inside the stages, so that finding nothing to do imports 
 """
 
 from fairness_core.spec import AuditSpec
-from pipelines.stages import census, estimates, people, reports
+from pipelines.stages import census, estimates, people, remedies, reports
 from pipelines.store.intake import intake
 from pipelines.store.stage import Stage
 
@@ -29,7 +29,7 @@ PER_PERIOD = (
     estimates.proportional_equality,
     reports.report,
 )
-ON_DEMAND: tuple[Stage, ...] = ()
+ON_DEMAND = (remedies.alternatives, remedies.survey_plan)
 """Made only when a command or a person in the UI asks."""
 
 

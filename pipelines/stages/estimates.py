@@ -32,7 +32,7 @@ def _people(work: Work, *, but: tuple[str, ...]) -> dict[str, Any]:
     }
 
 
-def _judging(work: Work) -> Any:
+def judging(work: Work) -> Any:
     """The settings that every estimate and verdict depends on."""
     return work.spec.model_dump(include={"seed", "outcome", "policy", "reference_group", "proxy"})
 
@@ -132,7 +132,7 @@ def mc_samples(work: Work, out: Path) -> Made:
 
 @stage(
     needs=(mc_samples,),
-    inputs=lambda work: {"settings": _judging(work), **work.keys(mc_samples)},
+    inputs=lambda work: {"settings": judging(work), **work.keys(mc_samples)},
 )
 def disparity_bounds(work: Work, out: Path) -> Made:
     """One row per pair of groups: lower and upper bounds on the distance between their outcomes."""
@@ -146,7 +146,7 @@ def disparity_bounds(work: Work, out: Path) -> Made:
 
 @stage(
     needs=(bayesian_tarnet,),
-    inputs=lambda work: {"settings": _judging(work), **work.keys(bayesian_tarnet)},
+    inputs=lambda work: {"settings": judging(work), **work.keys(bayesian_tarnet)},
     checks={
         "name_independence": "People who share a name do not share outcomes beyond their group's.",
         "set_aside_balance": "Rows were set aside about equally often in every group.",
@@ -190,7 +190,7 @@ def _shift_inputs(work: Work) -> dict[str, Any]:
     return {
         **_people(work, but=()),
         **work.keys(membership),
-        "settings": [_judging(work), work.spec.shift],
+        "settings": [judging(work), work.spec.shift],
         "earlier": {past.period: past.keys(*_PEOPLE) for past in work.earlier()},
     }
 

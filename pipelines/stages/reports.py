@@ -9,11 +9,12 @@ from pydantic import BaseModel
 import fairness_core.report as forms
 from fairness_core import monitoring
 from fairness_core.proxy.results import Calibration, ProxySummary
+from fairness_core.remedies.results import Alternatives, SurveyPlan
 from fairness_core.report import Provenance, Report
 from fairness_core.results import Bounds, Check, Disparities, Segments, Training
 from fairness_core.sources import PeriodRecords
 from fairness_core.spec import AuditSpec
-from pipelines.stages import census, estimates, people
+from pipelines.stages import census, estimates, people, remedies
 from pipelines.store.code import release
 from pipelines.store.entries import Made, digest
 from pipelines.store.stage import Stage, stage
@@ -53,8 +54,13 @@ def _report_inputs(work: Work) -> dict[str, Any]:
         "columns": people.columns(work),
         # The counts name the period's files, and so does the report.
         "counts": counts and _counts(work, counts.result(PeriodRecords)),
-        **work.keys(*work.lineage(report)),
+        **work.keys(*work.lineage(report), *_remedies(work)),
     }
+
+
+def _remedies(work: Work) -> list[Stage]:
+    """Those that someone has asked for, on these very records and settings."""
+    return [each for each in (remedies.alternatives, remedies.survey_plan) if work.made(each)]
 
 
 def _counts(work: Work, counts: PeriodRecords) -> Any:
@@ -91,6 +97,9 @@ def report(work: Work, out: Path) -> Made:
     def result(stage: Stage, model: type[Model]) -> Model | None:
         return work.get(stage).result(model) if stage.applies(work.spec) else None
 
+    def remedy(stage: Stage, model: type[Model]) -> Model | None:
+        return result(stage, model) if stage in _remedies(work) else None
+
     counts = work.get(people.records).result(PeriodRecords)
     suites = [work.entry(stage) for stage in work.lineage(report) if stage in _SUITES]
     passed = [check for entry in suites for check in entry.manifest.checks if check.blocking]
@@ -106,11 +115,15 @@ def report(work: Work, out: Path) -> Made:
         segments=result(estimates.segments, Segments),
         proxy=result(people.proxied_records, ProxySummary),
         calibration=result(people.proxy_calibration, Calibration),
+        alternatives=remedy(remedies.alternatives, Alternatives),
+        survey=remedy(remedies.survey_plan, SurveyPlan),
         training=result(estimates.bayesian_tarnet, Training),
         checks=[*_unread(work), *passed],
     )
     links = _links(work, work.earlier(), work.period)
     forms.write_report(made, out, trend=trend_up_to(work, made), links=links)
+    for record in filter(None, (made.alternatives, made.survey)):
+        forms.write_remedy(record, made, out, links=links)
     found = sum(finding.verdict == "disparity" for finding in made.findings)
     return Made(facts={"disparities": found, "rows": made.rows.audited})
 

@@ -197,9 +197,13 @@ class Work(SharedWork):
             self._look_again()
         return super()._build(stage)
 
+    def forget_keys(self) -> None:
+        """For when an input has just changed."""
+        self._entries.clear()
+
     def _look_again(self) -> None:
         self.audit.list_again()
-        self._entries.clear()
+        self.forget_keys()
 
 
 def describe(stage: Stage, blockers: list[Check]) -> str:

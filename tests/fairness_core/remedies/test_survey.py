@@ -30,8 +30,10 @@ def book():
 @pytest.fixture(scope="module")
 def draw(make_spec):
     def draw(frame, size=500, groups=(), seed=0, **blocks):
-        spec = make_spec(seed=seed).surveying(size, groups)
-        return steps.plan_survey(*fitted(frame, spec, **blocks), "all")
+        spec = make_spec(seed=seed)
+        return steps.plan_survey(
+            *fitted(frame, spec, **blocks), "all", spec.survey.unless(size, groups)
+        )
 
     return draw
 

@@ -1,0 +1,135 @@
+"""disparity alternatives, survey and files: what to do after a finding."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pipelines.cli.console import HomeOption, progress_bars, say
+
+if TYPE_CHECKING:
+    from fairness_core.report import Report
+    from fairness_core.report.remedies import Remedy
+
+Settings = Annotated[Path, typer.Argument(metavar="AUDIT.toml", help="The audit's settings.")]
+Period = Annotated[
+    str | None, typer.Option(metavar="P", help="Such as 2026-01. [default: the newest]")
+]
+Outcome = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Of several outcomes. [default: the first]")
+]
+Attribute = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Of several attributes. [default: the first]")
+]
+Output = Annotated[
+    Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv, .parquet or .xlsx.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print it as JSON, and nothing else.")]
+
+
+def alternatives(
+    audit: Settings,
+    period: Period = None,
+    outcome: Outcome = None,
+    attribute: Attribute = None,
+    as_json: AsJson = False,
+    home: HomeOption = None,
+) -> None:
+    """Search for a less discriminatory way to decide."""
+    from fairness_core.remedies.results import Alternatives
+    from pipelines.cli.demand import demand
+    from pipelines.stages import remedies
+    from pipelines.store.home import Home
+
+    with (
+        progress_bars() as progress,
+        demand(Home.open(home), audit, progress, period, outcome, attribute) as asked,
+    ):
+        found = asked.make(remedies.alternatives).result(Alternatives)
+        report, folder = asked.publish()
+    show_remedy(found, report, folder, as_json=as_json)
+
+
+def survey(
+    audit: Settings,
+    output: Output,
+    size: Annotated[
+        int | None, typer.Option(metavar="N", help="How many to ask. [default: survey.size]")
+    ] = None,
+    group: Annotated[
+        list[str] | None,
+        typer.Option(metavar="G", help="Aim at this group's gap; repeatable. [default: all]"),
+    ] = None,
+    period: Period = None,
+    outcome: Outcome = None,
+    attribute: Attribute = None,
+    as_json: AsJson = False,
+    home: HomeOption = None,
+) -> None:
+    """List whom to ask for their group, and say what their answers should settle."""
+    from fairness_core import steps
+    from pipelines.cli.demand import demand
+    from pipelines.stages import remedies
+    from pipelines.store.home import Home
+
+    with (
+        progress_bars() as progress,
+        demand(Home.open(home), audit, progress, period, outcome, attribute, output) as asked,
+    ):
+        wanted = asked.work.spec.survey.unless(size, group or ())
+        drawn = steps.plan_survey(*asked.fitted(), asked.work.period, wanted)
+        asked.write_list(drawn.listed, output)
+        remedies.request(asked.work, wanted)
+        asked.make(remedies.survey_plan)
+        report, folder = asked.publish()
+    show_remedy(drawn.plan, report, folder, as_json=as_json)
+    say(
+        f"Wrote {len(drawn.listed):,} records to {output}. Join the probability of everyone listed "
+        "to the records as columns.asked_probability, and the answers as columns.reported_group."
+    )
+
+
+def files(
+    audit: Settings,
+    output: Output,
+    group: Annotated[
+        str | None,
+        typer.Option(metavar="G", help="The group of the finding. [default: all]"),
+    ] = None,
+    size: Annotated[int, typer.Option(metavar="N", help="How many denials.")] = 25,
+    period: Period = None,
+    outcome: Outcome = None,
+    attribute: Attribute = None,
+    home: HomeOption = None,
+) -> None:
+    """List the least expected denials beside the approvals most like them."""
+    from fairness_core.remedies.files import PAIR, files_to_review
+    from pipelines.cli.demand import demand
+    from pipelines.store.home import Home
+
+    with (
+        progress_bars() as progress,
+        demand(Home.open(home), audit, progress, period, outcome, attribute, output) as asked,
+    ):
+        sample, membership = asked.fitted()
+        listed = files_to_review(sample, group, size)
+        asked.write_list(listed, output)
+    say(f"Wrote {listed[PAIR].max():,} comparisons, of {len(listed):,} files, to {output}.")
+    if membership.kind != "reported":
+        say(
+            "Files without a reported group were chosen by their features and decisions alone, "
+            "so they may be of any group."
+        )
+
+
+def show_remedy(result: "Remedy", report: "Report", folder: Path, *, as_json: bool = False) -> None:
+    from rich.console import Console
+
+    from fairness_core.report import remedy_table
+    from fairness_core.report.remedies import tell
+
+    if as_json:
+        print(result.model_dump_json(indent=1))
+    else:
+        Console().print(remedy_table(result, report))
+        print(f"Record: {folder / tell(result, report).name}.html\n")

@@ -1,0 +1,111 @@
+"""Work that a person asks for, on one period and one question of an audit."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fairness_core import sources
+from fairness_core.data.columns import ROW
+from fairness_core.errors import InputError
+from fairness_core.progress import Progress
+from fairness_core.remedies.lists import require_ids, with_ids
+from fairness_core.report import Report
+from fairness_core.sources.formats.export import check_destination, write_file
+from fairness_core.sources.listing import would_list
+from pipelines.cli.console import say
+from pipelines.cli.runs import Launch, admit, catch_up, launching
+from pipelines.failures import StepError
+from pipelines.plan import Task, due
+from pipelines.publish import delivery
+from pipelines.stages import ON_DEMAND, estimates
+from pipelines.stages.people import records
+from pipelines.stages.reports import CURRENT, REPORT_FILE, report
+from pipelines.store.audit import Audit
+from pipelines.store.entries import Entry
+from pipelines.store.home import Home
+from pipelines.store.stage import Stage
+from pipelines.store.work import Work
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fairness_core.data.sample import Sample
+    from fairness_core.membership.model import Membership
+
+
+@dataclass(frozen=True)
+class Demand:
+    work: Work
+    launch: Launch
+
+    def make(self, stage: Stage) -> Entry:
+        """The stage and all that it needs, as runs that the UI shows."""
+        work = self.work
+        chain = [*work.lineage(stage), stage]
+        for on_demand in (False, True):
+            stages = (each for each in chain if (each in ON_DEMAND) == on_demand)
+            pending = due(work, [each.of(work.question if work.slug else None) for each in stages])
+            if failed := pending and self.launch(Task(pending, work.period, on_demand)):
+                raise StepError(work.blockage(*chain)) if failed.blocked else failed.error
+        return work.get(stage)
+
+    def fitted(self) -> tuple["Sample", "Membership"]:
+        self.make(estimates.membership)
+        return estimates.fitted(self.work)
+
+    def publish(self) -> tuple[Report, Path]:
+        """The period's report, with a section for what has been made, and its folder."""
+        whole = replace(self.work, question=None)
+        catch_up(whole.at(""), [whole], self.launch)
+        made = Report.load(self.make(report).folder / REPORT_FILE)
+        return made, self.work.folder(report) / CURRENT
+
+    def write_list(self, listed: "pd.DataFrame", path: Path) -> None:
+        """Write stored rows under the user's ids, for which the files are read again."""
+        import pyarrow as pa
+
+        audit, period = self.work.audit, self.work.period
+        hashes = self.work.get(records).result(sources.PeriodRecords).hashes
+        ids = sources.ids_of(audit.spec, audit.base, period, listed[ROW], hashes, audit.progress)
+        named = with_ids(listed, ids, audit.spec)
+        write_file([pa.RecordBatch.from_pandas(named, preserve_index=False)], path)
+        if blank := ids.count(""):
+            say(f'Note: "{audit.spec.columns.id}" is empty in {blank:,} of the listed records.')
+
+
+@contextmanager
+def demand(
+    home: Home,
+    path: Path,
+    progress: Progress,
+    period: str | None = None,
+    outcome: str | None = None,
+    attribute: str | None = None,
+    output: Path | None = None,
+) -> Iterator[Demand]:
+    """By default the newest period and the first question. `output` is for a list of records."""
+    audit = Audit.load(home, path, progress, wait="brief")
+    work, question = Work.on(audit), audit.spec.question_about(outcome, attribute)
+    if output:
+        _check_output(audit, output)
+    try:
+        with audit.in_use(), ExitStack() as stack:
+            launch = launching(work, stack)
+            work = replace(admit(work, period, launch)[-1], question=question)
+            if work.slug:
+                say(f"{audit.spec.name}, {work.period}: {work.slug}")
+            yield Demand(work, launch)
+    finally:
+        delivery.deliver(audit)
+
+
+def _check_output(audit: Audit, output: Path) -> None:
+    """A list of people must not be shared with the reports, or be read back as records."""
+    require_ids(audit.spec)
+    if output.resolve().is_relative_to(audit.home.root.resolve()):
+        raise InputError(f"{output} is in the home, which never holds ids. Name a file elsewhere.")
+    check_destination(output, sources.find_files(audit.spec, audit.base))
+    if not audit.spec.source and would_list(audit.spec.records, audit.base, output):
+        raise InputError(f"{output} would be read as records of the audit. Name a file elsewhere.")

@@ -1,0 +1,65 @@
+"""The stages that are made only on request. Once made, each is a section of the period's report."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from fairness_core.data import columns as c
+from fairness_core.spec.methods import Survey
+from pipelines.stages import estimates, people
+from pipelines.store.entries import Made, write_atomically
+from pipelines.store.stage import stage
+from pipelines.store.work import Work
+
+REQUEST_FILE = "request.json"
+
+
+class Request(BaseModel):
+    """The options of the last `disparity survey`. They hold until the settings are edited."""
+
+    settings: Survey
+    asked: Survey
+
+
+def request(work: Work, asked: Survey) -> None:
+    made = Request(settings=work.spec.survey, asked=asked)
+    write_atomically(work.folder(survey_plan) / REQUEST_FILE, made.model_dump_json())
+    work.forget_keys()
+
+
+def _requested(work: Work) -> Survey:
+    path = work.folder(survey_plan) / REQUEST_FILE
+    last = Request.model_validate_json(path.read_bytes()) if path.exists() else None
+    return last.asked if last and last.settings == work.spec.survey else work.spec.survey
+
+
+@stage(
+    needs=(estimates.membership,),
+    inputs=lambda work: {
+        "settings": [estimates.judging(work), work.spec.alternatives],
+        "columns": people.columns(work, only=(c.TRUTH, c.CHALLENGER)),
+        **work.keys(estimates.membership),
+    },
+)
+def alternatives(work: Work, out: Path) -> Made:
+    """The record of a search for a less discriminatory alternative, judged on held-out records."""
+    from fairness_core import steps
+
+    found = steps.find_alternatives(*estimates.fitted(work), work.period)
+    recommended = "yes" if found.recommended else "none"
+    return Made(found, facts={"tried": len(found.searched), "recommended": recommended})
+
+
+@stage(
+    needs=(estimates.membership,),
+    inputs=lambda work: {
+        "settings": [estimates.judging(work), _requested(work)],
+        **work.keys(estimates.membership),
+    },
+)
+def survey_plan(work: Work, out: Path) -> Made:
+    """What a survey of groups should achieve. Its list is never stored: the command draws it."""
+    from fairness_core import steps
+
+    plan = steps.plan_survey(*estimates.fitted(work), work.period, _requested(work)).plan
+    return Made(plan, facts={"to ask": plan.size, "without a group": plan.eligible})

@@ -1,0 +1,115 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairness_core.sources.listing import would_list
+
+SETTINGS = """\
+name = "loans"
+records = "records"
+
+[columns]
+id = "loan"
+probabilities = { white = "p_white", black = "p_black" }
+features = ["risk", "area"]
+truth = "defaulted"
+
+[outcome]
+column = "denied"
+kind = "binary"
+favourable = "low"
+
+[alternatives]
+challengers = ["new_score"]
+
+[model]
+max_epochs = 1
+draws = 2
+
+[schedule]
+settle_seconds = 0
+"""
+
+
+@pytest.fixture
+def loans(project):
+    """The lender's score leans on an area that stands in for race, and predicts nothing."""
+    rng, rows = np.random.default_rng(0), 3000
+    p = rng.beta(0.1, 0.2, rows).round(3)
+    risk, area = rng.normal(size=rows), rng.normal(2 * (rng.random(rows) < p))
+    frame = pd.DataFrame({"loan": [f"LN{n:05}" for n in range(rows)], "risk": risk, "area": area})
+    frame = frame.assign(
+        p_white=1 - p,
+        p_black=p,
+        new_score=risk,
+        denied=(risk + 0.5 * area > 0.8) * 1,
+        defaulted=(risk + rng.normal(size=rows) > 1) * 1,
+    )
+    project.month(2).unlink()
+    frame.round(3).to_csv(project.month(1), index=False)
+    project.settings.write_text(SETTINGS)
+    return project
+
+
+@pytest.fixture
+def ask(loans, disparity):
+    return lambda name, *more: disparity(name, loans.settings, "--home", loans.home.root, *more)
+
+
+def test_each_remedy_joins_the_report_and_no_list_is_kept(loans, ask):
+    ran = ask("alternatives", "--json")
+    assert ran.status == 0, ran.err
+    found = json.loads(ran.out)
+    by_name = {each["name"]: each for each in found["alternatives"]}
+    best, today = by_name[found["recommended"]], found["baseline"]
+    assert "area" not in best["features"]
+    assert best["disparity"]["black"]["high"] < today["disparity"]["black"]["low"]
+    assert by_name["challenger new_score"]["performance"] > today["performance"]
+
+    asked, files = loans.folder / "ask.csv", loans.folder / "files.csv"
+    ran = ask("survey", "--size", 300, "-o", asked)
+    assert "Ask 300 people" in ran.out, ran.err
+    listed = pd.read_csv(asked)
+    assert (list(listed), listed["loan"].nunique()) == (["loan", "probability"], 300)
+    assert ask("files", "--size", 5, "-o", files).status == 0
+    read = pd.read_csv(files).merge(pd.read_csv(loans.month(1)), on=["loan", "risk", "area"])
+    assert read["denied"].tolist() == [1, 0, 0] * 5
+
+    too_many = ask("survey", "--size", 3001, "-o", asked)
+    assert (too_many.status, len(pd.read_csv(asked))) == (2, 300)
+    [report] = json.loads(loans.run("--json").out)
+    assert (report["alternatives"], report["survey"]["size"]) == (found, 300)
+    kept = [path for path in loans.home.root.rglob("*") if path.is_file()]
+    assert {"alternatives.html", "survey.html"} <= {path.name for path in kept}
+    assert not any(b"LN0" in path.read_bytes() for path in kept)
+
+    loans.edit('features = ["risk", "area"]', "")
+    refused = ask("alternatives")
+    assert (refused.status, "columns.features" in refused.err) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["survey", "files"])
+def test_a_list_goes_only_where_it_does_no_harm(loans, ask, name):
+    causes = {
+        loans.home.root / "reports" / "ask.csv": "never holds ids",
+        loans.month(1): "never overwritten",
+        loans.month(9): "would be read as records",
+    }
+    for output, cause in causes.items():
+        ran = ask(name, "-o", output)
+        assert (ran.status, cause in ran.err) == (2, True)
+    ran = ask(name, "-o", loans.folder / "ask.csv", "--attribute", "age")
+    assert (ran.status, 'only about "denied", by "race"' in ran.err) == (2, True)
+    loans.edit('id = "loan"', "")
+    ran = ask(name, "-o", loans.folder / "ask.csv")
+    assert (ran.status, "columns.id" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "listed"),
+    [("*.csv", False), ("a/*.csv", True), ("**/*.csv", True), ("a/q*.csv", False), (".", True)],
+)
+def test_which_patterns_would_take_a_new_file(tmp_path, pattern, listed):
+    assert would_list(pattern, tmp_path, tmp_path / "a" / "ask.csv") == listed
