@@ -47,6 +47,9 @@ MIN_COVERED = 0.9
 """A judgement: with more records than the other tenth unseen, a gap could lie among them."""
 CLEAR_NAME = 0.9
 """A first name with this likelihood of one sex points clearly to it, and is right as often."""
+CLEAR_GROUPS, CLEAR_GROUP, MIN_CLEAR = ("black", "hispanic", "api"), 0.8, 10
+"""The groups that names can point to clearly, the probability at which they do, and the fewest
+such records that could contradict their names by more than chance."""
 WEAK_GROUPS = ("aian", CATCH_ALL)
 """Names hardly tell these groups apart anywhere, so a low AUC for them is no news."""
 
@@ -86,7 +89,11 @@ def calibrate(
         rows, nation = _informative(evidence[PLACE]), name_proxy.lexicons[SURNAME].nation
         implied[PLACE] = shares_from_places(national[rows], evidence[PLACE][rows], nation)
 
-    reported_rows, reported = _against_reported(table, sample, spec)
+    reported_rows, known = _reported_records(table, sample, spec)
+    reported = [_against(known, group, spec.policy.min_cell) for group in GROUPS if len(known)]
+    of_names = [*_name_checks(sample, summary, listed), *_agreement_checks(evidence, implied)]
+    if reported_rows >= MIN_COVERED * table.rows:
+        of_names = list(map(_harmless, of_names))
     return Calibration(
         held_out=name_proxy.quality.held_out,
         reported_rows=reported_rows,
@@ -95,13 +102,13 @@ def calibrate(
         implied_shares={k: dict(zip(GROUPS, v, strict=True)) for k, v in implied.items()},
         checks=[
             *name_proxy.quality.checks,
-            *_name_checks(sample, summary, listed),
+            *of_names,
             *([places_check(summary.places)] if summary.places else []),
             *_real_names(sample, name_proxy, listed),
-            *_agreement_checks(evidence, implied),
             *_shares_check(evidence, implied, summary),
             *_fit_check(summary, name_proxy),
             *_reported_checks(reported),
+            *_contradiction_check(known),
             *of_sex,
         ],
     )
@@ -183,11 +190,19 @@ def _real_names(
 
 
 def _agreement_checks(evidence: dict[str, Array], implied: dict[str, Array]) -> Iterator[Check]:
-    for check, other in {"names_agree": FIRST_NAME, "places_agree": PLACE}.items():
+    vouched_for = False
+    for name, other in {"names_agree": FIRST_NAME, "places_agree": PLACE}.items():
         if SURNAME in evidence and other in evidence:
             value = agreement(evidence[SURNAME], evidence[other], implied[SURNAME])
             if value is not None:
-                yield at_least(check, value, MIN_AGREEMENT)
+                check = at_least(name, value, MIN_AGREEMENT)
+                # If the two names agree, the fault is in the places, on which no gap rests.
+                yield _harmless(check) if vouched_for else check
+                vouched_for = check.passed
+
+
+def _harmless(check: Check) -> Check:
+    return check.model_copy(update={"bears_on_verdicts": False})
 
 
 def _shares_check(
@@ -213,26 +228,34 @@ def _draw_reported(share: float, seed: int, block: pd.DataFrame) -> tuple[int, p
     return len(reported), reported[row_lottery(reported[ROW].to_numpy(), seed) < share]
 
 
-def _against_reported(
+def _reported_records(
     table: Table, sample: pd.DataFrame, spec: AuditSpec
-) -> tuple[int, list[GroupCalibration]]:
+) -> tuple[int, pd.DataFrame]:
+    """How many records have a reported group, and a sample of them unless they are too few."""
     if REPORTED_GROUP not in sample:
-        return 0, []
+        return 0, pd.DataFrame()
     expected = max(sample[REPORTED_GROUP].notna().mean() * table.rows, 1)
     draw = partial(_draw_reported, REPORTED_ROWS / expected, spec.seed)
     blocks = list(table.map(draw, [ROW, REPORTED_GROUP, *family(PROBABILITY, GROUPS)]))
     rows, known = sum(count for count, _ in blocks), pd.concat(drawn for _, drawn in blocks)
-    if rows < max(MIN_BIN, spec.policy.min_cell):
-        return rows, []
-    return rows, [
-        group_calibration(
-            group,
-            known[PROBABILITY + group].to_numpy(),
-            (known[REPORTED_GROUP] == group).to_numpy(float),
-            spec.policy.min_cell,
-        )
-        for group in GROUPS
-    ]
+    return rows, known if rows >= max(MIN_BIN, spec.policy.min_cell) else pd.DataFrame()
+
+
+def _against(known: pd.DataFrame, group: str, min_cell: int) -> GroupCalibration:
+    member = (known[REPORTED_GROUP] == group).to_numpy(float)
+    return group_calibration(group, known[PROBABILITY + group].to_numpy(), member, min_cell)
+
+
+def _contradiction_check(known: pd.DataFrame) -> Iterator[Check]:
+    """Real people often miss the tables' probabilities by some points, but never most of them."""
+    found = []
+    for group in CLEAR_GROUPS if len(known) else ():
+        said = known[REPORTED_GROUP][known[PROBABILITY + group] > CLEAR_GROUP]
+        if len(said) >= MIN_CLEAR:
+            elsewhere = (said.isin(GROUPS) & (said != group)).mean()
+            found.append((elsewhere, 0.5 + 1.5 / np.sqrt(len(said))))
+    if found:
+        yield at_most("reported_agree", *max(found, key=lambda pair: pair[0] - pair[1]))
 
 
 def _reported_checks(reported: list[GroupCalibration]) -> Iterator[Check]:

@@ -13,9 +13,10 @@ class _Rule(NamedTuple):
     failure: str
     """Formatted with the value that was tested."""
     blocking: bool = False
+    bears_on_verdicts: bool = False
+    """Whether the fault could hide a gap. Such a check must pass on every roster of the panel."""
     about: tuple[str, ...] = ("race",)
     """The attributes whose proxy it tests."""
-    bears_on_verdicts: bool = False
 
 
 _QUALITY = {
@@ -68,18 +69,22 @@ _RECORDS = {
         "Names and places point to the same groups as often as the tables predict.",
         "Names and places agree at most {:.0%} as much as they should, so the places are not "
         "where people live, or the names are made up and would hide any gap.",
+        bears_on_verdicts=True,
     ),
     "name_coverage": _Rule(
         "Nearly every record carries a person's name.",
         "Only {:.0%} of the records carry a person's name, and the rest may be treated otherwise.",
+        bears_on_verdicts=True,
     ),
     "name_variety": _Rule(
         "No one surname fills a large share of the records.",
         "One surname fills {:.0%} of the records, so it may be a placeholder.",
+        bears_on_verdicts=True,
     ),
     "unlisted_names": _Rule(
         "Few surnames are missing from the name tables.",
         "{:.0%} of the surnames are in no table, so their groups are less certain.",
+        bears_on_verdicts=True,
     ),
     "shares_agree": _Rule(
         "Surnames, first names and places imply similar shares of each group.",
@@ -94,8 +99,13 @@ _RECORDS = {
     ),
     "reported_calibration": _Rule(
         "The probabilities match the reported groups.",
-        "The probabilities miss the reported groups by {:.1%} on average for one group. If "
-        "ethnicity has a column of its own, name it as columns.reported_ethnicity.",
+        "The probabilities miss the reported groups by {:.1%} on average for one group.",
+    ),
+    "reported_agree": _Rule(
+        "People whose names point clearly to a group are mostly reported in it.",
+        "Of the people whose names point clearly to one group, {:.0%} are reported in another, "
+        "which would hide their gap. If Hispanic origin has a column of its own, name it as "
+        "columns.reported_ethnicity; otherwise check what the group column's codes mean.",
         bears_on_verdicts=True,
     ),
     "reported_auc": _Rule(
@@ -106,6 +116,7 @@ _RECORDS = {
         "Nearly every record has a first name or a reported sex.",
         "Only {:.0%} of the records have a first name or a reported sex, and the rest may be "
         "treated otherwise.",
+        bears_on_verdicts=True,
         about=("sex",),
     ),
     "reported_sex": _Rule(

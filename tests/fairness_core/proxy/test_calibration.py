@@ -8,6 +8,7 @@ from benchmarks.proxy_quality import BOOK
 from fairness_core import InputError, audit, steps
 from fairness_core.data.table import Table
 from fairness_core.progress import silent
+from fairness_core.proxy import calibrate, proxy_records
 from fairness_core.synthetic.people import draw_people
 
 QUICK = {"model": {"max_epochs": 1, "draws": 6}}
@@ -66,7 +67,40 @@ def test_places_that_the_census_lacks_fail_a_check(book, audited):
 def test_reported_groups_that_contradict_the_names_fail_a_check(book, audited):
     shuffled = book["group"].sample(frac=1, random_state=0).to_numpy()
     report = audited(book.assign(race=shuffled), reported_group="race")
-    assert failed(report) == {"reported_auc", "reported_calibration"}
+    assert failed(report) == {"reported_agree", "reported_auc", "reported_calibration"}
+
+
+@pytest.fixture
+def forbidding(name_proxy, geography, make_spec, tmp_path):
+    """The failed checks that forbid an all-clear."""
+
+    def forbidding(frame):
+        census, spec = (name_proxy, geography), make_spec()
+        summary = proxy_records(Table.of(frame), *census, spec, tmp_path)
+        table = Table.of(frame.join(Table.open(tmp_path).frame()))
+        checks = calibrate(table, *census, summary, spec).checks
+        return {check.name for check in checks if check.bears_on_verdicts and not check.passed}
+
+    return forbidding
+
+
+@pytest.mark.parametrize("roster", ["atlanta", "county_jail", "county_voters"])
+def test_real_rosters_can_be_cleared_unless_ethnicity_is_lost(forbidding, validation_data, roster):
+    people = pd.read_parquet(validation_data / "panel" / f"{roster}.parquet")
+    people = people.rename(columns={"last": "surname", "first": "first_name"})
+    assert not forbidding(people) and not forbidding(people.assign(reported_group=people["group"]))
+    races = people["group"].replace("hispanic", "white")
+    assert forbidding(people.assign(reported_group=races)) == {"reported_agree"}
+
+
+def test_poor_names_forbid_an_all_clear_only_where_it_would_rest_on_them(book, forbidding):
+    people = book[["surname", "first_name", "zip"]]
+    few = people.where(book["group"] != "black")
+    assert forbidding(few) == {"name_coverage"}
+    assert not forbidding(few.assign(reported_group=book["group"]))
+    elsewhere = people.assign(zip=people["zip"].to_numpy()[::-1])
+    assert not forbidding(elsewhere)
+    assert forbidding(elsewhere.drop(columns="first_name")) == {"places_agree"}
 
 
 @pytest.mark.parametrize(
