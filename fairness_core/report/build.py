@@ -9,7 +9,7 @@ from fairness_core.proxy.results import Calibration, ProxySummary
 from fairness_core.remedies.results import Alternatives, SurveyPlan
 from fairness_core.report.model import Provenance, RecordNotes, Report, Rows, Settings, TrueRates
 from fairness_core.results import Bounds, Check, Disparities, Estimate, Results, Segments, Training
-from fairness_core.sources.summary import RecordsSummary
+from fairness_core.sources.summary import RecordsSummary, one_sided
 from fairness_core.spec import AuditSpec
 
 
@@ -65,7 +65,7 @@ def build_report(
             undated=records.undated,
             reported=counts.reported,
             with_truth=counts.with_truth,
-            notices=counts.notices,
+            notices=counts.notices + one_sided(spec.outcome, counts.outcome),
         ),
         drivers=disparities.drivers,
         set_aside=disparities.set_aside,

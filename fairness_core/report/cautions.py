@@ -29,6 +29,8 @@ TITLES = {
     "reported_auc": "Names tell the reported groups apart",
     "reported_calibration": "Names match the reported groups",
     "no_codes_among_amounts": "No code poses as an amount",
+    "ethnicity_is_used": "Ethnicity is taken into account",
+    "files_are_distinct": "No file is a copy of another",
     "places_known": "Most places are in the census",
     "reported_sex": "First names match the reported sex",
     "set_aside_balance": "Unusable outcomes fall evenly on the groups",

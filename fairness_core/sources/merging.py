@@ -3,17 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from fairness_core.data import columns as c
 from fairness_core.results import Check
 from fairness_core.sources.conventions import contents_of, is_stated_code
+from fairness_core.sources.doubts import copies, doubts
 from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Counts, FileRecords
-from fairness_core.sources.piles import Piles
 from fairness_core.sources.rare_words import RARE, rare_words, without_rare_words
 from fairness_core.sources.refusals import refuse_the_unusable, unmapped_words
 from fairness_core.sources.summary import PeriodRecords, RecordsSummary, question_key
-from fairness_core.sources.wanted import amount_columns
 from fairness_core.spec import AuditSpec
-from fairness_core.spelling import fold, listing, toml_key
+from fairness_core.spelling import fold, listing
 
 
 def summarise(spec: AuditSpec, files: Sequence[FileRecords]) -> RecordsSummary:
@@ -62,7 +60,7 @@ def describe_period(
             outcome=(first.lowest, mean, first.highest) if first.audited else None,
             groups=dict(sorted(own.groups.items())),
             notices=_notices(settings, files, counts, key),
-            checks=[*_check_piles(settings, files, counts), *checks],
+            checks=[*doubts(settings, files, counts), *checks],
         )
 
     questions = {key: describe(settings, key) for key, settings in _several(spec).items()}
@@ -77,35 +75,6 @@ def _several(spec: AuditSpec) -> dict[str, AuditSpec]:
 
 def _set_aside(counts: Counts) -> dict[str, int]:
     return {text: rows for text, rows in sorted(counts.reasons.items()) if text != OUT_OF_SCOPE}
-
-
-def _check_piles(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts) -> list[Check]:
-    """A failed check if some column seems to hold codes for "no value", or none."""
-    kinds = {name: files[0].kinds[name] for name in spec.all_features}
-    # An empty list under [missing] says that the column's piles are real.
-    real = {fold(name) for name, codes in spec.missing.items() if not codes}
-    stated = {fold(name): codes for name, codes in spec.missing.items()}
-    found, lines = {}, {}
-    for column, name in amount_columns(spec, kinds).items():
-        seen = counts.piles.get(column, Piles()).found(counts.stored)
-        piles = {f"{v:.15g}": rows for v, rows in seen.items()}
-        if column == c.WEIGHT or column.partition(":")[0] in (c.PER, c.AMOUNT):
-            piles.pop("0", None)  # Nothing earned or at stake is a true amount.
-        if piles and fold(name) not in real:
-            each = (f"{value} in {rows:,} row{'s' * (rows > 1)}" for value, rows in piles.items())
-            found[name] = f'"{name}" has {" and ".join(each)}'
-            known = (code if code.isdigit() else f'"{code}"' for code in stated.get(fold(name), ()))
-            lines[name] = f"{toml_key(name)} = [{', '.join([*known, *piles])}]"
-    if not found:
-        return []
-    message = (
-        f"{'; '.join(found.values())}, which stands apart like a code for no value. "
-        f"Under [missing], add {' and '.join(lines.values())}; or, if the values are real, "
-        f"{' and '.join(f'{toml_key(name)} = []' for name in lines)}."
-    )
-    return [
-        Check(name="no_codes_among_amounts", passed=False, bears_on_verdicts=True, message=message)
-    ]
 
 
 def _notices(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts, key: str) -> list[str]:
@@ -124,19 +93,16 @@ def _notices(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts, key:
 
 def _on_files(files: Sequence[FileRecords]) -> Iterator[str]:
     """Copies of one file, empty files, and headers that differ from the first file's."""
-    copies, differences = defaultdict(list), defaultdict(list)
+    differences = defaultdict(list)
     expected = {fold(cell): cell for cell in files[0].header if cell.strip()}
     for file in files:
-        copies[file.sha256].append(file.name)
         found = {fold(cell): cell for cell in file.header if cell.strip()}
         for word, these, those in ("lacking", expected, found), ("adding", found, expected):
             if names := [cell for key, cell in these.items() if key not in those]:
                 differences[f"{word} {listing(names)}"].append(file.name)
         if not file.periods and not file.undated.reasons:
             yield f"{file.name} is empty below its header."
-    for same in copies.values():
-        if len(same) > 1:
-            yield f"{listing(same, 5)} are duplicates of one file. Remove all but one."
+    yield from copies(files)
     for how, names in differences.items():
         yield f"The columns of {listing(names, 5)} differ from those of {files[0].name}, {how}."
 
@@ -170,10 +136,4 @@ def _on_values(spec: AuditSpec, counts: Counts) -> Iterator[str]:
             f'In "{spec.columns.reported_group}", {listing(words)} maps to no group; map each '
             "under [group_names]. Where all rows are reported such a word is a group of its "
             "own, and elsewhere it counts as not reported."
-        )
-    threshold = spec.outcome.threshold
-    if threshold is not None and counts.audited and not counts.lowest < threshold <= counts.highest:
-        yield (
-            f"Every outcome is on the same side of outcome.threshold ({threshold:g}), so "
-            "rates of decisions cannot differ."
         )

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Literal, Self
 
 from fairness_core.results import Check, Result
-from fairness_core.spec import Question
+from fairness_core.spec import Outcome, Question
 
 SET_ASIDE_FILE = "set_aside.parquet"
 """Beside the periods' folders, with the columns file, line, period (null if unknown), reason."""
@@ -12,6 +12,16 @@ SET_ASIDE_FILE = "set_aside.parquet"
 
 def question_key(question: Question) -> str:
     return f"{question.outcome} by {question.attribute}"
+
+
+def one_sided(outcome: Outcome, spread: tuple[float, float, float] | None) -> list[str]:
+    """A notice if the lowest and the highest outcome are on one side of the threshold."""
+    if outcome.threshold is None or not spread or spread[0] < outcome.threshold <= spread[2]:
+        return []
+    return [
+        f"Every outcome is on the same side of outcome.threshold ({outcome.threshold:g}), so "
+        "rates of decisions cannot differ."
+    ]
 
 
 class PeriodRecords(Result):

@@ -85,8 +85,15 @@ def _unread_parts(work: Work) -> list[str]:
         "few_rows_set_aside": "No more rows were set aside than policy.max_set_aside allows.",
         "no_codes_among_amounts": "No column of amounts has a pile of one far value, such as 9999.",
         "rows_are_independent": "The same people do not come again and again without a cluster.",
+        "ethnicity_is_used": "No column of ethnicity is left unused beside reported race.",
+        "files_are_distinct": "No file is a copy of another.",
     },
-    warnings=("no_codes_among_amounts", "rows_are_independent"),
+    warnings=(
+        "no_codes_among_amounts",
+        "ethnicity_is_used",
+        "files_are_distinct",
+        "rows_are_independent",
+    ),
 )
 def records(work: Work, out: Path) -> Made:
     """One row per usable record of the period, typed and under the product's column names."""

@@ -33,7 +33,7 @@ def check(
     with progress_bars() as progress:
         summary = check_records(spec, audit.parent, set_aside, progress)
     print("\n".join(_describe(summary, spec)), flush=True)
-    for notice in summary.notices:
+    for notice in dict.fromkeys([*summary.notices, *_on_outcomes(summary, spec)]):
         say(f"Note: {notice}")
     for caution in (cautions := _cautions(summary)):
         say(f"Caution: {caution}")
@@ -46,6 +46,20 @@ def check(
         raise typer.Exit(1)
     but = ", though its reports will carry these cautions" if cautions else ""
     say(f"The settings and the records are ready for `disparity run`{but}.")
+
+
+def _on_outcomes(summary: "RecordsSummary", spec: "AuditSpec") -> Iterator[str]:
+    from fairness_core.sources.summary import one_sided
+
+    for question in spec.questions:
+        own, outcome = summary.asked(question), spec.asking(question).outcome
+        yield from one_sided(outcome, own.outcome)
+        reasons = (reason for period in own.periods.values() for reason in period.reasons)
+        if any(reason.startswith("the outcome") for reason in reasons):
+            yield (
+                f'A run compares the rows without a usable "{outcome.column}" by group. If they '
+                "lean, its ranges allow for their worst case, which can leave a verdict open."
+            )
 
 
 def _blocked(summary: "RecordsSummary", spec: "AuditSpec") -> list[str]:

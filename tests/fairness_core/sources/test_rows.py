@@ -60,6 +60,11 @@ def test_ids_may_repeat_across_periods_but_not_across_files(read, book):
     assert "duplicates of one file" in result.notices
 
 
+def test_without_ids_a_copy_of_a_file_fails_a_check(read, book):
+    summary = read({"a.csv": book, "copy.csv": book}, columns={"id": None}).summary
+    assert "files_are_distinct" in [check.name for check in summary.periods["2026-01"].checks]
+
+
 def test_missing_ids_are_no_duplicates(read, book):
     assert read(book.assign(policy_id=["", "N/A"] * 60)).summary.audited == 120
 

@@ -52,6 +52,13 @@ def test_hispanic_of_any_race_is_hispanic(people, yes, no, names):
     assert groups == ["white", "hispanic", "black", "white", "white", "hispanic"] * (ROWS // 6)
 
 
+def test_an_unused_column_of_ethnicity_forbids_an_all_clear(people):
+    people["Ethnicity"] = ["Hispanic", "Not Hispanic"] * (ROWS // 2)
+    (check,) = read(people)[1].periods["all"].checks
+    assert check.bears_on_verdicts and 'add reported_ethnicity = "Ethnicity"' in check.message
+    assert not read(people, {"reported_ethnicity": "Ethnicity"})[1].periods["all"].checks
+
+
 def test_codes_for_ethnicity_are_never_guessed(people):
     people["eth"], columns = [1, 2, 2] * (ROWS // 3), {"reported_ethnicity": "eth"}
     with pytest.raises(InputError, match=r"\[recode\], such as eth = "):

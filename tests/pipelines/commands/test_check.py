@@ -34,10 +34,11 @@ def test_check_counts_each_question_and_says_what_can_change_a_verdict(tmp_path,
         only = { action = [1, 3] }
         outcomes = [
             { name = "denial", column = "action", positive = 3, favourable = "low" },
-            { column = "rate", favourable = "low", only = { action = 1 } },
+            { column = "rate", favourable = "low", threshold = -1, only = { action = 1 } },
         ]
         """
     )
     ran = disparity("check", tmp_path / "audit.toml")
     assert ran.status == 0 and "rate by race 200 100 100 0" in " ".join(ran.out.split())
     assert 'Caution: "rate" has 9999 in 2 rows' in ran.err and "add rate = [9999]" in ran.err
+    assert "same side of outcome.threshold (-1)" in ran.err

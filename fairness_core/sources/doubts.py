@@ -1,0 +1,85 @@
+"""What reading found that can change a verdict, as failed checks for a report's first screen."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from fairness_core.data import columns as c
+from fairness_core.group_words import usual_group
+from fairness_core.results import Check
+from fairness_core.sources.file_records import Counts, FileRecords
+from fairness_core.sources.piles import Piles
+from fairness_core.sources.wanted import amount_columns
+from fairness_core.spec import AuditSpec
+from fairness_core.spelling import fold, listing, toml_key
+
+_ETHNICITY = re.compile(r"(?i)ethnic|hispanic|latino")
+_OF_A_PLACE = re.compile(r"(?i)tract|zip|pct|percent|share|prob|^p_")
+
+
+def doubts(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts) -> list[Check]:
+    """Of one period. A check that passes is left out."""
+    found = [  # With whether the fault may hide a gap, and not only show a false one.
+        ("no_codes_among_amounts", True, _piles(spec, files, counts)),
+        ("ethnicity_is_used", True, _unused_ethnicity(spec, files, counts)),
+        ("files_are_distinct", False, "" if spec.columns.id else " ".join(copies(files))),
+    ]
+    return [
+        Check(name=name, passed=False, bears_on_verdicts=may_hide, message=message)
+        for name, may_hide, message in found
+        if message
+    ]
+
+
+def copies(files: Sequence[FileRecords]) -> Iterator[str]:
+    names = defaultdict(list)
+    for file in files:
+        names[file.sha256].append(file.name)
+    for same in names.values():
+        if len(same) > 1:
+            yield f"{listing(same, 5)} are duplicates of one file. Remove all but one."
+
+
+def _piles(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts) -> str:
+    kinds = {name: files[0].kinds[name] for name in spec.all_features}
+    stated = {fold(name): (name, codes) for name, codes in spec.missing.items()}
+    found, lines = {}, {}
+    for column, name in amount_columns(spec, kinds).items():
+        seen = counts.piles.get(column, Piles()).found(counts.stored)
+        piles = {f"{value:.15g}": rows for value, rows in seen.items()}
+        if column == c.WEIGHT or column.partition(":")[0] in (c.PER, c.AMOUNT):
+            piles.pop("0", None)  # Nothing earned or at stake is a true amount.
+        key, codes = stated.get(fold(name), (name, None))
+        if piles and codes != ():  # An empty list says that the column's piles are real.
+            each = (f"{value} in {rows:,} row{'s' * (rows > 1)}" for value, rows in piles.items())
+            found[name] = f'"{name}" has {" and ".join(each)}'
+            known = (code if code.isdigit() else f'"{code}"' for code in codes or ())
+            lines[toml_key(key)] = ", ".join([*known, *piles])
+    if not found:
+        return ""
+    return (
+        f"{'; '.join(found.values())}, which stands apart like a code for no value. Under "
+        f"[missing], add {' and '.join(f'{key} = [{codes}]' for key, codes in lines.items())}; "
+        f"or, if the values are real, {' and '.join(f'{key} = []' for key in lines)}."
+    )
+
+
+def _unused_ethnicity(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts) -> str:
+    """Race is reported without a Hispanic group, and the file has a column that would give one."""
+    named, groups = spec.columns, set(map(usual_group, counts.groups))
+    if (
+        not spec.by_race
+        or named.reported_ethnicity
+        or "hispanic" in groups
+        or "white" not in groups
+    ):
+        return ""
+    for name in (cell.strip() for file in files for cell in file.header):
+        unused = fold(name) != fold(str(named.reported_group))
+        if unused and _ETHNICITY.search(name) and not _OF_A_PLACE.search(name):
+            return (
+                f'Nobody is Hispanic in "{named.reported_group}", and the records have a column '
+                f'"{name}". Hispanic people are counted in other groups, most of them as white, '
+                f'which can hide a gap. Under [columns], add reported_ethnicity = "{name}".'
+            )
+    return ""
