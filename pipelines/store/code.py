@@ -135,7 +135,7 @@ class _Bare(ast.NodeTransformer):
 
 def _imports(tree: ast.AST) -> dict[str, str]:
     """What each name that is imported anywhere in `tree` stands for."""
-    found = {}
+    found: dict[str, str] = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom):
             found |= {each.asname or each.name: f"{node.module}.{each.name}" for each in node.names}
@@ -150,7 +150,8 @@ def _dotted_names(node: ast.AST) -> Iterator[list[str]]:
     """Each use of a name with its attributes, such as ["proxy", "NameProxy", "load"]."""
     attributes: list[str] = []
     while isinstance(node, ast.Attribute):
-        node, attributes = node.value, [node.attr, *attributes]
+        attributes.insert(0, node.attr)
+        node = node.value
     if isinstance(node, ast.Name):
         yield [node.id, *attributes]
     for child in ast.iter_child_nodes(node):
