@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 import sys
@@ -9,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from io import StringIO
 from pathlib import Path
 from unittest import mock
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -118,6 +120,15 @@ class Project:
 
     def run(self, *options):
         return command("run", self.settings, "--home", self.home.root, *options)
+
+    def dead_links(self):
+        """Of every page in the home, each of which must lead somewhere."""
+        dead = []
+        for page in self.home.reports.rglob("*.html"):
+            links = re.findall(r'<a href="([^"#]+)', page.read_text("utf-8"))
+            assert links
+            dead += [(page, link) for link in links if not (page.parent / unquote(link)).exists()]
+        return dead
 
     def current(self, period):
         return self.home.reports / "prices" / period / "current"

@@ -2,7 +2,6 @@
 
 import json
 import re
-from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -67,10 +66,7 @@ def test_each_question_has_a_report_a_trend_and_a_place_on_the_cover(asking):
     assert Report.load(folder / "late-fee-by-sex/2026-01/current/report.json") == fee
     pages = list(asking.home.reports.rglob("*.html"))
     assert len(pages) == 6  # the index, the cover, and two each of reports and trends
-    for page in pages:
-        links = re.findall(r'href="([^"#:]+)["#]', page.read_text())
-        assert links
-        assert [link for link in links if not (page.parent / unquote(link)).exists()] == []
+    assert asking.dead_links() == []
     work = asking.work()
     assert not any([*map(period_task, work.periods()), trend_task(work)])
 

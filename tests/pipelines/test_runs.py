@@ -88,6 +88,7 @@ def test_a_re_audit_keeps_the_old_report_and_clears_the_old_work(audited):
     ]
     assert verdicts == ["disparity", "no_material_disparity"]
     assert old.name in audited.home.index.read_text()
+    assert audited.dead_links() == []
     store = audited.work().audit.store
     assert len(list(store.rglob("weights.safetensors"))) == 2
     assert len(list(store.glob("files/*/manifest.json"))) == 2
@@ -104,6 +105,7 @@ def test_a_blocked_period_has_no_current_report_and_the_others_keep_theirs(audit
     assert not audited.current("2026-02").exists()
     assert (old / "report.html").exists()
     assert "Blocked" in audited.home.index.read_text()
+    assert audited.dead_links() == []
     assert len(pd.read_parquet(audited.home.reports / "prices/set_aside.parquet")) == 120
 
     audited.write(2)
