@@ -32,6 +32,8 @@ def read_together(spec: AuditSpec, names: Iterable[str], read: Reader) -> dict[s
 
 def contents_of(files: Sequence[FileRecords]) -> dict[str, Contents]:
     """The outcome, the features and the segments over all `files`."""
+    if len(files) == 1:
+        return files[0].contents
     return {name: Contents.together(f.contents[name] for f in files) for name in files[0].contents}
 
 

@@ -8,7 +8,6 @@ from fairness_core.data import columns as c
 from fairness_core.group_words import usual_group
 from fairness_core.results import Check
 from fairness_core.sources.file_records import Counts, FileRecords
-from fairness_core.sources.piles import Piles
 from fairness_core.sources.wanted import amount_columns
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import fold, listing, toml_key
@@ -45,7 +44,7 @@ def _piles(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts) -> str
     stated = {fold(name): (name, codes) for name, codes in spec.missing.items()}
     found, lines = {}, {}
     for column, name in amount_columns(spec, kinds).items():
-        seen = counts.piles.get(column, Piles()).found(counts.stored)
+        seen = counts.piles[column].found(counts.stored) if counts.stored else {}
         piles = {f"{value:.15g}": rows for value, rows in seen.items()}
         if column == c.WEIGHT or column.partition(":")[0] in (c.PER, c.AMOUNT):
             piles.pop("0", None)  # Nothing earned or at stake is a true amount.

@@ -6,23 +6,35 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairness_core.data.table import Array
-from fairness_core.sources.values.cells import NO_VALUE, among, as_text
+from fairness_core.sources.values.cells import NO_VALUE, among, as_text, is_true
 
 NO_CLUSTER = -1
+_DIGITS = 18  # So many always fit in 64 bits.
 
 
-def hash_ids(ids: pa.Array, key: str = "ids of records..") -> Array:
-    """A 64-bit SipHash of each id under a key of 16 characters, and 0 where there is no id."""
+def hash_ids(ids: pa.Array) -> Array:
+    """A 64-bit hash of each id, and 0 where there is none."""
     text = as_text(ids).fill_null("")
-    hashes = pd.util.hash_array(text.to_numpy(zero_copy_only=False), "utf8", key, categorize=False)
-    return np.where(among(pc.utf8_lower(text), NO_VALUE), 0, hashes.view(np.int64))
+    # Most ids are whole numbers, which can be hashed without a Python string for each.
+    whole = is_true(pc.and_not(pc.ascii_is_decimal(text), pc.starts_with(text, "0")))
+    whole = whole & (pc.binary_length(text).to_numpy() <= _DIGITS)
+    numbers, hashes = text.filter(whole).cast(pa.uint64()).to_numpy(), np.empty(len(text), np.int64)
+    # Each of the two can be undone alone, and their sum cannot.
+    hashes[whole] = (pd.util.hash_array(numbers) + pd.util.hash_array(~numbers)).view(np.int64)
+    hashes[~whole] = _sip_hash(text.filter(~whole), "ids of records..")
+    return hashes
 
 
 def hash_clusters(ids: pa.Array) -> Array:
     """A hash that is never negative and the same for 7, 007 and 7.0, or else `NO_CLUSTER`."""
     tidy = pc.replace_substring_regex(pc.utf8_lower(as_text(ids)), r"^0*(\d+?)(?:\.0+)?$", r"\1")
-    hashes = hash_ids(tidy, "ids of clusters.")
+    hashes = _sip_hash(tidy.fill_null(""), "ids of clusters.")
     return np.where(hashes == 0, NO_CLUSTER, hashes & (2**63 - 1))
+
+
+def _sip_hash(text: pa.Array, key: str) -> Array:
+    hashes = pd.util.hash_array(text.to_numpy(zero_copy_only=False), "utf8", key, categorize=False)
+    return np.where(among(pc.utf8_lower(text), NO_VALUE), 0, hashes.view(np.int64))
 
 
 def numbered_apart(clusters: Array, rows: Array, period: str) -> Array:

@@ -74,11 +74,11 @@ class Counts(BaseModel):
     highest: float = -sys.float_info.max
     reasons: Counter[str] = Field(default_factory=Counter)
     remarks: Counter[str] = Field(default_factory=Counter)
-    first_seen: dict[str, str] = {}
+    first_seen: dict[str, str] = Field(default_factory=dict)
     """The file and line where each reason or remark first applied."""
-    piles: dict[str, Piles] = {}
+    piles: dict[str, Piles] = Field(default_factory=dict)
     """By stored column of amounts."""
-    questions: dict[str, "Counts"] = {}
+    questions: dict[str, "Counts"] = Field(default_factory=dict)
     """The same rows as each question sees them, if there are several."""
 
     def of(self, question: str) -> "Counts":
@@ -155,7 +155,9 @@ class FileRecords(Result):
 
     @cached_property
     def counts(self) -> Counts:
-        return Counts.together([*self.periods.values(), self.undated])
+        """Of all its periods. Piles are left out, since they are only judged within a period."""
+        parts = [*self.periods.values(), self.undated]
+        return Counts.together(part.model_copy(update={"piles": {}}) for part in parts)
 
     @property
     def read(self) -> int:

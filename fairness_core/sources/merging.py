@@ -42,9 +42,15 @@ def summarise(spec: AuditSpec, files: Sequence[FileRecords]) -> RecordsSummary:
 
 
 def describe_period(
-    spec: AuditSpec, files: Sequence[FileRecords], counts: Counts, checks: Sequence[Check] = ()
+    spec: AuditSpec,
+    files: Sequence[FileRecords],
+    counts: Counts,
+    checks: Sequence[Check] | None = None,
 ) -> PeriodRecords:
-    """A period, from its counts and the files that have rows in it. `checks` hold for all rows."""
+    """A period, from its counts and the files that have rows in it.
+
+    Once it is assembled it has `checks`, to which each question adds the doubts about its columns.
+    """
     counts = without_rare_words(counts, rare_words(spec, files))
 
     def describe(settings: AuditSpec, key: str) -> PeriodRecords:
@@ -60,7 +66,7 @@ def describe_period(
             outcome=(first.lowest, mean, first.highest) if first.audited else None,
             groups=dict(sorted(own.groups.items())),
             notices=_notices(settings, files, counts, key),
-            checks=[*doubts(settings, files, counts), *checks],
+            checks=[] if checks is None else [*doubts(settings, files, counts), *checks],
         )
 
     questions = {key: describe(settings, key) for key, settings in _several(spec).items()}

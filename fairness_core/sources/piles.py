@@ -1,14 +1,16 @@
 """Finding codes such as 9999 among amounts: piles of one value that stand apart from the rest."""
 
-import re
 from collections import Counter
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 _ENDS = 16
 """How many values at each end of a column are counted. HMDA has four codes in one column."""
-_CODE = re.compile(r"-?(?:([1789])\1{2,}|9{2,}[678]|99)(?:\.[0189]+)?|-9")
+_WHOLE = [int(digit * length) for digit in "1789" for length in range(3, 13)]
+_WHOLE += [int("9" * length + last) for length in range(2, 12) for last in "678"] + [99]
+CODES = {float(f"{s}{n}.{part}") for s in "+-" for n in _WHOLE for part in (0, 9, 99, 999)} | {-9}
+"""The kind of number that systems write for no value: 1111, 9998, 99.99, -99."""
 _USUAL_CODES = (1111, 7777, 8888, 9999, 99_999, 999_999)
 """HMDA's, and runs of nines. These are sought in the midst of a column too."""
 _CODE_GAP, _PLAIN_GAP = 0.2, 0.5
@@ -18,46 +20,45 @@ _PILE_SHARE, _TIMES = 0.002, 5
 """A judgement: a pile has this share of the rows, and so many times the rows of its neighbours."""
 
 
-def is_code(value: float) -> bool:
-    """Whether a number is of the kind that systems write for no value: 1111, 9998, -99."""
-    return bool(_CODE.fullmatch(f"{value:.15g}"))
-
-
 class Piles(BaseModel):
     """The values of a column that may be codes, with their rows. Those of blocks can be added."""
 
-    ends: Counter[float] = Field(default_factory=Counter)
+    ends: dict[float, int]
     """The lowest and the highest values."""
-    spikes: Counter[float] = Field(default_factory=Counter)
+    spikes: dict[float, int]
     """The usual codes, where they stand far above all the values around them."""
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Piles":
         # Any sample's ends lie within the whole's, so only the values beyond them need sorting.
-        sample, spikes = np.unique(values[:: max(len(values) // 1000, 1)]), Counter[float]()
+        sample, spikes = np.unique(values[:: max(len(values) // 500, 1)]), Counter[float]()
         if len(sample := sample[np.isfinite(sample)]) > 2 * _ENDS:
             for code in (code for code in _USUAL_CODES if sample[0] <= code <= sample[-1]):
-                if (rows := int((values == code).sum())) >= _PILE_SHARE * len(values):
-                    near = _count(values[(abs(values - code) < code / 4) & (values != code)])
-                    spikes[code] = rows * (rows > _TIMES * max([1, *near.values()]))
+                if (rows := np.count_nonzero(values == code)) >= _PILE_SHARE * len(values):
+                    near = values[(abs(values - code) < code / 4) & (values != code)]
+                    if rows > _TIMES * np.unique(near, return_counts=True)[1].max(initial=1):
+                        spikes[code] = int(rows)
             values = values[(values <= sample[_ENDS]) | (values >= sample[-_ENDS])]
-        return cls() + cls.model_construct(ends=_count(values), spikes=spikes)
+        distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+        ends = np.r_[:_ENDS, -_ENDS:0] if len(distinct) > 2 * _ENDS else slice(None)
+        pairs = zip(distinct[ends].tolist(), counts[ends].tolist(), strict=True)
+        return cls(ends=dict(pairs), spikes=spikes)
 
     def __add__(self, other: "Piles") -> "Piles":
-        both = self.ends + other.ends
-        kept = sorted(both)[:_ENDS] + sorted(both)[-_ENDS:]
-        return Piles(ends=Counter({v: both[v] for v in kept}), spikes=self.spikes + other.spikes)
+        both = sorted((Counter(self.ends) + Counter(other.ends)).items())
+        spikes = Counter(self.spikes) + Counter(other.spikes)
+        return Piles(ends=dict(both[:_ENDS] + both[-_ENDS:]), spikes=spikes)
 
     def found(self, rows: int) -> dict[float, int]:
         """The values that seem to stand for "no value" in a column of `rows`, with their counts."""
-        rest = sorted(value for value in self.ends if not is_code(value))
+        rest = sorted(self.ends.keys() - CODES)
         # Prices that all end in 99 are no codes.
         if len(rest) < 2 or all(value % 100 == 99 or value % 1 > 0.985 for value in rest[-2:]):
-            return dict(self.spikes)
+            return self.spikes
         piles = [each[0] for each in (rest, rest[::-1]) if self._is_far_pile(each, rows)]
         rest = [value for value in rest if value not in piles]
-        piles += [code for code in self.ends if is_code(code) and self._is_far_code(code, rest)]
-        return dict(sorted((self.spikes | Counter({v: self.ends[v] for v in piles})).items()))
+        piles += [code for code in CODES.intersection(self.ends) if self._is_far_code(code, rest)]
+        return dict(sorted((self.spikes | {value: self.ends[value] for value in piles}).items()))
 
     @property
     def _is_varied(self) -> bool:
@@ -77,8 +78,3 @@ class Piles(BaseModel):
             return False
         gap, width = max(code - body[-1], body[0] - code), body[-1] - body[0]
         return gap >= (_CODE_GAP if self.ends[code] > 1 else 1 + _PLAIN_GAP) * width
-
-
-def _count(values: np.ndarray) -> Counter[float]:
-    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    return Counter(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))

@@ -16,7 +16,7 @@ RARE = "rare words"
 def rare_words(spec: AuditSpec, files: Sequence[FileRecords]) -> set[str]:
     """The words of fewer than `policy.min_cell` rows of `files`, but for those of known sense."""
     words = {word for file in files for word in file.vocabulary.get(REPORTED_GROUP, {}).values()}
-    rows = sum((file.counts.groups for file in files), Counter[str]())
+    rows = sum((file.counts.groups for file in files if words), Counter[str]())
     stated = [*spec.columns.groups, *spec.group_names.values(), spec.reference_group]
     safe = set(map(fold, [*stated, FEMALE, MALE, "other"]))
     return {

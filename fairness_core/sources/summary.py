@@ -47,7 +47,7 @@ class PeriodRecords(Result):
     notices: list[str] = []
     """What the user should know about these rows. It speaks of no other period's files."""
     checks: list[Check] = []
-    """The doubts about these rows that belong on the first screen of a report, as failed checks."""
+    """Once the period is assembled: the doubts for a report's first screen, as failed checks."""
     questions: dict[str, "PeriodRecords"] = {}
     """The same rows as each question sees them, if there are several."""
 

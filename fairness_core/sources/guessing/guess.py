@@ -16,7 +16,7 @@ from fairness_core.sources.guessing.hmda import guess_hmda
 from fairness_core.sources.guessing.outcome import guess_outcome, may_follow
 from fairness_core.sources.guessing.roles import NOT_NOW, PERSON, TRUTH, take_roles
 from fairness_core.sources.layout_rows import repeats_header, totals
-from fairness_core.sources.piles import Piles, is_code
+from fairness_core.sources.piles import CODES, Piles
 from fairness_core.sources.profiles import ID_NAME, Profile
 from fairness_core.sources.values.codes import is_listed
 from fairness_core.sources.values.dates import Span, is_ambiguous, shown_order, to_periods
@@ -157,5 +157,5 @@ def _is_protected(column: Column) -> bool:
 def _codes(column: Column, known: list[str | int]) -> list[int | float]:
     """The codes for no value that pile up among a column's amounts, besides those `known`."""
     numbers = to_numbers(column.cells)[~is_listed(column.cells, map(str, known))]
-    piles = filter(is_code, Piles.of(numbers).found(len(numbers)))
+    piles = sorted(CODES.intersection(Piles.of(numbers).found(len(numbers))))
     return [int(value) if value % 1 == 0 else value for value in piles]

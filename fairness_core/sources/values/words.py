@@ -87,16 +87,18 @@ class Categories:
     def __init__(self, limit: int, refusal: str, spellings: Iterable[str] = ()) -> None:
         self._limit, self._refusal = limit, refusal
         self._preferred = {sense(word): word for word in spellings}
-        self._stored: dict[str, str | None] = {}
+        self._stored: dict[str | None, str | None] = {}
         self.by_sense: dict[str, str] = {}
 
     def read(self, cells: pa.Array) -> pa.Array:
-        text = as_text(cells).dictionary_encode()
-        counts = np.bincount(text.indices.drop_null(), minlength=len(text.dictionary))
-        for word in text.dictionary.take(np.argsort(-counts, kind="stable")).to_pylist():
-            if word not in self._stored:
-                self._stored[word] = self._choose(word)
-        return by_word(text, self._stored.get, pa.string())
+        coded = cells.dictionary_encode()
+        words = as_text(coded.dictionary).to_pylist()
+        if not self._stored.keys() >= set(words):
+            counts = np.bincount(coded.indices.drop_null(), minlength=len(words))
+            for word in (words[index] for index in np.argsort(-counts, kind="stable")):
+                if word not in self._stored:
+                    self._stored[word] = word and self._choose(word)
+        return pa.array([self._stored[word] for word in words], pa.string()).take(coded.indices)
 
     def _choose(self, word: str) -> str | None:
         return None if sense(word) in MISSING else self._admit(word)
