@@ -3,6 +3,7 @@
 Every figure is judged by the hidden true groups, on a large fresh draw of the same book.
 
     python -m benchmarks.alternatives planted|none|speed [--runs N] [--rows N]
+    python -m benchmarks.alternatives panel --cache FOLDER
 """
 
 import argparse
@@ -10,13 +11,15 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from benchmarks.studies import print_table
+from benchmarks.real_people.panel import PANEL, REFERENCE, Case, cases, load_rosters
+from benchmarks.studies import fitted, print_table
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
@@ -119,6 +122,41 @@ def none(rows: int, runs: int) -> Iterator[list[str]]:
         yield [name, f"{found['recommended'].sum()} of {runs}", *_coverage(found)]
 
 
+def on_real_people(case: Case) -> dict[str, Any]:
+    """A search from names, judged on its held-out rows by the recorded groups."""
+    problem = pose(*fitted(case.records(features=True), case.spec))
+    found, rows = search(problem, seed=0), problem.held_out
+    result = judge(problem, found, case.spec, "all")
+    shown = {each.name: each for each in result.alternatives}
+    first = shown[result.recommended or result.alternatives[0].name]
+    scores = found.scores([each for each in found.tried if each.name == first.name], rows.frame)[0]
+    new = Dealer(rows, problem.metric, seed=0).deal(scores)[0]
+    means = pd.DataFrame({"new": new, "old": rows.outcome}).groupby(problem.stored["group"]).mean()
+    gaps = means - means.loc[REFERENCE]
+    changes = [
+        (first.disparity_change[group], gaps["new"][group] - gaps["old"][group])
+        for group in case.groups
+        if group in first.disparity_change
+    ]
+    own = gaps.abs().loc[first.group or REFERENCE]
+    return {
+        "recommended": result.recommended is not None,
+        "narrower": result.recommended is not None and own["new"] < own["old"],
+        "changes": len(changes),
+        "interval": sum(each.low <= true <= each.high for each, true in changes),
+        "range": sum(each.range_low <= true <= each.range_high for each, true in changes),
+    }
+
+
+def panel(cache: Path) -> Iterator[list[str]]:
+    searched = [
+        case for case in cases(load_rosters(PANEL, cache)) if case.people.filter(regex="^x_").size
+    ]
+    total = pd.DataFrame(map(on_real_people, searched)).sum()
+    covered = [f"{total[each]} of {total['changes']}" for each in ("interval", "range")]
+    yield [str(len(searched)), str(total["recommended"]), str(total["narrower"]), *covered]
+
+
 def speed(rows: int) -> Iterator[list[str]]:
     """In processor time, against scikit-learn's default boosted classifier on the same rows."""
     book = LoanBook(spare_features=16)
@@ -134,7 +172,8 @@ def speed(rows: int) -> Iterator[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=["planted", "none", "speed"])
+    parser.add_argument("study", choices=["planted", "none", "speed", "panel"])
+    parser.add_argument("--cache", type=Path, help="for the proxied rosters")
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--rows", type=int)
     given = parser.parse_args()
@@ -144,6 +183,9 @@ def main() -> None:
         print_table(header + covered, planted(given.rows or 30_000, given.runs))
     elif given.study == "none":
         print_table(["Book", "Recommended", *covered], none(given.rows or 10_000, given.runs))
+    elif given.study == "panel":
+        header = ["Searches", "Recommended", "Truly narrower", "In the interval", "In the range"]
+        print_table(header, panel(given.cache))
     else:
         header = ["Rows", "Candidates", "One boosted fit", "The search", "Ratio"]
         print_table(header, speed(given.rows or 100_000))

@@ -1,7 +1,7 @@
-"""On real people: do planned answers give honest intervals, how many random ones are they worth,
-and what does the list give away?
+"""On real people: do planned answers give honest intervals, and what does the list give away?
 
-    python -m benchmarks.survey [--runs N] [--aimed] [--response all|by_outcome|by_group]
+python -m benchmarks.survey widths --cache FOLDER [--runs N] [--aimed] [--response R]
+python -m benchmarks.survey settling --cache FOLDER [--runs N]
 """
 
 import argparse
@@ -13,37 +13,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from benchmarks.real_people.panel import PANEL, REFERENCE, Case, cases, load_rosters
 from benchmarks.studies import fitted, print_table
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
 from fairness_core.inference.quantity import Quantity
-from fairness_core.inference.verdicts import critical_value
+from fairness_core.inference.verdicts import Assessor, critical_value
 from fairness_core.measures import raw
+from fairness_core.measures.estimates import headline_gaps
 from fairness_core.membership.answers import asked_rows
 from fairness_core.membership.assisted import fit_assisted
+from fairness_core.membership.fitting import fit_membership
 from fairness_core.membership.model import Membership
+from fairness_core.remedies.results import SurveyPlan
+from fairness_core.remedies.settling import count_people_to_ask
 from fairness_core.remedies.survey import PROBABILITY, plan_survey, ranking_auc, with_names
-from fairness_core.spec import parse_spec
+from fairness_core.results import Results
+from fairness_core.spec.methods import Survey
 
-SIZE, RIVAL_SIZE, REFERENCE = 500, 900, "white"
-LEAST_MEMBERS = 200
-
-
-def cases(folder: Path) -> Iterator[tuple[Sample, Membership, list[str]]]:
-    for path in sorted(folder.glob("*.parquet")):
-        f = pd.read_parquet(path)
-        for y in [x for x in f if x.startswith("y_")]:
-            v = np.log(f[y]) if y == "y_salary" else f[y].astype(float)
-            g = f.rename(columns={x: "feature:" + x for x in f if x.startswith("x_")})
-            g = g.assign(outcome=v).dropna(subset="outcome").reset_index(drop=True)
-            kind = "binary" if v.nunique() == 2 else "continuous"
-            outcome = {"column": y, "favourable": "low", "kind": kind}
-            given = {"name": path.stem, "records": "-", "columns": {"surname": "s"}}
-            spec = parse_spec(given | {"outcome": outcome})
-            sizes = g["group"].value_counts()
-            groups = [k for k in ("black", "hispanic", "api") if sizes.get(k, 0) >= LEAST_MEMBERS]
-            yield *fitted(g.drop(columns=["sex", "age"], errors="ignore"), spec), groups
+SIZE, RIVAL_SIZE = 500, 900
 
 
 def answering(people: pd.DataFrame, response: str) -> Array:
@@ -55,99 +44,120 @@ def answering(people: pd.DataFrame, response: str) -> Array:
     return np.ones(len(people))
 
 
-def gaps_after(
-    sample: Sample, membership: Membership, chance: Array, answers: Array
-) -> dict[str, Quantity]:
-    """The raw gaps, once the people flagged in `answers` have given their recorded group."""
-    assert membership.names
-    names, people = membership.names.names, sample.pilot
-    group = people["group"].replace("other", "multiracial").where(answers)
-    frame = people.assign(**{c.REPORTED_GROUP: group, c.ASKED_PROBABILITY: chance})
-    after = Sample.of(frame, sample.spec)
-    weights = fit_assisted(after, names, asked_rows(after, names.groups, 1)).summed(after)()
-    means = raw.outcome_means(after, membership, weights)
-    return {group: raw.gap(means, group, REFERENCE) for group in names.groups}
+def surveyed(sample: Sample, chance: Array, answers: Array) -> Sample:
+    """Once the people flagged in `answers` have given their recorded group."""
+    group = sample.pilot["group"].replace("other", "multiracial").where(answers)
+    frame = sample.pilot.assign(**{c.REPORTED_GROUP: group, c.ASKED_PROBABILITY: chance})
+    return Sample.of(frame, sample.spec)
 
 
-def one_survey(
-    sample: Sample, membership: Membership, aim: list[str], response: str, seed: int
-) -> tuple[dict[str, Quantity], dict[str, float], pd.DataFrame]:
-    """The gaps that it gives, the half-widths that it promised, and its list."""
-    spec = sample.spec.model_copy(update={"seed": seed})
-    survey = plan_survey(
-        replace(sample, spec=spec), membership, "all", spec.survey.unless(SIZE, aim)
-    )
-    people, rng = sample.pilot, np.random.default_rng(seed)
-    chance = survey.listed.set_index(c.ROW)[PROBABILITY].reindex(people[c.ROW]).to_numpy()
-    answers = ~np.isnan(chance) & (rng.random(len(people)) < answering(people, response))
-    promised = {each.group: each.half_width for each in survey.plan.precision}
-    listed = people.assign(**{PROBABILITY: chance}).dropna(subset=PROBABILITY)
-    return gaps_after(sample, membership, chance, answers), promised, listed
+def planned(
+    sample: Sample, membership: Membership, asked: Survey, response: str, seed: int
+) -> tuple[Sample, SurveyPlan]:
+    seeded = replace(sample, spec=sample.spec.model_copy(update={"seed": seed}))
+    drawn, people = plan_survey(seeded, membership, "all", asked), sample.pilot
+    chance = drawn.listed.set_index(c.ROW)[PROBABILITY].reindex(people[c.ROW]).to_numpy()
+    replies = np.random.default_rng(seed).random(len(people)) < answering(people, response)
+    return surveyed(sample, chance, ~np.isnan(chance) & replies), drawn.plan
 
 
-def at_random(sample: Sample, membership: Membership, seed: int) -> dict[str, Quantity]:
-    """With the same estimator, and the probabilities known."""
+def at_random(sample: Sample, seed: int) -> Sample:
+    """For the same estimator, with the probabilities known."""
     asked = np.random.default_rng(seed).permutation(sample.rows) < RIVAL_SIZE
-    return gaps_after(sample, membership, np.where(asked, RIVAL_SIZE / sample.rows, np.nan), asked)
+    return surveyed(sample, np.where(asked, RIVAL_SIZE / sample.rows, np.nan), asked)
+
+
+def gaps(after: Sample, before: Membership) -> dict[str, Quantity]:
+    """The raw gaps. The names' own fit is reused, since answers do not change it."""
+    assert before.names
+    names = before.names.names
+    weights = fit_assisted(after, names, asked_rows(after, names.groups, 1)).summed(after)()
+    means = raw.outcome_means(after, before, weights)
+    return {group: raw.gap(means, group, REFERENCE) for group in names.groups}
 
 
 def leak(listed: pd.DataFrame, membership: Membership, group: str) -> dict[str, float]:
     """How well the lists tell the recorded group, by a reader who knows each tier's true mix."""
     assert membership.names
     names, member = membership.names.names, (listed["group"] == group).to_numpy(float)
-    tier = np.unique(listed[PROBABILITY].round(4), return_inverse=True)[1]
+    tier = np.unique(listed[c.ASKED_PROBABILITY].round(4), return_inverse=True)[1]
     scores = with_names(names(listed)[:, names.groups.index(group)], tier, member)
     mix = (np.bincount(tier, member) / np.bincount(tier))[tier]
     found = (ranking_auc(each, member, np.ones(len(tier))) for each in (mix, *scores))
     return dict(zip(("alone", "names", "both"), found, strict=True))
 
 
-def study(
-    sample: Sample, membership: Membership, groups: list[str], given: argparse.Namespace
-) -> Iterator[dict[str, Any]]:
-    outcome, seeds = sample.pilot[c.OUTCOME], range(given.runs)
-    means, z = outcome.groupby(sample.pilot["group"]).mean(), critical_value()
-    rivals = [at_random(sample, membership, s) for s in seeds if given.response == "all"]
-    for aim in [[group] for group in groups] if given.aimed else [[]]:
-        surveys = [one_survey(sample, membership, aim, given.response, seed) for seed in seeds]
-        listed = pd.concat([each[2] for each in surveys])
-        for group in aim or groups:
-            misses = np.array([each[0][group].value for each in surveys])
-            misses -= means[group] - means[REFERENCE]
-            widths = z * np.array([each[0][group].error for each in surveys])
+def widths(case: Case, given: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    sample, membership = fitted(case.records(features=True), case.spec)
+    means, z = case.values.groupby(case.people["group"]).mean(), critical_value()
+    seeds = range(given.runs)
+    rivals = [gaps(at_random(sample, s), membership) for s in seeds if given.response == "all"]
+    for aim in [(group,) for group in case.groups] if given.aimed else [()]:
+        found, lists = [], []
+        for seed in seeds:
+            asked = Survey(size=SIZE, groups=aim)
+            after, plan = planned(sample, membership, asked, given.response, seed)
+            found.append(gaps(after, membership))
+            lists.append(after.pilot.dropna(subset=c.ASKED_PROBABILITY))
+        promised = {each.group: each.half_width for each in plan.precision}
+        for group in aim or case.groups:
+            misses = np.array([each[group].value for each in found]) - means[group]
+            reach = z * np.array([each[group].error for each in found])
             rival = z * np.mean([each[group].error for each in rivals] or np.nan)
             yield {
-                "case": f"{sample.spec.name} {sample.spec.outcome.column} {group}",
-                "covered": np.mean(np.abs(misses) <= widths),
-                "half_width": widths.mean() / outcome.std(),
-                "rmse": np.sqrt(np.mean(misses**2)) / outcome.std() * 1.96,
-                "worth": RIVAL_SIZE * (rival / widths.mean()) ** 2,
-                "promise": widths.mean() / surveys[0][1][group],
-                **leak(listed, membership, group),
+                "covered": np.mean(np.abs(misses + means[REFERENCE]) <= reach),
+                "half_width": reach.mean() / case.values.std(),
+                "worth": RIVAL_SIZE * (rival / reach.mean()) ** 2,
+                "promise": reach.mean() / promised[group],
+                **leak(pd.concat(lists), membership, group),
             }
+
+
+def summary(found: pd.DataFrame) -> dict[str, str]:
+    middle, added = found.median(), found["both"] - found["names"]
+    return {
+        "Intervals that cover": f"{found['covered'].mean():.1%}",
+        "Half-width in standard deviations, median": f"{middle['half_width']:.3f}",
+        "Random answers with the same width, median": f"{middle['worth']:.0f}",
+        "Half-width over the promised one, median": f"{middle['promise']:.2f}",
+        "AUC of the probability alone": f"{middle['alone']:.2f} (most {found['alone'].max():.2f})",
+        "AUC of the names": f"{middle['names']:.2f}",
+        "AUC that it adds to the names": f"{added.median():.3f} (most {added.max():.3f})",
+    }
+
+
+def settling(case: Case, runs: int) -> Iterator[dict[str, Any]]:
+    """Each raw gap that names leave open, after asking as many people as its finding says."""
+
+    def judged(sample: Sample, membership: Membership) -> Results:
+        return headline_gaps(sample, None, Assessor.of(membership, case.spec)).results
+
+    sample, membership = fitted(case.records(), case.spec)
+    for each in count_people_to_ask(sample, membership, judged(sample, membership)).findings:
+        if each.measure == "raw_gap" and each.people_to_ask and each.group in case.groups:
+            for seed in range(runs):
+                after, _ = planned(sample, membership, Survey(size=each.people_to_ask), "all", seed)
+                now = judged(after, fit_membership(after)).findings
+                verdict = next(found.verdict for found in now if found.group == each.group)
+                yield {"asked": each.people_to_ask, "settled": verdict != "inconclusive"}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--panel", type=Path, default=Path("/tmp/team/panel"))
+    parser.add_argument("study", choices=["widths", "settling"])
+    parser.add_argument("--cache", type=Path, required=True, help="for the proxied rosters")
     parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--aimed", action="store_true", help="a list for each group")
     parser.add_argument("--response", choices=["all", "by_outcome", "by_group"], default="all")
     given = parser.parse_args()
-    found = pd.DataFrame(row for case in cases(given.panel) for row in study(*case, given))
-    print(found.round(2).to_string())
-    middle, gain = found.median(numeric_only=True), found["both"] - found["names"]
-    rows = {
-        "Gaps × surveys": f"{len(found)} × {given.runs}",
-        "Intervals that cover": f"{found['covered'].mean():.1%}",
-        "Median half-width, in standard deviations": f"{middle['half_width']:.3f}",
-        "Random answers with the same width, median": f"{middle['worth']:.0f}",
-        "Half-width over the promised one, median": f"{middle['promise']:.2f}",
-        "AUC of the probability alone, median": f"{middle['alone']:.2f}",
-        "AUC of the names, median": f"{middle['names']:.2f}",
-        "AUC that it adds to the names": f"{gain.median():.3f} (most {gain.max():.3f})",
-    }
-    print_table(["On the panel", "Measured"], rows.items())
+    panel = cases(load_rosters(PANEL, given.cache))
+    if given.study == "widths":
+        found = pd.DataFrame(row for case in panel for row in widths(case, given))
+        print_table([f"{len(found)} gaps × {given.runs}", "Measured"], summary(found).items())
+    else:
+        found = pd.DataFrame(row for case in panel for row in settling(case, given.runs))
+        row = [len(found), f"{found['asked'].median():,.0f}", f"{found['settled'].mean():.0%}"]
+        print_table(["Surveys", "People asked, median", "Settled"], [row])
 
 
 if __name__ == "__main__":

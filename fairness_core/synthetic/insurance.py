@@ -66,6 +66,8 @@ class Book:
     settings: Path
     planted: list[Planted]
     shift_period: str
+    newest_with_truth: str
+    """The last month whose claims have arrived, or the first if none has."""
     gap_group: str = GAP_GROUP
     clean_group: str = CLEAN_GROUP
     shift_group: str = SHIFT_GROUP
@@ -103,12 +105,13 @@ def write_insurance_book(
     periods = pd.period_range("2026-01", periods=months, freq="M")
     files = [folder / "records" / f"{period}.csv" for period in periods]
     settings, stored = folder / "audit.toml", folder / "planted.json"
+    newest_with_truth = str(periods[max(months - truth_lag - 1, 0)])
     recipe = [rows, months, seed, spare, truth_lag]
 
     if all(path.exists() for path in (stored, settings, *files)):
         stored_recipe, planted = _Stored.validate_json(stored.read_bytes())
         if stored_recipe == recipe:
-            return Book(settings, planted, str(periods[-1]))
+            return Book(settings, planted, str(periods[-1]), newest_with_truth)
 
     stored.unlink(missing_ok=True)
     files[0].parent.mkdir(parents=True, exist_ok=True)
@@ -122,7 +125,7 @@ def write_insurance_book(
     text = _SETTINGS.format(reference=REFERENCE, features=names, threshold=THRESHOLD)
     settings.write_text(text, encoding="utf-8")
     stored.write_bytes(_Stored.dump_json((recipe, planted)))
-    return Book(settings, planted, str(periods[-1]))
+    return Book(settings, planted, str(periods[-1]), newest_with_truth)
 
 
 def draw_policies(rows: int, rng: np.random.Generator, *, shifted: bool = False) -> pd.DataFrame:

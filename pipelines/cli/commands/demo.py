@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from pipelines.cli.commands.remedies import show_remedy
 from pipelines.cli.commands.run import show
 from pipelines.cli.console import HomeOption, progress_bars, say
 
@@ -16,7 +17,9 @@ def demo(home: HomeOption = None) -> None:
     """Generate the example audits, run them, and print their findings."""
     from fairness_core.synthetic.adult import write_adult_audit
     from fairness_core.synthetic.insurance import write_insurance_book
+    from pipelines.cli.demand import demand
     from pipelines.cli.runs import run_audit
+    from pipelines.stages import ON_DEMAND
     from pipelines.store.home import Home
 
     opened = Home.open(home)
@@ -25,6 +28,10 @@ def demo(home: HomeOption = None) -> None:
     book = write_insurance_book(folder / "auto-pricing")
     adult = write_adult_audit(folder / "adult-income")
     with progress_bars() as progress:
+        # Before the run, so that the month's report is written once, with both sections.
+        with demand(opened, book.settings, progress, book.newest_with_truth) as asked:
+            for stage in ON_DEMAND:
+                asked.make(stage)
         pricing, income = (run_audit(opened, path, progress) for path in (book.settings, adult))
     print("Real records: UCI Adult, by sex.\n")
     show(income, income.reports)
@@ -32,6 +39,10 @@ def demo(home: HomeOption = None) -> None:
     show(pricing, pricing.reports[-1:])
     print("What was planted:", *book.story, sep="\n- ", end="\n\n")
     _compare(book, pricing.reports)
+    print("\nWhat to do next, as `disparity alternatives` and `disparity survey` would say.\n")
+    for report in pricing.reports:
+        for remedy in filter(None, (report.alternatives, report.survey)):
+            show_remedy(remedy, report, pricing.page(report).parent)
     print(f"\nAll reports: {opened.index}\nLineage, runs and checks: disparity ui")
     raise typer.Exit(max(pricing.status, income.status))
 
