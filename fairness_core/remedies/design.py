@@ -11,8 +11,8 @@ from fairness_core.data.table import Array
 from fairness_core.remedies.terms import ADJUSTED, RAW, People, Terms
 
 UNIFORM_SHARE = 0.2
-"""Of the list, drawn without regard to anything, as Zrnic and Candès advise. It bounds the weight
-of any one answer at five times that in a random sample."""
+"""Of the list, drawn without regard to anything. A judgement: it bounds the weight of any one
+answer at five times that in a random sample."""
 EDGES = 2.0 ** np.arange(-3, 5, 0.5)
 """Between the tiers, in multiples of the average score. Rounding to a factor of √2 costs about 1%
 of the precision, and leaves a probability too coarse to be traced back to a name."""
