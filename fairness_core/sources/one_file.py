@@ -28,7 +28,7 @@ from fairness_core.sources.summary import SET_ASIDE_FILE
 from fairness_core.sources.tally import SET_ASIDE, Tally
 from fairness_core.sources.values.codes import recoded, without
 from fairness_core.sources.values.dates import is_ambiguous, order_needed, shown_order, to_periods
-from fairness_core.sources.wanted import wanted_columns, word_columns
+from fairness_core.sources.wanted import late_columns, wanted_columns, word_columns
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import fold
 
@@ -111,8 +111,7 @@ class _File:
 
     def __init__(self, spec: AuditSpec, source: Source, conventions: Conventions) -> None:
         self._spec, self._source, self._conventions = spec, source, conventions
-        # The truth may not have arrived yet for the newest files.
-        late = [spec.columns.truth] if spec.columns.truth else []
+        late = late_columns(spec)
         self._positions = locate(source.header, wanted_columns(spec), source.name, late)
         self.date_order: Order | Literal["assumed"] | None = None
 

@@ -20,6 +20,7 @@ from fairness_core.sources.outcomes import by_meaning
 from fairness_core.sources.rare_words import RARE
 from fairness_core.sources.summary import question_key
 from fairness_core.sources.wanted import (
+    late_columns,
     stray_remark,
     unknown_word_remark,
     wanted_columns,
@@ -45,10 +46,10 @@ def refuse_the_unusable(
 ) -> None:
     """Raise if no honest audit can come of these files."""
     refuse_too_many_periods(len(periods))
-    if spec.columns.truth and not any(
-        fold(spec.columns.truth) in map(fold, f.header) for f in files
-    ):
-        locate(files[0].header, wanted_columns(spec), files[0].name)
+    headings = {fold(name) for file in files for name in file.header}
+    somewhere = [name for name in late_columns(spec) if fold(name) in headings]
+    if len(somewhere) < len(late_columns(spec)):
+        locate(files[0].header, wanted_columns(spec), files[0].name, somewhere)
     if fault := next(filter(None, _faults(spec, files, whole, periods)), None):
         raise InputError(f"{files[0].name if len(files) == 1 else spec.records}: {fault}")
 

@@ -46,6 +46,13 @@ def wanted_columns(spec: AuditSpec) -> dict[str, str]:
     return wanted
 
 
+def late_columns(spec: AuditSpec) -> list[str]:
+    """Those that only some files need have: the truth, a survey's, and the challengers."""
+    columns = spec.columns
+    survey = [columns.asked_probability, columns.reported_group] * bool(columns.asked_probability)
+    return [name for name in (columns.truth, *survey, *spec.alternatives.challengers) if name]
+
+
 def amount_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> dict[str, str]:
     """The user's name for each stored column of amounts, in which a code would pass for one."""
     named: dict[str, str | None] = {stored.WEIGHT: spec.columns.weight}

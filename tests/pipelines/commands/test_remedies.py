@@ -90,6 +90,15 @@ def test_each_remedy_joins_the_report_and_no_list_is_kept(loans, ask):
     assert (refused.status, "columns.features" in refused.err) == (2, True)
 
 
+def test_only_the_surveyed_file_needs_the_surveys_columns(loans, disparity):
+    loans.edit('id = "loan"', 'asked_probability = "chance"\nreported_group = "answer"')
+    assert 'no column "answer"' in disparity("check", loans.settings).err
+    later = pd.read_csv(loans.month(1)).iloc[::-1].drop(columns="new_score")
+    later.assign(risk=later["risk"] + 1, chance=1, answer="white").to_csv(loans.month(2))
+    ran = disparity("check", loans.settings)
+    assert ran.status == 0, ran.err
+
+
 @pytest.mark.parametrize("name", ["survey", "files"])
 def test_a_list_goes_only_where_it_does_no_harm(loans, ask, name):
     causes = {
