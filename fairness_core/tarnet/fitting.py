@@ -42,13 +42,14 @@ def fit_tarnet(
     deviation = np.sqrt(np.average((outcome - mean) ** 2, weights=weight))
     centre, scale = (0.0, 1.0) if binary else (mean, deviation or 1.0)
     likelihood = membership.likelihood(frame)
+    # Finite, and low enough that no density can outvote a reported group.
+    log_likelihood = np.log(likelihood + 1e-300) * np.where(likelihood > 0, 1, 100)
     shares = np.maximum(membership.headline.counts, 0.5)
     shares /= shares.sum()
     rows = Rows(
         encode(encoder, frame),
         torch.tensor((outcome - centre) / scale, dtype=torch.float32)[:, None],
-        # Finite, and low enough that no density can outvote a reported group.
-        torch.tensor(np.log(likelihood + 1e-300) * np.where(likelihood > 0, 1, 100)).float(),
+        torch.tensor(log_likelihood, dtype=torch.float32).contiguous(),
         torch.tensor(weight / weight.mean(), dtype=torch.float32),
     )
     folds = 5 if len(frame) < SMALL else 3

@@ -19,7 +19,7 @@ from fairness_core.tarnet.network import HEAD_UNITS, Network, dropout_mask, head
 # These are judgements, held to the benchmarks `coverage`, `ihdp` and `tarnet_speed`.
 LEARNING_RATE = 5e-3
 STEPS_PER_EPOCH = 32
-"""An epoch is one pass or this many steps, whichever is more."""
+"""An epoch is this many steps: one pass over a table of middling size, and part of a large one."""
 BATCH_ROWS = (64, 1024)
 AVERAGING = 0.05
 """The networks that are kept are running averages, which takes out the steps' jitter."""
@@ -78,7 +78,6 @@ def train(
     held_out = rows.take(_deal(inside, min(max(map(len, inside)), MAX_HELD_OUT), generator))
     size = max(map(len, outside))
     batch = min(max(size // STEPS_PER_EPOCH, BATCH_ROWS[0]), BATCH_ROWS[1])
-    steps = max(size // batch, STEPS_PER_EPOCH)
 
     learner, average = copy.deepcopy(network), copy.deepcopy(network)
     weights, gradient = _flatten(learner)
@@ -88,7 +87,7 @@ def train(
         best = objective(network, held_out, learning=False)
     record, stalled, epoch = best.sum(0).mean().item(), 0, 0
     while epoch < max_epochs and stalled < PATIENCE:
-        for index in _deal(outside, steps * batch, generator).split(batch, dim=1):
+        for index in _deal(outside, STEPS_PER_EPOCH * batch, generator).split(batch, dim=1):
             torch.mul(weights, decay, out=gradient)
             objective(learner, rows.take(index), learning=True).sum().backward()
             step()
