@@ -8,6 +8,7 @@ from fairness_core.data.columns import OUTCOME
 from fairness_core.data.encoding import MAX_DENSE_LEVELS, Encoder
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array
+from fairness_core.errors import InputError
 from fairness_core.membership.model import Membership
 from fairness_core.progress import Progress, silent
 from fairness_core.proxy.shares import posterior
@@ -25,6 +26,15 @@ ANCHOR_Z = 3.0
 """The usual three standard errors, so that a sound head is hardly ever moved."""
 RIDGES = (0.01, 0.3, 3.0, 30.0)
 """A price made by formula needs almost none, or its rare territories would pass for a gap."""
+
+
+def choose_device(wanted: str) -> str:
+    if wanted == "cuda" and not torch.cuda.is_available():
+        raise InputError(
+            'model.device is "cuda", but torch finds no GPU on this machine. Remove the setting, '
+            "or install a CUDA build of torch and its driver."
+        )
+    return "cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu"
 
 
 def fit_tarnet(
@@ -57,8 +67,7 @@ def fit_tarnet(
     network = Network(folds, rows.x.shape[1], len(shares), spec.seed)
     variance = _start(network, rows, fold, shares, binary, settings.rule == "mixture")
 
-    use_gpu = settings.device == "cuda" or (settings.device == "auto" and torch.cuda.is_available())
-    device = "cuda" if use_gpu else "cpu"
+    device = choose_device(settings.device)
     log_shares = torch.tensor(np.log(shares), dtype=torch.float32, device=device)
     generator = torch.Generator().manual_seed(spec.seed)
     epochs, loss = 0, 0.0

@@ -2,6 +2,8 @@
 
 import errno
 import json
+import os
+import shutil
 import subprocess
 import sys
 
@@ -12,6 +14,7 @@ import pytest
 import fairness_core.report
 from fairness_core.report import Report
 from pipelines.defs.instance import open_instance
+from pipelines.store.code import ROOT
 from pipelines.store.entries import file_digest
 
 
@@ -136,6 +139,28 @@ def test_after_a_full_disk_the_next_run_finishes_without_training_again(audited,
     with open_instance(audited.home) as instance:
         keys = instance.get_runs(limit=2)[1].asset_selection
     assert [key.to_user_string() for key in keys] == ["prices/report"]
+
+
+def test_asking_for_a_gpu_that_is_not_there_gets_a_plain_message(project, disparity, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    project.edit("[model]", '[model]\ndevice = "cuda"')
+    for ran in (disparity("check", project.settings), project.run("--period", "2026-01")):
+        assert ran.status == 2
+        assert ran.err.count("finds no GPU") == 1
+
+
+def test_an_intel_mac_is_told_why_nothing_can_be_installed(tmp_path):
+    tools = tmp_path / ".venv/bin"
+    tools.mkdir(parents=True)
+    # A Python that has pip and no torch.
+    for name, script in {"uname": "echo Darwin x86_64", "python": '[ "$1" = -m ]'}.items():
+        (tools / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tools / name).chmod(0o700)
+    for name in ("run", "pyproject.toml"):
+        shutil.copy(ROOT / name, tmp_path)
+    path = {"PATH": f"{tools}:{os.environ['PATH']}"}
+    ran = subprocess.run([tmp_path / "run", "-h"], env=path, capture_output=True, text=True)
+    assert (ran.returncode, "Intel Macs" in ran.stderr) == (1, True)
 
 
 def test_an_interrupt_stops_the_whole_command(project, monkeypatch):

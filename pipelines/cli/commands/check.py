@@ -30,6 +30,10 @@ def check(
     from fairness_core.spec import load_spec
 
     spec = load_spec(audit)
+    if spec.model.device == "cuda":  # only then is torch worth importing
+        from fairness_core.tarnet.fitting import choose_device
+
+        choose_device(spec.model.device)
     with progress_bars() as progress:
         summary = check_records(spec, audit.parent, set_aside, progress)
     print("\n".join(_describe(summary, spec)), flush=True)
