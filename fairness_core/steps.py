@@ -8,38 +8,28 @@ from fairness_core import expectations, proxy, tarnet
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
 from fairness_core.expectations import Validator, count_failures
-from fairness_core.measures import estimates
-from fairness_core.measures.bounds import disparity_bounds
-from fairness_core.measures.segments import audit_segments
-from fairness_core.membership.fitting import fit_membership
+from fairness_core.measures import bounds, estimates, segments
+from fairness_core.membership import fitting
 from fairness_core.membership.model import Membership
 from fairness_core.monitoring import Equality, PrevalenceShift, assess
-from fairness_core.monitoring.shift import detect_shift
+from fairness_core.monitoring import shift as shifts
 from fairness_core.progress import Progress
-from fairness_core.proxy.calibration import calibrate
-from fairness_core.remedies.alternatives import find_alternatives
+from fairness_core.proxy import calibration
+from fairness_core.remedies import alternatives, survey
 from fairness_core.remedies.settling import count_people_to_ask
-from fairness_core.remedies.survey import plan_survey
 from fairness_core.results import Check, Disparities, SampleSummary
 from fairness_core.sources import RecordsSummary
 from fairness_core.spec import AuditSpec
-from fairness_core.tarnet.fitting import fit_tarnet
+from fairness_core.threads import one_thread
 
-__all__ = [  # noqa: RUF022 - in the order in which they run
-    "check_records",
-    "proxy_records",
-    "calibrate",
-    "fit_membership",
-    "fit_tarnet",
-    "draw_samples",
-    "disparity_bounds",
-    "estimate_disparities",
-    "audit_segments",
-    "detect_shift",
-    "assess_equality",
-    "find_alternatives",
-    "plan_survey",
-]
+calibrate = one_thread()(calibration.calibrate)
+fit_membership = one_thread()(fitting.fit_membership)
+fit_tarnet = one_thread()(tarnet.fit_tarnet)
+disparity_bounds = one_thread()(bounds.disparity_bounds)
+audit_segments = one_thread()(segments.audit_segments)
+detect_shift = one_thread()(shifts.detect_shift)
+find_alternatives = one_thread()(alternatives.find_alternatives)
+plan_survey = one_thread()(survey.plan_survey)
 
 
 def check_records(
@@ -60,6 +50,7 @@ def check_records(
     return [expectations.records_are_valid(table, spec, validate), few_set_aside]
 
 
+@one_thread()
 def proxy_records(
     table: Table,
     name_proxy: proxy.NameProxy,
@@ -74,6 +65,7 @@ def proxy_records(
     return summary, expectations.proxied_records_are_valid(Table.open(out), validate)
 
 
+@one_thread()
 def draw_samples(
     sample: Sample,
     model: tarnet.BayesianTarnet,
@@ -87,6 +79,7 @@ def draw_samples(
     return summary, expectations.samples_are_valid(Table.open(out), draws, sample.spec, validate)
 
 
+@one_thread()
 def estimate_disparities(
     sample: Sample, membership: Membership, model: tarnet.BayesianTarnet
 ) -> Disparities:
@@ -95,6 +88,7 @@ def estimate_disparities(
     return count_people_to_ask(sample, membership, found)
 
 
+@one_thread()
 def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShift) -> Equality:
     """The same for the impact ratio and proportional equality."""
     found = assess.assess_equality(sample, membership, shift)

@@ -2,18 +2,16 @@
 
 import os
 import pickle
-import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from threadpoolctl import threadpool_limits
-
 from fairness_core.errors import InputError
+from fairness_core.threads import one_thread
 from pipelines.failures import StepError, explain
 from pipelines.store.code import release
 
@@ -86,12 +84,8 @@ def _on_threads(function: Callable[[Any], Any], blocks: Iterable[Any]) -> Iterat
     if min(len(blocks), threads) < 2:
         yield from map(function, blocks)
         return
-    with ExitStack() as stack:
-        if torch := sys.modules.get("torch"):
-            stack.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(1)
-        stack.enter_context(threadpool_limits(1, user_api="blas"))
-        yield from stack.enter_context(ThreadPoolExecutor(threads)).map(function, blocks)
+    with one_thread(), ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(function, blocks)
 
 
 def _map(client: "Client", function: Callable[[Any], Any], blocks: Iterable[Any]) -> Iterator[Any]:
