@@ -46,7 +46,9 @@ class Case:
     def spec(self) -> AuditSpec:
         """More is taken to be better, which only names the ends of each range."""
         kind = "binary" if self.values.isin([0, 1]).all() else "continuous"
-        outcome = {"column": c.OUTCOME, "kind": kind, "favourable": "high"}
+        outcome: dict[str, object] = {"column": c.OUTCOME, "kind": kind, "favourable": "high"}
+        if self.outcome == "y_salary":
+            outcome["limit"] = 0.05  # the default 5%, on the log scale
         columns = {"surname": c.SURNAME}
         return parse_spec({"name": "panel", "records": "-", "columns": columns, "outcome": outcome})
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Literal
 
+from fairness_core.inference.leaning import PANEL, Tuning
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.ranges import Span, critical_value, single_name_span, span, span_at
 from fairness_core.membership.model import MIN_FOR_VERDICT, Membership
@@ -52,14 +53,16 @@ def decide(
     quantity: Quantity, standard: Standard, rho: float, comparisons: int
 ) -> tuple[Verdict, float]:
     """The verdict, and the distance from the estimate to the value that its range must clear."""
-    ends = _deciding(quantity, standard, rho, critical_value(comparisons))
+    ends = deciding_span(quantity, standard, rho, critical_value(comparisons))
     margin = standard.room(quantity.value, (quantity.value, quantity.value))
     return standard.verdict(quantity.value, ends), max(margin, 0.0)
 
 
-def _deciding(quantity: Quantity, standard: Standard, rho: float, z: float) -> Span:
+def deciding_span(
+    quantity: Quantity, standard: Standard, rho: float, z: float, tuning: Tuning = PANEL
+) -> Span:
     """The range, stretched to what one name alone allows where that bars an all-clear."""
-    (low, high), (least, most) = span_at(quantity, rho, z), single_name_span(quantity, z)
+    (low, high), (least, most) = span_at(quantity, rho, z, tuning), single_name_span(quantity, z)
     if not rho or standard.material(quantity.value):
         return low, high
     return (
@@ -160,7 +163,7 @@ class Assessor:
         if reason := membership.doubt(group, self.reference):
             return row.model_copy(update=because(reason))
         verdict, margin = decide(quantity, standard, self.rho, self.comparisons)
-        low, high = _deciding(quantity, standard, self.rho, critical_value(self.comparisons))
+        low, high = deciding_span(quantity, standard, self.rho, critical_value(self.comparisons))
         # Evidence that is too thin for a verdict can still be too strong to leave out.
         assessed = row.assessed or verdict == "disparity"
         judged = {"threshold": standard.threshold, "low": low, "high": high, "assessed": assessed}
@@ -201,7 +204,8 @@ class Assessor:
 
         def stands(errors: float) -> bool:
             return (
-                standard.room(quantity.value, _deciding(quantity, standard, self.rho, errors)) > 0
+                standard.room(quantity.value, deciding_span(quantity, standard, self.rho, errors))
+                > 0
             )
 
         remedy: dict[str, object] = {}

@@ -1,6 +1,7 @@
 """The cross-fitted, doubly robust adjusted gap, and whether the groups overlap enough for it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -12,12 +13,13 @@ from fairness_core.data.table import Array
 from fairness_core.inference.leaning import lean
 from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity
+from fairness_core.measures.thin_levels import ThinLevels, fit_thin_levels, thin_levels
 from fairness_core.membership.model import Membership
 from fairness_core.reasons import Reason
 from fairness_core.results import Check
 from fairness_core.tarnet import BayesianTarnet
 
-RESIDUAL = "residual"
+RESIDUAL, MATCHED = "residual", "matched"
 MAX_RATIO = 20.0
 """Features this many times commoner in a group than in the reference are not comparable.
 It is the usual trimming of propensity scores at 0.05."""
@@ -47,41 +49,68 @@ class AdjustedGap:
         return self.apart if self.incomparable > MOSTLY else None
 
 
-def residual_means(sample: Sample, membership: Membership, model: BayesianTarnet) -> GroupMeans:
+@dataclass(frozen=True, eq=False)
+class Residuals:
     """The group means that `adjusted_gap` is made of."""
-    reference = sample.spec.reference_group
+
+    means: GroupMeans
+    thin: ThinLevels = field(default_factory=ThinLevels)
+
+
+def residual_means(sample: Sample, membership: Membership, model: BayesianTarnet) -> Residuals:
+    reference, thin = sample.spec.reference_group, ThinLevels()
     if reference not in model.groups:
-        return GroupMeans(dict, {})
+        return Residuals(GroupMeans(dict, {}))
     counts = np.maximum([membership.weight_of(group) for group in model.groups], 0.5)
-    variables = partial(_variables, model, model.groups.index(reference), counts)
-    return group_means(sample, membership, variables, [OUTCOME, *model.columns], amount=RESIDUAL)
+    compare = partial(_compared, model, model.groups.index(reference), counts)
+    if levels := thin_levels(sample.pilot, model.description.encoder, model.training.rows):
+        residuals, ratios = compare(sample.pilot)
+        thin = fit_thin_levels(sample, membership, levels, residuals, np.minimum(ratios, MAX_RATIO))
+    others = {k: group for k, group in enumerate(model.groups) if group != reference}
+    variables, columns = partial(_variables, compare, thin, others), [OUTCOME, *model.columns]
+    return Residuals(group_means(sample, membership, variables, columns, amount=RESIDUAL), thin)
+
+
+def _compared(
+    model: BayesianTarnet, reference: int, counts: Array, block: pd.DataFrame
+) -> tuple[Array, Array]:
+    """Each row's r, and its (n, K) ω."""
+    means, gate = model.predict(block)
+    density = np.maximum(gate, 1e-12) / counts
+    return block[OUTCOME].to_numpy() - means[:, reference], density / density[:, [reference]]
 
 
 def _variables(
-    model: BayesianTarnet, reference: int, counts: Array, block: pd.DataFrame
+    compare: Callable[[pd.DataFrame], tuple[Array, Array]],
+    thin: ThinLevels,
+    others: dict[int, str],
+    block: pd.DataFrame,
 ) -> dict[str, Array]:
-    means, gate = model.predict(block)
-    residual = block[OUTCOME].to_numpy() - means[:, reference]
-    density = np.maximum(gate, 1e-12) / counts
-    variables = {RESIDUAL: residual}
-    for k, group in enumerate(model.groups):
-        if k != reference:
-            ratio = density[:, k] / density[:, reference]
-            variables[f"weight:{group}"] = weight = np.minimum(ratio, MAX_RATIO)
-            variables[f"weighted:{group}"] = weight * residual
-            variables[f"incomparable:{group}"] = ratio > MAX_RATIO
+    """A row that is alone in its level is compared with nobody, and counts as incomparable."""
+    (residual, ratios), (effects, matched) = compare(block), thin.effects(block)
+    variables = {RESIDUAL: (residual - effects) * matched}
+    if thin.levels:
+        variables[MATCHED] = matched
+    for k, group in others.items():
+        variables[f"weight:{group}"] = weight = np.minimum(ratios[:, k], MAX_RATIO) * matched
+        variables[f"weighted:{group}"] = weight * variables[RESIDUAL]
+        variables[f"incomparable:{group}"] = (ratios[:, k] > MAX_RATIO) | ~matched
     return variables
 
 
-def adjusted_gap(means: GroupMeans, group: str, reference: str) -> AdjustedGap:
+def adjusted_gap(residuals: Residuals, group: str, reference: str) -> AdjustedGap:
     """E[y - μ_ref(x) | group] = E[r | group] - E[ω r | ref] / E[ω | ref].
 
     r = y - μ_ref(x) is the residual from the Tarnet's reference head, and ω = P(x | group) /
     P(x | ref) comes from its gate. The second term measures the head's error on reference
     records that look like the group's, so the gap is right if either head or gate is.
     """
-    weight = means[f"weight:{group}", reference].unleaned
-    linear = means[RESIDUAL, group] - means[f"weighted:{group}", reference] / weight
+    means, thin = residuals.means, residuals.thin
+    own, weight = means[RESIDUAL, group].unleaned, means[f"weight:{group}", reference].unleaned
+    if thin.levels:
+        own /= means[MATCHED, group].unleaned
+    linear = own - means[f"weighted:{group}", reference].unleaned / weight
+    linear = linear.through(linear.value, thin.inflation.get(group, 1.0))
     quantity = lean(linear, means.leak_chances.get(RESIDUAL, 0.0))
     # ω averages one over the reference group, less the part of the group that it never reaches.
     unreached = 1 - weight.value - 3 * weight.error

@@ -90,7 +90,7 @@ def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assess
     scores, checks = [means.name_scores[OUTCOME]], list(membership.checks)
     if model and residuals and spline:
         gaps = {g: adjusted.adjusted_gap(residuals, g, reference) for g in assessor.others}
-        scores.append(residuals.name_scores.get(adjusted.RESIDUAL, {}))
+        scores.append(residuals.means.name_scores.get(adjusted.RESIDUAL, {}))
         shown = {g: gap for g, gap in gaps.items() if not membership.obstacle(g, reference)}
         checks.append(adjusted.check_overlap(shown))
         gaps, enough_records = second_opinion(spline, assessor, gaps, standard, model)

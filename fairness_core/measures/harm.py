@@ -62,7 +62,7 @@ def _gaps_in_money(
         return {}
     variables = partial(_variables, model, model.groups.index(reference), usual)
     columns = [OUTCOME, AMOUNT, *model.columns]
-    means = group_means(sample, assessor.membership, variables, columns, ranges=False)
+    means = group_means(sample, assessor.membership, variables, columns, ranges=False, leaned=False)
 
     def covariance(group: str) -> Quantity:
         return means["product", group] - means[AMOUNT, group] * means["residual", group]

@@ -21,7 +21,7 @@ PLACE_STEPS = 12
 """Of Newton's method, and of the scaling that starts it. Both settle in about five."""
 
 
-def share_rows(sample: Sample, assessor: Assessor) -> list[Estimate]:
+def share_rows(sample: Sample, assessor: Assessor, misfit: float = MISFIT) -> list[Estimate]:
     """From reported groups, else as stated, else from names and places, else from names."""
     membership = assessor.membership
     shares, names = group_shares(membership), membership.names
@@ -32,7 +32,7 @@ def share_rows(sample: Sample, assessor: Assessor) -> list[Estimate]:
 
     pilot, p = sample.pilot, names.names(sample.pilot)
     mass = row_weights(pilot)[:, 0] / row_weights(pilot).sum()
-    estimator, moves, misfit = "em", np.zeros(len(shares)), MISFIT
+    estimator, moves = "em", np.zeros(len(shares))
     if sample.spec.proxy.shares and names.names.prefix != c.GIVEN:
         stated = names.names.prior / names.names.prior.sum()
         estimator, moves, misfit = "stated", stated - names.shares.values, 0.0

@@ -1,0 +1,119 @@
+"""Audit the rosters from names alone, and score each with constants chosen on the others."""
+
+import argparse
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.real_people import audits, panel, scoring
+from benchmarks.real_people.audits import Figure
+from benchmarks.studies import print_table
+
+ESTIMATORS = ["leaned", "linear", "mixture", "weighting", "highest_probability"]
+COUNTS = ["disparities", "found", "false all-clears", "false disparities"]
+PARTS = ("raw", "adjusted", "shares", "reported")
+REPORTED_SHARE = 0.1
+
+
+def raw_sets(rosters: dict[str, pd.DataFrame]) -> dict[str, list[Figure]]:
+    """The panel's raw gaps and ratios, and the harder cases that can be made of the same people."""
+    cases = panel.cases(rosters)
+    whole = [figure for case in cases for figure in audits.raw_figures(case, compare=True)]
+
+    def gaps(parts: Iterable[panel.Case], traits: bool = False) -> list[Figure]:
+        return [figure for part in parts for figure in audits.raw_figures(part, traits=traits)]
+
+    return {
+        "Raw gaps": [figure for figure in whole if figure.measure == "raw gap"],
+        "Impact ratios": [figure for figure in whole if figure.measure == "impact ratio"],
+        "Segments": gaps(part for case in cases for part in panel.segments(case)),
+        "Small draws": gaps(part for case in cases for part in panel.small_draws(case)),
+        "Age and service": gaps(panel.other_outcomes(rosters)),
+        "Surnames only": gaps(map(panel.surnames_only, cases)),
+        "Sex and age given": gaps(cases, traits=True),
+    }
+
+
+def print_gaps(sets: dict[str, list[Figure]]) -> None:
+    harder = [*sets["Segments"], *sets["Small draws"], *sets["Age and service"]]
+    chosen = scoring.choose(sets["Raw gaps"], harder)
+    constants = [*scoring.LEANS, *scoring.RANGES]
+    print_table(
+        ["Left out", *constants],
+        ([r or "none", *(getattr(t, name) for name in constants)] for r, t in chosen.items()),
+    )
+    scored = {name: scoring.score(figures, chosen) for name, figures in sets.items()}
+    _print_scores("Figures", scored.items())
+    for name in ("Raw gaps", "Adjusted gaps", "Impact ratios"):
+        if name in scored:
+            _print_scores(name, scored[name].groupby("roster"))
+
+
+def print_shares(cases: Sequence[panel.Case]) -> None:
+    rows, misfit = scoring.score_shares(cases)
+    parts = [*rows.groupby("group"), *rows.groupby("roster"), ("all", rows)]
+    print_table(["Shares", "Error", "Range holds", "Half-width"], map(_held_line, parts))
+    print(f"\nWith no roster left out, the misfit is {misfit}.")
+
+
+def print_reported(cases: Sequence[panel.Case], draws: int) -> None:
+    rows = pd.DataFrame(
+        row
+        for index, case in enumerate(cases)
+        for rng in np.random.default_rng(index).spawn(draws)
+        for row in audits.partly_reported(case, REPORTED_SHARE, rng)
+    )
+    header = [f"{REPORTED_SHARE:.0%} reported", "Error", "Interval holds", "Half-width"]
+    print_table(header, map(_held_line, [*rows.groupby("roster"), ("all", rows)]))
+
+
+def _held_line(part: tuple[str, pd.DataFrame]) -> list[str]:
+    name, rows = part
+    error, half_width = (f"{rows[column].mean():.3f}" for column in ("error", "half_width"))
+    return [name, error, f"{rows['held'].sum()} of {len(rows)}", half_width]
+
+
+def _print_scores(title: str, parts: Iterable[tuple[str, pd.DataFrame]]) -> None:
+    held = ["interval holds", "range holds"]
+    print_table(
+        [title, *ESTIMATORS, *held, "half-width", *COUNTS],
+        (
+            [
+                name,
+                *(f"{rows[each].mean():.3f}" if each in rows else "" for each in ESTIMATORS),
+                *(f"{rows[each].sum()} of {len(rows)}" for each in held),
+                f"{rows['half-width'].mean():.3f}",
+                *rows[COUNTS].sum(),
+            ]
+            for name, rows in parts
+        ),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--draws", type=int, default=20, help="of who reports their group")
+    parser.add_argument("--panel", type=Path, default=panel.PANEL, help="the rosters' folder")
+    parser.add_argument("--proxy", type=Path, help="a saved name proxy; without it one is trained")
+    parser.add_argument("--cache", type=Path, help="a folder that keeps the proxied rosters")
+    options = parser.parse_args()
+    with TemporaryDirectory() as scratch:
+        rosters = panel.load_rosters(options.panel, options.cache or Path(scratch), options.proxy)
+    cases = panel.cases(rosters)
+    if {"raw", "adjusted"} & set(options.parts):
+        sets = raw_sets(rosters)
+        if "adjusted" in options.parts:
+            sets["Adjusted gaps"] = [f for case in cases for f in audits.adjusted_figures(case)]
+        print_gaps(sets)
+    if "shares" in options.parts:
+        print_shares(cases)
+    if "reported" in options.parts:
+        print_reported(cases, options.draws)
+
+
+if __name__ == "__main__":
+    main()

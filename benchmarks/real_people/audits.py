@@ -1,0 +1,136 @@
+"""Audits of one case, kept as quantities so that they can be scored under any constants."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.real_people.panel import REFERENCE, Case
+from benchmarks.studies import fitted
+from fairness_core.data import columns as c
+from fairness_core.data.sample import Sample
+from fairness_core.inference.leaning import Tuning, lean, lean_means
+from fairness_core.inference.means import GroupMeans
+from fairness_core.inference.quantity import Quantity
+from fairness_core.inference.verdicts import Assessor, Standard
+from fairness_core.measures import adjusted, raw
+from fairness_core.measures.comparisons import comparison_weights
+from fairness_core.measures.impact import impact_standard, rate_ratio
+from fairness_core.measures.limits import gap_limits
+from fairness_core.membership.model import Membership
+from fairness_core.membership.weights import Weights
+from fairness_core.tarnet import fit_tarnet
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    """One measure for one group of one case, from names, beside its truth."""
+
+    case: Case
+    measure: str
+    group: str
+    truth: float
+    unit: float
+    """Errors and widths are divided by this: the outcome's deviation, or 1 for a ratio."""
+    headline: Callable[[Tuning], Quantity]
+    others: dict[str, float]
+    """The other estimators' answers."""
+    standard: Standard
+    comparisons: int
+
+
+def raw_figures(case: Case, *, compare: bool = False, traits: bool = False) -> Iterator[Figure]:
+    """Raw gaps and, with `compare`, impact ratios and the other estimators."""
+    sample, membership = fitted(case.records(traits=traits), case.spec)
+    means, truths = raw.outcome_means(sample, membership), case.values.groupby(case.people["group"])
+    rivals = comparison_weights(sample, membership) if compare else []
+    others = {each.name: raw.outcome_means(sample, membership, each) for each in rivals}
+    true, comparisons = truths.mean(), Assessor.of(membership, case.spec).comparisons
+    measures = {"raw gap": (Quantity.__sub__, case.values.std(), _standard(sample, means))}
+    if compare and case.spec.outcome.kind == "binary":
+        measures["impact ratio"] = (rate_ratio, 1.0, impact_standard(case.spec))
+    for measure, (formula, unit, standard) in measures.items():
+        for group in (g for g in case.groups if not membership.obstacle(g, REFERENCE)):
+            pair = [(c.OUTCOME, group), (c.OUTCOME, REFERENCE)]
+            answers = {"linear": formula(*(means[cell].unleaned for cell in pair)).value}
+            answers |= {
+                name: formula(*(m[cell] for cell in pair)).value for name, m in others.items()
+            }
+            truth = formula(Quantity(true[group]), Quantity(true[REFERENCE])).value
+            cells = {cell: means[cell] for cell in pair}
+            headline = partial(_leaned, formula, cells, means.leak_chances)
+            yield Figure(
+                case, measure, group, truth, unit, headline, answers, standard, comparisons
+            )
+
+
+def adjusted_figures(case: Case) -> Iterator[Figure]:
+    """Against the same audit with the recorded group, where both give a figure."""
+    frame = case.records(features=True)
+    sample, membership = fitted(frame, case.spec)
+    if not sample.features:
+        return
+    known = fitted(frame.assign(**{c.REPORTED_GROUP: frame["group"]}), case.spec)
+    truths = adjusted.residual_means(*known, fit_tarnet(*known))
+    model = fit_tarnet(sample, membership)
+    residuals = adjusted.residual_means(sample, membership, model)
+    others = {
+        each.name: adjusted.residual_means(sample, _relying_on(each, membership), model)
+        for each in membership.usual
+    }
+    standard = _standard(sample, raw.outcome_means(sample, membership))
+    comparisons = Assessor.of(membership, case.spec).comparisons
+    for group in (g for g in case.groups if not membership.obstacle(g, REFERENCE)):
+        truth, found = (
+            adjusted.adjusted_gap(each, group, REFERENCE) for each in (truths, residuals)
+        )
+        if truth.obstacle or found.obstacle:
+            continue
+        answers = {"linear": found.quantity.linear} | {
+            name: adjusted.adjusted_gap(each, group, REFERENCE).quantity.value
+            for name, each in others.items()
+        }
+        headline = partial(lean, found.quantity, residuals.means.leak_chances[adjusted.RESIDUAL])
+        true, unit = truth.quantity.value, case.values.std()
+        yield Figure(
+            case, "adjusted gap", group, true, unit, headline, answers, standard, comparisons
+        )
+
+
+def partly_reported(case: Case, share: float, rng: np.random.Generator) -> Iterator[dict]:
+    """Whether each raw gap's interval holds the truth when `share` report their group at random."""
+    frame = case.records()
+    frame[c.REPORTED_GROUP] = frame["group"].where(rng.random(len(frame)) < share)
+    sample, membership = fitted(frame, case.spec)
+    means, assessor = raw.outcome_means(sample, membership), Assessor.of(membership, case.spec)
+    true, unit = frame.groupby("group")[c.OUTCOME].mean(), frame[c.OUTCOME].std()
+    for row in raw.raw_gap_rows(means, assessor, case.spec):
+        if row.group in case.groups:
+            truth = true[row.group] - true[REFERENCE]
+            estimate, low, high = pd.Series([row.estimate, row.low, row.high], dtype=float)
+            yield {
+                "roster": case.roster,
+                "error": abs(estimate - truth) / unit,
+                "held": low <= truth <= high,
+                "half_width": (high - low) / 2 / unit,
+            }
+
+
+def _leaned(
+    formula: Callable[[Quantity, Quantity], Quantity],
+    cells: dict[tuple[str, str], Quantity],
+    chances: dict[str, float],
+    tuning: Tuning,
+) -> Quantity:
+    return formula(*lean_means(cells, chances, REFERENCE, tuning).values())
+
+
+def _standard(sample: Sample, means: GroupMeans) -> Standard:
+    return gap_limits(sample, means[c.OUTCOME, REFERENCE].value)[0]
+
+
+def _relying_on(weights: Weights, membership: Membership) -> Membership:
+    """The membership with one of the usual methods as its headline."""
+    return membership.model_copy(update={"known": weights, "traits": [], "singles": []})

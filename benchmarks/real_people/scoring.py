@@ -1,0 +1,127 @@
+"""Choosing the constants on some rosters, and scoring them on another."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.real_people.audits import Figure
+from benchmarks.real_people.panel import COMPARED, REFERENCE, Case
+from benchmarks.studies import fitted
+from fairness_core.inference.leaning import PANEL, Tuning
+from fairness_core.inference.ranges import PANEL_RHO, critical_value, span, span_at
+from fairness_core.inference.verdicts import Assessor, Standard, deciding_span
+from fairness_core.measures.shares import share_rows
+
+LEANS = {"share": (0.4, 0.5, 0.6, 0.7, 0.8, 1.0), "effect": (0.02, 0.03, 0.04, 0.05, 0.07)}
+RANGES = {"floor": (0.0, 0.03, 0.05, 0.07, 0.09), "spill": (0.0, 0.03, 0.06, 0.09, 0.12)}
+MISFITS = np.arange(1, 21) / 20
+MISSES = 0.01
+"""The range is fitted as a 99% one, since six rosters cannot show what a seventh will do."""
+ALL = ""
+"""In place of the roster that is left out, where none is."""
+
+
+def choose(panel: Sequence[Figure], harder: Sequence[Figure]) -> dict[str, Tuning]:
+    """By the roster that is left out, the constants that suit the other rosters' raw gaps.
+
+    The lean's have the least error on the `panel`. The range's then have the best interval score
+    (Gneiting and Raftery), which charges for width and for each miss, on those and the `harder`.
+    """
+    leans, every = _grid(PANEL, LEANS), [*panel, *harder]
+    errors = np.array([[abs(f.headline(t).value - f.truth) / f.unit for f in panel] for t in leans])
+    chosen, scores = {}, {}
+    for roster in [ALL, *dict.fromkeys(f.case.roster for f in panel)]:
+        best = leans[errors[:, [f.case.roster != roster for f in panel]].mean(axis=1).argmin()]
+        ranges = _grid(best, RANGES)
+        if best not in scores:
+            scores[best] = np.array([_interval_scores(f, best, ranges) for f in every])
+        others = scores[best][[f.case.roster != roster for f in every]]
+        chosen[roster] = ranges[others.mean(axis=0).argmin()]
+    return chosen
+
+
+def score(figures: Sequence[Figure], chosen: dict[str, Tuning]) -> pd.DataFrame:
+    """A row for each figure, under the constants that were chosen without its roster."""
+    rows = []
+    for figure in figures:
+        tuning, truth, unit = chosen[figure.case.roster], figure.truth, figure.unit
+        quantity = figure.headline(tuning)
+        (low, high), interval = (
+            span_at(quantity, PANEL_RHO, critical_value(), tuning),
+            span(quantity),
+        )
+        answers = {"leaned": quantity.value} | figure.others
+        row = {name: abs(answer - truth) / unit for name, answer in answers.items()} | {
+            "roster": figure.case.roster,
+            "interval holds": interval[0] <= truth <= interval[1],
+            "range holds": low <= truth <= high,
+            "half-width": (high - low) / 2 / unit,
+        }
+        verdicts = []
+        for standard in _both_ways(figure.standard):
+            z = critical_value(figure.comparisons)
+            ends = deciding_span(quantity, standard, PANEL_RHO, z, tuning)
+            harmless = not replace(standard, threshold=standard.neutral).material(truth)
+            verdicts.append(
+                (standard.verdict(quantity.value, ends), standard.material(truth), harmless)
+            )
+        rows.append(
+            row
+            | {
+                "disparities": sum(material for _, material, _ in verdicts),
+                "found": sum(v == "disparity" and material for v, material, _ in verdicts),
+                "false all-clears": sum(v == "no_material_disparity" and m for v, m, _ in verdicts),
+                "false disparities": sum(v == "disparity" and none for v, _, none in verdicts),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def score_shares(cases: Sequence[Case]) -> tuple[pd.DataFrame, float]:
+    """Each share under the least misfit that holds all the other rosters'; and the least for all."""
+    rows = []
+    for case in {case.roster: case for case in cases}.values():
+        sample, membership = fitted(case.records(), case.spec)
+        true = case.people["group"].value_counts(normalize=True)
+        for misfit in MISFITS:
+            for row in share_rows(sample, Assessor.of(membership, case.spec), misfit):
+                if row.group in (REFERENCE, *COMPARED) and row.estimate is not None:
+                    figures = row.model_dump(
+                        include={"group", "estimate", "range_low", "range_high"}
+                    )
+                    truth = true.get(row.group, 0.0)
+                    rows.append(figures | {"roster": case.roster, "misfit": misfit, "truth": truth})
+    every = pd.DataFrame(rows).eval(
+        """error = abs(estimate - truth)
+        held = range_low <= truth <= range_high
+        half_width = (range_high - range_low) / 2"""
+    )
+
+    def least(part: pd.DataFrame) -> float:
+        held = part.groupby("misfit")["held"].all()
+        return float(held.idxmax() if held.any() else held.index[-1])
+
+    misfits = {r: least(every[every["roster"] != r]) for r in every["roster"].unique()}
+    return every[every["misfit"] == every["roster"].map(misfits)], least(every)
+
+
+def _grid(start: Tuning, values: dict[str, tuple[float, ...]]) -> list[Tuning]:
+    return [replace(start, **dict(zip(values, v, strict=True))) for v in product(*values.values())]
+
+
+def _interval_scores(figure: Figure, lean: Tuning, ranges: list[Tuning]) -> list[float]:
+    quantity, truth = figure.headline(lean), figure.truth
+    spans = (span_at(quantity, PANEL_RHO, critical_value(), tuning) for tuning in ranges)
+    return [
+        (high - low + 2 / MISSES * max(low - truth, truth - high, 0)) / figure.unit
+        for low, high in spans
+    ]
+
+
+def _both_ways(standard: Standard) -> list[Standard]:
+    """Which end of an outcome is the good one is the user's to say, so both are judged."""
+    mirrored = 1 / standard.threshold if standard.neutral else -standard.threshold
+    return [standard, Standard(mirrored, "above", standard.neutral)]

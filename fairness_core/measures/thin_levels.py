@@ -1,0 +1,155 @@
+"""The effects of category levels that have too few records for the network to learn.
+
+With a handful of records to each territory, the Tarnet's head and gate both shrink its effect, and
+what they leave passes for a gap or hides one. So each record is also compared with the others in
+its level, with nothing shrunk. It is left out of its own comparison: otherwise the noise in its
+group weights would meet itself, and bias the gap. The cost is linear in the levels.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from fairness_core.data.columns import ROW
+from fairness_core.data.encoding import Encoder, positions
+from fairness_core.data.sample import Sample, row_weights, units
+from fairness_core.data.table import Array
+from fairness_core.membership.model import Membership
+
+THIN_RECORDS = 100
+"""A level with fewer training records is thin. A judgement: from there on, the network's prior
+shrinks an effect by a few percent, and the gap's bias is the product of two such errors."""
+SWEEPS = 20
+"""Of backfitting, where several categories have thin levels. Only a level's sum of effects
+matters, which settles in a few sweeps even where one category nests another."""
+
+
+@dataclass(frozen=True, eq=False)
+class ThinLevels:
+    """What the network's residuals still owe to thin levels."""
+
+    levels: dict[str, list[str]] = field(default_factory=dict)
+    level_effects: dict[str, Array] = field(default_factory=dict)
+    pilot_effects: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))
+    """By row, for the rows that the effects were measured on: the effect without that row's own
+    cluster, or NaN if the level has no other."""
+    inflation: dict[str, float] = field(default_factory=dict)
+    """By group: what the error of its gap grows by, because levels and groups go together."""
+
+    def effects(self, block: pd.DataFrame) -> tuple[Array, Array]:
+        """Each row's effect, and whether any other record shares its levels."""
+        effects = np.zeros(len(block))
+        for column, levels in self.levels.items():
+            effects += np.append(self.level_effects[column], 0)[positions(block[column], levels)]
+        if self.levels:
+            own = self.pilot_effects.index.get_indexer(block[ROW])
+            effects[own >= 0] = self.pilot_effects.to_numpy()[own[own >= 0]]
+        return np.nan_to_num(effects), ~np.isnan(effects)
+
+
+def thin_levels(pilot: pd.DataFrame, encoder: Encoder, trained: int) -> dict[str, list[str]]:
+    """By feature, the levels that a network trained on `trained` rows saw seldom or never."""
+    found = {}
+    for term in encoder.terms:
+        if not pd.api.types.is_numeric_dtype(pilot[term.column]):
+            counts = pilot[term.column].value_counts() * min(trained / len(pilot), 1)
+            # The commonest level needs no indicator of its own.
+            unencoded = ~counts.index.isin([*counts.index[:1], *(term.levels or [])])
+            found[term.column] = sorted(counts.index[(counts < THIN_RECORDS) | unencoded])
+    return {column: levels for column, levels in found.items() if levels}
+
+
+def fit_thin_levels(
+    sample: Sample,
+    membership: Membership,
+    levels: dict[str, list[str]],
+    residuals: Array,
+    ratios: Array,
+) -> ThinLevels:
+    """Solve α = aᵀ (r - L (r - w α)) on the pilot, for the gaps α.
+
+    r are the `residuals`, w the group weights, a the doubly robust contrasts that the (n, K)
+    density `ratios` give, and L replaces each row by the mean of the others in its level.
+    """
+    pilot, groups = sample.pilot, membership.groups
+    w = membership.headline.of(pilot)
+    mass = row_weights(pilot)[:, 0] * w.any(axis=1)
+    codes = {column: positions(pilot[column], thin) for column, thin in levels.items()}
+    others = _LevelMeans(list(codes.values()), mass, units(pilot))
+
+    own = w * (mass * others.matched)[:, None]
+    like = own[:, [groups.index(sample.spec.reference_group)]] * ratios
+    contrasts = _normalised(own) - _normalised(like)
+    per_mass = contrasts / np.maximum(mass, 1e-300)[:, None]
+    tables, left_out = others.fit(np.column_stack([residuals, w, per_mass]))
+    of_residuals, of_weights, of_contrasts = np.split(left_out, [1, 1 + len(groups)], axis=1)
+    feedback = np.linalg.pinv(np.eye(len(groups)) - contrasts.T @ of_weights)
+    gaps = feedback @ contrasts.T @ (residuals - of_residuals[:, 0])
+    combination = np.r_[1, -gaps, np.zeros(len(groups))]
+
+    # A row moves the gaps by itself, and back again through the others in its level. Rows beyond
+    # the pilot share the noise in its effects, so that part does not shrink with them.
+    shared = of_contrasts * mass[:, None] @ feedback.T
+    direct = contrasts @ feedback.T
+    unshrunk = (1 / sample.pilot_share - 1) * np.maximum((direct * shared).sum(axis=0), 0)
+    variances = ((direct - shared) ** 2).sum(axis=0) + unshrunk
+    # The sandwich will see each residual with the noise of its level's mean added.
+    seen = (contrasts**2).T @ (1 / (1 - others.leverage))
+    inflation = np.sqrt(variances / np.maximum(seen, 1e-300))
+    effects = np.where(others.matched, left_out @ combination, np.nan)
+    return ThinLevels(
+        levels=levels,
+        level_effects={c: table @ combination for c, table in zip(levels, tables, strict=True)},
+        pilot_effects=pd.Series(effects, pilot[ROW].to_numpy()),
+        inflation=dict(zip(groups, np.maximum(inflation, 1).tolist(), strict=True)),
+    )
+
+
+class _LevelMeans:
+    """Least squares on the indicators of thin levels, with each cluster left out of its own fit.
+
+    A code of -1 is a level that is not thin. With several categories, the leverage of a cluster
+    is taken to be its weight in the thinnest of its levels.
+    """
+
+    def __init__(self, codes: list[Array], mass: Array, clusters: Array) -> None:
+        self.codes = codes
+        self.averagers, sizes = [], []
+        for code in codes:
+            averager, totals = _averager(code, mass)
+            self.averagers.append(averager)
+            sizes.append(np.append(totals, np.inf)[code])
+        thinnest, size = np.argmin(sizes, axis=0), np.min(sizes, axis=0)
+        cells = pd.DataFrame({"by": thinnest, "level": np.choose(thinnest, codes), "of": clusters})
+        self.cell = cells.groupby(list(cells), sort=False).ngroup().to_numpy()
+        self.own, own_mass = _averager(self.cell, mass)
+        leverage = own_mass[self.cell] / np.maximum(size, 1e-300)
+        self.matched = (leverage < 1 - 1e-9) & (size > 0)
+        self.leverage = leverage * self.matched
+
+    def fit(self, values: Array) -> tuple[list[Array], Array]:
+        """Each category's effects on (n, V) `values`, and each row's fit without its cluster."""
+        rest = values.copy()
+        tables = [np.zeros((averager.shape[0], values.shape[1])) for averager in self.averagers]
+        for _ in range(SWEEPS if len(tables) > 1 else 1):
+            for code, averager, table in zip(self.codes, self.averagers, tables, strict=True):
+                step, thin = averager @ rest, code >= 0
+                table += step
+                rest[thin] -= step[code[thin]]
+        pull = (self.leverage / (1 - self.leverage))[:, None] * (self.own @ rest)[self.cell]
+        return tables, (values - rest - pull) * self.matched[:, None]
+
+
+def _averager(code: Array, mass: Array) -> tuple[sparse.csr_array, Array]:
+    """The matrix that takes each code's weighted mean, and each code's weight."""
+    rows = np.flatnonzero(code >= 0)
+    totals = np.bincount(code[rows], mass[rows])
+    entries = mass[rows] / np.maximum(totals, 1e-300)[code[rows]]
+    return sparse.csr_array((entries, (code[rows], rows)), (len(totals), len(code))), totals
+
+
+def _normalised(weights: Array) -> Array:
+    totals = weights.sum(axis=0)
+    return weights / np.where(totals > 0, totals, np.inf)
