@@ -32,6 +32,10 @@ MAX_UNLIKE, MAX_UNLIKE_VARIATION = 0.05, 0.2
 are judgements."""
 MAX_RATE_DIFFERENCE, RATE_Z = 0.25, 3.3
 """A group reports unusually if its rate is a quarter off (a judgement), at a level of 0.1%."""
+NAMELESS = -1
+"""The column of the design that flags a row without a usable name."""
+MOSTLY_SILENT = 0.9
+"""A judgement: if this share of nameless rows could hardly report, they are not people."""
 
 
 class AssistedWeights(Weights):
@@ -40,6 +44,9 @@ class AssistedWeights(Weights):
     R says whether a row reports its group, r is the response model's chance of that, and q is
     the proxy recalibrated on the reporters of other folds. Both see the outcome and the features.
     After a planned survey r comes from `answering`, and only replying need be random.
+
+    Without a usable name q is zero: such rows count only through those like them that report.
+    So people with a blank name are represented, and businesses, which report no group, are not.
     """
 
     name: Literal["assisted"] = "assisted"
@@ -76,6 +83,7 @@ class AssistedWeights(Weights):
         for index, coefficients in enumerate(self.recalibration):
             rows = fold == index
             q[rows] = softmax(log_p[rows] + design[rows] @ coefficients, axis=1)
+        q[design[:, NAMELESS] == 1] = 0
         known = indicators(self.groups, block)
         if self.answering:
             chance = self.answering.chance(block, design)
@@ -87,8 +95,12 @@ class AssistedWeights(Weights):
         """Whether every kind of record has some reporters to speak for it."""
         if self.answering:
             pilot = pilot[~_unasked_reporters(self.groups, pilot)]
-        chance = self._chance(_predictors(pilot, self.names, self.encoder)[1])
-        unlike = chance < RARE_RESPONSE * self.response_rate
+        design = _predictors(pilot, self.names, self.encoder)[1]
+        unlike = self._chance(design) < RARE_RESPONSE * self.response_rate
+        counted = ~(unlike & (design[:, NAMELESS] == 1))
+        # Nameless rows that never report are left out, unless others without a name do report.
+        if (~counted).sum() > MOSTLY_SILENT * design[:, NAMELESS].sum():
+            pilot, unlike = pilot[counted], unlike[counted]
         # Denials can be a few rows and still be all that there is to audit.
         squares = (pilot[OUTCOME] - pilot[OUTCOME].mean()).to_numpy() ** 2
         share, variation = unlike.mean(), squares @ unlike / max(squares.sum(), 1e-300)
@@ -113,6 +125,7 @@ class AssistedWeights(Weights):
 
     def check_balance(self, pilot: pd.DataFrame, names: LinearWeights) -> Check:
         """Whether the groups, as names see them, report as often as their other traits predict."""
+        pilot = pilot[names.of(pilot).any(axis=1)]
         reports = indicators(self.groups, pilot).sum(axis=1)
         design = np.column_stack([np.ones(len(pilot)), self.encoder.encode(pilot)])
         surprise = reports - expit(design @ fit_logistic(design, reports))
@@ -157,7 +170,8 @@ def fit_assisted(
         recalibration.append(
             fit_softmax(design[used], known[used], log_p[used], RECALIBRATION_RIDGE)
         )
-    columns, answering = [ROW, REPORTED_GROUP, *names.sharpest_columns, *encoder.columns], None
+    columns = [ROW, REPORTED_GROUP, *names.columns, *names.sharpest_columns, *encoder.columns]
+    answering = None
     if asked is not None:
         unasked, first = _unasked_reporters(names.groups, rows), slice(len(asked))
         eligible = max(sample.rows - unasked.sum() / sample.pilot_share, len(asked))
@@ -200,4 +214,4 @@ def _predictors(
     """The proxy's log probabilities, and the design matrix, whose first column is the constant."""
     p = block[names.sharpest_columns].to_numpy(np.float64)
     log_p, design = probability_design(p)
-    return log_p, np.column_stack([design, encoder.encode(block)])
+    return log_p, np.column_stack([design, encoder.encode(block), names.nameless(block)])

@@ -74,9 +74,14 @@ class NameProbabilities(Result):
         """
         likelihood = block[self.columns].to_numpy(np.float64)
         p = posterior(likelihood, self.prior)
-        if self.prefix != GIVEN:
-            p[(likelihood == likelihood[:, :1]).all(axis=1)] = 0
+        p[self._say_nothing(likelihood)] = 0
         return p
+
+    def nameless(self, block: pd.DataFrame) -> Array:
+        return self._say_nothing(block[self.columns].to_numpy())
+
+    def _say_nothing(self, likelihood: Array) -> Array:
+        return (likelihood == likelihood[:, :1]).all(axis=1) & (self.prefix != GIVEN)
 
 
 class LinearWeights(Weights):

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.studies import fitted
 from fairness_core import audit
 from fairness_core.data import columns as c
+from fairness_core.measures.raw import outcome_means
 from fairness_core.report.summary import summarize
 from fairness_core.synthetic.scenarios import Scenario
 
@@ -73,3 +75,22 @@ def test_a_verdict_on_the_named_few_says_so(by_name, people):
     hidden = people.assign(last="UNKNOWN", first="")
     report = by_name(pd.concat([people, hidden, hidden]))
     assert any("usable name" in caution for caution in summarize(report).cautions)
+
+
+@pytest.mark.parametrize("reporting", [0.0, 0.3])
+def test_nameless_rows_count_beside_reported_groups_only_if_they_report(reporting, make_spec):
+    """Businesses never do. People whose name is blank do, as often as the others."""
+    rng = np.random.default_rng(0)
+    frame = Scenario(gaps={"black": 80}).draw(12_000, rng).drop(columns=[c.SEX, c.REGION])
+    blank = frame.index >= 10_000
+    frame.loc[blank, [name for name in frame if "likelihood" in name]] = 1.0
+    frame.loc[blank, c.OUTCOME] += 3000 * (frame["group"] == "black") if reporting else 8000
+    reports = rng.random(len(frame)) < np.where(blank, reporting, 0.3)
+    frame[c.REPORTED_GROUP] = frame["group"].where(reports)
+    sample, membership = fitted(frame, make_spec())
+    assert membership.kind == "assisted"
+    assert all(check.passed for check in membership.checks)
+    true = (frame if reporting else frame[~blank]).groupby("group")[c.OUTCOME].mean()
+    for group in ("white", "black"):
+        mean = outcome_means(sample, membership)[c.OUTCOME, group]
+        assert abs(mean.value - true[group]) < 2 * mean.error < 0.1 * true[group]
