@@ -3,18 +3,18 @@
 import argparse
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.real_people import audits, panel, scoring
+from benchmarks.real_people import attributes, audits, panel, scoring
 from benchmarks.real_people.audits import Figure
 from benchmarks.studies import print_table
+from fairness_core.proxy import NameProxy, build_name_tables
 
 ESTIMATORS = ["leaned", "linear", "mixture", "weighting", "highest_probability"]
 COUNTS = ["disparities", "found", "false all-clears", "false disparities"]
-PARTS = ("raw", "adjusted", "shares", "reported")
+PARTS = ("raw", "adjusted", "shares", "reported", "attributes")
 REPORTED_SHARE = 0.1
 
 
@@ -70,6 +70,22 @@ def print_reported(cases: Sequence[panel.Case], draws: int) -> None:
     print_table(header, map(_held_line, [*rows.groupby("roster"), ("all", rows)]))
 
 
+def print_attributes(named: dict[str, pd.DataFrame], name_proxy: NameProxy) -> None:
+    found, barring = [], {}
+    for roster, people in named.items():
+        spec, records = attributes.read(roster, people, name_proxy)
+        found += attributes.gaps(roster, people, spec, records)
+        barring[roster] = ", ".join(attributes.barring_checks(records)) or "none"
+    wrong = ["false all-clears", "false disparities"]
+    for attribute, rows in pd.DataFrame(found).groupby("attribute"):
+        parts = [*rows.groupby("roster"), *rows.groupby("group"), ("all", rows)]
+        print_table(
+            [attribute, "Error", "Range holds", "Half-width", "Linear's error", *wrong],
+            ([*_held_line((n, p)), f"{p['linear'].mean():.3f}", *p[wrong].sum()] for n, p in parts),
+        )
+    print_table(["Roster", "Failed checks that forbid an all-clear"], barring.items())
+
+
 def _held_line(part: tuple[str, pd.DataFrame]) -> list[str]:
     name, rows = part
     error, half_width = (f"{rows[column].mean():.3f}" for column in ("error", "half_width"))
@@ -99,10 +115,12 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=20, help="of who reports their group")
     parser.add_argument("--panel", type=Path, default=panel.PANEL, help="the rosters' folder")
     parser.add_argument("--proxy", type=Path, help="a saved name proxy; without it one is trained")
-    parser.add_argument("--cache", type=Path, help="a folder that keeps the proxied rosters")
     options = parser.parse_args()
-    with TemporaryDirectory() as scratch:
-        rosters = panel.load_rosters(options.panel, options.cache or Path(scratch), options.proxy)
+    named = panel.read_rosters(options.panel)
+    name_proxy = (
+        NameProxy.load(options.proxy) if options.proxy else NameProxy.train(build_name_tables())
+    )
+    rosters = {name: panel.proxied(people, name_proxy) for name, people in named.items()}
     cases = panel.cases(rosters)
     if {"raw", "adjusted"} & set(options.parts):
         sets = raw_sets(rosters)
@@ -113,6 +131,8 @@ def main() -> None:
         print_shares(cases)
     if "reported" in options.parts:
         print_reported(cases, options.draws)
+    if "attributes" in options.parts:
+        print_attributes(named, name_proxy)
 
 
 if __name__ == "__main__":

@@ -64,23 +64,11 @@ class Case:
         return frame.assign(**{c.OUTCOME: self.values}).reset_index(drop=True)
 
 
-def load_rosters(
-    folder: Path, cache: Path, saved_proxy: Path | None = None
-) -> dict[str, pd.DataFrame]:
-    """Each roster with its proxied columns, which are made once and kept in `cache`."""
-    paths = sorted(folder.glob("*.parquet"))
-    if not paths:
+def read_rosters(folder: Path = PANEL) -> dict[str, pd.DataFrame]:
+    """Each roster with its names."""
+    if not (paths := sorted(folder.glob("*.parquet"))):
         raise SystemExit(f"The rosters, which are not distributed, are not in {folder}.")
-    if missing := [path for path in paths if not (cache / path.name).exists()]:
-        name_proxy = (
-            proxy.NameProxy.load(saved_proxy)
-            if saved_proxy
-            else proxy.NameProxy.train(proxy.build_name_tables())
-        )
-        cache.mkdir(parents=True, exist_ok=True)
-        for path in missing:
-            proxied(pd.read_parquet(path), name_proxy).to_parquet(cache / path.name)
-    return {path.stem: pd.read_parquet(cache / path.name) for path in paths}
+    return {path.stem: pd.read_parquet(path) for path in paths}
 
 
 def proxied(roster: pd.DataFrame, name_proxy: proxy.NameProxy) -> pd.DataFrame:

@@ -81,7 +81,7 @@ def score(figures: Sequence[Figure], chosen: dict[str, Tuning]) -> pd.DataFrame:
 
 
 def score_shares(cases: Sequence[Case]) -> tuple[pd.DataFrame, float]:
-    """Each share under the least misfit that holds all the other rosters'; and the least for all."""
+    """Each share under the least misfit that holds the other rosters', and the least for all."""
     rows = []
     for case in {case.roster: case for case in cases}.values():
         sample, membership = fitted(case.records(), case.spec)
