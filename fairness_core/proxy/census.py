@@ -122,7 +122,8 @@ def _numbers(cells: pd.DataFrame, heading: str, path: Path) -> Array:
             "Use the Census Bureau's file of names by race and Hispanic origin."
         )
     text = matching.iloc[:, 0].str.replace(",", "").str.strip()
-    return text.where(text.str.fullmatch(r"-?\d*\.?\d+(e-?\d+)?")).astype(float).to_numpy()
+    numbers = text.where(text.str.fullmatch(r"-?\d*\.?\d+(e-?\d+)?")).astype("float64[pyarrow]")
+    return numbers.to_numpy(float, na_value=np.nan)
 
 
 def _fill_suppressed(percent: Array) -> Array:

@@ -10,6 +10,7 @@ from fairness_core.data.table import Array
 from fairness_core.progress import Progress
 from fairness_core.proxy.groups import GROUPS
 from fairness_core.proxy.settings import Training
+from fairness_core.threads import one_thread
 
 MAX_LETTERS = 20
 """Longer names are cut. Fewer than one listed name in a thousand is longer."""
@@ -61,6 +62,7 @@ class NameLSTM(nn.Module):
         return logits.unflatten(-1, (2, len(GROUPS)))
 
 
+@one_thread()
 def train_lstm(
     names: Array, parts: Array, targets: Array, settings: Training, progress: Progress
 ) -> dict[str, Array]:
@@ -104,6 +106,7 @@ def load_lstm(weights: dict[str, Array], settings: Training) -> NameLSTM:
     return network.eval()
 
 
+@one_thread()
 @torch.inference_mode()
 def predict(network: NameLSTM, names: Array, part: int) -> Array:
     """Shares (names, 2, groups), averaged over the MC-dropout draws."""

@@ -20,6 +20,7 @@ from fairness_core.proxy.results import HeldOutNames, NameQuality
 from fairness_core.proxy.settings import Training
 from fairness_core.proxy.sources import Sources
 from fairness_core.results import Result
+from fairness_core.threads import one_thread
 
 if TYPE_CHECKING:
     from fairness_core.proxy.lstm import NameLSTM
@@ -49,6 +50,7 @@ class NameProxy:
     """Where it was loaded from."""
 
     @classmethod
+    @one_thread()
     def train(
         cls, tables: pd.DataFrame, settings: Training | None = None, progress: Progress = silent
     ) -> "NameProxy":
