@@ -120,7 +120,7 @@ def fairlearn_models(data: Data, method: str, learner: str, train: Array) -> lis
         mix = ExponentiatedGradient(LEARNERS[learner](), DemographicParity(difference_bound=bound))
         mix.fit(**given)
         used = mix.weights_[mix.weights_ > 0]
-        chances.append(sum(weight * mix.predictors_[i].predict(x) for i, weight in used.items()))
+        chances.append(used.to_numpy() @ [mix.predictors_[i].predict(x) for i in used.index])
     return chances
 
 
@@ -139,7 +139,9 @@ class Ours:
             for rows in (problem.choose, problem.held_out)
         )
 
-    def match(self, data: Data, rival: Array, choose: Array, held_out: Array) -> tuple[Array, ...]:
+    def match(
+        self, data: Data, rival: Array, choose: Array, held_out: Array
+    ) -> tuple[Array, Array]:
         cut = 1 - rival[choose].mean()
         accuracy = data.measure(self.choose > cut, choose)[0]
         enough = accuracy >= min(data.measure(rival[choose], choose)[0], accuracy.max())

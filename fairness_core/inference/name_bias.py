@@ -77,7 +77,7 @@ def measure_name_bias(
     chance, leaks = np.zeros(means.shape[2]), None
     resolution = math.hypot(*(each.resolution for each in effects.values())) or 1.0
     if leaned:
-        weighting = both.weighting(pilot, sum(values for _, values in parts))
+        weighting = both.weighting(pilot, np.sum([values for _, values in parts], axis=0))
         linear = sum(weights.means(pilot, values) for weights, values in parts)
         leaks = Leaks(
             to_weighting=(weighting - linear).ravel(),
@@ -131,6 +131,5 @@ def _contrast(
     centred = Influence(contrast, residuals, np.ones((len(pilot), 1)), -move[None] / len(pilot))
     own = effects.get(NAME_KEYS[single.names.prefix])
     covariance = influence_scatter([centred], pilot).matrix
-    return NameContrast(
-        move.ravel(), covariance, own and np.kron(np.eye(len(move)), own.covariance)
-    )
+    of_names = np.kron(np.eye(len(move)), own.covariance) if own else None
+    return NameContrast(move.ravel(), covariance, of_names)

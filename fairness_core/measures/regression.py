@@ -146,7 +146,8 @@ def _sums(
     projection: Array,
     block: pd.DataFrame,
 ) -> Sums:
-    groups, size, total = len(weights.groups), projection.shape[1], {}
+    groups, size = len(weights.groups), projection.shape[1]
+    total: Sums = {}
     for rows in narrow.chunks(block):
         x, w = narrow.encode(rows), weights.of(rows) * row_weights(rows)
         levels = [term.indicators(rows[term.column]) for term in wide]

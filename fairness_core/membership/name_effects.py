@@ -56,4 +56,4 @@ def name_effects(keys: pd.Series, residuals: Array) -> NameEffects | None:
     tail = stats.pearson3.sf(np.diag(products) / spread, skew)
     z = stats.norm.isf(np.clip(tail, 1e-300, 0.999))
     total = weight @ pairs
-    return NameEffects(products / total, z, np.sqrt(2 * weight**2 @ pairs) / total)
+    return NameEffects(products / total, z, float(np.sqrt(2 * weight**2 @ pairs) / total))

@@ -205,7 +205,7 @@ def _pool(
         periods=[point.period for point in points],
         left_out=left_out,
         estimate=row.model_copy(update={"estimator": "pooled", "error": mean.error, **fields}),
-        finding=hold_to_spread(finding, mean.value, latest and latest.spread),
+        finding=hold_to_spread(finding, mean.value, latest.spread if latest else None),
     )
 
 

@@ -132,7 +132,8 @@ def _matches(model: Expectation, denials: pd.DataFrame, block: pd.DataFrame) -> 
     reported, unit = _reported(block), units(block)
     of_reference = (reported == model.spec.reference_group).to_numpy() & ~fared_badly
     pools = {True: of_reference, False: of_reference | (reported.isna().to_numpy() & ~fared_badly)}
-    squares, scores, found = (parts**2).sum(axis=1), parts.sum(axis=1), []
+    squares, scores = (parts**2).sum(axis=1), parts.sum(axis=1)
+    found: list[tuple[int, int, bool, float]] = []
     each = zip(model.read(denials)[0], _reported(denials).notna(), units(denials), strict=True)
     for pair, (own, has_group, own_unit) in enumerate(each):
         pool = np.flatnonzero(pools[has_group] & (unit != own_unit))

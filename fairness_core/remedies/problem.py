@@ -159,7 +159,7 @@ def _goal(seen: Rows, membership: Membership, sample: Sample) -> Goal:
     ]
     gaps = {group: seen.gap(worse * seen.outcome, group, reference) for group in others}
     mean = seen.outcome @ seen.leverage[:, seen.groups.index(reference)]
-    standard, spread = gap_limits(sample, mean)
+    standard, spread = gap_limits(sample, float(mean))
     return Goal(
         reference=reference,
         groups=[group for group, (gap, error) in gaps.items() if gap > critical_value() * error],

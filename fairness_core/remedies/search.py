@@ -89,7 +89,7 @@ def _scores(candidates: Sequence[Candidate], inputs: Inputs, frame: pd.DataFrame
 
 
 def _contrasts(train: Rows, goal: Goal) -> Contrasts:
-    alone = {(group,): goal.worse * train.contrast(group, goal.reference) for group in goal.groups}
+    alone: Contrasts = {(g,): goal.worse * train.contrast(g, goal.reference) for g in goal.groups}
     if len(alone) < 2:
         return alone
     # The gradient of the members' summed squared gaps, at today's outcomes.

@@ -162,6 +162,10 @@ class Report(Result):
         return self.model_dump_json(indent=1) + "\n"
 
     @property
+    def remedies(self) -> list[Alternatives | SurveyPlan]:
+        return [each for each in (self.alternatives, self.survey) if each is not None]
+
+    @property
     def compared(self) -> list[str]:
         """The groups that are compared with the reference."""
         return [group for group in self.groups if group != self.settings.reference_group]

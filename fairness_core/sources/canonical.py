@@ -158,7 +158,8 @@ class Converter:
 
     def _outcomes(self, cells: Cells, outcomes: dict[str, Decided], records: Array) -> Cells:
         """Each outcome's stored columns. Its values and filters are noted for the refusals."""
-        spec, columns = self._spec, {}
+        spec = self._spec
+        columns: Cells = {}
         for outcome in spec.all_outcomes:
             values, scope, faults, sizes = outcomes[outcome.label]
             count_values(self.values[outcome.label], cells[outcome.column], scope & records)

@@ -35,7 +35,7 @@ def in_scope(spec: AuditSpec, outcome: Outcome, cells: Cells) -> Array:
 def first_reasons(*faults: Mapping[str, Array]) -> Masks:
     """Each row under the first of its faults. Faults that no row has are left out."""
     reasons: Masks = {}
-    taken = np.False_
+    taken = np.array(False)
     for reason, mask in (pair for each in faults for pair in each.items() if pair[1].any()):
         if (new := mask & ~taken).any():
             reasons[reason], taken = new | reasons.get(reason, False), taken | new

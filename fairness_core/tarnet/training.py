@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -108,7 +109,7 @@ def train(
 def _optimiser(weights: Tensor, gradient: Tensor) -> Callable[[], None]:
     """torch's Adam as a function. Its class would import torch's compiler, which takes seconds."""
     mean, square = torch.zeros(2, len(weights), device=weights.device)
-    state = [mean], [square], [], [torch.zeros((), device=weights.device)]
+    state: Any = [mean], [square], [], [torch.zeros((), device=weights.device)]
     usual = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
     step = partial(adam, [weights], [gradient], *state, fused=True, amsgrad=False, maximize=False)
     return partial(step, lr=LEARNING_RATE, **usual)

@@ -32,8 +32,8 @@ def open_text(path: Path, name: str, wanted: Collection[str], keep_blank: bool) 
     compression = COMPRESSED.get(path.suffix.lower())
     with pa.input_stream(path, compression) as stream:
         # The first accent may come late. The piece after it holds the rest of its bytes.
-        pieces = iter(partial(stream.read, 1 << 16), b"")
-        telling = dropwhile(lambda piece: piece.isascii() and b"\0" not in piece, pieces)
+        raw = iter(partial(stream.read, 1 << 16), b"")
+        telling = dropwhile(lambda piece: piece.isascii() and b"\0" not in piece, raw)
         encoding = encoding_of(b"".join(islice(telling, 2)))
     with io.TextIOWrapper(pa.input_stream(path, compression), encoding) as text:
         lines = list(islice(io.StringIO(text.read(_HEAD_CHARACTERS)), HEAD_ROWS))
