@@ -14,6 +14,8 @@ from pipelines.store.intake import intake
 from pipelines.store.stage import Stage
 from pipelines.store.work import SharedWork, Work
 
+WITHDRAWS_TAG = "withdraws_report"
+
 
 @dataclass(frozen=True)
 class Task:
@@ -22,6 +24,12 @@ class Task:
     stages: list[Stage]
     period: str = ""
     on_demand: bool = False
+    withdraws: bool = False
+    """It only fails the reports of a blocked period in the UI, which is no news to a webhook."""
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return {WITHDRAWS_TAG: "true"} if self.withdraws else {}
 
     @property
     def partition(self) -> str | None:
@@ -37,19 +45,22 @@ def intake_task(work: Work, *, fetch: bool = False) -> Task | None:
 
 
 def period_task(work: Work) -> Task | None:
-    """The run that brings one period up to date. A known block is not tried again."""
+    """The run that brings one period up to date.
+
+    A known block is not tried again, except once by a report that Dagster still shows as made.
+    """
     stages = [stage for stage in stages_of(work.spec) if stage.scope != "audit"]
     if awaits_records(work):
         return Task([records], work.period)
     pending = due(work, stages)
     blocks = {work.folder(s) for s in stages if s not in pending and work.blockage(s)}
-    if blocks:
-        upstream = {s: map(work.about(s).folder, work.lineage(s)) for s in pending}
-        pending = [stage for stage in pending if blocks.isdisjoint(upstream[stage])]
+    blocked = [s for s in pending if blocks & set(map(work.about(s).folder, work.lineage(s)))]
+    withdrawn = [stage for stage in blocked if stage.published and _recorded(work, stage)]
+    pending = [stage for stage in pending if stage in withdrawn or stage not in blocked]
     for stage in pending:
         # If the run fails, Dagster shows these as failed even when the old inputs come back.
         record(work, stage, "")
-    return Task(pending, work.period) if pending else None
+    return Task(pending, work.period, withdraws=pending == withdrawn) if pending else None
 
 
 def awaits_records(work: Work) -> bool:

@@ -69,7 +69,7 @@ class Launcher:
                 asset_selection=keys,
                 run_config=console("CRITICAL"),  # the command says what went wrong
                 raise_on_error=False,
-                tags={".dagster/repository": f"{_REPOSITORY}@{_LOCATION}"},
+                tags={".dagster/repository": f"{_REPOSITORY}@{_LOCATION}", **task.tags},
             )
         if result.success:
             return None

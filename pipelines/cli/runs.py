@@ -115,7 +115,7 @@ def launching(work: Work, stack: ExitStack) -> Launch:
         return stack.enter_context(launcher(replace(work, runner=runner)))
 
     def launch(task: Task) -> "Failed | None":
-        if failed := dagster().run(task):
+        if (failed := dagster().run(task)) and not task.withdraws:
             webhook.queue_failure(work.audit, failed.run_id, task.partition)
         return failed
 
@@ -163,7 +163,8 @@ def catch_up(work: Work, periods: list[Work], launch: Launch) -> int:
     archive.publish(work)
     for task in _tasks(work, periods):
         doing = "checking" if task.stages == [records] else "auditing"
-        say(f"{name}: " + (f"{doing} {task.period}" if task.period else "drawing the trend"))
+        if not task.withdraws:
+            say(f"{name}: " + (f"{doing} {task.period}" if task.period else "drawing the trend"))
         if failed := launch(task):
             status = max(status, failed.status)
             if not failed.blocked:

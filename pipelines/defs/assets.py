@@ -53,6 +53,13 @@ def add_periods(instance: dg.DagsterInstance, work: Work) -> None:
     instance.add_dynamic_partitions(name, work.intake.periods)
 
 
+def _drop_periods(instance: dg.DagsterInstance, work: Work) -> None:
+    """Those that the records no longer have. Their history comes back if they do."""
+    name = str(partitions(work.audit.registration).name)
+    for period in set(instance.get_dynamic_partitions(name)) - set(work.intake.periods):
+        instance.delete_dynamic_partition(name, period)
+
+
 def shared_definitions(home: Home) -> dg.Definitions:
     assets = [_asset(stage, home, None) for stage in SHARED]
     job = dg.define_asset_job(PROXY_JOB, assets, description="From census files to the proxy.")
@@ -154,6 +161,7 @@ def _make(stage: Stage, work: Work, instance: dg.DagsterInstance) -> tuple[Entry
         made = work.make(intake)
         record(work, intake, made[0].key)  # also when it fails, which would only happen again
         add_periods(instance, work)
+        _drop_periods(instance, work)
         if work.intake.problem:
             raise InputError(work.intake.problem)
         return made

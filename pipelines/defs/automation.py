@@ -8,7 +8,7 @@ from fairness_core.errors import InputError
 from pipelines.defs.assets import add_periods, asset_key, job_name
 from pipelines.defs.instance import PARTITION_TAG, belongs, close_killed_runs
 from pipelines.failures import StepError, UnsettledError, explain
-from pipelines.plan import Task, awaits_records, intake_task, period_task, trend_task
+from pipelines.plan import WITHDRAWS_TAG, Task, awaits_records, intake_task, period_task, trend_task
 from pipelines.publish import archive, delivery, webhook
 from pipelines.stages import stages_of
 from pipelines.stages.people import records
@@ -108,7 +108,7 @@ def _notifying(audit: Audit) -> dg.Definitions:
     def failures(context: dg.RunFailureSensorContext) -> None:
         """Puts a message in the outbox for each failed run."""
         run = context.dagster_run
-        if belongs(run, audit.registration):
+        if belongs(run, audit.registration) and WITHDRAWS_TAG not in run.tags:
             webhook.queue_failure(audit, run.run_id, run.tags.get(PARTITION_TAG))
 
     return dg.Definitions(jobs=[notify], sensors=[outbox, failures])
@@ -167,6 +167,7 @@ def _requests(work: Work, tasks: list[Task]) -> Requests:
         digest([task.period, _aims(work.at(task.period), task)]): dg.RunRequest(
             partition_key=task.partition,
             asset_selection=[asset_key(stage, work.audit.registration) for stage in task.stages],
+            tags=task.tags,
         )
         for task in tasks
     }

@@ -180,3 +180,26 @@ def test_an_alarm_in_the_newest_period_is_a_check_on_the_trend(audited):
         latest = instance.get_latest_asset_check_evaluation_record(key).evaluation
     assert not latest.passed
     assert "03" in latest.description
+
+
+def shown(project):
+    """What colour the UI gives each period of the report."""
+    periods = dg.DynamicPartitionsDefinition(name="prices_periods")
+    with open_instance(project.home) as instance:
+        keys = instance.get_dynamic_partitions("prices_periods")
+        found = instance.get_status_by_partition(dg.AssetKey(["prices", "report"]), keys, periods)
+    return {period: status.value for period, status in found.items()}
+
+
+def test_the_ui_agrees_with_the_home_as_a_month_is_spoiled_restored_and_removed(audited, webhook):
+    audited.add(f'[notify]\nwebhook = "{webhook.url}"')
+    audited.spoil(2)
+    assert audited.run().status == 1
+    assert shown(audited) == {"2026-01": "MATERIALIZED", "2026-02": "FAILED"}
+    assert [message["event"] for message in webhook.messages] == ["run_failed"]
+    audited.write(2)
+    assert audited.run().status == 0
+    assert shown(audited) == {"2026-01": "MATERIALIZED", "2026-02": "MATERIALIZED"}
+    audited.month(2).unlink()
+    assert audited.run().status == 0
+    assert shown(audited) == {"2026-01": "MATERIALIZED"}
