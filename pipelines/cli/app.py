@@ -1,5 +1,7 @@
 """The `disparity` command."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -38,6 +40,10 @@ def options(home: HomeOption = None) -> None:
 def main() -> None:
     # A polite kill unwinds like Ctrl-C, so that drafts are removed and runs are closed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Measured: full collections over the libraries' objects, while they are imported and again at
+    # exit, were a sixth of a small audit. Young garbage is collected as often as ever.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="disparity")
     except Exception as error:
