@@ -25,9 +25,9 @@ def hold_to_spread(finding: Finding, estimate: float, spread: Spread | None) -> 
     """
     if spread is None or finding.low is None or finding.high is None:
         return finding
-    finding = finding.model_copy(update={"spread": spread})
     sign = math.copysign(1, spread.small)
     least, most = sorted((sign * finding.low, sign * finding.high))
+    finding = finding.model_copy(update={"spread": spread})
     notable = least > 0 and sign * estimate > abs(spread.negligible)
     if finding.verdict == "no_material_disparity" and (notable or most >= abs(spread.small)):
         return _withdrawn(finding, Reason.of("no_limit"))

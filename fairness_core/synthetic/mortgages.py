@@ -17,6 +17,12 @@ PRICED_SEX, PRICE_GAP = "female", 0.10
 MARKED_UP_GROUP, MARKUP = "hispanic", 0.50
 ROWS, BROKERS, UNFAIR_BROKERS = 50_000, 400, 8
 ORIGINATED, NOT_ACCEPTED, DENIED, WITHDRAWN = 1, 2, 3, 4
+PLANTED = {
+    ("denial", DENIED_GROUP): DENIAL_GAP,
+    ("price", PRICED_SEX): PRICE_GAP,
+    ("price", MARKED_UP_GROUP): MARKUP * UNFAIR_BROKERS / BROKERS,
+}
+"""The adjusted gap, by outcome and group. Every other is zero."""
 
 _SETTINGS = """\
 # Made-up applications. The names are drawn from the census, and belong to nobody.
@@ -68,11 +74,11 @@ class Mortgages:
     @property
     def story(self) -> list[str]:
         return [
-            f"Group {DENIED_GROUP} is denied {100 * DENIAL_GAP:.0f} points more often than its "
-            "credit explains.",
-            f"Women pay {PRICE_GAP:.2f} points more, which is ${self.harm:,.0f} a year in all.",
+            f"Of 100 applications in group {DENIED_GROUP}, {100 * DENIAL_GAP:.0f} more are denied "
+            "than their credit explains.",
+            f"Women's rates are {PRICE_GAP:.2f} percentage points higher.",
             f"{UNFAIR_BROKERS} of {BROKERS} brokers charge group {MARKED_UP_GROUP} "
-            f"{MARKUP:.2f} points more.",
+            f"{MARKUP:.2f} percentage points more.",
             "Age makes no difference.",
         ]
 

@@ -1,4 +1,4 @@
-"""disparity demo: two example audits, with the planted truth beside what was found."""
+"""disparity demo: three example audits, with the planted truth beside what was found."""
 
 from typing import TYPE_CHECKING
 
@@ -11,12 +11,14 @@ from pipelines.cli.console import HomeOption, progress_bars, say
 if TYPE_CHECKING:
     from fairness_core.report import Report
     from fairness_core.synthetic.insurance import Book
+    from fairness_core.synthetic.mortgages import Mortgages
 
 
 def demo(home: HomeOption = None) -> None:
     """Generate the example audits, run them, and print their findings."""
     from fairness_core.synthetic.adult import write_adult_audit
     from fairness_core.synthetic.insurance import write_insurance_book
+    from fairness_core.synthetic.mortgages import write_mortgage_book
     from pipelines.cli.demand import demand
     from pipelines.cli.runs import run_audit
     from pipelines.stages import ON_DEMAND
@@ -27,31 +29,34 @@ def demo(home: HomeOption = None) -> None:
     say(f"The example records and their settings are in {folder}.")
     book = write_insurance_book(folder / "auto-pricing")
     adult = write_adult_audit(folder / "adult-income")
+    loans = write_mortgage_book(folder / "mortgages")
     with progress_bars() as progress:
         # Before the run, so that the month's report is written once, with both sections.
         with demand(opened, book.settings, progress, book.newest_with_truth) as asked:
             for stage in ON_DEMAND:
                 asked.make(stage)
-        pricing, income = (run_audit(opened, path, progress) for path in (book.settings, adult))
+        pricing, income, review = (
+            run_audit(opened, path, progress) for path in (book.settings, adult, loans.settings)
+        )
     print("Real records: UCI Adult, by sex.\n")
     show(income, income.reports)
     print("Made-up records: auto insurance, from names and ZIP codes alone.\n")
     show(pricing, pricing.reports[-1:])
     print("What was planted:", *book.story, sep="\n- ", end="\n\n")
-    _compare(book, pricing.reports)
+    _compare_prices(book, pricing.reports)
     print("\nWhat to do next, as `disparity alternatives` and `disparity survey` would say.\n")
     for report in pricing.reports:
-        for remedy in filter(None, (report.alternatives, report.survey)):
+        for remedy in report.remedies:
             show_remedy(remedy, report, pricing.page(report).parent)
+    print("\nMade-up records: a mortgage review by race, sex and age, from names.\n")
+    print("What was planted:", *loans.story, sep="\n- ", end="\n\n")
+    _compare_loans(loans, review.reports)
+    print(f"Review: {review.cover('all') or 'none'}")
     print(f"\nAll reports: {opened.index}\nLineage, runs and checks: disparity ui")
-    raise typer.Exit(max(pricing.status, income.status))
+    raise typer.Exit(max(pricing.status, income.status, review.status))
 
 
-def _compare(book: "Book", reports: list["Report"]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
+def _compare_prices(book: "Book", reports: list["Report"]) -> None:
     planted = {(p.period, p.measure, p.group): p.value for p in book.planted}
     rows = [(r, "adjusted_gap", g) for g in (book.gap_group, book.clean_group) for r in reports]
     rows += [
@@ -60,33 +65,63 @@ def _compare(book: "Book", reports: list["Report"]) -> None:
         if report.period == book.shift_period
         for measure in ("prevalence", "impact_ratio", "pe_gap")
     ]
-    table = Table(
+    _print_table(
         "Period",
-        "Group",
-        "Measure",
-        box=box.SIMPLE_HEAD,
-        collapse_padding=True,
-        show_edge=False,
-        pad_edge=False,
+        [
+            [r.period, *_cells(r, m, g, planted[r.period, m, g], 0 if m == "adjusted_gap" else 2)]
+            for r, m, g in rows
+        ],
     )
-    for heading in ("Planted", "Found", "95% interval"):
-        table.add_column(heading, justify="right")
-    table.add_column("Verdict")
-    for report, measure, group in rows:
-        found, finding = report.headline(measure, group), report.finding(measure, group)
-        figures = (found.estimate, found.low, found.high) if found else (None, None, None)
-        truth, estimate, low, high = (
-            "n/a" if figure is None else f"{figure:z.{0 if measure == 'adjusted_gap' else 2}f}"
-            for figure in (planted[report.period, measure, group], *figures)
-        )
-        verdict = (
-            finding.verdict.replace("no_material_disparity", "not material") if finding else ""
-        )
-        table.add_row(report.period, group, measure, truth, estimate, f"{low} to {high}", verdict)
-    Console().print(table)
     alarms = [
         f"{report.period} ({alarm.group}, {alarm.kind})"
         for report in reports
         for alarm in (report.shift.alarms if report.shift else [])
     ]
     print(f"Shifts detected: {', '.join(alarms) or 'none'}.")
+
+
+def _compare_loans(book: "Mortgages", reports: list["Report"]) -> None:
+    from fairness_core.synthetic.mortgages import PLANTED, PRICED_SEX
+
+    rows, flagged = [], set()
+    for report in reports:
+        outcome = report.question.outcome
+        for group in report.compared:
+            if group not in report.not_assessed:
+                planted = PLANTED.get((outcome, group), 0)
+                rows.append([outcome, *_cells(report, "adjusted_gap", group, planted, 3)])
+        if report.headline("harm", PRICED_SEX):
+            rows.append([outcome, *_cells(report, "harm", PRICED_SEX, book.harm, 0)])
+        if report.officers:
+            flagged |= {gap.officer for gap in report.officers.gaps if gap.flagged}
+    _print_table("Outcome", rows)
+    unfair = set(book.unfair_brokers)
+    print(
+        f"Brokers flagged: {len(flagged & unfair)} of the {len(unfair)} unfair ones, "
+        f"and {len(flagged - unfair)} of the others."
+    )
+
+
+def _cells(report: "Report", measure: str, group: str, planted: float, places: int) -> list[str]:
+    found, finding = report.headline(measure, group), report.finding(measure, group)
+    figures = (found.estimate, found.low, found.high) if found else (None, None, None)
+    truth, estimate, low, high = (
+        "n/a" if figure is None else f"{figure:z,.{places}f}" for figure in (planted, *figures)
+    )
+    verdict = finding.verdict.replace("no_material_disparity", "not material") if finding else ""
+    return [group, measure, truth, estimate, f"{low} to {high}", verdict]
+
+
+def _print_table(first: str, rows: list[list[str]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    figures = (Column(head, justify="right") for head in ("Planted", "Found", "95% interval"))
+    heads = [first, "Group", "Measure", *figures, "Verdict"]
+    table = Table(
+        *heads, box=box.SIMPLE_HEAD, collapse_padding=True, show_edge=False, pad_edge=False
+    )
+    for row in rows:
+        table.add_row(*row)
+    Console().print(table)
