@@ -38,6 +38,9 @@ reported_group = "sex"
 features = [{features}]
 truth = "high_income"
 
+[missing]
+capital_gain = []   # 99999 is the survey's top code, and stands for a real gain
+
 [outcome]
 column = "selected"
 kind = "binary"
