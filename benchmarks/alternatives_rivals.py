@@ -1,8 +1,8 @@
 """The search against fairlearn's reductions, on Adult and COMPAS, at equal accuracy.
 
-All train on the same rows. Each fairlearn model that narrows the gap is paired with the candidate
-that, at the same selection rate on the rows for choosing, is as accurate and has the smallest gap.
-Both are then measured on the held-out rows, with the true groups.
+All train on the same rows. For each fairlearn model that narrows the gap, the search's candidates
+are cut at its selection rate, and the best trade-offs among them are fixed on the rows for choosing.
+On the held-out rows, with the true groups, that curve is read at the rival's own accuracy.
 
     python -m benchmarks.alternatives_rivals --proxy FOLDER [--runs N] [--data adult|compas]
 """
@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -139,15 +140,20 @@ class Ours:
             for rows in (problem.choose, problem.held_out)
         )
 
-    def match(
-        self, data: Data, rival: Array, choose: Array, held_out: Array
-    ) -> tuple[Array, Array]:
+    def gap_at(self, data: Data, rival: Array, choose: Array, held_out: Array) -> float:
+        """Between two candidates it is a lottery of both, as ExponentiatedGradient's models are."""
         cut = 1 - rival[choose].mean()
-        accuracy = data.measure(self.choose > cut, choose)[0]
-        enough = accuracy >= min(data.measure(rival[choose], choose)[0], accuracy.max())
         gaps = np.abs((self.choose > cut) @ self.contrast)
-        best = np.argmin(np.where(enough, gaps, np.inf))
-        return data.measure(self.held_out[best] > cut, held_out)
+        best = _unbeaten(data.measure(self.choose > cut, choose)[0], gaps)
+        accuracy, gap = data.measure(self.held_out[best] > cut, held_out)
+        wanted, order = data.measure(rival[held_out], held_out)[0], np.argsort(accuracy)
+        # Past its most accurate candidate the search offers nothing, which counts as no gain.
+        today = data.measure(data.today[held_out], held_out)[1]
+        return float(np.interp(wanted, accuracy[order], gap[order], right=max(today, gap.max())))
+
+
+def _unbeaten(accuracy: Array, gap: Array) -> Array:
+    return ~((accuracy >= accuracy[:, None]) & (gap < gap[:, None])).any(axis=1)
 
 
 def pairs(data: Data, seed: int) -> Iterator[dict[str, Any]]:
@@ -156,44 +162,41 @@ def pairs(data: Data, seed: int) -> Iterator[dict[str, Any]]:
     if data.names is not None:
         ours["names"] = Ours(data, seed, by_name=True)
     today = data.measure(data.today[held_out], held_out)[1]
-    for method in ("ExponentiatedGradient", "GridSearch"):
-        for learner in LEARNERS:
-            start = time.process_time()
-            models = fairlearn_models(data, method, learner, train)
-            times = {"seconds": time.process_time() - start, "our_seconds": ours["ours"].seconds}
-            accuracy, gap = data.measure(np.array(models)[:, choose], choose)
-            beaten = ((accuracy > accuracy[:, None]) & (gap < gap[:, None])).any(axis=1)
-            narrows = gap < data.measure(data.today[choose], choose)[1]
-            # A model that selects nobody has no gap, and is of no use.
-            useful = accuracy > (accuracy.max() + max(data.truth.mean(), 1 - data.truth.mean())) / 2
-            for index in np.flatnonzero(~beaten & narrows & useful):
-                rival = models[index]
-                found = {"rival": data.measure(rival[held_out], held_out)}
-                found |= {
-                    key: each.match(data, rival, choose, held_out) for key, each in ours.items()
-                }
-                row = {
-                    f"{key}_{what}": value[i]
-                    for key, value in found.items()
-                    for i, what in enumerate(("accuracy", "gap"))
-                }
-                yield {"method": f"{method}, {learner}", "today": today, **times, **row}
+    for method, learner in product(("ExponentiatedGradient", "GridSearch"), LEARNERS):
+        seconds, models = in_cpu_time(fairlearn_models, data, method, learner, train)
+        accuracy, gap = data.measure(np.array(models)[:, choose], choose)
+        narrows = gap < data.measure(data.today[choose], choose)[1]
+        # A model that selects nobody has no gap, and is of no use.
+        useful = accuracy > (accuracy.max() + max(data.truth.mean(), 1 - data.truth.mean())) / 2
+        for index in np.flatnonzero(_unbeaten(accuracy, gap) & narrows & useful):
+            rival = models[index]
+            yield {
+                "method": f"{method}, {learner}",
+                "today": today,
+                "seconds": seconds,
+                "our_seconds": ours["ours"].seconds,
+                **dict(
+                    zip(("accuracy", "rival"), data.measure(rival[held_out], held_out), strict=True)
+                ),
+                **{key: each.gap_at(data, rival, choose, held_out) for key, each in ours.items()},
+            }
+
+
+def in_cpu_time(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+    start, result = time.process_time(), work(*arguments)
+    return time.process_time() - start, result
 
 
 def table(name: str, data: Data, runs: int) -> Iterator[list[str]]:
     found = pd.DataFrame(row for seed in range(runs) for row in pairs(data, seed))
     for method, rows in found.groupby("method", sort=False):
         mean = rows.mean(numeric_only=True)
-        cells = [
-            f"{mean[f'{key}_accuracy']:.3f}, {mean[f'{key}_gap']:.3f}"
-            if f"{key}_gap" in mean
-            else ""
-            for key in ("rival", "ours", "names")
-        ]
-        kept = (mean["today"] - mean.get("names_gap", np.nan)) / (mean["today"] - mean["ours_gap"])
+        cells = [mean.get(key, np.nan) for key in ("accuracy", "today", "rival", "ours", "names")]
+        kept = (mean["today"] - cells[-1]) / (mean["today"] - mean["ours"])
+        figures = [f"{each:.3f}" for each in cells] + [f"{kept:.0%}"]
         times = f"{mean['seconds']:.1f} s, {mean['our_seconds']:.1f} s"
-        share = "" if np.isnan(kept) else f"{kept:.0%}"
-        yield [name, str(method), str(len(rows)), f"{mean['today']:.3f}", *cells, share, times]
+        shown = ["" if "nan" in each else each for each in figures]
+        yield [name, str(method), str(len(rows)), *shown, times]
 
 
 def main() -> None:
@@ -204,7 +207,7 @@ def main() -> None:
         "--data", choices=["adult", "compas"], nargs="+", default=["adult", "compas"]
     )
     given = parser.parse_args()
-    header = ["Data", "Rival", "Pairs", "Today's gap", "Rival: accuracy, gap", "Ours"]
+    header = ["Data", "Rival", "Pairs", "Accuracy", "Today's gap", "The rival's", "Ours"]
     header += ["Ours from names", "Gain kept", "Time: rival, ours"]
     for name in given.data:
         if name == "adult":

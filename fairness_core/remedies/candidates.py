@@ -13,6 +13,7 @@ from fairness_core.data.columns import FEATURE
 from fairness_core.data.table import Array
 from fairness_core.remedies.inputs import Matrices
 from fairness_core.remedies.linear import RIDGE, Glm
+from fairness_core.remedies.performance import Dealer
 from fairness_core.remedies.results import Recipe, Target
 from fairness_core.remedies.rows import Rows
 
@@ -22,8 +23,10 @@ are ranked by the gap that they carry, and the later ones carry next to none."""
 BOOSTED_SUSPECTS = 2
 """The same for boosted models, each of which costs a fit of its own."""
 LINEAR_PENALTIES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.75, 0.9, 1.05, 1.2)
-BOOSTED_PENALTIES = (0.2, 0.4, 0.6, 0.8, 1.0)
+BOOSTED_PENALTIES = (0.15, 0.3, 0.45, 0.6, 0.8, 1.0)
 """Shares of the gap to aim at. A path overshoots 1 because it does less outside its training."""
+STEPS = np.linspace(0, 4, 13)
+"""Penalties to look among, as multiples of that which closes the gap in scores. Adult needs 2."""
 TREES: dict[str, dict[str, Any]] = {
     "light": {"max_leaf_nodes": 24, "max_iter": 70, "learning_rate": 0.13},
     "strong": {"max_leaf_nodes": 6, "max_iter": 40, "learning_rate": 0.15},
@@ -104,11 +107,25 @@ class Booster:
         groups, contrast = next(iter(contrasts.items()))
         per_row = contrast * self.train.weight.sum() / self.train.weight
         smooth = self._candidate(per_row, strength, stop_early=True).score(self.matrices)
-        reach = contrast @ smooth
-        whole = contrast @ plain.score(self.matrices) / reach if reach > 0 else 0.0
-        for penalty in BOOSTED_PENALTIES if whole > 0 else ():
-            penalised = target - penalty * whole * smooth
-            yield self._candidate(penalised, strength, penalty=penalty, penalty_for=groups)
+        for share, step in self._steps(plain.score(self.matrices), smooth, contrast):
+            yield self._candidate(
+                target - step * smooth, strength, penalty=share, penalty_for=groups
+            )
+
+    def _steps(self, score: Array, smooth: Array, contrast: Array) -> list[tuple[float, float]]:
+        """Each share of the gap in dealt outcomes, and the λ that would remove it.
+
+        Closing the gap in mean score is not enough: on Adult it leaves half of that in approvals.
+        """
+        if min(contrast @ score, contrast @ smooth) <= 0:
+            return []
+        steps, dealer = (
+            STEPS * (contrast @ score) / (contrast @ smooth),
+            Dealer(self.train, "correlation", self.seed),
+        )
+        gaps = np.array([contrast @ dealer.deal(score - step * smooth)[0] for step in steps])
+        removed = np.maximum.accumulate(gaps[0] - gaps)
+        return [(each, np.interp(each * gaps[0], removed, steps)) for each in BOOSTED_PENALTIES]
 
     def _candidate(
         self, target: Array, strength: str, *, stop_early: bool = False, **how: Any
