@@ -3,7 +3,7 @@
 Every figure is judged by the hidden true groups, on a large fresh draw of the same book.
 
     python -m benchmarks.alternatives planted|none|speed [--runs N] [--rows N]
-    python -m benchmarks.alternatives panel --cache FOLDER
+    python -m benchmarks.alternatives panel [--proxy FOLDER]
 """
 
 import argparse
@@ -18,12 +18,13 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from benchmarks.real_people.panel import PANEL, REFERENCE, Case, cases, load_rosters
+from benchmarks.real_people.panel import REFERENCE, Case, cases, proxied, read_rosters
 from benchmarks.studies import fitted, print_table
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
 from fairness_core.membership.fitting import fit_membership
+from fairness_core.proxy import NameProxy, build_name_tables
 from fairness_core.remedies.alternatives import find_alternatives, judge
 from fairness_core.remedies.performance import Dealer
 from fairness_core.remedies.problem import pose
@@ -148,10 +149,17 @@ def on_real_people(case: Case) -> dict[str, Any]:
     }
 
 
-def panel(cache: Path) -> Iterator[list[str]]:
-    searched = [
-        case for case in cases(load_rosters(PANEL, cache)) if case.people.filter(regex="^x_").size
-    ]
+def name_proxy(saved: Path | None) -> NameProxy:
+    return NameProxy.load(saved) if saved else NameProxy.train(build_name_tables())
+
+
+def panel_cases(saved: Path | None) -> list[Case]:
+    rosters, proxy = read_rosters(), name_proxy(saved)
+    return cases({name: proxied(people, proxy) for name, people in rosters.items()})
+
+
+def panel(saved: Path | None) -> Iterator[list[str]]:
+    searched = [case for case in panel_cases(saved) if case.people.filter(regex="^x_").size]
     total = pd.DataFrame(map(on_real_people, searched)).sum()
     covered = [f"{total[each]} of {total['changes']}" for each in ("interval", "range")]
     yield [str(len(searched)), str(total["recommended"]), str(total["narrower"]), *covered]
@@ -173,7 +181,7 @@ def speed(rows: int) -> Iterator[list[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=["planted", "none", "speed", "panel"])
-    parser.add_argument("--cache", type=Path, help="for the proxied rosters")
+    parser.add_argument("--proxy", type=Path, help="a saved name proxy; by default one is trained")
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--rows", type=int)
     given = parser.parse_args()
@@ -185,7 +193,7 @@ def main() -> None:
         print_table(["Book", "Recommended", *covered], none(given.rows or 10_000, given.runs))
     elif given.study == "panel":
         header = ["Searches", "Recommended", "Truly narrower", "In the interval", "In the range"]
-        print_table(header, panel(given.cache))
+        print_table(header, panel(given.proxy))
     else:
         header = ["Rows", "Candidates", "One boosted fit", "The search", "Ratio"]
         print_table(header, speed(given.rows or 100_000))

@@ -24,6 +24,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import scale
 
+from benchmarks.alternatives import name_proxy
 from benchmarks.studies import VALIDATION, print_table
 from fairness_core import proxy
 from fairness_core.data import columns as c
@@ -90,7 +91,7 @@ def adult() -> Data:
     return Data(features, truth, today, people["sex"].to_numpy(), ("female", "male"), "high")
 
 
-def compas(name_proxy: proxy.NameProxy) -> Data:
+def compas(trained: proxy.NameProxy) -> Data:
     """Black against white. Today's decisions are COMPAS's own: a decile of 5 or more."""
     people = pd.read_csv(VALIDATION / "compas_shuffled.csv", keep_default_na=False)
     words = {"African-American": "black", "Caucasian": "white", "Hispanic": "hispanic"}
@@ -103,7 +104,7 @@ def compas(name_proxy: proxy.NameProxy) -> Data:
         people["race"].map(words).fillna("other").to_numpy(),
         ("black", "white"),
         "low",
-        proxy_frame(names, name_proxy, proxy.build_geography()),
+        proxy_frame(names, trained, proxy.build_geography()),
     )
 
 
@@ -210,12 +211,7 @@ def main() -> None:
     header = ["Data", "Rival", "Pairs", "Accuracy", "Today's gap", "The rival's", "Ours"]
     header += ["Ours from names", "Gain kept", "Time: rival, ours"]
     for name in given.data:
-        if name == "adult":
-            data = adult()
-        elif given.proxy:
-            data = compas(proxy.NameProxy.load(given.proxy))
-        else:
-            data = compas(proxy.NameProxy.train(proxy.build_name_tables()))
+        data = adult() if name == "adult" else compas(name_proxy(given.proxy))
         print_table(header, table(name, data, given.runs))
 
 

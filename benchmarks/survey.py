@@ -1,7 +1,7 @@
 """On real people: do planned answers give honest intervals, and what does the list give away?
 
-python -m benchmarks.survey widths --cache FOLDER [--runs N] [--aimed] [--response R]
-python -m benchmarks.survey settling --cache FOLDER [--runs N]
+python -m benchmarks.survey widths [--proxy FOLDER] [--runs N] [--aimed] [--response R]
+python -m benchmarks.survey settling [--proxy FOLDER] [--runs N]
 """
 
 import argparse
@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.real_people.panel import PANEL, REFERENCE, Case, cases, load_rosters
+from benchmarks.alternatives import panel_cases
+from benchmarks.real_people.panel import REFERENCE, Case
 from benchmarks.studies import fitted, print_table
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
@@ -145,12 +146,12 @@ def settling(case: Case, runs: int) -> Iterator[dict[str, Any]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=["widths", "settling"])
-    parser.add_argument("--cache", type=Path, required=True, help="for the proxied rosters")
+    parser.add_argument("--proxy", type=Path, help="a saved name proxy; by default one is trained")
     parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--aimed", action="store_true", help="a list for each group")
     parser.add_argument("--response", choices=["all", "by_outcome", "by_group"], default="all")
     given = parser.parse_args()
-    panel = cases(load_rosters(PANEL, given.cache))
+    panel = panel_cases(given.proxy)
     if given.study == "widths":
         found = pd.DataFrame(row for case in panel for row in widths(case, given))
         print_table([f"{len(found)} gaps × {given.runs}", "Measured"], summary(found).items())
