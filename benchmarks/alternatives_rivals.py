@@ -1,8 +1,8 @@
 """The search against fairlearn's reductions, on Adult and COMPAS, at equal accuracy.
 
 All train on the same rows. For each fairlearn model that narrows the gap, the search's candidates
-are cut at its selection rate, and the best trade-offs among them are fixed on the rows for choosing.
-On the held-out rows, with the true groups, that curve is read at the rival's own accuracy.
+are cut at its selection rate, and the best trade-offs are fixed on the rows for choosing. On
+the held-out rows, with the true groups, that curve is read at the rival's own accuracy.
 
     python -m benchmarks.alternatives_rivals --proxy FOLDER [--runs N] [--data adult|compas]
 """

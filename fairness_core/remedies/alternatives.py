@@ -39,6 +39,7 @@ def judge(problem: Problem, found: Search, spec: AuditSpec, period: str) -> Alte
     dealt = {each.name: dealer.deal(score) for each, score in zip(shown, scores, strict=True)}
     held = HeldOut.measure(problem.stored, {name: d[0] for name, d in dealt.items()}, goal, spec)
     standard = dealt[found.copy][1] if found.copy else dealer.today()
+    poor_copy = bool(found.copy) and standard.value < FAITHFUL_COPY[problem.metric]
     features = c.members(c.FEATURE, problem.features)
 
     def report(each: Tried) -> Alternative:
@@ -50,7 +51,7 @@ def judge(problem: Problem, found: Search, spec: AuditSpec, period: str) -> Alte
             if group
             else ["no_gap"]
         )
-        if found.copy and standard.value < FAITHFUL_COPY[problem.metric]:
+        if poor_copy:
             failed.append("poor_copy")
         return Alternative(
             name=name,
@@ -75,6 +76,7 @@ def judge(problem: Problem, found: Search, spec: AuditSpec, period: str) -> Alte
         outcome=spec.outcome.column,
         reference=goal.reference,
         groups=goal.groups,
+        estimator=held.assessor.membership.estimator,
         target=problem.target,
         metric=problem.metric,
         held_equal="rate" if spec.outcome.kind == "binary" else "total",
@@ -84,14 +86,14 @@ def judge(problem: Problem, found: Search, spec: AuditSpec, period: str) -> Alte
         seed=spec.seed,
         baseline=Baseline(
             name=BASELINE,
-            features=features,
+            features=c.members(c.FEATURE, rows.frame),
             performance=dealer.today().value,
             disparity=held.gaps(TODAY),
             impact_ratio=held.impact_ratios(TODAY),
         ),
         alternatives=alternatives,
         recommended=best.name if best else None,
-        conclusion=_conclusion(best, alternatives, problem, len(found.tried)),
+        conclusion=_conclusion(best, alternatives, problem, len(found.tried), poor_copy),
         notes=problem.notes + _notes(best, alternatives, problem, held),
         searched=[_trial(each) for each in found.tried],
     )
@@ -116,7 +118,11 @@ def _trial(each: Tried) -> Trial:
 
 
 def _conclusion(
-    best: Alternative | None, shown: list[Alternative], problem: Problem, tried: int
+    best: Alternative | None,
+    shown: list[Alternative],
+    problem: Problem,
+    tried: int,
+    poor_copy: bool,
 ) -> str:
     if best:
         loss = best.loss.estimate
@@ -130,6 +136,11 @@ def _conclusion(
         return (
             f"{none} The records used for the search show no group clearly treated worse than "
             "the reference, so there was no gap to narrow. That is not an all-clear."
+        )
+    if poor_copy:
+        return (
+            f"{none} But the features reproduce today's outcomes too poorly to judge any, so this "
+            "is no evidence that none exists. List all that the rule reads, or name columns.truth."
         )
     if not shown[0].finalist:
         return (
@@ -157,6 +168,10 @@ def _notes(
     if thin := [group for group in held.assessor.others if held.is_thin(group)]:
         notes.append(
             f"The held-out records say too little to rule out a harm to {', '.join(thin)}."
+        )
+    if best and held.assessor.families > 1:
+        notes.append(
+            "It was judged on this question alone, and may widen the gaps of the review's others."
         )
     if any(each.recipe.column for each in shown):
         notes.append(

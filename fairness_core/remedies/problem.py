@@ -24,6 +24,9 @@ MIN_ROWS = 500
 """A judgement: with fewer, the 175 held out could not show even half of a large gap to be gone."""
 MIN_PER_CLASS = 20
 """Of each value of a yes-or-no target, in each split: the usual floor for fitting or for an AUC."""
+MOST_TELLING, BINS = 2 / 3, 20
+"""A feature that explains this share of who is in a group is the group by another name. A
+judgement: a copy of the group explains about all of it, and "husband" or "wife" 0.4 of sex."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,7 @@ class Problem:
     stored: pd.DataFrame
     """The held-out rows with all their stored columns."""
     features: list[str]
+    """Those that a candidate may read."""
     challengers: list[str]
     target: Target
     metric: Metric
@@ -76,6 +80,17 @@ def pose(sample: Sample, membership: Membership) -> Problem:
     truth, why_not = _usable_truth(sample, rows, masks, spec)
     rows = truth or rows
     notes = [f"{why_not} {_REPRODUCED}"] if why_not else []
+    seen = rows.take(~masks[2])
+    goal = _goal(seen, membership, sample)
+    if telling := [name for name in features if _gives_away(name, seen, goal)]:
+        features = [name for name in features if name not in telling]
+        barred = (
+            f"No candidate may read {listing(c.members(c.FEATURE, telling))}, which all but gives "
+            "a person's group away."
+        )
+        if not features:
+            raise InputError(f"{barred} List other factors as columns.features.")
+        notes.append(f"{barred} If today's rule reads it, change that first.")
     if sample.pilot_share < 1:
         notes.append(f"The search used {len(rows):,} of the {sample.rows:,} records, at random.")
     train, choose, held_out = map(rows.take, masks)
@@ -88,7 +103,7 @@ def pose(sample: Sample, membership: Membership) -> Problem:
         challengers=challengers,
         target="truth" if truth else "outcome",
         metric="auc" if truth or spec.outcome.kind == "binary" else "correlation",
-        goal=_goal(rows.take(~masks[2]), membership, sample),
+        goal=goal,
         notes=notes,
     )
 
@@ -108,6 +123,22 @@ def _features(sample: Sample) -> list[str]:
             "varies. List them as columns.features."
         )
     return features
+
+
+def _gives_away(feature: str, seen: Rows, goal: Goal) -> bool:
+    """By an analysis of variance of each group's weights, less all that chance could explain."""
+    people = seen.take(~pd.Index(seen.cluster).duplicated())
+    values = people.frame[feature]
+    if pd.api.types.is_numeric_dtype(values):
+        values = np.ceil(values.rank(pct=True) * BINS)
+    level = pd.factorize(values, use_na_sentinel=False)[0]
+    w = people.group_weights[:, [seen.groups.index(g) for g in (goal.reference, *goal.bystanders)]]
+    sizes, share = np.bincount(level), w.mean(axis=0)
+    means = np.column_stack([np.bincount(level, column) / sizes for column in w.T])
+    within = ((w - means[level]) ** 2).sum(axis=0) / max(len(w) - len(sizes), 1)
+    between = sizes @ (means - share) ** 2 - (len(sizes) + 3 * np.sqrt(2 * len(sizes))) * within
+    repeated = len(w) > 1.2 * len(sizes)  # Otherwise it is an id, which tells nothing of others.
+    return repeated and bool((between > MOST_TELLING * len(w) * share * (1 - share)).any())
 
 
 def _challengers(frame: pd.DataFrame) -> list[str]:

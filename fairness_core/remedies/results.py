@@ -122,6 +122,8 @@ class Alternatives(Result):
     reference: str
     groups: list[str]
     """The groups that today's decisions treat worse than the reference, which the search is for."""
+    estimator: str = ""
+    """Of the held-out gaps. The figures in `searched` are never leaned."""
     target: Target
     """What the candidates predict: `columns.truth`, or else today's outcome."""
     metric: Literal["auc", "correlation"]

@@ -62,6 +62,16 @@ def test_scores_read_only_features_and_keep_the_approval_rate(searched):
         assert dealer.deal(scores)[0].sum() == dealer.rows.outcome.sum()
 
 
+def test_a_feature_that_is_the_group_by_another_name_reaches_no_candidate(loans, stored):
+    black = stored[c.NAME_LIKELIHOOD + "black"] / stored[c.NAME_LIKELIHOOD + "white"]
+    telling = {"segment": loans["group"], "flag": (loans["group"] == "api") * 1.0, "bisg": black}
+    harmless = {"branch": (loans.index % 3000).astype(str), "file": loans.index.astype(str)}
+    added = pd.DataFrame(telling | harmless).add_prefix(c.FEATURE)
+    problem = pose(*fitted(stored.join(added), BOOK.spec))
+    assert c.members(c.FEATURE, problem.features) == [*BOOK.features, *harmless]
+    assert '"segment"' in problem.notes[0]
+
+
 def test_challengers_are_judged_whichever_way_they_run(searched):
     result = searched[2]
     fair, noise = named(result, "challenger fair"), named(result, "challenger noise")
@@ -93,6 +103,13 @@ def test_without_a_truth_it_says_that_it_copies_the_outcome(stored):
     result = find_alternatives(*fitted(stored.iloc[:2500].drop(columns=c.TRUTH), BOOK.spec), "all")
     assert result.target == "outcome"
     assert "reproduce today's outcomes" in result.notes[0]
+
+
+def test_features_that_cannot_copy_the_outcome_are_no_evidence_against_an_alternative(stored):
+    blind = stored.iloc[:6000].drop(columns=[c.TRUTH, *c.family(c.FEATURE, BOOK.features[:-1])])
+    result = find_alternatives(*fitted(blind, BOOK.spec), "all")
+    assert result.recommended is None
+    assert "no evidence that none exists" in result.conclusion
 
 
 @pytest.mark.parametrize(
