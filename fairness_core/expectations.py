@@ -151,10 +151,16 @@ def _blocks(
 
 def _check(name: str, suite: Suite, frames: Iterable[pd.DataFrame], validate: Validator) -> Check:
     failures: Counter[str] = Counter()
-    rows = 0
-    for frame in frames:
-        failures.update(validate(suite, frame))
+    rows, ends = 0, []
+    for frame in filter(len, frames):
         rows += len(frame)
+        # Every row lies between the least and the greatest, which stand for a sound block.
+        ends.append(pd.DataFrame([frame.min(skipna=False), frame.max(skipna=False)]))
+        if count_failures(suite, ends[-1]):
+            ends.pop()
+            failures.update(validate(suite, frame))
+    if ends:
+        failures.update(validate(suite, pd.concat(ends, ignore_index=True)))
     unmet = "; ".join(
         f"{each} ({failures[each]:,} rows do not)" for each in suite if failures[each]
     )

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from fairness_core.data.table import Array
@@ -55,24 +56,26 @@ class Term(Result):
 
     def fill(self, values: pd.Series, out: Array) -> None:
         """Write this term into `out`, (width, n), which starts as zeros."""
-        missing = values.isna().to_numpy()
-        if self.has_missing:
-            out[-1] = missing
         if self.levels is not None:
-            level = positions(values, self.levels)
+            level = self._level(values)
             rows = np.flatnonzero(level >= 0)
             out[level[rows], rows] = 1
             return
         numbers, extra = values.to_numpy(np.float64), 1 + len(self.knots)
+        missing = np.isnan(numbers)
+        if self.has_missing:
+            out[-1] = missing
         for index, code in enumerate(self.codes, start=extra + bool(self.quantiles)):
             out[index] = coded = numbers == code
-            missing = missing | coded
+            missing |= coded
         if self.quantiles:
             ranks = np.interp(numbers, self.quantiles, np.linspace(-2, 2, len(self.quantiles)))
             out[extra] = np.where(missing, 0.0, ranks)
-        z = np.where(missing, 0.0, (numbers - self.centre) / self.scale)
+        z = numbers - self.centre
+        z /= self.scale
+        z[missing] = 0
         if self.tamed:
-            far = np.abs(z) > TAMED_FROM
+            far = np.flatnonzero(np.abs(z) > TAMED_FROM)
             z[far] = np.sign(z[far]) * (TAMED_FROM + np.log1p(np.abs(z[far]) - TAMED_FROM))
         out[0] = z
         for index, knot in enumerate(self.knots, start=1):
@@ -81,19 +84,26 @@ class Term(Result):
     def predict(self, values: pd.Series, coefficients: Array) -> Array:
         """This term's columns times `coefficients`, without a column for each level."""
         if self.levels is None:
-            columns = np.zeros((self.width, len(values)))
-            self.fill(values, columns)
-            return columns.T @ coefficients
-        return self.indicators(values) @ coefficients
+            return (coefficients.T @ self._dense(values)).T
+        none = np.zeros((1, *coefficients.shape[1:]))
+        return np.concatenate([coefficients, none]).T.take(self._level(values), axis=-1).T
 
-    def indicators(self, values: pd.Series) -> sparse.csr_array:
-        """A category's columns, (n, width), as a sparse matrix."""
-        level = positions(values, self.levels or [])
-        if self.has_missing:
-            level[values.isna().to_numpy()] = self.width - 1
+    def as_sparse(self, values: pd.Series) -> sparse.csr_array:
+        """This term's columns, (n, width)."""
+        if self.levels is None:
+            return sparse.csr_array(self._dense(values).T)
+        level = self._level(values)
         found = level >= 0
         entries = np.ones(found.sum()), level[found], np.r_[0, np.cumsum(found)]
         return sparse.csr_array(entries, (len(values), self.width))
+
+    def _dense(self, values: pd.Series) -> Array:
+        self.fill(values, columns := np.zeros((self.width, len(values))))
+        return columns
+
+    def _level(self, values: pd.Series) -> Array:
+        """The column in which each value of a category has its 1, or -1."""
+        return positions(values, self.levels or [], self.width - 1 if self.has_missing else -1)
 
 
 class Encoder(Result):
@@ -145,10 +155,10 @@ class Encoder(Result):
         return (frame.iloc[start : start + step] for start in range(0, max(len(frame), 1), step))
 
 
-def positions(values: pd.Series, levels: Sequence[str]) -> Array:
+def positions(values: pd.Series, levels: Sequence[str], missing: int = -1) -> Array:
     """Each value's place among `levels`, or -1."""
     codes, seen = pd.factorize(values)
-    return np.append(pd.Index(levels).get_indexer(seen), -1)[codes]
+    return np.append(pd.Index(levels).get_indexer(seen), missing)[codes]
 
 
 def _fit_term(values: pd.Series, basis: Basis, max_levels: int | None) -> Term:
@@ -157,23 +167,24 @@ def _fit_term(values: pd.Series, basis: Basis, max_levels: int | None) -> Term:
     if not pd.api.types.is_numeric_dtype(values):
         counts = known.value_counts().sort_index().sort_values(ascending=False, kind="stable")
         return Term(column=column, levels=list(counts.index[1:max_levels]), has_missing=has_missing)
-    if known.nunique() < 2:
-        return Term(column=column, levels=[], has_missing=has_missing and len(known) > 0)
     numbers = known.to_numpy(np.float64)
+    if not len(numbers) or numbers.min() == numbers.max():
+        return Term(column=column, levels=[], has_missing=has_missing and len(known) > 0)
     if basis == "plain":
         centre, scale = numbers.mean(), numbers.std()
         return Term(column=column, centre=centre, scale=scale, has_missing=has_missing)
-    codes = _codes(numbers)
-    numbers = np.sort(numbers[~np.isin(numbers, codes)])
+    distinct, counts = np.unique(numbers, return_counts=True)
+    codes = _codes(distinct, counts)
+    numbers = np.repeat(distinct, counts * ~np.isin(distinct, codes))
     # One mistyped value must not squeeze every other value into a point.
     bulk = np.clip(numbers, *np.quantile(numbers, [0.001, 0.999]))
     if bulk[0] == bulk[-1]:
         bulk = numbers
     centre, scale = bulk.mean(), bulk.std()
-    quantiles = np.unique(np.quantile(numbers, np.linspace(0, 1, 33), method="nearest"))
+    quantiles = np.unique(_nearest(numbers, np.linspace(0, 1, 33)))
     ranks = np.interp(bulk, quantiles, np.arange(len(quantiles)))
     skewed = np.corrcoef(bulk, ranks)[0, 1] < MIN_RANK_CORRELATION
-    quartiles = np.unique(np.quantile(numbers, [0.25, 0.5, 0.75], method="nearest"))
+    quartiles = np.unique(_nearest(numbers, [0.25, 0.5, 0.75]))
     inner = quartiles[(quartiles > numbers[0]) & (quartiles < numbers[-1])]
     return Term(
         column=column,
@@ -187,16 +198,20 @@ def _fit_term(values: pd.Series, basis: Basis, max_levels: int | None) -> Term:
     )
 
 
-def _codes(numbers: Array) -> list[float]:
+def _nearest(ascending: Array, levels: ArrayLike) -> Array:
+    """Quantiles by the nearest rank, without the search that `np.quantile` makes."""
+    return ascending[np.multiply(levels, len(ascending) - 1).round().astype(int)]
+
+
+def _codes(values: Array, counts: Array) -> list[float]:
     """Common values that lie far from all others, or that pile up at either end.
 
     Taking a real amount for a code loses nothing, since its indicator can carry any effect.
     """
-    values, counts = np.unique(numbers, return_counts=True)
     if len(values) < 4:
         return []
-    low, high = np.quantile(values, [0.25, 0.75], method="nearest")
+    low, high = _nearest(values, [0.25, 0.75])
     far = np.abs(values - (low + high) / 2) > 3.5 * (high - low)
     piled = np.isin(values, values[[0, -1]]) & (counts > 20 * np.median(counts))
-    found = np.flatnonzero((far | piled) & (counts >= max(5, len(numbers) / 1000)))
+    found = np.flatnonzero((far | piled) & (counts >= max(5, counts.sum() / 1000)))
     return values[found[np.argsort(-counts[found], kind="stable")[:MAX_CODES]]].tolist()

@@ -17,6 +17,8 @@ PILOT_ROWS = 250_000
 
 A judgement: a group of 1% still has 2,500 rows, and the frame takes about 100 MB.
 """
+_NEARLY = 1.25
+"""A judgement: a draw that is larger than the pilot by less than this is not worth a pass."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +78,7 @@ class Sample:
 
     def draw(self, size: int) -> pd.DataFrame:
         """About `size` rows at random, or all of them. Where it can, it reads only the pilot."""
-        if size > PILOT_ROWS and self.pilot_share < 1:
+        if size > _NEARLY * PILOT_ROWS and self.pilot_share < 1:
             return self.table.sample(size, self.spec.seed, self.columns)
         share = size / max(self.rows, 1)
         return drawn_rows(share, self.spec.seed, self.pilot).reset_index(drop=True)

@@ -27,6 +27,11 @@ Runner = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 Piece: TypeAlias = Path | pd.DataFrame
 
 
+def by_columns(rows: Array, matrix: Array) -> Array:
+    """`rows @ matrix`, stored column by column as a block is. Short rows slow every later step."""
+    return (matrix.T @ rows.T).T
+
+
 def part_path(folder: Path, index: int) -> Path:
     """Where a stored table keeps one of its blocks."""
     return folder / f"part-{index:05d}.parquet"

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 
 from fairness_core.data import columns as c
-from fairness_core.data.sample import Sample, row_weights, units
+from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array
 from fairness_core.inference.leaning import leak_chance
 from fairness_core.inference.quantity import Leaks, NameContrast
@@ -57,7 +58,7 @@ def measure_name_bias(
     assert isinstance(both, LinearWeights)
     part_keys = [_keys(pilot, both), *({t.name_key: pilot[t.name_key]} for t in traits)]
     # The rows of one cluster share a name and an outcome, which is no effect of the name.
-    apart = ~pd.Index(units(pilot)).duplicated()
+    apart = ~pilot[c.CLUSTER].duplicated().to_numpy() if c.CLUSTER in pilot else slice(None)
     covariance, contrasts = NameBias.none(*means.shape[1:]).covariance, []
     scale, spread, effects = np.zeros_like(covariance), 0.0, dict[str, NameEffects]()
     for (weights, values), its_means, keys in zip(parts, means, part_keys, strict=True):
@@ -77,7 +78,7 @@ def measure_name_bias(
     chance, leaks = np.zeros(means.shape[2]), None
     resolution = math.hypot(*(each.resolution for each in effects.values())) or 1.0
     if leaned:
-        weighting = both.weighting(pilot, np.sum([values for _, values in parts], axis=0))
+        weighting = both.weighting(pilot, reduce(np.add, (values for _, values in parts)))
         linear = sum(weights.means(pilot, values) for weights, values in parts)
         leaks = Leaks(
             to_weighting=(weighting - linear).ravel(),
@@ -89,7 +90,7 @@ def measure_name_bias(
     if leaned and effects:
         # The names' variances add, so each name's score counts by its standard error.
         z = np.sum([each.z * each.resolution / resolution for each in effects.values()], axis=0)
-        chance = leak_chance(z, int((apart & both.of(pilot).any(axis=1)).sum()))
+        chance = leak_chance(z, int(both.of(pilot).any(axis=1)[apart].sum()))
     return NameBias(covariance, contrasts, {k: e.z for k, e in effects.items()}, chance, leaks)
 
 

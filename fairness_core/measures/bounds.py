@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairness_core.data.columns import MC_DEVIATION, MC_MEAN, OUTCOME, family
+from fairness_core.data.columns import MC_DEVIATION, MC_MEAN, OUTCOME, ROW, family
 from fairness_core.data.sample import PILOT_ROWS, Sample
-from fairness_core.data.table import Array, Sums, Table
+from fairness_core.data.table import Array, Table, drawn_rows
 from fairness_core.membership.model import Membership
 from fairness_core.reasons import Reason, because
 from fairness_core.results import Bounds, GroupFit, PairBounds, ResidualBin
@@ -37,8 +37,9 @@ def disparity_bounds(sample: Sample, membership: Membership, draws: Table) -> Bo
     """From the table of each row's MC summaries. Means use every row; distributions, the pilot."""
     spec, groups = sample.spec, membership.groups
     columns = family(MC_MEAN, groups) + family(MC_DEVIATION, groups)
-    averages = draws.sum(partial(_totals, columns), columns)["totals"] / draws.rows
-    drawn = draws.sample(PILOT_ROWS, spec.seed, columns)
+    summarise = partial(_totals_and_draw, PILOT_ROWS / draws.rows, spec.seed)
+    totals, parts = zip(*draws.map(summarise, [ROW, *columns]), strict=True)
+    averages, drawn = sum(totals) / draws.rows, pd.concat(parts)
     weights, outcome = membership.weights(sample.pilot), sample.pilot[OUTCOME].to_numpy()
     bands, fits = {}, []
     for k, group in enumerate(groups):
@@ -101,8 +102,8 @@ def mean_absolute_percentage_error(outcome: Array, means: Array, weights: Array)
     return max(100 * float(np.average(np.abs(1 - means / outcome), weights=weights)), 0.0)
 
 
-def _totals(columns: list[str], block: pd.DataFrame) -> Sums:
-    return {"totals": block[columns].to_numpy(np.float64).sum(axis=0)}
+def _totals_and_draw(share: float, seed: int, block: pd.DataFrame) -> tuple[Array, pd.DataFrame]:
+    return block.drop(columns=ROW).to_numpy(np.float64).sum(axis=0), drawn_rows(share, seed, block)
 
 
 def _residuals(

@@ -40,18 +40,17 @@ class MixtureWeights(Weights):
 
     def band_sums(self, block: pd.DataFrame) -> Sums:
         p, bands = self._posterior(block), self._bands(block)
-        weighted, rows = p * row_weights(block), [bands == b for b in range(len(self.band_shares))]
-        return {
-            "counts": np.stack([weighted[band].sum(axis=0) for band in rows]),
-            "gram": np.stack([weighted[band].T @ p[band] for band in rows]),
-        }
+        weighted = p.T * row_weights(block).T
+        gram = np.stack([(weighted * (bands == b)) @ p for b in range(len(self.band_shares))])
+        return {"counts": gram.sum(axis=2), "gram": gram}
 
     def _bands(self, block: pd.DataFrame) -> Array:
         return np.searchsorted(self.edges, block[OUTCOME].to_numpy())
 
     def _posterior(self, block: pd.DataFrame) -> Array:
-        named = self.names.probabilities(block).any(axis=1, keepdims=True)
-        return named * posterior(self.names.likelihood(block), self.band_shares[self._bands(block)])
+        prior = self.band_shares.T.take(self._bands(block), axis=1).T
+        named = ~self.names.names.nameless(block)
+        return named[:, None] * posterior(self.names.likelihood(block), prior)
 
 
 def _fit_mixture(sample: Sample, names: LinearWeights) -> Weights:

@@ -106,10 +106,10 @@ def regress(
     theta = np.zeros(len(weights.groups) + encoder.width)
     projection, ridge, converged = np.zeros((len(theta) - size, size)), WIDE_RIDGE[logistic], True
     # Most steps are taken on the pilot; the last ones, and the errors, on every row.
-    stages = [(Sample.of(sample.pilot, sample.spec), 2), *[(sample, 1)] * (sample.pilot_share < 1)]
-    for rows, linear_steps in stages:
-        for _ in range((MAX_STEPS if logistic else linear_steps) * converged):
-            summand = partial(_sums, weights, narrow, wide, logistic, theta, projection)
+    pilot = Sample.of(sample.pilot, sample.spec)
+    for rows, rough in (pilot, not logistic), (sample if sample.pilot_share < 1 else pilot, False):
+        for _ in range((MAX_STEPS if logistic else 1) * converged):
+            summand = partial(_sums, weights, narrow, wide, logistic, rough, theta, projection)
             sums = rows.defer(summand, columns)()
             score = np.r_[sums["score"], sums["wide_score"] - ridge * theta[size:]]
             solved = _solve(sums["wide"], np.column_stack([sums["cross"], score[size:]]), ridge)
@@ -142,36 +142,41 @@ def _sums(
     narrow: Encoder,
     wide: list[Term],
     logistic: bool,
+    rough: bool,
     theta: Array,
     projection: Array,
     block: pd.DataFrame,
 ) -> Sums:
+    """`rough` sums leave out what only the errors need."""
     groups, size = len(weights.groups), projection.shape[1]
     total: Sums = {}
     for rows in narrow.chunks(block):
         x, w = narrow.encode(rows), weights.of(rows) * row_weights(rows)
-        levels = [term.indicators(rows[term.column]) for term in wide]
+        levels = [term.as_sparse(rows[term.column]) for term in wide]
         d = sparse.hstack([sparse.csr_array((len(rows), 0)), *levels], format="csr")
-        fitted = theta[:groups] + (x @ theta[groups:size] + d @ theta[size:])[:, None]
+        fitted = (theta[:groups, None] + (x @ theta[groups:size] + d @ theta[size:])).T
         slope = w
         if logistic:
             fitted = expit(fitted)
             slope = w * fitted * (1 - fitted)
         errors = w * (rows[OUTCOME].to_numpy()[:, None] - fitted)
         error, steepness = errors.sum(axis=1), slope.sum(axis=1)
-        scores, weighted = np.vstack([errors.T, x.T * error]), x.T * steepness
-        cross = slope.T @ x
+        weighted, cross = x.T * steepness, slope.T @ x
         sums = {
-            "score": scores.sum(axis=1),
+            "score": np.r_[errors.sum(axis=0), error @ x],
             "information": np.block([[np.diag(slope.sum(axis=0)), cross], [cross.T, weighted @ x]]),
             "wide_score": d.T @ error,
             "cross": d.T @ np.hstack([slope, weighted.T]) if wide else projection,
             "wide": d.T @ d.multiply(steepness[:, None]),
-            "scatter": Scatter.of(
-                scores.T - (d @ projection) * error[:, None] if wide else scores.T, rows
-            ),
             "squares": error @ error,
         }
+        if not rough:
+            scores = np.empty((size, len(rows))).T
+            scores[:, :groups] = errors
+            np.multiply(x, error[:, None], out=scores[:, groups:])
+            if wide:
+                scores -= (d @ projection) * error[:, None]
+            sums["scatter"] = Scatter.of(scores, rows)
         total = {key: total[key] + part if total else part for key, part in sums.items()}
     return total
 

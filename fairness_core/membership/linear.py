@@ -15,7 +15,7 @@ from fairness_core.data.columns import (
     members,
 )
 from fairness_core.data.sample import Sample, row_weights
-from fairness_core.data.table import Array, Sums
+from fairness_core.data.table import Array, Sums, by_columns
 from fairness_core.membership.weights import Influence, Numbers, Shares, Weights, weight_sums
 from fairness_core.proxy.groups import CATCH_ALL
 from fairness_core.proxy.shares import PSEUDO_RECORDS, estimate_shares, posterior, share_step
@@ -101,14 +101,15 @@ class LinearWeights(Weights):
     """(all groups, K, K): how a row's probabilities move the means by moving the shares."""
 
     def of(self, block: pd.DataFrame) -> Array:
-        return self.names.of_named(block) @ self.unblur
+        return by_columns(self.names.of_named(block), self.unblur)
 
     def probabilities(self, block: pd.DataFrame) -> Array:
-        return self.names.of_named(block) @ self.fold
+        return by_columns(self.names.of_named(block), self.fold)
 
     def likelihood(self, block: pd.DataFrame) -> Array:
         """(n, K): P(name | group), up to a factor per row."""
-        return self.names(block) @ (self.fold / np.maximum(self.shares.values @ self.fold, 1e-300))
+        shares = np.maximum(self.shares.values @ self.fold, 1e-300)
+        return by_columns(self.names(block), self.fold / shares)
 
     def means(self, frame: pd.DataFrame, values: Array) -> Array:
         p = self.probabilities(frame)
@@ -123,15 +124,15 @@ class LinearWeights(Weights):
     def residuals(self, block: pd.DataFrame, values: Array, means: Array) -> Array:
         """Each value less what the names predict of it, and zero for a row without a name."""
         p = self.probabilities(block)
-        return values * p.sum(axis=1, keepdims=True) - p @ means
+        return values * p.sum(axis=1, keepdims=True) - by_columns(p, means)
 
     def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Influence:
         """hₖ (v - p·m), and what the row does to the means by moving the shares."""
         p = self.names.of_named(block)
-        residuals = values - p @ (self.fold @ means)
+        residuals = values - by_columns(p, self.fold @ means)
         p *= row_weights(block)
         surprise = p - self.names.prior * p.sum(axis=1, keepdims=True)
-        leverage = p @ (self.unblur / self.divisor)
+        leverage = by_columns(p, self.unblur / self.divisor)
         return Influence(leverage, residuals, surprise, self.share_effect @ means)
 
 

@@ -38,8 +38,8 @@ def name_effects(keys: pd.Series, residuals: Array) -> NameEffects | None:
     pairs = sizes * (sizes - 1.0)
     if pairs.sum() < 2 * MIN_PAIRS:
         return None
-    u = residuals[named]
-    by_name = sparse.csr_array((np.ones(len(u)), (codes, np.arange(len(u)))))
+    u = np.ascontiguousarray(residuals if named.all() else residuals[named])
+    by_name = sparse.csc_array((np.ones(len(u)), codes, np.arange(len(u) + 1)))
     weight = (sizes > 1) / (1 + (sizes - 1) * EXPECTED_CORRELATION)
     totals, squares = by_name @ u, u * u
     products = (totals.T * weight) @ totals - (u.T * weight[codes]) @ u

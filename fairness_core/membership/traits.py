@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from fairness_core.data import columns as c
 from fairness_core.data.encoding import Encoder
@@ -57,11 +58,13 @@ def trait_effects(
     Any coefficients leave the means unbiased where names carry nothing, so the error in these
     is not counted in the intervals.
     """
-    traits = [each.encoder.encode(pilot) for each in every]
-    design = np.column_stack([probabilities, *traits]) * probabilities.any(axis=1, keepdims=True)
-    ridge = np.diag(np.arange(design.shape[1]) >= probabilities.shape[1])
-    beta = np.linalg.lstsq(design.T @ design + ridge, design.T @ values, rcond=None)[0]
-    edges = np.cumsum([probabilities.shape[1], *(trait.shape[1] for trait in traits)])
+    terms = [term for each in every for term in each.encoder.terms]
+    traits = sparse.hstack([term.as_sparse(pilot[term.column]) for term in terms], format="csr")
+    named = traits.multiply(probabilities.any(axis=1, keepdims=True)).T.tocsr()
+    cross, own = named @ probabilities, (named @ traits).toarray() + np.eye(traits.shape[1])
+    gram = np.block([[probabilities.T @ probabilities, cross.T], [cross, own]])
+    beta = np.linalg.lstsq(gram, np.vstack([probabilities.T @ values, named @ values]))[0]
+    edges = np.cumsum([probabilities.shape[1], *(each.encoder.width for each in every)])
     return np.split(beta, edges)[1:-1]
 
 

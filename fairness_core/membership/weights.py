@@ -105,7 +105,8 @@ class Weights(Result):
     def draw(self, sample: Sample, size: int) -> pd.DataFrame:
         """About `size` of the rows that have any weight, or all of them."""
         drawn = sample.draw(round(size * sample.rows / max(self.counts.sum(), 1)))
-        return drawn[self.leverage(drawn).any(axis=1)].reset_index(drop=True)
+        weighed = self.leverage(drawn).any(axis=1)
+        return drawn if weighed.all() else drawn[weighed].reset_index(drop=True)
 
     def means(self, frame: pd.DataFrame, values: Array) -> Array:
         """The (K, V) group means of (n, V) `values` among the rows of `frame` alone."""
@@ -166,7 +167,7 @@ def influence_scatter(parts: Sequence[Influence], block: pd.DataFrame) -> Scatte
     shape = parts[0].slopes.shape[1:]
     drivers = np.vstack([part.drivers.T for part in parts])
     slopes = np.concatenate([part.slopes for part in parts]).reshape(len(drivers), -1).T
-    products = [(part.leverage.T.copy(), part.residuals.T.copy()) for part in parts]
+    products = [[np.asfortranarray(each).T for each in part[:2]] for part in parts]
 
     def scatter(rows: slice) -> Scatter:
         phi = slopes @ drivers[:, rows]

@@ -59,7 +59,6 @@ def detect_shift(
     if not baseline and not arrived:
         return PrevalenceShift(**reason)
 
-    frame = _rows_of([sample])
     result = PrevalenceShift(baseline=[period for period, _ in baseline], **reason)
     tests: list[ShiftTest] = []
     quantifier = None
@@ -69,12 +68,14 @@ def detect_shift(
         tests = alarms.mix_tests(pooled, membership)
         quantifier = _fit_on_truth(before, spec, pooled) if labelled else None
     if quantifier:
+        frame = _rows_of([sample])
         period = quantifier.measure(frame, _if_whole(membership, frame))
         unknown = float(before[c.TRUTH].isna().mean())
         found = compare(quantifier, period, arrived=arrived, unknown=unknown)
         result = found.model_copy(update={"baseline": result.baseline})
     elif arrived:
-        result = result.model_copy(update={"yardstick": _own_yardstick(frame, spec, membership)})
+        yardstick = _own_yardstick(sample.pilot, spec, membership)
+        result = result.model_copy(update={"yardstick": yardstick})
     tests += result.tests
     update = {"tests": tests, "shared_clusters": shared_clusters(sample, earlier)}
     return result.model_copy(update=update | {"checks": _checks(tests)})

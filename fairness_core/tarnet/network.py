@@ -1,11 +1,10 @@
 """The Tarnet's layers, as one network per fold, all held in the same tensors."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import elu
 
 WIDTH, REPRESENTATION, HEAD_UNITS, GATE_UNITS = 64, 32, 24, 16
 """Judgements: small enough to train in seconds on a CPU. `benchmarks/ihdp.py` tests the fit."""
@@ -13,6 +12,23 @@ NOISE_COMPONENTS = 3
 """The fewest Gaussians that can take up both a skew and a lump."""
 
 EVERY_FOLD = slice(None)
+
+
+class _Elu(torch.autograd.Function):
+    """ELU by way of 2ˣ. torch's own takes twice as long, and was the dearest part of a layer."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        y = x.clamp(max=0).mul_(math.log2(math.e)).exp2_().sub_(1).clamp_(min=x)
+        context.save_for_backward(y)
+        return y
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return context.saved_tensors[0].clamp(max=0).add_(1).mul_(gradient)
+
+
+elu = _Elu.apply
 
 
 class Dense(nn.Module):
@@ -55,8 +71,16 @@ class Trunk(NamedTuple):
     """φ(x): (F, n, REPRESENTATION)."""
     direct: Tensor
     """The baseline's linear part: (F, n, 1)."""
-    votes: Tensor
-    """What each unit adds to its head: (F, n, 1 + K, HEAD_UNITS). Head 0 is the baseline."""
+    units: Tensor
+    """The heads' hidden units: (F, n, 1 + K, HEAD_UNITS). Head 0 is the baseline."""
+    weights: Tensor
+    """Of each unit in its head: (F, 1, 1 + K, HEAD_UNITS)."""
+    levels: Tensor
+    """Of each head: (F, 1, 1 + K, 1)."""
+
+    def readout(self, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """The weights and the levels under a dropout mask, which so never touches the rows."""
+        return self.weights * mask, self.levels[..., 0] * mask.mean(-1)
 
 
 class Heads(nn.Module):
@@ -80,8 +104,7 @@ class Heads(nn.Module):
     def forward(self, x: Tensor, folds: slice = EVERY_FOLD) -> Trunk:
         phi = elu(self.second(elu(self.first(x, folds)), folds))
         units = elu(self.hidden(phi, folds)).unflatten(-1, (-1, HEAD_UNITS))
-        votes = torch.addcmul(self.level[folds] / HEAD_UNITS, units, self.output[folds])
-        return Trunk(phi, self.direct(x, folds), votes)
+        return Trunk(phi, self.direct(x, folds), units, self.output[folds], self.level[folds])
 
 
 class Network(nn.Module):
@@ -98,8 +121,11 @@ class Network(nn.Module):
 
 def head_outputs(trunk: Trunk, mask: Tensor | None = None) -> Tensor:
     """Each group's standardised mean, or logit: (F, n, K). Without a mask nothing is dropped."""
-    sums = (trunk.votes if mask is None else trunk.votes * mask).sum(-1)
-    return trunk.direct + sums[..., :1] + sums[..., 1:]
+    weights, levels = trunk.readout(trunk.weights.new_ones(1) if mask is None else mask)
+    own = torch.eye(levels.shape[-1] - 1, device=levels.device)
+    heard = torch.cat([own.new_ones(1, len(own)), own])  # Each group adds its head to the baseline.
+    mixing = (weights[:, 0, :, :, None] * heard[:, None]).flatten(1, 2)
+    return torch.baddbmm(trunk.direct + levels @ heard, trunk.units.flatten(2), mixing)
 
 
 def dropout_mask(shape: tuple[int, ...], rate: float, generator: torch.Generator) -> Tensor:

@@ -16,7 +16,7 @@ from fairness_core.progress import Progress, silent
 from fairness_core.results import SampleSummary
 from fairness_core.spec import AuditSpec
 from fairness_core.tarnet.model import BayesianTarnet
-from fairness_core.tarnet.network import HEAD_UNITS, dropout_mask
+from fairness_core.tarnet.network import HEAD_UNITS, Trunk, dropout_mask
 
 DRAWS_FILE = "draws.parquet"
 """One row per draw and group: the mean and deviation of the predictions over all records."""
@@ -46,16 +46,23 @@ class Sampler:
 
         All that precedes the dropout runs once per fold; the draws are then one matrix product.
         """
-        network = self.model.network
-        masks = self.masks.transpose(0, 1).tensor_split(network.folds, dim=1)
+        network, readouts = self.model.network, list[tuple[Tensor, Tensor]]()
         for chunk in self.model.description.encoder.chunks(block):
             for x in self.model.inputs(chunk).split(ROWS_AT_ONCE):
                 trunk = network.heads(x.expand(network.folds, -1, -1))
-                folds = []
-                for mask, votes, direct in zip(masks, trunk.votes, trunk.direct, strict=True):
-                    baseline = torch.addmm(direct.T, mask[0], votes[:, 0].T)
-                    folds.append(torch.baddbmm(baseline, mask[1:], votes[:, 1:].permute(1, 2, 0)))
+                readouts, folds = readouts or list(self._readouts(trunk)), []
+                for units, direct, (weights, levels) in zip(
+                    trunk.units.permute(0, 2, 3, 1), trunk.direct.mT, readouts, strict=True
+                ):
+                    baseline = torch.addmm(direct, weights[0], units[0])
+                    folds.append((baseline + levels).baddbmm_(weights[1:], units[1:]))
                 yield self.model.in_units(torch.cat(folds, dim=1))
+
+    def _readouts(self, trunk: Trunk) -> Iterator[tuple[Tensor, Tensor]]:
+        """For each fold, (1 + K, its draws, HEAD_UNITS) weights and (K, its draws, 1) levels."""
+        for fold, masks in enumerate(self.masks.tensor_split(self.model.network.folds)):
+            weights, levels = (each[fold].transpose(0, 1) for each in trunk.readout(masks))
+            yield weights.contiguous(), (levels[:1] + levels[1:]).contiguous()[..., None]
 
     def summarise(self, block: pd.DataFrame) -> tuple[pd.DataFrame, Sums]:
         """Each row's mean and deviation over the draws, and each draw's sums over the rows."""

@@ -45,7 +45,7 @@ class Objective:
         log_gate, trunk = network.gate(rows.x), network.heads(rows.x)
         mask = None
         if learning:
-            shape = (network.folds, 1, trunk.votes.shape[2], HEAD_UNITS)
+            shape = (network.folds, 1, trunk.units.shape[2], HEAD_UNITS)
             mask = dropout_mask(shape, self.settings.dropout, self.generator).to(rows.x.device)
         means = head_outputs(trunk, mask)
         log_posterior = (log_gate.detach() + rows.log_likelihood).log_softmax(-1)
