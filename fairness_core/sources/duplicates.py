@@ -63,6 +63,7 @@ class SeenIds:
     def _remember(self, run: Array) -> None:
         # Merging sorted runs of like size keeps both the merges and the look-ups logarithmic.
         while self._runs and len(self._runs[-1]) <= 2 * len(run):
-            run = np.sort(np.concatenate([self._runs.pop(), run]), kind="stable")
+            run = np.concatenate([self._runs.pop(), run])
+            run.sort(kind="stable")
         if len(run):
             self._runs.append(run)

@@ -17,6 +17,7 @@ from pipelines.cli.commands.run import run
 from pipelines.cli.commands.schema import schema
 from pipelines.cli.commands.ui import ui
 from pipelines.cli.console import HomeOption, say
+from pipelines.cli.memory import keep_freed_memory
 
 # Without rich, help is quick, and no traceback shows local variables, which may hold names.
 app = typer.Typer(
@@ -44,6 +45,7 @@ def main() -> None:
     # exit, were a sixth of a small audit. Young garbage is collected as often as ever.
     gc.set_threshold(*gc.get_threshold()[:2], 100)
     atexit.register(gc.freeze)
+    keep_freed_memory()
     try:
         app(prog_name="disparity")
     except Exception as error:
