@@ -33,7 +33,7 @@ def find_alternatives(sample: Sample, membership: Membership, period: str) -> Al
 def judge(problem: Problem, found: Search, spec: AuditSpec, period: str) -> Alternatives:
     """The one use of the held-out rows. What is shown and the finalists' order are fixed before."""
     goal, rows = problem.goal, problem.held_out
-    chosen = finalists(found.tried, goal.tolerance)
+    chosen = finalists(found.tried)
     shown = _shown(found, chosen)
     dealer, scores = Dealer(rows, problem.metric, spec.seed), found.scores(shown, rows.frame)
     dealt = {each.name: dealer.deal(score) for each, score in zip(shown, scores, strict=True)}

@@ -52,14 +52,12 @@ class Tried:
     benefit: float
     """The gap removed, summed over the members of the groups that the search is for."""
     eligible: bool
+    safe: bool
+    """Whether its loss and its harm to others should stay within their limits on other rows."""
 
     @property
     def name(self) -> str:
         return self.candidate.recipe.name
-
-    @property
-    def loss_bound(self) -> float:
-        return self.loss + SAFE_Z * self.loss_error
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +81,9 @@ class Chooser:
             gain_error = rows.gap(outcome - rows.outcome, group, goal.reference)[1]
             if gains[group] > max(MIN_GAIN * before, gain_error) and new[group] < today[group]:
                 clarity[group] = gains[group] / max(gain_error, 1e-300)
-        harmed = any(new[group] - today[group] > goal.harm for group in goal.bystanders)
+        harms = {group: new[group] - today[group] for group in goal.bystanders}
+        harmed = any(harm > goal.harm for harm in harms.values())
+        eligible = bool(clarity) and not harmed and loss <= goal.tolerance
         members = dict(zip(rows.groups, rows.weight @ rows.group_weights, strict=True))
         return Tried(
             candidate=candidate,
@@ -93,8 +93,17 @@ class Chooser:
             gaps={g: goal.worse * gaps[g] for g in goal.bystanders},
             group=max(clarity or gains, key=(clarity or gains).__getitem__, default=None),
             benefit=sum(members[group] * gain for group, gain in gains.items()),
-            eligible=bool(clarity) and not harmed and loss <= goal.tolerance,
+            eligible=eligible,
+            safe=eligible
+            and loss + SAFE_Z * loss_error <= goal.tolerance
+            and all(harms[group] + self._margin(outcome, group) <= goal.harm for group in harms),
         )
+
+    def _margin(self, outcome: Array, group: str) -> float:
+        """Capped, or one small group's noise would leave no candidate safe."""
+        rows = self.rows
+        error = rows.error(rows.leverage[:, rows.groups.index(group)] * (outcome - rows.outcome))
+        return min(SAFE_Z * error, self.goal.harm / 3)
 
     def _means(self, outcome: Array) -> dict[str, float]:
         """Turned so that higher is worse."""
@@ -102,17 +111,16 @@ class Chooser:
         return dict(zip(self.rows.groups, means.tolist(), strict=True))
 
 
-def finalists(tried: Sequence[Tried], tolerance: float) -> list[Tried]:
+def finalists(tried: Sequence[Tried]) -> list[Tried]:
     """At most three, in order of preference: the plainest, the boldest and the safest."""
     eligible = [each for each in tried if each.eligible and each.benefit > 0]
     if not eligible:
         return []
-    safe = [each for each in eligible if each.loss_bound <= tolerance]
-    boldest = _best(safe or eligible)
+    boldest = _best(eligible)
     enough = [each for each in eligible if each.benefit >= PLAIN_ENOUGH * boldest.benefit]
     plain = [each for each in enough if not each.candidate.recipe.penalty]
-    plainest = [_best([each for each in plain if each in safe] or plain)] if plain else []
-    safest = min(enough, key=lambda each: each.loss_bound)
+    plainest = [_best(plain)] if plain else []
+    safest = min(enough, key=lambda each: each.loss + SAFE_Z * each.loss_error)
     return list(dict.fromkeys([*plainest, boldest, safest]))
 
 
@@ -131,6 +139,7 @@ def trade_offs(tried: Sequence[Tried]) -> list[Tried]:
 
 def _best(tried: Sequence[Tried]) -> Tried:
     """Of those that do about the most good, one that drops a feature, with the smallest loss."""
+    tried = [each for each in tried if each.safe] or tried
     most = max(each.benefit for each in tried)
     close = [each for each in tried if each.benefit >= AS_GOOD * most]
     return min(close, key=lambda each: (not each.candidate.recipe.dropped, each.loss))

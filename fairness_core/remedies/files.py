@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.stats import gmean
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from fairness_core.data import columns as c
@@ -37,6 +38,7 @@ class Expectation:
     encoder: Encoder
     slopes: Array
     constant: float
+    logged: bool
 
     def read(self, block: pd.DataFrame) -> tuple[Array, Array, Array]:
         """Each feature's part of the score, (n, F); who fared badly; and how unexpectedly."""
@@ -45,7 +47,7 @@ class Expectation:
         parts = np.column_stack(
             [t.predict(block[t.column], self.slopes[spans[t.column]]) for t in terms]
         )
-        score, badness = parts.sum(axis=1) + self.constant, _badness(self.spec, block)
+        score, badness = parts.sum(axis=1) + self.constant, _badness(self.spec, block, self.logged)
         if self.spec.outcome.has_decision:
             return parts, badness == 1, -score
         return parts, badness > score, badness - score
@@ -80,10 +82,12 @@ def files_to_review(sample: Sample, group: str | None, size: int) -> pd.DataFram
     return listed[[PAIR, DECISION, c.ROW, *sample.features]]
 
 
-def _badness(spec: AuditSpec, block: pd.DataFrame) -> Array:
+def _badness(spec: AuditSpec, block: pd.DataFrame, logged: bool = False) -> Array:
     if spec.outcome.has_decision:
         return 1 - favourable(spec, block)
-    return block[c.OUTCOME].to_numpy() * (1 if spec.outcome.favourable == "low" else -1)
+    amount = block[c.OUTCOME].to_numpy()
+    amount = np.log(np.maximum(amount, 1e-300)) if logged else amount
+    return amount if spec.outcome.favourable == "low" else -amount
 
 
 def _fit(sample: Sample) -> Expectation:
@@ -100,9 +104,15 @@ def _fit(sample: Sample) -> Expectation:
             f"There are too few records to match: it takes {LEAST_EACH_WAY} of each decision. "
             "Set a longer period."
         )
+    design, logged = encoder.encode(rows), False
     model = LogisticRegression(solver="newton-cholesky") if spec.outcome.has_decision else Ridge()
-    model.fit(encoder.encode(rows), badness)
-    return Expectation(spec, encoder, model.coef_.ravel(), np.ravel(model.intercept_)[0])
+    if not spec.outcome.has_decision and rows[c.OUTCOME].min() > 0:
+        # Where factors multiply, a sum of them would take every high price for an overcharge.
+        logs = _badness(spec, rows, logged=True)
+        plain, in_logs = (np.std(y - model.fit(design, y).predict(design)) for y in (badness, logs))
+        logged = in_logs * gmean(rows[c.OUTCOME]) < plain  # Box and Cox's likelihood
+    model.fit(design, _badness(spec, rows, logged))
+    return Expectation(spec, encoder, model.coef_.ravel(), np.ravel(model.intercept_)[0], logged)
 
 
 def _named_group(sample: Sample, word: str) -> str:

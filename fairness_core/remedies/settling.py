@@ -12,7 +12,7 @@ from fairness_core.membership.fitting import MIN_REPORTED, MIN_REPORTERS
 from fairness_core.membership.model import MIN_FOR_VERDICT, Membership
 from fairness_core.monitoring.truth import pe_standard
 from fairness_core.remedies.design import Design
-from fairness_core.remedies.survey import design_survey, surveyable
+from fairness_core.remedies.survey import SPARE, design_survey, surveyable
 from fairness_core.remedies.terms import ADJUSTED, DECISION, RAW
 from fairness_core.results import Estimate, Finding, Results
 
@@ -30,8 +30,6 @@ SETTLED_BY_ANSWERS = {
 VARIABLES = {"raw_gap": RAW, "adjusted_gap": ADJUSTED, "impact_ratio": DECISION, "pe_gap": DECISION}
 SIZES = np.outer(10 ** np.arange(2, 7), [1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8]).ravel().astype(int)
 """Round numbers, since the answer is only good to about a quarter."""
-SPARE = 1.5
-"""A judgement: how far a plan stays above each least count, which one list may miss by chance."""
 
 R = TypeVar("R", bound=Results)
 Headlines = dict[tuple[str, str], Estimate]

@@ -14,7 +14,7 @@ from fairness_core.errors import InputError
 from fairness_core.group_words import match_group
 from fairness_core.inference.verdicts import critical_value
 from fairness_core.membership.fitting import MIN_REPORTED
-from fairness_core.membership.model import Membership
+from fairness_core.membership.model import MIN_FOR_VERDICT, Membership
 from fairness_core.membership.softmax import fit_logistic
 from fairness_core.remedies.design import UNIFORM_SHARE, Design, Scorer, plan_design
 from fairness_core.remedies.performance import auc
@@ -25,6 +25,8 @@ from fairness_core.spelling import listing
 
 PLANNING_ROWS = 40_000
 """A judgement: they give a half-width to within a few percent."""
+SPARE = 1.5
+"""A judgement: how far a plan stays above each least count, which one list may miss by chance."""
 PROBABILITY = "probability"
 
 
@@ -80,10 +82,11 @@ def plan_survey(sample: Sample, membership: Membership, period: str, asked: Surv
 
 
 def surveyable(sample: Sample, membership: Membership) -> list[str]:
-    """The groups that names can find, but the reference. Only those can be aimed at."""
+    """The groups that names can find, but the reference and any too small ever to get a verdict."""
     found = membership.names.groups if membership.names and membership.kind != "reported" else []
     others = [group for group in found if group != sample.spec.reference_group]
-    return [group for group in others if not membership.obstacle(group)]
+    large = [group for group in others if membership.count(group) >= SPARE * MIN_FOR_VERDICT]
+    return [group for group in large if not membership.obstacle(group)]
 
 
 def design_survey(

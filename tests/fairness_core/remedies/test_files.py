@@ -53,8 +53,10 @@ def test_what_names_suggest_never_changes_the_list(loans, make_spec):
     assert set(first.query("decision == 'unfavourable'")[c.ROW]) > set(PLANTED)
 
 
-def test_for_a_price_the_most_overcharged_come_first(loans, make_spec):
-    price = 100 + 10 * loans["debt"] + np.sin(loans.index) + 20 * loans.index.isin(PLANTED)
+@pytest.mark.parametrize("tariff", [lambda x: x, lambda x: np.exp(x / 10)], ids=["sum", "product"])
+def test_for_a_price_the_most_overcharged_come_first(loans, make_spec, tariff):
+    factors = 100 + 10 * loans["debt"] - 10 * loans["score"] + np.sin(loans.index)
+    price = tariff(factors + 5 * loans.index.isin(PLANTED))
     sample = stored(loans, make_spec, "continuous", outcome=price)
     listed = files.files_to_review(sample, None, 10)
     assert sorted(listed.query("decision == 'unfavourable'")[c.ROW]) == PLANTED
