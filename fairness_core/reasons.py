@@ -11,8 +11,7 @@ WORDS = {
     "few_records_seemingly": "Withheld: fewer than {least} records seem to belong to {group}.",
     "mostly_nameless": "Fewer than {share:.0%} of these records carry a person's name.",
     "not_told_apart": "Names cannot tell {group} apart from the other groups in these records.",
-    "thin_evidence": "The evidence on {group} is worth fewer than {least} records with a known "
-    "group.",
+    "thin_evidence": "Too few members of {group} can be identified: in effect, fewer than {least}.",
     "many_unseen": "About {share:.0%} of records are in groups that names cannot tell apart.",
     "few_reporters": "Fewer than {least} records report {group}.",
     "place_in_probabilities": "Place affects the outcome, so probabilities made with place give "
@@ -21,12 +20,12 @@ WORDS = {
     # Verdicts
     "undefined": "It is undefined for these records, as when a rate is zero.",
     "on_threshold": "The estimate lies right on the threshold.",
-    "name_effects": "What names may carry besides the group is enough to change the answer, so "
-    "more records alone may not settle it; reported groups would.",
+    "name_effects": "Names identify the group too loosely to tell. More records alone may not "
+    "settle it; reported groups would.",
     "scarce_name": "Few records have both names, so an effect that follows one name could be "
     "hiding a gap; the missing names, or reported groups, would settle it.",
-    "names_differ": "By surnames alone or by first names alone the gap may be material, so an "
-    "effect that follows the other name could be hiding it; reported groups would settle it.",
+    "names_differ": "Surnames alone, or first names alone, leave room for a material gap. "
+    "Reported groups would settle it.",
     "too_few_records": "There are too few records to tell a material disparity from none.",
     "unsettled_pooled": "Even together, these periods do not settle it.",
     "no_limit": "The gap is a small share of the average, but may not be small beside how much the "

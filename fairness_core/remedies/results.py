@@ -67,7 +67,8 @@ class Recipe(Result):
         if self.coarsened:
             parts.append(" and ".join(self.coarsened) + " in bands")
         if self.penalty:
-            parts.append(f"{self.penalty:.0%} penalty for " + " and ".join(self.penalty_for))
+            groups = " and ".join(self.penalty_for)
+            parts.append(f"trained to narrow the {groups} gap by {self.penalty:.0%}")
         return ", ".join(parts)
 
 

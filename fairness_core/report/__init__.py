@@ -26,7 +26,7 @@ from fairness_core.report.page import (
 )
 from fairness_core.report.pictures import key_charts
 from fairness_core.report.review import write_review
-from fairness_core.report.terminal import remedy_table, terminal_table
+from fairness_core.report.terminal import remedy_table, review_table, terminal_table
 
 __all__ = [
     "AuditEntry",
@@ -47,6 +47,7 @@ __all__ = [
     "render_index",
     "render_trend",
     "report_schema",
+    "review_table",
     "settings_schema",
     "terminal_table",
     "write_remedy",

@@ -57,19 +57,20 @@ def explanation(report: Report, words: Wording, group: str, lines: dict[str, Lin
     adjusted = lines.get("adjusted_gap")
     if not adjusted or not report.settings.columns.features:
         return "No factors were listed that might explain it."
-    remains = f"Like for like, it is {adjusted.lead}."
-    overall = lines["raw_gap"].verdict == "disparity"
+    remains = f"Like for like, it is {adjusted.phrase}."
+    overall, carried = lines["raw_gap"].verdict != "no_material_disparity", causes(report, group)
     if not adjusted.lead:
         first = f"Like for like could not be measured. {adjusted.reason}"
     elif adjusted.verdict == "disparity":
-        first = joined("The listed factors do not account for it.", remains * overall)
+        extent = "explain only part of it" if carried and overall else "do not explain it"
+        first = joined(f"The listed factors {extent}.", remains * overall)
     elif adjusted.verdict == "inconclusive":
-        first = f"Whether the listed factors account for it is not settled. {remains}"
+        first = f"Whether the listed factors explain it is not settled. {remains}"
     else:
-        within = f"Like for like, it is {adjusted.lead}, which is within the limit."
-        first = joined("The listed factors account for it." * overall, within)
+        within = f"Like for like, it is {adjusted.phrase}, which is within the limit."
+        first = joined("The listed factors explain it." * overall, within)
     parts = [
         f"{quoted(cause.feature)} carries {words.amount('raw_gap', cause.amount)}"
-        for cause in causes(report, group)[:2]
+        for cause in carried[:2]
     ]
     return joined(first, f"Of the overall gap, {listed(parts)}." if parts else None)

@@ -103,7 +103,7 @@ def _like_for_like(
         return None
     mostly_treatment = (after - before) / (raw.after - raw.before) > 1 / 2
     if (adjusted := changes.get("adjusted_gap")) and adjusted.moved:
-        return "Like for like moved too, so the listed factors do not account for all of it."
+        return "Like for like moved too, so the listed factors do not explain all of it."
     if mostly_treatment:
         return None
     return "Like for like did not move, so the change comes from the group’s listed factors."

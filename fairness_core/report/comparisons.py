@@ -35,8 +35,6 @@ class Line:
     """That reason's code."""
     range_first: bool = False
     """Whether the single figure deserves less trust than its range."""
-    detail: str = ""
-    """The figures that `size` is made from, where it means little without them."""
     pooled: Pooled | None = None
     """This period and those before it together, if that settles what this one leaves open."""
     to_ask: int | None = None
@@ -46,6 +44,11 @@ class Line:
     def lead(self) -> str | None:
         """The figure to quote."""
         return self.doubt if self.range_first and self.doubt else self.size
+
+    @property
+    def phrase(self) -> str:
+        """The same, after a verb."""
+        return f"anywhere from {self.doubt}" if self.lead == self.doubt else f"{self.lead}"
 
     @property
     def aside(self) -> str:
@@ -99,10 +102,13 @@ def compare(report: Report, words: Wording, group: str, trend: Trend | None) -> 
 def _line(report: Report, words: Wording, measure: str, group: str, trend: Trend | None) -> Line:
     estimate, finding = report.headline(measure, group), report.finding(measure, group)
     size = doubt = None
+    baseline = words.baseline(measure, group)
     if estimate and estimate.estimate is not None:
         size = words.size(measure, estimate.estimate, relative=True)
         if finding and finding.low is not None and finding.high is not None:
             doubt = words.doubt(measure, finding.low, finding.high)
+    if measure == "pe_gap" and (ratios := _two_ratios(report, words, group)):
+        size, baseline = ratios
     explained = finding if finding and finding.reason else estimate
     verdict = finding.verdict if finding else "inconclusive"
     needed = finding and (finding.people_to_ask or finding.reported_needed)
@@ -117,12 +123,11 @@ def _line(report: Report, words: Wording, measure: str, group: str, trend: Trend
         question=words.measure(measure),
         verdict=verdict,
         size=size,
-        baseline=words.baseline(measure),
+        baseline=baseline,
         doubt=doubt,
         reason=words.reason(explained, group) if explained else "Not computed.",
         code=code,
-        range_first=report.names_leak,
-        detail=_two_ratios(report, words, group) if measure == "pe_gap" else "",
+        range_first=report.names_leak and measure != "pe_gap",
         pooled=pooled,
         to_ask=needed if needed and needed <= unasked and surveyed else None,
     )
@@ -138,8 +143,8 @@ def _settled(report: Report, measure: str, group: str, trend: Trend | None) -> P
     return None
 
 
-def _two_ratios(report: Report, words: Wording, group: str) -> str:
-    """The proportional equality gap is the difference of two ratios, which are easier to grasp."""
+def _two_ratios(report: Report, words: Wording, group: str) -> tuple[str, str] | None:
+    """The proportional equality gap as the two ratios behind it, which are easier to grasp."""
     settings = report.settings
     rows = (
         report.headline("pe_gap", group),
@@ -148,18 +153,18 @@ def _two_ratios(report: Report, words: Wording, group: str) -> str:
     )
     gap, own, reference = (row.estimate if row else None for row in rows)
     if gap is None or own is None or reference is None:
-        return ""
+        return None
     if settings.outcome.predicts == 0:
         own, reference = 1 - own, 1 - reference
     if reference <= 0:
-        return ""
+        return None
     # Rounded first, so that the two figures differ by exactly the gap that is shown.
     warranted = round(own / reference, 2)
     decided = max(warranted + round(gap, 2), 0)
     estimated = "estimated " * (report.true_rates.basis == "estimated")
     kind = "bad" if words.against > 0 else "good"
     return (
-        f"The group gets the {kind} outcome {fixed(decided, 2)} times as often as the "
-        f"{words.reference} group; the {estimated}rate of {words.truth} would warrant "
-        f"{fixed(warranted, 2)} times."
+        f"{kind} outcomes {fixed(decided, 2)} times as often",
+        f"as for the {words.reference} group, where the {estimated}rate of {words.truth} warrants "
+        f"{fixed(warranted, 2)} times: {words.size('pe_gap', gap)}",
     )

@@ -22,10 +22,18 @@ _FIGURES = ("estimate", "low", "high", "range_low", "range_high", "error", "line
 def write_report(
     report: Report, folder: Path, *, trend: Trend | None = None, links: Links | None = None
 ) -> None:
-    """Write report.json, report.html, report.xlsx and estimates.parquet into `folder`."""
+    """Write report.json, report.html, report.xlsx and estimates.parquet into `folder`.
+
+    A search for alternatives or a survey's plan that the report holds gets its own files too.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "report.json").write_bytes(report.to_json().encode())
-    links = replace(links or Links(), workbook="report.xlsx")
+    links, beside = links or Links(), {}
+    for remedy in report.remedies:
+        back = replace(links, beside={"Report": "report.html"})
+        page = write_remedy(remedy, report, folder, links=back)
+        beside[page.stem] = page.name
+    links = replace(links, workbook="report.xlsx", beside=beside)
     (folder / "report.html").write_bytes(render_html(report, trend=trend, links=links).encode())
     write_workbook(report, folder / "report.xlsx", trend)
     write_estimates(report, folder / "estimates.parquet")

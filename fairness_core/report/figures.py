@@ -47,6 +47,15 @@ class Figures:
         ]
         return self._chart(f"Gap in the {self._words.outcome}", "raw_gap", marks)
 
+    def off_centre(self) -> bool:
+        """Whether a gap was corrected by enough for a reader to see it."""
+        return any(
+            abs(row.linear - row.estimate) > (row.high - row.low) / 10
+            for row in self._report.headlines(self._gaps)
+            if row.linear is not None and row.estimate is not None
+            if row.low is not None and row.high is not None
+        )
+
     def judged(self, measure: str) -> IntervalChart | None:
         """One row for each group."""
         marks = [
@@ -77,7 +86,7 @@ class Figures:
 
     def drivers(self) -> IntervalChart | None:
         marks = []
-        for group in self._report.compared:
+        for group in self._report.assessed:
             parts = [part for part in self._report.drivers.parts if part.group == group]
             if any(part.feature for part in parts):
                 marks += self._parts(group, parts)
@@ -114,8 +123,8 @@ class Figures:
         return list(filter(None, charts))
 
     def _measured(self, measure: str) -> list[str]:
-        """The compared groups that have a figure. The summary tells of the others."""
-        rows = (self._report.headline(measure, group) for group in self._report.compared)
+        """The assessed groups that have a figure. The summary tells of the others."""
+        rows = (self._report.headline(measure, group) for group in self._report.assessed)
         return [row.group for row in rows if row and row.estimate is not None]
 
     def _estimator(self, row: Estimate) -> str:

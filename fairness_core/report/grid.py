@@ -4,13 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from fairness_core.monitoring.results import Trend
-from fairness_core.report.groups import GroupSummary
+from fairness_core.report.groups import KEEP_WATCH, GroupSummary
 from fairness_core.report.model import Report
-from fairness_core.report.summary import Summary, summarize
-from fairness_core.report.text import counted, joined
+from fairness_core.report.reach import officers_told
+from fairness_core.report.summary import Summary, named, summarize
+from fairness_core.report.text import counted, joined, some
 from fairness_core.report.vocabulary import NOT_ASSESSED, attribute_name, question_title, worst
 from fairness_core.report.wording import Wording
 from fairness_core.spec import Question
+
+_URGENCY = ("disparity", "no_material_disparity", "inconclusive")
+"""A cleared group calls for a step only if something was seen, such as an unfair officer."""
 
 
 @dataclass(frozen=True)
@@ -35,14 +39,24 @@ class Answer:
     def reference(self) -> str:
         return Wording(self.report).reference if self.report else ""
 
+    @property
+    def groups(self) -> list[GroupSummary]:
+        return self.summary.groups if self.summary else []
+
     def cell(self, group: str) -> GroupSummary | None:
-        groups = self.summary.groups if self.summary else []
-        return next((each for each in groups if group in each.keys), None)
+        return next((each for each in self.groups if group in each.keys), None)
+
+    def note(self, group: str) -> str:
+        """What the grid says under the group's verdict."""
+        cell, figure = self.cell(group), ""
+        if cell and cell.verdict == "disparity" and cell.main and cell.main.lead:
+            figure = f"{cell.main.question}: {cell.main.lead}."
+        return joined(figure, officers_told(self.report, group) if self.report else None)
 
     def anchor(self, group: str) -> str:
         """Where the group's row is on the report's page."""
         cell = self.cell(group)
-        return f"group-{self.summary.groups.index(cell) + 1}" if self.summary and cell else ""
+        return f"group-{self.groups.index(cell) + 1}" if cell else ""
 
 
 @dataclass(frozen=True)
@@ -67,19 +81,23 @@ class Review:
 
     @property
     def qualifier(self) -> str:
-        absent = sum(not answer.summary for answer in self.answers)
-        unsettled = len(self._with("inconclusive")) - absent
-        unseen = any(
-            group.verdict == NOT_ASSESSED
-            for answer in self.answers
-            for group in (answer.summary.groups if answer.summary else [])
-        )
+        absent = len(self.absent)
+        unsettled = [each.title for each in self._with("inconclusive") if each.summary]
+        unseen = any(g.verdict == NOT_ASSESSED for each in self.answers for g in each.groups)
         return joined(
-            f"Not settled in {counted(unsettled, 'question')}, which is not an all-clear."
-            * bool(unsettled),
+            *(
+                f"On {each.question.outcome}: {named(names)}."
+                for each in self._with("disparity")
+                if (names := [g.names[0] for g in each.groups if g.verdict == "disparity"])
+            ),
+            f"Inconclusive, so not cleared: {some(unsettled)}." * bool(unsettled),
             f"No report for {counted(absent, 'question')}." * bool(absent),
             "Some groups were not assessed." * unseen,
         )
+
+    @property
+    def absent(self) -> list[Answer]:
+        return [answer for answer in self.answers if not answer.summary]
 
     @property
     def cautions(self) -> dict[str, list[str]]:
@@ -89,6 +107,17 @@ class Review:
             for caution in answer.summary.cautions if answer.summary else []:
                 found.setdefault(caution, []).append(answer.title)
         return found
+
+    @property
+    def steps(self) -> list[tuple[Answer, GroupSummary]]:
+        """Each assessed group that calls for a step, disparities first."""
+        due = [
+            (answer, group)
+            for answer in self.answers
+            for group in answer.groups
+            if group.verdict != NOT_ASSESSED and group.action != KEEP_WATCH
+        ]
+        return sorted(due, key=lambda pair: _URGENCY.index(pair[1].verdict))
 
     @property
     def by_attribute(self) -> dict[str, list[Answer]]:

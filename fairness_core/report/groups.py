@@ -7,11 +7,14 @@ from fairness_core.report import next_steps
 from fairness_core.report.causes import explanation
 from fairness_core.report.comparisons import MENDABLE, Line, compare, questions
 from fairness_core.report.model import Report
-from fairness_core.report.reach import stake
+from fairness_core.report.reach import officers_told, stake
 from fairness_core.report.text import joined, listed, some
 from fairness_core.report.vocabulary import NOT_ASSESSED, STATES
 from fairness_core.report.wording import Wording
 from fairness_core.results import Finding
+
+KEEP_WATCH = "Keep monitoring."
+"""The step where none is due."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class GroupSummary:
     cause: str = ""
     main: Line | None = None
     """The comparison that `meaning` is about."""
+    still_open: str = ""
+    """The start of `meaning`, where a comparison is inconclusive."""
     is_new: bool = False
     """Whether it has a disparity, and had none in the period before."""
 
@@ -44,6 +49,19 @@ def summarize_group(
     report: Report, words: Wording, group: str, trend: Trend | None, warned: bool
 ) -> GroupSummary:
     """`warned` says whether the report carries a caution."""
+    summary = _by_verdicts(report, words, group, trend, warned)
+    if not (step := next_steps.for_officers(report, group)):
+        return summary
+    if summary.verdict == "no_material_disparity":
+        summary = replace(summary, meaning=f"{summary.meaning} But {officers_told(report, group)}")
+    if step in summary.action:
+        return summary
+    return replace(summary, action=joined(step, summary.action.removeprefix(KEEP_WATCH)))
+
+
+def _by_verdicts(
+    report: Report, words: Wording, group: str, trend: Trend | None, warned: bool
+) -> GroupSummary:
     by_measure = compare(report, words, group, trend)
     lines = list(by_measure.values())
     found = [line for line in lines if line.verdict == "disparity"]
@@ -55,9 +73,9 @@ def summarize_group(
         cost = stake(report, words, group) if like_for_like in found else ""
         return replace(
             base,
-            meaning=joined("Fares worse.", _told(words, found[0])),
+            meaning=_told(words, found[0]) or "The group fares worse.",
             further=joined(cost, *_briefly(words, found[1:]), further),
-            cause=explanation(report, words, group, by_measure),
+            cause=joined(explanation(report, words, group, by_measure), _warranted(words, lines)),
             action=next_steps.after_disparity(report, words, group, {f.measure for f in found}),
             main=found[0],
         )
@@ -76,7 +94,8 @@ def summarize_group(
             status="Not assessed",
             lines=[],
             meaning=joined(
-                "This period says nothing either way.", lines[0].reason, _ruled_out(words, lines)
+                "Too few members could be identified to say anything either way.",
+                _ruled_out(words, lines),
             ),
             action=next_steps.without_figures(report),
         )
@@ -90,12 +109,13 @@ def summarize_group(
     if any(line.verdict == "inconclusive" for line in lines):
         return _unsettled(report, words, base)
     reverse = _reverse(report, words, group)
-    action = "Resolve the cautions before relying on this." if warned else "Keep monitoring."
+    action = "Resolve the cautions before relying on this." if warned else KEEP_WATCH
     return replace(
         base,
         verdict="no_material_disparity",
         status=STATES["no_material_disparity"],
-        meaning=joined(_told(words, lines[0]), "Every comparison is within its limit.", reverse),
+        meaning=joined("Every comparison is within its limit.", reverse),
+        further=_told(words, lines[0]),
         action=f"Audit again with {base.names[0]} as the reference group." if reverse else action,
         main=lines[0],
     )
@@ -105,12 +125,13 @@ def _told(words: Wording, line: Line) -> str:
     """A comparison as a sentence that can be quoted alone."""
     if not line.lead:
         return ""
+    verb = "is anywhere from" if line.range_first and line.doubt else "is"
     if line.measure == "pe_gap":
-        harsher = _harsher(words) * (line.verdict == "disparity")
-        return joined(harsher, line.detail) or f"{line.question}: {line.statement}."
+        return f"The group gets {line.statement}."
     if line.measure == "impact_ratio":
-        return f"The good outcome ({words.favourable_decision}) comes {line.statement}."
-    return f"The {words.outcome} is {line.statement}."
+        verb = verb.replace("is", "comes")
+        return f"The good outcome ({words.favourable_decision}) {verb} {line.statement}."
+    return f"The {words.outcome} {verb} {line.statement}."
 
 
 def _briefly(words: Wording, found: list[Line]) -> list[str]:
@@ -119,14 +140,15 @@ def _briefly(words: Wording, found: list[Line]) -> list[str]:
     for line in found:
         # For a yes-or-no outcome, the ratio only says the overall gap again.
         if line.measure == "impact_ratio" and not words.in_percent("raw_gap"):
-            others.append(f"The good outcome ({words.favourable_decision}) comes {line.lead}.")
+            others.append(f"The good outcome ({words.favourable_decision}) comes {line.phrase}.")
         elif line.measure == "pe_gap":
-            others.append(_harsher(words))
+            others.append(f"Decisions are harsher than its rate of {words.truth} warrants.")
     return others
 
 
-def _harsher(words: Wording) -> str:
-    return f"Its rate of {words.truth} does not warrant so many bad outcomes."
+def _warranted(words: Wording, lines: list[Line]) -> str:
+    cleared = any((x.measure, x.verdict) == ("pe_gap", "no_material_disparity") for x in lines)
+    return f"Decisions are within what its rate of {words.truth} warrants." * cleared
 
 
 def _unsettled(report: Report, words: Wording, base: GroupSummary) -> GroupSummary:
@@ -150,23 +172,26 @@ def _unsettled(report: Report, words: Wording, base: GroupSummary) -> GroupSumma
     )
     if not (still_open := [line for line in lines if line.is_open]):
         meaning = f"This period alone cannot settle everything. {settled}"
-        return replace(base, meaning=meaning, action="Keep monitoring.", main=pooled[0])
+        return replace(base, meaning=meaning, action=KEEP_WATCH, main=pooled[0])
     main = min(
         still_open, key=lambda line: (line.code not in MENDABLE, line.measure != "adjusted_gap")
     )
-    main = replace(main, range_first=True)
+    main = replace(main, range_first=main.measure != "pe_gap")
     extent = f"{_subjects(words, still_open)} {'are' if len(still_open) > 1 else 'is'}"
     if len(still_open) > 2:
         extent = f"{len(still_open)} comparisons are"
+    unsettled = f"Not an all-clear: {extent} still open."
     shown = _told(words, main) if main.measure != "pe_gap" else ""
     guessed = main.size and main.measure == "pe_gap" and report.true_rates.basis == "estimated"
+    cause = f"{words.truth} has not arrived, and can only be estimated." if guessed else main.reason
+    if next_steps.is_explained(report, words, group, main):
+        cause = explanation(report, words, group, {line.measure: line for line in lines})
     return replace(
         base,
-        meaning=joined(f"Not an all-clear: {extent} still open.", shown),
+        meaning=joined(unsettled, shown),
+        still_open=unsettled,
         further=settled,
-        cause=joined(
-            f"{words.truth} has not arrived, so it is estimated." * bool(guessed), main.reason
-        ),
+        cause=cause,
         action=next_steps.after_doubt(report, words, group, main),
         main=main,
     )

@@ -178,6 +178,12 @@ class Report(Result):
         return [group for group in self.compared if group in unseen - found]
 
     @property
+    def assessed(self) -> list[str]:
+        """The compared groups for which the headline speaks."""
+        unseen = self.not_assessed
+        return [group for group in self.compared if group not in unseen]
+
+    @property
     def has_disparity(self) -> bool:
         """Whether any finding is a disparity, in the whole or in a segment."""
         findings = self.findings + [f for segment in self.segments for f in segment.findings]

@@ -1,14 +1,15 @@
 """The one step that a group's findings call for. It is always one that the user can take."""
 
 import math
+import shlex
 
 from fairness_core.monitoring.results import MAX_POOLED
 from fairness_core.report.causes import causes
 from fairness_core.report.comparisons import MENDABLE, Line
 from fairness_core.report.model import Report
 from fairness_core.report.reach import flagged_officers
-from fairness_core.report.text import quoted
-from fairness_core.report.vocabulary import attribute_name
+from fairness_core.report.text import capital, joined, quoted
+from fairness_core.report.vocabulary import GAPS, attribute_name
 from fairness_core.report.wording import Wording
 from fairness_core.results import Finding
 
@@ -21,19 +22,29 @@ def after_disparity(report: Report, words: Wording, group: str, found: set[str])
     """`found` holds the measures with a disparity."""
     if not report.settings.columns.features:
         return "List the legitimate factors and audit again. Take this to counsel."
+    result = report.alternatives
+    searched = result is not None and group in result.groups
+    consider = "Consider the alternative under “What can be done”."
+    offered = bool(searched and result and result.recommended)
     if "adjusted_gap" in found:
         column = quoted(report.settings.outcome.label)
-        if flagged_officers(report, group):
-            return "Start with those who stand out under “Who decides”, and take this to counsel."
-        return f"Find what sets {column} besides the listed factors, and take this to counsel."
-    if (result := report.alternatives) and group in result.groups:
-        if not result.recommended:
-            return "No alternative was found: file the record of the search, and tell counsel."
-        return f"Consider the alternative under “What can be done”: {result.recommended}."
-    search = "for a rule with a less unequal effect: run `disparity alternatives`."
+        step = for_officers(report, group) or f"Find what sets {column} besides the listed factors."
+        return joined(step, consider * offered, "Take this to counsel.")
+    if offered:
+        return consider
+    if searched:
+        return "No alternative was found: file the record of the search, and tell counsel."
+    search = f"for a rule with a less unequal effect: run {_command(report, 'alternatives')}."
     if carried := causes(report, group):
         return f"Check that {quoted(carried[0].feature)} is justified, and look {search}"
     return f"Look {search}"
+
+
+def for_officers(report: Report, group: str) -> str:
+    """The step that is due if any who decide stand out, whatever the group's own verdict."""
+    count = flagged_officers(report, group)
+    who = f"the {count:,} who stand{'s' * (count == 1)} out"
+    return f"Review the decisions of {who}, listed under “Who decides”." * bool(count)
 
 
 def after_doubt(report: Report, words: Wording, group: str, line: Line) -> str:
@@ -47,25 +58,54 @@ def after_doubt(report: Report, words: Wording, group: str, line: Line) -> str:
         return without_figures(report)
     if not finding or finding.threshold is None:
         return "Mend that, and audit again."
+    if is_explained(report, words, group, line):
+        return after_disparity(report, words, group, {line.measure})
     can_pool = _pooling_can_settle(report, finding)
     if line.to_ask and (line.to_ask <= LARGE_SURVEY or not can_pool):
         if report.survey and report.survey.size >= line.to_ask:
             return f"Ask the {report.survey.size:,} people in the survey under “What can be done”."
-        return (
-            f"To settle {subject}, ask about {line.to_ask:,} people for their group. "
-            f"`disparity survey --size {line.to_ask}` picks them."
+        return joined(
+            f"To settle {subject}, ask about {line.to_ask:,} people for their group:",
+            f"{_command(report, 'survey', '--size', str(line.to_ask))} picks them.",
+            "The survey that was planned is too small for that." * bool(report.survey),
         )
     if _surely_against(words, finding):
         return (
             f"Review it as you would a disparity: {subject} is surely against the group, and only "
             "whether it is past the limit is open."
         )
-    if line.code in ("name_effects", "names_differ"):
-        return without_figures(report)
-    step = "Keep auditing: periods are pooled as they come."
+    more = "keep auditing: periods are pooled as they come."
     if report.period == "all":
-        step = "Audit again with more records, such as those of other years."
-    return step if can_pool else f"{step} With this limit it may stay open even then."
+        more = "audit again with more records."
+    if can_pool and line.code not in ("name_effects", "names_differ"):
+        return capital(more)
+    # One step for every such reason, since chance picks among them from month to month.
+    if report.membership != "reported":
+        more = f"record people’s groups where you can, and {more}"
+    return f"{capital(more)} It may stay open even then."
+
+
+def _command(report: Report, name: str, *options: str) -> str:
+    """With the options that aim it at this report."""
+    aim = ["--period", report.period] * (report.period != "all")
+    if report.settings.policy.questions > 1:
+        aim += ["--outcome", report.question.outcome, "--attribute", report.question.attribute]
+    return f"`{shlex.join(['disparity', name, *options, *aim])}`"
+
+
+def is_explained(report: Report, words: Wording, group: str, line: Line) -> bool:
+    """Whether an open overall gap is better put down to the factors than settled by a survey.
+
+    It is surely against the group, and like for like is cleared.
+    """
+    if line.measure != "raw_gap" or line.code in MENDABLE:
+        return False
+    if line.to_ask and line.to_ask <= LARGE_SURVEY:
+        return False
+    raw, adjusted = (report.finding(measure, group) for measure in GAPS)
+    if not (raw and adjusted and report.settings.columns.features):
+        return False
+    return _surely_against(words, raw) and adjusted.verdict == "no_material_disparity"
 
 
 def awaits_truth(report: Report, line: Line) -> bool:

@@ -22,6 +22,7 @@ from fairness_core.report.grid import review_of
 from fairness_core.report.model import Report, headline_of
 from fairness_core.report.panels import Panels, estimated_periods
 from fairness_core.report.remedies import remedies_of
+from fairness_core.report.terms import MEANINGS, rows_told, where_groups_come_from
 
 if TYPE_CHECKING:
     import jinja2
@@ -37,8 +38,8 @@ class Links:
     workbook: str | None = None
     periods: dict[str, str] = field(default_factory=dict)
     """The reports of other periods, by period."""
-    remedies: dict[str, str] = field(default_factory=dict)
-    """Any other pages, such as those of `write_remedy`, by label."""
+    beside: dict[str, str] = field(default_factory=dict)
+    """The other pages in its own folder, by label."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ class AuditEntry:
     status: str = ""
     """What keeps the whole audit from running, if anything."""
     links: dict[str, str] = field(default_factory=dict)
+    questions: Sequence["AuditEntry"] = ()
+    """Each question by itself, if the audit asks several."""
 
 
 def render_html(report: Report, *, trend: Trend | None = None, links: Links | None = None) -> str:
@@ -125,6 +128,8 @@ def _environment() -> "jinja2.Environment":
         estimated_periods=estimated_periods,
         headline_of=headline_of,
         state=vocabulary.state,
+        rows_told=rows_told,
+        where_groups_come_from=where_groups_come_from,
         BANDS=reach.BANDS,
         PLACE_KINDS=reach.PLACE_KINDS,
         STATES=vocabulary.STATES,
@@ -132,6 +137,7 @@ def _environment() -> "jinja2.Environment":
         DISCLAIMER=vocabulary.DISCLAIMER,
         MIN_SEPARATION=causes.MIN_SEPARATION,
         MIN_SHARE=causes.MIN_SHARE,
+        MEANINGS=MEANINGS,
         NEWS=cautions.NEWS,
         VERDICTS=vocabulary.VERDICTS,
     )

@@ -11,7 +11,7 @@ from fairness_core.report.model import Report
 from fairness_core.report.text import Unit
 from fairness_core.report.vocabulary import state
 from fairness_core.report.wording import Wording
-from fairness_core.results import ResidualBin
+from fairness_core.results import Estimate, Finding, ResidualBin
 
 MAX_TICKS = 3
 """As many period names as fit under the narrowest panel, of 16 rem."""
@@ -28,6 +28,7 @@ class Panels:
         """A panel for each group. A period without a report keeps its place, and stays empty."""
         periods = sorted(trend.periods + skipped(trend.periods))
         series = [s for s in trend.series if s.measure == measure and _dots(s, periods)]
+        series = [s for s in series if measure == "share" or s.group not in self.unseen(trend)]
         if not series:
             return []
         last, parity = len(periods) - 1, parity_of(measure)
@@ -57,6 +58,13 @@ class Panels:
             )
             for each in series
         ]
+
+    def unseen(self, trend: Trend) -> set[str]:
+        """The groups that are not assessed now, and on which no period or pool has a verdict."""
+        findings = [f for s in trend.series for f in s.findings if f]
+        findings += [pool.finding for pool in trend.pooled]
+        judged = {f.group for f in findings if f.verdict != "inconclusive"}
+        return set(self._report.not_assessed) - judged
 
     def distributions(self) -> list[Plot]:
         """The paper's predicted outcome distributions, between their lower and upper bounds."""
@@ -140,13 +148,18 @@ def _dots(series: Series, periods: list[str]) -> list[Mark]:
         Mark(
             row.estimate,
             pair(row.low, row.high),
-            (finding and pair(finding.low, finding.high)) or pair(row.range_low, row.range_high),
+            _could_be(row, finding),
             state(finding) or verdict,
             x=periods.index(period),
         )
         for period, row, verdict, finding in rows
         if row.estimate is not None
     ]
+
+
+def _could_be(row: Estimate, finding: Finding | None) -> Point | None:
+    ends = (finding and pair(finding.low, finding.high)) or pair(row.range_low, row.range_high)
+    return (max(ends[0], 0), ends[1]) if ends and row.measure == "impact_ratio" else ends
 
 
 def _limits(series: Series, periods: list[str]) -> list[Point]:

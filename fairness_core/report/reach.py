@@ -16,25 +16,31 @@ PLACE_KINDS = {"tract": "census tract", "zip": "ZIP code"}
 def stake(report: Report, words: Wording, group: str) -> str:
     """What a like-for-like disparity comes to, summed over the group."""
     people, harm = (report.headline(measure, group) for measure in ("people_affected", "harm"))
-    told = []
+    count = cost = ""
     if people and people.estimate and people.estimate > 0:
         count = words.number("people_affected", people.estimate)
-        if report.settings.outcome.kind == "binary":
-            told.append(f"That is about {count} more bad outcomes than the listed factors explain.")
-        else:
-            told.append(f"The group has about {count} records.")
     if harm and harm.estimate and harm.estimate > 0:
         doubt = words.span("harm", max(harm.range_low or 0, 0), harm.range_high)
-        told.append(
-            f"In all, the like-for-like gap cost the group about "
-            f"{words.number('harm', harm.estimate)}; could be {doubt}."
-        )
-    return joined(*told)
+        cost = f"about {words.number('harm', harm.estimate)} in all; could be {doubt}."
+    if report.settings.outcome.kind != "binary":
+        over = f"Over about {count} records, the" if count else "The"
+        return f"{over} like-for-like gap cost the group {cost}" * bool(cost)
+    return joined(
+        f"About {count} more got the bad outcome than the listed factors explain." * bool(count),
+        f"That cost the group {cost}" * bool(cost),
+    )
 
 
 def flagged_officers(report: Report, group: str | None = None) -> int:
     gaps = report.officers.gaps if report.officers else []
     return len({gap.officer for gap in gaps if gap.flagged and group in (None, gap.group)})
+
+
+def officers_told(report: Report, group: str) -> str:
+    """How many treat the group worse, or nothing if none does."""
+    count, column = flagged_officers(report, group), quoted(report.settings.columns.officer)
+    told = f"{count:,} of those who decide ({column}) treat{'s' * (count == 1)} the group worse."
+    return told * bool(count)
 
 
 def also_seen(report: Report, words: Wording) -> dict[str, str]:
@@ -53,8 +59,7 @@ def _officers(report: Report, words: Wording) -> str | None:
     return (
         f"{count:,} of the {report.officers.total:,} who decide "
         f"({quoted(report.settings.columns.officer)}) treat{'s' * (count == 1)} the {some(groups)} "
-        f"group{'s' * (len(groups) > 1)} clearly worse than the rest do, like for like. Review "
-        "their decisions."
+        f"group{'s' * (len(groups) > 1)} clearly worse than the rest do, like for like."
     )
 
 

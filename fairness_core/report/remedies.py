@@ -2,11 +2,18 @@
 
 from dataclasses import dataclass, field
 
-from fairness_core.remedies.results import OBJECTIONS, Alternative, Alternatives, SurveyPlan
+from fairness_core.remedies.results import (
+    OBJECTIONS,
+    Alternative,
+    Alternatives,
+    Baseline,
+    SurveyPlan,
+    Trial,
+)
 from fairness_core.report.charts import Axis, Mark, Plot, span_of
 from fairness_core.report.figures import axis_of
 from fairness_core.report.model import Report
-from fairness_core.report.text import NO_FIGURE, Unit, capital, joined, percent
+from fairness_core.report.text import NO_FIGURE, Unit, capital, joined, percent, some
 from fairness_core.report.wording import Wording
 
 Remedy = Alternatives | SurveyPlan
@@ -26,7 +33,10 @@ class Told:
     conclusion: str
     heads: list[str]
     rows: list[list[Cell]]
+    notes: list[str]
     plots: list[Plot] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)
+    """How each rule's stored name is shown."""
 
 
 def tell(result: Remedy, report: Report) -> Told:
@@ -36,49 +46,68 @@ def tell(result: Remedy, report: Report) -> Told:
 
 
 def remedies_of(report: Report) -> list[Told]:
-    return [tell(each, report) for each in (report.alternatives, report.survey) if each]
+    return [tell(each, report) for each in report.remedies]
 
 
 def _search(result: Alternatives, words: Wording) -> Told:
+    def name(rule: Alternative | Trial) -> str:
+        steered = {"penalty_for": tuple(words.groups(rule.recipe.penalty_for))}
+        return capital(rule.recipe.model_copy(update=steered).name)
+
+    def row(each: Alternative) -> list[Cell]:
+        gaps = (_gap(each, group, words) for group in result.groups)
+        ends = f"{_accuracy(each.loss.high)} to {_accuracy(each.loss.low)}"
+        accuracy = (_accuracy(each.loss.estimate), ends)
+        return [(name(each), ""), *gaps, accuracy, _judgement(each, result)]
+
     ranked = sorted(result.alternatives, key=lambda each: each.name != result.recommended)
-    today = [result.baseline.disparity.get(group) for group in result.groups]
-    rows: list[list[Cell]] = [
-        [
-            (capital(result.baseline.name), ""),
-            *((words.size("raw_gap", gap.estimate) if gap else NO_FIGURE, "") for gap in today),
-            (NO_FIGURE, ""),
-            ("In use", ""),
-        ]
-    ]
-    for each in ranked:
-        loss = f"{percent(each.loss.low)} to {percent(each.loss.high)}"
-        rows.append(
-            [
-                (capital(each.name), ""),
-                *(_gap(each, group, words) for group in result.groups),
-                (percent(each.loss.estimate), loss),
-                _judgement(each, result),
-            ]
-        )
-    found = "A less discriminatory alternative was found"
+    today = [_gap(result.baseline, group, words) for group in result.groups]
+    tested = [each for each in ranked if each.finalist or each.recipe.column]
+    best = next((each for each in ranked if each.name == result.recommended), None)
     return Told(
         result,
         "alternatives",
         "Search for alternatives",
-        found if result.recommended else "No less discriminatory alternative was found",
-        result.conclusion,
-        ["Rule", *(f"{words.group(g)} gap" for g in result.groups), "Accuracy lost", "Judgement"],
-        rows,
+        f"{'A' if best else 'No'} less discriminatory alternative was found",
+        f"Recommended: {name(best)}. {_effect(best, result, words)}" if best else result.conclusion,
+        ["Rule", *(f"{words.group(g)} gap" for g in result.groups), "Accuracy", "Judgement"],
+        [[(capital(result.baseline.name), ""), *today, (NO_FIGURE, ""), ("In use", "")]]
+        + [row(each) for each in tested],
+        [words.labelled(note) for note in result.notes],
         _trade_offs(result, words),
+        {each.name: name(each) for rules in (result.searched, ranked) for each in rules},
     )
 
 
-def _gap(each: Alternative, group: str, words: Wording) -> Cell:
-    gap, change = each.disparity.get(group), each.disparity_change.get(group)
-    if not gap or not change:
+def _effect(best: Alternative, result: Alternatives, words: Wording) -> str:
+    """What the recommended rule would do, and who would pay for it."""
+    group = best.group or result.groups[0]
+    before, after = (
+        words.size("raw_gap", rule.disparity[group].estimate) for rule in (result.baseline, best)
+    )
+    worse_off = [
+        f"{words.size('raw_gap', change.estimate)} for the {words.group(key)} group"
+        for key, change in best.outcome_change.items()
+        if min(words.against * change.low, words.against * change.high) > 0
+    ]
+    return joined(
+        f"On test records, it takes the {words.group(group)} group’s gap from {before} to {after},",
+        f"and its accuracy is {_accuracy(best.loss.estimate)}.",
+        f"In return, the {words.outcome} is {some(worse_off)}." * bool(worse_off),
+    )
+
+
+def _accuracy(loss: float) -> str:
+    return f"{percent(abs(loss))} {'worse' if loss > 0 else 'better'}"
+
+
+def _gap(rule: Baseline, group: str, words: Wording) -> Cell:
+    """With the paired interval of its change, on which a recommendation rests."""
+    if not (gap := rule.disparity.get(group)):
         return NO_FIGURE, ""
-    moved = words.span("raw_gap", change.low, change.high)
-    return words.size("raw_gap", gap.estimate), f"change {moved}"
+    change = rule.disparity_change.get(group) if isinstance(rule, Alternative) else None
+    moved = f"a change of {words.span('raw_gap', change.low, change.high)}" if change else ""
+    return words.size("raw_gap", gap.estimate), moved
 
 
 def _judgement(each: Alternative, result: Alternatives) -> Cell:
@@ -86,9 +115,7 @@ def _judgement(each: Alternative, result: Alternatives) -> Cell:
         return "Recommended", ""
     if each.objections:
         return "Not recommended", joined(*(OBJECTIONS[code] for code in each.objections))
-    if each.finalist:
-        return "Also qualifies", ""
-    return "For comparison", "It was not chosen before the test records were seen."
+    return "Also qualifies" if each.finalist else "For comparison", ""
 
 
 def _survey(plan: SurveyPlan, words: Wording) -> Told:
@@ -103,31 +130,31 @@ def _survey(plan: SurveyPlan, words: Wording) -> Told:
         f"They are drawn from the {plan.eligible:,} records without a reported group, favouring "
         "those whose answers would say most. With the answers, each overall gap should be known "
         "this closely, without relying on names alone.",
-        ["Group", "If all answer", "If half answer", "If drawn at random", "Worth, at random"],
+        ["Group", "If all answer", "If half answer", "As good as asking, at random"],
         [
             [
                 (words.group(each.group), ""),
                 reach(each.half_width),
                 reach(each.half_width_if_half_answer),
-                reach(each.half_width_at_random),
-                (f"{each.random_equivalent:,} answers", ""),
+                (f"{each.random_equivalent:,} people", ""),
             ]
             for each in plan.precision
         ],
+        [words.labelled(note) for note in plan.notes],
     )
 
 
 def _trade_offs(result: Alternatives, words: Wording) -> list[Plot]:
-    """For each group, every alternative's gap against its loss, beside today's gap."""
-    losses = [0.0, result.tolerance, *(each.loss.estimate for each in result.alternatives)]
-    x = Axis.over(losses, percent=True, unit=Unit(after="%"))
+    """For each group, every alternative's gap against its accuracy, beside today's gap."""
+    gains = [0.0, -result.tolerance, *(-each.loss.estimate for each in result.alternatives)]
+    x = Axis.over(gains, percent=True, unit=Unit(after="%"))
     plots = []
     for group in result.groups:
         dots = [
             Mark(
                 gap.estimate,
                 (gap.low, gap.high),
-                x=each.loss.estimate,
+                x=-each.loss.estimate,
                 label=each.name,
                 hollow=each.name != result.recommended,
             )
@@ -137,7 +164,7 @@ def _trade_offs(result: Alternatives, words: Wording) -> list[Plot]:
         if dots and (today := result.baseline.disparity.get(group)):
             y = axis_of(words, "raw_gap", span_of(dots, [0.0, today.estimate]))
             level = [(x.low, today.estimate), (x.high, today.estimate)]
-            tolerance = [(result.tolerance, y.low), (result.tolerance, y.high)]
+            tolerance = [(-result.tolerance, y.low), (-result.tolerance, y.high)]
             plots.append(
                 Plot(words.group(group), x, y, {"solid": level, "limit": tolerance}, dots, 0)
             )

@@ -75,8 +75,8 @@ def sheets(report: Report, trend: Trend | None = None) -> dict[str, Sheet]:
             report, {"format", "audit", "period", "question", "provenance", "training"}
         ),
     }
-    for remedy in (report.alternatives, report.survey):
-        tables |= remedy_sheets(remedy) if remedy else {}
+    for remedy in report.remedies:
+        tables |= remedy_sheets(remedy)
     return {name: rows for name, rows in tables.items() if rows}
 
 

@@ -80,15 +80,12 @@ def _headline(groups: list[GroupSummary], words: Wording, but: str) -> tuple[str
     )
     left_out = f"Not assessed: {some(unseen)}." if unseen else None
     together = [group.names[0] for group in groups if pooled_disparities(group.lines)]
-    pooled = f"Periods taken together show a disparity for {_named(together)}." * bool(together)
+    pooled = f"Periods taken together show a disparity for {named(together)}." * bool(together)
     if found:
-        others = counted(len(unsettled), "other group")
-        open_ones = f"Not settled for {others}, which is not an all-clear." * bool(unsettled)
-        return f"Disparity found for {_named(found)}", joined(pooled, open_ones, left_out)
+        open_ones = f"Inconclusive, so not cleared: {some(unsettled)}." * bool(unsettled)
+        return f"Disparity found for {named(found)}", joined(pooled, open_ones, left_out)
     if unsettled:
-        assessed = len(unsettled) + len(clear)
-        count = f"{len(unsettled)} of {assessed} groups" if clear else "every group"
-        extent = _named(unsettled) if len(unsettled) == 1 else count
+        extent = named(unsettled) if clear or len(unsettled) == 1 else "every group"
         warning = pooled or "Not an all-clear: a disparity is not ruled out."
         return f"Inconclusive for {extent}", joined(warning, left_out)
     if not clear:
@@ -97,7 +94,7 @@ def _headline(groups: list[GroupSummary], words: Wording, but: str) -> tuple[str
     return f"No material disparity found{extent}{but}", joined(left_out)
 
 
-def _named(groups: list[str]) -> str:
+def named(groups: list[str]) -> str:
     return f"the {some(groups)} group{'s' * (len(groups) > 1)}"
 
 

@@ -1,13 +1,20 @@
-"""A report's summary as a table for the terminal."""
+"""The short form of a report, a review or a remedy, for the terminal."""
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from fairness_core.monitoring.results import Trend
+from fairness_core.report.comparisons import questions
+from fairness_core.report.grid import Answer, review_of
+from fairness_core.report.groups import KEEP_WATCH, GroupSummary
 from fairness_core.report.model import Report
 from fairness_core.report.remedies import Remedy, tell
 from fairness_core.report.summary import summarize
-from fairness_core.report.text import joined, listed, plain
-from fairness_core.report.vocabulary import VERDICTS, heading
+from fairness_core.report.terms import rows_told, where_groups_come_from
+from fairness_core.report.text import NO_FIGURE, capital, joined, listed, plain
+from fairness_core.report.vocabulary import GAPS, NOT_ASSESSED, heading, period_name
+from fairness_core.report.wording import Wording
+from fairness_core.spec import Question
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -17,37 +24,85 @@ if TYPE_CHECKING:
 STYLES = {"disparity": "bold red", "inconclusive": "yellow", "no_material_disparity": "green"}
 
 
-def terminal_table(report: Report, *, trend: Trend | None = None) -> "RenderableType":
-    """The findings, for a rich console. Users' text is never read as markup."""
-    from rich.console import Group
-    from rich.text import Text
+def terminal_table(
+    report: Report, *, trend: Trend | None = None, brief: bool = False
+) -> "RenderableType":
+    """The findings, for a rich console; if `brief`, only the headline and any cautions.
 
-    summary = summarize(report, trend)
-    ranges_first = report.names_leak
-    figures = ("How large", "Best single figure") if ranges_first else ("How large", "Could be")
-    table = _table(["", *figures, "Verdict"])
-    notes = []
-    for group in summary.groups:
-        names = listed(group.names)
-        if group.lines:
-            table.add_row(_text(names, "bold"))
-        for line in group.lines:
-            other = line.size if ranges_first and line.doubt else line.doubt
-            cells = (f"  {line.question}", line.lead or "no figure", other or "")
-            table.add_row(*map(_text, cells), _text(VERDICTS[line.verdict], STYLES[line.verdict]))
-        if group.verdict != "no_material_disparity":
-            lead = _text(f"{names}: {group.status}. ", STYLES.get(group.verdict, "bold"))
-            told = joined(group.told, f"Next: {group.action}")
-            notes.append(Text.assemble(lead, _text(told)))
-    return Group(
+    Users' text is never read as markup.
+    """
+    from rich.console import Group
+
+    summary, words = summarize(report, trend), Wording(report)
+    opening = Group(
         _text(f"{heading(report)}: {summary.headline}", "bold"),
-        _text(joined(summary.qualifier, summary.scope), "dim"),
         *(_text(f"Caution: {caution}", "yellow") for caution in summary.cautions),
+    )
+    if brief:
+        return opening
+    gaps = [measure for measure in questions(report) if measure in GAPS]
+    table = _table(["Group", *map(words.measure, gaps), "Verdict"])
+    for group in summary.groups:
+        for key, name in zip(group.keys, group.names, strict=True):
+            figures = [_gap(report, words, m, key) if group.lines else NO_FIGURE for m in gaps]
+            table.add_row(*map(_text, [capital(name), *figures]), _verdict(group))
+    caption = joined(
+        rows_told(report),
+        where_groups_come_from(report),
+        f"Gaps in the {words.outcome}{words.in_units('raw_gap')},",
+        f"against {words.baseline('raw_gap', '').removeprefix('than ')}",
+        "(with the best single figure)." if report.names_leak else "(with what each could be).",
+    )
+    return Group(
+        opening,
+        _text(caption, "dim"),
+        *([table] if table.rows else [_text(summary.qualifier)]),
+        *(
+            _step(listed(group.names), group, _beyond_the_table(group))
+            for group in summary.groups
+            if group.verdict != NOT_ASSESSED and group.action != KEEP_WATCH
+        ),
         *(_text(f"{summary.since}: {change}", "cyan") for change in summary.changes),
         *(_text(f"Also seen: {note}", "cyan") for note in summary.also.values()),
-        *([table] if table.rows else []),
-        *notes,
     )
+
+
+def review_table(
+    reports: Sequence[Report],
+    *,
+    missing: Mapping[Question, str] | None = None,
+    trends: Mapping[Question, Trend] | None = None,
+    brief: bool = False,
+) -> "RenderableType":
+    """The same for one period's questions: a grid, and then each step that is due."""
+    from rich.console import Group
+
+    review = review_of(reports, missing=missing, trends=trends)
+    outcomes = list(dict.fromkeys(answer.question.outcome for answer in review.answers))
+    table = _table(["Group", *map(capital, outcomes)])
+    for answers in review.by_attribute.values():
+        asked = {answer.question.outcome: answer for answer in answers}
+        for key, name in review.groups(answers).items():
+            table.add_row(_text(capital(name)), *(_cell(asked.get(o), key) for o in outcomes))
+    title = f"{reports[0].audit}, {period_name(reports[0].period)}"
+    opening = Group(
+        _text(f"{title}: {review.headline}", "bold"),
+        *(_text(f"{a.title} has no report. {a.problem}", "yellow") for a in review.absent),
+        *(
+            _text(f"Caution ({listed(titles)}): {caution}", "yellow")
+            for caution, titles in review.cautions.items()
+        ),
+    )
+    steps = (
+        _step(f"{answer.title}, {listed(each.names)}", each, each.still_open or each.meaning)
+        for answer, each in review.steps
+    )
+    also = (
+        _text(f"Also seen ({answer.title}): {note}", "cyan")
+        for answer in review.answers
+        for note in (answer.summary.also.values() if answer.summary else [])
+    )
+    return opening if brief else Group(opening, table, *steps, *also)
 
 
 def remedy_table(result: Remedy, report: Report) -> "RenderableType":
@@ -57,14 +112,44 @@ def remedy_table(result: Remedy, report: Report) -> "RenderableType":
     told = tell(result, report)
     table = _table(told.heads)
     for row in told.rows:
-        cells = (Group(_text(top), *[_text(note, "dim")] * bool(note)) for top, note in row)
-        table.add_row(*cells)
+        table.add_row(*(_text(figure) for figure, _ in row))
     return Group(
         _text(f"{heading(report)}: {told.headline}", "bold"),
         _text(told.conclusion),
         *([table] if told.rows else []),
-        *(_text(f"Note: {note}", "yellow") for note in result.notes),
+        *(_text(f"Note: {note}", "yellow") for note in told.notes),
     )
+
+
+def _gap(report: Report, words: Wording, measure: str, group: str) -> str:
+    row, finding = report.headline(measure, group), report.finding(measure, group)
+    figure = words.brief(measure, row.estimate if row else None)
+    if not finding or finding.low is None:
+        return figure
+    span = words.span(measure, finding.low, finding.high)
+    return f"{span} ({figure})" if report.names_leak else f"{figure} ({span})"
+
+
+def _beyond_the_table(group: GroupSummary) -> str:
+    if group.verdict != "disparity":
+        return group.still_open or group.meaning
+    shown = group.main is not None and group.main.measure in GAPS
+    return joined(group.meaning * (not shown), group.cause)
+
+
+def _step(title: str, group: GroupSummary, told: str) -> "Text":
+    lead = _text(f"{capital(title)}: ", STYLES[group.verdict])
+    return _text("").append(lead).append(f"{plain(told)}\n  Next: {plain(group.action)}")
+
+
+def _cell(answer: Answer | None, group: str) -> "Text":
+    if answer and (found := answer.cell(group)):
+        return _verdict(found)
+    return _text("No report" if answer and not answer.summary else NO_FIGURE)
+
+
+def _verdict(group: GroupSummary) -> "Text":
+    return _text(group.status, STYLES.get(group.verdict, "dim"))
 
 
 def _text(content: str, style: str = "") -> "Text":

@@ -5,31 +5,44 @@ from fairness_core.report.model import Report
 from fairness_core.report.text import counted, joined, percent, quoted, some
 from fairness_core.report.wording import Wording
 
+MEANINGS = {
+    "Disparity": "a gap against the group that is both clear and material.",
+    "Material": "past the limit that is set for this audit.",
+    "Inconclusive": "the records cannot tell. It is never an all-clear.",
+    "Not assessed": "too few members could be identified. It is not an all-clear.",
+}
+"""Of the verdicts, in any audit."""
 
-def scope(report: Report, words: Wording) -> str:
-    """Which records, what is compared with what, and where the groups come from."""
-    outcome, weight, rows = report.settings.outcome, report.settings.columns.weight, report.rows
-    features = list(report.settings.columns.features)
+
+def rows_told(report: Report) -> str:
+    """Every row that was read, accounted for."""
+    weight, rows = report.settings.columns.weight, report.rows
     counts = [
         f"{counted(rows.audited, 'record')} audited"
         + f", weighted by {quoted(weight)}" * bool(weight),
         f"{rows.out_of_scope:,} out of scope" * bool(rows.out_of_scope),
         f"{rows.set_aside:,} set aside as unusable" * bool(rows.set_aside),
     ]
+    return "; ".join(filter(None, counts)) + "."
+
+
+def scope(report: Report, words: Wording) -> str:
+    """Which records, what is compared with what, and where the groups come from."""
+    outcome, features = report.settings.outcome, list(report.settings.columns.features)
     ratio = f" (total {quoted(outcome.column)} over total {quoted(outcome.per)})" * bool(
         outcome.per
     )
     return joined(
-        "; ".join(filter(None, counts)) + ".",
+        rows_told(report),
         f"Each group is compared with the {words.reference} group on the {words.outcome}{ratio};",
         f"{'higher' if outcome.favourable == 'high' else 'lower'} is better for the person.",
-        _where_groups_come_from(report),
+        where_groups_come_from(report),
         f"“Like for like” compares people who are alike in the listed factors ({some(features)})."
         * bool(features),
     )
 
 
-def _where_groups_come_from(report: Report) -> str:
+def where_groups_come_from(report: Report) -> str:
     source = "the probabilities supplied" if report.settings.columns.probabilities else "names"
     if report.question.attribute == "sex":
         source = "first names"
@@ -51,21 +64,16 @@ def terms(report: Report, words: Wording) -> dict[str, str]:
     meanings = {
         "raw_gap": f"the difference in the {words.outcome}.{gap}",
         "adjusted_gap": "the same, between people who are alike in the listed factors.",
-        "impact_ratio": f"how often {words.favourable_decision}. "
+        "impact_ratio": f"how often {words.favourable_decision}, beside the {words.reference} "
+        "group. "
         f"Limit: {percent(policy.min_impact_ratio, 0)} as often.",
-        "pe_gap": "whether decisions differ between the groups by more than real results "
-        f"({words.truth}) do. "
+        "pe_gap": f"how many times as often {words.decision(positive=True)}, less how many times "
+        f"as often real results ({words.truth}) would warrant. "
         f"Limit: {words.size('pe_gap', words.against * policy.pe_tolerance)}.",
     }
-    unseen = {"Not assessed": "too small a group to find or to show. It is not an all-clear."}
     errors = "chance" if report.membership != "proxied" else "chance and for estimating the groups"
     return (
         {words.measure(m): meanings[m] for m in questions(report) if m in meanings}
-        | {
-            "Could be": f"the range after allowing for {errors}. The verdict rests on it.",
-            "Disparity": "a gap against the group that is both clear and material.",
-            "Material": "past the limit that is set for this audit.",
-            "Inconclusive": "the records cannot tell. It is never an all-clear.",
-        }
-        | (unseen if report.not_assessed else {})
+        | {"Could be": f"the range after allowing for {errors}. The verdict rests on it."}
+        | {k: v for k, v in MEANINGS.items() if report.not_assessed or k != "Not assessed"}
     )

@@ -5,6 +5,7 @@ or "less". "Points" are always percentage points.
 """
 
 import math
+import re
 import statistics
 from collections.abc import Iterable
 
@@ -41,7 +42,7 @@ class Wording:
         self._report, self._outcome = report, report.settings.outcome
         self._binary = self._outcome.kind == "binary"
         self._unit = Unit.named(self._outcome.unit)
-        self._decimals = _decimals(report)
+        self._decimals = _decimals(report, self.limit)
         taken = set(report.groups)
         labels = {key: group_label(key, report.question.attribute) for key in report.groups}
         self._labels = {key: label for key, label in labels.items() if label not in taken}
@@ -55,6 +56,10 @@ class Wording:
 
     def groups(self, keys: Iterable[str]) -> list[str]:
         return [self.group(key) for key in keys]
+
+    def labelled(self, text: str) -> str:
+        """A sentence of the product's own, with the keys of groups in it as their labels."""
+        return re.sub(r"(?<![\w“\"])\w+", lambda word: self._labels.get(word[0], word[0]), text)
 
     def reason(self, row: Explained, subject: str | None = None) -> str:
         """Why a row has no figure or no verdict. The `subject` is called "the group"."""
@@ -96,7 +101,7 @@ class Wording:
         about = dict.fromkeys(GAPS, f"gap in the {self.outcome}") | {
             "impact_ratio": f"how often {self.favourable_decision}",
             "favourable_rate": f"how often {self.favourable_decision}",
-            "pe_gap": f"decisions beside {self.truth}",
+            "pe_gap": f"how far decisions depart from what {self.truth} warrants",
         }
         return ": ".join(filter(None, (self.measure(key), about.get(key))))
 
@@ -189,6 +194,8 @@ class Wording:
         """A judged figure in words: "$148 more", "$148 (14%) more", "72% as often"."""
         if measure == "impact_ratio":
             return f"{self.number(measure, value)} as often"
+        if measure == "pe_gap":
+            return f"a difference of {self.number(measure, value)}"
         share = self._share_of_baseline(value) if relative and measure in GAPS else None
         aside = f" ({share})" if share else ""
         return f"{self.amount(measure, value)}{aside} {_way(value)}"
@@ -197,23 +204,31 @@ class Wording:
         """Its range in words: "$47 to $75 more", or "$12 less to $30 more"."""
         if measure == "impact_ratio":
             return f"{self.span(measure, low, high)} as often"
-        first, last = (high, low) if high < 0 else (low, high)
-        turn = f" {_way(first)}" * (_way(first) != _way(last))
-        return f"{self.brief(measure, abs(first)).lstrip('+')}{turn} to {self.size(measure, last)}"
-
-    def baseline(self, measure: str) -> str:
-        """What completes `size`: "than the White average of $1,078"."""
         if measure == "pe_gap":
-            return "than results warrant"
+            return f"a difference of {self.span(measure, low, high)}"
+        if low < 0 <= high:
+            return f"{self.size(measure, low)} to {self.brief(measure, high).lstrip('+')} more"
+        near, far = sorted((low, high), key=abs)
+        return f"{self.brief(measure, abs(near)).lstrip('+')} to {self.size(measure, far)}"
+
+    def baseline(self, measure: str, group: str) -> str:
+        """What completes `size`: "than the White average of $1,078"."""
+        reference = self._report.settings.reference_group
+        if measure == "pe_gap":
+            return "from what results warrant"
         if measure == "adjusted_gap":
             return f"than for the {self.reference} group with the same listed factors"
-        level = "favourable_rate" if measure == "impact_ratio" else "mean"
-        row = self._report.headline(level, self._report.settings.reference_group)
-        figure = self.number(level, row.estimate) if row and row.estimate is not None else ""
         if measure == "impact_ratio":
-            return f"as for the {self.reference} group" + f", whose rate is {figure}" * bool(figure)
+            own, usual = (self._level("favourable_rate", each) for each in (group, reference))
+            rates = f" ({own} against {usual})" * bool(own and usual)
+            return f"as for the {self.reference} group{rates}"
+        figure = self._level("mean", reference)
         noun = "rate" if self._binary else "ratio" if self._outcome.per else "average"
         return f"than the {self.reference} {noun}" + f" of {figure}" * bool(figure)
+
+    def _level(self, measure: str, group: str) -> str:
+        row = self._report.headline(measure, group)
+        return self.number(measure, row.estimate) if row and row.estimate is not None else ""
 
     def _share_of_baseline(self, gap: float) -> str | None:
         """A percentage of a percentage would be misread, and one of nearly nothing is noise."""
@@ -250,8 +265,8 @@ def _way(value: float) -> str:
     return "more" if value >= 0 else "less"
 
 
-def _decimals(report: Report) -> int:
-    """As many as give the typical gap's interval two digits. More would be false precision."""
+def _decimals(report: Report, limit: float | None) -> int:
+    """As many as give two digits to the typical gap's interval, or to the limit if it is wider."""
     widths = [
         row.high - row.low
         for row in report.estimates
@@ -260,4 +275,5 @@ def _decimals(report: Report) -> int:
     ]
     if not widths:
         return 2
-    return min(max(1 - math.floor(math.log10(statistics.median_low(widths))), 0), 12)
+    scale = max(statistics.median_low(widths), abs(limit or 0))
+    return min(max(1 - math.floor(math.log10(scale)), 0), 12)

@@ -13,12 +13,12 @@ def write_index(home: Home, slug: str, status: Status) -> None:
     """`status` is that of the audit `slug`, and is newer than its status.json."""
     statuses = {other.slug: Status.load(home, other) for other in home.registrations()}
     statuses = dict(sorted((statuses | {slug: status}).items()))
-    audits = [entry for each in statuses.items() for entry in _entries(home, *each)]
+    audits = [_audit(home, *each) for each in statuses.items()]
     write_atomically(home.index, forms.render_index(audits))
 
 
-def _entries(home: Home, slug: str, status: Status) -> list["forms.AuditEntry"]:
-    """The audit, and then each of its questions if it has several."""
+def _audit(home: Home, slug: str, status: Status) -> "forms.AuditEntry":
+    """The audit, with each of its questions if it has several."""
     whole = _entry(home, slug, status.audit, status, status.problem)
     rows = {row.period: row for row in whole.periods}
     asked = [(folder, q.periods) for folder, q in status.questions.items() if q.asked]
@@ -37,12 +37,11 @@ def _entries(home: Home, slug: str, status: Status) -> list["forms.AuditEntry"]:
             status=" ".join(dict.fromkeys(s.problem for s in states.values() if s.problem)),
             earlier=rows[period].earlier if period in rows else {},
         )
-    whole = replace(whole, periods=list(rows.values()))
-    names = {
-        folder: f"{status.audit}: {each.outcome} by {each.attribute.replace('_', ' and ')}"
-        for folder, each in status.questions.items()
-    }
-    return [whole, *(_entry(home, f"{slug}/{f}", names[f], status.questions[f]) for f in names)]
+    questions = [
+        _entry(home, f"{slug}/{folder}", f"{q.outcome} by {q.attribute.replace('_', ' and ')}", q)
+        for folder, q in status.questions.items()
+    ]
+    return replace(whole, periods=list(rows.values()), questions=questions)
 
 
 def _entry(
@@ -67,5 +66,6 @@ def _entry(
                 earlier=earlier,
             )
         )
-    links = {"Trend": f"{path}/{trend.name}/{CURRENT}/{TREND_PAGE}"} if series.trend else {}
+    dated = series.trend and "all" not in series.periods
+    links = {"Trend": f"{path}/{trend.name}/{CURRENT}/{TREND_PAGE}"} if dated else {}
     return forms.AuditEntry(name=name, periods=periods, status=problem, links=links)

@@ -122,8 +122,6 @@ def report(work: Work, out: Path) -> Made:
     )
     links = _links(work, work.earlier(), work.period)
     forms.write_report(made, out, trend=trend_up_to(work, made), links=links)
-    for record in made.remedies:
-        forms.write_remedy(record, made, out, links=links)
     found = sum(finding.verdict == "disparity" for finding in made.findings)
     return Made(facts={"disparities": found, "rows": made.rows.audited})
 

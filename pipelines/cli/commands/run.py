@@ -44,13 +44,24 @@ def run(
 
 
 def show(outcome: "Outcome", reports: list["Report"]) -> None:
-    """Print each report's findings, and where its page is."""
+    """Print the newest period's findings, the headline of each other, and their pages."""
     from rich.console import Console
 
-    from fairness_core.report import terminal_table
+    from fairness_core import report as forms
 
-    for report in reports:
-        Console().print(terminal_table(report, trend=outcome.trend(report)))
-        print(f"Report: {outcome.page(report)}\n")
-    for cover in filter(None, map(outcome.cover, dict.fromkeys(each.period for each in reports))):
-        print(f"Review: {cover}\n")
+    console, questions = Console(), outcome.work.spec.questions
+    periods = sorted({report.period for report in reports})
+    for period in periods:
+        made = [report for report in reports if report.period == period]
+        brief = period != periods[-1]
+        if len(questions) > 1:
+            present = {report.question for report in made}
+            missing = {question: "" for question in questions if question not in present}
+            trends = {each.question: trend for each in made if (trend := outcome.trend(each))}
+            console.print(forms.review_table(made, missing=missing, trends=trends, brief=brief))
+            cover = outcome.cover(period)
+            print(f"Review: {cover}\n" if cover else f"Report: {outcome.page(made[0])}\n")
+        else:
+            [report] = made
+            console.print(forms.terminal_table(report, trend=outcome.trend(report), brief=brief))
+            print(f"Report: {outcome.page(report)}\n")

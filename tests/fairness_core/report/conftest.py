@@ -207,7 +207,8 @@ def make_report(
         rows["estimates"] += [
             estimate("share", group, 1 / len(groups), 0.01),
             estimate("mean", group, 1000.0, 8.0),
-            estimate("favourable_rate", group, 0.6, 0.02),
+            estimate("favourable_rate", group, 0.6 if group == reference else 0.36, 0.02),
+            estimate("prevalence", group, 0.2 if group == reference else 0.3, 0.02),
         ]
     for group in measured:
         rows["estimates"] += [

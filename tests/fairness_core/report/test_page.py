@@ -114,7 +114,7 @@ def test_the_first_screen_has_every_group_in_plain_words(show, report):
     box, text = summary.bounding_box(), summary.inner_text()
     assert box["y"] + box["height"] <= 900
     assert summary.locator(".group:not(.heads)").count() == len(report.compared)
-    assert "Caution" in text and "not an all-clear" in text
+    assert "Caution" in text and "so not cleared: Hispanic" in text
     assert not re.search(JARGON, text.replace("95% interval", ""))
     explained = {term.removesuffix(":") for term in page.locator(".terms b").all_inner_texts()}
     used = page.locator(".lines:not(.heads) .line > :first-child").all_inner_texts()
@@ -204,6 +204,31 @@ def test_the_trend_names_the_outcome_its_limit_its_direction_and_its_estimates(
     )
     assert overall.locator("polyline.limit").count() == overall.locator(".panel").count() == 3
     assert "Estimated: “had_claim” has not arrived" in against.inner_text()
+
+
+def test_the_index_keeps_a_reviews_questions_under_their_audit(show, report):
+    asked = forms.AuditEntry("premium by race", [forms.PeriodEntry("2026-01", report, "r.html")])
+    cover = forms.PeriodEntry("2026-01", review=[report], link="review.html")
+    page = show(forms.render_index([forms.AuditEntry("a", [cover], questions=[asked])]))
+    assert "On premium: the Black group." in page.inner_text("main")
+    assert page.locator("a:visible").all_inner_texts() == ["2026-01"]
+    page.click("summary")
+    assert page.locator("a:visible").last.inner_text() == "premium by race, 2026-01"
+
+
+def test_a_group_that_is_not_assessed_has_no_figure_before_the_appendix(report_of, trend_of):
+    report = report_of({"black": "disparity", "aian": "inconclusive"})
+    findings = [f.model_copy(update={"assessed": f.group != "aian"}) for f in report.findings]
+    report = report.model_copy(update={"findings": findings})
+    page, _, appendix = forms.render_html(report, trend=trend_of(report)).partition('id="appendix"')
+    assert "+$45" in appendix and "$45" not in page
+    assert "Native</span><svg" not in page
+
+
+def test_a_corrected_figure_off_the_middle_of_its_range_is_explained(report):
+    moved = [row.model_copy(update={"linear": 150.0}) for row in report.estimates]
+    assert "off the middle" not in forms.render_html(report)
+    assert "off the middle" in forms.render_html(report.model_copy(update={"estimates": moved}))
 
 
 def test_the_index_shows_earlier_versions_and_why_a_period_has_no_report(show, report):

@@ -1,5 +1,6 @@
 """Alternatives and surveys: in the report, on their own, and as a next step."""
 
+import re
 from io import StringIO
 
 import openpyxl
@@ -37,5 +38,19 @@ def test_a_search_that_was_made_is_not_asked_for_again(report_of, remedies_for):
 
     found = search["alternatives"]
     assert "disparity alternatives" in step(None)
-    assert found.recommended in step(found)
+    assert step(found).startswith("Consider the alternative")
     assert "No alternative was found" in step(found.model_copy(update={"recommended": None}))
+
+
+def test_a_report_and_its_remedies_link_to_each_other(report, remedies_for, tmp_path):
+    forms.write_report(report.model_copy(update=remedies_for("black")), tmp_path)
+    pages = {page.name: page.read_text("utf-8") for page in tmp_path.glob("*.html")}
+    links = {name: set(re.findall(r'<a href="\./([^"]*)', html)) for name, html in pages.items()}
+    assert links == {
+        "report.html": {"report.xlsx", "alternatives.html", "survey.html"},
+        "alternatives.html": {"alternatives.xlsx", "report.html"},
+        "survey.html": {"survey.xlsx", "report.html"},
+    }
+    assert all((tmp_path / name).exists() for names in links.values() for name in names)
+    assert "Consider the alternative" in pages["report.html"]
+    assert "In return, the average premium is $20 more for the White" in pages["alternatives.html"]

@@ -26,7 +26,9 @@ def test_a_group_is_clear_only_if_every_verdict_is(report_of):
 
 def test_an_unmeasured_group_keeps_the_headline_from_being_an_all_clear(report_of):
     summary = summarize(report_of({"black": CLEAR, "aian": None, "multiracial": None}))
-    assert summary.headline == "Inconclusive for 2 of 3 groups"
+    assert summary.headline == (
+        "Inconclusive for the American Indian or Alaska Native and Multiracial groups"
+    )
     unmeasured = summary.groups[-1]
     assert unmeasured.names == ["American Indian or Alaska Native", "Multiracial"]
     assert "not ruled out. Names cannot tell the group apart" in unmeasured.meaning
@@ -43,15 +45,17 @@ def test_a_gap_has_its_unit_its_percentage_its_baseline_and_its_range(report_of)
         "$140 (14%) more than the White average of $1,000; could be $120 to $160 more",
         "$100 (10%) more than for the White group with the same listed factors; "
         "could be $80 to $120 more",
-        "60% as often as for the White group, whose rate is 60.0%; could be 54% to 66% as often",
-        "0.40 more than results warrant; could be 0.36 to 0.44 more",
+        "60% as often as for the White group (36.0% against 60.0%); could be 54% to 66% as often",
+        "bad outcomes 1.90 times as often as for the White group, where the estimated rate of "
+        "“had_claim” warrants 1.50 times: a difference of +0.40; "
+        "could be a difference of +0.36 to +0.44",
     ]
     assert api.lines[1].doubt == "$22 less to $18 more"
 
 
 def test_the_range_leads_where_names_leak(report):
     summary = summarize(report)
-    assert summary.groups[0].meaning.startswith("Fares worse. The average premium is $120 to $160")
+    assert summary.groups[0].meaning.startswith("The average premium is anywhere from $120 to")
     assert "chance alone" in summary.cautions[0]
 
 
@@ -127,9 +131,10 @@ def test_a_period_without_a_report_is_not_passed_over_in_silence(report, trend_o
 @pytest.mark.parametrize(
     ("measure", "fields", "step"),
     [
-        ("raw_gap", {"people_to_ask": 350}, "`disparity survey --size 350`"),
+        ("raw_gap", {"people_to_ask": 350}, "`disparity survey --size 350 --period 2026-01`"),
         ("raw_gap", {"reported_needed": 50_000, "low": -20.0}, "periods are pooled"),
-        ("raw_gap", {"reported_needed": None}, "surely against the group"),
+        ("raw_gap", {"reported_needed": None}, "Check that “vehicle_age” is justified"),
+        ("adjusted_gap", {"reported_needed": None}, "surely against the group"),
         ("raw_gap", because(Reason.of("scarce_name")), "Supply the missing names"),
         ("pe_gap", {}, "Wait for “had_claim”"),
     ],
@@ -139,6 +144,15 @@ def test_the_next_step_is_one_that_can_be_taken(report_of, measure, fields, step
     [group] = summarize(report).groups
     assert step in group.action
     assert not re.search("280,000|50,000", group.action + group.told)
+
+
+def test_a_command_is_aimed_at_the_reports_own_question(report_of):
+    outcome = {"name": "late fee", "column": "fee", "favourable": "low"}
+    report = report_of({"black": {"raw_gap": FOUND}}, outcome=outcome, period="all")
+    policy = report.settings.policy.model_copy(update={"questions": 2})
+    settings = report.settings.model_copy(update={"policy": policy})
+    [group] = summarize(report.model_copy(update={"settings": settings})).groups
+    assert "`disparity alternatives --outcome 'late fee' --attribute race`" in group.action
 
 
 @pytest.mark.parametrize(
@@ -181,13 +195,14 @@ def test_harm_is_told_only_of_a_like_for_like_disparity(report_of):
         summarize(report_of({"black": verdicts}, officer="a", set_aside=None)).groups[0].told
         for verdicts in (FOUND, {"raw_gap": FOUND})
     )
-    assert "about $350,000; could be $320,000 to $380,000" in found and "3,500" in found
+    assert "about $350,000 in all; could be $320,000 to $380,000" in found and "3,500" in found
     assert "350,000" not in explained
 
 
 def test_officers_and_places_qualify_a_clear_result(report_of):
     summary = summarize(report_of({"black": CLEAR}, officer="a", set_aside=None))
     assert summary.headline.endswith("but some of those who decide stand out")
+    assert summary.groups[0].action.startswith("Review the decisions of the 1 who stands out")
     officers, places = summary.also.values()
     assert officers.startswith("1 of the 400 who decide (“broker”) treats the Black group")
     assert "over 80% minority, the average premium is $90 more" in places

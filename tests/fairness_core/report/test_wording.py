@@ -18,13 +18,14 @@ def approvals(report_of):
 def test_a_binary_outcome_is_told_in_points(approvals):
     assert approvals.size("raw_gap", -0.041) == "4.1 percentage points less"
     assert approvals.doubt("raw_gap", -0.06, -0.02) == "2.0 to 6.0 percentage points less"
+    assert approvals.doubt("raw_gap", -0.06, 0.02) == "6.0 percentage points less to 2.0 more"
     assert approvals.number("mean", 0.5) == "50.0%"
 
 
 def test_words_and_signs_agree_whichever_end_is_favourable(approvals, report):
     for words in (approvals, Wording(report)):
         assert (words.size("pe_gap", -1.04), words.number("pe_gap", -1.04)) == (
-            "1.04 less",
+            "a difference of −1.04",
             "−1.04",
         )
 
