@@ -31,15 +31,17 @@ class Piles(BaseModel):
     @classmethod
     def of(cls, values: np.ndarray) -> "Piles":
         # Any sample's ends lie within the whole's, so only the values beyond them need sorting.
-        sample, spikes = np.unique(values[:: max(len(values) // 500, 1)]), Counter[float]()
+        sample, outer = np.unique(values[:: max(len(values) // 500, 1)]), values
         if len(sample := sample[np.isfinite(sample)]) > 2 * _ENDS:
-            for code in (code for code in _USUAL_CODES if sample[0] <= code <= sample[-1]):
-                if (rows := np.count_nonzero(values == code)) >= _PILE_SHARE * len(values):
-                    near = values[(abs(values - code) < code / 4) & (values != code)]
-                    if rows > _TIMES * np.unique(near, return_counts=True)[1].max(initial=1):
-                        spikes[code] = int(rows)
-            values = values[(values <= sample[_ENDS]) | (values >= sample[-_ENDS])]
-        distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+            outer = values[(values <= sample[_ENDS]) | (values >= sample[-_ENDS])]
+        distinct, counts = np.unique(outer[np.isfinite(outer)], return_counts=True)
+        spikes = {}
+        for code in _USUAL_CODES if len(distinct) > 2 * _ENDS else ():
+            rows = np.count_nonzero(values == code) if distinct[0] <= code <= distinct[-1] else 0
+            if rows >= _PILE_SHARE * len(values):
+                near = values[(abs(values - code) < code / 4) & (values != code)]
+                if rows > _TIMES * np.unique(near, return_counts=True)[1].max(initial=1):
+                    spikes[float(code)] = int(rows)
         ends = np.r_[:_ENDS, -_ENDS:0] if len(distinct) > 2 * _ENDS else slice(None)
         pairs = zip(distinct[ends].tolist(), counts[ends].tolist(), strict=True)
         return cls(ends=dict(pairs), spikes=spikes)
