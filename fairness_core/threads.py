@@ -1,10 +1,29 @@
-"""Keeping the numerical libraries to one thread each."""
+"""Using the cores for a task each, with the numerical libraries kept to one thread."""
 
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
+
+MAX_THREADS = 4
+"""A judgement: each thread holds a block in memory, so this bounds a run's peak."""
+
+T = TypeVar("T")
+
+
+def on_cores(function: Callable[[Any], T], tasks: Iterable[Any]) -> Iterator[T]:
+    """Like `map`, with a task on each core, which is quicker than every core on one task."""
+    tasks, threads = list(tasks), min(os.cpu_count() or 1, MAX_THREADS)
+    if min(len(tasks), threads) < 2:
+        yield from map(function, tasks)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(function, tasks)
 
 
 @contextmanager
@@ -12,12 +31,17 @@ def one_thread() -> Iterator[None]:
     """For the libraries imported so far. It also serves as a decorator.
 
     Their threads spin while they wait for each other, so on a busy machine two are many times
-    slower than one. They also round differently by their number. Cores are used by taking a
-    block on each.
+    slower than one. They also round differently by their number.
     """
     with ExitStack() as stack:
         if torch := sys.modules.get("torch"):
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(1)
-        stack.enter_context(threadpool_limits(1))
+        stack.enter_context(_libraries(len(sys.modules)).limit(limits=1))
         yield
+
+
+@lru_cache(maxsize=1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """Finding them takes 5 ms, so it is done again only when more has been imported."""
+    return ThreadpoolController()

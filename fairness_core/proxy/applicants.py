@@ -15,6 +15,7 @@ from fairness_core.proxy.full_names import (
     split_people,
     surname_first_share,
 )
+from fairness_core.threads import on_cores
 
 NAME_COLUMNS = [c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.CO_SURNAME, c.CO_FIRST_NAME, c.CO_FULL_NAME]
 CO_PARTS = {c.SURNAME: c.CO_SURNAME, c.FIRST_NAME: c.CO_FIRST_NAME}
@@ -63,7 +64,8 @@ def read_applicants(
     frame: pd.DataFrame, odds: SurnameOdds, surname_first: float
 ) -> dict[str, Texts]:
     """The surnames, and whichever of the first names and the co-applicants' two names there are."""
-    given = {column: Texts.of(frame[column]) for column in NAME_COLUMNS if column in frame}
+    present = {column: frame[column] for column in NAME_COLUMNS if column in frame}
+    given = dict(zip(present, on_cores(Texts.of, present.values()), strict=True))
     blank = Texts.blank(len(frame))
     if c.FULL_NAME in given and c.SURNAME not in given:
         names = _split(given[c.FULL_NAME], odds, surname_first)

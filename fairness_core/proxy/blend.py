@@ -62,7 +62,7 @@ class Lexicon:
 
     def listed(self, rows: Array) -> Array:
         """Likelihoods (names, populations, groups) of the names in `rows`."""
-        shares = self.shares[rows].astype(float)
+        shares = self.shares.take(rows, axis=0)
         return self._likelihoods(shares, self.voter_ratio[rows], self.count[rows] > 0)
 
     def unlisted(self, lstm: Array) -> Array:
@@ -72,9 +72,9 @@ class Lexicon:
         return self._likelihoods(shares, ratio, np.zeros(len(lstm), dtype=bool))
 
     def _likelihoods(self, shares: Array, voter_ratio: Array, in_census: Array) -> Array:
-        nation = shares[:, 0] / self.nation
-        voters = shares[:, 1] / self.voter_mix * voter_ratio[:, None]
-        return np.stack([nation, nation / self.coverage * in_census[:, None], voters], axis=1)
+        scales = 1 / np.stack([self.nation, self.nation * self.coverage, self.voter_mix])
+        factors = np.column_stack([np.ones(len(shares)), in_census, voter_ratio])
+        return np.einsum("npk,pk,np->npk", shares.take([0, 0, 1], axis=1), scales, factors)
 
 
 def blend(sources: Sources, lstm: Array, held_out: Array) -> Lexicon:

@@ -27,6 +27,11 @@ def row_sums(values: Array) -> Array:
     return np.einsum("...k->...", values)[..., np.newaxis]
 
 
+def spread(table: Array, rows: Array) -> Array:
+    """`table[rows]`, stored column by column, in which form all later arithmetic is quicker."""
+    return np.ascontiguousarray(table.T).take(rows, axis=1, mode="wrap").T
+
+
 def share_vector(shares: Mapping[str, float]) -> Array:
     """Stated shares in the order of `GROUPS`. A group that is left out has no members."""
     if unknown := sorted(set(shares) - set(GROUPS)):

@@ -10,7 +10,7 @@ from fairness_core.data.table import Array
 from fairness_core.progress import Progress
 from fairness_core.proxy.groups import GROUPS
 from fairness_core.proxy.settings import Training
-from fairness_core.threads import one_thread
+from fairness_core.threads import on_cores, one_thread
 
 MAX_LETTERS = 20
 """Longer names are cut. Fewer than one listed name in a thousand is longer."""
@@ -44,22 +44,32 @@ class NameLSTM(nn.Module):
         nn.init.normal_(self.letters.weight, std=0.5)
 
     def forward(self, letters: torch.Tensor, part: torch.Tensor) -> torch.Tensor:
-        """Logits (draws, names, 2, groups), for names of one length. Training takes one draw."""
+        """One draw of the logits (names, 2, groups), for names of one length."""
+        hidden = self.dropout(self.hidden(letters, part))
+        logits = torch.where(part[:, None] == 0, self.heads[0](hidden), self.heads[1](hidden))
+        return logits.unflatten(-1, (2, len(GROUPS)))
+
+    @torch.inference_mode()
+    def shares(self, part: int, letters: torch.Tensor) -> torch.Tensor:
+        """(names, 2, groups), averaged over the stored draws, whose masks go into the weights."""
+        head, hidden = self.heads[part], self.hidden(letters, torch.full((len(letters),), part))
+        logits = (head.weight * self.masks) @ hidden.T + head.bias[:, None]
+        return logits.unflatten(1, (2, len(GROUPS))).softmax(2).mean(0).permute(2, 0, 1)
+
+    def hidden(self, letters: torch.Tensor, part: torch.Tensor) -> torch.Tensor:
+        """(names, WIDTH): all that comes before the dropout."""
         runs = [letters[:, RUN - 1 :]]
         for back in range(1, RUN):
             runs.append(runs[-1] + 28**back * letters[:, RUN - 1 - back : -back] + back)
         hashed = (torch.stack(runs[1:], dim=-1) * 2_654_435_761 >> 7) % self.runs.num_embeddings
         bags = hashed.flatten(0, 1)
-        kept = nn.functional.dropout(torch.ones(bags.shape), RUN_DROPOUT, self.training)
+        kept = nn.functional.dropout(torch.ones(bags.shape), RUN_DROPOUT) if self.training else None
         spelled = self.runs(bags, per_sample_weights=kept).unflatten(0, runs[0].shape)
         states, _ = self.lstm(
             (self.letters(runs[0] + 28 * part[:, None]) + spelled).transpose(0, 1)
         )
         # The runs also reach the dense layer directly, which lets the LSTM be small and quick.
-        hidden = self.dense(torch.cat([states.amax(0), states.mean(0), spelled.sum(1)], 1)).relu()
-        hidden = self.dropout(hidden)[None] if self.training else hidden * self.masks
-        logits = torch.where(part[:, None] == 0, self.heads[0](hidden), self.heads[1](hidden))
-        return logits.unflatten(-1, (2, len(GROUPS)))
+        return self.dense(torch.cat([states.amax(0), states.mean(0), spelled.sum(1)], 1)).relu()
 
 
 @one_thread()
@@ -90,7 +100,7 @@ def train_lstm(
             cycle_momentum=False,
         )
         for step, rows in enumerate(plan):
-            logits = network(letters[rows, : lengths[rows[0]] + RUN], part[rows])[0]
+            logits = network(letters[rows, : lengths[rows[0]] + RUN], part[rows])
             optimiser.zero_grad()
             (-(logits.log_softmax(-1) * target[rows]).sum() / TRAINING_BATCH).backward()
             optimiser.step()
@@ -107,17 +117,19 @@ def load_lstm(weights: dict[str, Array], settings: Training) -> NameLSTM:
 
 
 @one_thread()
-@torch.inference_mode()
 def predict(network: NameLSTM, names: Array, part: int) -> Array:
     """Shares (names, 2, groups), averaged over the MC-dropout draws."""
     letters, lengths = _encode(names)
     shares = np.empty((len(names), 2, len(GROUPS)))
-    parts = torch.full((SCORING_BATCH,), part)
-    for rows in _batches(np.arange(len(names)), lengths, SCORING_BATCH):
+
+    def score(rows: Array) -> Array:
         # Batches of one shape round alike, whichever names fill them.
-        padded = letters[np.resize(rows, SCORING_BATCH), : lengths[rows[0]] + RUN]
-        logits = network(padded, parts).permute(3, 0, 1, 2).contiguous()
-        shares[rows] = logits.softmax(0).mean(1).permute(1, 2, 0)[: len(rows)].numpy()
+        padded = letters.numpy()[np.resize(rows, SCORING_BATCH), : lengths[rows[0]] + RUN]
+        return network.shares(part, torch.from_numpy(padded)).numpy()[: len(rows)]
+
+    batches = list(_batches(np.arange(len(names)), lengths, SCORING_BATCH))
+    for rows, found in zip(batches, on_cores(score, batches), strict=True):
+        shares[rows] = found
     return shares
 
 

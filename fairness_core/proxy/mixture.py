@@ -9,7 +9,7 @@ from fairness_core.data.columns import CO_SURNAME
 from fairness_core.data.table import Array
 from fairness_core.proxy.applicants import CO_PARTS, PART_OF
 from fairness_core.proxy.couples import fit_matching
-from fairness_core.proxy.groups import GROUPS, NEVER, normalise
+from fairness_core.proxy.groups import GROUPS, NEVER, normalise, spread
 from fairness_core.proxy.names import Names
 from fairness_core.proxy.shares import estimate_shares, posterior
 
@@ -43,7 +43,7 @@ class Mixture:
 def name_likelihood(names: Names, populations: Array) -> Array:
     """(rows, groups), summing to one in each row."""
     distinct = normalise(np.einsum("nsk,s->nk", names.likelihoods, populations)) + NEVER
-    return distinct.take(names.codes, axis=0)
+    return spread(distinct, names.codes)
 
 
 def fixed_mixture(names: dict[str, Names], shares: Array) -> Mixture:
@@ -60,7 +60,7 @@ def fit_mixture(names: dict[str, Names], place: Array, nation: Array) -> Mixture
     if not any(column.informative.any() for column in names.values()):
         shares = posterior(place, nation).mean(axis=0) if len(place) else nation
         return Mixture(shares, nation, populations)
-    by_row = {part: column.likelihoods[column.codes] for part, column in names.items()}
+    by_row = {part: column.likelihoods.take(column.codes, axis=0) for part, column in names.items()}
     shares = estimate_shares(reduce(np.multiply, each.values()), nation, PRIOR_RECORDS * nation)
     for _ in range(ROUNDS):
         for part, column in names.items():

@@ -14,6 +14,7 @@ from fairness_core.proxy.blend import POPULATIONS
 from fairness_core.proxy.cleaning import BLANK, BUSINESS, LISTED, PLACEHOLDER, UNLISTED, name_keys
 from fairness_core.proxy.groups import GROUPS
 from fairness_core.proxy.name_proxy import NameProxy
+from fairness_core.threads import on_cores
 
 NOT_SCORED, FROM_LISTS, FROM_SPELLING = range(3)
 UNLISTED_BEARERS = 100
@@ -80,7 +81,8 @@ def score_names(
     texts = read_applicants(frame, partial(surname_odds, proxy), surname_first)
     if method is None:
         texts = {part: texts[part] for part in CO_PARTS if part in texts}
-    names = {column: _score(each, PART_OF[column], proxy, method) for column, each in texts.items()}
+    scored = on_cores(lambda column: _score(texts[column], PART_OF[column], proxy, method), texts)
+    names = dict(zip(texts, scored, strict=True))
     for last, first in ((SURNAME, FIRST_NAME), (CO_SURNAME, CO_FIRST_NAME)):
         if last in names and first in names:
             names[last], names[first] = _without_impostors(names[last], names[first])
@@ -104,9 +106,9 @@ def surname_odds(proxy: NameProxy, words: pd.Index) -> Array:
 def _without_impostors(last: Names, first: Names) -> tuple[Names, Names]:
     """A firm's name, John Doe and NULL NULL are often spread over both columns."""
     firm = (last.kinds == BUSINESS)[last.codes] | (first.kinds == BUSINESS)[first.codes]
-    nobody = last.among([_DOE]) & first.among([_JOHN, _JANE])
-    for null in _NULLS:
-        nobody |= last.among([null]) & first.among([null])
+    nobody = last.among([_DOE, *_NULLS])
+    surnames, firsts = (each.keys[each.codes[nobody]] for each in (last, first))
+    nobody[nobody] = np.where(surnames == _DOE, np.isin(firsts, [_JOHN, _JANE]), firsts == surnames)
     last, first = (x.voided(firm, BUSINESS).voided(nobody, PLACEHOLDER) for x in (last, first))
     return last, first
 
@@ -135,7 +137,8 @@ def _score(texts: Texts, part: str, proxy: NameProxy, method: str | None) -> Nam
     kinds[listed] = LISTED
     if method == "blend":
         double = first != second
-        likelihoods[listed] = lexicon.listed(first[listed])
+        likelihoods = lexicon.listed(first)
+        likelihoods[~listed] = 1
         likelihoods[double] = (likelihoods[double] + lexicon.listed(second[double])) / 2
         scored[listed] = FROM_LISTS
     spelled = (kinds <= UNLISTED) & (scored == NOT_SCORED)

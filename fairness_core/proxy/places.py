@@ -9,7 +9,7 @@ import pandas as pd
 from fairness_core.data.columns import TRACT, ZIP
 from fairness_core.data.table import Array
 from fairness_core.proxy.checks import at_least
-from fairness_core.proxy.groups import GROUPS, NEVER, normalise
+from fairness_core.proxy.groups import GROUPS, NEVER, normalise, spread
 from fairness_core.proxy.settings import GEOGRAPHY_FILES
 from fairness_core.results import Check
 
@@ -94,7 +94,7 @@ class Places:
             kinds[rows] = np.where(at >= 0, PLACE_KINDS.index(kind), UNKNOWN)
             found[rows] = np.where(at >= 0, at + sum(map(len, stacked)), 0)
             stacked.append(normalise(table.to_numpy()) + NEVER)
-        return np.vstack(stacked).take(found, axis=0), kinds
+        return spread(np.vstack(stacked), found), kinds
 
     def _with_lost_zeros(self, codes: pd.Index) -> pd.Index:
         """A block group that lost its leading zero has a tract's length. The lists tell which."""

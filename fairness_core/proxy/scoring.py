@@ -26,6 +26,7 @@ from fairness_core.proxy.results import ProxySummary
 from fairness_core.proxy.sexes import SEXES, sex_likelihood
 from fairness_core.proxy.shares import posterior
 from fairness_core.spec import AuditSpec, Proxy
+from fairness_core.threads import on_cores, one_thread
 
 INPUTS = [*NAME_COLUMNS, ZIP, TRACT]
 OWN_NAMES = [SURNAME, FIRST_NAME, columns.FULL_NAME]
@@ -43,6 +44,7 @@ _EVIDENCE += [["", CO_NAME], [*PLACE_KINDS[:UNKNOWN], ""]]
 _SOURCES = pd.Index(["+".join(filter(None, used)) or "shares" for used in product(*_EVIDENCE)])
 
 
+@one_thread()
 def proxy_frame(
     frame: pd.DataFrame,
     name_proxy: NameProxy,
@@ -154,7 +156,9 @@ def _mixture(names: dict[str, Names], place: Array, proxy: NameProxy, settings: 
 
 def _of_race(names: dict[str, Names], place: Array, mixture: Mixture) -> list[pd.DataFrame]:
     """`place` is overwritten: fresh memory for a million rows costs more than the arithmetic."""
-    families = {LIKELIHOODS[p]: mixture.likelihood(names, p) for p in PARTS if p in names}
+    parts = {LIKELIHOODS[part]: part for part in PARTS if part in names}
+    found = on_cores(partial(mixture.likelihood, names), parts.values())
+    families = dict(zip(parts, found, strict=True))
     joint = reduce(np.multiply, families.values())
     if CO_SURNAME in names:
         theirs = mixture.of_co_applicants(names)

@@ -1,17 +1,15 @@
 """Runners of block functions: this machine's cores, or a Dask cluster."""
 
-import os
 import pickle
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from fairness_core.errors import InputError
-from fairness_core.threads import one_thread
+from fairness_core.threads import on_cores
 from pipelines.failures import StepError, explain
 from pipelines.store.code import release
 
@@ -26,15 +24,13 @@ WORKERLESS_SECONDS = 30
 """A judgement: long enough for Dask to restart a worker that has died."""
 BLOCKS_IN_FLIGHT = 64
 """A judgement: it keeps dozens of workers busy, and bounds the results that wait in memory."""
-MAX_THREADS = 4
-"""A judgement: each thread holds a block in memory, so this bounds a run's peak."""
 
 
 @contextmanager
 def connect(scheduler: str | None) -> Iterator["Runner"]:
     """A runner on the scheduler's workers, or on local threads if there is no scheduler."""
     if not scheduler:
-        yield _on_threads
+        yield on_cores
         return
     try:
         import dask
@@ -76,16 +72,6 @@ def _stranger(worker: str) -> InputError:
         f"{worker} does not have this version of disparity-audit, and could give other figures. "
         "Install the same version on every worker, and restart them."
     )
-
-
-def _on_threads(function: Callable[[Any], Any], blocks: Iterable[Any]) -> Iterator[Any]:
-    """A block on each core is quicker than every core on one block."""
-    blocks, threads = list(blocks), min(os.cpu_count() or 1, MAX_THREADS)
-    if min(len(blocks), threads) < 2:
-        yield from map(function, blocks)
-        return
-    with one_thread(), ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(function, blocks)
 
 
 def _map(client: "Client", function: Callable[[Any], Any], blocks: Iterable[Any]) -> Iterator[Any]:

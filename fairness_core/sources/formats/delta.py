@@ -40,7 +40,7 @@ def _faults(name: str) -> Iterator[None]:
     except ImportError:
         raise InputError(
             f"{name} is a Delta Lake table, which needs the package deltalake to tell its rows "
-            "from those deleted. Run: pip install 'disparity-audit[delta]'"
+            "from those deleted. Run: pip install deltalake"
         ) from None
     except Exception:  # The library raises plain exceptions too, and their words may quote a row.
         raise InputError(
