@@ -27,6 +27,10 @@ class Cost(NamedTuple):
         """For a table, under `HEADINGS`."""
         return [f"{self.seconds:.1f} s", f"{self.processor:.1f} s", f"{self.gigabytes:.2f} GB"]
 
+    def against(self, other: "Cost") -> str:
+        """The ratio of the times, and that of the processor times."""
+        return f"{self.seconds / other.seconds:.2f}× ({self.processor / other.processor:.2f}×)"
+
 
 HEADINGS = ["Time", "Processor time", "Peak memory"]
 

@@ -101,11 +101,15 @@ def main() -> None:
                 settings.write_text(SETTINGS.format(name), encoding="utf-8")
                 table.append((name, rows, median(READ, settings, str(rows))))
                 settings.with_name(name).unlink()
-    per_row = peer.seconds / first
     print_table(
-        ["Work", "Rows", *HEADINGS, "Per row, against pandas"],
+        ["Work", "Rows", *HEADINGS, "Per row, against pandas (processor)"],
         (
-            [name, f"{rows:,}", *spent.cells, f"{spent.seconds / rows / per_row:.1f}×"]
+            [
+                name,
+                f"{rows:,}",
+                *spent.cells,
+                spent.against(Cost(*(x * rows / first for x in peer))),
+            ]
             for name, rows, spent in table
         ),
     )

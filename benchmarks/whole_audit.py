@@ -91,10 +91,10 @@ def measure(work: Path, sizes: list[int], parquet: bool, baseline: Path | None) 
         for label, checkout in checkouts.items():
             name, before = f"{label}, {rows:,} rows", list(costs.values())
             costs[name], steps[name] = audit(settings, homes[label], checkout)
-            ratios[name] = f"{costs[name].seconds / before[-1].seconds:.1f}×" if before else ""
+            ratios[name] = costs[name].against(before[-1]) if before else ""
             print(name, *costs[name].cells, sep="; ", flush=True)
     print_table(
-        ["Work", *HEADINGS, "Against the row above"],
+        ["Work", *HEADINGS, "Against the row above (processor)"],
         ([name, *spent.cells, ratios.get(name, "")] for name, spent in costs.items()),
     )
     keys = dict.fromkeys(key for each in steps.values() for key in each)
