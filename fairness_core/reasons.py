@@ -21,11 +21,11 @@ WORDS = {
     "undefined": "It is undefined for these records, as when a rate is zero.",
     "on_threshold": "The estimate lies right on the threshold.",
     "name_effects": "Names identify the group too loosely to tell. More records alone may not "
-    "settle it; reported groups would.",
+    "settle it; reported groups would help.",
     "scarce_name": "Few records have both names, so an effect that follows one name could be "
     "hiding a gap; the missing names, or reported groups, would settle it.",
     "names_differ": "Surnames alone, or first names alone, leave room for a material gap. "
-    "Reported groups would settle it.",
+    "Reported groups would help.",
     "too_few_records": "There are too few records to tell a material disparity from none.",
     "unsettled_pooled": "Even together, these periods do not settle it.",
     "no_limit": "The gap is a small share of the average, but may not be small beside how much the "

@@ -112,10 +112,7 @@ def _like_for_like(
 def _alarm(report: Report, words: Wording, test: ShiftTest) -> str:
     if test.kind == "other_shift":
         return f"Its records changed in a way that the rate of {words.truth} cannot explain."
-    estimated = "estimated " * (report.true_rates.basis != "observed")
-    what = (
-        "share of the records" if test.kind == "group_mix" else f"{estimated}rate of {words.truth}"
-    )
+    what = "share of the records" if test.kind == "group_mix" else words.truth_rate
     # Whole percentages, unless the two would then look alike.
     decimals = 0 if abs(test.size) >= 0.05 else 1
     before, after = (

@@ -161,10 +161,9 @@ def _two_ratios(report: Report, words: Wording, group: str) -> tuple[str, str] |
     # Rounded first, so that the two figures differ by exactly the gap that is shown.
     warranted = round(own / reference, 2)
     decided = max(warranted + round(gap, 2), 0)
-    estimated = "estimated " * (report.true_rates.basis == "estimated")
     kind = "bad" if words.against > 0 else "good"
     return (
         f"{kind} outcomes {fixed(decided, 2)} times as often",
-        f"as for the {words.reference} group, where the {estimated}rate of {words.truth} warrants "
+        f"as for the {words.reference} group, where the {words.truth_rate} warrants "
         f"{fixed(warranted, 2)} times: {words.size('pe_gap', gap)}",
     )

@@ -6,7 +6,7 @@ from fairness_core.monitoring.results import Trend
 from fairness_core.report import next_steps
 from fairness_core.report.causes import explanation
 from fairness_core.report.comparisons import MENDABLE, Line, compare, questions
-from fairness_core.report.model import Report
+from fairness_core.report.model import Report, headline_of
 from fairness_core.report.reach import officers_told, stake
 from fairness_core.report.text import joined, listed, some
 from fairness_core.report.vocabulary import NOT_ASSESSED, STATES
@@ -56,7 +56,7 @@ def summarize_group(
         summary = replace(summary, meaning=f"{summary.meaning} But {officers_told(report, group)}")
     if step in summary.action:
         return summary
-    return replace(summary, action=joined(step, summary.action.removeprefix(KEEP_WATCH)))
+    return replace(summary, action=joined(summary.action.removeprefix(KEEP_WATCH), step))
 
 
 def _by_verdicts(
@@ -65,7 +65,7 @@ def _by_verdicts(
     by_measure = compare(report, words, group, trend)
     lines = list(by_measure.values())
     found = [line for line in lines if line.verdict == "disparity"]
-    segments = _hidden_in_segments(report, group, {line.measure for line in found})
+    segments = _hidden_in_segments(report, words, group, {line.measure for line in found})
     base = GroupSummary([group], [words.group(group)], "disparity", "Disparity", lines, "", "")
     if found:
         further = f"There is a further disparity where {some(segments)}." * bool(segments)
@@ -84,7 +84,7 @@ def _by_verdicts(
             base,
             status="Disparity in a segment",
             meaning=f"The whole shows no disparity, but there is one where {some(segments)}.",
-            action="Review those records by themselves. “Segments” below has their figures.",
+            action="Review those records by themselves. “Segments” has their figures.",
         )
     base = replace(base, verdict="inconclusive", status="Inconclusive")
     if group in report.not_assessed and not pooled_disparities(lines):
@@ -142,13 +142,13 @@ def _briefly(words: Wording, found: list[Line]) -> list[str]:
         if line.measure == "impact_ratio" and not words.in_percent("raw_gap"):
             others.append(f"The good outcome ({words.favourable_decision}) comes {line.phrase}.")
         elif line.measure == "pe_gap":
-            others.append(f"Decisions are harsher than its rate of {words.truth} warrants.")
+            others.append(f"Decisions are harsher than its {words.truth_rate} warrants.")
     return others
 
 
 def _warranted(words: Wording, lines: list[Line]) -> str:
     cleared = any((x.measure, x.verdict) == ("pe_gap", "no_material_disparity") for x in lines)
-    return f"Decisions are within what its rate of {words.truth} warrants." * cleared
+    return f"Decisions are within what its {words.truth_rate} warrants." * cleared
 
 
 def _unsettled(report: Report, words: Wording, base: GroupSummary) -> GroupSummary:
@@ -184,7 +184,9 @@ def _unsettled(report: Report, words: Wording, base: GroupSummary) -> GroupSumma
     shown = _told(words, main) if main.measure != "pe_gap" else ""
     guessed = main.size and main.measure == "pe_gap" and report.true_rates.basis == "estimated"
     cause = f"{words.truth} has not arrived, and can only be estimated." if guessed else main.reason
-    if next_steps.is_explained(report, words, group, main):
+    if main.code == "failed_check":
+        cause = "What the caution at the top names could be hiding a gap."
+    elif next_steps.is_explained(report, words, group, main):
         cause = explanation(report, words, group, {line.measure: line for line in lines})
     return replace(
         base,
@@ -210,18 +212,23 @@ def pooled_disparities(lines: list[Line]) -> list[Line]:
     return [line for line in lines if line.pooled and line.pooled.finding.verdict == "disparity"]
 
 
-def _hidden_in_segments(report: Report, group: str, found: set[str]) -> list[str]:
-    """The segments with a disparity of a kind that the whole does not show."""
-    asked = questions(report)
-    return [
-        f"{segment.column} is {segment.value}"
-        for segment in report.segments
-        if any(
-            (f.group, f.verdict) == (group, "disparity")
-            and (f.measure if f.measure in asked else "raw_gap") not in found
+def _hidden_in_segments(report: Report, words: Wording, group: str, found: set[str]) -> list[str]:
+    """The segments with a disparity of a kind that the whole does not show, each with its size."""
+    asked, told = questions(report), []
+    for segment in report.segments:
+        hidden = [
+            f.measure
             for f in segment.findings
-        )
-    ]
+            if (f.group, f.verdict) == (group, "disparity")
+            if (f.measure if f.measure in asked else "raw_gap") not in found
+        ]
+        row = headline_of(segment.estimates, hidden[0], group) if hidden else None
+        if row and row.estimate is not None:
+            size = f"{words.measure(row.measure).lower()}: {words.size(row.measure, row.estimate)}"
+            told.append(f"{segment.column} is {segment.value} ({size})")
+        elif hidden:
+            told.append(f"{segment.column} is {segment.value}")
+    return told
 
 
 def _reverse(report: Report, words: Wording, group: str) -> str:

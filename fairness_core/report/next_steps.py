@@ -14,7 +14,7 @@ from fairness_core.report.wording import Wording
 from fairness_core.results import Finding
 
 LARGE_SURVEY = 5000
-"""Past this many people, waiting for periods to pool comes first where it can settle the matter.
+"""Past this many people, waiting for periods to pool comes first.
 A judgement: ten times the survey's default size."""
 
 
@@ -43,7 +43,7 @@ def after_disparity(report: Report, words: Wording, group: str, found: set[str])
 def for_officers(report: Report, group: str) -> str:
     """The step that is due if any who decide stand out, whatever the group's own verdict."""
     count = flagged_officers(report, group)
-    who = f"the {count:,} who stand{'s' * (count == 1)} out"
+    who = "the one who stands out" if count == 1 else f"the {count:,} who stand out"
     return f"Review the decisions of {who}, listed under “Who decides”." * bool(count)
 
 
@@ -60,8 +60,7 @@ def after_doubt(report: Report, words: Wording, group: str, line: Line) -> str:
         return "Mend that, and audit again."
     if is_explained(report, words, group, line):
         return after_disparity(report, words, group, {line.measure})
-    can_pool = _pooling_can_settle(report, finding)
-    if line.to_ask and (line.to_ask <= LARGE_SURVEY or not can_pool):
+    if line.to_ask and (line.to_ask <= LARGE_SURVEY or report.period == "all"):
         if report.survey and report.survey.size >= line.to_ask:
             return f"Ask the {report.survey.size:,} people in the survey under “What can be done”."
         return joined(
@@ -77,11 +76,13 @@ def after_doubt(report: Report, words: Wording, group: str, line: Line) -> str:
     more = "keep auditing: periods are pooled as they come."
     if report.period == "all":
         more = "audit again with more records."
-    if can_pool and line.code not in ("name_effects", "names_differ"):
+    if _pooling_can_settle(report, finding) and line.code not in ("name_effects", "names_differ"):
         return capital(more)
     # One step for every such reason, since chance picks among them from month to month.
     if report.membership != "reported":
         more = f"record people’s groups where you can, and {more}"
+    if line.to_ask:
+        return f"{capital(more)} Asking about {line.to_ask:,} people would settle this period."
     return f"{capital(more)} It may stay open even then."
 
 

@@ -1,6 +1,7 @@
 """Sentences, lists and numbers as text, whatever the audit."""
 
 import math
+import re
 import unicodedata
 from dataclasses import dataclass
 
@@ -43,7 +44,7 @@ def quoted(name: str | None) -> str:
 
 def listed(items: list[str], word: str = "and") -> str:
     """Items as prose: "a, b and c"."""
-    separator = "; " if any(f" {word} " in item or ", " in item for item in items) else ", "
+    separator = "; " if any(re.search(" and | or |, ", item) for item in items) else ", "
     return f" {word} ".join(filter(None, [separator.join(items[:-1]), *items[-1:]]))
 
 

@@ -48,6 +48,8 @@ class Wording:
         self._labels = {key: label for key, label in labels.items() if label not in taken}
         self.reference = self.group(report.settings.reference_group)
         self.truth = quoted(report.settings.columns.truth)
+        estimated = "estimated " * (report.true_rates.basis != "observed")
+        self.truth_rate = f"{estimated}rate of {self.truth}"
         self.against = 1 if self._outcome.favourable == "low" else -1
         """The sign of a gap that is bad for the group."""
 

@@ -70,7 +70,7 @@ def test_a_disparity_in_a_segment_alone_reaches_the_headline(report_of):
     summary = summarize(report)
     assert report.has_disparity
     assert summary.headline == "Disparity found for the Black group"
-    assert "product is fleet" in summary.groups[0].meaning
+    assert "product is fleet (like for like: $100 more)" in summary.groups[0].meaning
 
 
 def test_a_clear_gap_against_the_reference_is_told(report_of):
@@ -202,7 +202,7 @@ def test_harm_is_told_only_of_a_like_for_like_disparity(report_of):
 def test_officers_and_places_qualify_a_clear_result(report_of):
     summary = summarize(report_of({"black": CLEAR}, officer="a", set_aside=None))
     assert summary.headline.endswith("but some of those who decide stand out")
-    assert summary.groups[0].action.startswith("Review the decisions of the 1 who stands out")
+    assert summary.groups[0].action.startswith("Review the decisions of the one who stands out")
     officers, places = summary.also.values()
     assert officers.startswith("1 of the 400 who decide (“broker”) treats the Black group")
     assert "over 80% minority, the average premium is $90 more" in places
