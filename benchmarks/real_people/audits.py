@@ -20,7 +20,7 @@ from fairness_core.measures.comparisons import comparison_weights
 from fairness_core.measures.impact import impact_standard, rate_ratio
 from fairness_core.measures.limits import gap_limits
 from fairness_core.membership.model import Membership
-from fairness_core.membership.weights import Weights
+from fairness_core.membership.weights import UsualWeights
 from fairness_core.tarnet import fit_tarnet
 
 
@@ -77,7 +77,7 @@ def adjusted_figures(case: Case) -> Iterator[Figure]:
     model = fit_tarnet(sample, membership)
     residuals = adjusted.residual_means(sample, membership, model)
     others = {
-        each.name: adjusted.residual_means(sample, _relying_on(each, membership), model)
+        each.name: adjusted.residual_means(sample, _relying_on(each, sample, membership), model)
         for each in membership.usual
     }
     standard = _standard(sample, raw.outcome_means(sample, membership))
@@ -131,6 +131,8 @@ def _standard(sample: Sample, means: GroupMeans) -> Standard:
     return gap_limits(sample, means[c.OUTCOME, REFERENCE].value)[0]
 
 
-def _relying_on(weights: Weights, membership: Membership) -> Membership:
-    """The membership with one of the usual methods as its headline."""
-    return membership.model_copy(update={"known": weights, "traits": [], "singles": []})
+def _relying_on(weights: UsualWeights, sample: Sample, membership: Membership) -> Membership:
+    """The membership with one of the usual methods, among the same groups, as its headline."""
+    same = {"groups": membership.groups, "columns": c.family(c.PROBABILITY, membership.groups)}
+    known = weights.model_copy(update=same).summed(sample)()
+    return membership.model_copy(update={"known": known, "traits": [], "singles": []})
