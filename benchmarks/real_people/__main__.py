@@ -10,11 +10,12 @@ import pandas as pd
 from benchmarks.real_people import attributes, audits, panel, scoring
 from benchmarks.real_people.audits import Figure
 from benchmarks.studies import print_table
+from fairness_core.inference.leaning import PANEL
 from fairness_core.proxy import NameProxy, build_name_tables
 
 ESTIMATORS = ["leaned", "linear", "mixture", "weighting", "highest_probability"]
 COUNTS = ["disparities", "found", "false all-clears", "false disparities"]
-PARTS = ("raw", "adjusted", "shares", "reported", "attributes")
+PARTS = ("raw", "adjusted", "planted", "shares", "reported", "attributes")
 REPORTED_SHARE = 0.1
 
 
@@ -46,8 +47,10 @@ def print_gaps(sets: dict[str, list[Figure]]) -> None:
         ([r or "none", *(getattr(t, name) for name in constants)] for r, t in chosen.items()),
     )
     scored = {name: scoring.score(figures, chosen) for name, figures in sets.items()}
-    _print_scores("Figures", scored.items())
-    for name in ("Raw gaps", "Adjusted gaps", "Impact ratios"):
+    _print_scores("Roster left out", scored.items())
+    shipped = dict.fromkeys(chosen, PANEL)
+    _print_scores("As shipped", ((n, scoring.score(f, shipped)) for n, f in sets.items()))
+    for name in ("Raw gaps", "Adjusted gaps", "Planted gaps", "Impact ratios"):
         if name in scored:
             _print_scores(name, scored[name].groupby("roster"))
 
@@ -122,10 +125,13 @@ def main() -> None:
     )
     rosters = {name: panel.proxied(people, name_proxy) for name, people in named.items()}
     cases = panel.cases(rosters)
-    if {"raw", "adjusted"} & set(options.parts):
+    if {"raw", "adjusted", "planted"} & set(options.parts):
         sets = raw_sets(rosters)
         if "adjusted" in options.parts:
             sets["Adjusted gaps"] = [f for case in cases for f in audits.adjusted_figures(case)]
+        if "planted" in options.parts:
+            parts = (part for case in cases for part in panel.planted(case))
+            sets["Planted gaps"] = [f for part in parts for f in audits.adjusted_figures(part)]
         print_gaps(sets)
     if "shares" in options.parts:
         print_shares(cases)

@@ -11,7 +11,7 @@ from benchmarks.real_people.panel import REFERENCE, Case
 from benchmarks.studies import fitted
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
-from fairness_core.inference.leaning import Tuning, lean, lean_means
+from fairness_core.inference.leaning import Tuning, lean_means
 from fairness_core.inference.means import GroupMeans
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.verdicts import Assessor, Standard
@@ -92,7 +92,7 @@ def adjusted_figures(case: Case) -> Iterator[Figure]:
             name: adjusted.adjusted_gap(each, group, REFERENCE).quantity.value
             for name, each in others.items()
         }
-        headline = partial(lean, found.quantity, residuals.means.leak_chances[adjusted.RESIDUAL])
+        headline = partial(_adjusted, residuals, group)
         true, unit = truth.quantity.value, case.values.std()
         yield Figure(
             case, "adjusted gap", group, true, unit, headline, answers, standard, comparisons
@@ -125,6 +125,10 @@ def _leaned(
     tuning: Tuning,
 ) -> Quantity:
     return formula(*lean_means(cells, chances, REFERENCE, tuning).values())
+
+
+def _adjusted(residuals: adjusted.Residuals, group: str, tuning: Tuning) -> Quantity:
+    return adjusted.adjusted_gap(residuals, group, REFERENCE, tuning).quantity
 
 
 def _standard(sample: Sample, means: GroupMeans) -> Standard:

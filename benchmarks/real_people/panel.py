@@ -17,6 +17,8 @@ REFERENCE, COMPARED = "white", ("black", "hispanic", "api")
 MIN_PEOPLE = 200
 """A group is scored where it and the reference each have this many people."""
 MIN_SEGMENT, SMALL = 1200, 4000
+PLANTED, PLANTED_ROWS = 0.25, 15_000
+"""In deviations of the outcome, and the size of the draw."""
 SEGMENT_COLUMNS = ("sex", "x_district", "x_agency", "x_department", "x_hold")
 OTHER_OUTCOMES = ("age", "x_tenure", "x_seniority", "x_hold")
 
@@ -100,6 +102,15 @@ def segments(case: Case) -> Iterator[Case]:
 def small_draws(case: Case) -> Iterator[Case]:
     for seed in range(2 if len(case.people) > 2 * SMALL else 0):
         yield replace(case, people=case.people.sample(SMALL, random_state=seed), part=str(seed))
+
+
+def planted(case: Case) -> Iterator[Case]:
+    """A draw with an amount cut for the compared groups, as few real adjusted gaps are large."""
+    if case.spec.outcome.kind == "continuous":
+        drawn = replace(case, people=case.people.sample(frac=1, random_state=0).head(PLANTED_ROWS))
+        values = drawn.values - PLANTED * drawn.values.std() * drawn.people["group"].isin(COMPARED)
+        cut = np.exp(values) if case.outcome == "y_salary" else values
+        yield replace(drawn, people=drawn.people.assign(**{case.outcome: cut}))
 
 
 def surnames_only(case: Case) -> Case:

@@ -32,7 +32,8 @@ class Tuning:
     """The usual name effect that follows the group, in deviations of the outcome. So a huge gap,
     which no difference of class within a group could mimic, moves little."""
     floor: float = 0.05
-    """The error, in deviations of the outcome, that the range allows whatever the records show."""
+    """The error, in deviations of the outcome, that the range allows whatever the records show.
+    The panel asks for 0 to 0.07, by the roster left out; a high one is kept for unlike rosters."""
     spill: float = 0.06
     """The part of the measured name effects that may still bias a gap after the lean."""
 

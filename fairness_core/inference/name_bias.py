@@ -87,7 +87,8 @@ def measure_name_bias(
             deviation=np.kron(np.eye(len(weighting)) / 2, spread),  # a gap has two means
             resolution=resolution,
         )
-    if leaned and effects:
+    # Few first names leave doubt about sex, and on the panel the lean only added to that error.
+    if leaned and effects and sample.spec.attribute != "sex":
         # The names' variances add, so each name's score counts by its standard error.
         z = np.sum([each.z * each.resolution / resolution for each in effects.values()], axis=0)
         chance = leak_chance(z, int(both.of(pilot).any(axis=1)[apart].sum()))

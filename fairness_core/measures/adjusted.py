@@ -10,9 +10,10 @@ import pandas as pd
 from fairness_core.data.columns import OUTCOME
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
-from fairness_core.inference.leaning import lean
+from fairness_core.inference.leaning import PANEL, Tuning, lean
 from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity
+from fairness_core.measures.likeness import blends
 from fairness_core.measures.thin_levels import ThinLevels, fit_thin_levels, thin_levels
 from fairness_core.membership.model import Membership
 from fairness_core.reasons import Reason
@@ -55,6 +56,8 @@ class Residuals:
 
     means: GroupMeans
     thin: ThinLevels = field(default_factory=ThinLevels)
+    blend: dict[str, float] = field(default_factory=dict)
+    """By group: weighting's part in the weights of the reference records that are like it."""
 
 
 def residual_means(sample: Sample, membership: Membership, model: BayesianTarnet) -> Residuals:
@@ -63,12 +66,18 @@ def residual_means(sample: Sample, membership: Membership, model: BayesianTarnet
         return Residuals(GroupMeans(dict, {}))
     counts = np.maximum([membership.weight_of(group) for group in model.groups], 0.5)
     compare = partial(_compared, model, model.groups.index(reference), counts)
-    if levels := thin_levels(sample.pilot, model.description.encoder, model.training.rows):
+    levels = thin_levels(sample.pilot, model.description.encoder, model.training.rows)
+    blend = np.zeros(len(model.groups))
+    if levels or membership.kind == "proxied":
         residuals, ratios = compare(sample.pilot)
-        thin = fit_thin_levels(sample, membership, levels, residuals, np.minimum(ratios, MAX_RATIO))
+        blend = blends(sample, membership, ratios, MAX_RATIO)
+    if levels:
+        capped = np.minimum(ratios, MAX_RATIO)
+        thin = fit_thin_levels(sample, membership, levels, residuals, capped, blend)
     others = {k: group for k, group in enumerate(model.groups) if group != reference}
     variables, columns = partial(_variables, compare, thin, others), [OUTCOME, *model.columns]
-    return Residuals(group_means(sample, membership, variables, columns, amount=RESIDUAL), thin)
+    means = group_means(sample, membership, variables, columns, amount=RESIDUAL)
+    return Residuals(means, thin, dict(zip(model.groups, blend.tolist(), strict=True)))
 
 
 def _compared(
@@ -98,7 +107,9 @@ def _variables(
     return variables
 
 
-def adjusted_gap(residuals: Residuals, group: str, reference: str) -> AdjustedGap:
+def adjusted_gap(
+    residuals: Residuals, group: str, reference: str, tuning: Tuning = PANEL
+) -> AdjustedGap:
     """E[y - μ_ref(x) | group] = E[r | group] - E[ω r | ref] / E[ω | ref].
 
     r = y - μ_ref(x) is the residual from the Tarnet's reference head, and ω = P(x | group) /
@@ -106,16 +117,26 @@ def adjusted_gap(residuals: Residuals, group: str, reference: str) -> AdjustedGa
     records that look like the group's, so the gap is right if either head or gate is.
     """
     means, thin = residuals.means, residuals.thin
-    own, weight = means[RESIDUAL, group].unleaned, means[f"weight:{group}", reference].unleaned
+    own, blend = means[RESIDUAL, group].unleaned, residuals.blend.get(group, 0.0)
+    weight, weighted = (
+        _blended(means[f"{name}:{group}", reference].unleaned, blend)
+        for name in ("weight", "weighted")
+    )
     if thin.levels:
         own /= means[MATCHED, group].unleaned
-    linear = own - means[f"weighted:{group}", reference].unleaned / weight
+    linear = own - weighted / weight
     linear = linear.through(linear.value, thin.inflation.get(group, 1.0))
-    quantity = lean(linear, means.leak_chances.get(RESIDUAL, 0.0))
+    # The blend has dealt with what names say of ω, so only the gap in r itself is leaned.
+    plain = means[RESIDUAL, group] - means[RESIDUAL, reference]
+    quantity = linear.moved(lean(plain, means.leak_chances.get(RESIDUAL, 0.0), tuning).lean)
     # ω averages one over the reference group, less the part of the group that it never reaches.
     unreached = 1 - weight.value - 3 * weight.error
     shares = np.nan_to_num([means[f"incomparable:{group}", group].linear, unreached])
     return AdjustedGap(quantity, float(np.clip(shares.max(), 0, 1)))
+
+
+def _blended(mean: Quantity, blend: float) -> Quantity:
+    return mean + blend * mean.leak.to_weighting if mean.leak else mean
 
 
 def check_overlap(gaps: dict[str, AdjustedGap]) -> Check:

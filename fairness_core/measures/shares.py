@@ -14,9 +14,9 @@ from fairness_core.proxy.groups import CATCH_ALL
 from fairness_core.proxy.shares import posterior
 from fairness_core.results import Estimate
 
-MISFIT = 0.4
+MISFIT = 0.5
 """A share from names may be off by this many times √mean p(1 - p), the doubt that is left about a
-typical record. Chosen on the panel of real people, whose local names are not the nation's."""
+typical record. It is the least that holds every share on the panel of real people."""
 PLACE_STEPS = 12
 """Of Newton's method, and of the scaling that starts it. Both settle in about five."""
 

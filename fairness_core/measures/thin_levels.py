@@ -67,11 +67,13 @@ def fit_thin_levels(
     levels: dict[str, list[str]],
     residuals: Array,
     ratios: Array,
+    blend: Array,
 ) -> ThinLevels:
     """Solve α = aᵀ (r - L (r - w α)) on the pilot, for the gaps α.
 
     r are the `residuals`, w the group weights, a the doubly robust contrasts that the (n, K)
-    density `ratios` give, and L replaces each row by the mean of the others in its level.
+    density `ratios` and the `blend` give, and L replaces each row by the mean of the others in
+    its level.
     """
     pilot, groups = sample.pilot, membership.groups
     w = membership.headline.of(pilot)
@@ -79,9 +81,11 @@ def fit_thin_levels(
     codes = {column: positions(pilot[column], thin) for column, thin in levels.items()}
     others = _LevelMeans(list(codes.values()), mass, units(pilot))
 
-    own = w * (mass * others.matched)[:, None]
-    like = own[:, [groups.index(sample.spec.reference_group)]] * ratios
-    contrasts = _normalised(own) - _normalised(like)
+    counted = (mass * others.matched)[:, None]
+    reference = [groups.index(sample.spec.reference_group)]
+    p = membership.names.probabilities(pilot) if membership.names and blend.any() else w
+    like = (w[:, reference] + blend * (p - w)[:, reference]) * counted * ratios
+    contrasts = _normalised(w * counted) - _normalised(like)
     per_mass = contrasts / np.maximum(mass, 1e-300)[:, None]
     tables, left_out = others.fit(np.column_stack([residuals, w, per_mass]))
     of_residuals, of_weights, of_contrasts = np.split(left_out, [1, 1 + len(groups)], axis=1)
