@@ -74,7 +74,8 @@ def test_a_blank_column_of_first_names_is_like_none(by_name, people):
 def test_a_verdict_on_the_named_few_says_so(by_name, people):
     hidden = people.assign(last="UNKNOWN", first="")
     report = by_name(pd.concat([people, hidden, hidden]))
-    assert any("usable name" in caution for caution in summarize(report).cautions)
+    assert any("a person's name" in caution for caution in summarize(report).cautions)
+    assert "no_material_disparity" not in {finding.verdict for finding in report.findings}
 
 
 @pytest.mark.parametrize("reporting", [0.0, 0.3])
