@@ -86,11 +86,16 @@ def _set_aside(counts: Counts) -> dict[str, int]:
 def _notices(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts, key: str) -> list[str]:
     """What is said to one question, or to all of them."""
     asked = {key: spec} if key else _several(spec) or {EVERY: spec}
-    aside = (each for key in asked for each in counts.of(key).worded(counts.of(key).reasons))
+    several = len(asked) > 1 and len(spec.all_outcomes) > 1
+    aside = (
+        "Set aside" + f' from "{own.outcome.label}"' * several + f", {reason}."
+        for key, own in asked.items()
+        for reason in counts.of(key).worded(counts.of(key).reasons)
+    )
     notices = [
         *_on_files(files),
         *_on_columns(spec, files),
-        *(f"Set aside, {reason}." for reason in aside),
+        *aside,
         *(f"{remark}." for remark in counts.worded(counts.remarks)),
         *(notice for key, own in asked.items() for notice in _on_values(own, counts.of(key))),
     ]
