@@ -14,9 +14,10 @@ from scipy.special import expit
 from fairness_core.data.table import Array
 from fairness_core.inference.quantity import Quantity
 
-RECORDS_PER_Z, PLAIN_Z = 2500, 4.0
+RECORDS_PER_Z, PLAIN_Z = 2500, 6.0
 """Real rosters score about one in the test for name effects for every so many records, as the
-panel's do at the median. Past the second figure, a judgement, the test is taken to be decisive."""
+panel's do at the median. The second figure caps that, so that a large file has even odds at the
+usual three standard errors."""
 
 Cells = dict[tuple[str, str], Quantity]
 """Group means, by variable and group."""
