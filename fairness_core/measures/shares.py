@@ -10,7 +10,7 @@ from fairness_core.inference.means import group_shares
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.verdicts import Assessor
 from fairness_core.membership.linear import LinearWeights
-from fairness_core.proxy.groups import CATCH_ALL
+from fairness_core.proxy.groups import CATCH_ALL, NEVER
 from fairness_core.proxy.shares import posterior
 from fairness_core.results import Estimate
 
@@ -67,7 +67,7 @@ def _with_places(pilot: pd.DataFrame, names: LinearWeights, mass: Array) -> Arra
     place = pilot[names.names.sharpest_columns].to_numpy(np.float64) / likelihood
     shares, odds = names.shares.values, np.ones(len(groups))
     for _ in range(PLACE_STEPS):
-        odds *= shares / (mass @ posterior(place, odds))
+        odds *= (shares + NEVER) / (mass @ posterior(place, odds) + NEVER)
     seen = np.array([group in names.groups and group != CATCH_ALL for group in groups])
     free = seen & names.names.free
     for _ in range(PLACE_STEPS):

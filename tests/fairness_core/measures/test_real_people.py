@@ -45,6 +45,16 @@ def test_the_shipped_range_holds_the_truth_and_the_linear_estimate(gaps):
         assert low < figure.others["linear"] < high
 
 
+def test_segments_and_impact_ratios_get_ranges_that_hold(cases):
+    jail = [case for case in cases if case.roster == "county_jail"]
+    parts = [figure for part in panel.segments(jail[0]) for figure in audits.raw_figures(part)]
+    whole = [figure for case in jail[1:] for figure in audits.raw_figures(case, compare=True)]
+    for figures in parts, [figure for figure in whole if figure.measure == "impact ratio"]:
+        found = scoring.score(figures, {"county_jail": PANEL})
+        assert found["range holds"].mean() >= 0.8
+        assert found[["false all-clears", "false disparities"]].sum().sum() == 0
+
+
 def test_the_ranges_of_shares_hold(cases):
     assert scoring.score_shares(cases)[0]["held"].mean() >= 0.9
 
