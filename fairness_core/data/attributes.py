@@ -90,6 +90,8 @@ def _sex(table: Table) -> Evidence:
         sex: Formula(_share, [own, *by_name.values()]) for sex, own in by_name.items()
     }
     keys = [c.FIRST_NAME_KEY] * (c.FIRST_NAME_KEY in table.columns)
+    if c.ASKED_PROBABILITY in table.columns and c.REPORTED_GROUP not in table.columns:
+        keys.append(c.ASKED_PROBABILITY)  # No race is reported, so the survey asked for sex.
     return Evidence(reported, {c.NAME_LIKELIHOOD: by_name, c.PROBABILITY: shares}, keys)
 
 

@@ -67,7 +67,7 @@ def files_to_review(sample: Sample, group: str | None, size: int) -> pd.DataFram
     columns = [c.ROW, c.OUTCOME, *sample.features]
     columns += [column for column in (c.REPORTED_GROUP, c.CLUSTER) if column in sample.columns]
     found = pd.concat(sample.table.map(partial(_denials, model, group, size), columns))
-    denials = found.nlargest(size, "surprise").reset_index(drop=True).rename_axis(PAIR)
+    denials = _most_surprising(found, size).reset_index(drop=True).rename_axis(PAIR)
     near = pd.concat(sample.table.map(partial(_matches, model, denials), columns))
     near = near.sort_values(["stronger", "distance"], kind="stable").groupby(PAIR).head(MATCHES)
     if near.empty:
@@ -133,7 +133,13 @@ def _denials(model: Expectation, group: str | None, size: int, block: pd.DataFra
     reported = _reported(block)
     wanted = reported == group if group else reported != model.spec.reference_group
     chosen = block.assign(surprise=surprise)[fared_badly & (wanted | reported.isna())]
-    return chosen.nlargest(size, "surprise")
+    return _most_surprising(chosen, size)
+
+
+def _most_surprising(denials: pd.DataFrame, size: int) -> pd.DataFrame:
+    """One file a person, or renewals would fill the list."""
+    ranked = denials.sort_values("surprise", ascending=False, kind="stable")
+    return ranked[~pd.Index(units(ranked)).duplicated()].head(size)
 
 
 def _matches(model: Expectation, denials: pd.DataFrame, block: pd.DataFrame) -> pd.DataFrame:

@@ -184,7 +184,7 @@ class SurveyPlan(Result):
     reference: str
     size: int
     eligible: int
-    """How many records have no reported group, and so could be drawn."""
+    """How many people have no reported group, and so could be drawn."""
     uniform_share: float
     """The share of the sample that is drawn without regard to anything."""
     lowest_probability: float

@@ -127,7 +127,7 @@ def _survey(plan: SurveyPlan, words: Wording) -> Told:
         "survey",
         "Survey plan",
         f"Ask {plan.size:,} people for their group",
-        f"They are drawn from the {plan.eligible:,} records without a reported group, favouring "
+        f"They are drawn from the {plan.eligible:,} people without a reported group, favouring "
         "those whose answers would say most. With the answers, each overall gap should be known "
         "this closely, without relying on names alone.",
         ["Group", "If all answer", "If half answer", "As good as asking, at random"],

@@ -49,7 +49,8 @@ def wanted_columns(spec: AuditSpec) -> dict[str, str]:
 def late_columns(spec: AuditSpec) -> list[str]:
     """Those that only some files need have: the truth, a survey's, and the challengers."""
     columns = spec.columns
-    survey = [columns.asked_probability, columns.reported_group] * bool(columns.asked_probability)
+    answers = columns.reported_group or columns.sex
+    survey = [columns.asked_probability, answers] * bool(columns.asked_probability)
     return [name for name in (columns.truth, *survey, *spec.alternatives.challengers) if name]
 
 

@@ -73,8 +73,9 @@ class Columns(Section):
         for key in "co_surname", "co_first_name", "co_full_name":
             if getattr(self, key) and not self.has_names:
                 raise ValueError(f"columns.{key} needs the first applicant's name beside it.")
-        for key in "reported_ethnicity", "asked_probability":
-            if getattr(self, key) and not self.reported_group:
+        answers = {"asked_probability": self.reported_group or self.sex}
+        for key, beside in (answers | {"reported_ethnicity": self.reported_group}).items():
+            if getattr(self, key) and not beside:
                 raise ValueError(f"columns.{key} needs columns.reported_group beside it.")
         if self.probabilities and not 2 <= len(self.probabilities) <= MAX_GROUPS:
             raise ValueError(f"columns.probabilities needs from 2 to {MAX_GROUPS} groups.")

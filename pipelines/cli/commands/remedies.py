@@ -83,9 +83,11 @@ def survey(
         asked.make(remedies.survey_plan)
         report, folder = asked.publish()
     show_remedy(drawn.plan, report, folder, as_json=as_json)
+    roles = {"sex": "sex", "race_sex": "reported_group and columns.sex"}
+    role = roles.get(asked.work.spec.attribute, "reported_group")
     say(
         f"Wrote {len(drawn.listed):,} records to {output}. Join the probability of everyone listed "
-        "to the records as columns.asked_probability, and the answers as columns.reported_group."
+        f"to the records as columns.asked_probability, and the answers as columns.{role}."
     )
 
 

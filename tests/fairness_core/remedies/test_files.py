@@ -43,6 +43,13 @@ def test_the_unexplained_denials_come_beside_like_approvals_of_the_reference(loa
     assert (joined.groupby("comparison")[FEATURES].agg(np.ptp) < 0.4).all(axis=None)
 
 
+def test_a_person_is_listed_once_however_often_denied(loans, make_spec):
+    twice = pd.concat([loans, loans], ignore_index=True)
+    sample = stored(twice, make_spec, block_rows=1500, **{c.CLUSTER: twice["loan"]})
+    denials = files.files_to_review(sample, None, 10).query("decision == 'unfavourable'")
+    assert sorted(denials[c.ROW] % len(loans)) == PLANTED
+
+
 def test_what_names_suggest_never_changes_the_list(loans, make_spec):
     black = (loans["group"] == "black") * 0.9
     first, second = (

@@ -7,11 +7,15 @@ import pytest
 from benchmarks.studies import fitted
 from fairness_core import InputError, audit, plan_survey, steps
 from fairness_core.data import columns as c
+from fairness_core.data.sample import Sample
+from fairness_core.data.table import Table
 from fairness_core.measures import raw
 from fairness_core.reasons import Reason, because
 from fairness_core.remedies.design import MOST_ADDED, MOST_TELLING, UNIFORM_SHARE
 from fairness_core.remedies.settling import count_people_to_ask
 from fairness_core.results import Estimate, Finding, Results
+from fairness_core.spec import parse_spec
+from fairness_core.synthetic import people
 
 GROUPS, ROWS, GAP = ["white", "black", "hispanic"], 8000, 40
 
@@ -122,11 +126,27 @@ def test_probabilities_of_no_such_list_are_not_used(book, draw, make_spec):
     assert "survey_probabilities" in [each.name for each in membership.checks if not each.passed]
 
 
+def test_answers_about_sex_count_by_their_probabilities_too():
+    rng = np.random.default_rng(0)
+    drawn = people.draw_people(3000, {"white": 1.0}, rng)
+    stored = people.exact_likelihoods(drawn, by_sex=True).assign(outcome=rng.normal(size=3000))
+    columns = {"first_name": "first", "sex": "answer", "asked_probability": "probability"}
+    given = {"name": "-", "records": "-", "attributes": ["sex"], "columns": columns}
+    spec = parse_spec(given | {"outcome": {"column": "y", "favourable": "low"}})
+    spec = spec.asking(spec.question)
+    before = Sample.asked(Table.of(stored), spec)
+    listed = steps.plan_survey(before, steps.fit_membership(before), "all", spec.survey).listed
+    stored[c.ASKED_PROBABILITY] = chance = listed.set_index(c.ROW)["probability"]
+    stored[c.SEX] = drawn[c.SEX].map({"F": "female", "M": "male"}).loc[chance.index]
+    membership = steps.fit_membership(Sample.asked(Table.of(stored), spec))
+    assert membership.headline.answering.reach == pytest.approx(1, abs=0.05)
+
+
 def test_a_person_is_drawn_with_all_their_records(book, draw):
     twice = pd.concat([book, book], ignore_index=True).rename(columns={c.ROW: c.CLUSTER})
     listed = draw(twice, size=200).listed
-    people = listed.groupby(listed[c.ROW] % ROWS)["probability"]
-    assert (len(people), set(people.size()), set(people.nunique())) == (200, {2}, {1})
+    each = listed.groupby(listed[c.ROW] % ROWS)["probability"]
+    assert (len(each), set(each.size()), set(each.nunique())) == (200, {2}, {1})
 
 
 def test_the_number_to_ask_gives_the_precision_that_a_verdict_takes(book, draw, make_spec):
