@@ -32,7 +32,9 @@ surgeo.BIFSGModel().get_probabilities(records["first_name"], records["last_name"
 def csv_book(work: Path, rows: int) -> Path:
     """The settings of one month of `rows` policies."""
     folder = work / f"csv-{rows}"
-    return write_insurance_book(folder, rows=rows, months=1, features=20, truth_lag=0).settings
+    settings = write_insurance_book(folder, rows=rows, months=1, features=20, truth_lag=0).settings
+    settings.write_text(settings.read_text().replace('unit = "$"\n', ""))  # A baseline may lack it.
+    return settings
 
 
 def parquet_book(work: Path, rows: int, drawn: int) -> Path:

@@ -4,12 +4,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fairness_core.data.columns import FIRST_NAME, SURNAME
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
 from fairness_core.proxy.groups import GROUPS, normalise
 from fairness_core.proxy.settings import NameFiles
+from fairness_core.sources.formats.opening import open_file
+from fairness_core.sources.values.cells import as_text
+from fairness_core.sources.values.numbers import to_numbers
 
 OTHER_NAMES = "ALL OTHER NAMES"
 """The row that sums up the people whose names are too rare to list."""
@@ -49,14 +53,16 @@ def read_census_names(path: Path) -> pd.DataFrame:
     if _PERCENT_HEADINGS[0] in cells:
         percent = np.column_stack([_numbers(cells, each, path) for each in _PERCENT_HEADINGS])
         people = _fill_suppressed(percent)
+        sound = np.abs(people.sum(axis=1) - 100) < 1
     else:
         people = np.column_stack([_numbers(cells, each, path) for each in _COUNT_HEADINGS])
-    names = cells.iloc[:, 0].str.strip().str.upper()
-    sound = (count > 0) & (people >= 0).all(axis=1) & (people.sum(axis=1) > 0)
+        sound = np.ones(len(people), dtype=bool)
+    names = (cells["name"] if "name" in cells else cells.iloc[:, 0]).str.upper()
+    sound &= (count > 0) & (people >= 0).all(axis=1) & (people.sum(axis=1) > 0)
     if not (sound := sound & ~names.duplicated().to_numpy()).all():
         raise InputError(
-            f"{path}, line {cells.index[~sound][0] + 1}: the name is repeated, or its counts are "
-            "missing or negative. Use the Census Bureau's file as it was published."
+            f"{path}, line {cells.index[~sound][0]}: the name is repeated, or its counts are "
+            "missing or impossible. Use the Census Bureau's file as it was published."
         )
     table = pd.DataFrame(normalise(people), columns=GROUPS)
     table.insert(0, "name", names.to_numpy())
@@ -96,24 +102,22 @@ def _denominators(shares: Array) -> Array:
 
 def _read_cells(path: Path) -> pd.DataFrame:
     """The rows under the headings, as text. NULL, NA and TRUE are names."""
-    options = {"header": None, "dtype": str, "keep_default_na": False}
-    try:
-        if path.suffix.lower() in (".xlsx", ".xls"):
-            cells = pd.read_excel(path, engine="calamine", **options)
-        else:
-            cells = pd.read_csv(path, skip_blank_lines=False, **options)
-    except Exception as error:
-        raise InputError(f"{path} cannot be read as a CSV file or a workbook: {error}") from error
-    # Titles above the table and notes below it fill only the first column.
-    cells = cells[(cells.iloc[:, 1:].fillna("") != "").any(axis=1)]
-    if len(cells) < 2:
+    source = open_file(path, str(path), ["name", "count"])
+    parts = [
+        pd.DataFrame(
+            {index: as_text(cells).to_pandas() for index, cells in batch.cells.items()}
+        ).set_axis(batch.lines)
+        for batch in source.batches()
+    ]
+    cells = pd.concat(parts) if parts else pd.DataFrame()
+    # Notes below the table fill only the first column.
+    if (cells := cells[cells.iloc[:, 1:].notna().any(axis=1)]).empty:
         raise InputError(f"{path} lists no names. Use a Census Bureau name file.")
-    headings = cells.iloc[0].str.lower().str.split().str.join(" ")
-    return cells.iloc[1:].set_axis(headings.to_list(), axis=1)
+    return cells.set_axis([" ".join(cell.lower().split()) for cell in source.header], axis=1)
 
 
 def _numbers(cells: pd.DataFrame, heading: str, path: Path) -> Array:
-    """The one column whose heading matches. Suppressed cells are NaN."""
+    """The one column whose heading matches: NaN if suppressed, and negative if unreadable."""
     matching = cells.filter(regex=heading)
     if matching.shape[1] != 1:
         word = heading.removeprefix("^").replace(r"\b", "")
@@ -121,9 +125,9 @@ def _numbers(cells: pd.DataFrame, heading: str, path: Path) -> Array:
             f'{path} needs exactly one column with "{word}" in its heading. '
             "Use the Census Bureau's file of names by race and Hispanic origin."
         )
-    text = matching.iloc[:, 0].str.replace(",", "").str.strip()
-    numbers = text.where(text.str.fullmatch(r"-?\d*\.?\d+(e-?\d+)?")).astype("float64[pyarrow]")
-    return numbers.to_numpy(float, na_value=np.nan)
+    text = matching.iloc[:, 0].str.removesuffix("%").mask(matching.iloc[:, 0] == "(S)")
+    numbers = to_numbers(pa.chunked_array(pa.array(text, pa.string())).combine_chunks())
+    return np.where(np.isinf(numbers), -1, numbers)
 
 
 def _fill_suppressed(percent: Array) -> Array:

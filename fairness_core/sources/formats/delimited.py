@@ -127,7 +127,8 @@ class _Parser:
                 if len(taken) > 1:
                     # A stray quote swallows rows without a word, unless the parser is strict.
                     next(parse(taken, strict=True))
-                if row:
+                # A line of spaces is as empty as any, unless the file has one column.
+                if row and (width == 1 or row[1:] or row[0].strip()):
                     rows[line + 1] = row
                 line += len(taken)
         except csv.Error:

@@ -16,6 +16,12 @@ def test_suppressed_cells_share_what_is_left_and_null_is_a_name(tmp_path):
     assert [row[group] for group in GROUPS] == pytest.approx([0.9, 0.02, 0.04, 0, 0.02, 0.02])
 
 
+def test_a_file_that_a_spreadsheet_has_saved_again_is_read(tmp_path):
+    text = "Surnames,2010\n" + LAYOUT_2010 + "LEE,1,200,90%,10%,0,0,0,0\n"
+    (tmp_path / "names.csv").write_text(text.replace(",", ";"), "utf-16")
+    assert list(read_census_names(tmp_path / "names.csv").loc[0, GROUPS[:2]]) == [0.9, 0.1]
+
+
 def test_the_bureaus_2020_layout_gives_the_bundled_figures(validation_data, name_tables):
     found = read_census_names(validation_data / "census_2020_layout_sample.csv").set_index("name")
     bundled = name_tables.query("part == 'surname' and source == 'census'").set_index("name")
@@ -29,6 +35,8 @@ def test_the_bureaus_2020_layout_gives_the_bundled_figures(validation_data, name
     [
         ("name,count\nLEE,5\n", "white"),
         (LAYOUT_2010 + "LEE,1,9,50,50,0,0,0,0\n" * 2, "line 3"),
+        (LAYOUT_2010 + "LEE,1,9,fifty,50,0,0,0,0\n", "line 2"),
+        (LAYOUT_2010 + "LEE,1,9,50,50,0,0,0,0\nTotal,,9,150,50,0,0,0,0\n", "line 3"),
         (LAYOUT_2010, "lists no names"),
     ],
 )

@@ -72,7 +72,7 @@ def test_a_workbook_has_no_formula_and_keeps_codes(proxy):
 
 
 def test_a_row_of_blanks_is_a_person_but_an_empty_line_is_not(proxy, tmp_path):
-    (tmp_path / "in.csv").write_text("last,zip\nLee,10001\n\n,\nKim,\n")
+    (tmp_path / "in.csv").write_text("last,zip\nLee,10001\n\n  \n,\nKim,\n")
     proxy("--surname", "last", "--zip", "zip", "-o", "out.csv.gz")
     assert pd.read_csv("out.csv.gz")["last"].fillna("").tolist() == ["Lee", "", "Kim"]
 
