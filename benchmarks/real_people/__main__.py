@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.real_people import attributes, audits, panel, scoring
+from benchmarks.real_people import attributes, audits, compas, panel, scoring
 from benchmarks.real_people.audits import Figure
 from benchmarks.studies import print_table
 from fairness_core.inference.leaning import PANEL
@@ -15,7 +15,7 @@ from fairness_core.proxy import NameProxy, build_name_tables
 
 ESTIMATORS = ["leaned", "linear", "mixture", "weighting", "highest_probability"]
 COUNTS = ["disparities", "found", "false all-clears", "false disparities"]
-PARTS = ("raw", "adjusted", "planted", "shares", "reported", "attributes")
+PARTS = ("raw", "adjusted", "planted", "shares", "reported", "attributes", "compas")
 REPORTED_SHARE = 0.1
 
 
@@ -139,6 +139,10 @@ def main() -> None:
         print_reported(cases, options.draws)
     if "attributes" in options.parts:
         print_attributes(named, name_proxy)
+    if "compas" in options.parts:
+        print_table(
+            ["COMPAS", "From names", "Range", "From recorded race"], compas.lines(name_proxy)
+        )
 
 
 if __name__ == "__main__":
