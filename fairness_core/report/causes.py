@@ -68,9 +68,14 @@ def explanation(report: Report, words: Wording, group: str, lines: dict[str, Lin
         first = f"Whether the listed factors explain it is not settled. {remains}"
     else:
         within = f"Like for like, it is {adjusted.phrase}, which is within the limit."
-        first = joined("The listed factors explain it." * overall, within)
+        first = joined("It comes through the listed factors." * overall, within)
     parts = [
         f"{quoted(cause.feature)} carries {words.amount('raw_gap', cause.amount)}"
         for cause in carried[:2]
     ]
-    return joined(first, f"Of the overall gap, {listed(parts)}." if parts else None)
+    stand_ins = [quoted(cause.feature) for cause in carried if cause.stands_in]
+    return joined(
+        first,
+        f"Of the overall gap, {listed(parts)}." if parts else None,
+        f"{listed(stand_ins)} may stand in for the group." if stand_ins else None,
+    )

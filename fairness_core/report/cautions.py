@@ -84,7 +84,7 @@ def cautions(report: Report) -> list[str]:
     """Whatever could change a verdict, the weightiest first and without repeats."""
     failed = [check for check in report.checks if not check.passed and check.name not in NEWS]
     sentences: list[str | None] = [
-        f"{_told(check)} Until that is mended, nothing here is cleared."
+        f"{_told(check)} Until that is mended nothing here is cleared, though a disparity stands."
         for check in failed
         if check.bears_on_verdicts
     ]

@@ -1,6 +1,7 @@
 """What changed since earlier periods, and what lies behind it, for the first screen."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 from fairness_core.monitoring.results import Change, ShiftTest, Trend
 from fairness_core.report.comparisons import questions
@@ -43,10 +44,23 @@ def news(report: Report, words: Wording, trend: Trend | None) -> list[News]:
             _move(words, changes, before ^ now),
             *causes,
             _like_for_like(report, group, changes, trend),
+            "Check that the records are sound." * bool(alarms),
         )
         if text:
             found.append(News(group, text, bool(now and not before)))
     return sorted(found, key=lambda each: not each.new_disparity)
+
+
+def periods_running(report: Report, group: str, trend: Trend | None) -> int:
+    """In how many reports in a row, up to this one, the group has had a disparity."""
+    found = {
+        period
+        for series in (trend.series if trend else [])
+        for period, verdict in zip(series.periods, series.verdicts, strict=True)
+        if (series.group, verdict) == (group, "disparity")
+    }
+    earlier = [period for period in (trend.periods if trend else []) if period <= report.period]
+    return sum(1 for _ in takewhile(found.__contains__, reversed(earlier)))
 
 
 def _disparities(

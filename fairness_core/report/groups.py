@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fairness_core.monitoring.results import Trend
 from fairness_core.report import next_steps
 from fairness_core.report.causes import explanation
+from fairness_core.report.changes import periods_running
 from fairness_core.report.comparisons import MENDABLE, Line, compare, questions
 from fairness_core.report.model import Report, headline_of
 from fairness_core.report.reach import officers_told, stake
@@ -53,7 +54,8 @@ def summarize_group(
     if not (step := next_steps.for_officers(report, group)):
         return summary
     if summary.verdict == "no_material_disparity":
-        summary = replace(summary, meaning=f"{summary.meaning} But {officers_told(report, group)}")
+        meaning = f"{summary.meaning} But {officers_told(report, group)}"
+        summary = replace(summary, status=f"{summary.status} as a whole", meaning=meaning)
     if step in summary.action:
         return summary
     return replace(summary, action=joined(summary.action.removeprefix(KEEP_WATCH), step))
@@ -71,10 +73,12 @@ def _by_verdicts(
         further = f"There is a further disparity where {some(segments)}." * bool(segments)
         like_for_like = by_measure.get("adjusted_gap") or by_measure["raw_gap"]
         cost = stake(report, words, group) if like_for_like in found else ""
+        running = periods_running(report, group, trend)
+        since = f"It has been found in {running} reports in a row." * (running > 1)
         return replace(
             base,
             meaning=_told(words, found[0]) or "The group fares worse.",
-            further=joined(cost, *_briefly(words, found[1:]), further),
+            further=joined(cost, *_briefly(words, found[1:]), further, since),
             cause=joined(explanation(report, words, group, by_measure), _warranted(words, lines)),
             action=next_steps.after_disparity(report, words, group, {f.measure for f in found}),
             main=found[0],

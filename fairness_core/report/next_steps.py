@@ -8,7 +8,7 @@ from fairness_core.report.causes import causes
 from fairness_core.report.comparisons import MENDABLE, Line
 from fairness_core.report.model import Report
 from fairness_core.report.reach import flagged_officers
-from fairness_core.report.text import capital, joined, quoted
+from fairness_core.report.text import capital, joined, listed, quoted
 from fairness_core.report.vocabulary import GAPS, attribute_name
 from fairness_core.report.wording import Wording
 from fairness_core.results import Finding
@@ -35,8 +35,9 @@ def after_disparity(report: Report, words: Wording, group: str, found: set[str])
     if searched:
         return "No alternative was found: file the record of the search, and tell counsel."
     search = f"for a rule with a less unequal effect: run {_command(report, 'alternatives')}."
-    if carried := causes(report, group):
-        return f"Check that {quoted(carried[0].feature)} is justified, and look {search}"
+    if carried := [quoted(cause.feature) for cause in causes(report, group)]:
+        verb = "are" if carried[1:] else "is"
+        return f"Check that {listed(carried)} {verb} justified, and look {search}"
     return f"Look {search}"
 
 
@@ -119,7 +120,7 @@ def without_figures(report: Report) -> str:
         return "Audit a longer period, to have more records."
     if report.question.attribute != "race":
         return f"Record each person’s {attribute_name(report.question)}, and audit again."
-    return "Ask people for their group, and audit again: `disparity survey` picks whom to ask."
+    return "Ask people for their group, and audit again. To pick them, run `disparity survey`."
 
 
 def _parity(finding: Finding) -> float:

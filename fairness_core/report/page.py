@@ -150,4 +150,5 @@ def _environment() -> "jinja2.Environment":
         question_title=vocabulary.question_title,
         period_span=changes.period_span,
     )
+    environment.tests.update(has_flagged_officers=reach.flagged_officers)
     return environment

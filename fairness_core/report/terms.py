@@ -20,7 +20,7 @@ def rows_told(report: Report) -> str:
     counts = [
         f"{counted(rows.audited, 'record')} audited"
         + f", weighted by {quoted(weight)}" * bool(weight),
-        f"{rows.out_of_scope:,} out of scope" * bool(rows.out_of_scope),
+        f"{rows.out_of_scope:,} out of scope under the audit’s filters" * bool(rows.out_of_scope),
         f"{rows.set_aside:,} set aside as unusable" * bool(rows.set_aside),
     ]
     return "; ".join(filter(None, counts)) + "."

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from fairness_core.reasons import Reason, because
+from fairness_core.report import AuditEntry, PeriodEntry, render_index
 from fairness_core.report.causes import causes
 from fairness_core.report.comparisons import questions
 from fairness_core.report.summary import summarize
@@ -116,8 +117,17 @@ def test_a_new_disparity_is_told_with_its_cause(report_of, trend_of):
     assert summary.changes == [
         "Hispanic: The disparity is new. The overall gap went from $3 more to $140 more. Its "
         "estimated rate of “had_claim” rose from 20% (2025-12) to 50%. Like for like did not move, "
-        "so the change comes from the group’s listed factors."
+        "so the change comes from the group’s listed factors. Check that the records are sound."
     ]
+
+
+def test_a_lasting_disparity_says_how_long_it_has_stood(report_of, trend_of):
+    report = report_of({"black": {"raw_gap": FOUND}})
+    trend = trend_of(report)
+    verdicts = [FOUND, CLEAR, FOUND, FOUND][-len(trend.periods) :]
+    series = [each.model_copy(update={"verdicts": verdicts}) for each in trend.series]
+    told = summarize(report, trend.model_copy(update={"series": series})).groups[0].told
+    assert "found in 2 reports in a row" in told
 
 
 def test_a_period_without_a_report_is_not_passed_over_in_silence(report, trend_of):
@@ -133,7 +143,7 @@ def test_a_period_without_a_report_is_not_passed_over_in_silence(report, trend_o
     [
         ("raw_gap", {"people_to_ask": 350}, "`disparity survey --size 350 --period 2026-01`"),
         ("raw_gap", {"reported_needed": 50_000, "low": -20.0}, "periods are pooled"),
-        ("raw_gap", {"reported_needed": None}, "Check that “vehicle_age” is justified"),
+        ("raw_gap", {"reported_needed": None}, "Check that “vehicle_age” and “territory” are"),
         ("adjusted_gap", {"reported_needed": None}, "surely against the group"),
         ("raw_gap", because(Reason.of("scarce_name")), "Supply the missing names"),
         ("pe_gap", {}, "Wait for “had_claim”"),
@@ -180,14 +190,14 @@ def test_what_can_change_a_verdict_comes_first(report_of):
         Check(name="piles", passed=False, bears_on_verdicts=True, message="9999 fills “score”."),
     ]
     barring, blanks, _ = summarize(report_of(checks=checks, officer="a")).cautions
-    assert barring == "9999 fills “score”. Until that is mended, nothing here is cleared."
+    assert barring.startswith("9999 fills “score”. Until that is mended nothing here is cleared")
     assert "12.0% of the Black group, against 0.2% of the White group" in blanks
 
 
 def test_every_row_is_accounted_for(report):
     rows = report.rows.model_copy(update={"read": 25_000, "out_of_scope": 5000})
     scope = summarize(report.model_copy(update={"rows": rows})).scope
-    assert scope.startswith("19,990 records audited; 5,000 out of scope; 10 set aside")
+    assert re.match("19,990 records audited; 5,000 out of scope .*; 10 set aside", scope)
 
 
 def test_harm_is_told_only_of_a_like_for_like_disparity(report_of):
@@ -200,7 +210,11 @@ def test_harm_is_told_only_of_a_like_for_like_disparity(report_of):
 
 
 def test_officers_and_places_qualify_a_clear_result(report_of):
-    summary = summarize(report_of({"black": CLEAR}, officer="a", set_aside=None))
+    report = report_of({"black": CLEAR}, officer="a", set_aside=None)
+    summary = summarize(report)
+    assert summary.groups[0].status == "No material disparity as a whole"
+    index = render_index([AuditEntry("loans", [PeriodEntry("all", review=[report])])])
+    assert "Some of those who decide treat a group worse" in index
     assert summary.headline.endswith("but some of those who decide stand out")
     assert summary.groups[0].action.startswith("Review the decisions of the one who stands out")
     officers, places = summary.also.values()
