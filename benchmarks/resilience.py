@@ -35,7 +35,7 @@ _PROCESSES.set_forkserver_preload(
 
 class Ending(NamedTuple):
     disturbed: bool
-    """False if the run had finished before the kill came."""
+    """False if the run had written its reports before the kill came."""
     same: bool
     """Equal bytes in every report.json, no draft left, and no run left open in Dagster."""
 
@@ -71,8 +71,9 @@ class Trial:
     def _kill(self, home: Home, run: BaseProcess, successors: int) -> Ending:
         run.kill()
         run.join()
+        disturbed = run.exitcode == -signal.SIGKILL and _reports(home) != self._expected
         reruns = [self._start(home) for _ in range(successors)]
-        return Ending(run.exitcode == -signal.SIGKILL, self._finish(home, *reruns))
+        return Ending(disturbed, self._finish(home, *reruns))
 
     def together(self) -> Ending:
         home = self._new_home()

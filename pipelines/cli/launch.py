@@ -17,7 +17,6 @@ from pipelines.defs.assets import (
     add_periods,
     asset_key,
     audit_definitions,
-    console,
     job_name,
 )
 from pipelines.defs.catalogue import combine
@@ -28,6 +27,8 @@ from pipelines.store.work import SharedWork, Work
 
 _LOCATION, _REPOSITORY = "disparity", "__repository__"
 """As workspace.yaml and Dagster name them."""
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+"""The command says what went wrong. The instance keeps every event regardless."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Launcher:
                 instance=self.instance,
                 partition_key=task.partition,
                 asset_selection=keys,
-                run_config=console("CRITICAL"),  # the command says what went wrong
+                run_config=_QUIET,
                 raise_on_error=False,
                 tags={".dagster/repository": f"{_REPOSITORY}@{_LOCATION}", **task.tags},
             )

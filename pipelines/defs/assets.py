@@ -8,6 +8,7 @@ import dagster as dg
 
 from fairness_core.errors import InputError
 from fairness_core.report import escape_markdown
+from fairness_core.results import Check
 from fairness_core.spec import AuditSpec
 from pipelines.defs import results
 from pipelines.defs.resources import Bench, Dask
@@ -39,11 +40,6 @@ def job_name(audit: Registration, on_demand: bool = False) -> str:
     return f"remedies_{audit.identifier}" if on_demand else audit.job
 
 
-def console(level: str) -> dict[str, Any]:
-    """Run configuration that prints less. The instance keeps every event regardless."""
-    return {"loggers": {"console": {"config": {"log_level": level}}}}
-
-
 def partitions(audit: Registration) -> dg.DynamicPartitionsDefinition:
     return dg.DynamicPartitionsDefinition(name=f"{audit.identifier}_periods")
 
@@ -71,7 +67,6 @@ def audit_definitions(audit: Audit) -> dg.Definitions:
         return dg.define_asset_job(
             job_name(audit.registration, on_demand),
             [asset_key(stage, audit.registration) for stage in stages],
-            config=console("WARNING"),
             description=f"{does} one period of {escape_markdown(audit.spec.name)}.",
         )
 
@@ -121,14 +116,15 @@ def _asset(stage: Stage, home: Home, audit: Audit | None) -> dg.AssetsDefinition
     )
     def asset(
         context: dg.AssetExecutionContext, workbench: dg.ResourceParam[Bench], dask: Dask
-    ) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
+    ) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult | dg.AssetObservation]:
+        period = context.partition_key if periods else None
         try:
-            work = workbench(owner, context.partition_key if periods else "", dask)
+            work = workbench(owner, period or "", dask)
             entry, result = _materialize(stage, work, key, context.instance)
+            made = entry.manifest.checks + stage.watch(work.about(stage))
         except Exception as error:
             failure = explain(error), {EXIT_STATUS: exit_status(error)}
         else:
-            made = entry.manifest.checks
             try:
                 if context.selected_asset_keys:
                     yield result
@@ -137,6 +133,11 @@ def _asset(stage: Stage, home: Home, audit: Audit | None) -> dg.AssetsDefinition
             finally:
                 record(work, stage, entry.key)
             return
+        # The asset's pages show these. The failure itself is only in the run's log.
+        yield dg.AssetObservation(key, partition=period, metadata={"why it failed": failure[0]})
+        for check in context.selected_asset_check_keys if stage is intake else ():
+            unread = Check(name=check.name, passed=False, blocking=True, message=failure[0])
+            yield from filter(None, [results.check_result(check, [unread])])
         # Raised out here, so that Dagster does not log the original as its context.
         raise dg.Failure(*failure)
 

@@ -14,6 +14,10 @@ compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
 
+# What the daemon's runs print to the terminal. The UI has every event regardless.
+python_logs:
+  python_log_level: WARNING
+
 # Fails runs that were killed while they were starting.
 run_monitoring:
   enabled: true

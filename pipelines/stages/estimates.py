@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _PEOPLE = (records, proxied_records, proxy_calibration)
 _latest: list[tuple[Any, "Sample"]] = []
 _SAMPLING = {"draws", "sample_rows"}
+STEADY = {"newest_period_is_steady": "The newest period has no shift alarm."}
 
 
 def _people(work: Work, *, but: tuple[str, ...]) -> dict[str, Any]:
@@ -195,6 +196,16 @@ def _shift_inputs(work: Work) -> dict[str, Any]:
     }
 
 
+def steadiness(work: Work) -> list[Check]:
+    """The UI sums a check up by the period that ran last, which need not be the newest."""
+    for each in reversed(work.periods()):
+        if (entry := each.entry(prevalence_shift)).whole and (checks := entry.manifest.checks):
+            alarms = " ".join(check.message for check in checks if not check.passed)
+            message = f"{each.period}: {alarms or 'No alarm.'}"
+            return [Check(name=next(iter(STEADY)), passed=not alarms, message=message)]
+    return []
+
+
 @stage(
     needs=(membership, records),
     earlier=(records,),
@@ -203,7 +214,9 @@ def _shift_inputs(work: Work) -> dict[str, Any]:
         "group_mix": "Each group's share is as it was in earlier periods.",
         "prior_shift": "Each group's true rate is as it was in earlier periods.",
         "quantifier_valid": "Whatever changed is a prior shift, so true rates can be estimated.",
+        **STEADY,
     },
+    watch=steadiness,
 )
 def prevalence_shift(work: Work, out: Path) -> Made:
     """How the period differs from earlier ones, and the true rates that they imply for it."""

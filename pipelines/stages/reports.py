@@ -1,5 +1,6 @@
 """The stages that people read: each period's report, and the trend across them."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -89,7 +90,7 @@ def _unread(work: Work) -> list[Check]:
     published=True,
     inputs=_report_inputs,
     caveat=_unread,
-    preview=lambda work, entry: _preview(work, Report.load(entry.folder / REPORT_FILE)),
+    preview=lambda work, entry: _preview(work),
 )
 def report(work: Work, out: Path) -> Made:
     """The period's report, as JSON, a page, a workbook and Parquet. Earlier versions are kept."""
@@ -135,7 +136,12 @@ def _ready(periods: list[Work]) -> list[Work]:
     needs=(report,),
     published=True,
     inputs=lambda work: {"reports": [each.keys(report) for each in _ready(work.periods())]},
-    checks={"newest_period_is_steady": "The newest period with a report has no shift alarm."},
+    checks=estimates.STEADY,
+    watch=estimates.steadiness,
+    preview=lambda work, entry: {
+        f"findings of {newest.period}": _findings(newest)["findings"]
+        for newest in _ready(work.periods())[-1:]
+    },
 )
 def trend(work: Work, out: Path) -> Made:
     """One series per measure and group across the current reports, and what changed."""
@@ -145,17 +151,7 @@ def trend(work: Work, out: Path) -> Made:
         links = _links(work, work.periods(), reports[-1].period)
         page = forms.render_trend(found, reports[-1], links=replace(links, trend=None))
         (out / TREND_PAGE).write_text(page, encoding="utf-8")
-    facts = {"periods": len(reports), "changes": len(found.changes)}
-    return Made(found, _steadiness(reports[-1]) if reports else [], {**facts})
-
-
-def _steadiness(newest: Report) -> list[Check]:
-    """The UI sums a check up by the period that ran last, which need not be the newest."""
-    if not (newest.shift and newest.shift.baseline):
-        return []
-    alarms = (check.message for check in newest.shift.checks if not check.passed)
-    message = f"{newest.period}: {' '.join(alarms) or 'No alarm.'}"
-    return [Check(name="newest_period_is_steady", passed=not newest.shift.alarms, message=message)]
+    return Made(found, facts={"periods": len(reports), "changes": len(found.changes)})
 
 
 def why_no_report(work: Work) -> str | None:
@@ -227,9 +223,19 @@ def _links(work: Work, others: list[Work], period: str) -> forms.Links:
     )
 
 
-def _preview(work: Work, made: Report) -> dict[str, str]:
-    findings = forms.markdown_summary(made, trend=trend_up_to(work, made))
-    return {"findings": findings, "charts": forms.charts_markdown(made)}
+def _findings(work: Work) -> dict[str, str]:
+    """In parts, since the UI shows a short text in place, and opens a long one at its end."""
+    [made] = current_reports([work])
+    text = forms.markdown_summary(made, trend=trend_up_to(work, made))
+    opening, *sections = text.split("\n#### ")
+    headline, _, scope = opening.rpartition("\n\n")
+    parts = (section.partition("\n") for section in sections)
+    titled = {re.sub(r"\\(.)", r"\1", title): body for title, _, body in parts}
+    return {"findings": headline, "scope": scope, **titled}
+
+
+def _preview(work: Work) -> dict[str, str]:
+    return {**_findings(work), "charts": forms.charts_markdown(*current_reports([work]))}
 
 
 def _provenance(work: Work) -> Provenance:

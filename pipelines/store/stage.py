@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
+from fairness_core.results import Check
 from fairness_core.spec import AuditSpec, Question
 from pipelines.store.code import code_version
 from pipelines.store.entries import Entry, Made
@@ -42,6 +43,8 @@ class Stage:
     """What a result made now has to mention, though it does not outdate one made before."""
     preview: Callable[[Any, Entry], Mapping[str, str]] = lambda work, entry: {}
     """Markdown for the Dagster UI, by title."""
+    watch: Callable[[Any], list[Check]] = lambda work: []
+    """Checks for the Dagster UI on how the audit stands now. They are not stored."""
     published: bool = False
     """Kept for good under reports/, and not in the store."""
     question: Question | None = None

@@ -115,18 +115,17 @@ def test_from_census_files_to_a_report_that_names_nobody(book, proxy_home, dispa
 
     events = [entry.dagster_event for entry in history(proxy_home) if entry.dagster_event]
     of_type = {kind: [e for e in events if e.event_type == kind] for kind in dg.DagsterEventType}
-    shown = {
-        e.event_specific_data.check_name
-        for e in of_type[dg.DagsterEventType.ASSET_CHECK_EVALUATION]
-    }
-    assert {check["name"] for check in report["checks"]} <= shown
+    checks = [e.event_specific_data for e in of_type[dg.DagsterEventType.ASSET_CHECK_EVALUATION]]
+    assert {check["name"] for check in report["checks"]} <= {each.check_name for each in checks}
+    assert not any({"value", "measured"} & set(each.metadata) for each in checks)
 
     made = [e.materialization for e in of_type[dg.DagsterEventType.ASSET_MATERIALIZATION]]
     reports = [each for each in made if each.asset_key.path[-1] == "report"]
     [metadata] = [each.metadata for each in reports if "loud" in each.asset_key.path[0]]
-    assert "data:image/png;base64" in metadata["charts"].value
-    assert "loud" in metadata["findings"].value
-    assert not re.search(r"(?<!\\)(<img|\[link|\*\*loud)", metadata["findings"].value)
+    curves = [each.metadata["reliability"] for each in made if "reliability" in each.metadata]
+    assert all("data:image/png;base64" in each.value for each in (metadata["charts"], curves[0]))
+    assert "loud" in metadata["scope"].value
+    assert not re.search(r"(?<!\\)(<img|\[link|\*\*loud)", metadata["scope"].value)
 
     outside_the_store = [
         p for name in ("dagster", "reports") for p in (proxy_home.root / name).rglob("*")
@@ -150,7 +149,8 @@ def test_the_ui_lists_the_commands_runs_and_counts_only_checks_that_were_made(au
     # The first period has nothing to be compared with, and the second has.
     first, second = (materialize(audited, "prevalence_shift", p) for p in ("2026-01", "2026-02"))
     assert first.success
-    assert first.get_asset_check_evaluations() == []
+    made = [check.check_name for check in first.get_asset_check_evaluations()]
+    assert made == ["newest_period_is_steady"]
     checks = second.get_asset_check_evaluations()
     assert "prior_shift" in [check.check_name for check in checks]
     figures = [figure.value for check in checks for figure in check.metadata.values()]
@@ -161,25 +161,31 @@ def test_the_link_on_the_report_asset_opens_the_report(audited):
     with socket.create_server(("127.0.0.1", 0)) as free:
         audited.home.settings_file.write_text(f"reports_port = {free.getsockname()[1]}")
     [made] = materialize(audited, "report", "2026-02").get_asset_materialization_events()
-    (title, link), *_ = made.materialization.metadata.items()
+    metadata = made.materialization.metadata
+    assert list(metadata)[:2] == ["open report", "findings"]
+    assert metadata["findings"].value.startswith("### Disparity found")
+    [group] = [text for title, text in metadata.items() if title.endswith(": Disparity")]
+    assert "Next:" in group.value
+    assert len(metadata["findings"].value) < 1000  # the UI shows no longer text in place
+    link = metadata["open report"]
     with serving_reports(audited.home), requests.Session() as browser:
         browser.trust_env = False
-        assert title == "open report"
         page = (audited.current("2026-02") / "report.html").read_bytes()
         assert browser.get(link.value).content == page
         assert not browser.get(link.value, headers={"Host": "another.example"}).ok
         assert not browser.get(f"{audited.home.reports_url}/prices/set_aside.parquet").ok
 
 
-def test_an_alarm_in_the_newest_period_is_a_check_on_the_trend(audited):
+def test_an_alarm_in_the_newest_period_stays_in_sight(audited):
     audited.write(3, sex=lambda frame: frame["sex"].where(frame.index < 200, "female"))
     assert audited.run().status == 0
     assert materialize(audited, "prevalence_shift", "2026-02").success
-    key = dg.AssetCheckKey(dg.AssetKey(["prices", "trend"]), "newest_period_is_steady")
-    with open_instance(audited.home) as instance:
-        latest = instance.get_latest_asset_check_evaluation_record(key).evaluation
-    assert not latest.passed
-    assert "03" in latest.description
+    for asset in ("prevalence_shift", "trend"):
+        key = dg.AssetCheckKey(dg.AssetKey(["prices", asset]), "newest_period_is_steady")
+        with open_instance(audited.home) as instance:
+            latest = instance.get_latest_asset_check_evaluation_record(key).evaluation
+        assert not latest.passed
+        assert "03" in latest.description
 
 
 def shown(project):

@@ -126,7 +126,11 @@ def test_a_bad_file_fails_a_run_and_another_run_tells_the_webhook(audited, webho
     watching = tick(audited, "failures")
     [run] = launch(audited, tick(audited))
     [failure] = run.get_step_failure_events()
-    assert "3.csv" in failure.step_failure_data.user_failure_data.description
+    [seen] = run.asset_observations_for_node(failure.step_key)
+    assert seen.asset_key.path == ["prices", "intake"]
+    assert "3.csv" in seen.metadata["why it failed"].value
+    [check] = run.get_asset_check_evaluations()
+    assert (check.passed, "has no column" in check.description) == (False, True)
     assert asked(tick(audited)) == {}
     assert "3.csv" in audited.home.index.read_text()
 
