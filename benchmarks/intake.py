@@ -1,4 +1,7 @@
-"""What a thirteenth monthly file costs: which files are read, and how long a sensor tick takes."""
+"""What a thirteenth monthly file costs: which files are read, and how long a sensor tick takes.
+
+Times are processor seconds.
+"""
 
 import argparse
 import tempfile
@@ -28,13 +31,13 @@ def trial(scratch: Path, rows: int) -> list[str]:
             arrival.rename(last)
         work = Work.on(Audit.load(home, book.settings))
         with launcher(work) as dagster:
-            times = [time.perf_counter()]
+            times = [time.process_time()]
             requests(work.audit, dagster.instance, scheduled=False)
-            times.append(time.perf_counter())
+            times.append(time.process_time())
             dagster.run(Task([intake]))
-            times.append(time.perf_counter())
+            times.append(time.process_time())
             requests(work.audit, dagster.instance, scheduled=False)
-            times.append(time.perf_counter())
+            times.append(time.process_time())
         noticing, reading, planning = (times[n + 1] - times[n] for n in range(3))
         cells += [str(work.entry(intake).manifest.facts["files read now"]), f"{reading:.1f} s"]
     return [*cells, f"{noticing:.2f} s", f"{planning:.2f} s"]
