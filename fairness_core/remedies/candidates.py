@@ -1,10 +1,10 @@
 """The candidates of a search. Group weights steer their training, and never reach a score."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -40,17 +40,19 @@ class Candidate:
     score: Callable[[Matrices], Array]
 
 
-Contrasts = Mapping[tuple[str, ...], Array]
-"""Per set of groups, the training rows' c such that c · score is their gap. The first set holds
-every group that is treated worse."""
+class Aim(NamedTuple):
+    """The groups that are treated worse, and the training rows' c such that c · score is a gap."""
+
+    groups: tuple[str, ...]
+    contrast: Array
 
 
-def suspects(glm: Glm, contrasts: Contrasts) -> list[tuple[str, ...]]:
+def suspects(glm: Glm, aim: Aim) -> list[tuple[str, ...]]:
     """Sets of features to drop: the best stand-in, the best two and so on, then others alone.
 
     The best stand-in carries the most gap for the fit that it adds.
     """
-    removals = glm.removals(next(iter(contrasts.values())))
+    removals = glm.removals(aim.contrast)
     # Without a floor, a feature of pure noise would rank first: it costs nothing at all.
     floor = sum(fit for _, fit in removals.values()) / 100 + 1e-300
     carrying = [column for column, (gap, _) in removals.items() if gap > 0]
@@ -62,7 +64,7 @@ def suspects(glm: Glm, contrasts: Contrasts) -> list[tuple[str, ...]]:
 
 
 def linear_candidates(
-    glm: Glm, matrices: Matrices, target: Target, drops: list[tuple[str, ...]], contrasts: Contrasts
+    glm: Glm, matrices: Matrices, target: Target, drops: list[tuple[str, ...]], aim: Aim | None
 ) -> Iterator[Candidate]:
     def candidate(beta: Array, **how: Any) -> Candidate:
         return Candidate(_recipe("linear", target, **how), partial(_linear, beta.astype("f4")))
@@ -73,9 +75,11 @@ def linear_candidates(
     for columns in drops:
         if all(column in matrices.inputs.edges for column in columns):
             yield candidate(glm.fit((), columns), regularisation="light", coarsened=columns)
-    for (groups, contrast), dropped, ridge in product(contrasts.items(), [(), *drops[:1]], RIDGE):
-        beta, path = glm.fit(dropped, (), ridge), glm.penalty_path(contrast, dropped, ridge)
-        how = {"regularisation": ridge, "dropped": dropped, "penalty_for": groups}
+    if not aim:
+        return
+    for dropped, ridge in product([(), *drops[:1]], RIDGE):
+        beta, path = glm.fit(dropped, (), ridge), glm.penalty_path(aim.contrast, dropped, ridge)
+        how = {"regularisation": ridge, "dropped": dropped, "penalty_for": aim.groups}
         for penalty in LINEAR_PENALTIES:
             yield candidate(beta + penalty * path, penalty=penalty, **how)
 
@@ -94,7 +98,7 @@ class Booster:
         return [self._candidate(self.train.target, strength) for strength in TREES]
 
     def variants(
-        self, plain: Candidate, drops: list[tuple[str, ...]], contrasts: Contrasts
+        self, plain: Candidate, drops: list[tuple[str, ...]], aim: Aim
     ) -> Iterator[Candidate]:
         strength, target = str(plain.recipe.regularisation), self.train.target
         for dropped in drops[:BOOSTED_SUSPECTS]:
@@ -104,7 +108,7 @@ class Booster:
                 yield self._candidate(target, strength, coarsened=columns)
         # Squared error plus λ times the gap is squared error on a target less λ c. Only the part
         # of c that features can predict matters to the fit; the rest would be noise in the trees.
-        groups, contrast = next(iter(contrasts.items()))
+        groups, contrast = aim
         per_row = contrast * self.train.weight.sum() / self.train.weight
         smooth = self._candidate(per_row, strength, stop_early=True).score(self.matrices)
         for share, step in self._steps(plain.score(self.matrices), smooth, contrast):

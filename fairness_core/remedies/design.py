@@ -86,7 +86,7 @@ class Outlook:
     spreads: Array
     """Σ σ² in each tier."""
 
-    def variance(self, chances: Array | float) -> float:
+    def variance(self, chances: Array) -> float:
         return float(self.known + (self.spreads * (1 / chances - 1)).sum())
 
 

@@ -154,8 +154,6 @@ class Precision(Result):
     half_width: float
     """Of the 95% interval, if everyone who is asked answers."""
     half_width_if_half_answer: float
-    half_width_at_random: float
-    """If as many people were drawn at random."""
     random_equivalent: int
     """How many answers drawn at random would be as precise."""
 

@@ -9,13 +9,7 @@ import pandas as pd
 
 from fairness_core.data.columns import CHALLENGER
 from fairness_core.data.table import Array
-from fairness_core.remedies.candidates import (
-    Booster,
-    Candidate,
-    Contrasts,
-    linear_candidates,
-    suspects,
-)
+from fairness_core.remedies.candidates import Aim, Booster, Candidate, linear_candidates, suspects
 from fairness_core.remedies.choice import Chooser, Goal, Tried
 from fairness_core.remedies.inputs import Inputs, Matrices, fit_inputs
 from fairness_core.remedies.linear import Glm
@@ -23,9 +17,6 @@ from fairness_core.remedies.performance import Dealer, Performance
 from fairness_core.remedies.problem import Problem
 from fairness_core.remedies.results import Recipe, Target
 from fairness_core.remedies.rows import Rows
-
-MAX_GROUPS_ALONE = 2
-"""How many groups get a penalty of their own, beside the one for all. A judgement on cost."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,21 +47,21 @@ def search(problem: Problem, seed: int) -> Search:
     def best(candidates: list[Candidate]) -> Candidate:
         return candidates[int(np.argmax([each.value for _, each in dealt(candidates)]))]
 
-    contrasts = _contrasts(train, problem.goal)
+    aim = _aim(train, problem.goal)
     # Today's rule may rest on more history than one period's truth can teach, so it is copied too.
     targets: dict[Target, Array] = {"outcome": train.outcome, target: train.target}
     glms = {name: Glm(matrices, values, train.weight) for name, values in targets.items()}
-    drops = {name: suspects(glm, contrasts) if contrasts else [] for name, glm in glms.items()}
+    drops = {name: suspects(glm, aim) if aim else [] for name, glm in glms.items()}
     drops[target] = list(dict.fromkeys([*drops["outcome"][:1], *drops[target]]))
     candidates = [
         candidate
         for name, glm in glms.items()
-        for candidate in linear_candidates(glm, matrices, name, drops[name], contrasts)
+        for candidate in linear_candidates(glm, matrices, name, drops[name], aim)
     ]
     booster = Booster(matrices, train, target, seed)
     candidates += (plain := booster.plain())
-    if contrasts:
-        candidates += booster.variants(best(plain), drops[target], contrasts)
+    if aim:
+        candidates += booster.variants(best(plain), drops[target], aim)
 
     copy, standard = None, (choose.outcome, dealer.today())
     if target == "outcome":
@@ -88,16 +79,14 @@ def _scores(candidates: Sequence[Candidate], inputs: Inputs, frame: pd.DataFrame
     return np.hstack([[each.score(chunk) for each in candidates] for chunk in chunks])
 
 
-def _contrasts(train: Rows, goal: Goal) -> Contrasts:
-    alone: Contrasts = {(g,): goal.worse * train.contrast(g, goal.reference) for g in goal.groups}
-    if len(alone) < 2:
-        return alone
-    # The gradient of the members' summed squared gaps, at today's outcomes.
-    members = dict(zip(train.groups, train.weight @ train.group_weights, strict=True))
-    pulls = {key: members[key[0]] * abs(c @ train.outcome) for key, c in alone.items()}
-    together = sum(pulls[key] * c for key, c in alone.items()) / (sum(pulls.values()) or 1.0)
-    largest = sorted(alone, key=lambda key: -pulls[key])[:MAX_GROUPS_ALONE]
-    return {tuple(goal.groups): np.asarray(together)} | {key: alone[key] for key in largest}
+def _aim(train: Rows, goal: Goal) -> Aim | None:
+    """The gradient of the members' summed squared gaps, at today's outcomes."""
+    if not goal.groups:
+        return None
+    each = goal.worse * np.array([train.contrast(group, goal.reference) for group in goal.groups])
+    members = (train.weight @ train.group_weights)[list(map(train.groups.index, goal.groups))]
+    pulls = np.abs(members * (each @ train.outcome)) + 1e-300
+    return Aim(tuple(goal.groups), pulls / pulls.sum() @ each)
 
 
 def _challenger(column: str, train: Rows) -> Candidate:

@@ -133,12 +133,10 @@ def _scored(scorer: Scorer, block: pd.DataFrame) -> pd.DataFrame:
 def _precision(design: Design, group: str, chances: Array) -> Precision:
     outlook, eligible = design.gap(RAW, group), design.sizes.sum()
     variance, spread = outlook.variance(chances), outlook.spreads.sum()
-    at_random = outlook.variance(chances @ design.sizes / eligible)
     return Precision(
         group=group,
         half_width=critical_value() * variance**0.5,
         half_width_if_half_answer=critical_value() * outlook.variance(chances / 2) ** 0.5,
-        half_width_at_random=critical_value() * at_random**0.5,
         random_equivalent=round(eligible * spread / (variance - outlook.known + spread or 1)),
     )
 

@@ -329,7 +329,7 @@ def make_remedies(group):
         notes=["Test it on another period."],
         searched=[remedies.Trial(**rule, loss=0.003, disparity={group: 28})],
     )
-    widths = {"half_width": 21, "half_width_if_half_answer": 30, "half_width_at_random": 29}
+    widths = {"half_width": 21, "half_width_if_half_answer": 30}
     telling = {"from_probability": 0.6, "from_names": 0.9, "from_both": 0.9}
     telling |= {"share": 0.2, "largest_share": 0.3}
     plan = remedies.SurveyPlan(
