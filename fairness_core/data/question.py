@@ -45,7 +45,11 @@ def asked_rows(records: Table, spec: AuditSpec) -> Asked:
     columns = with_groups(columns, audited, spec)
     columns[c.OUTCOME] = Formula(operator.truediv, [outcome, per]) if spec.outcome.per else outcome
     if amount in records.columns:
-        columns[c.AMOUNT] = amount
+        # The amount is the whole row's, and the row's weight will multiply it again.
+        in_weight = [per] * bool(spec.outcome.per)
+        in_weight += [c.WEIGHT] * (spec.outcome.amount == spec.columns.weight)
+        divisor = _product(in_weight)
+        columns[c.AMOUNT] = Formula(operator.truediv, [amount, divisor]) if divisor else amount
     if weight:
         columns[c.WEIGHT] = Formula(partial(_scaled, mean_weight), [weight])
     blank = View(columns, [*in_scope, Formula(pd.isna, [outcome])])

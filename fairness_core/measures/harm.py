@@ -32,18 +32,20 @@ def harm_rows(
     the features explain. For an amount they are all of the group's records.
     """
     outcome, membership, rows = sample.spec.outcome, assessor.membership, []
-    sign, total = 1 if outcome.favourable == "low" else -1, sample.rows * sample.mean_weight
+    # Shares from names are of the rows that have one: a firm is in no group.
+    named = membership.headline.counts.sum() if membership.kind == "proxied" else sample.rows
+    sign, total = 1 if outcome.favourable == "low" else -1, named * sample.mean_weight
     shares = {row.group: row for row in estimates if row.measure == "share" and row.headline}
     money = _gaps_in_money(sample, assessor, model, gaps)
     for group, gap in gaps.items():
         row = partial(assessor.estimate, reference=assessor.reference, reason=gap.obstacle)
         share = shares[group]
+        records = named * membership.count(group) / max(membership.weight_of(group), 1e-9)
         if group in money:
             rows.append(_times(row("harm", group, money[group] * sign), share, total))
         if outcome.kind == "binary":
-            rows.append(_times(row("people_affected", group, gap.quantity * sign), share, total))
+            rows.append(_times(row("people_affected", group, gap.quantity * sign), share, records))
         elif group in money:
-            records = sample.rows * membership.count(group) / max(membership.weight_of(group), 1e-9)
             rows.append(_times(row("people_affected", group, Quantity(1.0)), share, records))
     return rows
 

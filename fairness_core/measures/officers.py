@@ -30,7 +30,7 @@ PSEUDO_RECORDS = 20
 """An officer's mix of customers, and the variance of their decisions, are pulled toward everyone's
 as if by this many records. A judgement: it steadies an officer who has a few dozen."""
 MIN_IN_CELL = 3
-"""An officer is ranked for a group with at least this many of its records, and of the reference's.
+"""An officer is ranked for a group with at least this many of its people, and of the reference's.
 With fewer, a flag would speak of one person."""
 
 
@@ -57,6 +57,28 @@ class _Book:
     def centred(self, values: Array) -> Array:
         return values - self.means(values)[self.officer]
 
+    def beyond(self, values: Array, others: Array) -> Array:
+        """What each officer's own regression on (n, V) `others` leaves of `values`.
+
+        Without it a group would be compared with all other customers, not with the reference.
+        """
+        if not others.size:
+            return values
+        gram = np.stack([self.means(others * each[:, None]) for each in others.T], axis=1)
+        slopes = (
+            np.linalg.pinv(gram, hermitian=True) @ self.means(others * values[:, None])[..., None]
+        )
+        return values - (others * slopes[self.officer, :, 0]).sum(axis=1)
+
+    @property
+    def once(self) -> Array:
+        """Each row's part of one person, so that renewals are not counted as more people."""
+        if c.CLUSTER not in self.frame:
+            return np.ones(len(self.frame))
+        return (
+            1 / self.frame.groupby([c.OFFICER, c.CLUSTER])[c.OUTCOME].transform("size").to_numpy()
+        )
+
 
 def rank_officers(
     sample: Sample, assessor: Assessor, model: BayesianTarnet, gaps: dict[str, AdjustedGap]
@@ -82,7 +104,8 @@ def rank_officers(
     intercepts = book.means((book.residual - book.p[:, others] @ common)[:, None])[book.officer, 0]
 
     sign, rows, splits = 1 if spec.outcome.favourable == "low" else -1, [], []
-    records, counts = np.bincount(book.officer), book.total @ book.p
+    records, counts = np.bincount(book.officer), book.total @ (book.p * book.once[:, None])
+    seen = [others.index(membership.groups.index(group)) for group in groups]
     rate = spec.policy.false_discovery / (spec.question_count * len(groups))
     for group in groups:
         k = membership.groups.index(group)
@@ -92,8 +115,9 @@ def rank_officers(
         splits.append(
             _split(book, group, found_gaps[group].value, contrast, intercepts, noise, within)
         )
-        able = (records >= spec.policy.min_cell) & (cell >= MIN_IN_CELL)
-        tested = _test(book, p[:, column], sign * noise, sign * common[column], able, rate)
+        able = (counts.sum(axis=1).round() >= spec.policy.min_cell) & (cell >= MIN_IN_CELL)
+        own_part = book.beyond(p[:, column], p[:, [each for each in seen if each != column]])
+        tested = _test(book, own_part, sign * noise, sign * common[column], able, rate)
         for rank, (j, row) in enumerate(tested.iterrows(), start=1):
             low, high = sorted(sign * (row.gap + z * row.error) for z in _ends())
             figures = {"estimate": sign * row.shrunk, "low": low, "high": high}
@@ -146,7 +170,7 @@ def _test(
 ) -> pd.DataFrame:
     """By officer, worst first: the gap, its error, the shrunk gap, and whether it stands out.
 
-    `p` is the group's probability, centred by officer. A higher `noise` is worse for the person.
+    `p` is the group's probability, beyond the other groups'. A higher `noise` is the worse.
     """
     h = book.weight * p
     information, squares = book.total @ (h * p), book.total @ h**2

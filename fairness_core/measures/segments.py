@@ -1,8 +1,11 @@
 """The findings again within each product, state or other segment."""
 
 from dataclasses import replace
+from functools import partial
 
-from fairness_core.data.columns import SEGMENT, members
+import pandas as pd
+
+from fairness_core.data.columns import CLUSTER, SEGMENT, members
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
 from fairness_core.inference.guards import allow_for_set_aside, heed_checks
@@ -37,9 +40,10 @@ def audit_segments(
     sizes: dict[tuple[str, str], int] = {}
     for column in members(SEGMENT, table.columns):
         counts = table.counts(SEGMENT + column).sort_index()
-        sizes |= {(column, value): rows for value, rows in counts[counts >= least].items()}
-        # A value that so few records have could be a person's name, so it goes unnamed.
-        if counts.lt(least).any():
+        people = _clusters(table, SEGMENT + column, least) if CLUSTER in table.columns else counts
+        sizes |= {(column, value): rows for value, rows in counts[people >= least].items()}
+        # A value that so few people have could be a person's name, so it goes unnamed.
+        if people.lt(least).any():
             reason = because(Reason.of("rare_values", least=least))
             withheld.append(Segment(column=column, value=RARE, rows=None, **reason))
     segments, memberships = [], {}
@@ -58,6 +62,16 @@ def audit_segments(
     ]
     checks = [check_agreement(segments, whole)] if sizes else []
     return Segments(segments=segments + withheld, checks=checks)
+
+
+def _clusters(table: Table, column: str, enough: int) -> pd.Series:
+    """How many clusters have each value of `column`. Counting stops soon after `enough`."""
+    some = table.map(partial(_some_clusters, column, enough), [column, CLUSTER])
+    return pd.concat(some).groupby(column)[CLUSTER].nunique()
+
+
+def _some_clusters(column: str, enough: int, block: pd.DataFrame) -> pd.DataFrame:
+    return block[[column, CLUSTER]].drop_duplicates().groupby(column).head(enough)
 
 
 def _audit(part: Sample, assessor: Assessor) -> Results:

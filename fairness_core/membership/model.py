@@ -16,6 +16,7 @@ from fairness_core.proxy.checks import MIN_NAMED
 from fairness_core.proxy.groups import CATCH_ALL
 from fairness_core.reasons import Reason
 from fairness_core.results import Check, Result
+from fairness_core.spec import FEMALE, MALE
 
 MIN_FOR_VERDICT = 30
 """The textbook size under which the normal approximation is not trusted, in effective records."""
@@ -107,11 +108,18 @@ class Membership(Result):
 
     def too_small(self, group: str) -> Reason | None:
         """Why even the group's share is withheld, if it is."""
+        if self._people(group) < self.min_cell:
+            code = "few_records" if self.kind == "reported" else "few_records_seemingly"
+            return Reason.of(code, least=self.min_cell, group=group)
+        # Taken from the report by race, one sex of a race would leave the other.
+        race, _, sex = group.rpartition("_")
+        other = f"{race}_{FEMALE if sex == MALE else MALE}"
+        reveals = sex in (FEMALE, MALE) and 0 < self._people(other) < self.min_cell
+        return Reason.of("revealing") if reveals and self.kind == "reported" else None
+
+    def _people(self, group: str) -> int:
         repeats = dict(zip(self.all_groups, self.headline.shares.repeats, strict=True))
-        if round(self.count(group) / repeats.get(group, 1.0)) >= self.min_cell:
-            return None
-        code = "few_records" if self.kind == "reported" else "few_records_seemingly"
-        return Reason.of(code, least=self.min_cell, group=group)
+        return round(self.count(group) / repeats.get(group, 1.0))
 
     def obstacle(self, *groups: str | None) -> Reason | None:
         """Why there is no figure that involves these groups, if there is none."""

@@ -50,6 +50,18 @@ def test_rare_denials_flag_nobody_and_small_cells_show_no_figure(review):
     assert all(members[gap.officer] >= (3 if gap.estimate is None else 11) for gap in gaps)
 
 
+def test_an_officers_gap_is_against_the_reference_and_not_against_all_others(review):
+    rng, groups = np.random.default_rng(0), ["white", "black", "hispanic"]
+    broker = rng.integers(20, size=8000)
+    race = np.where(
+        broker < 2, rng.choice(groups, 8000, p=[0.2, 0.2, 0.6]), rng.choice(groups, 8000)
+    )
+    planted = 100 * (broker == 0) * (race != "white") - 150 * (broker == 1) * (race == "hispanic")
+    book = pd.DataFrame({"race": race, "y": rng.normal(planted, 100), "by": broker.astype(str)})
+    gaps = review(book, {"limit": 50}, {"officer": "by"}).officers.gaps
+    assert {(g.officer, g.group) for g in gaps if g.flagged} == {("0", "black"), ("0", "hispanic")}
+
+
 def test_discoveries_and_shrinkage():
     rng = np.random.default_rng(0)
     p = rng.random(300) ** 3
@@ -94,3 +106,15 @@ def test_people_affected_by_a_decision_are_its_excess_refusals(review):
     report = review(book, {"kind": "binary", "favourable": "high"})
     assert report.headline("people_affected", "black").estimate == pytest.approx(40)
     assert report.headline("harm", "black") is None
+
+
+@pytest.mark.parametrize(
+    ("outcome", "columns"), [({"per": "loan"}, {}), ({"column": "rate"}, {"weight": "loan"})]
+)
+def test_a_loan_that_is_both_weight_and_amount_counts_once(review, outcome, columns):
+    loan, black = np.linspace(1e5, 3e5, 400), np.arange(400) % 4 == 0
+    rate = 0.01 + 0.002 * black
+    book = pd.DataFrame({"race": np.where(black, "black", "white"), "rate": rate, "loan": loan})
+    report = review(book.assign(y=rate * loan), outcome | {"amount": "loan"}, columns)
+    assert report.headline("harm", "black").estimate == pytest.approx(0.002 * loan[black].sum())
+    assert report.headline("people_affected", "black").estimate == pytest.approx(100)
