@@ -72,6 +72,8 @@ class Finding(Explained):
     """With `high`, the range after that correction: the one that decided the verdict."""
     high: float | None = None
     spread: Spread | None = None
+    single_names: list[tuple[float, float]] = []
+    """The estimate and its standard error from each name alone, which an all-clear must allow."""
     erasing_rho: float | None = None
     """The correlation of name effects with the estimator that would undo the verdict."""
     records_needed: int | None = None
@@ -232,6 +234,8 @@ class SetAsideShare(Result):
 
     group: str
     share: float
+    z: float = 0.0
+    """How far it is from the reference group's, in standard errors."""
     leans: bool = False
     """It differs beyond chance from the reference group's, so ranges allow for the worst case."""
 

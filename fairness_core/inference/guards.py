@@ -30,7 +30,7 @@ def hold_to_spread(finding: Finding, estimate: float, spread: Spread | None) -> 
     finding = finding.model_copy(update={"spread": spread})
     notable = least > 0 and sign * estimate > abs(spread.negligible)
     if finding.verdict == "no_material_disparity" and (notable or most >= abs(spread.small)):
-        return _withdrawn(finding, Reason.of("no_limit"))
+        return withdrawn(finding, Reason.of("no_limit"))
     return finding
 
 
@@ -40,7 +40,7 @@ def heed_checks(results: R, checks: Sequence[Check]) -> R:
         return results
     reason = Reason.of("failed_check", check=failed[0].name.replace("_", " "))
     findings = [
-        _withdrawn(finding, reason) if finding.verdict == "no_material_disparity" else finding
+        withdrawn(finding, reason) if finding.verdict == "no_material_disparity" else finding
         for finding in results.findings
     ]
     return results.model_copy(update={"findings": findings})
@@ -113,15 +113,15 @@ def _judged_again(finding: Finding, slack: Slack | None) -> Finding:
         return finding
     reason = Reason.of("set_aside_lean", group=finding.group)
     if slack is None:
-        return finding if finding.verdict == "disparity" else _withdrawn(finding, reason)
+        return finding if finding.verdict == "disparity" else withdrawn(finding, reason)
     low, high = finding.low - slack[0], finding.high + slack[1]
     lines = [1.0 if finding.measure == "impact_ratio" else 0.0]
     if finding.verdict != "disparity":
         lines = [finding.threshold, *([finding.spread.small] if finding.spread else [])]
     finding = finding.model_copy(update={"low": low, "high": high})
-    return _withdrawn(finding, reason) if any(low <= line <= high for line in lines) else finding
+    return withdrawn(finding, reason) if any(low <= line <= high for line in lines) else finding
 
 
-def _withdrawn(finding: Finding, reason: Reason) -> Finding:
+def withdrawn(finding: Finding, reason: Reason) -> Finding:
     """More records would not help, so none are asked for."""
     return finding.model_copy(update={"verdict": "inconclusive", **_NO_REMEDY, **because(reason)})

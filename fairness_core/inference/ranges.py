@@ -9,6 +9,7 @@ from fairness_core.inference.quantity import DISAGREEMENT_Z, Leak, Quantity, Sin
 
 LEVEL = 0.05
 """The conventional level of a test."""
+ONE_SIDED = NormalDist().inv_cdf(1 - LEVEL)
 PANEL_RHO = 0.2
 """The default of `policy.name_correlation`, at which the range is the one fitted to the panel."""
 LONE_NAME = 1.5
@@ -52,8 +53,14 @@ def single_name_span(quantity: Quantity, z: float) -> Span:
     name. So an all-clear must hold at these ends too, however few records have that name.
     """
     names = quantity.leak.single_names if quantity.leak else ()
-    ends = _alone(quantity, names, min(z, critical_value(level=2 * LEVEL)))
+    ends = _alone(quantity, names, min(z, ONE_SIDED))
     return min(ends, default=quantity.value), max(ends, default=quantity.value)
+
+
+def from_single_names(quantity: Quantity) -> list[tuple[float, float]]:
+    """The estimate from each name alone, with its standard error."""
+    names = quantity.leak.single_names if quantity.leak else ()
+    return [(quantity.linear + n.move, math.hypot(quantity.error, n.error)) for n in names]
 
 
 def _calibrated_ends(

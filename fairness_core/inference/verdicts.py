@@ -8,7 +8,14 @@ from typing import Literal
 
 from fairness_core.inference.leaning import PANEL, Tuning
 from fairness_core.inference.quantity import Quantity
-from fairness_core.inference.ranges import Span, critical_value, single_name_span, span, span_at
+from fairness_core.inference.ranges import (
+    Span,
+    critical_value,
+    from_single_names,
+    single_name_span,
+    span,
+    span_at,
+)
 from fairness_core.membership.model import MIN_FOR_VERDICT, Membership
 from fairness_core.reasons import Reason, because
 from fairness_core.results import Estimate, Finding, Verdict
@@ -166,7 +173,13 @@ class Assessor:
         low, high = deciding_span(quantity, standard, self.rho, critical_value(self.comparisons))
         # Evidence that is too thin for a verdict can still be too strong to leave out.
         assessed = row.assessed or verdict == "disparity"
-        judged = {"threshold": standard.threshold, "low": low, "high": high, "assessed": assessed}
+        judged: dict[str, object] = {
+            "threshold": standard.threshold,
+            "low": low,
+            "high": high,
+            "assessed": assessed,
+        }
+        judged["single_names"] = from_single_names(quantity) if self.rho else []
         row, weakness = row.model_copy(update=judged), membership.weakness(group, self.reference)
         if verdict == "inconclusive" or weakness:
             return row.model_copy(update=self._remedy(group, quantity, standard, margin, weakness))

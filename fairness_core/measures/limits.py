@@ -7,6 +7,10 @@ from fairness_core.data.sample import Sample, row_weights
 from fairness_core.inference.verdicts import Standard
 from fairness_core.results import Spread
 
+TAIL = 0.02
+"""An outcome starts and ends at this quantile, so that a few refunds do not move where losses
+start. The largest at which a bell-shaped outcome's `negligible` is still half of a small gap."""
+
 
 def gap_limits(sample: Sample, reference_mean: float) -> tuple[Standard, Spread | None]:
     """The user's line and, where that is only a share of the mean, the lines set by the spread.
@@ -23,7 +27,8 @@ def gap_limits(sample: Sample, reference_mean: float) -> tuple[Standard, Spread 
         mean = np.average(values, weights=weights)
         deviation = np.sqrt(np.average((values - mean) ** 2, weights=weights))
         centre = reference_mean if np.isfinite(reference_mean) else mean
-        reach = max(min(centre - values.min(), values.max() - centre), 0)
+        ends = np.quantile(values, (TAIL, 1 - TAIL), weights=weights, method="inverted_cdf")
+        reach = np.abs(ends - centre).min()
         small = policy.small_gap * deviation
         negligible = min(small / 2, policy.material_gap * reach)
         size = max(policy.material_gap * abs(centre), negligible)

@@ -1,10 +1,13 @@
 """Whether the rows that lack a usable outcome belong to one group more than to another."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
+from statistics import fmean
 
 import numpy as np
 
-from fairness_core.data.columns import OUTCOME
+from fairness_core.data.columns import OUTCOME, REPORTED_GROUP
 from fairness_core.data.sample import Sample
 from fairness_core.inference.verdicts import Assessor, critical_value
 from fairness_core.membership.weights import weight_sums
@@ -19,9 +22,16 @@ EXTREMES = (0.001, 0.999)
 def compare_set_aside(sample: Sample, assessor: Assessor) -> SetAside | None:
     """Each group's share of blank outcomes. None if there are none."""
     membership, reference = assessor.membership, assessor.reference
-    # The assisted weights read the outcome, which these rows lack.
-    weights = membership.names if membership.kind == "assisted" else membership.headline
-    if sample.set_aside is None or weights is None or reference not in weights.groups:
+    if sample.set_aside is None:
+        return None
+    # The assisted weights read the outcome, which these rows lack. They may lack a report too.
+    by_name = membership.kind == "assisted" or (
+        membership.kind == "reported"
+        and membership.names
+        and sample.set_aside.counts(REPORTED_GROUP).sum() < sample.set_aside.rows
+    )
+    weights = membership.names if by_name else membership.headline
+    if weights is None or reference not in weights.groups:
         return None
     blank = Sample(sample.set_aside, sample.spec)
     sums = blank.defer(partial(weight_sums, weights.of), weights.columns)()
@@ -36,14 +46,30 @@ def compare_set_aside(sample: Sample, assessor: Assessor) -> SetAside | None:
     # Less one record: a correction for continuity, since the counts can be very small.
     excess = np.abs(contrasts @ sums["counts"]) - np.abs(contrasts).max(axis=1)
     leans = excess > critical_value(len(odds) - 1, LEVEL) * errors
+    scores = contrasts @ sums["counts"] / np.maximum(errors, 1e-300)
     shares = np.maximum(odds, 0) / (1 + np.maximum(odds, 0))
     binary = sample.spec.outcome.kind == "binary"
     lowest, highest = (0, 1) if binary else sample.pilot[OUTCOME].quantile(EXTREMES)
     groups = [
-        SetAsideShare(group=group, share=share, leans=bool(lean))
-        for group, share, lean in zip(weights.groups, shares, leans, strict=True)
+        SetAsideShare(group=group, share=share, z=z, leans=bool(lean))
+        for group, share, z, lean in zip(weights.groups, shares, scores, leans, strict=True)
         if not membership.obstacle(group, reference)
     ]
+    return SetAside(groups=groups, lowest=lowest, highest=highest)
+
+
+def pool_set_aside(periods: Sequence[SetAside]) -> SetAside | None:
+    """Blanks that are too few to lean in any one period may in all together: Stouffer's test."""
+    by_group = defaultdict(list)
+    for each in (each for period in periods for each in period.groups):
+        by_group[each.group].append(each)
+    if not by_group:
+        return None
+    groups, critical = [], critical_value(len(by_group) - 1, LEVEL)
+    for group, own in by_group.items():
+        share, z = fmean(each.share for each in own), sum(each.z for each in own) / len(own) ** 0.5
+        groups.append(SetAsideShare(group=group, share=share, z=z, leans=abs(z) > critical))
+    lowest, highest = min(p.lowest for p in periods), max(p.highest for p in periods)
     return SetAside(groups=groups, lowest=lowest, highest=highest)
 
 

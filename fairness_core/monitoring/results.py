@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from fairness_core.results import Check, Estimate, Explained, Finding, Result, Results
+from fairness_core.results import Check, Estimate, Explained, Finding, Result, Results, SetAside
 
 Basis = Literal["observed", "estimated", "unknown"]
 """Whether true rates were counted, estimated by a quantifier, or neither."""
@@ -125,6 +125,7 @@ class PeriodResults(Results):
     """What the trend reads of one period."""
 
     shared_clusters: dict[str, float] = {}
+    set_aside: SetAside | None = None
 
 
 class Series(Result):

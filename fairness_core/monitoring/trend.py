@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from itertools import combinations, pairwise
 from statistics import fmean, median
 
-from fairness_core.inference.guards import failures, hold_to_spread
+from fairness_core.inference.guards import allow_for_set_aside, failures, hold_to_spread, withdrawn
 from fairness_core.inference.quantity import UNDEFINED, Quantity
+from fairness_core.inference.ranges import ONE_SIDED
 from fairness_core.inference.verdicts import Standard, critical_value, decide, span
 from fairness_core.measures.impact import impact_standard
+from fairness_core.measures.set_aside import pool_set_aside
 from fairness_core.membership.model import MAX_UNSEEN_SHARE
 from fairness_core.monitoring.results import (
     MAX_POOLED,
@@ -50,6 +52,8 @@ class _Point:
     a check failed that bears on verdicts."""
     shared: dict[str, float]
     """By earlier period, how far its people are this one's. Empty if no clusters are named."""
+    results: Results
+    """All of its period's."""
 
     @property
     def verdict(self) -> str | None:
@@ -120,7 +124,7 @@ def _tracks(
         for row in rows:
             if row.reference in (None, spec.reference_group):
                 key = (row.measure, row.group)
-                point = _Point(period, row, findings.get(key), sound, shared)
+                point = _Point(period, row, findings.get(key), sound, shared, results)
                 tracks.setdefault(key, []).append(point)
     return tracks
 
@@ -159,7 +163,9 @@ def _returning(shares: list[list[_Point]], periods: list[str]) -> float:
         for points in shares
         for before, after in pairwise(point for point in points if point.period in periods)
     ]
-    squares = [min((move.linear / move.error) ** 2, 4) for move in moves if move.error > 0]
+    squares = [
+        min((move.linear / move.error) ** 2, 4) for move in moves if move.defined and move.error
+    ]
     return max(1 - fmean(squares), 0) if squares else 0.0
 
 
@@ -201,12 +207,34 @@ def _pool(
     if row.measure == "impact_ratio":
         figures = [max(figure, 0.0) for figure in figures]
     fields = dict(zip(("estimate", "low", "high", "range_low", "range_high"), figures, strict=True))
+    row = row.model_copy(update={"estimator": "pooled", "error": mean.error, **fields})
+    finding = hold_to_spread(finding, mean.value, latest.spread if latest else None)
+    if verdict == "no_material_disparity" and _one_name_objects(points, standard, returning):
+        finding = withdrawn(finding, Reason.of("names_differ"))
+    # The latest period's levels serve for the worst case of a ratio.
+    levels = [each for each in points[-1].results.estimates if each.reference is None]
+    blanks = [p.results.set_aside for p in points if isinstance(p.results, PeriodResults)]
+    guarded = allow_for_set_aside(
+        Results(estimates=[row, *levels], findings=[finding]),
+        pool_set_aside([each for each in blanks if each]),
+    )
     return Pooled(
         periods=[point.period for point in points],
         left_out=left_out,
-        estimate=row.model_copy(update={"estimator": "pooled", "error": mean.error, **fields}),
-        finding=hold_to_spread(finding, mean.value, latest.spread if latest else None),
+        estimate=guarded.estimates[0],
+        finding=guarded.findings[0],
     )
+
+
+def _one_name_objects(points: list[_Point], standard: Standard, returning: float) -> bool:
+    """Whether surnames alone, or first names alone, leave room for a material gap in the pool."""
+    names = [p.finding.single_names for p in points if p.finding and p.finding.single_names]
+    for name in zip(*names, strict=False):
+        values, errors = zip(*name, strict=True)
+        error = math.hypot(*errors) * math.sqrt(1 + returning * (len(name) - 1)) / len(name)
+        if any(standard.material(fmean(values) + z * error) for z in (-ONE_SIDED, ONE_SIDED)):
+            return True
+    return False
 
 
 def _left_out(points: list[_Point], since: str) -> dict[str, LeftOut]:

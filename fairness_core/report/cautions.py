@@ -30,6 +30,7 @@ TITLES = {
     "reported_calibration": "Names match the reported groups",
     "no_codes_among_amounts": "No code poses as an amount",
     "ethnicity_is_used": "Ethnicity is taken into account",
+    "ungrouped_are_alike": "Rows without a group fare like the rest",
     "files_are_distinct": "No file is a copy of another",
     "places_known": "Most places are in the census",
     "reported_sex": "First names match the reported sex",

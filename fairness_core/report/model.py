@@ -197,6 +197,7 @@ class Report(Result):
             findings=self.findings,
             checks=self.checks,
             shared_clusters=self.shift.shared_clusters if self.shift else {},
+            set_aside=self.set_aside,
         )
 
     def headline(self, measure: str, group: str) -> Estimate | None:

@@ -65,6 +65,8 @@ class Converted:
     reasons: dict[str, Masks]
     """For all questions together, and for each if there are several."""
     remarks: Masks
+    ungrouped: dict[str, Array]
+    """By question: the outcomes of the rows that lack only a group, and NaN for all others."""
 
 
 class Converter:
@@ -121,6 +123,13 @@ class Converter:
             )
             for q in spec.questions
         }
+        ungrouped = {
+            question_key(q) if spec.questions[1:] else EVERY: np.where(
+                any_of(first, rows), outcomes[q.outcome].values, np.nan
+            )
+            for q, each in zip(spec.questions, reasons.values(), strict=True)
+            if (first := {text: each[text] for text in unknown[q.attribute] if text in each})
+        }
         known = {attribute: ~any_of(faults, rows) for attribute, faults in unknown.items()}
         wanted = records & any_of({label: each.scope for label, each in outcomes.items()}, rows)
         kept = wanted & ~undated[date] & any_of(known, rows)
@@ -135,7 +144,7 @@ class Converter:
             columns |= {ID_HASH: ids, LINE: batch.lines}
         table = self._table(batch, cells, columns, kept, remarks)
         remarks = {text: mask & wanted for text, mask in remarks.items() if mask.any()}
-        return Converted(table, batch.lines, periods, kept, reasons, remarks)
+        return Converted(table, batch.lines, periods, kept, reasons, remarks, ungrouped)
 
     def _table(
         self, batch: Batch, cells: Cells, columns: Cells, kept: Array, remarks: Masks

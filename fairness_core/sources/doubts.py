@@ -1,5 +1,6 @@
 """What reading found that can change a verdict, as failed checks for a report's first screen."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,13 +15,21 @@ from fairness_core.spelling import fold, listing, toml_key
 
 _ETHNICITY = re.compile(r"(?i)ethnic|hispanic|latino")
 _OF_A_PLACE = re.compile(r"(?i)tract|zip|pct|percent|share|prob|^p_")
+_UNGROUPED_Z = 2.58
+"""A test at 1%, as for blank outcomes."""
+_UNGROUPED_MOVE = 0.05 * 0.05
+"""A judgement: the excess matters if it could move a twentieth of the rows by a twentieth of a
+standard deviation."""
 
 
-def doubts(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts) -> list[Check]:
-    """Of one period. A check that passes is left out."""
+def doubts(
+    spec: AuditSpec, files: Sequence[FileRecords], counts: Counts, own: Counts
+) -> list[Check]:
+    """Of one period, which the question sees as `own`. A check that passes is left out."""
     found = [  # With whether the fault may hide a gap, and not only show a false one.
         ("no_codes_among_amounts", True, _piles(spec, files, counts)),
         ("ethnicity_is_used", True, _unused_ethnicity(spec, files, counts)),
+        ("ungrouped_are_alike", True, _unlike_ungrouped(spec, own)),
         ("files_are_distinct", False, "" if spec.columns.id else " ".join(copies(files))),
     ]
     return [
@@ -60,6 +69,26 @@ def _piles(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts) -> str
         f"{'; '.join(found.values())}, which stands apart like a code for no value. Under "
         f"[missing], add {' and '.join(f'{key} = [{codes}]' for key, codes in lines.items())}; "
         f"or, if the values are real, {' and '.join(f'{key} = []' for key in lines)}."
+    )
+
+
+def _unlike_ungrouped(spec: AuditSpec, own: Counts) -> str:
+    """Rows without a group fare so unlike the rest that they may be one group's worst cases."""
+    if not (own.ungrouped and own.audited):
+        return ""
+    mean, theirs = own.total / own.audited, own.ungrouped_total / own.ungrouped
+    deviation = math.sqrt(max(own.squares / own.audited - mean**2, 0))
+    chance = _UNGROUPED_Z * math.sqrt(1 / own.ungrouped + 1 / own.audited)
+    material = _UNGROUPED_MOVE * own.audited / own.ungrouped
+    if abs(theirs - mean) <= deviation * max(chance, material):
+        return ""
+    form = ".1%" if spec.outcome.kind == "binary" else ",.4g" if abs(mean) < 1000 else ",.0f"
+    # The mean of a few rows would tell their outcomes.
+    figures = f" ({theirs:{form}} against {mean:{form}})" * (own.ungrouped >= spec.policy.min_cell)
+    return (
+        f"The rows that are set aside for having no {spec.attribute.replace('_', ' or ')} differ "
+        f'from the rest in "{spec.outcome.label}"{figures}. If they come mostly from one group, '
+        "they could hide a gap. Supply what they lack, or names to stand in for it."
     )
 
 

@@ -70,6 +70,11 @@ class Counts(BaseModel):
     with_truth: int = 0
     groups: Counter[str] = Field(default_factory=Counter)
     total: float = 0
+    squares: float = 0
+    """With `total`, the sum of the audited rows' outcomes, and of their squares."""
+    ungrouped: int = 0
+    ungrouped_total: float = 0
+    """The rows that are set aside only because nothing tells their group, and their outcomes."""
     lowest: float = sys.float_info.max
     highest: float = -sys.float_info.max
     reasons: Counter[str] = Field(default_factory=Counter)
@@ -102,6 +107,9 @@ class Counts(BaseModel):
             whole.with_truth += part.with_truth
             whole.groups += part.groups
             whole.total += part.total
+            whole.squares += part.squares
+            whole.ungrouped += part.ungrouped
+            whole.ungrouped_total += part.ungrouped_total
             whole.lowest = min(whole.lowest, part.lowest)
             whole.highest = max(whole.highest, part.highest)
             whole.reasons += part.reasons

@@ -66,7 +66,7 @@ def describe_period(
             outcome=(first.lowest, mean, first.highest) if first.audited else None,
             groups=dict(sorted(own.groups.items())),
             notices=_notices(settings, files, counts, key),
-            checks=[] if checks is None else [*doubts(settings, files, counts), *checks],
+            checks=[] if checks is None else [*doubts(settings, files, counts, own), *checks],
         )
 
     questions = {key: describe(settings, key) for key, settings in _several(spec).items()}

@@ -125,6 +125,7 @@ def _without_repeats(before: Counts, after: Counts, listed: pa.Table) -> Counts:
     for key in EVERY, *before.questions:
         old, new = before.of(key), after.of(key)
         new.reasons, new.remarks, new.first_seen = old.reasons, old.remarks, old.first_seen
+        new.ungrouped, new.ungrouped_total = old.ungrouped, old.ungrouped_total
         if lost := old.audited - new.audited:
             (first,) = listed[:1].to_pylist()
             new.reasons[first["reason"]] = lost

@@ -35,7 +35,8 @@ def count_block(spec: AuditSpec, kinds: dict[str, Kind], block: pa.Table) -> Cou
         _count_audited(own, block, rows, groups)
         own.lowest = float(outcome[rows].min(initial=own.lowest))
         own.highest = float(outcome[rows].max(initial=own.highest))
-        own.total, any_question = float(outcome[rows].sum()), any_question | rows
+        own.total, own.squares = float(outcome[rows].sum()), float(outcome[rows] @ outcome[rows])
+        any_question |= rows
     if spec.questions[1:]:
         _count_audited(counts, block, any_question, c.REPORTED_GROUP)
     for column in amount_columns(spec, kinds):
@@ -74,6 +75,12 @@ class Tally:
                     getattr(own := counts[code].of(key), kind)[text] += int(rows)
                     where = f"{self._file}, line {batch.lines[marked[first]]}"
                     own.first_seen.setdefault(text, where)
+        for key, outcomes in batch.ungrouped.items():
+            marked = np.isfinite(outcomes)
+            sums = (np.bincount(codes[marked], each) for each in (None, outcomes[marked]))
+            for own, rows, total in zip((each.of(key) for each in counts), *sums, strict=False):
+                own.ungrouped += int(rows)
+                own.ungrouped_total += float(total)
         # One sort and a slice for each period cost far less than a selection for each.
         rows, kept_codes = batch.table, codes[batch.kept].astype(np.int16)
         rows = rows.take(np.argsort(kept_codes, kind="stable")) if len(periods) > 1 else rows

@@ -80,9 +80,11 @@ def _cautions(summary: "RecordsSummary") -> list[str]:
     """Each kind of failed check once, in the words of the first period that has it."""
     failed: dict[tuple[str, frozenset[str]], list[tuple[str, Check]]] = {}
     for period, records in summary.periods.items():
-        for check in records.checks:
-            columns = frozenset(re.findall(r'"[^"]*"', check.message))
-            failed.setdefault((check.name, columns), []).append((period, check))
+        whole = {check.name for check in records.checks}
+        asked = (check for own in records.questions.values() for check in own.checks)
+        for check in [*records.checks, *(check for check in asked if check.name not in whole)]:
+            subject = frozenset(re.findall(r'"[^"]*"|having no \w+', check.message))
+            failed.setdefault((check.name, subject), []).append((period, check))
     cautions = []
     for (period, check), *others in failed.values():
         also = f" So it is in {len(others)} more of the periods." * bool(others)

@@ -1,7 +1,8 @@
 import pytest
 
 from fairness_core.monitoring import build_trend
-from fairness_core.results import Estimate, Finding, Results
+from fairness_core.monitoring.results import PeriodResults
+from fairness_core.results import Estimate, Finding, Results, SetAside, SetAsideShare
 
 
 def period(value, error=4.0, bias=0.0, measure="raw_gap", estimator="linear", **finding):
@@ -32,6 +33,28 @@ def test_thin_periods_decide_together(trend):
     [pooled] = found.pooled
     assert (pooled.estimate.estimate, pooled.estimate.high) == pytest.approx((-7, -7 + 3.92), 1e-3)
     assert pooled.finding.verdict == "disparity" and not found.changes
+
+
+@pytest.mark.parametrize(("alone", "code"), [(-7, "names_differ"), (0, None)])
+def test_a_pool_is_cleared_only_if_each_name_alone_allows_it(trend, alone, code):
+    [pooled] = trend(*[period(0, single_names=[(0, 5), (alone, 6)])] * 12).pooled
+    assert (pooled.finding.why and pooled.finding.why.code) == code
+
+
+@pytest.mark.parametrize(("z", "code"), [(1.5, "set_aside_lean"), (0.2, None)])
+def test_blanks_that_lean_a_little_in_every_period_bar_a_pooled_all_clear(trend, z, code):
+    groups = [SetAsideShare(group="a", share=0.01), SetAsideShare(group="b", share=0.04, z=z)]
+    blanks = SetAside(groups=groups, lowest=-100, highest=100)
+    [pooled] = trend(*[PeriodResults(**dict(period(0)), set_aside=blanks)] * 12).pooled
+    assert (pooled.finding.why and pooled.finding.why.code) == code
+
+
+def test_a_share_that_is_withheld_in_one_period_does_not_stop_the_pool(trend):
+    share = Estimate(measure="share", group="c", estimator="reported", estimate=0.1, error=0.01)
+    shares = [share, share.model_copy(update={"estimate": None, "error": None}), share]
+    gap = period(0)
+    periods = [Results(estimates=[*gap.estimates, each], findings=gap.findings) for each in shares]
+    assert len(trend(*periods).pooled) == 1
 
 
 def test_name_bias_does_not_average_out(trend):

@@ -46,6 +46,14 @@ def test_a_skewed_loss_keeps_the_users_share_of_the_mean(review):
     assert review(book, {}).finding("raw_gap", "black").threshold == pytest.approx(0.05 * mean)
 
 
+def test_a_few_refunds_do_not_raise_the_limit_on_losses(review):
+    rng = np.random.default_rng(0)
+    losses = rng.exponential(1000, 8000) * (rng.random(8000) < 0.1)
+    book = loans(0).assign(y=np.r_[-3000, -900, losses[2:]])
+    mean = book.loc[book["race"] == "white", "y"].mean()
+    assert review(book, {}).finding("raw_gap", "black").threshold == pytest.approx(0.05 * mean)
+
+
 @pytest.fixture(scope="module")
 def approvals():
     rng = np.random.default_rng(1)
@@ -64,6 +72,27 @@ def test_blanks_that_lean_widen_the_range_to_their_worst_case(review, approvals)
     assert row.range_low - (row.low - row.estimate) == pytest.approx(truth)
     assert verdict(report) == verdict(report, "adjusted_gap") == "set_aside_lean"
     assert [check.name for check in report.checks if not check.passed] == ["set_aside_balance"]
+
+
+@pytest.mark.parametrize("leaning", [True, False])
+def test_rows_without_a_group_bar_an_all_clear_only_if_they_fare_otherwise(
+    review, approvals, leaning
+):
+    book, black, _ = approvals
+    lot = np.random.default_rng(2).random(len(book))
+    blank = black & (book["y"] == 0) & (lot < 1 / 3) if leaning else lot < 0.02
+    outcome = {"kind": "binary", "favourable": "high", "limit": 0.1}
+    report = review(book.assign(race=book["race"].mask(blank)), outcome)
+    assert verdict(report) == ("failed_check" if leaning else "no_material_disparity")
+
+
+def test_blanks_without_a_report_are_compared_by_the_proxy(review, approvals):
+    book, black, _ = approvals
+    blank = black & (book["y"] == 0) & (np.random.default_rng(2).random(len(book)) < 1 / 3)
+    book = book.mask(blank, axis=0).assign(p=black * 1.0, q=~black * 1.0)
+    given = {"probabilities": {"black": "p", "white": "q"}}
+    report = review(book, {"kind": "binary", "favourable": "high"}, given)
+    assert verdict(report) == "set_aside_lean"
 
 
 def test_blanks_at_random_change_nothing(review, approvals):
@@ -101,3 +130,22 @@ def test_a_state_cannot_be_recovered_from_its_region():
     shown = [("region", "E"), ("region", "W"), *(("state", state) for state in "bcef")]
     assert complementary_cells(counts, shown, least=11) == {("state", "b"), ("state", "e")}
     assert complementary_cells(counts, shown, least=7) == set()
+
+
+def test_one_woman_cannot_be_recovered_from_her_race(review):
+    book = loans(0, rows=600).assign(sex=["F", "M"] * 300)
+    book.loc[:40, ["race", "sex"]] = "asian", "M"
+    book.loc[0, "sex"] = "F"
+    report = review(book, {}, {"sex": "sex"}, attributes=["race_sex"])
+    reasons = {row.group: row.why and row.why.code for row in report.headlines(["mean"])}
+    withheld = sorted(filter(None, reasons.values()))
+    assert withheld == ["few_records", "revealing"] and not reasons["black_female"]
+
+
+def test_one_persons_renewals_make_no_segment_and_no_officers_gap(review):
+    book = loans(0, rows=1200).assign(who=range(1200), product="car", agent=["A", "B"] * 600)
+    two = book.groupby("race").head(1).assign(agent="C", product="Pat Doe")
+    columns = {"cluster": "who", "officer": "agent"}
+    report = review(pd.concat([book, *[two] * 12]), {}, columns, segments=["product"])
+    assert "Pat Doe" not in report.model_dump_json()
+    assert {gap.officer for gap in report.officers.gaps} == {"A", "B"}

@@ -42,3 +42,20 @@ def test_check_counts_each_question_and_says_what_can_change_a_verdict(tmp_path,
     assert ran.status == 0 and "rate by race 200 100 100 0" in " ".join(ran.out.split())
     assert 'Caution: "rate" has 9999 in 2 rows' in ran.err and "add rate = [9999]" in ran.err
     assert "same side of outcome.threshold (-1)" in ran.err
+
+
+def test_check_says_when_the_rows_without_a_group_are_the_denied(tmp_path, disparity):
+    loans = pd.DataFrame({"race": ["White", "Black"] * 500, "denied": [0, 0, 0, 0, 1] * 200})
+    loans.loc[(loans["denied"] == 1) & (loans.index < 200), "race"] = "Race Not Available"
+    loans.assign(sex=["F", "F", "M", "M"] * 250).to_csv(tmp_path / "loans.csv")
+    (tmp_path / "audit.toml").write_text(
+        """
+        name = "loans"
+        records = "loans.csv"
+        attributes = ["race", "sex"]
+        columns = { reported_group = "race", sex = "sex" }
+        outcome = { column = "denied", kind = "binary", favourable = "low" }
+        """
+    )
+    said = disparity("check", tmp_path / "audit.toml").err
+    assert 'no race differ from the rest in "denied" (100.0% against 16.7%)' in said
