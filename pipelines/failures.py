@@ -1,6 +1,8 @@
 """What may be said about an error. A library's own words may quote a person's name."""
 
+import errno
 import os
+import sqlite3
 import traceback
 from pathlib import Path
 
@@ -27,6 +29,11 @@ def explain(error: BaseException) -> str:
         return str(error)
     if os.environ.get("DISPARITY_DEBUG"):
         return "".join(traceback.format_exception(error))
+    if cannot_write(error):
+        return (
+            "No space left on the home's disk, or it has failed. Stored results are safe; "
+            "make room and run again."
+        )
     if isinstance(error, OSError) and error.errno:
         where = f": {error.filename}" if error.filename else ""
         return f"{os.strerror(error.errno)}{where}. Stored results are safe; mend it and run again."
@@ -36,6 +43,16 @@ def explain(error: BaseException) -> str:
         f"Unexpected {type(error).__name__} at {trail}. Its text is withheld, as it could quote "
         "a record; set DISPARITY_DEBUG=1 to see it."
     )
+
+
+def cannot_write(error: BaseException | None) -> bool:
+    """Whether a full disk is behind it. SQLite takes one for an I/O error when it opens a file."""
+    if error is None:
+        return False
+    if isinstance(error, sqlite3.Error):
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        return code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+    return os.strerror(errno.ENOSPC) in str(error) or cannot_write(error.__context__)
 
 
 def exit_status(error: BaseException) -> int:

@@ -9,6 +9,7 @@ import dagster as dg
 from filelock import FileLock, Timeout
 
 from fairness_core.errors import InputError
+from pipelines.failures import cannot_write
 from pipelines.publish import webhook
 from pipelines.store.audit import Audit
 from pipelines.store.home import Home, Registration
@@ -33,9 +34,9 @@ def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
             draft.rename(home.dagster)
         try:
             instance = dg.DagsterInstance.from_config(str(home.dagster))
-        except OSError:
-            raise
         except Exception as error:  # its text may hold the database's password
+            if isinstance(error, OSError) or cannot_write(error):
+                raise
             raise InputError(
                 f"Dagster cannot start from {home.dagster / TEMPLATE.name} "
                 f"({type(error).__name__}). Check the file, that the variables it names are set, "

@@ -10,6 +10,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import sqlalchemy
 
 import fairness_core.report
 from fairness_core.report import Report
@@ -139,6 +140,19 @@ def test_after_a_full_disk_the_next_run_finishes_without_training_again(audited,
     with open_instance(audited.home) as instance:
         keys = instance.get_runs(limit=2)[1].asset_selection
     assert [key.to_user_string() for key in keys] == ["prices/report"]
+
+
+@pytest.mark.parametrize("call", ["from_config", "add_dynamic_partitions"])
+def test_a_disk_too_full_for_dagsters_own_database_is_named(audited, monkeypatch, call):
+    def fill(*_):
+        with sqlalchemy.create_engine("sqlite://").connect() as database:
+            database.exec_driver_sql("pragma max_page_count = 1")
+            database.exec_driver_sql("create table events (id)")
+
+    audited.write(3)
+    monkeypatch.setattr(f"dagster.DagsterInstance.{call}", fill)
+    ran = audited.run()
+    assert (ran.status, ran.err.count("No space left")) == (1, 1)
 
 
 def test_asking_for_a_gpu_that_is_not_there_gets_a_plain_message(project, disparity, monkeypatch):
