@@ -246,5 +246,5 @@ def test_a_delta_table_that_lacks_a_file_or_its_library_is_refused(read, book, m
         delta_table(path, book)
         monkeypatch.setitem(sys.modules, "deltalake", None)
 
-    with pytest.raises(InputError, match=r"pip install 'disparity-audit\[delta\]'"):
+    with pytest.raises(InputError, match="pip install deltalake"):
         read({"quotes": without_library})
