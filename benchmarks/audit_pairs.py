@@ -1,6 +1,6 @@
-"""What a wide feature, more questions or a busy neighbour add to an audit's cost.
+"""What a wide feature or a busy neighbour add to an audit's cost.
 
-python -m benchmarks.audit_pairs {levels,questions,neighbour} [--work FOLDER]
+python -m benchmarks.audit_pairs {levels,neighbour} [--work FOLDER]
 """
 
 import argparse
@@ -16,7 +16,6 @@ from benchmarks.costs import HEADINGS, HERE, Cost, cost
 from benchmarks.studies import print_table
 from benchmarks.whole_audit import audit, csv_book, trained_home
 from fairness_core.limits import MAX_LEVELS
-from fairness_core.synthetic.mortgages import write_mortgage_book
 
 
 def levels(work: Path, rows: int) -> dict[str, Cost]:
@@ -30,16 +29,12 @@ def levels(work: Path, rows: int) -> dict[str, Cost]:
         records.to_csv(folder / "records" / path.name, index=False)
     text = original.read_text()
     wide = text.replace("features = [", 'features = ["county", ')
-    return _audits(work, folder, {"20 features": text, f"And {MAX_LEVELS:,} levels": wide})
-
-
-def questions(work: Path, rows: int) -> dict[str, Cost]:
-    """The demo's mortgages: denial by race, then denial and price by all four attributes."""
-    folder = work / f"questions-{rows}"
-    text = write_mortgage_book(folder, rows=rows).settings.read_text()
-    one = text.rpartition("[[outcomes]]")[0].replace('"race", "sex", "age"', '"race"')
-    eight = text.replace('"sex", "age"', '"sex", "age", "race_sex"')
-    return _audits(work, folder, {"One question": one, "Eight questions": eight})
+    home, path, costs = trained_home(work, HERE), folder / "audit.toml", {}
+    for name, settings in {"20 features": text, f"And {MAX_LEVELS:,} levels": wide}.items():
+        path.write_text(settings)
+        costs[name], steps = audit(path, home, HERE)
+        print(name, *(f"{step} {seconds:.1f} s" for step, seconds in steps.items()), sep="; ")
+    return costs
 
 
 def neighbour(work: Path, _: int) -> dict[str, Cost]:
@@ -57,17 +52,8 @@ def neighbour(work: Path, _: int) -> dict[str, Cost]:
             busy.kill()
 
 
-def _audits(work: Path, folder: Path, settings: dict[str, str]) -> dict[str, Cost]:
-    home, path, costs = trained_home(work, HERE), folder / "pair.toml", {}
-    for name, text in settings.items():
-        path.write_text(text)
-        costs[name], steps = audit(path, home, HERE)
-        print(name, *(f"{step} {seconds:.1f} s" for step, seconds in steps.items()), sep="; ")
-    return costs
-
-
 def main() -> None:
-    pairs = {pair.__name__: pair for pair in (levels, questions, neighbour)}
+    pairs = {pair.__name__: pair for pair in (levels, neighbour)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pair", choices=pairs)
     parser.add_argument("--rows", type=int, default=1_000_000)
