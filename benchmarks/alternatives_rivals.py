@@ -150,11 +150,12 @@ class Ours:
         wanted, order = data.measure(rival[held_out], held_out)[0], np.argsort(accuracy)
         # Past its most accurate candidate the search offers nothing, which counts as no gain.
         today = data.measure(data.today[held_out], held_out)[1]
-        return float(np.interp(wanted, accuracy[order], gap[order], right=max(today, gap.max())))
+        worst = float(max(today, gap.max()))
+        return float(np.interp(wanted, accuracy[order], gap[order], right=worst))
 
 
 def _unbeaten(accuracy: Array, gap: Array) -> Array:
-    return ~((accuracy >= accuracy[:, None]) & (gap < gap[:, None])).any(axis=1)
+    return np.sum((accuracy >= accuracy[:, None]) & (gap < gap[:, None]), axis=1) == 0
 
 
 def pairs(data: Data, seed: int) -> Iterator[dict[str, Any]]:

@@ -74,7 +74,8 @@ def print_reported(cases: Sequence[panel.Case], draws: int) -> None:
 
 
 def print_attributes(named: dict[str, pd.DataFrame], name_proxy: NameProxy) -> None:
-    found, barring = [], {}
+    found: list[dict] = []
+    barring = {}
     for roster, people in named.items():
         spec, records = attributes.read(roster, people, name_proxy)
         found += attributes.gaps(roster, people, spec, records)

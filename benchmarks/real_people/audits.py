@@ -48,7 +48,9 @@ def raw_figures(case: Case, *, compare: bool = False, traits: bool = False) -> I
     rivals = comparison_weights(sample, membership) if compare else []
     others = {each.name: raw.outcome_means(sample, membership, each) for each in rivals}
     true, comparisons = truths.mean(), Assessor.of(membership, case.spec).comparisons
-    measures = {"raw gap": (Quantity.__sub__, case.values.std(), _standard(sample, means))}
+    measures: dict[str, tuple[Callable[[Quantity, Quantity], Quantity], float, Standard]] = {
+        "raw gap": (Quantity.__sub__, case.values.std(), _standard(sample, means))
+    }
     if compare and case.spec.outcome.kind == "binary":
         measures["impact ratio"] = (rate_ratio, 1.0, impact_standard(case.spec))
     for measure, (formula, unit, standard) in measures.items():

@@ -1,6 +1,6 @@
 """Choosing the constants on some rosters, and scoring them on another."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -108,7 +108,7 @@ def score_shares(cases: Sequence[Case]) -> tuple[pd.DataFrame, float]:
     return every[every["misfit"] == every["roster"].map(misfits)], least(every)
 
 
-def _grid(start: Tuning, values: dict[str, tuple[float, ...]]) -> list[Tuning]:
+def _grid(start: Tuning, values: Mapping[str, tuple[float, ...]]) -> list[Tuning]:
     return [replace(start, **dict(zip(values, v, strict=True))) for v in product(*values.values())]
 
 

@@ -21,6 +21,7 @@ class Asked(NamedTuple):
     audited: Table
     set_aside: Table | None
     mean_weight: float
+    book: Table
 
 
 def asked_rows(records: Table, spec: AuditSpec) -> Asked:
@@ -54,7 +55,8 @@ def asked_rows(records: Table, spec: AuditSpec) -> Asked:
         columns[c.WEIGHT] = Formula(partial(_scaled, mean_weight), [weight])
     blank = View(columns, [*in_scope, Formula(pd.isna, [outcome])])
     set_aside = records.seen_as(blank, totals["blank"]) if totals["blank"] else None
-    return Asked(records.seen_as(View(columns, kept), rows), set_aside, mean_weight)
+    book = records.seen_as(View(columns), records.rows)
+    return Asked(records.seen_as(View(columns, kept), rows), set_aside, mean_weight, book)
 
 
 def asked_settings(spec: AuditSpec, audited: Table) -> AuditSpec:

@@ -19,6 +19,8 @@ A judgement: a group of 1% still has 2,500 rows, and the frame takes about 100 M
 """
 _NEARLY = 1.25
 """A judgement: a draw that is larger than the pilot by less than this is not worth a pass."""
+_NEARLY_WHOLE = 0.95
+"""A judgement: so large a part of a book cannot differ from it in any share by over five points."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +33,14 @@ class Sample:
     """The rows in scope whose outcome is unusable, if there are any."""
     mean_weight: float = 1.0
     """What the weights were divided by, so that they average one."""
+    book: Table | None = None
+    """All the period's records, where these rows were picked from them."""
 
     @classmethod
     def asked(cls, records: Table, spec: AuditSpec) -> "Sample":
         """The stored `records` as one question sees them. `spec` comes from `AuditSpec.asking`."""
-        audited, set_aside, mean_weight = asked_rows(records, spec)
-        return cls(audited, asked_settings(spec, audited), set_aside, mean_weight)
+        audited, set_aside, mean_weight, book = asked_rows(records, spec)
+        return cls(audited, asked_settings(spec, audited), set_aside, mean_weight, book)
 
     @classmethod
     def of(cls, frame: pd.DataFrame, spec: AuditSpec, block_rows: int = BLOCK_ROWS) -> "Sample":
@@ -46,11 +50,17 @@ class Sample:
     def where(self, column: str, value: str) -> "Sample":
         """The rows in which `column` has `value`. Their weights keep the scale of the whole's."""
         set_aside = self.set_aside and self.set_aside.where(column, value)
-        return replace(self, table=self.table.where(column, value), set_aside=set_aside)
+        part = self.table.where(column, value)
+        return replace(self, table=part, set_aside=set_aside, book=self.book or self.table)
 
     @property
     def rows(self) -> int:
         return self.table.rows
+
+    @property
+    def is_part(self) -> bool:
+        """Whether the shares of the book, stated or behind given probabilities, may not be its."""
+        return self.book is not None and self.rows < _NEARLY_WHOLE * self.book.rows
 
     @cached_property
     def columns(self) -> list[str]:

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from fairness_core.data.sample import Sample
+from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array, Sums
 from fairness_core.inference.leaning import Cells, lean_means
 from fairness_core.inference.name_bias import NameBias, measure_name_bias
@@ -65,15 +65,20 @@ class _Split:
     def sums(self, centres: Array | None, block: pd.DataFrame) -> Sums:
         """Each part's (K, V) means and, around the parts' `centres`, the scatter of their sum."""
         values = _matrix(self.variables(block))
-        parts, squares = self.parts(block, values), values * values
+        parts, weight = self.parts(block, values), row_weights(block)
         if centres is None:
             return {"means": np.stack([w.leverage(block).T @ part for w, part in parts])}
         moves = [w.influence(block, part, m) for (w, part), m in zip(parts, centres, strict=True)]
+        # A ratio with a tiny denominator is huge, but it counts for as little as its weight.
+        middle = self.weights.counts @ centres.sum(axis=0) / self.weights.counts.sum()
+        pulls = (values - middle) * weight
+        squares = pulls * pulls
         return {
             "means": sum(m.leverage.T @ part for m, (_, part) in zip(moves, parts, strict=True)),
             "scatter": influence_scatter(moves, block),
-            "not_binary": (values != squares).sum(axis=0),
-            "powers": np.stack([each.sum(axis=0) for each in (values, squares, squares * values)]),
+            "not_binary": (values != values * values).sum(axis=0),
+            "powers": np.stack([each.sum(axis=0) for each in (pulls, squares, squares * pulls)]),
+            "squared_weights": (weight * weight).sum(),
             **self.weights.expected_variance(block, values, centres[0]),
         }
 
@@ -160,5 +165,6 @@ def _variance_floor(weights: Weights, sums: Sums, amounts: list[bool], rows: int
     variance = np.maximum(square - mean**2, 0)
     third = cube - 3 * mean * square + 2 * mean**3
     skewed = np.array(amounts) & (counts * variance**3 < 25 * third**2)
-    floor = np.where(sums["not_binary"] == 0, (1.5 / counts) ** 2, skewed * variance / counts)
+    usual = variance * rows / sums["squared_weights"] / counts
+    floor = np.where(sums["not_binary"] == 0, (1.5 / counts) ** 2, skewed * usual)
     return np.maximum(floor, sums.get("expected", 0.0))

@@ -91,7 +91,7 @@ def measure_name_bias(
     if leaned and effects and sample.spec.attribute != "sex":
         # The names' variances add, so each name's score counts by its standard error.
         z = np.sum([each.z * each.resolution / resolution for each in effects.values()], axis=0)
-        chance = leak_chance(z, int(both.of(pilot).any(axis=1)[apart].sum()))
+        chance = leak_chance(z, int(both.of(pilot)[apart].any(axis=1).sum()))
     return NameBias(covariance, contrasts, {k: e.z for k, e in effects.items()}, chance, leaks)
 
 

@@ -39,7 +39,7 @@ def disparity_bounds(sample: Sample, membership: Membership, draws: Table) -> Bo
     columns = family(MC_MEAN, groups) + family(MC_DEVIATION, groups)
     summarise = partial(_totals_and_draw, PILOT_ROWS / draws.rows, spec.seed)
     totals, parts = zip(*draws.map(summarise, [ROW, *columns]), strict=True)
-    averages, drawn = sum(totals) / draws.rows, pd.concat(parts)
+    averages, drawn = np.sum(totals, axis=0) / draws.rows, pd.concat(parts)
     weights, outcome = membership.weights(sample.pilot), sample.pilot[OUTCOME].to_numpy()
     bands, fits = {}, []
     for k, group in enumerate(groups):

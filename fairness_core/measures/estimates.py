@@ -18,6 +18,7 @@ from fairness_core.measures.officers import rank_officers
 from fairness_core.measures.places import outcomes_by_place
 from fairness_core.measures.rate_bounds import rate_bounds
 from fairness_core.measures.regression import Regression, regress
+from fairness_core.measures.reporters import check_reporters
 from fairness_core.measures.second_opinion import second_opinion
 from fairness_core.measures.set_aside import check_set_aside, compare_set_aside
 from fairness_core.measures.shares import share_rows
@@ -83,6 +84,8 @@ def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assess
     spec, membership, reference = sample.spec, assessor.membership, assessor.reference
     model = model if sample.features else None
     means = raw.outcome_means(sample, membership)
+    assisted = membership.kind == "assisted"
+    by_name = raw.outcome_means(sample, membership.from_names_alone) if assisted else None
     residuals = model and adjusted.residual_means(sample, membership, model)
     spline = regress(sample, membership, "spline") if model else None
     raw_gaps = {group: raw.gap(means, group, reference) for group in assessor.others}
@@ -101,6 +104,8 @@ def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assess
         estimator = membership.estimator
     if membership.kind == "proxied":
         checks.append(check_name_independence(*scores, relied_on=True))
+    if by_name:
+        checks.append(check_reporters(means, by_name, assessor, standard))
 
     estimates = share_rows(sample, assessor) + raw.mean_rows(means, assessor, spec)
     estimates += raw.raw_gap_rows(means, assessor, spec)

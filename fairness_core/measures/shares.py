@@ -10,7 +10,7 @@ from fairness_core.inference.means import group_shares
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.verdicts import Assessor
 from fairness_core.membership.linear import LinearWeights
-from fairness_core.proxy.groups import CATCH_ALL, NEVER
+from fairness_core.proxy.groups import NEVER
 from fairness_core.proxy.shares import posterior
 from fairness_core.results import Estimate
 
@@ -33,10 +33,11 @@ def share_rows(sample: Sample, assessor: Assessor, misfit: float = MISFIT) -> li
     pilot, p = sample.pilot, names.names(sample.pilot)
     mass = row_weights(pilot)[:, 0] / row_weights(pilot).sum()
     estimator, moves = "em", np.zeros(len(shares))
-    if sample.spec.proxy.shares and names.names.prefix != c.GIVEN:
+    by_name = names.names.prefix != c.GIVEN
+    if by_name and not names.names.estimated:
         stated = names.names.prior / names.names.prior.sum()
         estimator, moves, misfit = "stated", stated - names.shares.values, 0.0
-    elif names.names.estimated and (c.ZIP in pilot or c.TRACT in pilot):
+    elif by_name and (c.ZIP in pilot or c.TRACT in pilot):
         placed = _with_places(pilot, names, mass)
         moves, p = mass @ (placed - p), placed
     reaches = misfit * np.sqrt(mass @ (p * (1 - p))) * bool(assessor.rho)
@@ -68,7 +69,7 @@ def _with_places(pilot: pd.DataFrame, names: LinearWeights, mass: Array) -> Arra
     shares, odds = names.shares.values, np.ones(len(groups))
     for _ in range(PLACE_STEPS):
         odds *= (shares + NEVER) / (mass @ posterior(place, odds) + NEVER)
-    seen = np.array([group in names.groups and group != CATCH_ALL for group in groups])
+    seen = np.array([g in names.groups and g not in names.names.catch_all for g in groups])
     free = seen & names.names.free
     for _ in range(PLACE_STEPS):
         prior = posterior(place, odds)

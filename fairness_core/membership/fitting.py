@@ -33,7 +33,12 @@ def fit_membership(sample: Sample) -> Membership:
     reported = sample.table.counts(c.REPORTED_GROUP) if has_reports else pd.Series(dtype=int)
     names, usual, singles = _from_names(sample)
     make = partial(
-        Membership, rows=sample.rows, min_cell=sample.spec.policy.min_cell, names=names, usual=usual
+        Membership,
+        rows=sample.rows,
+        min_cell=sample.spec.policy.min_cell,
+        names=names,
+        usual=usual,
+        singles=list(singles.values()),
     )
     if reported.sum() == sample.rows:
         return make(known=ReportedWeights(groups=list(reported.index)).summed(sample)())
@@ -61,7 +66,7 @@ def fit_membership(sample: Sample) -> Membership:
         if place and not place.passed:
             doubts = dict.fromkeys(groups, Reason.of("place_in_probabilities"))
     traits = find_traits(pilot, singles, names)
-    return make(singles=list(singles.values()), traits=traits, checks=checks, doubts=doubts)
+    return make(traits=traits, checks=checks, doubts=doubts)
 
 
 def _from_names(

@@ -17,7 +17,7 @@ from fairness_core.data.columns import (
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array, Sums, by_columns
 from fairness_core.membership.weights import Influence, Numbers, Shares, Weights, weight_sums
-from fairness_core.proxy.groups import CATCH_ALL
+from fairness_core.proxy.groups import CATCH_ALL, NEVER
 from fairness_core.proxy.shares import PSEUDO_RECORDS, estimate_shares, posterior, share_step
 from fairness_core.results import Result
 
@@ -48,6 +48,10 @@ class NameProbabilities(Result):
     estimated: bool
     held: dict[str, float] = {}
     """The groups whose share is held at a ceiling, each with the share that names alone imply."""
+    catch_all: list[str] = []
+    """The groups that take in whoever fits the tables badly, and so get no figure."""
+    built_in: Numbers = np.ones(1)
+    """The shares that the columns already hold, where those are probabilities of a larger book."""
 
     @property
     def free(self) -> Array:
@@ -64,7 +68,7 @@ class NameProbabilities(Result):
         return family(GIVEN if self.prefix == GIVEN else PROBABILITY, self.groups)
 
     def __call__(self, block: pd.DataFrame) -> Array:
-        return posterior(block[self.columns].to_numpy(np.float64), self.prior)
+        return posterior(block[self.columns].to_numpy(np.float64), self.prior / self.built_in)
 
     def of_named(self, block: pd.DataFrame) -> Array:
         """Zero for a row without a usable name.
@@ -73,7 +77,7 @@ class NameProbabilities(Result):
         would move every group's mean, and with them the ratios and the line for a material gap.
         """
         likelihood = block[self.columns].to_numpy(np.float64)
-        p = posterior(likelihood, self.prior)
+        p = posterior(likelihood, self.prior / self.built_in)
         p[self._say_nothing(likelihood)] = 0
         return p
 
@@ -154,36 +158,64 @@ def fit_linear(sample: Sample, prefixes: Sequence[str]) -> list[LinearWeights]:
 
 
 def _pilot_probabilities(sample: Sample, prefix: str) -> NameProbabilities:
-    """Probabilities from the columns with `prefix`. Given probabilities are taken as they are."""
+    """Probabilities from the columns with `prefix`.
+
+    Stated shares and given probabilities are the whole book's. A part of it, such as a segment,
+    can have quite another mix, so its shares are always estimated.
+    """
     groups, stated, pilot = members(prefix, sample.columns), sample.spec.proxy.shares, sample.pilot
     make = partial(NameProbabilities, prefix=prefix, groups=groups)
+    evidence, surnames = family(prefix, groups), family(SURNAME_LIKELIHOOD, groups)
     if prefix == GIVEN:
-        return make(prior=np.ones(len(groups)), estimated=False)
-    if stated:
+        if not (sample.book and sample.is_part):
+            return make(prior=np.ones(len(groups)), estimated=False)
+        built_in = np.maximum(sample.book.sum(_column_sums, evidence)["sums"], NEVER)
+        prior = estimate_shares(pilot[evidence].to_numpy() / built_in)
+        return _weighed(make(prior=prior, estimated=True, built_in=built_in), pilot)
+    # By race and sex there are no surnames where every race is reported.
+    catch_all = _of_race(CATCH_ALL, groups) if CATCH_ALL in groups or surnames[0] in pilot else []
+    make = partial(make, catch_all=catch_all)
+    if stated and not sample.is_part:
         return make(prior=[max(stated.get(group, 0.0), 1e-9) for group in groups], estimated=False)
-    names = make(prior=estimate_shares(pilot[family(prefix, groups)].to_numpy()), estimated=True)
-    names = _held(
-        _settled(names, pilot) if WEIGHT in pilot else names, pilot, CATCH_ALL, MAX_CATCH_ALL
-    )
-    surnames = family(SURNAME_LIKELIHOOD, groups)
-    if "aian" in groups and surnames[0] in pilot and names.prior[groups.index("aian")] > MAX_AIAN:
-        by_surname = estimate_shares(pilot[surnames].to_numpy())[groups.index("aian")]
-        names = _held(names, pilot, "aian", max(MAX_AIAN, AIAN_BY_SURNAME * by_surname))
-    return _held(names, pilot, CATCH_ALL, MAX_CATCH_ALL)
+    names = make(prior=estimate_shares(pilot[evidence].to_numpy()), estimated=True)
+    ceilings = dict.fromkeys(catch_all, MAX_CATCH_ALL)
+    names = _held(_weighed(names, pilot), pilot, ceilings)
+    aian = [groups.index(group) for group in _of_race("aian", groups)]
+    if surnames[0] in pilot and names.prior[aian].sum() > MAX_AIAN:
+        by_surname = estimate_shares(pilot[surnames].to_numpy())[aian].sum()
+        ceiling = max(MAX_AIAN, AIAN_BY_SURNAME * by_surname)
+        names = _held(names, pilot, {groups[k]: ceiling for k in aian})
+    return _held(names, pilot, ceilings)
+
+
+def _of_race(race: str, groups: list[str]) -> list[str]:
+    """The race itself or, by race and sex, each of its sexes."""
+    return [group for group in groups if group.partition("_")[0] == race]
+
+
+def _column_sums(block: pd.DataFrame) -> Sums:
+    return {"sums": block.sum().to_numpy(np.float64)}
+
+
+def _weighed(names: NameProbabilities, pilot: pd.DataFrame) -> NameProbabilities:
+    return _settled(names, pilot) if WEIGHT in pilot else names
 
 
 def _held(
-    names: NameProbabilities, pilot: pd.DataFrame, group: str, ceiling: float
+    names: NameProbabilities, pilot: pd.DataFrame, ceilings: dict[str, float]
 ) -> NameProbabilities:
-    """The likeliest shares in which `group` has at most `ceiling`."""
-    share = dict(zip(names.groups, names.prior, strict=True)).get(group, 0.0)
-    if share <= ceiling:
-        return names
-    names = names.model_copy(update={"held": names.held | {group: float(share)}})
-    growth = 1 + (share - ceiling) / names.prior[names.free].sum()
-    prior = np.where(names.free, names.prior * growth, names.prior)
-    prior[names.groups.index(group)] = ceiling
-    return _settled(names.model_copy(update={"prior": prior}), pilot)
+    """The likeliest shares in which each group has at most its ceiling, of its sex if it has one."""
+    sexes = np.array([group.partition("_")[2] for group in names.groups])
+    for group, ceiling in ceilings.items():
+        k = names.groups.index(group)
+        share, most = names.prior[k], ceiling * names.prior[sexes == sexes[k]].sum()
+        if share > most and group not in names.held:
+            names = names.model_copy(update={"held": names.held | {group: float(share)}})
+            growth = 1 + (share - most) / names.prior[names.free].sum()
+            prior = np.where(names.free, names.prior * growth, names.prior)
+            prior[k] = most
+            names = _settled(names.model_copy(update={"prior": prior}), pilot)
+    return names
 
 
 def _settled(names: NameProbabilities, pilot: pd.DataFrame) -> NameProbabilities:

@@ -5,7 +5,6 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from fairness_core.data.columns import GIVEN
 from fairness_core.data.sample import row_weights
 from fairness_core.data.table import Array
 from fairness_core.membership.assisted import AssistedWeights
@@ -13,7 +12,6 @@ from fairness_core.membership.linear import LinearWeights
 from fairness_core.membership.traits import Traits
 from fairness_core.membership.weights import ReportedWeights, UsualWeights, Weights, indicators
 from fairness_core.proxy.checks import MIN_NAMED
-from fairness_core.proxy.groups import CATCH_ALL
 from fairness_core.reasons import Reason
 from fairness_core.results import Check, Result
 from fairness_core.spec import FEMALE, MALE
@@ -42,7 +40,7 @@ class Membership(Result):
     usual: list[UsualWeights] = []
     """The industry's ways of using the same names."""
     singles: list[LinearWeights] = []
-    """The weights from each name alone, where the headline rests on two."""
+    """The weights from each name alone, where there are two."""
     traits: list[Traits] = []
     checks: list[Check] = []
     doubts: dict[str, Reason] = {}
@@ -61,6 +59,11 @@ class Membership(Result):
     def estimator(self) -> str:
         """The name of the headline estimator."""
         return self.known.name if self.known else "leaned"
+
+    @property
+    def from_names_alone(self) -> "Membership":
+        """As if nobody had reported a group."""
+        return self.model_copy(update={"known": None, "checks": [], "doubts": {}})
 
     @property
     def groups(self) -> list[str]:
@@ -133,8 +136,7 @@ class Membership(Result):
         return None
 
     def _told_apart(self, group: str) -> bool:
-        by_name = self.kind == "proxied" and self.names and self.names.names.prefix != GIVEN
-        if by_name and group == CATCH_ALL:
+        if self.kind == "proxied" and self.names and group in self.names.names.catch_all:
             return False
         return group in self.groups and (len(self.groups) > 1 or len(self.all_groups) == 1)
 

@@ -53,6 +53,7 @@ class NameLSTM(nn.Module):
     def shares(self, part: int, letters: torch.Tensor) -> torch.Tensor:
         """(names, 2, groups), averaged over the stored draws, whose masks go into the weights."""
         head, hidden = self.heads[part], self.hidden(letters, torch.full((len(letters),), part))
+        assert isinstance(head, nn.Linear)
         logits = (head.weight * self.masks) @ hidden.T + head.bias[:, None]
         return logits.unflatten(1, (2, len(GROUPS))).softmax(2).mean(0).permute(2, 0, 1)
 

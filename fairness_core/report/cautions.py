@@ -41,6 +41,7 @@ TITLES = {
     "records_per_term": "Enough records for the factors",
     "response_overlap": "All kinds of people report a group",
     "response_balance": "Those who report are like the rest",
+    "reporters_hide_no_gap": "Those who report hide no gap that names show",
     "segment_agreement": "Segments agree with the whole",
     "group_mix": "Group shares are steady",
     "prior_shift": "Real results are steady",
@@ -68,6 +69,8 @@ PLAIN = {
     "like-for-like figures may be well off. Merge rare categories, or audit a longer period.",
     "response_overlap": "Some kinds of people almost never report their group, so the reported "
     "groups were not used.",
+    "reporters_hide_no_gap": "Names alone show a disparity that the reported groups do not. Those "
+    "who were treated worse may report less often, or be recorded in another group.",
     "segment_agreement": "In some segments (parts of the records) a gap runs the opposite way to "
     "the whole’s. Read “Segments” below.",
     "truth_direction": "Decisions run opposite to the real results that they are set to predict. "
@@ -126,11 +129,9 @@ def _caution(report: Report, check: Check) -> str | None:
         return _on_names(report, check)
     if check.name == "set_aside_balance" and report.set_aside:
         return _set_aside(report)
-    if report.calibration and check in report.calibration.checks:
-        if report.membership == "reported":
-            return None
-        if check.name == "name_coverage" and report.membership == "proxied":
-            return "Many records have no usable name. The findings describe only those that do."
+    of_the_proxy = report.calibration and check in report.calibration.checks
+    if of_the_proxy and report.membership == "reported":
+        return None
     return _told(check)
 
 

@@ -40,7 +40,7 @@ def ids_of(
         raise InputError("Set columns.id to the column that identifies a record, to list records.")
     with record_files(spec, base, progress) as paths:
         origins = _origins(spec, file_readers(spec, paths, progress), period, rows, hashes)
-        ids: dict[tuple[int, int], str] = {}
+        ids: dict[tuple[str, int], str] = {}
         for file in {file for file, _ in origins}:
             source = open_file(paths[file], file, wanted_columns(spec), spec.files.sheet)
             found = _cells_at(source, spec, name, [line for its, line in origins if its == file])

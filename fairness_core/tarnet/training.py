@@ -109,10 +109,10 @@ def train(
 def _optimiser(weights: Tensor, gradient: Tensor) -> Callable[[], None]:
     """torch's Adam as a function. Its class would import torch's compiler, which takes seconds."""
     mean, square = torch.zeros(2, len(weights), device=weights.device)
-    state: Any = [mean], [square], [], [torch.zeros((), device=weights.device)]
-    usual = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
-    step = partial(adam, [weights], [gradient], *state, fused=True, amsgrad=False, maximize=False)
-    return partial(step, lr=LEARNING_RATE, **usual)
+    steps = torch.zeros((), device=weights.device)
+    usual: Any = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
+    usual |= {"amsgrad": False, "maximize": False, "fused": True, "lr": LEARNING_RATE}
+    return partial(adam, [weights], [gradient], [mean], [square], [], [steps], **usual)
 
 
 def _deal(pools: list[Tensor], count: int, generator: torch.Generator) -> Tensor:

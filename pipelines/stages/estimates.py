@@ -156,6 +156,7 @@ def disparity_bounds(work: Work, out: Path) -> Made:
         "survey_probabilities": "A survey's probabilities are those of a list of these records.",
         "response_overlap": "Every kind of record has some chance of a reported group.",
         "response_balance": "The groups report about equally often, other things being alike.",
+        "reporters_hide_no_gap": "Names alone show no disparity that the reporters rule out.",
         "probabilities_have_doubt": "Supplied probabilities are not labels.",
         "place_independence": "Place, which supplied probabilities may hold, has no effect.",
     },

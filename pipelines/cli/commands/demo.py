@@ -118,7 +118,7 @@ def _print_table(first: str, rows: list[list[str]]) -> None:
     from rich.table import Column, Table
 
     figures = (Column(head, justify="right") for head in ("Planted", "Found", "95% interval"))
-    heads = [first, "Group", "Measure", *figures, "Verdict"]
+    heads: list[Column | str] = [first, "Group", "Measure", *figures, "Verdict"]
     table = Table(
         *heads, box=box.SIMPLE_HEAD, collapse_padding=True, show_edge=False, pad_edge=False
     )

@@ -7,11 +7,16 @@ import pytest
 from benchmarks.studies import fitted
 from fairness_core import audit
 from fairness_core.data import columns as c
-from fairness_core.inference.verdicts import span
+from fairness_core.data.sample import Sample
+from fairness_core.inference.guards import heed_checks
+from fairness_core.inference.verdicts import Assessor, span
+from fairness_core.measures.estimates import headline_gaps
 from fairness_core.measures.raw import outcome_means
-from fairness_core.proxy import GROUPS
+from fairness_core.membership.fitting import fit_membership
+from fairness_core.proxy.groups import GROUPS, share_vector
+from fairness_core.proxy.shares import posterior
 from fairness_core.report.summary import summarize
-from fairness_core.synthetic.scenarios import Scenario
+from fairness_core.synthetic.scenarios import USUAL_SHARES, Scenario
 
 QUICK = {"model": {"max_epochs": 3, "draws": 6}}
 GIVEN = {group: c.PROBABILITY + group for group in GROUPS}
@@ -117,3 +122,48 @@ def test_reporting_that_follows_the_group_is_caught(people, make_spec):
     found = reporting(people, chance, make_spec)
     assert failed(found.checks) == {"response_balance"}
     assert found.doubt("api") and not found.doubt("black", "white")
+
+
+@pytest.mark.parametrize(("silent", "failures"), [(0.0, set()), (1.0, {"reporters_hide_no_gap"})])
+def test_reporters_cannot_clear_what_the_names_plainly_show(silent, failures, make_spec):
+    rng = np.random.default_rng(0)
+    book = Scenario().draw(30_000, rng).drop(columns=[c.SEX, c.REGION])
+    overcharged = (book["group"] == "black") & (rng.random(len(book)) < 0.5)
+    book[c.OUTCOME] += 200 * overcharged
+    # Those who were overcharged are recorded as white, as a box that is ticked by default is.
+    group = book["group"].mask(overcharged & (rng.random(len(book)) < silent), "white")
+    book[c.REPORTED_GROUP] = group.where(rng.random(len(book)) < 0.3)
+    sample, membership = fitted(book, make_spec())
+    found = headline_gaps(sample, None, Assessor.of(membership, sample.spec)).results
+    assert failed(found.checks) - {"response_balance"} == failures
+    verdicts = {f.verdict for f in heed_checks(found, found.checks).findings if f.group == "black"}
+    assert verdicts == {"inconclusive" if silent else "disparity"}
+
+
+@pytest.mark.parametrize("source", ["stated shares", "probabilities"])
+def test_a_segment_does_not_inherit_the_mix_of_the_whole_book(source, make_spec):
+    rng = np.random.default_rng(0)
+    book = Scenario(gaps={"black": 80}).draw(80_000, rng).drop(columns=[c.SEX, c.REGION, c.ZIP])
+    book["city"] = rng.random(len(book)) < np.where(book["group"] == "black", 0.8, 0.08)
+    if source == "probabilities":
+        likelihood = book[c.family(c.NAME_LIKELIHOOD, GROUPS)].to_numpy()
+        book = book[["group", "city", c.OUTCOME]]
+        book[c.family(c.GIVEN, GROUPS)] = posterior(likelihood, share_vector(USUAL_SHARES))
+    sample = Sample.of(book, make_spec(proxy={"shares": USUAL_SHARES})).where("city", True)
+    assessor = Assessor.of(fit_membership(sample), sample.spec)
+    rows = headline_gaps(sample, None, assessor).results.estimates
+    found = {row.measure: row for row in rows if row.group == "black"}
+    city = book[book["city"]]
+    means = city.groupby("group")[c.OUTCOME].mean()
+    assert found["share"].estimate == pytest.approx((city["group"] == "black").mean(), abs=0.02)
+    assert found["raw_gap"].low < means["black"] - means["white"] < found["raw_gap"].high
+
+
+def test_one_tiny_denominator_does_not_blow_up_the_interval_of_a_ratio(make_spec):
+    rng = np.random.default_rng(0)
+    premium, loss = np.r_[1e-4, rng.uniform(0.5, 1.5, 3999)], rng.gamma(4, 0.15, 4000)
+    book = pd.DataFrame({c.OUTCOME: loss / premium, c.WEIGHT: premium})
+    book[c.REPORTED_GROUP] = np.tile(["white", "black"], 2000)
+    mean = outcome_means(*fitted(book, make_spec()))[c.OUTCOME, "black"]
+    residuals = (loss - mean.value * premium)[1::2]
+    assert mean.error == pytest.approx(np.linalg.norm(residuals) / premium[1::2].sum(), rel=0.05)

@@ -25,6 +25,13 @@ REVIEW = {
         {"name": "loss", "column": "loss", "per": "premium", "favourable": "high"},
     ],
 }
+PAIRS = {
+    "name": "pairs",
+    "records": "-",
+    "attributes": ["race_sex"],
+    "columns": {"surname": "last", "first_name": "first"},
+    "outcome": {"column": "y", "favourable": "low"},
+}
 NAN = np.nan
 STORED = pd.DataFrame(
     {
@@ -99,13 +106,16 @@ def test_race_by_sex_finds_a_gap_that_only_one_pair_has(known):
         outcome=rng.normal(planted, 0.3),
         **{column: {c.SEX: sex, c.REPORTED_GROUP: drawn["group"]}[column] for column in known},
     )
-    settings = {
-        "name": "pairs",
-        "records": "-",
-        "attributes": ["race_sex"],
-        "columns": {"surname": "last", "first_name": "first"},
-        "outcome": {"column": "y", "favourable": "low"},
-    }
-    sample = asked("y", "race_sex", stored, settings)
+    sample = asked("y", "race_sex", stored, PAIRS)
     for group, truth in {"hispanic_female": 1, "hispanic_male": 0, "white_female": 0}.items():
         assert gap(sample, group).value == pytest.approx(truth, abs=0.06)
+
+
+def test_names_give_no_figure_for_multiracial_people_of_either_sex():
+    rng = np.random.default_rng(0)
+    drawn = people.draw_people(40_000, {"white": 0.5, "black": 0.1, "multiracial": 0.4}, rng)
+    stored = people.exact_likelihoods(drawn, by_sex=True).assign(outcome=rng.normal(size=40_000))
+    membership = fit_membership(asked("y", "race_sex", stored, PAIRS))
+    cells = ["multiracial_female", "multiracial_male"]
+    assert [membership.obstacle(cell).code for cell in cells] == ["not_told_apart"] * 2
+    assert sum(membership.names.names.held.values()) > 0.3
