@@ -204,7 +204,7 @@ def _weighed(names: NameProbabilities, pilot: pd.DataFrame) -> NameProbabilities
 def _held(
     names: NameProbabilities, pilot: pd.DataFrame, ceilings: dict[str, float]
 ) -> NameProbabilities:
-    """The likeliest shares in which each group has at most its ceiling, of its sex if it has one."""
+    """The likeliest shares in which no group is over its ceiling, within its sex if it has one."""
     sexes = np.array([group.partition("_")[2] for group in names.groups])
     for group, ceiling in ceilings.items():
         k = names.groups.index(group)
