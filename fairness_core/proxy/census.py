@@ -25,6 +25,8 @@ _COUNT_HEADINGS = ["white", "black", "^hispanic", "asian", "indian", "two or mor
 _VOTER_HEADINGS = {"white": "white", "black": "black", "hispanic": "hispanic", "asian": "api"}
 _FEWEST_VOTERS, _MAX_IN_SMALLEST_GROUP = 25, 20_000
 """Judgements: simple shares fit a smaller count by chance, and the search must end somewhere."""
+_MOST_MISSING = 5
+"""Points by which a name's percentages may miss 100. The CFPB's copy has rows that miss by one."""
 
 # The Bureau's closing row for 2020, in the order of GROUPS. The bundled copy lacks it.
 _OTHER_SURNAMES_2020 = np.array([20_437_177, 3_377_484, 7_728_879, 3_270_444, 269_118, 1_174_535])
@@ -53,7 +55,7 @@ def read_census_names(path: Path) -> pd.DataFrame:
     if _PERCENT_HEADINGS[0] in cells:
         percent = np.column_stack([_numbers(cells, each, path) for each in _PERCENT_HEADINGS])
         people = _fill_suppressed(percent)
-        sound = np.abs(people.sum(axis=1) - 100) < 1
+        sound = np.abs(people.sum(axis=1) - 100) < _MOST_MISSING
     else:
         people = np.column_stack([_numbers(cells, each, path) for each in _COUNT_HEADINGS])
         sound = np.ones(len(people), dtype=bool)
