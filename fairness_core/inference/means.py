@@ -70,7 +70,7 @@ class _Split:
             return {"means": np.stack([w.leverage(block).T @ part for w, part in parts])}
         moves = [w.influence(block, part, m) for (w, part), m in zip(parts, centres, strict=True)]
         # A ratio with a tiny denominator is huge, but it counts for as little as its weight.
-        middle = self.weights.counts @ centres.sum(axis=0) / self.weights.counts.sum()
+        middle = self.weights.counts @ centres.sum(axis=0) / max(self.weights.counts.sum(), 1)
         pulls = (values - middle) * weight
         squares = pulls * pulls
         return {

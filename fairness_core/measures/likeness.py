@@ -15,6 +15,10 @@ from fairness_core.inference.name_bias import measure_name_bias
 from fairness_core.membership.linear import LinearWeights
 from fairness_core.membership.model import Membership
 
+SLIGHT = 0.05
+"""Where the two weights give means of ω this close, ω is too flat to say how to blend them, and the
+blend fades out. A judgement: about twice the error of that mean in 10,000 records."""
+
 
 def blends(sample: Sample, membership: Membership, ratios: Array, cap: float) -> Array:
     """For each group, weighting's part in the reference's weights, from the pilot's (n, K) ω.
@@ -34,5 +38,5 @@ def blends(sample: Sample, membership: Membership, ratios: Array, cap: float) ->
     found = means[reference, :-1]
     due = np.minimum(np.diag(weights.means(pilot, capped / ratios)), 1)  # less what the cap cuts
     way = weights.weighting(pilot, capped)[reference] - found
-    part = np.clip((due - found) / np.where(way > 0, way, np.inf), 0, 1)
+    part = np.clip((due - found) * np.maximum(way, 0) / (way**2 + SLIGHT**2), 0, 1)
     return part * np.maximum(chance[:-1], chance[-1])

@@ -7,9 +7,10 @@ from scipy.stats import wasserstein_distance
 
 from benchmarks.studies import fitted
 from fairness_core.data import columns as c
-from fairness_core.measures.adjusted import adjusted_gap, residual_means
+from fairness_core.measures.adjusted import MAX_RATIO, adjusted_gap, residual_means
 from fairness_core.measures.bounds import Band, pair_bounds
 from fairness_core.measures.estimates import estimate_disparities
+from fairness_core.measures.likeness import blends
 from fairness_core.synthetic.scenarios import Scenario
 from fairness_core.tarnet import fit_tarnet
 
@@ -124,3 +125,12 @@ def test_bounds_are_the_papers_equation():
     assert pair.low == pytest.approx(wasserstein_distance(p - spread[0], q + spread[1]))
     assert pair.high == pytest.approx(wasserstein_distance(q - spread[1], p + spread[0]))
     assert (pair.signed_low, pair.signed_high) == pytest.approx((pair.low, pair.high))
+
+
+def test_features_that_say_nothing_of_the_group_leave_the_weights_alone(book, spec):
+    sample, membership = fitted(book, spec)
+    # A flat gate leaves ω at one, but for rounding, which people who share a name share.
+    ratios = (
+        1 - 1e-7 * membership.names.probabilities(sample.pilot)[:, [0] * len(membership.groups)]
+    )
+    assert blends(sample, membership, ratios, MAX_RATIO).max() < 1e-6

@@ -19,7 +19,7 @@ from fairness_core.results import Disparities
 from fairness_core.sources.summary import PeriodRecords, RecordsSummary
 from fairness_core.spec import AuditSpec
 
-NESTED = ("why", "spread")
+NESTED = ("why", "spread", "single_names")
 SETTINGS = """
 name = "auto-pricing"
 records = "records/*.csv"
