@@ -67,6 +67,7 @@ BOOKS: dict[str, Book] = {
     "50% blank, moderate": partial(hidden_by_surnames, 20, 0.5),
     "none blank, moderate": partial(hidden_by_surnames, 20, 0.0),
     "all blank, moderate": partial(hidden_by_surnames, 20, 1.0),
+    "all blank, strong": partial(hidden_by_surnames, 40, 1.0),
     "reacts to the whole name": partial(reacting, c.NAME_LIKELIHOOD, None),
     "reacts to the surname": partial(reacting, c.SURNAME_LIKELIHOOD, None),
     "reacts to distinctive first names": partial(reacting, c.FIRST_NAME_LIKELIHOOD, 0.7),

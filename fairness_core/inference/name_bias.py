@@ -86,6 +86,7 @@ def measure_name_bias(
             scale=scale,
             deviation=np.kron(np.eye(len(weighting)) / 2, spread),  # a gap has two means
             resolution=resolution,
+            surnames_only=c.SURNAME_KEY in effects and len(singles) < 2,
         )
     # Few first names leave doubt about sex, and on the panel the lean only added to that error.
     if leaned and effects and sample.spec.attribute != "sex":

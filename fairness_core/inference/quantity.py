@@ -10,6 +10,8 @@ import numpy as np
 
 from fairness_core.data.table import Array
 
+PROVEN_Z = 2.33
+"""Name effects count as proven at a one-sided level of 1%."""
 DISAGREEMENT_Z = 3.0
 """The usual three standard errors: two sound names pass it by chance in under 1% of audits."""
 
@@ -55,6 +57,8 @@ class Leak:
     most_bias: float
     """`Quantity.name_bias`, with the name effects that the records are too few to show."""
     single_names: tuple[SingleName, ...]
+    unchecked: float | None
+    """Where surnames are the only name: all the bias that their proven effects could cause."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +73,7 @@ class Leaks:
     """(m, m): the same for `Leak.deviation`."""
     resolution: float
     """The standard error of the name effects' variance, as a share of the outcome's variance."""
+    surnames_only: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +93,7 @@ class Source:
             return None
         each, scale = leaks.from_each_name, _root(gradient @ leaks.scale @ gradient)
         shown = _root(gradient @ self.name_covariance @ gradient)
+        proven = shown**2 > PROVEN_Z * leaks.resolution * scale**2
         return Leak(
             to_weighting=float(gradient @ leaks.to_weighting),
             from_each_name=None if each is None else float(gradient @ each),
@@ -95,6 +101,7 @@ class Source:
             deviation=_root(gradient @ leaks.deviation @ gradient),
             most_bias=math.sqrt(shown**2 + leaks.resolution * scale**2),
             single_names=tuple(contrast.along(gradient) for contrast in self.contrasts),
+            unchecked=shown * proven if leaks.surnames_only else None,
         )
 
     def disagreement(self, gradient: Array) -> float:

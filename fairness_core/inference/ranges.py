@@ -52,15 +52,23 @@ def single_name_span(quantity: Quantity, z: float) -> Span:
     An effect that follows one name can hide a gap from both together, but not from the other
     name. So an all-clear must hold at these ends too, however few records have that name.
     """
-    names = quantity.leak.single_names if quantity.leak else ()
-    ends = _alone(quantity, names, min(z, ONE_SIDED))
+    ends = _alone(quantity, _single_names(quantity), min(z, ONE_SIDED))
     return min(ends, default=quantity.value), max(ends, default=quantity.value)
 
 
 def from_single_names(quantity: Quantity) -> list[tuple[float, float]]:
     """The estimate from each name alone, with its standard error."""
-    names = quantity.leak.single_names if quantity.leak else ()
+    names = _single_names(quantity)
     return [(quantity.linear + n.move, math.hypot(quantity.error, n.error)) for n in names]
+
+
+def _single_names(quantity: Quantity) -> Sequence[SingleName]:
+    """Without first names, theirs could lie as far to either side as the surnames' effects go."""
+    if (leak := quantity.leak) is None:
+        return ()
+    if leak.unchecked is None:
+        return leak.single_names
+    return [SingleName(way * leak.unchecked, 0.0, 0.0) for way in (-1, 1)]
 
 
 def _calibrated_ends(

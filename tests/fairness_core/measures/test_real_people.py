@@ -101,3 +101,13 @@ def test_thin_territories_leave_no_bias():
     book = all_clears.THIN_BOOKS["5 records a territory, groups reported"]
     [row] = all_clears.study(book, 2500, runs=1).itertuples()
     assert abs(row.estimate - all_clears.GAP) < 3 * row.error < 30
+
+
+@pytest.mark.parametrize(("effect", "cleared"), [(0, True), (30, False)])
+def test_surnames_alone_clear_nothing_that_their_own_effects_could_hide(effect, cleared):
+    frame = all_clears.hidden_by_surnames(effect, 1.0, 60_000, np.random.default_rng(0))
+    if not effect:
+        frame["outcome"] -= all_clears.GAP * (frame["group"] == all_clears.GROUP)
+    [row] = all_clears.study(lambda *_: frame, len(frame), runs=1).itertuples()
+    assert row.linear < 10
+    assert row.verdict == ("no_material_disparity" if cleared else "inconclusive")
