@@ -1,5 +1,6 @@
 """What a report covers, and the meaning of each term that its first screens use."""
 
+from fairness_core.data.columns import FIRST_NAME, SURNAME
 from fairness_core.report.comparisons import questions
 from fairness_core.report.model import Report
 from fairness_core.report.text import counted, joined, percent, quoted, some
@@ -46,12 +47,19 @@ def where_groups_come_from(report: Report) -> str:
     source = "the probabilities supplied" if report.settings.columns.probabilities else "names"
     if report.question.attribute == "sex":
         source = "first names"
+    elif report.membership == "proxied" and _surnames_only(report):
+        source = "surnames alone, which can hide a gap that first names would show"
     return {
         "reported": "Groups are as given in the records.",
         "assisted": f"Groups are estimated from {source}, corrected by "
         f"{counted(report.records.reported, 'record')} with a reported group.",
         "proxied": f"Groups are estimated from {source}.",
     }[report.membership]
+
+
+def _surnames_only(report: Report) -> bool:
+    used = " ".join(report.proxy.sources) if report.proxy else ""
+    return SURNAME in used and FIRST_NAME not in used
 
 
 def terms(report: Report, words: Wording) -> dict[str, str]:

@@ -242,3 +242,10 @@ def test_a_ratio_of_sums_is_not_called_an_average(report_of):
     summary = summarize(report_of({"black": FOUND}, outcome=outcome))
     assert "on the loss ratio (total “loss” over total “earned”)" in summary.scope
     assert "average" not in summary.groups[0].told
+
+
+@pytest.mark.parametrize(("source", "told"), [("surname+zip", True), ("surname+first_name", False)])
+def test_the_first_screen_says_when_surnames_are_all_there_is(report, source, told):
+    proxy = report.proxy.model_copy(update={"sources": {source: 20_000}})
+    scope = summarize(report.model_copy(update={"proxy": proxy})).scope
+    assert ("surnames alone, which can hide a gap" in scope) == told
