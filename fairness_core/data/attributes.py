@@ -120,9 +120,10 @@ def _race_by_sex(table: Table) -> Evidence:
         race = replace(race, others=sex.others)
     elif race.reported and not sex.reported:
         race = replace(race, others=[key for key in race.others if key != c.ASKED_PROBABILITY])
+    sexes = {s: _if_named(of_sex, race) for s, of_sex in sexes.items()}
     families: dict[str, Family] = {
         prefix: {
-            f"{group}_{s}": Formula(operator.mul, [of_race, _if_named(of_sex, race)])
+            f"{group}_{s}": Formula(operator.mul, [of_race, of_sex])
             for group, of_race in family.items()
             for s, of_sex in sexes.items()
         }

@@ -33,9 +33,10 @@ class View:
 
     def of(self, stored: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
         for condition in self.conditions:
-            if not (holds := _evaluate(condition, stored)).all():
+            if not (holds := _evaluate(condition, stored, {})).all():
                 stored = stored[holds].reset_index(drop=True)
-        made = {name: _evaluate(self.columns[name], stored) for name in wanted}
+        known: dict[Formula, Any] = {}
+        made = {name: _evaluate(self.columns[name], stored, known) for name in wanted}
         return pd.DataFrame(made, index=stored.index, copy=False)
 
 
@@ -45,7 +46,11 @@ def _sources(column: Column) -> list[str]:
     return [source for argument in column.arguments for source in _sources(argument)]
 
 
-def _evaluate(column: Column, stored: pd.DataFrame) -> Any:
+def _evaluate(column: Column, stored: pd.DataFrame, known: dict[Formula, Any]) -> Any:
+    """A formula that several others share is worked out once, and kept in `known`."""
     if isinstance(column, str):
         return stored[column]
-    return column.function(*(_evaluate(argument, stored) for argument in column.arguments))
+    if column not in known:
+        arguments = (_evaluate(argument, stored, known) for argument in column.arguments)
+        known[column] = column.function(*arguments)
+    return known[column]

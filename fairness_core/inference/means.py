@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from fairness_core.inference.quantity import UNDEFINED, Quantity, Source
 from fairness_core.membership.linear import LinearWeights
 from fairness_core.membership.model import Membership
 from fairness_core.membership.traits import Traits, trait_effects
-from fairness_core.membership.weights import Weights, influence_scatter
+from fairness_core.membership.weights import Weights, influence_covariance, influence_scatter
 
 MIN_IN_PILOT = 100
 """Variances are taken around the pilot's group means, which adds 1/n of them where a group is
@@ -53,6 +54,8 @@ class _Split:
     variables: Variables
     weights: Weights
     traits: Sequence[Traits]
+    wanted: Array
+    """(K, V): the means whose errors are needed."""
     effects: Sequence[Array] = ()
 
     def parts(self, block: pd.DataFrame, values: Array) -> list[tuple[Weights, Array]]:
@@ -75,7 +78,7 @@ class _Split:
         squares = pulls * pulls
         return {
             "means": sum(m.leverage.T @ part for m, (_, part) in zip(moves, parts, strict=True)),
-            "scatter": influence_scatter(moves, block),
+            "scatter": influence_scatter(moves, block, self.wanted),
             "not_binary": (values != values * values).sum(axis=0),
             "powers": np.stack([each.sum(axis=0) for each in (pulls, squares, squares * pulls)]),
             "squared_weights": (weight * weight).sum(),
@@ -93,6 +96,7 @@ def group_means(
     amount: str | None = None,
     ranges: bool = True,
     leaned: bool = True,
+    only_for: Mapping[str, str] | None = None,
 ) -> GroupMeans:
     """E[v | group] for each of `variables`, which reads `columns`.
 
@@ -100,7 +104,8 @@ def group_means(
     A headline from names is leaned, and whatever is computed from it gets the calibrated range;
     `leaned=False` keeps the means linear, for formulas that need them to add up exactly.
     The variable named `amount` is guarded against skew. `ranges=False` saves the cost of the
-    contrasts between the two names, where only intervals will be shown.
+    contrasts between the two names, where only intervals will be shown. `only_for` names the
+    variables that are needed for one group alone, each with its group, and saves the other means.
     """
     traits, singles = (membership.traits, membership.singles) if weights is None else ([], [])
     leaned = leaned and weights is None
@@ -108,7 +113,9 @@ def group_means(
     needed = [*columns, *weights.columns]
     needed += [column for t in traits for column in (*t.encoder.columns, *t.weights.columns)]
     in_pilot = variables(pilot)
-    names, values, split = list(in_pilot), _matrix(in_pilot), _Split(variables, weights, traits)
+    names, values, only_for = list(in_pilot), _matrix(in_pilot), only_for or {}
+    wanted = np.array([[only_for.get(name, g) == g for name in names] for g in weights.groups])
+    split = _Split(variables, weights, traits, wanted)
     if traits and isinstance(weights, LinearWeights):
         effects = trait_effects(traits, pilot, weights.probabilities(pilot), values)
         split = replace(split, effects=effects)
@@ -122,19 +129,19 @@ def group_means(
     bias = NameBias.none(len(weights.groups), len(names))
     if isinstance(weights, LinearWeights):
         bias = measure_name_bias(
-            sample, parts, centres, traits, singles, leaned=leaned, contrasted=ranges
+            sample, parts, centres, traits, singles, leaned=leaned, contrasted=wanted & ranges
         )
     chances = dict(zip(names, bias.chance.tolist(), strict=True))
 
     def compute() -> Cells:
         sums, groups = pending(), weights.groups
-        covariance = sums["scatter"].matrix
+        covariance = influence_covariance(sums["scatter"], wanted)
         floor = _variance_floor(weights, sums, [name == amount for name in names], sample.rows)
         covariance += np.diag(np.maximum(floor.ravel() - np.diag(covariance), 0))
         source = Source(covariance, bias.covariance, bias.contrasts, bias.leaks)
         found = source.quantities(sums["means"].ravel())
         cells = zip([(name, group) for group in groups for name in names], found, strict=True)
-        means = {cell: mean for cell, mean in cells if weights.counts[groups.index(cell[1])] > 0}
+        means = dict(compress(cells, (wanted & (weights.counts > 0)[:, None]).ravel()))
         return lean_means(means, chances, sample.spec.reference_group) if bias.leaks else means
 
     scores = {name: {key: float(z[v]) for key, z in bias.z.items()} for v, name in enumerate(names)}

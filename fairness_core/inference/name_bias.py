@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,13 @@ from fairness_core.membership.fitting import SINGLE_NAMES
 from fairness_core.membership.linear import LinearWeights
 from fairness_core.membership.name_effects import NameEffects, name_effects
 from fairness_core.membership.traits import Traits, worth
-from fairness_core.membership.weights import Influence, Weights, influence_scatter
+from fairness_core.membership.weights import (
+    Influence,
+    Weights,
+    influence_covariance,
+    influence_scatter,
+)
+from fairness_core.threads import on_cores
 
 MIN_CHECKING_WORTH = 0.2
 """A name checks the other if it is worth this share of both. A judgement: a first name that every
@@ -51,9 +57,12 @@ def measure_name_bias(
     singles: Sequence[LinearWeights],
     *,
     leaned: bool,
-    contrasted: bool,
+    contrasted: Array | None = None,
 ) -> NameBias:
-    """From the pilot's values, in parts: the one that rests on both names, then the traits'."""
+    """From the pilot's values, in parts: the one that rests on both names, then the traits'.
+
+    `contrasted` is a (K, V) mask of the means that are made again from each name alone.
+    """
     pilot, both = sample.pilot, parts[0][0]
     assert isinstance(both, LinearWeights)
     part_keys = [_keys(pilot, both), *({t.name_key: pilot[t.name_key]} for t in traits)]
@@ -72,8 +81,9 @@ def measure_name_bias(
             if found := name_effects(names[apart], residuals[apart]):
                 covariance += np.kron(reach, found.covariance)
                 effects.setdefault(key, found)
-        if weights is both and contrasted:
-            contrasts = [_contrast(sample, single, both, residuals, effects) for single in singles]
+        if weights is both and contrasted is not None and contrasted.any():
+            contrast = partial(_contrast, sample, both, residuals, effects, contrasted)
+            contrasts = list(on_cores(contrast, singles))
 
     chance, leaks = np.zeros(means.shape[2]), None
     resolution = math.hypot(*(each.resolution for each in effects.values())) or 1.0
@@ -118,10 +128,11 @@ def _keys(pilot: pd.DataFrame, weights: LinearWeights) -> dict[str, pd.Series]:
 
 def _contrast(
     sample: Sample,
-    single: LinearWeights,
     both: LinearWeights,
     residuals: Array,
     effects: dict[str, NameEffects],
+    wanted: Array,
+    single: LinearWeights,
 ) -> NameContrast:
     """Hausman's contrast, from the pilot's (n, V) `residuals` under `both`.
 
@@ -133,6 +144,6 @@ def _contrast(
     move = contrast.T @ residuals
     centred = Influence(contrast, residuals, np.ones((len(pilot), 1)), -move[None] / len(pilot))
     own = effects.get(NAME_KEYS[single.names.prefix])
-    covariance = influence_scatter([centred], pilot).matrix
+    covariance = influence_covariance(influence_scatter([centred], pilot, wanted), wanted)
     of_names = np.kron(np.eye(len(move)), own.covariance) if own else None
     return NameContrast(move.ravel(), covariance, of_names)

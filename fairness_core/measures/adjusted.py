@@ -82,7 +82,9 @@ def residual_means(sample: Sample, membership: Membership, model: BayesianTarnet
         thin = fit_thin_levels(sample, membership, levels, residuals, capped, blend)
     others = {k: group for k, group in enumerate(model.groups) if group != reference}
     variables, columns = partial(_variables, compare, thin, others), [OUTCOME, *model.columns]
-    means = group_means(sample, membership, variables, columns, amount=RESIDUAL)
+    only_for = {f"{v}:{g}": reference for g in others.values() for v in ("weight", "weighted")}
+    only_for |= {f"incomparable:{group}": group for group in others.values()}
+    means = group_means(sample, membership, variables, columns, amount=RESIDUAL, only_for=only_for)
     return Residuals(means, thin, dict(zip(model.groups, blend.tolist(), strict=True)))
 
 

@@ -57,18 +57,20 @@ class _Book:
     def centred(self, values: Array) -> Array:
         return values - self.means(values)[self.officer]
 
-    def beyond(self, values: Array, others: Array) -> Array:
-        """What each officer's own regression on (n, V) `others` leaves of `values`.
+    def apart(self, values: Array) -> Array:
+        """Each column of `values`, less each officer's own regression of it on the others.
 
         Without it a group would be compared with all other customers, not with the reference.
         """
-        if not others.size:
-            return values
-        gram = np.stack([self.means(others * each[:, None]) for each in others.T], axis=1)
-        slopes = (
-            np.linalg.pinv(gram, hermitian=True) @ self.means(others * values[:, None])[..., None]
-        )
-        return values - (others * slopes[self.officer, :, 0]).sum(axis=1)
+        gram = np.stack([self.means(values * each[:, None]) for each in values.T], axis=1)
+        left = np.empty_like(values)
+        for k, own in enumerate(np.eye(values.shape[1], dtype=bool)):
+            mix = np.tile(own * 1.0, (len(gram), 1))
+            if not own.all():
+                inverse = np.linalg.pinv(gram[:, ~own][:, :, ~own], hermitian=True)
+                mix[:, ~own] = -(inverse @ gram[:, ~own, k, None])[..., 0]
+            left[:, k] = np.einsum("nv,nv->n", values, mix[self.officer])
+        return left
 
     @property
     def once(self) -> Array:
@@ -107,7 +109,7 @@ def rank_officers(
     records, counts = np.bincount(book.officer), book.total @ (book.p * book.once[:, None])
     seen = [others.index(membership.groups.index(group)) for group in groups]
     rate = spec.policy.false_discovery / (spec.question_count * len(groups))
-    for group in groups:
+    for group, own_part in zip(groups, book.apart(p[:, seen]).T, strict=True):
         k = membership.groups.index(group)
         column, cell = others.index(k), np.minimum(counts[:, k], counts[:, own])
         contrast = weights[:, k] / weights[:, k].sum() - weights[:, own] / weights[:, own].sum()
@@ -116,7 +118,6 @@ def rank_officers(
             _split(book, group, found_gaps[group].value, contrast, intercepts, noise, within)
         )
         able = (counts.sum(axis=1).round() >= spec.policy.min_cell) & (cell >= MIN_IN_CELL)
-        own_part = book.beyond(p[:, column], p[:, [each for each in seen if each != column]])
         tested = _test(book, own_part, sign * noise, sign * common[column], able, rate)
         for rank, (j, row) in enumerate(tested.iterrows(), start=1):
             low, high = sorted(sign * (row.gap + z * row.error) for z in _ends())
@@ -139,7 +140,9 @@ def _read(
 ) -> tuple[_Book, pd.Index, Array]:
     """The book, its officers' labels, and each row's (n, K) group weights."""
     narrow = partial(_narrow, membership, model, sample.spec.reference_group, sample.spec.seed)
-    parts = list(sample.table.map(partial(narrow, MAX_ROWS / sample.rows), sample.columns))
+    columns = [c.OFFICER, c.OUTCOME, *sample.design_columns, *model.columns]
+    columns += membership.headline.columns
+    parts = list(sample.table.map(partial(narrow, MAX_ROWS / sample.rows), columns))
     frame = pd.concat([part[0] for part in parts], ignore_index=True)
     likelihood, weights = (np.concatenate([part[i] for part in parts]) for i in (1, 2))
     officer, labels = pd.factorize(frame[c.OFFICER], sort=True)

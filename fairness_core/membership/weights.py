@@ -162,20 +162,26 @@ def indicators(groups: Sequence[str], block: pd.DataFrame) -> Array:
     return (position[:, None] == np.arange(len(groups))).astype(np.float64)
 
 
-def influence_scatter(parts: Sequence[Influence], block: pd.DataFrame) -> Scatter:
-    """Σ φ φᵀ, (K·V, K·V), where a row's φ is the sum of its parts."""
-    shape = parts[0].slopes.shape[1:]
+def influence_scatter(parts: Sequence[Influence], block: pd.DataFrame, wanted: Array) -> Scatter:
+    """Σ φ φᵀ over the means that the (K, V) mask `wanted` picks. A row's φ sums its parts."""
     drivers = np.vstack([part.drivers.T for part in parts])
-    slopes = np.concatenate([part.slopes for part in parts]).reshape(len(drivers), -1).T
+    slopes = np.concatenate([part.slopes for part in parts])[:, wanted].T
     products = [[np.asfortranarray(each).T for each in part[:2]] for part in parts]
+    groups, variables = np.nonzero(wanted)
 
     def scatter(rows: slice) -> Scatter:
         phi = slopes @ drivers[:, rows]
-        cube = phi.reshape(*shape, -1)
         for h, r in products:
-            cube += h[:, None, rows] * r[:, rows]
+            phi += h[groups, rows] * r[variables, rows]
         return Scatter.of(phi.T, block)
 
     step = len(block) + 1 if CLUSTER in block else max(CACHED_CELLS // len(slopes), 512)
     rest = (scatter(slice(start, start + step)) for start in range(step, len(block), step))
     return sum(rest, scatter(slice(step)))
+
+
+def influence_covariance(scatter: Scatter, wanted: Array) -> Array:
+    """(K·V, K·V) from an `influence_scatter`, with zeros for the means that were not wanted."""
+    covariance = np.zeros((wanted.size, wanted.size))
+    covariance[np.ix_(wanted.ravel(), wanted.ravel())] = scatter.matrix
+    return covariance
