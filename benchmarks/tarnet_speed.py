@@ -75,7 +75,7 @@ def _lines() -> Iterator[list[str]]:
         fit_tarnet(*fitted(frame, spec))
     [(start, rows, fold, objective)] = starts
     ours, model = timed(lambda: fit_tarnet(*fitted(frame, spec)))
-    held_out = Rows(*(t.expand(start.folds, -1, -1) for t in rows.take(fold == 0)))
+    held_out = Rows(*(t.expand(start.folds, *t.shape) for t in rows.take(fold == 0)))
     with torch.no_grad():
         target = objective(model.network, held_out, learning=False)[0, 0].item()
     plain, (epochs, reached) = timed(lambda: plain_training(start, rows, fold, objective, target))
