@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -16,6 +17,9 @@ from fairness_core.data.view import View
 
 BLOCK_ROWS = 131_072
 """A judgement: about 50 MB with fifty columns, so that each thread can hold several."""
+
+MERGED_AT_ONCE = 16
+"""Of the blocks' parts of a draw. Measured: each part that waits can pin 5 MB."""
 
 T = TypeVar("T")
 Array = NDArray[Any]
@@ -150,7 +154,11 @@ class Table:
         """Every row if there are at most `size`, else about `size` of them at random."""
         keep = partial(drawn_rows, size / max(self.rows, 1), seed)
         wanted = None if columns is None else [ROW, *columns]
-        return pd.concat(self.map(keep, wanted), ignore_index=True)
+        # Hundreds of small frames, each left amid a freed block, would keep that memory from reuse.
+        drawn, merged = self.map(keep, wanted), []
+        while some := list(islice(drawn, MERGED_AT_ONCE)):
+            merged.append(pd.concat(some, ignore_index=True))
+        return pd.concat(merged, ignore_index=True)
 
     def _reader(self, columns: Sequence[str]) -> Callable[[tuple[Piece, ...]], pd.DataFrame]:
         return partial(_read_selected, list(dict.fromkeys(columns)), self.selection, self.view)
