@@ -1,8 +1,9 @@
 """The home's Dagster instance."""
 
+import atexit
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import dagster as dg
@@ -52,6 +53,13 @@ def alive(home: Home, run_id: str) -> Iterator[None]:
     """Show that a run's process lives, by a lock that the system frees if it is killed."""
     with FileLock(home.locks / f"{run_id}.run", is_singleton=True):
         yield
+
+
+def stay_alive(home: Home, run_id: str) -> None:
+    """`alive` until this process ends, for code within a run, which cannot see the run's end."""
+    held = ExitStack()
+    held.enter_context(alive(home, run_id))
+    atexit.register(held.close)
 
 
 def close_killed_runs(home: Home, instance: dg.DagsterInstance) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import dagster as dg
 
 from pipelines.defs import cluster
-from pipelines.defs.instance import alive
+from pipelines.defs.instance import stay_alive
 from pipelines.store.audit import Audit
 from pipelines.store.home import Home, Registration
 from pipelines.store.work import SharedWork, Work
@@ -45,5 +45,7 @@ class Workbench(dg.ConfigurableResource):
             return audits[registration.name].at(period)
 
         assert context.run
-        with alive(home, context.run.run_id), ExitStack() as stack:
+        # Dagster closes resources before it records a run's end. In between, it would look killed.
+        stay_alive(home, context.run.run_id)
+        with ExitStack() as stack:
             yield bench

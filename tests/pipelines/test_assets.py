@@ -14,7 +14,7 @@ from fairness_core.synthetic.insurance import write_insurance_book
 from pipelines.cli.pages import serving_reports
 from pipelines.defs.assets import add_periods
 from pipelines.defs.catalogue import load_definitions
-from pipelines.defs.instance import alive, open_instance
+from pipelines.defs.instance import alive, close_killed_runs, open_instance
 
 SURNAME, ID = "Zzyzxwicz", "ID-8675309"
 MARKUP = "<img src=x> [link](x) **loud**"
@@ -87,6 +87,21 @@ def test_a_killed_run_is_closed_and_a_live_one_is_not(audited):
     with alive(audited.home, live), open_instance(audited.home) as instance:
         assert instance.get_run_by_id(killed).is_failure
         assert not instance.get_run_by_id(live).is_finished
+
+
+def test_a_run_that_is_about_to_succeed_is_not_taken_for_killed(audited, monkeypatch):
+    store = dg.DagsterInstance.handle_new_event
+
+    def after_a_tick(instance, event, **options):
+        if event.dagster_event_type == dg.DagsterEventType.RUN_SUCCESS:
+            close_killed_runs(audited.home, instance)
+        store(instance, event, **options)
+
+    monkeypatch.setattr(dg.DagsterInstance, "handle_new_event", after_a_tick)
+    run = materialize(audited, "records", "2026-01").run_id
+    ends = [event.dagster_event_type for event in history(audited.home) if event.run_id == run]
+    assert dg.DagsterEventType.RUN_SUCCESS in ends
+    assert dg.DagsterEventType.RUN_FAILURE not in ends
 
 
 @pytest.fixture(scope="module")
