@@ -1,4 +1,4 @@
-"""The words that people use for racial and ethnic groups, and which group each means."""
+"""The words that people use for groups: which group each means, and what to call each group."""
 
 import re
 from collections.abc import Iterable
@@ -23,6 +23,16 @@ _USUAL = {
 _FILLER = re.compile(r"\b((non|not) hispanic( or latino)?|nh|or|and|alone)\b")
 PROXY_GROUPS = tuple(_GROUP_WORDS)
 
+# Only for display: any other word for a group is shown as the user wrote it.
+CENSUS_LABELS = {
+    "white": "White",
+    "black": "Black",
+    "hispanic": "Hispanic",
+    "api": "Asian or Pacific Islander",
+    "aian": "American Indian or Alaska Native",
+    "multiracial": "Multiracial",
+}
+
 
 def usual_group(word: str) -> str | None:
     """The proxy's group that `word` plainly means, if there is one."""
@@ -36,3 +46,13 @@ def match_group(word: str, groups: Iterable[str]) -> str | None:
     same = [group for group in groups if fold(group) == fold(word)]
     alike = [group for group in groups if usual_group(group) == (usual_group(word) or "")]
     return same[0] if same else alike[0] if len(alike) == 1 else None
+
+
+def group_label(key: str, attribute: str) -> str:
+    """The product's own keys as words. Any other stays as the user wrote it."""
+    if attribute == "age":
+        return f"{key.split('_')[0]}-and-over" if key.endswith("_over") else key.replace("_", "-")
+    race, _, sex = key.rpartition("_")
+    if attribute == "race_sex" and race:
+        return f"{CENSUS_LABELS.get(race, race)} {sex}"
+    return CENSUS_LABELS.get(key, key)

@@ -51,6 +51,21 @@ class ShiftTest(Result):
     """Corrected for all of the period's tests."""
     alarm: bool
 
+    def told(self, truth: str | None, *, estimated: bool, baseline: str = "") -> str:
+        """The alarm as a sentence about the group, the same in a report and in a check."""
+        rate = f"rate of “{truth}”"
+        if self.kind == "other_shift":
+            return f"Its records changed in a way that the {rate} cannot explain."
+        what = "estimated " * estimated + rate if self.kind == "prior_shift" else "share of records"
+        # Whole percentages, unless the two would then look alike, or one like none.
+        small = abs(self.size) < 0.05 or min(self.before or 1, self.after or 1) < 0.01
+        before, after = (
+            "almost none" if value is None else f"{value:.{int(small)}%}"
+            for value in (self.before, self.after)
+        )
+        way, when = "rose" if self.size > 0 else "fell", f" ({baseline})" * bool(baseline)
+        return f"Its {what} {way} from {before}{when} to {after}."
+
 
 class GroupYardstick(Result):
     """One group's true rate, beside the rate at which each classifier would predict it."""

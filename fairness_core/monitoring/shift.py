@@ -9,6 +9,7 @@ import pandas as pd
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
+from fairness_core.group_words import group_label
 from fairness_core.inference.quantity import UNDEFINED, Quantity
 from fairness_core.measures.impact import NO_DECISION
 from fairness_core.membership.fitting import fit_membership
@@ -37,7 +38,7 @@ YARDSTICK_ROWS = 50_000
 """Enough to give an accuracy to within half a point."""
 _CHECKS: dict[ShiftKind, tuple[str, str]] = {
     "group_mix": ("group_mix", "No group's share of the records has clearly moved."),
-    "prior_shift": ("prior_shift", "No prior shift in any group was found."),
+    "prior_shift": ("prior_shift", "No group's rate of real results has clearly moved."),
     "other_shift": ("quantifier_valid", "No change was found that would void the estimated rates."),
 }
 
@@ -78,7 +79,7 @@ def detect_shift(
         result = result.model_copy(update={"yardstick": yardstick})
     tests += result.tests
     update = {"tests": tests, "shared_clusters": shared_clusters(sample, earlier)}
-    return result.model_copy(update=update | {"checks": _checks(tests)})
+    return result.model_copy(update=update | {"checks": _checks(tests, spec, arrived)})
 
 
 def compare(
@@ -173,24 +174,18 @@ def _if_whole(membership: Membership, frame: pd.DataFrame) -> Membership | None:
     return membership if len(frame) == membership.rows else None
 
 
-def _checks(tests: list[ShiftTest]) -> list[Check]:
+def _checks(tests: list[ShiftTest], spec: AuditSpec, arrived: bool) -> list[Check]:
     """One check for each kind of shift that could be tested."""
     checks = []
     for kind, (name, calm) in _CHECKS.items():
         if ran := [test for test in tests if test.kind == kind]:
-            raised = [test for test in ran if test.alarm]
-            message = _alarm_message(kind, raised) if raised else calm
+            raised = [
+                f"{group_label(test.group, spec.attribute)}: "
+                + test.told(spec.columns.truth, estimated=not arrived)
+                for test in ran
+                if test.alarm
+            ]
+            message = " ".join(raised) or calm
             figures = {"tests": float(len(ran)), "p_value": min(test.p_value for test in ran)}
             checks.append(Check(name=name, passed=not raised, message=message, figures=figures))
     return checks
-
-
-def _alarm_message(kind: ShiftKind, raised: list[ShiftTest]) -> str:
-    if kind == "other_shift":
-        return Reason.of("other_shift", group=", ".join(test.group for test in raised)).worded()
-    moves = (f"{t.group} from {_percent(t.before)} to {_percent(t.after)}" for t in raised)
-    return f"A {'share' if kind == 'group_mix' else 'true rate'} has moved: {'; '.join(moves)}."
-
-
-def _percent(share: float | None) -> str:
-    return "almost none" if share is None else f"{share:.1%}"

@@ -6,6 +6,7 @@ from fairness_core.report.exports import write_remedy, write_report
 from fairness_core.report.markdown import (
     charts_markdown,
     escape_markdown,
+    markdown_parts,
     markdown_summary,
     reliability_markdown,
 )
@@ -40,6 +41,7 @@ __all__ = [
     "escape_markdown",
     "installed_versions",
     "key_charts",
+    "markdown_parts",
     "markdown_summary",
     "reliability_markdown",
     "remedy_table",

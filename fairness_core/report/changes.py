@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from itertools import takewhile
 
-from fairness_core.monitoring.results import Change, ShiftTest, Trend
+from fairness_core.monitoring.results import Change, Trend
 from fairness_core.report.comparisons import questions
 from fairness_core.report.model import Report
-from fairness_core.report.text import capital, joined, listed, percent
+from fairness_core.report.text import capital, joined, listed
 from fairness_core.report.wording import Wording
 
 
@@ -26,7 +26,7 @@ def previous_period(report: Report, trend: Trend | None) -> str | None:
 
 def news(report: Report, words: Wording, trend: Trend | None) -> list[News]:
     """New disparities first. Without a trend, only the period's own alarms can be told."""
-    found = []
+    found, alarms = [], _alarms(report)
     for group in report.groups:
         changes = {
             change.measure: change
@@ -34,17 +34,13 @@ def news(report: Report, words: Wording, trend: Trend | None) -> list[News]:
             if (change.period, change.group) == (report.period, group)
             if change.measure in questions(report)
         }
-        alarms = [
-            test for test in (report.shift.alarms if report.shift else []) if test.group == group
-        ]
         before, now = _disparities(report, group, changes)
-        causes = [_alarm(report, words, test) for test in alarms]
         text = joined(
             _turn(before, now, changes),
             _move(words, changes, before ^ now),
-            *causes,
+            alarms.get(group),
             _like_for_like(report, group, changes, trend),
-            "Check that the records are sound." * bool(alarms),
+            "Check that the records are sound." * (group in alarms),
         )
         if text:
             found.append(News(group, text, bool(now and not before)))
@@ -123,19 +119,23 @@ def _like_for_like(
     return "Like for like did not move, so the change comes from the group’s listed factors."
 
 
-def _alarm(report: Report, words: Wording, test: ShiftTest) -> str:
-    if test.kind == "other_shift":
-        return f"Its records changed in a way that the rate of {words.truth} cannot explain."
-    what = "share of the records" if test.kind == "group_mix" else words.truth_rate
-    # Whole percentages, unless the two would then look alike.
-    decimals = 0 if abs(test.size) >= 0.05 else 1
-    before, after = (
-        "almost none" if value is None else percent(value, decimals)
-        for value in (test.before, test.after)
-    )
-    baseline = period_span(report.shift.baseline if report.shift else [])
-    way = "rose" if test.size > 0 else "fell"
-    return f"Its {what} {way} from {before} ({baseline}) to {after}."
+def alarm_note(report: Report) -> str:
+    words = Wording(report)
+    told = [f"{words.group(group)}: {text}" for group, text in _alarms(report).items()]
+    return joined("Shift alarm." * bool(told), *told)
+
+
+def _alarms(report: Report) -> dict[str, str]:
+    """Each group's shift alarms, as sentences."""
+    shift, told = report.shift, dict[str, str]()
+    for test in shift.alarms if shift else []:
+        sentence = test.told(
+            report.settings.columns.truth,
+            estimated=report.true_rates.basis != "observed",
+            baseline=period_span(shift.baseline if shift else []),
+        )
+        told[test.group] = joined(told.get(test.group), sentence)
+    return told
 
 
 def period_span(periods: list[str]) -> str:

@@ -67,7 +67,7 @@ class Line:
     def outlook(self) -> str:
         """What has settled an inconclusive line, or would."""
         if not self.pooled:
-            return f"Asking about {self.to_ask:,} people would settle it" if self.to_ask else ""
+            return f"Asking about {self.to_ask:,} people may settle it" if self.to_ask else ""
         verdict = VERDICTS[self.pooled.finding.verdict].lower()
         return f"Over {len(self.pooled.periods)} periods together: {verdict}"
 

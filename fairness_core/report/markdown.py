@@ -9,7 +9,7 @@ from fairness_core.proxy.results import Calibration
 from fairness_core.report.model import Report
 from fairness_core.report.pictures import key_charts, reliability_chart
 from fairness_core.report.summary import summarize
-from fairness_core.report.text import listed, plain
+from fairness_core.report.text import capital, listed, plain
 from fairness_core.report.vocabulary import DISCLAIMER, VERDICTS, heading
 
 _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
@@ -25,28 +25,37 @@ def escape_markdown(text: str) -> str:
 
 def markdown_summary(report: Report, *, trend: Trend | None = None) -> str:
     """What the page's first screens say: the headline and any alarm, then each group."""
+    (_, headline), *parts = markdown_parts(report, trend=trend).items()
+    blocks = [headline]
+    for title, text in parts:
+        blocks += ["#### " + ": ".join(map(escape_markdown, capital(title).split(": "))), text]
+    return "\n\n".join(blocks) + "\n"
+
+
+def markdown_parts(report: Report, *, trend: Trend | None = None) -> dict[str, str]:
+    """The same in short parts, by plain title. Dagster's UI hides a long text behind a link."""
     summary, escape = summarize(report, trend), escape_markdown
-    blocks = [
-        f"### {escape(summary.headline)}",
-        escape(summary.qualifier),
-        *(f"> **Caution:** {escape(caution)}" for caution in summary.cautions),
-        *(f"> **{escape(summary.since)}:** {escape(change)}" for change in summary.changes),
-        *(f"> **Also seen:** {escape(note)}" for note in summary.also.values()),
-        escape(f"{heading(report)}. {summary.scope}"),
-    ]
+    parts = {
+        "findings": [f"### {escape(summary.headline)}", escape(summary.qualifier)],
+        "cautions": [*map(escape, summary.cautions)],
+        summary.since: [*map(escape, summary.changes)],
+    }
+    figures = {}
     for group in summary.groups:
-        blocks += [
-            f"#### {escape(listed(group.names))}: {group.status}",
-            escape(group.told),
-            f"**Next:** {escape(group.action)}",
-            "\n".join(
-                f"- {escape(line.question)}: **{VERDICTS[line.verdict]}**. {escape(line.statement)}"
-                for line in group.lines
-            ),
+        name, step = plain(listed(group.names)), f"**Next:** {escape(group.action)}"
+        parts[f"{name}: {group.status}"] = [escape(group.told), step]
+        figures[f"{name}, in figures"] = [
+            f"- {escape(line.question)}: **{VERDICTS[line.verdict]}**. {escape(line.statement)}"
+            for line in group.lines
         ]
     terms = (f"- **{term}:** {escape(meaning)}" for term, meaning in summary.terms.items())
-    blocks += ["#### Terms", "\n".join(terms), escape(DISCLAIMER)]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    parts |= {
+        "also seen": [*map(escape, summary.also.values())],
+        "scope": [escape(f"{heading(report)}. {summary.scope}")],
+        **figures,
+        "terms": [*terms, escape(DISCLAIMER)],
+    }
+    return {title: "\n\n".join(filter(None, blocks)) for title, blocks in parts.items() if blocks}
 
 
 def charts_markdown(report: Report) -> str:

@@ -65,8 +65,8 @@ def after_doubt(report: Report, words: Wording, group: str, line: Line) -> str:
         if report.survey and report.survey.size >= line.to_ask:
             return f"Ask the {report.survey.size:,} people in the survey under “What can be done”."
         return joined(
-            f"To settle {subject}, ask about {line.to_ask:,} people for their group:",
-            f"{_command(report, 'survey', '--size', str(line.to_ask))} picks them.",
+            f"Ask about {line.to_ask:,} people for their group, which may settle {subject}.",
+            _pick_them(report, "--size", str(line.to_ask)),
             "The survey that was planned is too small for that." * bool(report.survey),
         )
     if _surely_against(words, finding):
@@ -83,16 +83,20 @@ def after_doubt(report: Report, words: Wording, group: str, line: Line) -> str:
     if report.membership != "reported":
         more = f"record people’s groups where you can, and {more}"
     if line.to_ask:
-        return f"{capital(more)} Asking about {line.to_ask:,} people would settle this period."
+        return f"{capital(more)} Asking about {line.to_ask:,} people may settle this period."
     return f"{capital(more)} It may stay open even then."
 
 
 def _command(report: Report, name: str, *options: str) -> str:
-    """With the options that aim it at this report."""
+    """As it is typed in the audit's folder, with the options that aim it at this report."""
     aim = ["--period", report.period] * (report.period != "all")
     if report.settings.policy.questions > 1:
         aim += ["--outcome", report.question.outcome, "--attribute", report.question.attribute]
-    return f"`{shlex.join(['disparity', name, *options, *aim])}`"
+    return f"`{shlex.join(['disparity', name, 'audit.toml', *options, *aim])}`"
+
+
+def _pick_them(report: Report, *options: str) -> str:
+    return f"To pick them, run {_command(report, 'survey', '-o', 'ask.csv', *options)}."
 
 
 def is_explained(report: Report, words: Wording, group: str, line: Line) -> bool:
@@ -120,7 +124,7 @@ def without_figures(report: Report) -> str:
         return "Audit a longer period, to have more records."
     if report.question.attribute != "race":
         return f"Record each person’s {attribute_name(report.question)}, and audit again."
-    return "Ask people for their group, and audit again. To pick them, run `disparity survey`."
+    return f"Ask people for their group, and audit again. {_pick_them(report)}"
 
 
 def _parity(finding: Finding) -> float:

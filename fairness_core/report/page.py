@@ -1,6 +1,6 @@
 """The HTML pages: a period's report, an audit's trend, and the index of them all."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,7 @@ from fairness_core.report.model import Report, headline_of
 from fairness_core.report.panels import Panels, estimated_periods
 from fairness_core.report.remedies import remedies_of
 from fairness_core.report.terms import MEANINGS, rows_told, where_groups_come_from
+from fairness_core.spec import Question
 
 if TYPE_CHECKING:
     import jinja2
@@ -55,6 +56,8 @@ class PeriodEntry:
     """Links to earlier versions, by label."""
     review: Sequence[Report] = ()
     """In place of `report`: those of an audit that asks several questions."""
+    trends: Mapping[Question, Trend] = field(default_factory=dict)
+    """Those that end with this period, by which earlier periods can show a disparity."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +127,7 @@ def _environment() -> "jinja2.Environment":
         summarize=summary.summarize,
         review_of=review_of,
         causes=causes.causes,
+        alarm_note=changes.alarm_note,
         skipped=changes.skipped,
         estimated_periods=estimated_periods,
         headline_of=headline_of,

@@ -5,12 +5,13 @@ from io import BytesIO
 from itertools import cycle
 from typing import TYPE_CHECKING
 
+from fairness_core.group_words import CENSUS_LABELS
 from fairness_core.proxy.results import Calibration
 from fairness_core.report.charts import IntervalChart
 from fairness_core.report.figures import Figures
 from fairness_core.report.model import Report
 from fairness_core.report.text import plain, shortened
-from fairness_core.report.vocabulary import CENSUS_LABELS, STATES
+from fairness_core.report.vocabulary import STATES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

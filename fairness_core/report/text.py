@@ -43,9 +43,10 @@ def quoted(name: str | None) -> str:
 
 
 def listed(items: list[str], word: str = "and") -> str:
-    """Items as prose: "a, b and c"."""
-    separator = "; " if any(re.search(" and | or |, ", item) for item in items) else ", "
-    return f" {word} ".join(filter(None, [separator.join(items[:-1]), *items[-1:]]))
+    """Items as prose: "a, b and c", or "a or b; c; and d" where items have parts of their own."""
+    if len(items) > 2 and any(re.search(" and | or |, ", item) for item in items):
+        return "; ".join([*items[:-1], f"{word} {items[-1]}"])
+    return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def some(items: list[str]) -> str:

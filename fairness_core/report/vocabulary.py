@@ -51,16 +51,6 @@ ESTIMATORS = {
     "em": "EM",
 }
 
-# Only for display: any other word for a group is shown as the user wrote it.
-CENSUS_LABELS = {
-    "white": "White",
-    "black": "Black",
-    "hispanic": "Hispanic",
-    "api": "Asian or Pacific Islander",
-    "aian": "American Indian or Alaska Native",
-    "multiracial": "Multiracial",
-}
-
 DISCLAIMER = (
     "The limits are this audit’s own settings. Nothing here is a statement of legal compliance, "
     "or about any one person."
@@ -95,13 +85,3 @@ def state(finding: Finding | None) -> str | None:
 def worst(verdicts: Iterable[str]) -> str:
     """With no verdict at all, nothing is ruled out."""
     return min(verdicts, key=list(VERDICTS).index, default="inconclusive")
-
-
-def group_label(key: str, attribute: str) -> str:
-    """The product's own keys as words. Any other stays as the user wrote it."""
-    if attribute == "age":
-        return f"{key.split('_')[0]}-and-over" if key.endswith("_over") else key.replace("_", "-")
-    race, _, sex = key.rpartition("_")
-    if attribute == "race_sex" and race:
-        return f"{CENSUS_LABELS.get(race, race)} {sex}"
-    return CENSUS_LABELS.get(key, key)

@@ -9,6 +9,7 @@ import re
 import statistics
 from collections.abc import Iterable
 
+from fairness_core.group_words import group_label
 from fairness_core.reasons import WORDS
 from fairness_core.report.model import Report
 from fairness_core.report.text import (
@@ -23,7 +24,7 @@ from fairness_core.report.text import (
     roughly,
     sentence,
 )
-from fairness_core.report.vocabulary import ESTIMATORS, GAPS, MEASURES, SUBJECTS, group_label
+from fairness_core.report.vocabulary import ESTIMATORS, GAPS, MEASURES, SUBJECTS
 from fairness_core.results import Estimate, Explained, Finding
 
 FIRM_BASELINE = 0.8

@@ -135,11 +135,11 @@ class RecordsSummary(Result):
 
     def check_set_aside(self, period: str, limit: float) -> Check:
         share = round(self.set_aside_share(period), 12)
-        message = (
-            f"{share:.1%} of rows were set aside, and policy.max_set_aside allows {limit:.1%}."
-        )
+        message = f"{share:.1%} of rows were set aside, and the audit allows {limit:.1%}."
         if reasons := self.periods[period].reasons | self.undated:
-            message += " " + "; ".join(f"{why}: {rows:,}" for why, rows in reasons.items()) + "."
+            message += f" Why: {'; '.join(f'{why} in {rows:,}' for why, rows in reasons.items())}."
+        if share > limit:
+            message += " Mend those rows, or raise that limit (policy.max_set_aside)."
         return Check(
             name="few_rows_set_aside",
             passed=share <= limit,

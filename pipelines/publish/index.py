@@ -1,11 +1,17 @@
 """The page that lists every audit, period and version of a home."""
 
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+
+from pydantic import ValidationError
 
 import fairness_core.report as forms
+from fairness_core.monitoring.results import Trend
 from pipelines.publish.status import Series, Status, kept_report
 from pipelines.stages.reports import CURRENT, REPORT_PAGE, REVIEW_PAGE, TREND_PAGE, review, trend
-from pipelines.store.entries import entries, write_atomically
+from pipelines.store.entries import Entry, entries, write_atomically
 from pipelines.store.home import Home
 
 
@@ -21,33 +27,29 @@ def _audit(home: Home, slug: str, status: Status) -> "forms.AuditEntry":
     """The audit, with each of its questions if it has several."""
     whole = _entry(home, slug, status.audit, status, status.problem)
     rows = {row.period: row for row in whole.periods}
-    asked = [(folder, q.periods) for folder, q in status.questions.items() if q.asked]
-    for period in {period for _, periods in asked for period in periods}:
-        states = {f: periods[period] for f, periods in asked if period in periods}
-        kept = [
-            kept_report(home.reports / slug / folder / period / state.current)
-            for folder, state in states.items()
-            if state.current
-        ]
+    questions, asked = [], defaultdict(list)
+    for folder, q in status.questions.items():
+        name = f"{q.outcome} by {q.attribute.replace('_', ' and ')}"
+        questions.append(_entry(home, f"{slug}/{folder}", name, q))
+        for row in questions[-1].periods if q.asked else ():
+            asked[row.period].append(row)
+    for period, answers in asked.items():
         cover = f"{slug}/{review.name}/{status.review}/{period}/{REVIEW_PAGE}"
         rows[period] = forms.PeriodEntry(
             period=period,
-            review=list(filter(None, kept)),
+            review=[each.report for each in answers if each.report],
+            trends={q: found for each in answers for q, found in each.trends.items()},
             link=cover if (home.reports / cover).exists() else None,
-            status=" ".join(dict.fromkeys(s.problem for s in states.values() if s.problem)),
+            status=" ".join(dict.fromkeys(each.status for each in answers if each.status)),
             earlier=rows[period].earlier if period in rows else {},
         )
-    questions = [
-        _entry(home, f"{slug}/{folder}", f"{q.outcome} by {q.attribute.replace('_', ' and ')}", q)
-        for folder, q in status.questions.items()
-    ]
     return replace(whole, periods=list(rows.values()), questions=questions)
 
 
 def _entry(
     home: Home, path: str, name: str, series: Series, problem: str = ""
 ) -> "forms.AuditEntry":
-    periods = []
+    periods, found = [], _kept_trend(home.reports / path / trend.name, series)
     for period, state in series.periods.items():
         folder = home.reports / path / period
         versions = entries(folder)
@@ -57,10 +59,12 @@ def _entry(
             for entry in versions
             if entry.key != state.current
         }
+        report = kept_report(folder / state.current if state.current else None)
         periods.append(
             forms.PeriodEntry(
                 period=period,
-                report=kept_report(folder / state.current if state.current else None),
+                report=report,
+                trends={report.question: found} if report and period in found.periods[-1:] else {},
                 link=pages.get(state.current or ""),
                 status=state.problem,
                 earlier=earlier,
@@ -69,3 +73,10 @@ def _entry(
     dated = series.trend and "all" not in series.periods
     links = {"Trend": f"{path}/{trend.name}/{CURRENT}/{TREND_PAGE}"} if dated else {}
     return forms.AuditEntry(name=name, periods=periods, status=problem, links=links)
+
+
+def _kept_trend(folder: Path, series: Series) -> Trend:
+    """Empty if there is none, or it has been deleted or damaged since."""
+    with suppress(FileNotFoundError, ValidationError):
+        return Entry(folder / series.trend).result(Trend) if series.trend else Trend()
+    return Trend()

@@ -213,14 +213,14 @@ def steadiness(work: Work) -> list[Check]:
     inputs=_shift_inputs,
     checks={
         "group_mix": "Each group's share is as it was in earlier periods.",
-        "prior_shift": "Each group's true rate is as it was in earlier periods.",
-        "quantifier_valid": "Whatever changed is a prior shift, so true rates can be estimated.",
+        "prior_shift": "Each group's rate of real results is as it was in earlier periods.",
+        "quantifier_valid": "Whatever changed is a prior shift, so late results can be estimated.",
         **STEADY,
     },
     watch=steadiness,
 )
 def prevalence_shift(work: Work, out: Path) -> Made:
-    """How the period differs from earlier ones, and the true rates that they imply for it."""
+    """How the period differs from earlier ones, and the real results that they imply for it."""
     from fairness_core import steps
     from fairness_core.data.sample import Sample
 

@@ -1,6 +1,5 @@
 """The stages that people read: each period's report, and the trend across them."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -139,8 +138,9 @@ def _ready(periods: list[Work]) -> list[Work]:
     checks=estimates.STEADY,
     watch=estimates.steadiness,
     preview=lambda work, entry: {
-        f"findings of {newest.period}": _findings(newest)["findings"]
+        f"{newest.period}, {title}": text
         for newest in _ready(work.periods())[-1:]
+        for title, text in _findings(newest).items()
     },
 )
 def trend(work: Work, out: Path) -> Made:
@@ -224,14 +224,8 @@ def _links(work: Work, others: list[Work], period: str) -> forms.Links:
 
 
 def _findings(work: Work) -> dict[str, str]:
-    """In parts, since the UI shows a short text in place, and opens a long one at its end."""
     [made] = current_reports([work])
-    text = forms.markdown_summary(made, trend=trend_up_to(work, made))
-    opening, *sections = text.split("\n#### ")
-    headline, _, scope = opening.rpartition("\n\n")
-    parts = (section.partition("\n") for section in sections)
-    titled = {re.sub(r"\\(.)", r"\1", title): body for title, _, body in parts}
-    return {"findings": headline, "scope": scope, **titled}
+    return forms.markdown_parts(made, trend=trend_up_to(work, made))
 
 
 def _preview(work: Work) -> dict[str, str]:

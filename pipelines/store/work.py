@@ -207,8 +207,8 @@ class Work(SharedWork):
 
 
 def describe(stage: Stage, blockers: list[Check]) -> str:
-    failures = " ".join(f"{check.name}: {check.message}" for check in blockers)
-    return f"Blocked by a failed check on {stage.name}. {failures}"
+    messages, names = " ".join(c.message for c in blockers), ", ".join(c.name for c in blockers)
+    return f"Blocked. {messages} The asset {stage.name} failed the check {names}."
 
 
 @lru_cache(maxsize=8)

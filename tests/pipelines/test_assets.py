@@ -181,7 +181,8 @@ def test_the_link_on_the_report_asset_opens_the_report(audited):
     assert metadata["findings"].value.startswith("### Disparity found")
     [group] = [text for title, text in metadata.items() if title.endswith(": Disparity")]
     assert "Next:" in group.value
-    assert len(metadata["findings"].value) < 1000  # the UI shows no longer text in place
+    # The UI shows no longer text in place.
+    assert max(len(metadata["findings"].value), len(group.value)) < 1000
     link = metadata["open report"]
     with serving_reports(audited.home), requests.Session() as browser:
         browser.trust_env = False
@@ -200,7 +201,9 @@ def test_an_alarm_in_the_newest_period_stays_in_sight(audited):
         with open_instance(audited.home) as instance:
             latest = instance.get_latest_asset_check_evaluation_record(key).evaluation
         assert not latest.passed
-        assert "03" in latest.description
+        told = latest.description.replace("\\", "")
+        assert re.match(r"2026-03: .*female: Its share of records rose from \d+% to \d+%", told)
+    assert re.search(r"Shift alarm\. .*female: Its share of", audited.home.index.read_text())
 
 
 def shown(project):

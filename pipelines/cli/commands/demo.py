@@ -1,5 +1,6 @@
 """disparity demo: three example audits, with the planted truth beside what was found."""
 
+import shlex
 from typing import TYPE_CHECKING
 
 import typer
@@ -52,7 +53,8 @@ def demo(home: HomeOption = None) -> None:
     print("What was planted:", *loans.story, sep="\n- ", end="\n\n")
     _compare_loans(loans, review.reports)
     print(f"Review: {review.cover('all') or 'none'}")
-    print(f"\nAll reports: {opened.index}\nLineage, runs and checks: disparity ui")
+    ui = shlex.join(["disparity", "ui", *(["--home", str(opened.root)] if home else [])])
+    print(f"\nAll reports: {opened.index}\nLineage, runs and checks: {ui}")
     raise typer.Exit(max(pricing.status, income.status, review.status))
 
 
@@ -66,9 +68,9 @@ def _compare_prices(book: "Book", reports: list["Report"]) -> None:
         for measure in ("prevalence", "impact_ratio", "pe_gap")
     ]
     _print_table(
-        "Period",
+        ["Period", "Group", "Measure"],
         [
-            [r.period, *_cells(r, m, g, planted[r.period, m, g], 0 if m == "adjusted_gap" else 2)]
+            [r.period, g, m, *_cells(r, m, g, planted[r.period, m, g], 2 * (m != "adjusted_gap"))]
             for r, m, g in rows
         ],
     )
@@ -83,18 +85,19 @@ def _compare_prices(book: "Book", reports: list["Report"]) -> None:
 def _compare_loans(book: "Mortgages", reports: list["Report"]) -> None:
     from fairness_core.synthetic.mortgages import PLANTED, PRICED_SEX
 
-    rows, flagged = [], set()
+    rows, costs, flagged = [], [], set()
     for report in reports:
         outcome = report.question.outcome
         for group in report.compared:
             if group not in report.not_assessed:
                 planted = PLANTED.get((outcome, group), 0)
-                rows.append([outcome, *_cells(report, "adjusted_gap", group, planted, 3)])
+                rows.append([outcome, group, *_cells(report, "adjusted_gap", group, planted, 3)])
         if report.headline("harm", PRICED_SEX):
-            rows.append([outcome, *_cells(report, "harm", PRICED_SEX, book.harm, 0)])
+            costs.append([outcome, PRICED_SEX, *_cells(report, "harm", PRICED_SEX, book.harm, 0)])
         if report.officers:
             flagged |= {gap.officer for gap in report.officers.gaps if gap.flagged}
-    _print_table("Outcome", rows)
+    _print_table(["Adjusted gap", "Group"], rows)
+    _print_table(["Cost of", "Group"], costs)
     unfair = set(book.unfair_brokers)
     print(
         f"Brokers flagged: {len(flagged & unfair)} of the {len(unfair)} unfair ones, "
@@ -109,19 +112,18 @@ def _cells(report: "Report", measure: str, group: str, planted: float, places: i
         "n/a" if figure is None else f"{figure:z,.{places}f}" for figure in (planted, *figures)
     )
     verdict = finding.verdict.replace("no_material_disparity", "not material") if finding else ""
-    return [group, measure, truth, estimate, f"{low} to {high}", verdict]
+    return [truth, estimate, f"{low} to {high}", verdict]
 
 
-def _print_table(first: str, rows: list[list[str]]) -> None:
+def _print_table(labels: list[str], rows: list[list[str]]) -> None:
     from rich import box
     from rich.console import Console
-    from rich.table import Column, Table
+    from rich.table import Table
 
-    figures = (Column(head, justify="right") for head in ("Planted", "Found", "95% interval"))
-    heads: list[Column | str] = [first, "Group", "Measure", *figures, "Verdict"]
-    table = Table(
-        *heads, box=box.SIMPLE_HEAD, collapse_padding=True, show_edge=False, pad_edge=False
-    )
+    figures = ("Planted", "Found", "95% interval")
+    table = Table(box=box.SIMPLE_HEAD, collapse_padding=True, show_edge=False, pad_edge=False)
+    for head in (*labels, *figures, "Verdict"):
+        table.add_column(head, justify="right" if head in figures else "left", overflow="fold")
     for row in rows:
         table.add_row(*row)
-    Console().print(table)
+    Console().print(table, "")

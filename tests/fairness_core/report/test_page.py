@@ -248,3 +248,12 @@ def test_the_index_shows_earlier_versions_and_why_a_period_has_no_report(show, r
         "No row is usable.",
         "May",
     ]
+
+
+def test_the_index_tells_of_a_disparity_that_only_periods_together_show(report_of, trend_of):
+    report = report_of({"black": {"raw_gap": "inconclusive"}})
+    trend = trend_of(report_of({"black": {"raw_gap": "disparity"}}))
+    entry = forms.PeriodEntry(report.period, report, "r.html", trends={report.question: trend})
+    told = "Periods taken together show a disparity for the Black group"
+    assert told in forms.render_html(report, trend=trend)
+    assert told in forms.render_index([forms.AuditEntry("a", [entry])])

@@ -141,7 +141,7 @@ def test_a_period_without_a_report_is_not_passed_over_in_silence(report, trend_o
 @pytest.mark.parametrize(
     ("measure", "fields", "step"),
     [
-        ("raw_gap", {"people_to_ask": 350}, "`disparity survey --size 350 --period 2026-01`"),
+        ("raw_gap", {"people_to_ask": 350}, "audit.toml -o ask.csv --size 350 --period 2026-01`"),
         ("raw_gap", {"reported_needed": 50_000, "low": -20.0}, "periods are pooled"),
         ("raw_gap", {"reported_needed": None}, "Check that “vehicle_age” and “territory” are"),
         ("adjusted_gap", {"reported_needed": None}, "surely against the group"),
@@ -162,7 +162,7 @@ def test_a_command_is_aimed_at_the_reports_own_question(report_of):
     policy = report.settings.policy.model_copy(update={"questions": 2})
     settings = report.settings.model_copy(update={"policy": policy})
     [group] = summarize(report.model_copy(update={"settings": settings})).groups
-    assert "`disparity alternatives --outcome 'late fee' --attribute race`" in group.action
+    assert "alternatives audit.toml --outcome 'late fee' --attribute race`" in group.action
 
 
 @pytest.mark.parametrize(

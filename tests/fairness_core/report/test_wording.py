@@ -59,6 +59,7 @@ def test_groups_that_differ_only_in_case_stay_apart(report_of):
 
 def test_lists_read_as_prose():
     assert [listed(list("abc"[:n])) for n in range(4)] == ["", "a", "a and b", "a, b and c"]
+    assert listed(["a", "b or c", "d"]) == "a; b or c; and d"
 
 
 @given(st.floats(-1e12, 1e12), st.floats(0, 1e12), st.booleans())

@@ -17,3 +17,5 @@ def test_the_demo_prints_what_was_planted_beside_what_was_found(
     for _, _, _, planted, _, low, _, high, *_ in rows:
         assert float(low) <= float(planted) <= float(high)
     assert "auto-pricing" in proxy_home.index.read_text()
+    assert "…" not in ran.out
+    assert f"disparity ui --home {proxy_home.root}" in ran.out

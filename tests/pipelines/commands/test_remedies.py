@@ -1,9 +1,12 @@
 import json
+import re
+import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from fairness_core.report import Report, markdown_summary
 from fairness_core.sources.listing import would_list
 
 SETTINGS = """\
@@ -88,6 +91,23 @@ def test_each_remedy_joins_the_report_and_no_list_is_kept(loans, ask):
     loans.edit('features = ["risk", "area"]', "")
     refused = ask("alternatives")
     assert (refused.status, "columns.features" in refused.err) == (2, True)
+
+
+def test_the_commands_that_a_report_gives_run_as_they_are_written(loans, disparity, monkeypatch):
+    frame = pd.read_csv(loans.month(1))
+    few = (frame.index < 3) * 0.5
+    frame.assign(p_white=frame["p_white"] * (1 - few), p_api=frame["p_white"] * few).to_csv(
+        loans.month(1), index=False
+    )
+    loans.edit('black = "p_black"', 'black = "p_black", api = "p_api"')
+    [found] = json.loads(loans.run("--json").out)
+    told = markdown_summary(Report.model_validate(found)).replace("\\", "")
+    commands = [shlex.split(line) for line in re.findall("`disparity (.*?)`", told)]
+    assert {name for name, *_ in commands} == {"alternatives", "survey"}
+    monkeypatch.chdir(loans.folder)
+    for command in commands:
+        ran = disparity(*command, "--home", loans.home.root)
+        assert ran.status == 0, ran.err
 
 
 def test_only_the_surveyed_file_needs_the_surveys_columns(loans, disparity):
