@@ -36,11 +36,17 @@ def hidden_by_surnames(
     return _with_gap(frame, frame["group"] == GROUP)
 
 
+def discounted_in_step(rows: int, rng: np.random.Generator) -> pd.DataFrame:
+    """The hardest case: surnames only, and a discount in exact step with their probabilities."""
+    frame = hidden_by_surnames(0, 1.0, rows, rng)
+    frame[c.OUTCOME] -= GAP * _sound(frame, c.SURNAME_LIKELIHOOD)
+    return _with_gap(frame, frame["group"] == GROUP)
+
+
 def reacting(prefix: str, cut: float | None, rows: int, rng: np.random.Generator) -> pd.DataFrame:
     """The price follows how a name sounds, smoothly or past a `cut`, and never the group itself."""
     frame = _plain(Scenario(), rows, rng)
-    likelihood = frame[c.family(prefix, GROUPS)].to_numpy()
-    sound = posterior(likelihood, share_vector(USUAL_SHARES))[:, GROUPS.index(GROUP)]
+    sound = _sound(frame, prefix)
     return _with_gap(frame, pd.Series(sound if cut is None else sound > cut))
 
 
@@ -71,6 +77,8 @@ BOOKS: dict[str, Book] = {
     "reacts to the whole name": partial(reacting, c.NAME_LIKELIHOOD, None),
     "reacts to the surname": partial(reacting, c.SURNAME_LIKELIHOOD, None),
     "reacts to distinctive first names": partial(reacting, c.FIRST_NAME_LIKELIHOOD, 0.7),
+    "98.5% blank, strong": partial(hidden_by_surnames, 40, 0.985),
+    "all blank, in step with the surname": discounted_in_step,
 }
 THIN_BOOKS: dict[str, Book] = {
     "5 records a territory": partial(thin_territories, 5),
@@ -97,6 +105,12 @@ def study(book: Book, rows: int, runs: int, seed: int = 0) -> pd.DataFrame:
 
 def _plain(scenario: Scenario, rows: int, rng: np.random.Generator) -> pd.DataFrame:
     return scenario.draw(rows, rng).drop(columns=[c.SEX, c.REGION])
+
+
+def _sound(frame: pd.DataFrame, prefix: str) -> np.ndarray:
+    """The group's probability from one kind of name."""
+    likelihood = frame[c.family(prefix, GROUPS)].to_numpy()
+    return posterior(likelihood, share_vector(USUAL_SHARES))[:, GROUPS.index(GROUP)]
 
 
 def _with_gap(frame: pd.DataFrame, cause: pd.Series) -> pd.DataFrame:

@@ -17,6 +17,8 @@ WORDS = {
     "place_in_probabilities": "Place affects the outcome, so probabilities made with place give "
     "wrong gaps. Audit from the names or, if these were made from names alone, take the place "
     "column out of the settings.",
+    "own_mix": "The supplied probabilities are the whole book's. The answer turns on whether they "
+    "already allow for this part's own mix of groups, as ones made with place do for a state.",
     # Verdicts
     "undefined": "It is undefined for these records, as when a rate is zero.",
     "on_threshold": "The estimate lies right on the threshold.",

@@ -14,7 +14,14 @@ from fairness_core.inference.leaning import PANEL
 from fairness_core.proxy import NameProxy, build_name_tables
 
 ESTIMATORS = ["leaned", "linear", "mixture", "weighting", "highest_probability"]
-COUNTS = ["disparities", "found", "false all-clears", "false disparities"]
+COUNTS = [
+    "disparities",
+    "found",
+    "within the limit",
+    "cleared",
+    "false all-clears",
+    "false disparities",
+]
 PARTS = ("raw", "adjusted", "planted", "shares", "reported", "attributes", "compas")
 REPORTED_SHARE = 0.1
 

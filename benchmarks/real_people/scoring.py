@@ -73,6 +73,8 @@ def score(figures: Sequence[Figure], chosen: dict[str, Tuning]) -> pd.DataFrame:
             | {
                 "disparities": sum(material for _, material, _ in verdicts),
                 "found": sum(v == "disparity" and material for v, material, _ in verdicts),
+                "within the limit": sum(not material for _, material, _ in verdicts),
+                "cleared": sum(v == "no_material_disparity" and not m for v, m, _ in verdicts),
                 "false all-clears": sum(v == "no_material_disparity" and m for v, m, _ in verdicts),
                 "false disparities": sum(v == "disparity" and none for v, _, none in verdicts),
             }

@@ -1,4 +1,4 @@
-"""What takes a verdict back: the outcome's spread, rows set aside, and checks that failed.
+"""What takes a verdict back: rows set aside, and checks that failed.
 
 Each guard can only turn a verdict into `inconclusive`, and gives its own cause as the reason.
 """
@@ -8,30 +8,13 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from fairness_core.reasons import Reason, because
-from fairness_core.results import Check, Estimate, Finding, Results, SetAside, Spread
+from fairness_core.results import Check, Estimate, Finding, Results, SetAside
 
 R = TypeVar("R", bound=Results)
 Slack = tuple[float, float]
 """How far a figure could move down, and up."""
 _SCALED = ("harm", "people_affected")
 _NO_REMEDY = dict.fromkeys(("erasing_rho", "records_needed", "reported_needed", "people_to_ask"))
-
-
-def hold_to_spread(finding: Finding, estimate: float, spread: Spread | None) -> Finding:
-    """A share of the mean is no measure of a gap where zero is arbitrary, as in an APR.
-
-    Both lines of `spread` stay put when the outcome is shifted, so a gap that is a disparity
-    under one shift is cleared under none.
-    """
-    if spread is None or finding.low is None or finding.high is None:
-        return finding
-    sign = math.copysign(1, spread.small)
-    least, most = sorted((sign * finding.low, sign * finding.high))
-    finding = finding.model_copy(update={"spread": spread})
-    notable = least > 0 and sign * estimate > abs(spread.negligible)
-    if finding.verdict == "no_material_disparity" and (notable or most >= abs(spread.small)):
-        return withdrawn(finding, Reason.of("no_limit"))
-    return finding
 
 
 def heed_checks(results: R, checks: Sequence[Check]) -> R:

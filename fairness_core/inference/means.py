@@ -109,6 +109,7 @@ def group_means(
     """
     traits, singles = (membership.traits, membership.singles) if weights is None else ([], [])
     leaned = leaned and weights is None
+    rival = membership.own_mix if weights is None and membership.kind == "proxied" else None
     weights, pilot = weights or membership.headline, sample.pilot
     needed = [*columns, *weights.columns]
     needed += [column for t in traits for column in (*t.encoder.columns, *t.weights.columns)]
@@ -131,6 +132,7 @@ def group_means(
         bias = measure_name_bias(
             sample, parts, centres, traits, singles, leaned=leaned, contrasted=wanted & ranges
         )
+    rivals = (rival.means(pilot, values) - weights.means(pilot, values)).ravel() if rival else 0.0
     chances = dict(zip(names, bias.chance.tolist(), strict=True))
 
     def compute() -> Cells:
@@ -139,7 +141,7 @@ def group_means(
         floor = _variance_floor(weights, sums, [name == amount for name in names], sample.rows)
         covariance += np.diag(np.maximum(floor.ravel() - np.diag(covariance), 0))
         source = Source(covariance, bias.covariance, bias.contrasts, bias.leaks)
-        found = source.quantities(sums["means"].ravel())
+        found = source.quantities(sums["means"].ravel(), rivals)
         cells = zip([(name, group) for group in groups for name in names], found, strict=True)
         means = dict(compress(cells, (wanted & (weights.counts > 0)[:, None]).ravel()))
         return lean_means(means, chances, sample.spec.reference_group) if bias.leaks else means
@@ -152,7 +154,9 @@ def group_shares(membership: Membership) -> dict[str, Quantity]:
     """Every group's share of the sample, those that have no weights included."""
     shares = membership.headline.shares
     source = Source(shares.covariance, np.zeros_like(shares.covariance))
-    return dict(zip(shares.groups, source.quantities(shares.values), strict=True))
+    rival = membership.own_mix if membership.kind == "proxied" else None
+    rivals = rival.shares.values - shares.values if rival else 0.0
+    return dict(zip(shares.groups, source.quantities(shares.values, rivals), strict=True))
 
 
 def _matrix(variables: Mapping[str, Array]) -> Array:

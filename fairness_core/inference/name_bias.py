@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -65,7 +66,7 @@ def measure_name_bias(
     """
     pilot, both = sample.pilot, parts[0][0]
     assert isinstance(both, LinearWeights)
-    part_keys = [_keys(pilot, both), *({t.name_key: pilot[t.name_key]} for t in traits)]
+    part_keys = [_keys(pilot, both, singles), *({t.name_key: pilot[t.name_key]} for t in traits)]
     # The rows of one cluster share a name and an outcome, which is no effect of the name.
     apart = ~pilot[c.CLUSTER].duplicated().to_numpy() if c.CLUSTER in pilot else slice(None)
     covariance, contrasts = NameBias.none(*means.shape[1:]).covariance, []
@@ -96,7 +97,7 @@ def measure_name_bias(
             scale=scale,
             deviation=np.kron(np.eye(len(weighting)) / 2, spread),  # a gap has two means
             resolution=resolution,
-            surnames_only=c.SURNAME_KEY in effects and len(singles) < 2,
+            alone=_alone(pilot, both, singles),
         )
     # Few first names leave doubt about sex, and on the panel the lean only added to that error.
     if leaned and effects and sample.spec.attribute != "sex":
@@ -115,15 +116,28 @@ def _from_each_name(
     return (2 * both.means(pilot, values) - alone).ravel()
 
 
-def _keys(pilot: pd.DataFrame, weights: LinearWeights) -> dict[str, pd.Series]:
+def _alone(
+    pilot: pd.DataFrame, weights: LinearWeights, singles: Sequence[LinearWeights]
+) -> Literal["name", "supplied"] | None:
+    """Sex from first names needs no second name, since few first names leave any doubt."""
+    if weights.names.prefix == c.GIVEN:
+        return "supplied"
+    return "name" if c.SURNAME_KEY in pilot and len(singles) < 2 else None
+
+
+def _keys(
+    pilot: pd.DataFrame, weights: LinearWeights, singles: Sequence[LinearWeights]
+) -> dict[str, pd.Series]:
     """The columns that say which rows share what their probabilities came from."""
-    given = weights.names.prefix == c.GIVEN
-    # Another proxy may have used the place, which then has to pass the same test as a name.
-    candidates = [c.SURNAME_KEY, c.FIRST_NAME_KEY, *([c.ZIP, c.TRACT] if given else [])]
-    keys = {key: pilot[key] for key in candidates if key in pilot}
-    if keys or not given:
+    # A name that is too scarce to be used would only add its noise to the other's effects.
+    used = [NAME_KEYS[each.names.prefix] for each in singles] or SINGLE_NAMES
+    keys = {key: pilot[key] for key in used if key in pilot}
+    if weights.names.prefix != c.GIVEN:
         return keys
-    return {"probabilities": pd.util.hash_pandas_object(pilot[weights.columns], index=False)}
+    if not keys:
+        keys["probabilities"] = pd.util.hash_pandas_object(pilot[weights.columns], index=False)
+    # Another proxy may have used the place, which then has to pass the same test as a name.
+    return keys | {key: pilot[key] for key in (c.ZIP, c.TRACT) if key in pilot}
 
 
 def _contrast(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class Leak:
     """`Quantity.name_bias`, with the name effects that the records are too few to show."""
     single_names: tuple[SingleName, ...]
     unchecked: float | None
-    """Where surnames are the only name: all the bias that their proven effects could cause."""
+    """Where no second name checks the first: the bias that an all-clear must allow for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,9 @@ class Leaks:
     """(m, m): the same for `Leak.deviation`."""
     resolution: float
     """The standard error of the name effects' variance, as a share of the outcome's variance."""
-    surnames_only: bool
+    alone: Literal["name", "supplied"] | None
+    """What the estimates rest on, if not on two names. A lone name is trusted as far as the records
+    rule its effects out. The user vouches for supplied probabilities, until effects are proven."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,14 +96,15 @@ class Source:
         each, scale = leaks.from_each_name, _root(gradient @ leaks.scale @ gradient)
         shown = _root(gradient @ self.name_covariance @ gradient)
         proven = shown**2 > PROVEN_Z * leaks.resolution * scale**2
+        most = math.sqrt(shown**2 + leaks.resolution * scale**2)
         return Leak(
             to_weighting=float(gradient @ leaks.to_weighting),
             from_each_name=None if each is None else float(gradient @ each),
             scale=scale,
             deviation=_root(gradient @ leaks.deviation @ gradient),
-            most_bias=math.sqrt(shown**2 + leaks.resolution * scale**2),
+            most_bias=most,
             single_names=tuple(contrast.along(gradient) for contrast in self.contrasts),
-            unchecked=shown * proven if leaks.surnames_only else None,
+            unchecked={"name": most, "supplied": shown * proven, None: None}[leaks.alone],
         )
 
     def disagreement(self, gradient: Array) -> float:
@@ -111,10 +114,10 @@ class Source:
             return max(abs(move) + 2 * error for move, error, _ in moves)
         return 0.0
 
-    def quantities(self, values: Array) -> list["Quantity"]:
+    def quantities(self, values: Array, rivals: Array | float = 0.0) -> list["Quantity"]:
         """The m estimates themselves."""
-        units = np.eye(len(values))
-        return [Quantity(float(v), {self: unit}) for v, unit in zip(values, units, strict=True)]
+        each = zip(values, np.eye(len(values)), np.zeros(len(values)) + rivals, strict=True)
+        return [Quantity(float(v), {self: unit}, rival=float(rival)) for v, unit, rival in each]
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +133,8 @@ class Quantity:
     gradients: Mapping[Source, Array] = field(default_factory=dict)
     lean: float = 0.0
     """How far the value has been moved from the linear estimate."""
+    rival: float = 0.0
+    """How far it would move under a second reading of the records, which may be the right one."""
 
     @classmethod
     def independent(
@@ -147,6 +152,13 @@ class Quantity:
     @property
     def unleaned(self) -> "Quantity":
         return replace(self, value=self.linear, lean=0.0)
+
+    @property
+    def readings(self) -> list["Quantity"]:
+        """This estimate and, if it has one, its rival."""
+        if not self.rival:
+            return [self]
+        return [replace(self, value=self.value + move, rival=0.0) for move in (0.0, self.rival)]
 
     def moved(self, lean: float) -> "Quantity":
         """A correction: the value moves, and the linear estimate is remembered."""
@@ -184,7 +196,7 @@ class Quantity:
     def through(self, value: float, slope: float) -> "Quantity":
         """A function of this quantity, given its value and its derivative here."""
         gradients = {source: slope * g for source, g in self.gradients.items()}
-        return Quantity(float(value), gradients, slope * self.lean)
+        return Quantity(float(value), gradients, slope * self.lean, slope * self.rival)
 
     def log(self) -> "Quantity":
         return self.through(math.log(self.value), 1 / self.value) if self.value > 0 else UNDEFINED
@@ -198,7 +210,8 @@ class Quantity:
         gradients = dict(self.gradients)
         for source, g in other.gradients.items():
             gradients[source] = gradients.get(source, 0.0) + g
-        return Quantity(self.value + other.value, gradients, self.lean + other.lean)
+        lean, rival = self.lean + other.lean, self.rival + other.rival
+        return Quantity(self.value + other.value, gradients, lean, rival)
 
     def __mul__(self, other: "Quantity | float") -> "Quantity":
         other = _lift(other)

@@ -31,13 +31,15 @@ def critical_value(comparisons: int = 1, level: float = LEVEL) -> float:
 
 
 def span(quantity: Quantity, rho: float = 0.0, comparisons: int = 1) -> Span:
-    """The 95% interval; with `rho` above zero, the range. Both hold the linear estimate's."""
+    """The 95% interval, or with `rho` the range. Both hold the linear estimate's and a rival's."""
     return span_at(quantity, rho, critical_value(comparisons))
 
 
 def span_at(quantity: Quantity, rho: float, z: float, tuning: Tuning = PANEL) -> Span:
     """As `span`, allowing `z` standard errors for chance."""
-    if rho and (leak := quantity.leak):
+    if quantity.rival:
+        ends = [end for each in quantity.readings for end in span_at(each, rho, z, tuning)]
+    elif rho and (leak := quantity.leak):
         ends = _calibrated_ends(quantity, leak, rho, z * quantity.error, tuning)
         ends += _alone(quantity, _sounder_name(leak), z)
     else:
@@ -63,7 +65,7 @@ def from_single_names(quantity: Quantity) -> list[tuple[float, float]]:
 
 
 def _single_names(quantity: Quantity) -> Sequence[SingleName]:
-    """Without first names, theirs could lie as far to either side as the surnames' effects go."""
+    """A second name that is lacking could lie as far to either side as the first's effects go."""
     if (leak := quantity.leak) is None:
         return ()
     if leak.unchecked is None:

@@ -39,20 +39,21 @@ class Standard:
     """The value with no disparity at all: 0 for a gap, 1 for a ratio."""
 
     def material(self, value: float) -> bool:
-        excess = self._harm(value) - self._harm(self.threshold)
+        excess = self.harm(value) - self.harm(self.threshold)
         return excess > 0 and not math.isclose(value, self.threshold, abs_tol=1e-12)
 
     def room(self, value: float, ends: Span) -> float:
         """By how much the range of `value` misses what it must: no harm, or a material one."""
-        least, most = sorted(map(self._harm, ends))
-        return least if self.material(value) else self._harm(self.threshold) - most
+        least, most = sorted(map(self.harm, ends))
+        return least if self.material(value) else self.harm(self.threshold) - most
 
     def verdict(self, value: float, ends: Span) -> Verdict:
         if self.room(value, ends) <= 0:
             return "inconclusive"
         return "disparity" if self.material(value) else "no_material_disparity"
 
-    def _harm(self, value: float) -> float:
+    def harm(self, value: float) -> float:
+        """How far `value` lies from no disparity, toward the unfavourable side."""
         return (value - self.neutral) * (1 if self.unfavourable == "above" else -1)
 
 
@@ -181,6 +182,8 @@ class Assessor:
         }
         judged["single_names"] = from_single_names(quantity) if self.rho else []
         row, weakness = row.model_copy(update=judged), membership.weakness(group, self.reference)
+        if len({decide(q, standard, self.rho, self.comparisons)[0] for q in quantity.readings}) > 1:
+            weakness = weakness or Reason.of("own_mix")
         if verdict == "inconclusive" or weakness:
             return row.model_copy(update=self._remedy(group, quantity, standard, margin, weakness))
         erasing = _limit(

@@ -63,36 +63,38 @@ class Residuals:
 
 
 def residual_means(sample: Sample, membership: Membership, model: BayesianTarnet) -> Residuals:
-    reference, thin = sample.spec.reference_group, ThinLevels()
-    if reference not in model.groups:
+    """The `model` may have more groups than the `membership`, as beside names alone it does."""
+    reference, groups, thin = sample.spec.reference_group, membership.groups, ThinLevels()
+    if reference not in groups:
         return Residuals(GroupMeans(dict, {}))
-    counts = np.maximum([membership.weight_of(group) for group in model.groups], 0.5)
+    heads = [model.groups.index(group) for group in groups]
+    counts = np.maximum([membership.weight_of(group) for group in groups], 0.5)
     if membership.kind == "assisted":
         # Shares from a few answers are noisy, and against them the gate would seem to miss people.
         rows = sample.draw(GATE_ROWS)
-        counts = np.maximum(row_weights(rows)[:, 0] @ model.predict(rows).gate, 0.5)
-    compare = partial(_compared, model, model.groups.index(reference), counts)
+        counts = np.maximum(row_weights(rows)[:, 0] @ model.predict(rows).gate[:, heads], 0.5)
+    compare = partial(_compared, model, heads, groups.index(reference), counts)
     levels = thin_levels(sample.pilot, model.description.encoder, model.training.rows)
-    blend = np.zeros(len(model.groups))
+    blend = np.zeros(len(groups))
     if levels or membership.kind == "proxied":
         residuals, ratios = compare(sample.pilot)
         blend = blends(sample, membership, ratios, MAX_RATIO)
     if levels:
         capped = np.minimum(ratios, MAX_RATIO)
         thin = fit_thin_levels(sample, membership, levels, residuals, capped, blend)
-    others = {k: group for k, group in enumerate(model.groups) if group != reference}
+    others = {k: group for k, group in enumerate(groups) if group != reference}
     variables, columns = partial(_variables, compare, thin, others), [OUTCOME, *model.columns]
     only_for = {f"{v}:{g}": reference for g in others.values() for v in ("weight", "weighted")}
     only_for |= {f"incomparable:{group}": group for group in others.values()}
     means = group_means(sample, membership, variables, columns, amount=RESIDUAL, only_for=only_for)
-    return Residuals(means, thin, dict(zip(model.groups, blend.tolist(), strict=True)))
+    return Residuals(means, thin, dict(zip(groups, blend.tolist(), strict=True)))
 
 
 def _compared(
-    model: BayesianTarnet, reference: int, counts: Array, block: pd.DataFrame
+    model: BayesianTarnet, heads: list[int], reference: int, counts: Array, block: pd.DataFrame
 ) -> tuple[Array, Array]:
     """Each row's r, and its (n, K) ω."""
-    means, gate = model.predict(block)
+    means, gate = (each[:, heads] for each in model.predict(block))
     density = np.maximum(gate, 1e-12) / counts
     return block[OUTCOME].to_numpy() - means[:, reference], density / density[:, [reference]]
 

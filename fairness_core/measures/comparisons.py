@@ -16,10 +16,11 @@ OUTCOME_BANDS = 8
 
 
 def comparison_weights(sample: Sample, membership: Membership) -> list[Weights]:
-    """Every way to use the names that is not the headline."""
+    """Every way to use the names that the headline gaps have not summed already."""
     if (names := membership.names) is None:
         return []
-    return [*([names] if membership.known else []), _fit_mixture(sample, names), *membership.usual]
+    linear = [names] if membership.kind == "reported" else []
+    return [*linear, _fit_mixture(sample, names), *membership.usual]
 
 
 class MixtureWeights(Weights):

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from fairness_core.data.columns import OUTCOME
 from fairness_core.data.sample import Sample
-from fairness_core.inference.guards import hold_to_spread
 from fairness_core.inference.means import GroupMeans
 from fairness_core.inference.verdicts import ANYWHERE, Assessor
 from fairness_core.measures import adjusted, raw
@@ -13,12 +12,12 @@ from fairness_core.measures.comparisons import comparison_weights
 from fairness_core.measures.drivers import find_drivers
 from fairness_core.measures.harm import harm_rows
 from fairness_core.measures.independence import check_name_independence, shows_leak
-from fairness_core.measures.limits import gap_limits
+from fairness_core.measures.limits import gap_limits, hold_to_spread
 from fairness_core.measures.officers import rank_officers
 from fairness_core.measures.places import outcomes_by_place
 from fairness_core.measures.rate_bounds import rate_bounds
 from fairness_core.measures.regression import Regression, regress
-from fairness_core.measures.reporters import check_reporters
+from fairness_core.measures.reporters import Side, check_reporters
 from fairness_core.measures.second_opinion import second_opinion
 from fairness_core.measures.set_aside import check_set_aside, compare_set_aside
 from fairness_core.measures.shares import share_rows
@@ -33,6 +32,8 @@ class Gaps:
 
     results: Results
     means: GroupMeans
+    by_name: GroupMeans | None
+    """The means from names alone, which are `means` unless groups are reported."""
     adjusted: dict[str, AdjustedGap]
     spline: Regression | None
     """The regression on the features, if there are any."""
@@ -53,8 +54,8 @@ def estimate_disparities(
     gaps = headline_gaps(sample, model, assessor)
 
     estimates, checks = list(gaps.results.estimates), list(gaps.results.checks)
-    if membership.kind == "proxied":
-        others = {"linear": gaps.means} | others
+    if gaps.by_name:
+        others = {"linear": gaps.by_name} | others
     for estimator, means in others.items():
         estimates += raw.raw_gap_rows(means, assessor, spec, estimator)
         if means.name_scores[OUTCOME] and membership.kind == "assisted":
@@ -83,10 +84,14 @@ def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assess
     """Shares, means, and raw and adjusted gaps. With no features or no model the two are one."""
     spec, membership, reference = sample.spec, assessor.membership, assessor.reference
     model = model if sample.features else None
-    means = raw.outcome_means(sample, membership)
-    assisted = membership.kind == "assisted"
-    by_name = raw.outcome_means(sample, membership.from_names_alone) if assisted else None
-    residuals = model and adjusted.residual_means(sample, membership, model)
+
+    def summed(by: Membership) -> Side:
+        means = raw.outcome_means(sample, by)
+        return means, adjusted.residual_means(sample, by, model) if model else None
+
+    means, residuals = summed(membership)
+    unaided = summed(membership.from_names_alone) if membership.kind == "assisted" else None
+    by_name = means if membership.kind == "proxied" else unaided and unaided[0]
     spline = regress(sample, membership, "spline") if model else None
     raw_gaps = {group: raw.gap(means, group, reference) for group in assessor.others}
     standard, spread = gap_limits(sample, means[OUTCOME, reference].value)
@@ -104,8 +109,8 @@ def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assess
         estimator = membership.estimator
     if membership.kind == "proxied":
         checks.append(check_name_independence(*scores, relied_on=True))
-    if by_name:
-        checks.append(check_reporters(means, by_name, assessor, standard))
+    if unaided:
+        checks.append(check_reporters((means, residuals), unaided, assessor, standard, spec))
 
     estimates = share_rows(sample, assessor) + raw.mean_rows(means, assessor, spec)
     estimates += raw.raw_gap_rows(means, assessor, spec)
@@ -127,7 +132,8 @@ def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assess
         )
     values = [*raw_gaps.values(), *(gap.quantity for gap in gaps.values())]
     findings = [hold_to_spread(f, q.value, spread) for f, q in zip(findings, values, strict=True)]
-    return Gaps(Results(estimates=estimates, findings=findings, checks=checks), means, gaps, spline)
+    results = Results(estimates=estimates, findings=findings, checks=checks)
+    return Gaps(results, means, by_name, gaps, spline)
 
 
 def _regression_rows(sample: Sample, assessor: Assessor, gaps: Gaps) -> list[Estimate]:

@@ -1,16 +1,24 @@
 """Whether the people who report their group tell another story than everyone's names."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from fairness_core.inference.means import GroupMeans
+from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.ranges import span
 from fairness_core.inference.verdicts import Assessor, Standard
-from fairness_core.measures.raw import gap
+from fairness_core.measures.adjusted import Residuals, adjusted_gap
+from fairness_core.measures.impact import impact_standard, rate_ratio
+from fairness_core.measures.raw import FAVOURABLE, gap
 from fairness_core.results import Check
+from fairness_core.spec import AuditSpec
+
+Side = tuple[GroupMeans, Residuals | None]
+"""What one way of telling the groups apart has summed."""
 
 
 def check_reporters(
-    assisted: GroupMeans, by_name: GroupMeans, assessor: Assessor, standard: Standard
+    assisted: Side, by_name: Side, assessor: Assessor, standard: Standard, spec: AuditSpec
 ) -> Check:
     """Fails where names alone find a disparity, and the reporters clear it or put it out of range.
 
@@ -18,15 +26,28 @@ def check_reporters(
     The names can, since everyone has one.
     """
     from_names = replace(assessor, membership=assessor.membership.from_names_alone)
-    worse, hidden = (1 if standard.unfavourable == "above" else -1), []
-    for group in assessor.others:
-        named, corrected = (gap(m, group, assessor.reference) for m in (by_name, assisted))
-        found = from_names.finding("raw_gap", group, named, standard)
-        if found.verdict == "disparity" and found.low is not None and found.high is not None:
-            most = max(worse * end for end in span(corrected, 0, assessor.comparisons))
-            least = min(worse * found.low, worse * found.high)
-            if most < max(least, worse * standard.threshold):
-                hidden.append(group)
+
+    def figures(side: Side, group: str) -> Iterator[tuple[str, Quantity, Standard]]:
+        (means, residuals), reference = side, assessor.reference
+        yield "raw_gap", gap(means, group, reference), standard
+        if residuals:
+            yield "adjusted_gap", adjusted_gap(residuals, group, reference).quantity, standard
+        if spec.outcome.has_decision:
+            ratio = rate_ratio(means[FAVOURABLE, group], means[FAVOURABLE, reference])
+            yield "impact_ratio", ratio, impact_standard(spec)
+
+    def hides(group: str) -> bool:
+        pairs = zip(figures(by_name, group), figures(assisted, group), strict=True)
+        for (measure, named, line), (_, corrected, _) in pairs:
+            found = from_names.finding(measure, group, named, line)
+            if found.verdict == "disparity" and found.low is not None and found.high is not None:
+                most = max(map(line.harm, span(corrected, 0, assessor.comparisons)))
+                least = min(line.harm(found.low), line.harm(found.high))
+                if most < max(least, line.harm(line.threshold)):
+                    return True
+        return False
+
+    hidden = list(filter(hides, assessor.others))
     return Check(
         name="reporters_hide_no_gap",
         passed=not hidden,

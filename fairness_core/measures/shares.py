@@ -48,8 +48,9 @@ def share_rows(sample: Sample, assessor: Assessor, misfit: float = MISFIT) -> li
             "share", group, share.moved(move), estimator=estimator, limits=(0, 1)
         )
         if row.estimate is not None and row.low is not None and row.high is not None:
-            most = max(row.high, row.estimate + reach, names.names.held.get(group, 0.0))
-            least = min(row.low, row.estimate - reach)
+            low, high = sorted((row.estimate, row.estimate + share.rival))
+            most = max(row.high, high + reach, names.names.held.get(group, 0.0))
+            least = min(row.low, low - reach)
             row = row.model_copy(
                 update={"range_low": max(least, 0.0), "range_high": min(most, 1.0)}
             )

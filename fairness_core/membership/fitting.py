@@ -10,7 +10,7 @@ from fairness_core.errors import InputError
 from fairness_core.membership.answers import asked_rows
 from fairness_core.membership.assisted import fit_assisted
 from fairness_core.membership.given import check_doubt, check_place
-from fairness_core.membership.linear import LinearWeights, fit_linear
+from fairness_core.membership.linear import LinearWeights, fit_linear, fit_own_mix
 from fairness_core.membership.model import Membership
 from fairness_core.membership.traits import find_traits, worth
 from fairness_core.membership.weights import ReportedWeights, UsualWeights, indicators
@@ -37,6 +37,7 @@ def fit_membership(sample: Sample) -> Membership:
         rows=sample.rows,
         min_cell=sample.spec.policy.min_cell,
         names=names,
+        own_mix=names and fit_own_mix(sample, names),
         usual=usual,
         singles=list(singles.values()),
     )

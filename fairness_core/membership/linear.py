@@ -157,21 +157,33 @@ def fit_linear(sample: Sample, prefixes: Sequence[str]) -> list[LinearWeights]:
     return [_weights(names, sums(), kept) for names, sums in zip(every, pending, strict=True)]
 
 
+def fit_own_mix(sample: Sample, given: LinearWeights) -> LinearWeights | None:
+    """Supplied probabilities, moved from the whole book's mix of groups to that of this part.
+
+    That is right if the part was picked by something that the proxy did not see, such as a
+    product. It counts the mix twice if the proxy saw it, as BISG sees a state. Nothing says which.
+    """
+    if not (given.names.prefix == GIVEN and sample.book and sample.is_part):
+        return None
+    pilot, groups = sample.pilot, given.names.groups
+    built_in = np.maximum(sample.book.sum(_column_sums, given.columns)["sums"], NEVER)
+    prior = estimate_shares(pilot[given.columns].to_numpy() / built_in)
+    moved = {"prior": prior, "estimated": True, "built_in": built_in}
+    names = _weighed(given.names.model_copy(update=moved), pilot)
+    return _weights(names, _moments(names, pilot), [groups.index(g) for g in given.groups])
+
+
 def _pilot_probabilities(sample: Sample, prefix: str) -> NameProbabilities:
     """Probabilities from the columns with `prefix`.
 
-    Stated shares and given probabilities are the whole book's. A part of it, such as a segment,
-    can have quite another mix, so its shares are always estimated.
+    Stated shares are the whole book's. A part of it, such as a segment, can have quite another
+    mix, so its shares are always estimated.
     """
     groups, stated, pilot = members(prefix, sample.columns), sample.spec.proxy.shares, sample.pilot
     make = partial(NameProbabilities, prefix=prefix, groups=groups)
     evidence, surnames = family(prefix, groups), family(SURNAME_LIKELIHOOD, groups)
     if prefix == GIVEN:
-        if not (sample.book and sample.is_part):
-            return make(prior=np.ones(len(groups)), estimated=False)
-        built_in = np.maximum(sample.book.sum(_column_sums, evidence)["sums"], NEVER)
-        prior = estimate_shares(pilot[evidence].to_numpy() / built_in)
-        return _weighed(make(prior=prior, estimated=True, built_in=built_in), pilot)
+        return make(prior=np.ones(len(groups)), estimated=False)
     # By race and sex there are no surnames where every race is reported.
     catch_all = _of_race(CATCH_ALL, groups) if CATCH_ALL in groups or surnames[0] in pilot else []
     make = partial(make, catch_all=catch_all)

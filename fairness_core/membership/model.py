@@ -37,6 +37,8 @@ class Membership(Result):
     """The weights that rest on reported groups, where there are enough of those."""
     names: LinearWeights | None = None
     """The weights from names alone, where there are names."""
+    own_mix: LinearWeights | None = None
+    """The rival of `names`, where those are a larger book's supplied probabilities."""
     usual: list[UsualWeights] = []
     """The industry's ways of using the same names."""
     singles: list[LinearWeights] = []

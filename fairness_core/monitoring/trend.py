@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from itertools import combinations, pairwise
 from statistics import fmean, median
 
-from fairness_core.inference.guards import allow_for_set_aside, failures, hold_to_spread, withdrawn
+from fairness_core.inference.guards import allow_for_set_aside, failures, withdrawn
 from fairness_core.inference.quantity import UNDEFINED, Quantity
 from fairness_core.inference.ranges import ONE_SIDED
 from fairness_core.inference.verdicts import Standard, critical_value, decide, span
 from fairness_core.measures.impact import impact_standard
+from fairness_core.measures.limits import hold_to_spread
 from fairness_core.measures.set_aside import pool_set_aside
 from fairness_core.membership.model import MAX_UNSEEN_SHARE
 from fairness_core.monitoring.results import (
@@ -201,6 +202,7 @@ def _pool(
         threshold=standard.threshold,
         low=low,
         high=high,
+        single_names=_from_single_names(points, returning),
         **because(Reason.of("unsettled_pooled") if verdict == "inconclusive" else None),
     )
     figures = [mean.value, *span(mean), *span(mean, 1.0)]
@@ -209,7 +211,8 @@ def _pool(
     fields = dict(zip(("estimate", "low", "high", "range_low", "range_high"), figures, strict=True))
     row = row.model_copy(update={"estimator": "pooled", "error": mean.error, **fields})
     finding = hold_to_spread(finding, mean.value, latest.spread if latest else None)
-    if verdict == "no_material_disparity" and _one_name_objects(points, standard, returning):
+    alone = (v + z * error for v, error in finding.single_names for z in (-ONE_SIDED, ONE_SIDED))
+    if verdict == "no_material_disparity" and any(map(standard.material, alone)):
         finding = withdrawn(finding, Reason.of("names_differ"))
     # The latest period's levels serve for the worst case of a ratio.
     levels = [each for each in points[-1].results.estimates if each.reference is None]
@@ -226,15 +229,15 @@ def _pool(
     )
 
 
-def _one_name_objects(points: list[_Point], standard: Standard, returning: float) -> bool:
-    """Whether surnames alone, or first names alone, leave room for a material gap in the pool."""
+def _from_single_names(points: list[_Point], returning: float) -> list[tuple[float, float]]:
+    """The pool's estimate from each name alone, with its standard error."""
     names = [p.finding.single_names for p in points if p.finding and p.finding.single_names]
+    pooled = []
     for name in zip(*names, strict=False):
         values, errors = zip(*name, strict=True)
         error = math.hypot(*errors) * math.sqrt(1 + returning * (len(name) - 1)) / len(name)
-        if any(standard.material(fmean(values) + z * error) for z in (-ONE_SIDED, ONE_SIDED)):
-            return True
-    return False
+        pooled.append((fmean(values), error))
+    return pooled
 
 
 def _left_out(points: list[_Point], since: str) -> dict[str, LeftOut]:

@@ -13,6 +13,7 @@ MENDABLE = {
     "set_aside_lean": "Recover the outcomes that are blank or unusable, and audit again.",
     "no_limit": "Decide the smallest gap that matters, set it as `outcome.limit`, and audit again.",
     "scarce_name": "Supply the missing names, or reported groups, and audit again.",
+    "own_mix": "Audit from the names, in place of the supplied probabilities.",
 }
 """Reasons for `inconclusive` that more records cannot remove, each with what does."""
 

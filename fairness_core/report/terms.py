@@ -13,6 +13,8 @@ MEANINGS = {
     "Not assessed": "too few members could be identified. It is not an all-clear.",
 }
 """Of the verdicts, in any audit."""
+FEW_FIRST_NAMES = 0.02
+"""A share of the surnames: about that below which first names are too scarce to be used."""
 
 
 def rows_told(report: Report) -> str:
@@ -58,8 +60,10 @@ def where_groups_come_from(report: Report) -> str:
 
 
 def _surnames_only(report: Report) -> bool:
-    used = " ".join(report.proxy.sources) if report.proxy else ""
-    return SURNAME in used and FIRST_NAME not in used
+    sources = report.proxy.sources if report.proxy else {}
+    surnames = sum(rows for used, rows in sources.items() if SURNAME in used)
+    first_names = sum(rows for used, rows in sources.items() if FIRST_NAME in used)
+    return first_names < FEW_FIRST_NAMES * surnames
 
 
 def terms(report: Report, words: Wording) -> dict[str, str]:

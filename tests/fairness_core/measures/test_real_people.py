@@ -1,5 +1,7 @@
 """The targets on the panel of real people, on its cheaper parts, and books built to be cleared."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -101,6 +103,13 @@ def test_thin_territories_leave_no_bias():
     book = all_clears.THIN_BOOKS["5 records a territory, groups reported"]
     [row] = all_clears.study(book, 2500, runs=1).itertuples()
     assert abs(row.estimate - all_clears.GAP) < 3 * row.error < 30
+
+
+@pytest.mark.parametrize("blank", [1.0, 0.985])
+@pytest.mark.parametrize("effect", [20, 40])
+def test_a_discount_on_surnames_is_not_cleared_without_enough_first_names(effect, blank):
+    found = all_clears.study(partial(all_clears.hidden_by_surnames, effect, blank), 20_000, runs=4)
+    assert set(found["verdict"]) == {"inconclusive"}
 
 
 @pytest.mark.parametrize(("effect", "cleared"), [(0, True), (30, False)])

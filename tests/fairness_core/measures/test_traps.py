@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.all_clears import hidden_by_surnames
 from benchmarks.studies import fitted
 from fairness_core import audit
 from fairness_core.data import columns as c
@@ -17,6 +18,7 @@ from fairness_core.proxy.groups import GROUPS, share_vector
 from fairness_core.proxy.shares import posterior
 from fairness_core.report.summary import summarize
 from fairness_core.synthetic.scenarios import USUAL_SHARES, Scenario
+from fairness_core.tarnet import fit_tarnet
 
 QUICK = {"model": {"max_epochs": 3, "draws": 6}}
 GIVEN = {group: c.PROBABILITY + group for group in GROUPS}
@@ -140,23 +142,95 @@ def test_reporters_cannot_clear_what_the_names_plainly_show(silent, failures, ma
     assert verdicts == {"inconclusive" if silent else "disparity"}
 
 
-@pytest.mark.parametrize("source", ["stated shares", "probabilities"])
-def test_a_segment_does_not_inherit_the_mix_of_the_whole_book(source, make_spec):
+def gaps_of_black(sample, membership, model=None):
+    """The estimates and the findings by measure, after the checks have had their say."""
+    found = headline_gaps(sample, model, Assessor.of(membership, sample.spec)).results
+    found = heed_checks(found, found.checks)
+    return [
+        {row.measure: row for row in rows if row.group == "black"}
+        for rows in (found.estimates, found.findings)
+    ]
+
+
+def test_reporters_cannot_clear_a_gap_that_shows_only_like_for_like(make_spec):
     rng = np.random.default_rng(0)
-    book = Scenario(gaps={"black": 80}).draw(80_000, rng).drop(columns=[c.SEX, c.REGION, c.ZIP])
-    book["city"] = rng.random(len(book)) < np.where(book["group"] == "black", 0.8, 0.08)
-    if source == "probabilities":
-        likelihood = book[c.family(c.NAME_LIKELIHOOD, GROUPS)].to_numpy()
-        book = book[["group", "city", c.OUTCOME]]
-        book[c.family(c.GIVEN, GROUPS)] = posterior(likelihood, share_vector(USUAL_SHARES))
-    sample = Sample.of(book, make_spec(proxy={"shares": USUAL_SHARES})).where("city", True)
-    assessor = Assessor.of(fit_membership(sample), sample.spec)
-    rows = headline_gaps(sample, None, assessor).results.estimates
-    found = {row.measure: row for row in rows if row.group == "black"}
-    city = book[book["city"]]
-    means = city.groupby("group")[c.OUTCOME].mean()
-    assert found["share"].estimate == pytest.approx((city["group"] == "black").mean(), abs=0.02)
-    assert found["raw_gap"].low < means["black"] - means["white"] < found["raw_gap"].high
+    book = Scenario(feature_shifts={"black": -0.4}).draw(20_000, rng)
+    overcharged = (book["group"] == "black") & (rng.random(len(book)) < 0.3)
+    book[c.OUTCOME] += 230 * overcharged
+    group = book["group"].mask(overcharged, "white")
+    book[c.REPORTED_GROUP] = group.where(rng.random(len(book)) < 0.5)
+    fit = fitted(book.drop(columns=[c.SEX, c.REGION]), make_spec(**QUICK))
+    estimates, findings = gaps_of_black(*fit, fit_tarnet(*fit))
+    assert estimates["adjusted_gap"].high < 10  # though it is 69
+    assert findings["adjusted_gap"].why.code == "failed_check"
+
+
+def test_reporters_cannot_clear_a_ratio_whose_gap_is_small(make_spec):
+    rng = np.random.default_rng(0)
+    book = Scenario().draw(60_000, rng).drop(columns=[c.SEX, c.REGION])
+    black = book["group"] == "black"
+    book[c.OUTCOME] = (rng.random(len(book)) < np.where(black, 0.07, 0.11)) * 1.0
+    misrecorded = black & (book[c.OUTCOME] == 0) & (rng.random(len(book)) < 0.4)
+    reported = book["group"].mask(misrecorded, "white")
+    book[c.REPORTED_GROUP] = reported.where(rng.random(len(book)) < 0.5)
+    outcome = {"column": "y", "kind": "binary", "favourable": "high", "limit": 0.1}
+    sample, membership = fitted(book, make_spec(outcome=outcome))
+    found = headline_gaps(sample, None, Assessor.of(membership, sample.spec)).results
+    assert "reporters_hide_no_gap" in failed(found.checks)
+
+
+def as_supplied(book, likelihood):
+    """The book with probabilities from another proxy, in place of names."""
+    supplied = book[["group", c.OUTCOME]].copy()
+    supplied[c.family(c.GIVEN, GROUPS)] = posterior(likelihood, share_vector(USUAL_SHARES))
+    return supplied
+
+
+@pytest.mark.parametrize("form", ["shifted by 3,000", "as probabilities"])
+def test_a_discount_on_surnames_is_not_cleared_in_another_form(form, make_spec):
+    book = hidden_by_surnames(40, 1.0, 60_000, np.random.default_rng(0))
+    if form == "as probabilities":
+        book = as_supplied(book, book[c.family(c.SURNAME_LIKELIHOOD, GROUPS)].to_numpy())
+    else:
+        book[c.OUTCOME] += 3000
+    estimates, findings = gaps_of_black(*fitted(book, make_spec()))
+    assert estimates["raw_gap"].range_high < 29  # though it is 60
+    assert findings["raw_gap"].verdict == "inconclusive"
+
+
+def city_of(gap, source, make_spec):
+    """The Black group's true gap and share in a city where it is over half, and the figures."""
+    rng = np.random.default_rng(0)
+    book = Scenario(gaps={"black": gap}).draw(80_000, rng).drop(columns=[c.SEX, c.REGION, c.ZIP])
+    in_city = np.where(np.array(GROUPS) == "black", 0.8, 0.08)
+    city = rng.random(len(book)) < book["group"].map(dict(zip(GROUPS, in_city, strict=True)))
+    likelihood = book[c.family(c.NAME_LIKELIHOOD, GROUPS)].to_numpy()
+    if source == "probabilities made with place":
+        likelihood = likelihood * np.where(city.to_numpy()[:, None], in_city, 1 - in_city)
+    if source != "stated shares":
+        book = as_supplied(book, likelihood)
+    whole = Sample.of(book.assign(city=city), make_spec(proxy={"shares": USUAL_SHARES}))
+    sample, means = whole.where("city", True), book[city].groupby("group")[c.OUTCOME].mean()
+    truth = means["black"] - means["white"], (book["group"][city] == "black").mean()
+    return *truth, *gaps_of_black(sample, fit_membership(sample))
+
+
+@pytest.mark.parametrize(
+    "source", ["stated shares", "probabilities", "probabilities made with place"]
+)
+def test_a_segment_does_not_inherit_the_mix_of_the_whole_book(source, make_spec):
+    gap, share, found, _ = city_of(80, source, make_spec)
+    assert found["raw_gap"].low < gap < found["raw_gap"].high
+    assert found["share"].range_low < share < found["share"].range_high
+    if source != "probabilities":  # which may or may not have been made with place
+        assert found["share"].estimate == pytest.approx(share, abs=0.02)
+        assert found["raw_gap"].estimate == pytest.approx(gap, abs=3 * found["raw_gap"].error)
+
+
+def test_no_verdict_rests_on_whether_supplied_probabilities_saw_the_segment(make_spec):
+    gap, _, found, findings = city_of(54, "probabilities", make_spec)
+    assert found["raw_gap"].estimate < findings["raw_gap"].threshold < gap
+    assert findings["raw_gap"].why.code == "own_mix"
 
 
 def test_one_tiny_denominator_does_not_blow_up_the_interval_of_a_ratio(make_spec):

@@ -2,7 +2,7 @@ import pytest
 
 from fairness_core.monitoring import build_trend
 from fairness_core.monitoring.results import PeriodResults
-from fairness_core.results import Estimate, Finding, Results, SetAside, SetAsideShare
+from fairness_core.results import Estimate, Finding, Results, SetAside, SetAsideShare, Spread
 
 
 def period(value, error=4.0, bias=0.0, measure="raw_gap", estimator="linear", **finding):
@@ -38,6 +38,13 @@ def test_thin_periods_decide_together(trend):
 @pytest.mark.parametrize(("alone", "code"), [(-7, "names_differ"), (0, None)])
 def test_a_pool_is_cleared_only_if_each_name_alone_allows_it(trend, alone, code):
     [pooled] = trend(*[period(0, single_names=[(0, 5), (alone, 6)])] * 12).pooled
+    assert (pooled.finding.why and pooled.finding.why.code) == code
+
+
+@pytest.mark.parametrize(("alone", "code"), [(-7, "no_limit"), (0, None)])
+def test_each_name_alone_is_held_to_the_outcomes_spread_too(trend, alone, code):
+    lines = {"threshold": -200.0, "spread": Spread(small=-5, negligible=-2)}
+    [pooled] = trend(*[period(0, single_names=[(0, 5), (alone, 6)], **lines)] * 12).pooled
     assert (pooled.finding.why and pooled.finding.why.code) == code
 
 

@@ -246,6 +246,6 @@ def test_a_ratio_of_sums_is_not_called_an_average(report_of):
 
 @pytest.mark.parametrize(("source", "told"), [("surname+zip", True), ("surname+first_name", False)])
 def test_the_first_screen_says_when_surnames_are_all_there_is(report, source, told):
-    proxy = report.proxy.model_copy(update={"sources": {source: 20_000}})
+    proxy = report.proxy.model_copy(update={"sources": {"surname+first_name": 24, source: 20_000}})
     scope = summarize(report.model_copy(update={"proxy": proxy})).scope
     assert ("surnames alone, which can hide a gap" in scope) == told
