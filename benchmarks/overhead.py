@@ -1,22 +1,28 @@
-"""What the pipeline adds: a small audit against its imports, and eight questions against one.
+"""What is added to a cost by the pipeline, more questions, a wide feature or a busy neighbour.
 
 Each is a new process. The name proxy is trained beforehand, as it is once per home.
 """
 
 import argparse
+import subprocess
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.costs import HEADINGS, HERE, Cost, cost
-from benchmarks.studies import print_table
-from benchmarks.whole_audit import audit, trained_home
+import numpy as np
+import pandas as pd
+
+from benchmarks.costs import HERE, Cost, cost
+from benchmarks.whole_audit import audit, csv_book, print_costs, trained_home
+from fairness_core.limits import MAX_LEVELS
 from fairness_core.synthetic.insurance import write_insurance_book
 from fairness_core.synthetic.mortgages import write_mortgage_book
 
 REPEATS = 3
 
 
-def small(work: Path, home: Path, rows: int) -> None:
+def small(work: Path, rows: int = 20_000) -> None:
+    home = trained_home(work, HERE)
     book = write_insurance_book(work / f"small-{rows}", rows=rows, months=1, truth_lag=0)
     rounds = [
         (cost("-c", "import torch, dagster"), *audit(book.settings, home, HERE))
@@ -25,10 +31,10 @@ def small(work: Path, home: Path, rows: int) -> None:
     rounds.sort(key=lambda each: each[1].processor / each[0].processor)
     imports, spent, steps = rounds[REPEATS // 2]
     name = f"An audit of {rows:,} rows"
-    _show({"Importing torch and Dagster": imports, name: spent}, {name: steps})
+    print_costs({"Importing torch and Dagster": imports, name: spent}, {name: steps})
 
 
-def questions(work: Path, home: Path, rows: int) -> None:
+def questions(work: Path, rows: int = 1_000_000) -> None:
     """The mortgage book's denials by race, and then both its outcomes by all four attributes."""
     given = write_mortgage_book(work / f"mortgages-{rows}", rows=rows).settings
     text, attributes = given.read_text(), '["race", "sex", "age"]'
@@ -36,37 +42,57 @@ def questions(work: Path, home: Path, rows: int) -> None:
         "One question": text[: text.rindex("[[outcomes]]")].replace(attributes, '["race"]'),
         "Eight questions": text.replace(attributes, '["race", "sex", "age", "race_sex"]'),
     }
-    costs, steps = {}, {}
+    _compare(work, given.parent, settings)
+
+
+def levels(work: Path, rows: int = 1_000_000) -> None:
+    """The book of `whole_audit` with a county, which only the second audit has as a feature."""
+    original, folder = csv_book(work, rows), work / f"levels-{rows}"
+    (folder / "records").mkdir(parents=True, exist_ok=True)
+    for path in original.parent.glob("records/*.csv"):
+        records = pd.read_csv(path, dtype=str, keep_default_na=False, engine="pyarrow")
+        county = pd.Index(np.random.default_rng(0).integers(MAX_LEVELS, size=len(records)))
+        records["county"] = "C" + county.astype(str)
+        records.to_csv(folder / "records" / path.name, index=False)
+    text = original.read_text()
+    wide = text.replace("features = [", 'features = ["county", ')
+    _compare(work, folder, {"20 features": text, f"And {MAX_LEVELS:,} levels": wide})
+
+
+def neighbour(work: Path) -> None:
+    """The demo in a new home, so with the training of the name proxy."""
+
+    def demo() -> Cost:
+        with TemporaryDirectory(dir=work) as home:
+            return cost("-m", "pipelines", "demo", "--home", home)
+
+    alone = demo()
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        try:
+            print_costs({"The demo alone": alone, "Beside one busy process": demo()}, {})
+        finally:
+            busy.kill()
+
+
+def _compare(work: Path, folder: Path, settings: dict[str, str]) -> None:
+    """An audit of the records in `folder` under each of these settings."""
+    home, costs, steps = trained_home(work, HERE), {}, {}
     for name, text in settings.items():
-        (path := given.with_name(f"{name}.toml")).write_text(text)
+        (path := folder / f"{name}.toml").write_text(text)
         costs[name], steps[name] = audit(path, home, HERE)
-    _show(costs, steps)
-
-
-def _show(costs: dict[str, Cost], steps: dict[str, dict[str, float]]) -> None:
-    first = next(iter(costs.values()))
-    print_table(
-        ["Work", *HEADINGS, "Against the first (processor)"],
-        ([name, *spent.cells, spent.against(first)] for name, spent in costs.items()),
-    )
-    keys = dict.fromkeys(key for each in steps.values() for key in each)
-    print_table(
-        ["Step", *steps],
-        ([key, *(f"{each.get(key, 0):.1f} s" for each in steps.values())] for key in keys),
-    )
+    print_costs(costs, steps)
 
 
 def main() -> None:
-    trials = {"small": (small, 20_000), "questions": (questions, 1_000_000)}
+    trials = {trial.__name__: trial for trial in (small, questions, levels, neighbour)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trial", choices=trials)
-    parser.add_argument("--rows", type=int)
+    parser.add_argument("--rows", type=int, nargs=1, default=[], help="Not for the neighbour.")
     parser.add_argument("--work", type=Path, help="Keeps the books and the proxy for later runs.")
     options = parser.parse_args()
-    trial, rows = trials[options.trial]
     with TemporaryDirectory() as scratch:
-        work = (options.work or Path(scratch)).resolve()
-        trial(work, trained_home(work, HERE), options.rows or rows)
+        (work := (options.work or Path(scratch)).resolve()).mkdir(exist_ok=True)
+        trials[options.trial](work, *options.rows)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import argparse
 import shutil
 import time
 from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -84,26 +85,30 @@ def audit(settings: Path, trained: Path, checkout: Path) -> tuple[Cost, dict[str
 def measure(work: Path, sizes: list[int], parquet: bool, baseline: Path | None) -> None:
     checkouts = {"Audit": HERE} | ({"Baseline": baseline.resolve()} if baseline else {})
     homes = {label: trained_home(work, checkout) for label, checkout in checkouts.items()}
-    costs, steps, ratios = {}, {}, {}
+    costs, steps = {}, {}
     if not (parquet or baseline):
         records = csv_book(work, sizes[0]).parent.glob("records/*.csv")
         costs[f"Reading and surgeo, {sizes[0]:,} rows"] = cost("-c", SURGEO, *records)
     for rows in sizes:
         settings = parquet_book(work, rows, sizes[0]) if parquet else csv_book(work, rows)
         for label, checkout in checkouts.items():
-            name, before = f"{label}, {rows:,} rows", list(costs.values())
+            name = f"{label}, {rows:,} rows"
             costs[name], steps[name] = audit(settings, homes[label], checkout)
-            ratios[name] = costs[name].against(before[-1]) if before else ""
             print(name, *costs[name].cells, sep="; ", flush=True)
+    print_costs(costs, steps)
+
+
+def print_costs(costs: dict[str, Cost], steps: dict[str, dict[str, float]]) -> None:
+    ratios = ["", *(after.against(before) for before, after in pairwise(costs.values()))]
     print_table(
         ["Work", *HEADINGS, "Against the row above (processor)"],
-        ([name, *spent.cells, ratios.get(name, "")] for name, spent in costs.items()),
+        ([name, *costs[name].cells, ratio] for name, ratio in zip(costs, ratios, strict=True)),
     )
-    keys = dict.fromkeys(key for each in steps.values() for key in each)
-    print_table(
-        ["Step", *steps],
-        ([key, *(f"{each[key]:.1f} s" for each in steps.values())] for key in keys),
-    )
+    if keys := dict.fromkeys(key for each in steps.values() for key in each):
+        print_table(
+            ["Step", *steps],
+            ([key, *(f"{each.get(key, 0):.1f} s" for each in steps.values())] for key in keys),
+        )
 
 
 def main() -> None:

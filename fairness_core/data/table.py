@@ -154,11 +154,7 @@ class Table:
         """Every row if there are at most `size`, else about `size` of them at random."""
         keep = partial(drawn_rows, size / max(self.rows, 1), seed)
         wanted = None if columns is None else [ROW, *columns]
-        # Hundreds of small frames, each left amid a freed block, would keep that memory from reuse.
-        drawn, merged = self.map(keep, wanted), []
-        while some := list(islice(drawn, MERGED_AT_ONCE)):
-            merged.append(pd.concat(some, ignore_index=True))
-        return pd.concat(merged, ignore_index=True)
+        return merged(self.map(keep, wanted))
 
     def _reader(self, columns: Sequence[str]) -> Callable[[tuple[Piece, ...]], pd.DataFrame]:
         return partial(_read_selected, list(dict.fromkeys(columns)), self.selection, self.view)
@@ -172,6 +168,14 @@ class Table:
             for (*_, total), sums in zip(asked, found, strict=True):
                 total |= {k: total[k] + part if k in total else part for k, part in sums.items()}
         return wanted
+
+
+def merged(parts: Iterator[pd.DataFrame]) -> pd.DataFrame:
+    """Hundreds of small frames, each left amid a freed block, would keep that memory from reuse."""
+    batches = []
+    while some := list(islice(parts, MERGED_AT_ONCE)):
+        batches.append(pd.concat(some, ignore_index=True))
+    return pd.concat(batches, ignore_index=True)
 
 
 def _columns(piece: Piece) -> list[str]:

@@ -1,5 +1,6 @@
 """The lower and upper disparity bounds of Racicot, Khoury and Pere, from the MC-dropout tables."""
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import pandas as pd
 
 from fairness_core.data.columns import MC_DEVIATION, MC_MEAN, OUTCOME, ROW, family
 from fairness_core.data.sample import PILOT_ROWS, Sample
-from fairness_core.data.table import Array, Table, drawn_rows
+from fairness_core.data.table import Array, Table, drawn_rows, merged
 from fairness_core.membership.model import Membership
 from fairness_core.reasons import Reason, because
 from fairness_core.results import Bounds, GroupFit, PairBounds, ResidualBin
@@ -38,8 +39,14 @@ def disparity_bounds(sample: Sample, membership: Membership, draws: Table) -> Bo
     spec, groups = sample.spec, membership.groups
     columns = family(MC_MEAN, groups) + family(MC_DEVIATION, groups)
     summarise = partial(_totals_and_draw, PILOT_ROWS / draws.rows, spec.seed)
-    totals, parts = zip(*draws.map(summarise, [ROW, *columns]), strict=True)
-    averages, drawn = np.sum(totals, axis=0) / draws.rows, pd.concat(parts)
+    averages = np.zeros(len(columns))
+
+    def parts() -> Iterator[pd.DataFrame]:
+        for totals, part in draws.map(summarise, [ROW, *columns]):
+            averages[:] += totals / draws.rows
+            yield part
+
+    drawn = merged(parts())
     weights, outcome = membership.weights(sample.pilot), sample.pilot[OUTCOME].to_numpy()
     bands, fits = {}, []
     for k, group in enumerate(groups):
