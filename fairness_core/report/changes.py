@@ -26,7 +26,7 @@ def previous_period(report: Report, trend: Trend | None) -> str | None:
 
 def news(report: Report, words: Wording, trend: Trend | None) -> list[News]:
     """New disparities first. Without a trend, only the period's own alarms can be told."""
-    found, alarms = [], _alarms(report)
+    found, alarms = [], alarms_told(report)
     for group in report.groups:
         changes = {
             change.measure: change
@@ -119,13 +119,7 @@ def _like_for_like(
     return "Like for like did not move, so the change comes from the group’s listed factors."
 
 
-def alarm_note(report: Report) -> str:
-    words = Wording(report)
-    told = [f"{words.group(group)}: {text}" for group, text in _alarms(report).items()]
-    return joined("Shift alarm." * bool(told), *told)
-
-
-def _alarms(report: Report) -> dict[str, str]:
+def alarms_told(report: Report) -> dict[str, str]:
     """Each group's shift alarms, as sentences."""
     shift, told = report.shift, dict[str, str]()
     for test in shift.alarms if shift else []:

@@ -81,18 +81,22 @@ class Review:
 
     @property
     def qualifier(self) -> str:
-        absent = len(self.absent)
-        unsettled = [each.title for each in self._with("inconclusive") if each.summary]
-        unseen = any(g.verdict == NOT_ASSESSED for each in self.answers for g in each.groups)
+        absent, unsettled = len(self.absent), self._by_outcome("inconclusive")
+        # Where no group at all has a verdict, it is the question that is open.
+        blank = [
+            each.title
+            for each in self._with("inconclusive")
+            if each.summary and all(group.verdict == NOT_ASSESSED for group in each.groups)
+        ]
+        unseen = [name for names in self._by_outcome(NOT_ASSESSED).values() for name in names]
+        still_open = "; ".join(
+            [*(f"on {o}, {named(names)}" for o, names in unsettled.items()), *blank]
+        )
         return joined(
-            *(
-                f"On {each.question.outcome}: {named(names)}."
-                for each in self._with("disparity")
-                if (names := [g.names[0] for g in each.groups if g.verdict == "disparity"])
-            ),
-            f"Inconclusive, so not cleared: {some(unsettled)}." * bool(unsettled),
+            *(f"On {on}: {named(names)}." for on, names in self._by_outcome("disparity").items()),
+            f"Inconclusive, so not cleared: {still_open}." * bool(still_open),
             f"No report for {counted(absent, 'question')}." * bool(absent),
-            "Some groups were not assessed." * unseen,
+            f"Not assessed: {some(list(dict.fromkeys(unseen)))}." * bool(unseen),
         )
 
     @property
@@ -131,6 +135,15 @@ class Review:
         """The label of each group that any of these questions compares."""
         reports = [answer.report for answer in answers if answer.report]
         return {key: Wording(each).group(key) for each in reports for key in each.compared}
+
+    def _by_outcome(self, verdict: str) -> dict[str, list[str]]:
+        """The names of the groups that have this verdict."""
+        found: dict[str, list[str]] = {}
+        for answer in self.answers:
+            for group in answer.groups:
+                if group.verdict == verdict:
+                    found.setdefault(answer.question.outcome, []).extend(group.names)
+        return found
 
     def _with(self, verdict: str) -> list[Answer]:
         return [answer for answer in self.answers if answer.verdict == verdict]

@@ -79,7 +79,9 @@ def _by_verdicts(
             base,
             meaning=_told(words, found[0]) or "The group fares worse.",
             further=joined(cost, *_briefly(words, found[1:]), further, since),
-            cause=joined(explanation(report, words, group, by_measure), _warranted(words, lines)),
+            cause=joined(
+                explanation(report, words, group, by_measure), _warranted(report, words, lines)
+            ),
             action=next_steps.after_disparity(report, words, group, {f.measure for f in found}),
             main=found[0],
         )
@@ -150,9 +152,10 @@ def _briefly(words: Wording, found: list[Line]) -> list[str]:
     return others
 
 
-def _warranted(words: Wording, lines: list[Line]) -> str:
+def _warranted(report: Report, words: Wording, lines: list[Line]) -> str:
     cleared = any((x.measure, x.verdict) == ("pe_gap", "no_material_disparity") for x in lines)
-    return f"Decisions are within what its {words.truth_rate} warrants." * cleared
+    but = ", but real results have yet to confirm that" * (report.true_rates.basis != "observed")
+    return f"Decisions are within what its {words.truth_rate} warrants{but}." * cleared
 
 
 def _unsettled(report: Report, words: Wording, base: GroupSummary) -> GroupSummary:

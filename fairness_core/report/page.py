@@ -21,7 +21,7 @@ from fairness_core.report.figures import Figures
 from fairness_core.report.grid import review_of
 from fairness_core.report.model import Report, headline_of
 from fairness_core.report.panels import Panels, estimated_periods
-from fairness_core.report.remedies import remedies_of
+from fairness_core.report.remedies import remedies_of, tell
 from fairness_core.report.terms import MEANINGS, rows_told, where_groups_come_from
 from fairness_core.spec import Question
 
@@ -106,6 +106,19 @@ def _context(report: Report, trend: Trend | None) -> dict[str, Any]:
     }
 
 
+def _index_note(report: Report, among_others: bool) -> str:
+    """What a reader of the index must not miss, though no verdict shows it."""
+    words, search = wording.Wording(report), report.alternatives
+    alarms = [f"{words.group(g)}: {told}" for g, told in changes.alarms_told(report).items()]
+    note = text.joined(
+        "Shift alarm." * bool(alarms),
+        *alarms,
+        reach.also_seen(report, words).get("officers"),
+        f"{tell(search, report).headline}." if search and search.recommended else None,
+    )
+    return f"{vocabulary.question_title(report.question)}: " * bool(note and among_others) + note
+
+
 def _as_text(value: object) -> object:
     # Rendered macros are a subclass of str, and have been through here already.
     return text.plain(value) if type(value) is str else value
@@ -127,7 +140,6 @@ def _environment() -> "jinja2.Environment":
         summarize=summary.summarize,
         review_of=review_of,
         causes=causes.causes,
-        alarm_note=changes.alarm_note,
         skipped=changes.skipped,
         estimated_periods=estimated_periods,
         headline_of=headline_of,
@@ -149,10 +161,10 @@ def _environment() -> "jinja2.Environment":
     environment.filters.update({name: getattr(text, name) for name in filters})
     environment.filters.update(
         check_title=cautions.check_title,
+        index_note=_index_note,
         count_of="{:,}".format,
         period_name=vocabulary.period_name,
         question_title=vocabulary.question_title,
         period_span=changes.period_span,
     )
-    environment.tests.update(has_flagged_officers=reach.flagged_officers)
     return environment

@@ -1,5 +1,7 @@
 """How far a gap reaches: its cost in people and money, and who and where it comes from."""
 
+from statistics import median
+
 from fairness_core.report.model import Report
 from fairness_core.report.text import joined, quoted, some
 from fairness_core.report.wording import Wording
@@ -56,10 +58,12 @@ def _officers(report: Report, words: Wording) -> str | None:
     if not (report.officers and (count := flagged_officers(report))):
         return None
     groups = words.groups(group for group in report.compared if flagged_officers(report, group))
+    sizes = [gap.estimate for gap in report.officers.gaps if gap.flagged and gap.estimate]
+    size = f" The typical gap is {words.size('adjusted_gap', median(sizes))}." if sizes else ""
     return (
         f"{count:,} of the {report.officers.total:,} who decide "
         f"({quoted(report.settings.columns.officer)}) treat{'s' * (count == 1)} the {some(groups)} "
-        f"group{'s' * (len(groups) > 1)} clearly worse than the rest do, like for like."
+        f"group{'s' * (len(groups) > 1)} clearly worse than the rest do, like for like.{size}"
     )
 
 

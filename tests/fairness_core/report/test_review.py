@@ -57,6 +57,14 @@ def test_a_question_without_a_report_forbids_an_all_clear(reports, folder):
     assert "Fee by race has no report." in (folder / "review.html").read_text("utf-8")
 
 
+def test_a_disparity_hides_no_group_that_the_same_question_leaves_open(report_of):
+    review = review_of([report_of({"black": FOUND, "api": "inconclusive"})])
+    assert review.qualifier == (
+        "On premium: the Black group. "
+        "Inconclusive, so not cleared: on premium, the Asian or Pacific Islander group."
+    )
+
+
 def test_the_workbook_stacks_every_question(reports, folder):
     book = openpyxl.load_workbook(folder / "review.xlsx")
     assert ("Premium by race", "Black", "Disparity") in [row[:3] for row in book["Review"].values]

@@ -214,11 +214,12 @@ def test_officers_and_places_qualify_a_clear_result(report_of):
     summary = summarize(report)
     assert summary.groups[0].status == "No material disparity as a whole"
     index = render_index([AuditEntry("loans", [PeriodEntry("all", review=[report])])])
-    assert "Some of those who decide treat a group worse" in index
+    assert re.search("Premium by race: .* 1 of the 400 who decide .* the Black group", index)
     assert summary.headline.endswith("but some of those who decide stand out")
     assert summary.groups[0].action.startswith("Review the decisions of the one who stands out")
     officers, places = summary.also.values()
     assert officers.startswith("1 of the 400 who decide (“broker”) treats the Black group")
+    assert re.search(r"The typical gap is \$\d+ more\.$", officers)
     assert "over 80% minority, the average premium is $90 more" in places
 
 
