@@ -59,6 +59,8 @@ class RecordNotes(Result):
     with_truth: int = 0
     """Audited rows whose truth has arrived."""
     notices: list[str] = []
+    filtered_by: list[str] = Field([], exclude_if=lambda columns: not columns)
+    """The columns under `only`, if any. Their values are left out, since they could be ids."""
 
 
 class Settings(Result):

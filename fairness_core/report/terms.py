@@ -20,10 +20,14 @@ FEW_FIRST_NAMES = 0.02
 def rows_told(report: Report) -> str:
     """Every row that was read, accounted for."""
     weight, rows = report.settings.columns.weight, report.rows
+    filters = [quoted(column) for column in report.records.filtered_by]
+    left_out = f"{rows.out_of_scope:,} out of scope"
+    if filters:
+        left_out += f", with rows chosen by {some(filters)}"
     counts = [
         f"{counted(rows.audited, 'record')} audited"
         + f", weighted by {quoted(weight)}" * bool(weight),
-        f"{rows.out_of_scope:,} out of scope under the audit’s filters" * bool(rows.out_of_scope),
+        left_out * bool(rows.out_of_scope),
         f"{rows.set_aside:,} set aside as unusable" * bool(rows.set_aside),
     ]
     return "; ".join(filter(None, counts)) + "."

@@ -197,7 +197,7 @@ def test_what_can_change_a_verdict_comes_first(report_of):
 def test_every_row_is_accounted_for(report):
     rows = report.rows.model_copy(update={"read": 25_000, "out_of_scope": 5000})
     scope = summarize(report.model_copy(update={"rows": rows})).scope
-    assert re.match("19,990 records audited; 5,000 out of scope .*; 10 set aside", scope)
+    assert re.match("19,990 records audited; 5,000 out of scope; 10 set aside", scope)
 
 
 def test_harm_is_told_only_of_a_like_for_like_disparity(report_of):
