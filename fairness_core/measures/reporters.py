@@ -1,16 +1,16 @@
 """Whether the people who report their group tell another story than everyone's names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from fairness_core.inference.means import GroupMeans
 from fairness_core.inference.quantity import Quantity
-from fairness_core.inference.ranges import span
+from fairness_core.inference.ranges import Span, span
 from fairness_core.inference.verdicts import Assessor, Standard
 from fairness_core.measures.adjusted import Residuals, adjusted_gap
 from fairness_core.measures.impact import impact_standard, rate_ratio
 from fairness_core.measures.raw import FAVOURABLE, gap
-from fairness_core.results import Check
+from fairness_core.results import Check, Finding
 from fairness_core.spec import AuditSpec
 
 Side = tuple[GroupMeans, Residuals | None]
@@ -38,18 +38,43 @@ def check_reporters(
 
     def hides(group: str) -> bool:
         pairs = zip(figures(by_name, group), figures(assisted, group), strict=True)
-        for (measure, named, line), (_, corrected, _) in pairs:
-            found = from_names.finding(measure, group, named, line)
-            if found.verdict == "disparity" and found.low is not None and found.high is not None:
-                most = max(map(line.harm, span(corrected, 0, assessor.comparisons)))
-                least = min(line.harm(found.low), line.harm(found.high))
-                if most < max(least, line.harm(line.threshold)):
-                    return True
-        return False
+        return any(
+            _rules_out(
+                span(corrected, 0, assessor.comparisons),
+                from_names.finding(measure, group, named, line),
+                line,
+            )
+            for (measure, named, line), (_, corrected, _) in pairs
+        )
 
-    hidden = list(filter(hides, assessor.others))
+    return _check("reporters_hide_no_gap", list(filter(hides, assessor.others)))
+
+
+def check_reporters_on_pe(
+    assisted: Sequence[Finding], by_name: Sequence[Finding], standard: Standard
+) -> Check:
+    """The same for proportional equality, where who keeps silent may depend on the truth alone."""
+    ranges = {
+        f.group: (f.low, f.high) for f in assisted if f.low is not None and f.high is not None
+    }
+    hidden = [
+        named.group
+        for named in by_name
+        if named.group in ranges and _rules_out(ranges[named.group], named, standard)
+    ]
+    return _check("reporters_hide_no_pe_gap", hidden)
+
+
+def _rules_out(corrected: Span, named: Finding, line: Standard) -> bool:
+    if named.verdict != "disparity" or named.low is None or named.high is None:
+        return False
+    least = min(line.harm(named.low), line.harm(named.high))
+    return max(map(line.harm, corrected)) < max(least, line.harm(line.threshold))
+
+
+def _check(name: str, hidden: list[str]) -> Check:
     return Check(
-        name="reporters_hide_no_gap",
+        name=name,
         passed=not hidden,
         bears_on_verdicts=True,
         message=(

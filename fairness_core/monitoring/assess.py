@@ -8,6 +8,7 @@ from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import UNDEFINED, Quantity
 from fairness_core.inference.verdicts import Assessor
 from fairness_core.measures.impact import NO_DECISION, RATE, impact_ratios
+from fairness_core.measures.reporters import check_reporters_on_pe
 from fairness_core.membership.model import Membership
 from fairness_core.monitoring.results import (
     Equality,
@@ -49,6 +50,15 @@ def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShi
         also = shift.why if shift.why != arrival.obstacle else None
         reason = arrival.obstacle and arrival.obstacle.model_copy(update={"also": also})
         parts = [_unknown(assessor, spec, reason)]
+    checks = [direction] if direction else []
+    if membership.kind == "assisted" and spec.outcome.has_decision and (arrived or shift.by_name):
+        unaided = Assessor.of(membership.from_names_alone, spec)
+        by_name = (
+            _observed(sample, unaided, doubt)
+            if arrived
+            else _estimated(unaided, shift.by_name, spec, doubt, headline=False)
+        )
+        checks.append(check_reporters_on_pe(parts[0].findings, by_name.findings, pe_standard(spec)))
     parts.insert(0, impact_ratios(sample, assessor))
 
     estimates = [row for part in parts for row in part.estimates]
@@ -56,7 +66,7 @@ def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShi
     return Equality(
         estimates=estimates,
         findings=[row for part in parts for row in part.findings],
-        checks=[direction] if direction else [],
+        checks=checks,
         basis="observed" if arrived else "estimated" if has_rates else "unknown",
         truth_arrived=arrival.share,
         hindsight=_hindsight(estimates),

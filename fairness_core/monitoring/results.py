@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from fairness_core.results import Check, Estimate, Explained, Finding, Result, Results, SetAside
 
 Basis = Literal["observed", "estimated", "unknown"]
@@ -97,6 +99,8 @@ class PrevalenceShift(Explained):
     """The earlier periods that it was compared with."""
     tests: list[ShiftTest] = []
     quantified: list[Quantified] = []
+    by_name: list[Quantified] = Field([], exclude_if=lambda rows: not rows)
+    """The same from names alone, to check an assisted audit's reporters until the truth arrives."""
     yardstick: Yardstick | None = None
     shared_clusters: dict[str, float] = {}
     """With `columns.cluster`: by earlier period, how far its people are this period's, 0 to 1."""

@@ -1,6 +1,7 @@
 """The shift stage: one period beside earlier ones, and its true rates estimated from them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -73,7 +74,8 @@ def detect_shift(
         period = quantifier.measure(frame, _if_whole(membership, frame))
         unknown = float(before[c.TRUTH].isna().mean())
         found = compare(quantifier, period, arrived=arrived, unknown=unknown)
-        result = found.model_copy(update={"baseline": result.baseline})
+        by_name = [] if arrived else _from_names_alone(quantifier, period, unknown)
+        result = found.model_copy(update={"baseline": result.baseline, "by_name": by_name})
     elif arrived:
         yardstick = _own_yardstick(sample.pilot, spec, membership)
         result = result.model_copy(update={"yardstick": yardstick})
@@ -105,6 +107,22 @@ def compare(
         yardstick=measure_yardstick(period, targets, None if arrived else baseline),
         truth_direction=check_direction(Table.of(baseline.frame), spec),
     )
+
+
+def _from_names_alone(quantifier: Quantifier, period: Moments, unknown: float) -> list[Quantified]:
+    """What an assisted audit would estimate if nobody had reported a group."""
+    if period.membership.kind != "assisted" or not quantifier.baseline.membership.names:
+        return []
+
+    def unaided(rows: Moments, *, by_truth: bool = False) -> Moments:
+        names = rows.membership.from_names_alone
+        return Moments.measure(rows.frame, rows.signals, quantifier.spec, names, by_truth=by_truth)
+
+    by_name = replace(quantifier, baseline=unaided(quantifier.baseline, by_truth=True))
+    rows = compare(by_name, unaided(period), unknown=unknown).quantified
+    # These reach the report, so a group that it withholds is left out.
+    reference = quantifier.spec.reference_group
+    return [row for row in rows if not period.membership.obstacle(row.group, reference)]
 
 
 def _quantify(

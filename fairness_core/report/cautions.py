@@ -42,6 +42,7 @@ TITLES = {
     "response_overlap": "All kinds of people report a group",
     "response_balance": "Those who report are like the rest",
     "reporters_hide_no_gap": "Those who report hide no gap that names show",
+    "reporters_hide_no_pe_gap": "Those who report hide no gap against real results",
     "segment_agreement": "Segments agree with the whole",
     "group_mix": "Group shares are steady",
     "prior_shift": "Real results are steady",
@@ -71,6 +72,8 @@ PLAIN = {
     "groups were not used.",
     "reporters_hide_no_gap": "Names alone show a disparity that the reported groups do not. Those "
     "who were treated worse may report less often, or be recorded in another group.",
+    "reporters_hide_no_pe_gap": "Names alone show decisions out of step with real results, and the "
+    "reported groups do not. Whether people report their group may depend on their result.",
     "segment_agreement": "In some segments (parts of the records) a gap runs the opposite way to "
     "the whole’s. Read “Segments” below.",
     "truth_direction": "Decisions run opposite to the real results that they are set to predict. "

@@ -39,6 +39,7 @@ _MEASURED = {
     "records_per_term": "records per term",
     "response_balance": "largest relative difference in reporting",
     "reporters_hide_no_gap": "groups whose gap only the names show",
+    "reporters_hide_no_pe_gap": "groups whose PE gap only the names show",
     "probabilities_have_doubt": "share of records that are certain",
     "place_independence": "z of the effect of place",
     "segment_agreement": "gaps with the opposite sign",

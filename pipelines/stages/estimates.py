@@ -241,7 +241,10 @@ def prevalence_shift(work: Work, out: Path) -> Made:
 @stage(
     needs=(prevalence_shift,),
     inputs=lambda work: work.keys(prevalence_shift),
-    checks={"truth_direction": "Positive decisions go with the truth that they should predict."},
+    checks={
+        "truth_direction": "Positive decisions go with the truth that they should predict.",
+        "reporters_hide_no_pe_gap": "Names alone show no PE gap that the reporters rule out.",
+    },
 )
 def proportional_equality(work: Work, out: Path) -> Made:
     """One row per group and measure: its impact ratio, true rate and proportional-equality gap."""

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
+from benchmarks import reporters
 from benchmarks.shift_alarms import alarms
 from benchmarks.studies import fitted
 from fairness_core.data.sample import Sample
+from fairness_core.inference.guards import heed_checks
 from fairness_core.monitoring import PrevalenceShift
 from fairness_core.monitoring.assess import assess_equality
 from fairness_core.monitoring.quantifier import fit_quantifier
@@ -164,3 +166,15 @@ def test_from_names_alone_the_demos_shift_makes_di_and_pe_disagree(audit, settin
     assert pick(found.findings, "impact_ratio", "hispanic").verdict == "disparity"
     assert pick(found.findings, "pe_gap", "hispanic").verdict == "no_material_disparity"
     assert pick(found.findings, "pe_gap", "black").verdict == "disparity"
+
+
+@pytest.mark.parametrize("arrived", [True, False])
+@pytest.mark.parametrize("misrecorded", [0.0, reporters.HIDING])
+def test_reporters_cannot_clear_a_pe_gap_that_names_show(audit, pick, arrived, misrecorded):
+    rng = np.random.default_rng(0)
+    frame, earlier = (reporters.generated(40_000, misrecorded, rng) for _ in range(2))
+    _, found = audit(frame if arrived else late(frame), [earlier], reporters.SPEC)
+    assert found.basis == ("observed" if arrived else "estimated")
+    assert failed(found) == ({"reporters_hide_no_pe_gap"} if misrecorded else set())
+    verdict = pick(heed_checks(found, found.checks).findings, "pe_gap", "black").verdict
+    assert verdict == ("inconclusive" if misrecorded else "disparity")

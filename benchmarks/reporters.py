@@ -1,0 +1,124 @@
+"""How often reported groups hide a PE gap, and how often honest ones fail the check for that."""
+
+import argparse
+from collections.abc import Iterable, Iterator
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.real_people import panel
+from benchmarks.studies import fitted, print_table
+from fairness_core import steps
+from fairness_core.data import columns as c
+from fairness_core.data.sample import Sample
+from fairness_core.inference.guards import failures
+from fairness_core.monitoring import Equality, PrevalenceShift
+from fairness_core.proxy import NameProxy, build_name_tables
+from fairness_core.spec import parse_spec
+from fairness_core.synthetic.scenarios import Scenario
+
+SPEC = parse_spec(
+    {
+        "name": "reporters",
+        "records": "-",
+        "columns": {"surname": "s", "truth": "t", "reported_group": "g"},
+        "outcome": {"column": "y", "kind": "binary", "favourable": "low"},
+    }
+)
+GROUP, RATE, OTHERS_RATE = "black", 0.36, 0.5
+HIDING = 1 - RATE / (1 - RATE)
+"""With this share of its negatives recorded as white, the group's true rate looks like theirs."""
+Periods = tuple[pd.DataFrame, pd.DataFrame]
+
+
+def planted(people: pd.DataFrame, misrecorded: float, rng: np.random.Generator) -> pd.DataFrame:
+    """Everyone is flagged as often, though `GROUP` has the lower true rate: a PE gap of 0.28."""
+    member, rows = people["group"] == GROUP, len(people)
+    truth = rng.random(rows) < np.where(member, RATE, OTHERS_RATE)
+    recorded = people["group"].mask(member & ~truth & (rng.random(rows) < misrecorded), "white")
+    return _records(people, rng.random(rows) < 0.5, truth, recorded, rng)
+
+
+def generated(rows: int, misrecorded: float, rng: np.random.Generator) -> pd.DataFrame:
+    return planted(Scenario().draw(rows, rng), misrecorded, rng)
+
+
+def _records(
+    people: pd.DataFrame,
+    decision: np.ndarray,
+    truth: np.ndarray,
+    recorded: pd.Series,
+    rng: np.random.Generator,
+) -> pd.DataFrame:
+    """Half of the people report a group, and one feature predicts the truth."""
+    unused = [name for name in people if name.startswith((c.FEATURE, "x_", "y_"))]
+    added = {
+        c.OUTCOME: decision * 1.0,
+        c.TRUTH: truth * 1.0,
+        c.FEATURE + "x": rng.normal(2.0 * truth),
+        c.REPORTED_GROUP: recorded.where(rng.random(len(people)) < 0.5),
+    }
+    kept = people.drop(columns=[*unused, c.SEX, c.AGE, c.REGION], errors="ignore")
+    return kept.assign(**added).reset_index(drop=True)
+
+
+def _real_outcomes(people: pd.DataFrame, rng: np.random.Generator) -> Iterator[Periods]:
+    """Each of a roster's outcomes as the decision, with each other one as the truth."""
+    names = [name for name in people if name.startswith("y_") or name in panel.OTHER_OUTCOMES]
+    high = [(people[name] > people[name].mean()).to_numpy() for name in names]
+    for pair in permutations(high, 2):
+        frame, earlier = (_records(people, *pair, people["group"], rng) for _ in range(2))
+        yield frame, earlier
+
+
+def _audits(frame: pd.DataFrame, earlier: pd.DataFrame) -> tuple[Equality, Equality]:
+    """With the period's truth, and before it arrives."""
+    late = fitted(frame.assign(**{c.TRUTH: np.nan}), SPEC)
+    shift = steps.detect_shift(*late, [("earlier", Sample.of(earlier, SPEC))])
+    observed = steps.assess_equality(*fitted(frame, SPEC), PrevalenceShift())
+    return observed, steps.assess_equality(*late, shift)
+
+
+def _lines(name: str, books: Iterable[Periods]) -> Iterator[list[object]]:
+    audits = [_audits(*periods) for periods in books]
+    for basis, found in zip(("observed", "estimated"), zip(*audits, strict=True), strict=True):
+        alarms = np.array([bool(failures(each.checks)) for each in found])
+        clear = ("pe_gap", GROUP, "no_material_disparity")
+        cleared = np.array(
+            [any((f.measure, f.group, f.verdict) == clear for f in each.findings) for each in found]
+        )
+        yield [name, basis, len(found), alarms.sum(), cleared.sum(), (cleared & ~alarms).sum()]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=40_000)
+    parser.add_argument("--runs", type=int, default=20)
+    options, rng = parser.parse_args(), np.random.default_rng(0)
+    named, name_proxy = panel.read_rosters(), NameProxy.train(build_name_tables())
+    rosters = [panel.proxied(people, name_proxy) for people in named.values()]
+    studies: dict[str, Iterable[Periods]] = {
+        "Generated, misrecorded": (
+            (generated(options.rows, HIDING, rng), generated(options.rows, HIDING, rng))
+            for _ in range(options.runs)
+        ),
+        "Generated, honest": (
+            (generated(options.rows, 0, rng), generated(options.rows, 0, rng))
+            for _ in range(options.runs)
+        ),
+        "Rosters, misrecorded": (
+            (planted(people, HIDING, rng), planted(people, HIDING, rng)) for people in rosters * 3
+        ),
+        "Rosters' own outcomes, honest": (
+            periods for people in rosters for periods in _real_outcomes(people, rng)
+        ),
+    }
+    print_table(
+        ["Book", "True rates", "Audits", "Check fails", "Cleared without it", "Cleared"],
+        (line for name, books in studies.items() for line in _lines(name, books)),
+    )
+
+
+if __name__ == "__main__":
+    main()
