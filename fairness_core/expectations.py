@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from fairness_core.checks import checked
 from fairness_core.data import columns as c
 from fairness_core.data.table import Array, Table
 from fairness_core.group_words import PROXY_GROUPS
@@ -165,11 +166,7 @@ def _check(name: str, suite: Suite, frames: Iterable[pd.DataFrame], validate: Va
         f"{each} ({failures[each]:,} rows do not)" for each in suite if failures[each]
     )
     met = f"All {len(suite)} expectations hold in {rows:,} rows."
-    return Check(
-        name=name,
-        # An empty table meets every expectation about values.
-        passed=rows > 0 and not failures,
-        blocking=True,
-        message=f"Expected that {unmet}." if failures else met if rows else "No row is usable.",
-        figures={"rows": rows, "expectations": len(suite), "unmet": len(failures)},
-    )
+    message = f"Expected that {unmet}." if failures else met if rows else "No row is usable."
+    figures = {"rows": rows, "expectations": len(suite), "unmet": len(failures)}
+    # An empty table meets every expectation about values.
+    return checked(name, rows > 0 and not failures, figures, message)

@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import TypeVar
 
+from fairness_core.checks import failures
 from fairness_core.reasons import Reason, because
 from fairness_core.results import Check, Estimate, Finding, Results, SetAside
 
@@ -27,10 +28,6 @@ def heed_checks(results: R, checks: Sequence[Check]) -> R:
         for finding in results.findings
     ]
     return results.model_copy(update={"findings": findings})
-
-
-def failures(checks: Sequence[Check]) -> list[Check]:
-    return [check for check in checks if check.bears_on_verdicts and not check.passed]
 
 
 def allow_for_set_aside(results: R, set_aside: SetAside | None) -> R:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from fairness_core.checks import at_most
 from fairness_core.data.columns import OUTCOME
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array
@@ -150,18 +151,6 @@ def _blended(mean: Quantity, blend: float) -> Quantity:
 
 
 def check_overlap(gaps: dict[str, AdjustedGap]) -> Check:
-    apart = [group for group, gap in gaps.items() if gap.apart]
-    return Check(
-        name="overlap",
-        passed=not apart,
-        message=(
-            f"Many records of {', '.join(apart)} have no comparable reference records, "
-            "so their adjusted gaps get no verdict."
-            if apart
-            else "Each group has reference records with features like its own."
-        ),
-        figures={
-            "value": max((gap.incomparable for gap in gaps.values()), default=0.0),
-            "maximum": MAX_INCOMPARABLE,
-        },
-    )
+    apart = ", ".join(group for group, gap in gaps.items() if gap.apart)
+    worst = max((gap.incomparable for gap in gaps.values()), default=0.0)
+    return at_most("overlap", worst, MAX_INCOMPARABLE, groups=apart)

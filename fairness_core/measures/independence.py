@@ -1,5 +1,6 @@
 """The `name_independence` check: a name should say nothing more once the group is known."""
 
+from fairness_core.checks import checked
 from fairness_core.data.columns import FIRST_NAME_KEY, SURNAME_KEY, TRACT, ZIP
 from fairness_core.inference.verdicts import critical_value
 from fairness_core.results import Check
@@ -26,12 +27,8 @@ def check_name_independence(*scores: dict[str, float], relied_on: bool) -> Check
     elif failing:
         message += " Read the range: the interval allows for chance alone."
     figures = {f"z_{key.removesuffix('_key')}": z for key, z in largest.items()}
-    return Check(
-        name="name_independence",
-        passed=passed,
-        message=message,
-        figures=figures | {"maximum": limit, "level": LEVEL},
-    )
+    figures |= {"maximum": limit, "level": LEVEL}
+    return checked("name_independence", passed, figures, message)
 
 
 def shows_leak(check: Check) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from fairness_core.checks import at_most
 from fairness_core.inference.means import GroupMeans
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.ranges import Span, span
@@ -73,15 +74,4 @@ def _rules_out(corrected: Span, named: Finding, line: Standard) -> bool:
 
 
 def _check(name: str, hidden: list[str]) -> Check:
-    return Check(
-        name=name,
-        passed=not hidden,
-        bears_on_verdicts=True,
-        message=(
-            f"Names alone show a disparity for {', '.join(hidden)} that the reported groups rule "
-            "out. Reporting may depend on the group and the outcome together."
-            if hidden
-            else "Names alone show no disparity that the reported groups rule out."
-        ),
-        figures={"value": len(hidden), "maximum": 0},
-    )
+    return at_most(name, len(hidden), 0, groups=", ".join(hidden))

@@ -6,6 +6,7 @@ they leave passes for a gap or hides one. A regression that shrinks nothing has 
 
 from dataclasses import replace
 
+from fairness_core.checks import checked
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.verdicts import Assessor, Standard, critical_value, decide
 from fairness_core.measures.adjusted import AdjustedGap
@@ -33,18 +34,8 @@ def second_opinion(
             other = fit.difference(group, assessor.reference, like=gap.quantity)
             if _disputes(other, gap.quantity, standard, assessor):
                 disputed.append(group)
-    check = Check(
-        name="records_per_term",
-        passed=not disputed,
-        message=(
-            f"There are {per_term:.0f} records to each numeric feature or category level, and a "
-            f"regression does not bear out the adjusted gap of {', '.join(disputed)}. Merge rare "
-            "levels, or audit a longer period."
-            if disputed
-            else "The records are enough for the features, or a regression gives the same answer."
-        ),
-        figures={"value": per_term, "minimum": MIN_RECORDS_PER_TERM},
-    )
+    figures = {"value": per_term, "minimum": MIN_RECORDS_PER_TERM}
+    check = checked("records_per_term", not disputed, figures, groups=", ".join(disputed))
     return {g: replace(gap, disputed=g in disputed) for g, gap in gaps.items()}, check
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import pandas as pd
 
+from fairness_core.checks import at_most
 from fairness_core.data.columns import CLUSTER, SEGMENT, members
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
@@ -118,14 +119,4 @@ def check_agreement(segments: list[Segment], whole: Results) -> Check:
             gap = overall.get((row.measure, row.group), 0.0)
             if (row.high or 0) < 0 < gap or gap < 0 < (row.low or 0):
                 contrary[f"{row.group} where {segment.column} is {segment.value}"] = None
-    return Check(
-        name="segment_agreement",
-        passed=not contrary,
-        message=(
-            f"The gap has the opposite sign to the whole's for {'; '.join(contrary)}. "
-            "Read the segments, since the overall figure hides this."
-            if contrary
-            else "No segment has a gap that clearly runs against the overall one."
-        ),
-        figures={"value": len(contrary), "maximum": 0},
-    )
+    return at_most("segment_agreement", len(contrary), 0, groups="; ".join(contrary))

@@ -7,6 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
+from fairness_core.checks import at_most
 from fairness_core.data.columns import OUTCOME, REPORTED_GROUP
 from fairness_core.data.sample import Sample
 from fairness_core.inference.verdicts import Assessor, critical_value
@@ -76,15 +77,5 @@ def pool_set_aside(periods: Sequence[SetAside]) -> SetAside | None:
 def check_set_aside(found: SetAside, reference: str) -> Check:
     shares = {each.group: each.share for each in found.groups}
     leaning = [f"{shares[each.group]:.1%} for {each.group}" for each in found.groups if each.leans]
-    return Check(
-        name="set_aside_balance",
-        passed=not leaning,
-        message=(
-            f"The outcome is blank or unusable in {shares[reference]:.1%} of rows for {reference}, "
-            f"but in {' and '.join(leaning)}. Those comparisons allow for the worst that these "
-            "rows could hold. Supply their outcomes, or say in [only] why they have none."
-            if leaning
-            else "Rows without a usable outcome are about as common in each group."
-        ),
-        figures={"value": len(leaning), "maximum": 0},
-    )
+    details = {"usual": shares[reference], "reference": reference, "shares": " and ".join(leaning)}
+    return at_most("set_aside_balance", len(leaning), 0, **details)

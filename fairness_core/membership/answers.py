@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from fairness_core.checks import checked
 from fairness_core.data.columns import ASKED_PROBABILITY, REPORTED_GROUP
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
@@ -38,20 +39,8 @@ class Answering(Result):
         return np.where(np.isnan(drawn), 1.0, np.minimum(drawn, 1.0))
 
     def check(self) -> Check:
-        passed = self.reach <= MAX_MISFIT
-        return Check(
-            name="survey_probabilities",
-            passed=passed,
-            message=(
-                f"{self.answered:,} of the {self.asked:,} records that were asked have an answer. "
-                "Each counts by its known chance to be asked and its fitted chance to answer."
-                if passed
-                else f"By columns.asked_probability the answers stand for {self.reach:.1f} times "
-                "as many records as there are, so those are not the probabilities of a list drawn "
-                "from these records, and were not used."
-            ),
-            figures={"asked": self.asked, "answered": self.answered, "reach": self.reach},
-        )
+        figures = {"asked": self.asked, "answered": self.answered, "reach": self.reach}
+        return checked("survey_probabilities", self.reach <= MAX_MISFIT, figures)
 
 
 def asked_rows(sample: Sample, groups: Sequence[str], least: int) -> pd.DataFrame | None:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
+from fairness_core.checks import at_most, checked
 from fairness_core.data.columns import ASKED_PROBABILITY, OUTCOME, REPORTED_GROUP, ROW
 from fairness_core.data.encoding import Encoder
 from fairness_core.data.sample import Sample, row_weights, units
@@ -105,23 +106,8 @@ class AssistedWeights(Weights):
         squares = (pilot[OUTCOME] - pilot[OUTCOME].mean()).to_numpy() ** 2
         share, variation = unlike.mean(), squares @ unlike / max(squares.sum(), 1e-300)
         passed = share <= MAX_UNLIKE and variation <= MAX_UNLIKE_VARIATION
-        return Check(
-            name="response_overlap",
-            passed=passed,
-            message=(
-                "Reported groups correct the proxy. This assumes that, among records with like "
-                "names, features and outcome, reporting does not depend on the group."
-                if passed
-                else f"{share:.0%} of records, with {variation:.0%} of the outcome's variation, "
-                "are of a kind that almost never reports its group, so the reported groups cannot "
-                "correct the proxy and were not used."
-            ),
-            figures={
-                "reported_share": self.response_rate,
-                "unlike_share": share,
-                "unlike_variation": variation,
-            },
-        )
+        figures = {"unlike_share": share, "unlike_variation": variation}
+        return checked("response_overlap", passed, {"reported_share": self.response_rate} | figures)
 
     def check_balance(self, pilot: pd.DataFrame, names: LinearWeights) -> Check:
         """Whether the groups, as names see them, report as often as their other traits predict."""
@@ -133,18 +119,7 @@ class AssistedWeights(Weights):
         totals, errors = surprise @ w, np.sqrt(surprise**2 @ w**2)
         sizes = np.abs(totals) / np.maximum(w.sum(axis=0) * reports.mean(), 1)
         largest = float(np.max(sizes * (np.abs(totals) > RATE_Z * errors)))
-        passed = largest <= MAX_RATE_DIFFERENCE
-        return Check(
-            name="response_balance",
-            passed=passed,
-            message=(
-                "No group clearly reports more or less often than like records of the others."
-                if passed
-                else "Some groups seem to report more often than others. That skews the groups' "
-                "shares, and can skew a gap."
-            ),
-            figures={"value": largest, "maximum": MAX_RATE_DIFFERENCE},
-        )
+        return at_most("response_balance", largest, MAX_RATE_DIFFERENCE)
 
     def _chance(self, design: Array) -> Array:
         return expit(design @ self.response)

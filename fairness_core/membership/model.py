@@ -11,7 +11,7 @@ from fairness_core.membership.assisted import AssistedWeights
 from fairness_core.membership.linear import LinearWeights
 from fairness_core.membership.traits import Traits
 from fairness_core.membership.weights import ReportedWeights, UsualWeights, Weights, indicators
-from fairness_core.proxy.checks import MIN_NAMED
+from fairness_core.proxy.groups import MIN_NAMED
 from fairness_core.reasons import Reason
 from fairness_core.results import Check, Result
 from fairness_core.spec import FEMALE, MALE

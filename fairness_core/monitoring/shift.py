@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
+from fairness_core.checks import checked
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
@@ -37,10 +38,10 @@ MAX_ROWS = 500_000
 """Of the period, and of the baseline. Larger ones are sampled, which the intervals count."""
 YARDSTICK_ROWS = 50_000
 """Enough to give an accuracy to within half a point."""
-_CHECKS: dict[ShiftKind, tuple[str, str]] = {
-    "group_mix": ("group_mix", "No group's share of the records has clearly moved."),
-    "prior_shift": ("prior_shift", "No group's rate of real results has clearly moved."),
-    "other_shift": ("quantifier_valid", "No change was found that would void the estimated rates."),
+_CHECKS: dict[ShiftKind, str] = {
+    "group_mix": "group_mix",
+    "prior_shift": "prior_shift",
+    "other_shift": "quantifier_valid",
 }
 
 
@@ -195,7 +196,7 @@ def _if_whole(membership: Membership, frame: pd.DataFrame) -> Membership | None:
 def _checks(tests: list[ShiftTest], spec: AuditSpec, arrived: bool) -> list[Check]:
     """One check for each kind of shift that could be tested."""
     checks = []
-    for kind, (name, calm) in _CHECKS.items():
+    for kind, name in _CHECKS.items():
         if ran := [test for test in tests if test.kind == kind]:
             raised = [
                 f"{group_label(test.group, spec.attribute)}: "
@@ -203,7 +204,6 @@ def _checks(tests: list[ShiftTest], spec: AuditSpec, arrived: bool) -> list[Chec
                 for test in ran
                 if test.alarm
             ]
-            message = " ".join(raised) or calm
             figures = {"tests": float(len(ran)), "p_value": min(test.p_value for test in ran)}
-            checks.append(Check(name=name, passed=not raised, message=message, figures=figures))
+            checks.append(checked(name, not raised, figures, " ".join(raised)))
     return checks

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from fairness_core.checks import checked
 from fairness_core.data.columns import OUTCOME, TRUTH
 from fairness_core.data.table import Array, Sums, Table
 from fairness_core.inference.quantity import Quantity
@@ -82,17 +83,8 @@ def check_direction(table: Table, spec: AuditSpec) -> Check | None:
         return None
     correlation = float(np.linalg.det(counts) / np.sqrt(margins))
     passed = correlation * np.sqrt(counts.sum()) > -critical_value(10)
-    predicts = spec.outcome.predicts
-    return Check(
-        name="truth_direction",
-        passed=passed,
-        message=(
-            f"Nothing contradicts the setting that a positive decision predicts truth {predicts}."
-            if passed
-            else reversed_truth(spec).worded()
-        ),
-        figures={"correlation": correlation},
-    )
+    message = "" if passed else reversed_truth(spec).worded()
+    return checked("truth_direction", passed, {"correlation": correlation}, message)
 
 
 def reversed_truth(spec: AuditSpec) -> Reason:

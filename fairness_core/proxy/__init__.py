@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from fairness_core.lazy import lazy_exports
-from fairness_core.proxy.checks import CALIBRATION_CHECKS, QUALITY_CHECKS, WARNINGS
 from fairness_core.proxy.results import Calibration, NameQuality, ProxySummary
 from fairness_core.proxy.settings import GEOGRAPHY_FILES, NameFiles, Training
 
@@ -16,11 +15,8 @@ if TYPE_CHECKING:
     from fairness_core.proxy.scoring import proxy_frame, proxy_records
 
 __all__ = [
-    "CALIBRATION_CHECKS",
     "GEOGRAPHY_FILES",
     "GROUPS",
-    "QUALITY_CHECKS",
-    "WARNINGS",
     "Calibration",
     "NameFiles",
     "NameProxy",

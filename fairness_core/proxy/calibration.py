@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from fairness_core.checks import at_least, at_most
 from fairness_core.data.columns import (
     FIRST_NAME,
     PROBABILITY,
@@ -22,9 +23,8 @@ from fairness_core.data.columns import (
     family,
 )
 from fairness_core.data.table import Array, Table, row_lottery
-from fairness_core.proxy.checks import MIN_NAMED, at_least, at_most
 from fairness_core.proxy.curves import MIN_BIN, group_calibration
-from fairness_core.proxy.groups import CATCH_ALL, GROUPS
+from fairness_core.proxy.groups import CATCH_ALL, GROUPS, MIN_NAMED
 from fairness_core.proxy.name_proxy import NameProxy
 from fairness_core.proxy.names import UNLISTED_BEARERS
 from fairness_core.proxy.places import Places, places_check

@@ -13,6 +13,9 @@ GROUPS = list(PROXY_GROUPS)
 CATCH_ALL = "multiracial"
 """Its names are a mix of the other groups', so it takes in whoever fits the tables badly."""
 
+MIN_NAMED = 0.25
+"""A judgement: a smaller share of records with a person's name cannot stand for the rest."""
+
 NEVER = 1e-12
 """Stands for a chance of zero, since a likelihood must be positive."""
 

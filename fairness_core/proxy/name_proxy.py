@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file, save
 
+from fairness_core.checks import at_least, at_most
 from fairness_core.data.columns import FIRST_NAME, SURNAME
 from fairness_core.data.table import Array
 from fairness_core.expectations import name_tables_are_valid
 from fairness_core.progress import Progress, silent
 from fairness_core.proxy.blend import Lexicon, blend
 from fairness_core.proxy.cfpb import SurnameList
-from fairness_core.proxy.checks import at_least, at_most
 from fairness_core.proxy.results import HeldOutNames, NameQuality
 from fairness_core.proxy.settings import Training
 from fairness_core.proxy.sources import Sources

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fairness_core.checks import at_least
 from fairness_core.data.columns import TRACT, ZIP
 from fairness_core.data.table import Array
-from fairness_core.proxy.checks import at_least
 from fairness_core.proxy.groups import GROUPS, NEVER, normalise, spread
 from fairness_core.proxy.settings import GEOGRAPHY_FILES
 from fairness_core.results import Check

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from fairness_core.proxy.checks import concerns
+from fairness_core.checks import declared
 from fairness_core.results import Check, Result
 
 
@@ -82,5 +82,6 @@ class Calibration(Result):
 
     def about(self, attribute: str) -> Self:
         """With only the checks that concern questions about `attribute`."""
-        checks = [check for check in self.checks if concerns(check, attribute)]
+        asked = set(attribute.split("_"))
+        checks = [check for check in self.checks if asked & set(declared(check.name).about)]
         return self.model_copy(update={"checks": checks})

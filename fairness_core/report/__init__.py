@@ -1,7 +1,6 @@
 """The report of one period, and its forms: JSON, page, workbook, terminal and Markdown."""
 
 from fairness_core.report.build import build_report
-from fairness_core.report.cautions import check_title
 from fairness_core.report.exports import write_remedy, write_report
 from fairness_core.report.markdown import (
     charts_markdown,
@@ -37,7 +36,6 @@ __all__ = [
     "Report",
     "build_report",
     "charts_markdown",
-    "check_title",
     "escape_markdown",
     "installed_versions",
     "key_charts",

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from fairness_core.checks import declared
 from fairness_core.monitoring.results import Trend
 from fairness_core.report import (
     causes,
-    cautions,
     changes,
     comparisons,
     reach,
@@ -154,13 +154,12 @@ def _environment() -> "jinja2.Environment":
         MIN_SEPARATION=causes.MIN_SEPARATION,
         MIN_SHARE=causes.MIN_SHARE,
         MEANINGS=MEANINGS,
-        NEWS=cautions.NEWS,
+        declared=declared,
         VERDICTS=vocabulary.VERDICTS,
     )
     filters = ("capital", "counted", "humanize", "listed", "percent", "sentence", "significant")
     environment.filters.update({name: getattr(text, name) for name in filters})
     environment.filters.update(
-        check_title=cautions.check_title,
         index_note=_index_note,
         count_of="{:,}".format,
         period_name=vocabulary.period_name,

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from fairness_core.checks import checked
 from fairness_core.data import columns as c
 from fairness_core.group_words import usual_group
 from fairness_core.results import Check
@@ -26,17 +27,13 @@ def doubts(
     spec: AuditSpec, files: Sequence[FileRecords], counts: Counts, own: Counts
 ) -> list[Check]:
     """Of one period, which the question sees as `own`. A check that passes is left out."""
-    found = [  # With whether the fault may hide a gap, and not only show a false one.
-        ("no_codes_among_amounts", True, _piles(spec, files, counts)),
-        ("ethnicity_is_used", True, _unused_ethnicity(spec, files, counts)),
-        ("ungrouped_are_alike", True, _unlike_ungrouped(spec, own)),
-        ("files_are_distinct", False, "" if spec.columns.id else " ".join(copies(files))),
-    ]
-    return [
-        Check(name=name, passed=False, bears_on_verdicts=may_hide, message=message)
-        for name, may_hide, message in found
-        if message
-    ]
+    found = {
+        "no_codes_among_amounts": _piles(spec, files, counts),
+        "ethnicity_is_used": _unused_ethnicity(spec, files, counts),
+        "ungrouped_are_alike": _unlike_ungrouped(spec, own),
+        "files_are_distinct": "" if spec.columns.id else " ".join(copies(files)),
+    }
+    return [checked(name, False, message=message) for name, message in found.items() if message]
 
 
 def copies(files: Sequence[FileRecords]) -> Iterator[str]:

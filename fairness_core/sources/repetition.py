@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from fairness_core.checks import at_most
 from fairness_core.data import columns as c
 from fairness_core.results import Check
 from fairness_core.spec import AuditSpec
@@ -40,11 +41,4 @@ def check_repetition(spec: AuditSpec, parts: Sequence[Path]) -> list[Check]:
     # Common names meet by chance. Dealing out the other columns anew shows how often.
     dealt = pa.table({key: people[key].take(rng.permutation(len(people))) for key in keys})
     share = 1 - len(people.group_by(keys).aggregate([])) / len(dealt.group_by(keys).aggregate([]))
-    message = (
-        f"About {share:.0%} of the rows repeat an earlier row's name and place, as renewals do. "
-        "The intervals take every row for a new person, so they may be too narrow. Set "
-        "columns.cluster to the id of the person or household."
-    )
-    figures = {"value": share, "maximum": _HEAVY}
-    failed = Check(name="rows_are_independent", passed=False, message=message, figures=figures)
-    return [failed] if share > _HEAVY else []
+    return [at_most("rows_are_independent", share, _HEAVY)] if share > _HEAVY else []

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Literal, Self
 
+from fairness_core.checks import checked
 from fairness_core.results import Check, Result
 from fairness_core.spec import Outcome, Question
 
@@ -140,11 +141,5 @@ class RecordsSummary(Result):
             message += f" Why: {'; '.join(f'{why} in {rows:,}' for why, rows in reasons.items())}."
         if share > limit:
             message += " Mend those rows, or raise that limit (policy.max_set_aside)."
-        return Check(
-            name="few_rows_set_aside",
-            passed=share <= limit,
-            blocking=True,
-            bears_on_verdicts=True,
-            message=message,
-            figures={"value": share, "maximum": limit},
-        )
+        figures = {"value": share, "maximum": limit}
+        return checked("few_rows_set_aside", share <= limit, figures, message)

@@ -17,6 +17,7 @@ from fairness_core.tarnet.losses import MIN_SCALE, Rows
 from fairness_core.tarnet.model import BayesianTarnet, Description, encode, folds_of
 from fairness_core.tarnet.network import Network
 from fairness_core.tarnet.training import Objective, train
+from fairness_core.threads import one_thread
 
 MAX_CELLS = 10**8
 """Of the encoded training rows: 400 MB. Very many features get fewer rows."""
@@ -37,6 +38,7 @@ def choose_device(wanted: str) -> str:
     return "cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu"
 
 
+@one_thread()
 def fit_tarnet(
     sample: Sample, membership: Membership, progress: Progress = silent
 ) -> BayesianTarnet:

@@ -103,11 +103,11 @@ def _asset(stage: Stage, home: Home, audit: Audit | None) -> dg.AssetsDefinition
         dg.AssetCheckSpec(
             name,
             asset=key,
-            description=claim,
-            blocking=stage.blocking and name not in stage.warnings,
+            description=declared.claim,
+            blocking=declared.effect == "no_report" and not stage.published,
             partitions_def=periods,
         )
-        for name, claim in stage.checks.items()
+        for name, declared in stage.checks.items()
     ]
 
     # Only an asset that can be subset may leave out a check, as it must one that does not apply.
@@ -169,7 +169,8 @@ def _make(stage: Stage, work: Work, instance: dg.DagsterInstance) -> tuple[Entry
     try:
         made = work.make(stage)
     finally:
-        if stage.published or (stage.blocking and not stage.question):
+        blocks = any(declared.effect == "no_report" for declared in stage.checks.values())
+        if stage.published or (blocks and not stage.question):
             archive.publish(work)
     if stage is records:
         archive.list_set_aside(work)

@@ -59,8 +59,6 @@ def census_name_files(work: SharedWork, out: Path) -> Made:
     scope="shared",
     needs=(census_name_files,),
     inputs=lambda work: work.keys(census_name_files),
-    blocking=True,
-    checks={"name_tables_are_valid": "Names are distinct, and their shares sum to one."},
 )
 def name_tables(work: SharedWork, out: Path) -> Made:
     """One row per listed name and source, with its count and each group's share."""
@@ -76,9 +74,6 @@ def name_tables(work: SharedWork, out: Path) -> Made:
     scope="shared",
     needs=(name_tables,),
     inputs=lambda work: {"training": training(work), **work.keys(name_tables)},
-    blocking=True,
-    checks=proxy.QUALITY_CHECKS,
-    warnings=proxy.WARNINGS,
 )
 def name_proxy(work: SharedWork, out: Path) -> Made:
     """The character LSTM trained on the name tables, and the tables shrunk toward it."""
@@ -99,8 +94,6 @@ def census_geography_files(work: SharedWork, out: Path) -> Made:
     scope="shared",
     needs=(census_geography_files,),
     inputs=lambda work: work.keys(census_geography_files),
-    blocking=True,
-    checks={"geography_is_valid": "Places are distinct, and no count is negative."},
 )
 def geography_table(work: SharedWork, out: Path) -> Made:
     """One row per ZIP code area or tract, with each group's adults."""

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairness_core import monitoring
+from fairness_core.checks import checked
 from fairness_core.data import columns as c
 from fairness_core.results import Check, Disparities, Results
 from fairness_core.sources import PeriodRecords
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 _PEOPLE = (records, proxied_records, proxy_calibration)
 _latest: list[tuple[Any, "Sample"]] = []
 _SAMPLING = {"draws", "sample_rows"}
-STEADY = {"newest_period_is_steady": "The newest period has no shift alarm."}
 
 
 def _people(work: Work, *, but: tuple[str, ...]) -> dict[str, Any]:
@@ -81,17 +81,13 @@ def _verdicts(results: Results) -> Facts:
         **_people(work, but=(c.TRUTH,)),
         "settings": [work.spec.seed, work.spec.proxy.shares],
     },
-    blocking=True,
-    checks={"question_has_records": "Some of the period's records are in the question's scope."},
 )
 def membership(work: Work, out: Path) -> Made:
     """The weights that stand in for each group: from reported groups, from names, or from both."""
     from fairness_core import steps
 
-    check = Check(name="question_has_records", passed=_has_records(work), blocking=True)
-    if not check.passed:
-        message = "Every record of the period is out of this question's scope, or set aside."
-        return Made(checks=[check.model_copy(update={"message": message})])
+    if not (check := checked("question_has_records", _has_records(work))).passed:
+        return Made(checks=[check])
     found = steps.fit_membership(sample_of(work))
     return Made(found, [check], facts={"groups are": found.kind, "groups": len(found.groups)})
 
@@ -119,8 +115,6 @@ def bayesian_tarnet(work: Work, out: Path) -> Made:
         "settings": work.spec.model.model_dump(include=_SAMPLING),
         **work.keys(bayesian_tarnet),
     },
-    blocking=True,
-    checks={"samples_are_valid": "Each record has a finite prediction for each group."},
 )
 def mc_samples(work: Work, out: Path) -> Made:
     """MC-dropout draws: a row per record, a row per draw and group, and a sample kept in full."""
@@ -148,18 +142,6 @@ def disparity_bounds(work: Work, out: Path) -> Made:
 @stage(
     needs=(bayesian_tarnet,),
     inputs=lambda work: {"settings": judging(work), **work.keys(bayesian_tarnet)},
-    checks={
-        "name_independence": "People who share a name do not share outcomes beyond their group's.",
-        "set_aside_balance": "Rows were set aside about equally often in every group.",
-        "overlap": "Each group has comparable records in the reference group.",
-        "records_per_term": "The features are not too many for the records.",
-        "survey_probabilities": "A survey's probabilities are those of a list of these records.",
-        "response_overlap": "Every kind of record has some chance of a reported group.",
-        "response_balance": "The groups report about equally often, other things being alike.",
-        "reporters_hide_no_gap": "Names alone show no disparity that the reporters rule out.",
-        "probabilities_have_doubt": "Supplied probabilities are not labels.",
-        "place_independence": "Place, which supplied probabilities may hold, has no effect.",
-    },
 )
 def disparity_estimates(work: Work, out: Path) -> Made:
     """One row per measure, group and estimator: shares and gaps, their intervals and drivers."""
@@ -177,7 +159,6 @@ def disparity_estimates(work: Work, out: Path) -> Made:
         "settings": [work.spec.segments, work.spec.model],
         **work.keys(disparity_estimates),
     },
-    checks={"segment_agreement": "No segment's gap has the opposite sign to the whole's."},
 )
 def segments(work: Work, out: Path) -> Made:
     """The findings again, for each value of each segment column."""
@@ -203,7 +184,7 @@ def steadiness(work: Work) -> list[Check]:
         if (entry := each.entry(prevalence_shift)).whole and (checks := entry.manifest.checks):
             alarms = " ".join(check.message for check in checks if not check.passed)
             message = f"{each.period}: {alarms or 'No alarm.'}"
-            return [Check(name=next(iter(STEADY)), passed=not alarms, message=message)]
+            return [checked("newest_period_is_steady", not alarms, message=message)]
     return []
 
 
@@ -211,12 +192,6 @@ def steadiness(work: Work) -> list[Check]:
     needs=(membership, records),
     earlier=(records,),
     inputs=_shift_inputs,
-    checks={
-        "group_mix": "Each group's share is as it was in earlier periods.",
-        "prior_shift": "Each group's rate of real results is as it was in earlier periods.",
-        "quantifier_valid": "Whatever changed is a prior shift, so late results can be estimated.",
-        **STEADY,
-    },
     watch=steadiness,
 )
 def prevalence_shift(work: Work, out: Path) -> Made:
@@ -241,10 +216,6 @@ def prevalence_shift(work: Work, out: Path) -> Made:
 @stage(
     needs=(prevalence_shift,),
     inputs=lambda work: work.keys(prevalence_shift),
-    checks={
-        "truth_direction": "Positive decisions go with the truth that they should predict.",
-        "reporters_hide_no_pe_gap": "Names alone show no PE gap that the reporters rule out.",
-    },
 )
 def proportional_equality(work: Work, out: Path) -> Made:
     """One row per group and measure: its impact ratio, true rate and proportional-equality gap."""

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairness_core import proxy, sources
+from fairness_core import sources
+from fairness_core.checks import checked
 from fairness_core.data import columns as c
 from fairness_core.errors import InputError
 from fairness_core.proxy.results import Calibration, ProxySummary
 from fairness_core.report import reliability_markdown
-from fairness_core.results import Check
 from fairness_core.sources import PeriodRecords
 from pipelines.stages.census import geography_table, load_proxy, name_proxy
 from pipelines.store.entries import Made
@@ -79,21 +79,6 @@ def _unread_parts(work: Work) -> list[str]:
     needs=(intake,),
     inputs=_records_inputs,
     content=lambda entry: [entry.result(PeriodRecords).hashes, bool(entry.manifest.blockers)],
-    blocking=True,
-    checks={
-        "records_are_valid": "The period's files were read, and their values fit the settings.",
-        "few_rows_set_aside": "No more rows were set aside than policy.max_set_aside allows.",
-        "no_codes_among_amounts": "No column of amounts has a pile of one far value, such as 9999.",
-        "rows_are_independent": "The same people do not come again and again without a cluster.",
-        "ethnicity_is_used": "No column of ethnicity is left unused beside reported race.",
-        "files_are_distinct": "No file is a copy of another.",
-    },
-    warnings=(
-        "no_codes_among_amounts",
-        "ethnicity_is_used",
-        "files_are_distinct",
-        "rows_are_independent",
-    ),
 )
 def records(work: Work, out: Path) -> Made:
     """One row per usable record of the period, typed and under the product's column names."""
@@ -102,7 +87,7 @@ def records(work: Work, out: Path) -> Made:
     from pipelines.defs.expectations import validate
 
     if problems := _unread_parts(work):
-        check = Check(name="records_are_valid", passed=False, blocking=True, message=problems[0])
+        check = checked("records_are_valid", False, message=problems[0])
         return Made(PeriodRecords(audited=0), [check])
     summary, read = work.intake.summary, work.intake.read
     files = [stored_file(work, n, read[n].conventions) for n in summary.periods[work.period].files]
@@ -128,8 +113,6 @@ def records(work: Work, out: Path) -> Made:
         "settings": [work.spec.proxy, work.spec.proxies_race, work.spec.proxies_sex],
         **work.keys(name_proxy, geography_table),
     },
-    blocking=True,
-    checks={"proxied_records_are_valid": "Each record has probabilities that sum to one."},
 )
 def proxied_records(work: Work, out: Path) -> Made:
     """One row per record: the likelihood of its names in each group, and its probabilities."""
@@ -152,9 +135,6 @@ def proxied_records(work: Work, out: Path) -> Made:
         "settings": [work.spec.seed, work.spec.policy.min_cell],
         **work.keys(proxied_records),
     },
-    blocking=True,
-    checks=proxy.CALIBRATION_CHECKS,
-    warnings=proxy.WARNINGS,
     preview=lambda work, entry: {"reliability": reliability_markdown(entry.result(Calibration))},
 )
 def proxy_calibration(work: Work, out: Path) -> Made:

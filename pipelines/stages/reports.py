@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 import fairness_core.report as forms
 from fairness_core import monitoring
+from fairness_core.checks import checked
 from fairness_core.proxy.results import Calibration, ProxySummary
 from fairness_core.remedies.results import Alternatives, SurveyPlan
 from fairness_core.report import Provenance, Report
@@ -72,16 +73,9 @@ def _counts(work: Work, counts: PeriodRecords) -> Any:
 
 def _unread(work: Work) -> list[Check]:
     """A file that has never been readable may have rows in any period."""
-    return [
-        Check(
-            name="files_are_readable",
-            passed=False,
-            bears_on_verdicts=True,
-            message=f"{name} could not be read. Any rows that it has in this period are left out.",
-        )
-        for name, file in work.intake.unread.items()
-        if not file.periods
-    ]
+    told = "{} could not be read. Any rows that it has in this period are left out."
+    never_read = (name for name, file in work.intake.unread.items() if not file.periods)
+    return [checked("files_are_readable", False, message=told.format(name)) for name in never_read]
 
 
 @stage(
@@ -123,7 +117,8 @@ def report(work: Work, out: Path) -> Made:
     links = _links(work, work.earlier(), work.period)
     forms.write_report(made, out, trend=trend_up_to(work, made), links=links)
     found = sum(finding.verdict == "disparity" for finding in made.findings)
-    return Made(facts={"disparities": found, "rows": made.rows.audited})
+    own = [check for check in made.checks if check.name in report.checks]
+    return Made(checks=own, facts={"disparities": found, "rows": made.rows.audited})
 
 
 def _ready(periods: list[Work]) -> list[Work]:
@@ -135,7 +130,6 @@ def _ready(periods: list[Work]) -> list[Work]:
     needs=(report,),
     published=True,
     inputs=lambda work: {"reports": [each.keys(report) for each in _ready(work.periods())]},
-    checks=estimates.STEADY,
     watch=estimates.steadiness,
     preview=lambda work, entry: {
         f"{newest.period}, {title}": text

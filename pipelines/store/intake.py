@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel
 
 from fairness_core import sources
+from fairness_core.checks import checked
 from fairness_core.errors import InputError
-from fairness_core.results import Check
 from fairness_core.sources import Conventions, FileRecords, RecordsSummary
 from pipelines.failures import UnsettledError
 from pipelines.store.entries import Entry, Made, write_atomically
@@ -61,7 +61,6 @@ def _inputs(work: "Work", stamps: Any) -> dict[str, Any]:
     scope="audit",
     asks=False,
     inputs=lambda work: _inputs(work, work.audit.stamps),
-    checks={"files_are_readable": "Every file can be read, and has the audit's columns."},
 )
 def intake(work: "Work", out: Path) -> Made:
     """Each file's rows, typed and by period. Only a file that is new or changed is read."""
@@ -96,7 +95,7 @@ def intake(work: "Work", out: Path) -> Made:
         found.refusal = str(error)
     if problems and not found.summary.periods:  # the likelier cause of any other complaint
         found.refusal = next(iter(problems.values()))
-    check = Check(name="files_are_readable", passed=not found.problem, message=found.problem)
+    check = checked("files_are_readable", not found.problem, message=found.problem)
     facts = {"files": len(names), "files read now": len(opened), "periods": len(found.periods)}
     return Made(found, [check], {**facts})
 
@@ -118,9 +117,7 @@ def stored_file(work: "Work", name: str, conventions: Conventions) -> Entry:
             made = Made(sources.read_file(audit.spec, path, name, out, conventions, work.progress))
         except InputError as error:
             problem = str(error) if name in str(error) else f"{name}: {error}"
-            made = Made(
-                checks=[Check(name="readable", passed=False, blocking=True, message=problem)]
-            )
+            made = Made(checks=[checked("records_are_valid", False, message=problem)])
         if audit.listing().get(name) != audit.stamps[name]:
             raise UnsettledError(f"{name} changed while it was being read. Run again.")
         return made

@@ -1,12 +1,13 @@
 """What a stage declares: how it is built, what it depends on, and which checks it makes."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
+from fairness_core.checks import Declared, shown_on
 from fairness_core.results import Check
 from fairness_core.spec import AuditSpec, Question
 from pipelines.store.code import code_version
@@ -31,12 +32,6 @@ class Stage:
     earlier: tuple["Stage", ...] = ()
     """Those that have to exist for the earlier periods too, though they need not pass."""
     applies: Callable[[AuditSpec], bool] = lambda spec: True
-    checks: Mapping[str, str] = field(default_factory=dict)
-    """The names of the checks that it may make, each with what it asserts."""
-    blocking: bool = False
-    """Whether those can stop the audit."""
-    warnings: Collection[str] = ()
-    """The ones that never do, even so."""
     content: Callable[[Entry], Any] | None = None
     """What later stages depend on, if different inputs may well give the same result."""
     caveat: Callable[[Any], Any] = lambda work: None
@@ -65,6 +60,11 @@ class Stage:
     @property
     def description(self) -> str:
         return inspect.cleandoc(self.build.__doc__ or "")
+
+    @property
+    def checks(self) -> dict[str, Declared]:
+        """Those that it may make."""
+        return shown_on(self.name)
 
     def code_version(self, home: Home) -> str:
         return code_version(f"{self.build.__module__}.{self.name}", home.store / "code.json")
