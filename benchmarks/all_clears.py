@@ -9,12 +9,13 @@ import pandas as pd
 
 from benchmarks.studies import fitted, print_table
 from fairness_core.data import columns as c
-from fairness_core.inference.verdicts import Assessor
+from fairness_core.inference.assessor import Assessor
 from fairness_core.measures.estimates import headline_gaps
 from fairness_core.proxy.groups import GROUPS, share_vector
 from fairness_core.proxy.shares import posterior
 from fairness_core.synthetic.scenarios import USUAL_SHARES, Scenario
 from fairness_core.tarnet import fit_tarnet
+from fairness_core.verdicts.judge import judged
 
 GROUP, LIMIT, GAP = "black", 50.0, 60.0
 """Every book's true gap is a fifth over the limit."""
@@ -95,7 +96,8 @@ def study(book: Book, rows: int, runs: int, seed: int = 0) -> pd.DataFrame:
         sample, membership = fitted(book(rows, rng), spec)
         adjusted = c.FEATURE + "territory" in sample.features
         model = fit_tarnet(sample, membership) if adjusted else None
-        results = headline_gaps(sample, model, Assessor.of(membership, spec)).results
+        measured = headline_gaps(sample, model, Assessor.of(membership, spec)).results
+        results = judged(measured, spec.policy)
         key = "adjusted_gap" if adjusted else "raw_gap", GROUP
         row = next(e for e in results.estimates if (e.measure, e.group) == key)
         finding = next(f for f in results.findings if (f.measure, f.group) == key)

@@ -8,13 +8,14 @@ import pandas as pd
 from scipy.stats import binom
 
 from benchmarks.studies import fitted, print_table
-from fairness_core.inference.verdicts import Assessor
+from fairness_core.inference.assessor import Assessor
 from fairness_core.measures import raw
 from fairness_core.measures.comparisons import comparison_weights
 from fairness_core.measures.estimates import headline_gaps
 from fairness_core.spec import AuditSpec, Policy
 from fairness_core.synthetic.scenarios import SCENARIOS, Scenario
 from fairness_core.tarnet import fit_tarnet
+from fairness_core.verdicts.judge import judged
 
 GROUPS = ("black", "hispanic", "api")
 
@@ -31,7 +32,7 @@ def audit_once(
     assessor = Assessor.of(membership, spec)
     model = fit_tarnet(sample, membership) if network else None
     gaps = headline_gaps(sample, model, assessor)
-    results, estimates = gaps.results, list(gaps.results.estimates)
+    results, estimates = judged(gaps.results, spec.policy), list(gaps.results.estimates)
     if compare:
         estimates += raw.raw_gap_rows(gaps.means, assessor, spec, "linear")
     for weights in comparison_weights(sample, membership) if compare else []:

@@ -12,7 +12,7 @@ from benchmarks.pe_table1 import GROUP, REFERENCE, SPEC, adult, split
 from benchmarks.studies import print_table
 from fairness_core.data import columns as c
 from fairness_core.data.encoding import Encoder
-from fairness_core.inference.verdicts import span
+from fairness_core.inference.quantity import span
 from fairness_core.monitoring.quantifier import METHODS, fit_quantifier
 from fairness_core.monitoring.scorer import new_classifier
 

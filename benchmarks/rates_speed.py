@@ -6,7 +6,7 @@ from fairlearn.metrics import MetricFrame, selection_rate
 
 from benchmarks.studies import fitted, print_table, timed
 from fairness_core.data.columns import OUTCOME, REPORTED_GROUP
-from fairness_core.inference.verdicts import Assessor
+from fairness_core.inference.assessor import Assessor
 from fairness_core.measures.impact import impact_ratios
 from fairness_core.synthetic.scenarios import GAPS, Scenario
 

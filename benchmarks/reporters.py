@@ -9,14 +9,17 @@ import pandas as pd
 
 from benchmarks.real_people import panel
 from benchmarks.studies import fitted, print_table
-from fairness_core import steps
+from fairness_core.checks import failures
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
-from fairness_core.inference.guards import failures
 from fairness_core.monitoring import Equality, PrevalenceShift
+from fairness_core.monitoring.assess import assess_equality
+from fairness_core.monitoring.shift import detect_shift
 from fairness_core.proxy import NameProxy, build_name_tables
+from fairness_core.results import Check
 from fairness_core.spec import parse_spec
 from fairness_core.synthetic.scenarios import Scenario
+from fairness_core.verdicts.judge import judge
 
 SPEC = parse_spec(
     {
@@ -75,20 +78,25 @@ def _real_outcomes(people: pd.DataFrame, rng: np.random.Generator) -> Iterator[P
 def _audits(frame: pd.DataFrame, earlier: pd.DataFrame) -> tuple[Equality, Equality]:
     """With the period's truth, and before it arrives."""
     late = fitted(frame.assign(**{c.TRUTH: np.nan}), SPEC)
-    shift = steps.detect_shift(*late, [("earlier", Sample.of(earlier, SPEC))])
-    observed = steps.assess_equality(*fitted(frame, SPEC), PrevalenceShift())
-    return observed, steps.assess_equality(*late, shift)
+    shift = detect_shift(*late, [("earlier", Sample.of(earlier, SPEC))])
+    observed = assess_equality(*fitted(frame, SPEC), PrevalenceShift())
+    return observed, assess_equality(*late, shift)
+
+
+def _is_cleared(found: Equality, checks: list[Check]) -> bool:
+    [evidence] = [e for e in found.evidence if (e.measure, e.group) == ("pe_gap", GROUP)]
+    return judge(evidence, checks, SPEC.policy).verdict == "no_material_disparity"
 
 
 def _lines(name: str, books: Iterable[Periods]) -> Iterator[list[object]]:
     audits = [_audits(*periods) for periods in books]
     for basis, found in zip(("observed", "estimated"), zip(*audits, strict=True), strict=True):
         alarms = np.array([bool(failures(each.checks)) for each in found])
-        clear = ("pe_gap", GROUP, "no_material_disparity")
-        cleared = np.array(
-            [any((f.measure, f.group, f.verdict) == clear for f in each.findings) for each in found]
+        cleared, finally_ = (
+            np.array([_is_cleared(each, each.checks * heeded) for each in found])
+            for heeded in (0, 1)
         )
-        yield [name, basis, len(found), alarms.sum(), cleared.sum(), (cleared & ~alarms).sum()]
+        yield [name, basis, len(found), alarms.sum(), cleared.sum(), finally_.sum()]
 
 
 def main() -> None:

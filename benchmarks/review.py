@@ -11,7 +11,7 @@ from benchmarks.studies import print_table
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
-from fairness_core.inference.verdicts import Assessor
+from fairness_core.inference.assessor import Assessor
 from fairness_core.measures.estimates import estimate_disparities, headline_gaps
 from fairness_core.measures.impact import impact_ratios
 from fairness_core.membership.fitting import fit_membership
@@ -21,6 +21,7 @@ from fairness_core.synthetic import mortgages
 from fairness_core.synthetic.insurance import SHARES
 from fairness_core.synthetic.people import draw_people, exact_likelihoods
 from fairness_core.tarnet import fit_tarnet
+from fairness_core.verdicts.judge import judged
 
 GAPS = {"black": 0.3, "hispanic": 0.1, "api": 0.0}
 NAMES = {"surname": "last", "first_name": "first"}
@@ -31,12 +32,12 @@ def settings(**given: Any) -> AuditSpec:
     return parse_spec({"name": "review", "records": "-", "columns": NAMES} | outcome | given)
 
 
-def judged(stored: pd.DataFrame, spec: AuditSpec, *, network: bool = False) -> Results:
+def audited(stored: pd.DataFrame, spec: AuditSpec, *, network: bool = False) -> Results:
     sample = Sample.asked(Table.of(stored), spec)
     assessor = Assessor.of(fit_membership(sample), spec)
     model = fit_tarnet(sample, assessor.membership) if network else None
     gaps, impact = headline_gaps(sample, model, assessor).results, impact_ratios(sample, assessor)
-    return Results(estimates=gaps.estimates, findings=gaps.findings + impact.findings)
+    return judged(gaps + impact, spec.policy)
 
 
 def renewals(runs: int, network_runs: int) -> Iterator[list[str]]:
@@ -56,7 +57,7 @@ def renewals(runs: int, network_runs: int) -> Iterator[list[str]]:
             spec = settings(seed=run, columns=NAMES | {"features": ["x"]})
             for setting, stored in {"set": rows, "not set": rows.drop(columns=c.CLUSTER)}.items():
                 adjusted = network and setting == "set"
-                for row in judged(stored, spec, network=adjusted).estimates:
+                for row in audited(stored, spec, network=adjusted).estimates:
                     wanted = row.measure in ("raw_gap", "adjusted_gap")[: 1 + adjusted]
                     if wanted and row.group in GAPS and row.low and row.high:
                         held = row.low <= GAPS[row.group] <= row.high
@@ -86,7 +87,7 @@ def false_alarms(runs: int) -> str:
                 "per:loss": premium,
             }
         )
-        found = (judged(stored, spec.asking(question)).findings for question in spec.questions)
+        found = (audited(stored, spec.asking(question)).findings for question in spec.questions)
         alarms += any(each.verdict == "disparity" for findings in found for each in findings)
     return f"{alarms} of {runs} reviews of {len(spec.questions)} questions got any `disparity`."
 

@@ -19,8 +19,10 @@ from benchmarks.studies import fitted, print_table
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
+from fairness_core.evidence import Measured
+from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.quantity import Quantity
-from fairness_core.inference.verdicts import Assessor, critical_value
+from fairness_core.inference.ranges import critical_value
 from fairness_core.measures import raw
 from fairness_core.measures.estimates import headline_gaps
 from fairness_core.membership.answers import asked_rows
@@ -30,8 +32,8 @@ from fairness_core.membership.model import Membership
 from fairness_core.remedies.results import SurveyPlan
 from fairness_core.remedies.settling import count_people_to_ask
 from fairness_core.remedies.survey import PROBABILITY, plan_survey, ranking_auc, with_names
-from fairness_core.results import Results
 from fairness_core.spec.methods import Survey
+from fairness_core.verdicts.judge import judged
 
 SIZE, RIVAL_SIZE = 500, 900
 
@@ -130,15 +132,16 @@ def summary(found: pd.DataFrame) -> dict[str, str]:
 def settling(case: Case, runs: int) -> Iterator[dict[str, Any]]:
     """Each raw gap that names leave open, after asking as many people as its finding says."""
 
-    def judged(sample: Sample, membership: Membership) -> Results:
+    def measured(sample: Sample, membership: Membership) -> Measured:
         return headline_gaps(sample, None, Assessor.of(membership, case.spec)).results
 
     sample, membership = fitted(case.records(), case.spec)
-    for each in count_people_to_ask(sample, membership, judged(sample, membership)).findings:
+    counted = count_people_to_ask(sample, membership, measured(sample, membership))
+    for each in judged(counted, case.spec.policy).findings:
         if each.measure == "raw_gap" and each.people_to_ask and each.group in case.groups:
             for seed in range(runs):
                 after, _ = planned(sample, membership, Survey(size=each.people_to_ask), "all", seed)
-                now = judged(after, fit_membership(after)).findings
+                now = judged(measured(after, fit_membership(after)), case.spec.policy).findings
                 verdict = next(found.verdict for found in now if found.group == each.group)
                 yield {"asked": each.people_to_ask, "settled": verdict != "inconclusive"}
 

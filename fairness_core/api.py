@@ -12,12 +12,11 @@ from fairness_core import proxy, steps
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
 from fairness_core.errors import InputError
-from fairness_core.expectations import geography_is_valid
+from fairness_core.expectations import count_failures, geography_is_valid
 from fairness_core.progress import Progress, silent
-from fairness_core.proxy.results import Calibration, ProxySummary
-from fairness_core.report import Provenance, Report, build_report, installed_versions
+from fairness_core.report import Provenance, Report, installed_versions
 from fairness_core.results import Check
-from fairness_core.sources import RecordsSummary, from_frame
+from fairness_core.sources import from_frame
 from fairness_core.spec import AuditSpec, parse_spec
 
 PERIOD = "all"
@@ -106,8 +105,8 @@ def audit_all(
     [['female'], ['62_and_over']]
     """
     spec = frame_settings(settings, "audit_all()")
-    people = People.of(frame, spec, name_proxy, progress)
-    return [_report(people, spec.asking(question), progress) for question in spec.questions]
+    people = Run.of(frame, spec, name_proxy, progress)
+    return [people.asking(spec.asking(question)).get("report") for question in spec.questions]
 
 
 def estimates(report: Report) -> pd.DataFrame:
@@ -129,14 +128,11 @@ def frame_settings(settings: Mapping[str, Any] | AuditSpec, source: str) -> Audi
 
 
 @dataclass(frozen=True)
-class People:
-    """A frame's records, read, checked and proxied once for all the questions asked of them."""
+class Run:
+    """The steps on one data frame, each made in memory when it is first needed."""
 
-    table: Table
-    records: RecordsSummary
+    known: dict[str, Any]
     checks: list[Check]
-    proxied: ProxySummary | None = None
-    calibration: Calibration | None = None
 
     @classmethod
     def of(
@@ -145,47 +141,55 @@ class People:
         spec: AuditSpec,
         name_proxy: proxy.NameProxy | None = None,
         progress: Progress = silent,
-    ) -> "People":
-        rows, records = from_frame(frame, spec)
-        table = Table.of(rows)
-        checks = _passing(steps.check_records(table, records, PERIOD, spec))
-        if not spec.uses_proxy:
-            return cls(table, records, checks)
-        census = name_proxy or _own_proxy(progress), proxy.build_geography()
+    ) -> "Run":
+        """With the records read, checked and proxied, once for all the questions asked of them."""
+        rows, summary = from_frame(frame, spec)
+        known = {"spec": spec, "period": PERIOD, "summary": summary, "progress": progress}
+        known |= dict.fromkeys(("read", "rows", "table"), Table.of(rows))
+        known |= {"validate": count_failures, "earlier": [], "searched": None, "planned": None}
+        run = cls(known | ({"name_proxy": name_proxy} if name_proxy else {}), [])
+        for name in steps.TABLES["sample"]:
+            run.get(name)
+        return run
+
+    def asking(self, spec: AuditSpec, **given: Any) -> "Run":
+        """The run of the one question that `spec` asks."""
+        return Run(self.known | {"spec": spec} | given, list(self.checks))
+
+    def get(self, name: str) -> Any:
+        if name not in self.known:
+            self.known[name] = self._make(name) if steps.applies(name, self.known["spec"]) else None
+        return self.known[name]
+
+    def _make(self, name: str) -> Any:
+        match name:
+            case "name_proxy":
+                return _own_proxy(self.get("progress"))
+            case "geography_table":
+                self.checks.extend(
+                    _passing([geography_is_valid(geography := proxy.build_geography())])
+                )
+                return geography
+            case "sample":
+                return Sample.asked(self.get("table"), self.get("spec"))
+            case "training":
+                return self.get("bayesian_tarnet").training
+            case "provenance":
+                return Provenance(seed=self.get("spec").seed, versions=installed_versions())
+            case "checks":
+                return self.checks
+        for need in steps.needs(name):
+            self.get(need)
         with TemporaryDirectory() as out:
-            summary, valid = steps.proxy_records(table, *census, spec, Path(out), progress)
-            table = Table.of(pd.concat([rows, Table.open(Path(out)).frame()], axis=1))
-        checks += _passing([geography_is_valid(census[1]), valid])
-        calibration = steps.calibrate(table, *census, summary, spec)
-        _passing(calibration.checks)
-        return cls(table, records, checks, summary, calibration)
-
-
-def _report(people: People, spec: AuditSpec, progress: Progress) -> Report:
-    """The report of the one question that `spec` asks."""
-    sample = Sample.asked(people.table, spec)
-    membership = steps.fit_membership(sample)
-    model = steps.fit_tarnet(sample, membership, progress)
-    with TemporaryDirectory() as out:
-        drawn = _passing([steps.draw_samples(sample, model, Path(out), progress)[1]])
-        bounds = steps.disparity_bounds(sample, membership, Table.open(Path(out)))
-    disparities = steps.estimate_disparities(sample, membership, model)
-    shift = steps.detect_shift(sample, membership, earlier=[])
-    return build_report(
-        spec,
-        PERIOD,
-        records=people.records,
-        disparities=disparities,
-        provenance=Provenance(seed=spec.seed, versions=installed_versions()),
-        equality=steps.assess_equality(sample, membership, shift),
-        shift=shift,
-        bounds=bounds,
-        segments=steps.audit_segments(sample, membership, disparities, progress),
-        proxy=people.proxied,
-        calibration=people.calibration,
-        training=model.training,
-        checks=people.checks + drawn,
-    )
+            result, checks = steps.run(name, lambda n: Path(out) if n == "out" else self.get(n))
+            self.checks.extend(_passing(result if name == "records" else checks))
+            _passing(getattr(result, "checks", []))
+            if name == "proxied_records":
+                parts = [self.get("rows").frame(), Table.open(Path(out)).frame()]
+                self.known["table"] = Table.of(pd.concat(parts, axis=1))
+            elif name == "mc_samples":
+                self.known["draws"] = Table.of(Table.open(Path(out)).frame())
+        return result
 
 
 def _passing(checks: list[Check]) -> list[Check]:

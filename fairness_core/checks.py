@@ -6,6 +6,7 @@ Dagster's check specs, the report's cautions and docs/verdicts.md all come from 
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
+from fairness_core.reasons import WORDS
 from fairness_core.results import Check
 
 Effect = Literal["no_report", "no_all_clear", "caution", "news"]
@@ -320,9 +321,7 @@ REGISTER = {
         _GAPS,
         "caution",
         "Neighbours do not share outcomes beyond their group.",
-        "Place affects the outcome, so probabilities made with place give wrong gaps. Audit from "
-        "the names or, if these were made from names alone, take the place column out of the "
-        "settings.",
+        WORDS["place_in_probabilities"],
         "z of the effect of place",
         rule="place_in_probabilities",
     ),

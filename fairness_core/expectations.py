@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from fairness_core.data import columns as c
 from fairness_core.data.table import Array, Table
 from fairness_core.group_words import PROXY_GROUPS
 from fairness_core.results import Check
+from fairness_core.sources.summary import RecordsSummary
 from fairness_core.spec import AuditSpec
 
 _LARGEST = float(np.finfo(float).max)
@@ -69,6 +71,20 @@ def geography_is_valid(geography: pd.DataFrame, validate: Validator = count_fail
     return _check("geography_is_valid", suite, [frame], validate)
 
 
+def check_records(
+    table: Table, summary: RecordsSummary, period: str, spec: AuditSpec, validate: Validator
+) -> list[Check]:
+    """Whether the period's records are what the settings say, and few rows were set aside.
+
+    Of several questions, only the one with fewest such rows can stop the period. The report of
+    each other has its own check.
+    """
+    each = (summary.asked(question) for question in spec.questions)
+    best = min(each, key=lambda asked: asked.set_aside_share(period))
+    few_set_aside = best.check_set_aside(period, spec.policy.max_set_aside)
+    return [records_are_valid(table, spec, validate), few_set_aside]
+
+
 def records_are_valid(table: Table, spec: AuditSpec, validate: Validator = count_failures) -> Check:
     """A blank outcome is no fault here: its row is out of scope, or is counted as set aside."""
     suite, columns = {}, []
@@ -92,7 +108,8 @@ def records_are_valid(table: Table, spec: AuditSpec, validate: Validator = count
     return _check("records_are_valid", suite, _blocks(table, measure, columns), validate)
 
 
-def proxied_records_are_valid(table: Table, validate: Validator = count_failures) -> Check:
+def proxied_records_are_valid(out: Path, spec: AuditSpec, validate: Validator) -> Check:
+    table = Table.open(out)
     p = [column for column in table.columns if column.startswith(c.PROBABILITY)]
     likelihoods = [x for x in table.columns if x.startswith((c.NAME_LIKELIHOOD, c.SEX_LIKELIHOOD))]
 
@@ -113,9 +130,8 @@ def proxied_records_are_valid(table: Table, validate: Validator = count_failures
     return _check("proxied_records_are_valid", suite, blocks, validate)
 
 
-def samples_are_valid(
-    table: Table, draws: pd.DataFrame, spec: AuditSpec, validate: Validator = count_failures
-) -> Check:
+def samples_are_valid(out: Path, spec: AuditSpec, validate: Validator) -> Check:
+    table, draws = Table.open(out), pd.read_parquet(out / c.DRAWS_FILE)
     groups = c.members(c.MC_MEAN, table.columns)
     means, deviations = c.family(c.MC_MEAN, groups), c.family(c.MC_DEVIATION, groups)
     finite = draws[np.isfinite(draws["mean"])]

@@ -5,10 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from fairness_core import proxy, steps
-from fairness_core.api import PERIOD, People, frame_settings
+from fairness_core import proxy
+from fairness_core.api import Run, frame_settings
 from fairness_core.data.columns import ROW
-from fairness_core.data.sample import Sample
 from fairness_core.progress import Progress, silent
 from fairness_core.remedies import files
 from fairness_core.remedies.lists import with_ids
@@ -34,8 +33,8 @@ def find_alternatives(
     which is meant.
     """
     spec = frame_settings(settings, "find_alternatives()")
-    sample = _sample(frame, spec, outcome, attribute, name_proxy, progress)
-    return steps.find_alternatives(sample, steps.fit_membership(sample), PERIOD)
+    own = spec.asking(spec.question_about(outcome, attribute))
+    return Run.of(frame, spec, name_proxy, progress).asking(own).get("alternatives")
 
 
 def plan_survey(
@@ -54,9 +53,11 @@ def plan_survey(
     Returns what to expect, and the list: each record's id (or index label) and `probability`.
     """
     spec = frame_settings(settings, "plan_survey()")
-    asked = spec.survey.unless(size, groups)
-    sample = _sample(frame, spec, outcome, attribute, name_proxy, progress)
-    survey = steps.plan_survey(sample, steps.fit_membership(sample), PERIOD, asked)
+    asked, own = (
+        spec.survey.unless(size, groups),
+        spec.asking(spec.question_about(outcome, attribute)),
+    )
+    survey = Run.of(frame, spec, name_proxy, progress).asking(own, asked=asked).get("survey_plan")
     return survey.plan, _named(survey.listed, frame, spec)
 
 
@@ -76,20 +77,9 @@ def files_to_review(
     Reported groups narrow the list to `group` against the reference. Names never do.
     """
     spec = frame_settings(settings, "files_to_review()")
-    sample = _sample(frame, spec, outcome, attribute, name_proxy, progress)
+    own = spec.asking(spec.question_about(outcome, attribute))
+    sample = Run.of(frame, spec, name_proxy, progress).asking(own).get("sample")
     return _named(files.files_to_review(sample, group, size), frame, spec)
-
-
-def _sample(
-    frame: pd.DataFrame,
-    spec: AuditSpec,
-    outcome: str | None,
-    attribute: str | None,
-    name_proxy: proxy.NameProxy | None,
-    progress: Progress,
-) -> Sample:
-    asked = spec.asking(spec.question_about(outcome, attribute))
-    return Sample.asked(People.of(frame, spec, name_proxy, progress).table, asked)
 
 
 def _named(listed: pd.DataFrame, frame: pd.DataFrame, spec: AuditSpec) -> pd.DataFrame:

@@ -63,6 +63,8 @@ class Finding(Explained):
     group: str
     reference: str | None = None
     verdict: Verdict
+    rules: list[str] = []
+    """The code of every rule that fired, in order. docs/verdicts.md lists them."""
     threshold: float | None = None
     """Where a material disparity begins, in the measure's units."""
     assessed: bool = True
@@ -97,7 +99,7 @@ class Check(Result):
 
 
 class Results(Result):
-    """What one stage found."""
+    """Estimates, with the verdicts on them."""
 
     estimates: list[Estimate] = []
     findings: list[Finding] = []
@@ -222,13 +224,6 @@ class Segment(Results, Explained):
     """Null if the segment is withheld."""
 
 
-class Segments(Result):
-    """Every segment, and the check that they agree with the whole in sign."""
-
-    segments: list[Segment] = []
-    checks: list[Check] = []
-
-
 class SetAsideShare(Result):
     """The share of one group's rows in scope whose outcome is unusable."""
 
@@ -298,17 +293,3 @@ class Places(Result):
     unplaced: int
     """Audited rows whose place is blank, or not in the census."""
     estimates: list[Estimate] = []
-
-
-class Disparities(Results):
-    """The estimates, findings and checks on one period's outcomes, and their drivers."""
-
-    groups: list[str]
-    membership: Literal["reported", "assisted", "proxied"]
-    """Whether groups were known for all records, for enough to correct the proxy, or not."""
-    names_leak: bool = False
-    """The headline rests on names, and they carry more than the group: read the range."""
-    drivers: Drivers = Drivers()
-    set_aside: SetAside | None = None
-    officers: Officers | None = None
-    places: Places | None = None

@@ -1,95 +1,127 @@
-"""Each step of an audit as one function. `audit()` and the pipeline's assets both call these."""
+"""The steps of an audit and their order. The Python API and the pipeline's assets both follow it.
 
-from pathlib import Path
+A step names its function and does not import it, so that reading the order costs nothing.
+"""
 
-import pandas as pd
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, NamedTuple
 
-from fairness_core import expectations, proxy, tarnet
-from fairness_core.data.sample import Sample
-from fairness_core.data.table import Table
-from fairness_core.expectations import Validator, count_failures
-from fairness_core.measures import bounds, estimates, segments
-from fairness_core.membership import fitting
-from fairness_core.membership.model import Membership
-from fairness_core.monitoring import Equality, PrevalenceShift, assess
-from fairness_core.monitoring import shift as shifts
-from fairness_core.progress import Progress
-from fairness_core.proxy import calibration
-from fairness_core.remedies import alternatives, survey
-from fairness_core.remedies.settling import count_people_to_ask
-from fairness_core.results import Check, Disparities, SampleSummary
-from fairness_core.sources import RecordsSummary
+from fairness_core.results import Check
 from fairness_core.spec import AuditSpec
 from fairness_core.threads import one_thread
 
-calibrate = one_thread()(calibration.calibrate)
-fit_membership = one_thread()(fitting.fit_membership)
-fit_tarnet = one_thread()(tarnet.fit_tarnet)
-disparity_bounds = one_thread()(bounds.disparity_bounds)
-audit_segments = one_thread()(segments.audit_segments)
-detect_shift = one_thread()(shifts.detect_shift)
-find_alternatives = one_thread()(alternatives.find_alternatives)
-plan_survey = one_thread()(survey.plan_survey)
+
+class Step(NamedTuple):
+    """One step, which is known by the name of its asset."""
+
+    function: str
+    takes: str
+    """Its arguments, separated by spaces, as `name` or `keyword=name`. A name is that of an
+    earlier step, of a table in `TABLES`, or of something that the caller supplies."""
+    applies: Callable[[AuditSpec], bool] | None = None
+    """If it does not, its result is None."""
+    suite: str | None = None
+    """The function that checks the table that it writes to `out`."""
+
+    @property
+    def arguments(self) -> list[tuple[str, str]]:
+        """Each one's keyword, or an empty one, and its name."""
+        return [word.rpartition("=")[::2] for word in self.takes.split()]
+
+    @property
+    def modules(self) -> list[str]:
+        names = filter(None, (self.function, self.suite))
+        return [f"fairness_core.{name.rpartition('.')[0]}" for name in names]
 
 
-def check_records(
-    table: Table,
-    summary: RecordsSummary,
-    period: str,
-    spec: AuditSpec,
-    validate: Validator = count_failures,
-) -> list[Check]:
-    """Whether the period's records are what the settings say, and few rows were set aside.
-
-    Of several questions, only the one with fewest such rows can stop the period. The report of
-    each other has its own check.
-    """
-    each = (summary.asked(question) for question in spec.questions)
-    best = min(each, key=lambda asked: asked.set_aside_share(period))
-    few_set_aside = best.check_set_aside(period, spec.policy.max_set_aside)
-    return [expectations.records_are_valid(table, spec, validate), few_set_aside]
-
-
-@one_thread()
-def proxy_records(
-    table: Table,
-    name_proxy: proxy.NameProxy,
-    geography: pd.DataFrame,
-    spec: AuditSpec,
-    out: Path,
-    progress: Progress,
-    validate: Validator = count_failures,
-) -> tuple[proxy.ProxySummary, Check]:
-    """Store each record's likelihoods and probabilities in `out`, and check them."""
-    summary = proxy.proxy_records(table, name_proxy, geography, spec, out, progress)
-    return summary, expectations.proxied_records_are_valid(Table.open(out), validate)
-
-
-@one_thread()
-def draw_samples(
-    sample: Sample,
-    model: tarnet.BayesianTarnet,
-    out: Path,
-    progress: Progress,
-    validate: Validator = count_failures,
-) -> tuple[SampleSummary, Check]:
-    """Store the MC-dropout sample tables in `out`, and check them."""
-    summary = tarnet.draw_samples(sample, model, out, progress)
-    draws = pd.read_parquet(out / tarnet.DRAWS_FILE)
-    return summary, expectations.samples_are_valid(Table.open(out), draws, sample.spec, validate)
-
-
-@one_thread()
-def estimate_disparities(
-    sample: Sample, membership: Membership, model: tarnet.BayesianTarnet
-) -> Disparities:
-    """The gaps and their verdicts, with how many people to ask where there is none."""
-    found = estimates.estimate_disparities(sample, membership, model)
-    return count_people_to_ask(sample, membership, found)
+STEPS = {
+    "records": Step("expectations.check_records", "read summary period spec validate"),
+    "proxied_records": Step(
+        "proxy.scoring.proxy_records",
+        "rows name_proxy geography_table spec out progress",
+        applies=lambda spec: spec.uses_proxy,
+        suite="expectations.proxied_records_are_valid",
+    ),
+    "proxy_calibration": Step(
+        "proxy.calibration.calibrate",
+        "table name_proxy geography_table proxied_records spec",
+        applies=lambda spec: spec.uses_proxy,
+    ),
+    "membership": Step("membership.fitting.fit_membership", "sample"),
+    "bayesian_tarnet": Step("tarnet.fitting.fit_tarnet", "sample membership progress"),
+    "mc_samples": Step(
+        "tarnet.sampling.draw_samples",
+        "sample bayesian_tarnet out progress",
+        suite="expectations.samples_are_valid",
+    ),
+    "disparity_bounds": Step("measures.bounds.disparity_bounds", "sample membership draws"),
+    "disparity_estimates": Step(
+        "remedies.settling.disparities_with_survey", "sample membership bayesian_tarnet"
+    ),
+    "segments": Step(
+        "measures.segments.audit_segments",
+        "sample membership disparity_estimates progress",
+        applies=lambda spec: bool(spec.segments),
+    ),
+    "prevalence_shift": Step("monitoring.shift.detect_shift", "sample membership earlier"),
+    "proportional_equality": Step(
+        "remedies.settling.equality_with_survey", "sample membership prevalence_shift"
+    ),
+    "alternatives": Step("remedies.alternatives.find_alternatives", "sample membership period"),
+    "survey_plan": Step("remedies.survey.plan_survey", "sample membership period asked"),
+    "report": Step(
+        "report.build.build_report",
+        "spec period records=summary proxy=proxied_records calibration=proxy_calibration "
+        "bounds=disparity_bounds disparities=disparity_estimates segments=segments "
+        "shift=prevalence_shift equality=proportional_equality training=training "
+        "provenance=provenance checks=checks alternatives=searched survey=planned",
+    ),
+}
+TABLES = {
+    "rows": ["records"],
+    "table": ["records", "proxied_records"],
+    "sample": ["records", "proxied_records", "proxy_calibration"],
+    "draws": ["mc_samples"],
+}
+"""The tables that steps read, each with the steps that must have passed before it is read."""
+SHARED = ("name_proxy", "geography_table")
+"""What steps take that is made once, for all audits."""
 
 
-@one_thread()
-def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShift) -> Equality:
-    """The same for the impact ratio and proportional equality."""
-    found = assess.assess_equality(sample, membership, shift)
-    return count_people_to_ask(sample, membership, found)
+def needs(name: str) -> list[str]:
+    """What must come before a step, less what one of those always needs in its turn."""
+    direct = _direct(name)
+    certain = [each for each in direct if each in STEPS and not STEPS[each].applies]
+    return [each for each in direct if not any(each in _before(other) for other in certain)]
+
+
+def applies(name: str, spec: AuditSpec) -> bool:
+    test = STEPS[name].applies if name in STEPS else None
+    return test is None or test(spec)
+
+
+def run(name: str, get: Callable[[str], Any]) -> tuple[Any, list[Check]]:
+    """The step's result, and its suite's check. `get` gives each argument by its name."""
+    step = STEPS[name]
+    given = [(keyword, get(each)) for keyword, each in step.arguments]
+    function = _load(step.function)
+    with one_thread():
+        result = function(*(v for k, v in given if not k), **{k: v for k, v in given if k})
+    suites = [_load(step.suite)] if step.suite else []
+    return result, [suite(get("out"), get("spec"), get("validate")) for suite in suites]
+
+
+def _direct(name: str) -> list[str]:
+    taken = (each for _, each in STEPS[name].arguments) if name in STEPS else ()
+    made = [step for each in taken for step in TABLES.get(each, [each])]
+    return [each for each in dict.fromkeys(made) if each in (*STEPS, *SHARED)]
+
+
+def _before(name: str) -> set[str]:
+    return {earlier for each in _direct(name) for earlier in (each, *_before(each))}
+
+
+def _load(function: str) -> Callable[..., Any]:
+    module, _, name = function.rpartition(".")
+    return getattr(import_module(f"fairness_core.{module}"), name)

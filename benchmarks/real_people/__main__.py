@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarks.real_people import attributes, audits, compas, panel, scoring
 from benchmarks.real_people.audits import Figure
 from benchmarks.studies import print_table
-from fairness_core.inference.leaning import PANEL
+from fairness_core.inference.ranges import PANEL
 from fairness_core.proxy import NameProxy, build_name_tables
 
 ESTIMATORS = ["leaned", "linear", "mixture", "weighting", "highest_probability"]

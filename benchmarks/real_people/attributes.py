@@ -5,17 +5,18 @@ from collections.abc import Iterator
 import pandas as pd
 
 from benchmarks.real_people.panel import COMPARED, MIN_PEOPLE, REFERENCE, Case, cases
-from fairness_core.api import People, frame_settings
+from fairness_core.api import Run, frame_settings
+from fairness_core.checks import failures
 from fairness_core.data.sample import Sample
-from fairness_core.inference.guards import failures
-from fairness_core.inference.verdicts import Assessor
+from fairness_core.inference.assessor import Assessor
 from fairness_core.measures.estimates import headline_gaps
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.proxy import NameProxy
 from fairness_core.spec import FEMALE, MALE, AuditSpec
+from fairness_core.verdicts.judge import judged
 
 
-def read(roster: str, people: pd.DataFrame, name_proxy: NameProxy) -> tuple[AuditSpec, People]:
+def read(roster: str, people: pd.DataFrame, name_proxy: NameProxy) -> tuple[AuditSpec, Run]:
     """A review of all the roster's outcomes that sees only its names."""
     own = cases({roster: people})
     outcomes = [
@@ -30,16 +31,17 @@ def read(roster: str, people: pd.DataFrame, name_proxy: NameProxy) -> tuple[Audi
     }
     frame = people[["first", "last"]].assign(**{case.outcome: case.values for case in own})
     spec = frame_settings(settings, roster)
-    return spec, People.of(frame, spec, name_proxy)
+    return spec, Run.of(frame, spec, name_proxy)
 
 
-def barring_checks(found: People) -> list[str]:
+def barring_checks(found: Run) -> list[str]:
     """The failed checks that would forbid an all-clear. These rosters should have none."""
-    assert found.calibration
-    return [check.name for check in failures([*found.checks, *found.calibration.checks])]
+    return [
+        check.name for check in failures([*found.checks, *found.get("proxy_calibration").checks])
+    ]
 
 
-def gaps(roster: str, people: pd.DataFrame, spec: AuditSpec, found: People) -> Iterator[dict]:
+def gaps(roster: str, people: pd.DataFrame, spec: AuditSpec, found: Run) -> Iterator[dict]:
     """Each raw gap by sex and by race and sex, against the one from the recorded attribute."""
     if "sex" not in people:
         return
@@ -50,9 +52,9 @@ def gaps(roster: str, people: pd.DataFrame, spec: AuditSpec, found: People) -> I
         values, group = Case(roster, asked.outcome.column, people).values, recorded[asked.attribute]
         true = values.groupby(group).mean()[group.value_counts() >= MIN_PEOPLE]
         true -= true[asked.reference_group]
-        sample = Sample.asked(found.table, asked)
+        sample = Sample.asked(found.get("table"), asked)
         assessor = Assessor.of(fit_membership(sample), sample.spec)
-        results = headline_gaps(sample, None, assessor).results
+        results = judged(headline_gaps(sample, None, assessor).results, spec.policy)
         findings = {f.group: f for f in results.findings if f.measure == "raw_gap"}
         for row in results.estimates:
             if row.measure == "raw_gap" and row.group in true and row.estimate is not None:

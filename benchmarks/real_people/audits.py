@@ -11,10 +11,12 @@ from benchmarks.real_people.panel import REFERENCE, Case
 from benchmarks.studies import fitted
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
-from fairness_core.inference.leaning import Tuning, lean_means
+from fairness_core.evidence import Standard
+from fairness_core.inference.assessor import Assessor
+from fairness_core.inference.leaning import lean_means
 from fairness_core.inference.means import GroupMeans
 from fairness_core.inference.quantity import Quantity
-from fairness_core.inference.verdicts import Assessor, Standard
+from fairness_core.inference.ranges import Tuning
 from fairness_core.measures import adjusted, raw
 from fairness_core.measures.comparisons import comparison_weights
 from fairness_core.measures.impact import impact_standard, rate_ratio
@@ -134,7 +136,7 @@ def _adjusted(residuals: adjusted.Residuals, group: str, tuning: Tuning) -> Quan
 
 
 def _standard(sample: Sample, means: GroupMeans) -> Standard:
-    return gap_limits(sample, means[c.OUTCOME, REFERENCE].value)[0]
+    return gap_limits(sample, means[c.OUTCOME, REFERENCE].value)
 
 
 def _relying_on(weights: UsualWeights, sample: Sample, membership: Membership) -> Membership:

@@ -10,9 +10,10 @@ import pandas as pd
 from benchmarks.real_people.audits import Figure
 from benchmarks.real_people.panel import COMPARED, REFERENCE, Case
 from benchmarks.studies import fitted
-from fairness_core.inference.leaning import PANEL, Tuning
-from fairness_core.inference.ranges import PANEL_RHO, critical_value, span, span_at
-from fairness_core.inference.verdicts import Assessor, Standard, deciding_span
+from fairness_core.evidence import Span, Standard
+from fairness_core.inference.assessor import Assessor
+from fairness_core.inference.quantity import Quantity, span
+from fairness_core.inference.ranges import PANEL, PANEL_RHO, Terms, Tuning, critical_value, range_of
 from fairness_core.measures.shares import share_rows
 
 LEANS = {"share": (0.4, 0.5, 0.6, 0.7, 0.8, 1.0), "effect": (0.02, 0.03, 0.04, 0.05, 0.07)}
@@ -50,7 +51,7 @@ def score(figures: Sequence[Figure], chosen: dict[str, Tuning]) -> pd.DataFrame:
         tuning, truth, unit = chosen[figure.case.roster], figure.truth, figure.unit
         quantity = figure.headline(tuning)
         (low, high), interval = (
-            span_at(quantity, PANEL_RHO, critical_value(), tuning),
+            _range(quantity, Terms(PANEL_RHO, tuning=tuning)),
             span(quantity),
         )
         answers = {"leaned": quantity.value} | figure.others
@@ -63,7 +64,7 @@ def score(figures: Sequence[Figure], chosen: dict[str, Tuning]) -> pd.DataFrame:
         verdicts = []
         for standard in _both_ways(figure.standard):
             z = critical_value(figure.comparisons)
-            ends = deciding_span(quantity, standard, PANEL_RHO, z, tuning)
+            ends = _range(quantity, Terms(PANEL_RHO, z, standard, tuning))
             harmless = not replace(standard, threshold=standard.neutral).material(truth)
             verdicts.append(
                 (standard.verdict(quantity.value, ends), standard.material(truth), harmless)
@@ -110,13 +111,17 @@ def score_shares(cases: Sequence[Case]) -> tuple[pd.DataFrame, float]:
     return every[every["misfit"] == every["roster"].map(misfits)], least(every)
 
 
+def _range(quantity: Quantity, terms: Terms) -> Span:
+    return range_of(quantity.figure, terms) if quantity.figure else (np.nan, np.nan)
+
+
 def _grid(start: Tuning, values: Mapping[str, tuple[float, ...]]) -> list[Tuning]:
     return [replace(start, **dict(zip(values, v, strict=True))) for v in product(*values.values())]
 
 
 def _interval_scores(figure: Figure, lean: Tuning, ranges: list[Tuning]) -> list[float]:
     quantity, truth = figure.headline(lean), figure.truth
-    spans = (span_at(quantity, PANEL_RHO, critical_value(), tuning) for tuning in ranges)
+    spans = (_range(quantity, Terms(PANEL_RHO, tuning=tuning)) for tuning in ranges)
     return [
         (high - low + 2 / MISSES * max(low - truth, truth - high, 0)) / figure.unit
         for low, high in spans

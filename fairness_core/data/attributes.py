@@ -31,7 +31,7 @@ Family = dict[str, Column]
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Sources:
     """What the records hold about one attribute."""
 
     reported: Column | None = None
@@ -58,7 +58,7 @@ def with_groups(columns: dict[str, Column], table: Table, spec: AuditSpec) -> di
         }
     if spec.attribute == "age":
         older = Formula(partial(_by_age, spec.policy.age_cut), [c.AGE])
-        evidence, itself = Evidence(older), c.AGE
+        evidence, itself = Sources(older), c.AGE
     else:
         evidence = _sex(table) if spec.attribute == "sex" else _race_by_sex(table)
         itself = c.SEX
@@ -70,20 +70,20 @@ def with_groups(columns: dict[str, Column], table: Table, spec: AuditSpec) -> di
     return rest | evidence.columns
 
 
-def _race(table: Table) -> Evidence:
+def _race(table: Table) -> Sources:
     families: dict[str, Family] = {
         prefix: {group: prefix + group for group in groups}
         for prefix in _FAMILIES
         if (groups := c.members(prefix, table.columns))
     }
     reported = c.REPORTED_GROUP if c.REPORTED_GROUP in table.columns else None
-    return Evidence(reported, families, [key for key in _OF_RACE[1:] if key in table.columns])
+    return Sources(reported, families, [key for key in _OF_RACE[1:] if key in table.columns])
 
 
-def _sex(table: Table) -> Evidence:
+def _sex(table: Table) -> Sources:
     reported = c.SEX if c.SEX in table.columns else None
     if not c.members(c.SEX_LIKELIHOOD, table.columns):
-        return Evidence(reported)
+        return Sources(reported)
     # Most first names leave no doubt, so a prior of one half serves for the probabilities.
     by_name: Family = {sex: c.SEX_LIKELIHOOD + sex for sex in (FEMALE, MALE)}
     shares: Family = {
@@ -92,10 +92,10 @@ def _sex(table: Table) -> Evidence:
     keys = [c.FIRST_NAME_KEY] * (c.FIRST_NAME_KEY in table.columns)
     if c.ASKED_PROBABILITY in table.columns and c.REPORTED_GROUP not in table.columns:
         keys.append(c.ASKED_PROBABILITY)  # No race is reported, so the survey asked for sex.
-    return Evidence(reported, {c.NAME_LIKELIHOOD: by_name, c.PROBABILITY: shares}, keys)
+    return Sources(reported, {c.NAME_LIKELIHOOD: by_name, c.PROBABILITY: shares}, keys)
 
 
-def _race_by_sex(table: Table) -> Evidence:
+def _race_by_sex(table: Table) -> Sources:
     """The product of the evidence on each: a first name's sex is taken to say nothing of race.
 
     Where both are reported for some people only, the likelihoods come from names alone, since the
@@ -109,7 +109,7 @@ def _race_by_sex(table: Table) -> Evidence:
     all_races = races.sum() == table.rows
     all_sexes = sex.reported is not None and table.counts(c.SEX).sum() == table.rows
     if all_races and all_sexes:
-        return Evidence(both)
+        return Sources(both)
 
     sexes = sex.families.get(c.PROBABILITY, {})
     if sex.reported and (all_sexes or not race.reported):
@@ -129,7 +129,7 @@ def _race_by_sex(table: Table) -> Evidence:
         }
         for prefix, family in race.families.items()
     }
-    return Evidence(both, families, race.others)
+    return Sources(both, families, race.others)
 
 
 def _known(column: str, value: str, otherwise: Column | None) -> Formula:
@@ -137,7 +137,7 @@ def _known(column: str, value: str, otherwise: Column | None) -> Formula:
     return Formula(partial(_indicator, value), [column, *filter(None, [otherwise])])
 
 
-def _if_named(of_sex: Column, race: Evidence) -> Column:
+def _if_named(of_sex: Column, race: Sources) -> Column:
     """A row whose name says nothing of race must stay without a usable name."""
     by_name = race.families.get(c.NAME_LIKELIHOOD)
     return Formula(_unless_equal, [of_sex, *by_name.values()]) if by_name else of_sex

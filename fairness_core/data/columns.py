@@ -49,6 +49,8 @@ PROXY_SOURCE = "proxy_source"
 # Per-row MC-dropout summaries.
 MC_MEAN = "mean:"  # + group
 MC_DEVIATION = "deviation:"  # + group
+DRAWS_FILE = "draws.parquet"
+"""One row per draw and group: the mean and deviation of the predictions over all records."""
 
 
 def family(prefix: str, members: Iterable[str]) -> list[str]:

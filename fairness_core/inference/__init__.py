@@ -1,1 +1,1 @@
-"""From per-row values to group means, intervals, ranges and verdicts."""
+"""From per-row values to group means, their intervals and ranges, and evidence."""

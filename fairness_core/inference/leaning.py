@@ -7,12 +7,12 @@ other way, so the truth mostly lies between them. `benchmarks/real_people` measu
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from scipy.special import expit
 
 from fairness_core.data.table import Array
 from fairness_core.inference.quantity import Quantity
+from fairness_core.inference.ranges import PANEL, Tuning
 
 RECORDS_PER_Z, PLAIN_Z = 2500, 6.0
 """Real rosters score about one in the test for name effects for every so many records, as the
@@ -21,25 +21,6 @@ usual three standard errors."""
 
 Cells = dict[tuple[str, str], Quantity]
 """Group means, by variable and group."""
-
-
-@dataclass(frozen=True)
-class Tuning:
-    """Every constant that was fitted to real people. `python -m benchmarks.real_people` does it."""
-
-    share: float = 0.8
-    """The lean goes at most this part of the way from the linear estimate to weighting."""
-    effect: float = 0.04
-    """The usual name effect that follows the group, in deviations of the outcome. So a huge gap,
-    which no difference of class within a group could mimic, moves little."""
-    floor: float = 0.05
-    """The error, in deviations of the outcome, that the range allows whatever the records show.
-    The panel asks for 0 to 0.07, by the roster left out; a high one is kept for unlike rosters."""
-    spill: float = 0.06
-    """The part of the measured name effects that may still bias a gap after the lean."""
-
-
-PANEL = Tuning()
 
 
 def leak_chance(z: Array, records: int) -> Array:
@@ -59,7 +40,7 @@ def lean(quantity: Quantity, chance: float, tuning: Tuning = PANEL) -> Quantity:
     one name alone more than both together, so the step from each name to both is taken again.
     """
     leak, linear = quantity.leak, quantity.unleaned
-    if leak is None or not quantity.defined:
+    if leak is None:
         return quantity
     way, most = math.copysign(1, leak.to_weighting), tuning.share * abs(leak.to_weighting)
     guesses = [min(tuning.effect * leak.scale, most)]

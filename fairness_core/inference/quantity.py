@@ -4,26 +4,16 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from fairness_core.data.table import Array
+from fairness_core.evidence import Figure, Leak, SingleName, Span
+from fairness_core.inference.ranges import DISAGREEMENT_Z, Terms, critical_value, range_of
 
 PROVEN_Z = 2.33
 """Name effects count as proven at a one-sided level of 1%."""
-DISAGREEMENT_Z = 3.0
-"""The usual three standard errors: two sound names pass it by chance in under 1% of audits."""
-
-
-class SingleName(NamedTuple):
-    """What becomes of one estimate if it rests on one of the two names alone."""
-
-    move: float
-    error: float
-    """The standard error of the move."""
-    effects: float
-    """The variance of this name's own effects, up to a factor that both names share."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,26 +29,6 @@ class NameContrast:
         error = _root(gradient @ self.covariance @ gradient)
         effects = 0.0 if self.effects is None else float(gradient @ self.effects @ gradient)
         return SingleName(float(gradient @ self.move), error, effects)
-
-
-@dataclass(frozen=True)
-class Leak:
-    """What the records show of how names may bias one linear estimate, Σ hᵢ yᵢ."""
-
-    to_weighting: float
-    """The estimate by probability weighting, less this one."""
-    from_each_name: float | None
-    """This one less the surnames' estimate, plus this one less the first names'. None unless
-    enough records have both names."""
-    scale: float
-    """σ √(n Σ h²): the bias if the whole of the outcome's variation were a name effect along h."""
-    deviation: float
-    """σ itself, in the estimate's units."""
-    most_bias: float
-    """`Quantity.name_bias`, with the name effects that the records are too few to show."""
-    single_names: tuple[SingleName, ...]
-    unchecked: float | None
-    """Where no second name checks the first: the bias that an all-clear must allow for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,21 +67,24 @@ class Source:
         shown = _root(gradient @ self.name_covariance @ gradient)
         proven = shown**2 > PROVEN_Z * leaks.resolution * scale**2
         most = math.sqrt(shown**2 + leaks.resolution * scale**2)
+        names = tuple(contrast.along(gradient) for contrast in self.contrasts)
+        if leaks.alone:
+            reach = most if leaks.alone == "name" else shown * proven
+            names = SingleName(-reach, 0.0), SingleName(reach, 0.0)
         return Leak(
             to_weighting=float(gradient @ leaks.to_weighting),
             from_each_name=None if each is None else float(gradient @ each),
             scale=scale,
             deviation=_root(gradient @ leaks.deviation @ gradient),
             most_bias=most,
-            single_names=tuple(contrast.along(gradient) for contrast in self.contrasts),
-            unchecked={"name": most, "supplied": shown * proven, None: None}[leaks.alone],
+            single_names=names,
         )
 
     def disagreement(self, gradient: Array) -> float:
         """A small, precise move can prove the disagreement that only a noisy one measures."""
         moves = [each.along(gradient) for each in self.contrasts]
-        if any(abs(move) > DISAGREEMENT_Z * error for move, error, _ in moves):
-            return max(abs(move) + 2 * error for move, error, _ in moves)
+        if any(abs(each.move) > DISAGREEMENT_Z * each.error for each in moves):
+            return max(abs(each.move) + 2 * each.error for each in moves)
         return 0.0
 
     def quantities(self, values: Array, rivals: Array | float = 0.0) -> list["Quantity"]:
@@ -137,13 +110,9 @@ class Quantity:
     """How far it would move under a second reading of the records, which may be the right one."""
 
     @classmethod
-    def independent(
-        cls, value: float, error: float, name_bias: float = 0.0, disagreement: float = 0.0
-    ) -> "Quantity":
+    def independent(cls, value: float, error: float) -> "Quantity":
         """An estimate that shares no records with any other."""
-        contrasts = [NameContrast(np.array([disagreement]), np.zeros((1, 1)))]
-        source = Source(np.array([[error**2]]), np.array([[name_bias**2]]), contrasts)
-        return source.quantities(np.array([value]))[0]
+        return Source(np.array([[error**2]]), np.zeros((1, 1))).quantities(np.array([value]))[0]
 
     @property
     def linear(self) -> float:
@@ -153,13 +122,6 @@ class Quantity:
     def unleaned(self) -> "Quantity":
         return replace(self, value=self.linear, lean=0.0)
 
-    @property
-    def readings(self) -> list["Quantity"]:
-        """This estimate and, if it has one, its rival."""
-        if not self.rival:
-            return [self]
-        return [replace(self, value=self.value + move, rival=0.0) for move in (0.0, self.rival)]
-
     def moved(self, lean: float) -> "Quantity":
         """A correction: the value moves, and the linear estimate is remembered."""
         return replace(self, value=self.value + lean, lean=self.lean + lean)
@@ -167,6 +129,8 @@ class Quantity:
     @cached_property
     def leak(self) -> Leak | None:
         """None unless exactly one of its sources is leaned."""
+        if not self.defined:
+            return None
         leaks = [leak for source, g in self.gradients.items() if (leak := source.leak(g))]
         return leaks[0] if len(leaks) == 1 else None
 
@@ -176,18 +140,20 @@ class Quantity:
         return _root(sum(g @ source.covariance @ g for source, g in self.gradients.items()))
 
     @cached_property
-    def name_bias(self) -> float:
-        """The largest bias from name effects, at ρ = 1. Biases add up; they do not average out."""
-        return sum(_root(g @ source.name_covariance @ g) for source, g in self.gradients.items())
-
-    @property
-    def disagreement(self) -> float:
-        """The largest bias, if the two names disagree beyond chance and one of them is sound."""
-        return sum(source.disagreement(g) for source, g in self.gradients.items())
-
-    def allowance(self, rho: float) -> float:
-        """What the sensitivity range adds to the interval: the supposed or the measured bias."""
-        return max(rho * self.name_bias, self.disagreement) if rho else 0.0
+    def figure(self) -> Figure | None:
+        """As plain data, unless it is undefined. The sources' biases add up, and do not cancel."""
+        if not self.defined:
+            return None
+        sources = self.gradients.items()
+        return Figure(
+            value=self.value,
+            error=self.error,
+            name_bias=sum(_root(g @ source.name_covariance @ g) for source, g in sources),
+            discord=sum(source.disagreement(g) for source, g in sources),
+            lean=self.lean,
+            leak=self.leak,
+            rival=self.rival,
+        )
 
     @property
     def defined(self) -> bool:
@@ -241,6 +207,12 @@ class Quantity:
 
 
 UNDEFINED = Quantity(math.nan)
+
+
+def span(quantity: Quantity, rho: float = 0.0, comparisons: int = 1) -> Span:
+    """The 95% interval, or with `rho` the range."""
+    terms = Terms(rho, critical_value(comparisons))
+    return range_of(quantity.figure, terms) if quantity.figure else (math.nan, math.nan)
 
 
 def _lift(value: Quantity | float) -> Quantity:

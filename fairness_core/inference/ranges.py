@@ -1,15 +1,17 @@
-"""A quantity's interval, which allows for chance, and its range, which allows for names too."""
+"""A figure's interval, which allows for chance, and its range, which each widening then extends."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from statistics import NormalDist
 
-from fairness_core.inference.leaning import PANEL, Tuning
-from fairness_core.inference.quantity import DISAGREEMENT_Z, Leak, Quantity, SingleName
+from fairness_core.evidence import Evidence, Figure, Span, Standard
 
 LEVEL = 0.05
 """The conventional level of a test."""
 ONE_SIDED = NormalDist().inv_cdf(1 - LEVEL)
+DISAGREEMENT_Z = 3.0
+"""The usual three standard errors: two sound names pass it by chance in under 1% of audits."""
 PANEL_RHO = 0.2
 """The default of `policy.name_correlation`, at which the range is the one fitted to the panel."""
 LONE_NAME = 1.5
@@ -22,7 +24,24 @@ MOST_CORRELATION = 0.5
 """Name effects follow the estimator no more closely than this, so many records that show none
 narrow the range. A judgement: the panel's gaps need 0.4."""
 
-Span = tuple[float, float]
+
+@dataclass(frozen=True)
+class Tuning:
+    """Every constant that was fitted to real people. `python -m benchmarks.real_people` does it."""
+
+    share: float = 0.8
+    """The lean goes at most this part of the way from the linear estimate to weighting."""
+    effect: float = 0.04
+    """The usual name effect that follows the group, in deviations of the outcome. So a huge gap,
+    which no difference of class within a group could mimic, moves little."""
+    floor: float = 0.05
+    """The error, in deviations of the outcome, that the range allows whatever the records show.
+    The panel asks for 0 to 0.07, by the roster left out; a high one is kept for unlike rosters."""
+    spill: float = 0.06
+    """The part of the measured name effects that may still bias a gap after the lean."""
+
+
+PANEL = Tuning()
 
 
 def critical_value(comparisons: int = 1, level: float = LEVEL) -> float:
@@ -30,86 +49,153 @@ def critical_value(comparisons: int = 1, level: float = LEVEL) -> float:
     return NormalDist().inv_cdf(1 - level / 2 / max(comparisons, 1))
 
 
-def span(quantity: Quantity, rho: float = 0.0, comparisons: int = 1) -> Span:
-    """The 95% interval, or with `rho` the range. Both hold the linear estimate's and a rival's."""
-    return span_at(quantity, rho, critical_value(comparisons))
+@dataclass(frozen=True)
+class Terms:
+    """What a range is to allow for."""
+
+    rho: float = 0.0
+    z: float = critical_value()
+    standard: Standard | None = None
+    """For the range behind a verdict, which must also hold whatever would bar an all-clear."""
+    tuning: Tuning = PANEL
+
+    @classmethod
+    def of(cls, evidence: Evidence, rho: float) -> "Terms":
+        return cls(rho, critical_value(evidence.comparisons), evidence.standard)
 
 
-def span_at(quantity: Quantity, rho: float, z: float, tuning: Tuning = PANEL) -> Span:
-    """As `span`, allowing `z` standard errors for chance."""
-    if quantity.rival:
-        ends = [end for each in quantity.readings for end in span_at(each, rho, z, tuning)]
-    elif rho and (leak := quantity.leak):
-        ends = _calibrated_ends(quantity, leak, rho, z * quantity.error, tuning)
-        ends += _alone(quantity, _sounder_name(leak), z)
-    else:
-        reach = z * quantity.error + quantity.allowance(rho)
-        ends = [*_around(quantity.value, reach), *_around(quantity.linear, reach)]
-    return min(ends), max(ends)
+def interval(figure: Figure, comparisons: int = 1) -> Span:
+    """The 95% interval. It holds the linear estimate's too, and a rival's."""
+    return range_of(figure.observed, Terms(z=critical_value(comparisons)))
 
 
-def single_name_span(quantity: Quantity, z: float) -> Span:
-    """Where the estimate from each name alone may lie, each end at one-sided 95% or `z` if less.
-
-    An effect that follows one name can hide a gap from both together, but not from the other
-    name. So an all-clear must hold at these ends too, however few records have that name.
-    """
-    ends = _alone(quantity, _single_names(quantity), min(z, ONE_SIDED))
-    return min(ends, default=quantity.value), max(ends, default=quantity.value)
+def range_of(figure: Figure, terms: Terms) -> Span:
+    return widened(figure, terms)[0]
 
 
-def from_single_names(quantity: Quantity) -> list[tuple[float, float]]:
-    """The estimate from each name alone, with its standard error."""
-    names = _single_names(quantity)
-    return [(quantity.linear + n.move, math.hypot(quantity.error, n.error)) for n in names]
+def widened(figure: Figure, terms: Terms) -> tuple[Span, list[str]]:
+    """The range, and the code of each widening that moved an end of it."""
+    low, high = sorted((figure.value, figure.linear))
+    span, codes = (low - terms.z * figure.error, high + terms.z * figure.error), list[str]()
+    for code, widening in WIDENINGS.items():
+        ends = [*span, *widening(figure, terms, span)]
+        if (wider := (min(ends), max(ends))) != span:
+            span, codes = wider, [*codes, code]
+    return span, codes
 
 
-def _single_names(quantity: Quantity) -> Sequence[SingleName]:
-    """A second name that is lacking could lie as far to either side as the first's effects go."""
-    if (leak := quantity.leak) is None:
+def _residual_bias(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
+    """The groups come from names. The range allows for the error that the correction leaves on
+    real rosters, and for a part of the name effects that these records show."""
+    if not (terms.rho and figure.leak):
         return ()
-    if leak.unchecked is None:
-        return leak.single_names
-    return [SingleName(way * leak.unchecked, 0.0, 0.0) for way in (-1, 1)]
+    spill = _caution(figure, terms) * terms.tuning.spill * figure.name_bias
+    return _around(figure.value, _reach(figure, terms, spill))
 
 
-def _calibrated_ends(
-    quantity: Quantity, leak: Leak, rho: float, chance: float, tuning: Tuning
-) -> list[float]:
-    """Values that the range must reach. The sources of error are unrelated, so squares add."""
-    distance, way = abs(leak.to_weighting), math.copysign(1, leak.to_weighting)
-    caution, overstated = rho / PANEL_RHO, 2 * tuning.effect * leak.scale
-    if leak.from_each_name is None:
-        caution *= LONE_NAME
-    else:
-        overstated = min(overstated, MOST_CORRELATION * leak.most_bias)
-    least = math.hypot(chance, caution * tuning.floor * leak.deviation)
-    return [
-        *_around(quantity.value, math.hypot(least, caution * tuning.spill * quantity.name_bias)),
-        quantity.linear + way * math.hypot(least, min(caution * overstated, distance)),
-        quantity.linear - way * math.hypot(least, caution * AWAY * distance),
-    ]
+def _overstated(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
+    """The groups come from names. The linear estimate may overstate a gap by twice the usual."""
+    if not (terms.rho and (leak := figure.leak)):
+        return ()
+    bias = 2 * terms.tuning.effect * leak.scale
+    if leak.from_each_name is not None:
+        bias = min(bias, MOST_CORRELATION * leak.most_bias)
+    bias = min(_caution(figure, terms) * bias, abs(leak.to_weighting))
+    return [figure.linear + math.copysign(_reach(figure, terms, bias), leak.to_weighting)]
 
 
-def _sounder_name(leak: Leak) -> list[SingleName]:
-    """The name with the smaller effects of its own, if the two disagree beyond chance.
+def _understated(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
+    """The groups come from names. Tables that fit badly may shrink even the linear estimate."""
+    if not (terms.rho and (leak := figure.leak)):
+        return ()
+    bias = _caution(figure, terms) * AWAY * leak.to_weighting
+    return [figure.linear - math.copysign(_reach(figure, terms, bias), leak.to_weighting)]
 
-    Where one is sound and the other is not, they lie on either side of the linear estimate.
-    """
-    names = leak.single_names
+
+def _sounder_name(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
+    """Surnames and first names move the estimate opposite ways, one by over three standard
+    errors. The range holds the interval from the name with the smaller effects of its own."""
+    names = figure.leak.single_names if terms.rho and figure.leak else ()
     apart = len(names) == 2 and names[0].move * names[1].move < 0
-    if apart and any(abs(name.move) > DISAGREEMENT_Z * name.error for name in names):
-        return [min(names, key=lambda name: name.effects)]
-    return []
+    if not (apart and any(abs(name.move) > DISAGREEMENT_Z * name.error > 0 for name in names)):
+        return ()
+    name = min(names, key=lambda name: name.effects)
+    return _around(figure.linear + name.move, terms.z * math.hypot(figure.error, name.error))
 
 
-def _alone(quantity: Quantity, names: Sequence[SingleName], z: float) -> list[float]:
-    """The ends of each name's own interval."""
-    return [
-        end
-        for name in names
-        for end in _around(quantity.linear + name.move, z * math.hypot(quantity.error, name.error))
-    ]
+def _uncorrected_bias(figure: Figure, terms: Terms, span: Span) -> Iterable[float]:
+    """The figure comes from names and is not corrected, as an estimated PE gap is not. The range
+    allows for its measured name effects or, if that is more, for how far the two names disagree."""
+    bias = max(terms.rho * figure.name_bias, figure.discord) if terms.rho else 0.0
+    return () if figure.leak else (span[0] - bias, span[1] + bias)
+
+
+def _either_mix(figure: Figure, _: Terms, span: Span) -> Iterable[float]:
+    """Supplied probabilities are used on a part of the book. The range holds the answer with
+    them as given, and with them moved to the part's own mix of groups."""
+    return [end + figure.rival for end in span]
+
+
+def _each_name_alone(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
+    """The estimate is within the limit, but that from surnames alone or from first names alone
+    could be past it, at one-sided 95%. The range reaches that far."""
+    standard, z = terms.standard, min(terms.z, ONE_SIDED)
+    if not (terms.rho and standard) or standard.material(figure.value):
+        return ()
+    ends = (end for value, error in figure.single_names for end in _around(value, z * error))
+    return filter(standard.material, ends)
+
+
+def _missing_truth(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
+    """Some truth is missing. The range holds the figure if all of it is 0, and if all is 1."""
+    return [end for extreme in figure.extremes for end in range_of(extreme, terms)]
+
+
+def _uneven_blanks(figure: Figure, _: Terms, span: Span) -> Iterable[float]:
+    """Blank outcomes are commoner in the group than in the reference, or the reverse, at the 1%
+    level. Both ends of the range move by the most that those outcomes could move them."""
+    blanks = figure.blanks
+    uneven = blanks and abs(blanks.imbalance) > 1
+    return (span[0] - blanks.down, span[1] + blanks.up) if blanks and uneven else ()
+
+
+WIDENINGS: dict[str, Callable[[Figure, Terms, Span], Iterable[float]]] = {
+    "residual_bias": _residual_bias,
+    "overstated": _overstated,
+    "understated": _understated,
+    "sounder_name": _sounder_name,
+    "uncorrected_bias": _uncorrected_bias,
+    "either_mix": _either_mix,
+    "each_name_alone": _each_name_alone,
+    "missing_truth": _missing_truth,
+    "uneven_blanks": _uneven_blanks,
+}
+"""In order, each gives values that the range so far must reach. These are rules of the judge, and
+their docstrings are their lines in docs/verdicts.md."""
+
+
+def decide(figure: Figure, terms: Terms) -> str:
+    """The verdict that the range alone would give under `terms.standard`."""
+    assert terms.standard
+    return terms.standard.verdict(figure.value, range_of(figure, terms))
+
+
+def row_of(figure: Figure, rho: float) -> dict[str, float]:
+    """The figure as the fields of an `Estimate` that share its units."""
+    ends = figure.value, *interval(figure), *range_of(figure, Terms(rho))
+    fields = dict(zip(("estimate", "low", "high", "range_low", "range_high"), ends, strict=True))
+    return fields | ({"linear": figure.linear} if figure.leak or figure.lean else {})
+
+
+def _caution(figure: Figure, terms: Terms) -> float:
+    lone = figure.leak and figure.leak.from_each_name is None
+    return terms.rho / PANEL_RHO * (LONE_NAME if lone else 1)
+
+
+def _reach(figure: Figure, terms: Terms, bias: float) -> float:
+    """Chance, the floor and `bias` are unrelated sources of error, so their squares add."""
+    floor = terms.tuning.floor * figure.leak.deviation if figure.leak else 0.0
+    return math.hypot(terms.z * figure.error, _caution(figure, terms) * floor, bias)
 
 
 def _around(centre: float, reach: float) -> Span:

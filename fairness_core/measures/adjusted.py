@@ -11,9 +11,10 @@ from fairness_core.checks import at_most
 from fairness_core.data.columns import OUTCOME
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array
-from fairness_core.inference.leaning import PANEL, Tuning, lean
+from fairness_core.inference.leaning import lean
 from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity
+from fairness_core.inference.ranges import PANEL, Tuning
 from fairness_core.measures.likeness import blends
 from fairness_core.measures.thin_levels import ThinLevels, fit_thin_levels, thin_levels
 from fairness_core.membership.model import Membership

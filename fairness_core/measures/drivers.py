@@ -9,9 +9,9 @@ from fairness_core.data.columns import FEATURE, OUTCOME
 from fairness_core.data.encoding import Term
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
+from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import GroupMeans, group_means
-from fairness_core.inference.quantity import Quantity
-from fairness_core.inference.verdicts import Assessor, span
+from fairness_core.inference.quantity import Quantity, span
 from fairness_core.measures.raw import SQUARE, gap
 from fairness_core.measures.regression import Regression, pseudo_inverse
 from fairness_core.membership.model import Membership

@@ -1,28 +1,29 @@
-"""Every estimate, finding and check on one table's outcomes."""
+"""Every estimate, piece of evidence and check on one table's outcomes."""
 
 from dataclasses import dataclass
 
 from fairness_core.data.columns import OUTCOME
 from fairness_core.data.sample import Sample
+from fairness_core.evidence import Disparities, Measured
+from fairness_core.inference.assessor import ANYWHERE, Assessor
 from fairness_core.inference.means import GroupMeans
-from fairness_core.inference.verdicts import ANYWHERE, Assessor
 from fairness_core.measures import adjusted, raw
 from fairness_core.measures.adjusted import AdjustedGap
 from fairness_core.measures.comparisons import comparison_weights
 from fairness_core.measures.drivers import find_drivers
 from fairness_core.measures.harm import harm_rows
 from fairness_core.measures.independence import check_name_independence, shows_leak
-from fairness_core.measures.limits import gap_limits, hold_to_spread
+from fairness_core.measures.limits import gap_limits
 from fairness_core.measures.officers import rank_officers
 from fairness_core.measures.places import outcomes_by_place
 from fairness_core.measures.rate_bounds import rate_bounds
 from fairness_core.measures.regression import Regression, regress
 from fairness_core.measures.reporters import Side, check_reporters
 from fairness_core.measures.second_opinion import second_opinion
-from fairness_core.measures.set_aside import check_set_aside, compare_set_aside
+from fairness_core.measures.set_aside import allow_for_blanks, check_set_aside, compare_set_aside
 from fairness_core.measures.shares import share_rows
 from fairness_core.membership.model import Membership
-from fairness_core.results import Disparities, Drivers, Estimate, Results
+from fairness_core.results import Drivers, Estimate
 from fairness_core.tarnet import BayesianTarnet
 
 
@@ -30,7 +31,7 @@ from fairness_core.tarnet import BayesianTarnet
 class Gaps:
     """The two headline gaps as rows, with the quantities that they were made from."""
 
-    results: Results
+    results: Measured
     means: GroupMeans
     by_name: GroupMeans | None
     """The means from names alone, which are `means` unless groups are reported."""
@@ -66,18 +67,19 @@ def estimate_disparities(
     if set_aside := compare_set_aside(sample, assessor):
         checks.append(check_set_aside(set_aside, assessor.reference))
     drivers = gaps.spline and find_drivers(sample, assessor, gaps.means, gaps.spline)
-    return Disparities(
+    found = Disparities(
         groups=membership.all_groups,
         membership=membership.kind,
         names_leak=membership.kind == "proxied" and any(map(shows_leak, checks)),
         estimates=estimates,
-        findings=gaps.results.findings,
+        evidence=gaps.results.evidence,
         checks=checks,
         drivers=drivers or Drivers(),
         set_aside=set_aside,
         officers=rank_officers(sample, assessor, model, gaps.adjusted),
         places=outcomes_by_place(sample),
     )
+    return allow_for_blanks(found, set_aside, spec)
 
 
 def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assessor) -> Gaps:
@@ -94,7 +96,7 @@ def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assess
     by_name = means if membership.kind == "proxied" else unaided and unaided[0]
     spline = regress(sample, membership, "spline") if model else None
     raw_gaps = {group: raw.gap(means, group, reference) for group in assessor.others}
-    standard, spread = gap_limits(sample, means[OUTCOME, reference].value)
+    standard = gap_limits(sample, means[OUTCOME, reference].value)
     scores, checks = [means.name_scores[OUTCOME]], list(membership.checks)
     if model and residuals and spline:
         gaps = {g: adjusted.adjusted_gap(residuals, g, reference) for g in assessor.others}
@@ -113,26 +115,21 @@ def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assess
         checks.append(check_reporters((means, residuals), unaided, assessor, standard, spec))
 
     estimates = share_rows(sample, assessor) + raw.mean_rows(means, assessor, spec)
-    estimates += raw.raw_gap_rows(means, assessor, spec)
-    findings = [assessor.finding("raw_gap", g, gap, standard) for g, gap in raw_gaps.items()]
+    rows = raw.raw_gap_rows(means, assessor, spec)
+    evidence = [assessor.evidence(row, raw_gaps[row.group].figure, standard) for row in rows]
     for group, gap in gaps.items():
-        estimates.append(
-            assessor.estimate(
-                "adjusted_gap",
-                group,
-                gap.quantity,
-                reference=reference,
-                estimator=estimator,
-                reason=gap.obstacle,
-                limits=(-1, 1) if spec.outcome.kind == "binary" else ANYWHERE,
-            )
+        row = assessor.estimate(
+            "adjusted_gap",
+            group,
+            gap.quantity,
+            reference=reference,
+            estimator=estimator,
+            reason=gap.obstacle,
+            limits=(-1, 1) if spec.outcome.kind == "binary" else ANYWHERE,
         )
-        findings.append(
-            assessor.finding("adjusted_gap", group, gap.quantity, standard, reason=gap.doubt)
-        )
-    values = [*raw_gaps.values(), *(gap.quantity for gap in gaps.values())]
-    findings = [hold_to_spread(f, q.value, spread) for f, q in zip(findings, values, strict=True)]
-    results = Results(estimates=estimates, findings=findings, checks=checks)
+        rows.append(row)
+        evidence.append(assessor.evidence(row, gap.quantity.figure, standard, [gap.doubt]))
+    results = Measured(estimates=estimates + rows, evidence=evidence, checks=checks)
     return Gaps(results, means, by_name, gaps, spline)
 
 

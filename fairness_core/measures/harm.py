@@ -9,9 +9,10 @@ import pandas as pd
 from fairness_core.data.columns import AMOUNT, OUTCOME
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
+from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import group_means
 from fairness_core.inference.quantity import Quantity
-from fairness_core.inference.verdicts import Assessor, critical_value
+from fairness_core.inference.ranges import critical_value
 from fairness_core.measures.adjusted import AdjustedGap
 from fairness_core.results import Estimate
 from fairness_core.tarnet import BayesianTarnet

@@ -8,12 +8,12 @@ import pandas as pd
 from fairness_core.data.columns import OUTCOME
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
+from fairness_core.evidence import Measured, Standard
+from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import group_means
-from fairness_core.inference.quantity import UNDEFINED, Quantity
-from fairness_core.inference.verdicts import Assessor, Standard, span
+from fairness_core.inference.quantity import UNDEFINED, Quantity, span
 from fairness_core.measures.decisions import favourable
 from fairness_core.reasons import Reason
-from fairness_core.results import Results
 from fairness_core.spec import AuditSpec
 
 NO_DECISION = Reason.of("no_decision")
@@ -30,8 +30,8 @@ def rate_ratio(rate: Quantity, reference: Quantity) -> Quantity:
     return rate / reference if reference.value > 0 else UNDEFINED
 
 
-def impact_ratios(sample: Sample, assessor: Assessor) -> Results:
-    """`favourable_rate`, `impact_ratio` with its findings, and `impact_ratio_most_favoured`."""
+def impact_ratios(sample: Sample, assessor: Assessor) -> Measured:
+    """`favourable_rate`, `impact_ratio` with its evidence, and `impact_ratio_most_favoured`."""
     spec, membership, reference = sample.spec, assessor.membership, assessor.reference
     rates = dict.fromkeys([reference, *assessor.others], UNDEFINED)
     reason = None if spec.outcome.has_decision else NO_DECISION
@@ -53,11 +53,12 @@ def impact_ratios(sample: Sample, assessor: Assessor) -> Results:
     everyone = all(math.isclose(rate.value, 1) for rate in rates.values() if rate.defined)
     if not reason and everyone and spec.outcome.kind == "continuous":
         reason = Reason.of("all_favoured")
-    findings = [
-        assessor.finding("impact_ratio", group, ratio, impact_standard(spec), reason=reason)
-        for group, ratio in ratios.items()
+    evidence = [
+        assessor.evidence(each, ratios[each.group].figure, impact_standard(spec), [reason])
+        for each in estimates
+        if each.measure == "impact_ratio"
     ]
-    return Results(estimates=estimates, findings=findings)
+    return Measured(estimates=estimates, evidence=evidence)
 
 
 def _favourable(spec: AuditSpec, block: pd.DataFrame) -> dict[str, Array]:
@@ -74,6 +75,6 @@ def _most_favoured(rates: dict[str, Quantity], assessor: Assessor) -> str:
     heights = {
         group: rate.value if membership.kind == "reported" else span(rate)[0]
         for group, rate in rates.items()
-        if rate.defined and not (membership.obstacle(group) or membership.weakness(group))
+        if rate.defined and not (membership.obstacle(group) or membership.is_thin(group))
     }
     return max(heights, key=heights.__getitem__, default=assessor.reference)

@@ -2,7 +2,7 @@
 
 from fairness_core.checks import checked
 from fairness_core.data.columns import FIRST_NAME_KEY, SURNAME_KEY, TRACT, ZIP
-from fairness_core.inference.verdicts import critical_value
+from fairness_core.inference.ranges import critical_value
 from fairness_core.results import Check
 
 LEVEL = 0.01

@@ -16,8 +16,9 @@ from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.scatter import Scatter
 from fairness_core.data.table import Array, drawn_rows
+from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.many_tests import discoveries, shrunk
-from fairness_core.inference.verdicts import Assessor, critical_value
+from fairness_core.inference.ranges import critical_value
 from fairness_core.measures.adjusted import AdjustedGap
 from fairness_core.membership.model import Membership
 from fairness_core.proxy.shares import posterior

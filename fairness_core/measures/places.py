@@ -7,8 +7,8 @@ import pandas as pd
 
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
+from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import group_shares
-from fairness_core.inference.verdicts import Assessor
 from fairness_core.measures import raw
 from fairness_core.measures.regression import regress
 from fairness_core.membership.fitting import fit_membership

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array, Sums
-from fairness_core.inference.verdicts import Assessor
+from fairness_core.inference.assessor import Assessor
 from fairness_core.measures.decisions import favourable
 from fairness_core.membership.linear import NameProbabilities
 from fairness_core.membership.softmax import fit_logistic, probability_design

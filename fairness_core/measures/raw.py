@@ -7,9 +7,9 @@ import pandas as pd
 from fairness_core.data.columns import OUTCOME
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
+from fairness_core.inference.assessor import ANYWHERE, Assessor
 from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity
-from fairness_core.inference.verdicts import ANYWHERE, Assessor
 from fairness_core.measures.decisions import favourable
 from fairness_core.membership.model import Membership
 from fairness_core.membership.weights import Weights

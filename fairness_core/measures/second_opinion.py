@@ -7,8 +7,10 @@ they leave passes for a gap or hides one. A regression that shrinks nothing has 
 from dataclasses import replace
 
 from fairness_core.checks import checked
+from fairness_core.evidence import Standard
+from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.quantity import Quantity
-from fairness_core.inference.verdicts import Assessor, Standard, critical_value, decide
+from fairness_core.inference.ranges import critical_value, decide
 from fairness_core.measures.adjusted import AdjustedGap
 from fairness_core.measures.regression import Regression
 from fairness_core.results import Check
@@ -41,10 +43,8 @@ def second_opinion(
 
 def _disputes(other: Quantity, gap: Quantity, standard: Standard, assessor: Assessor) -> bool:
     """Whether `other` would withhold the gap's verdict, or lies far from the gap."""
-    if not other.defined:
+    if not (other.figure and gap.figure):
         return True
-    ours, theirs = (
-        decide(q, standard, assessor.rho, assessor.comparisons)[0] for q in (gap, other)
-    )
+    ours, theirs = (decide(each, assessor.terms(standard)) for each in (gap.figure, other.figure))
     apart = abs(other.value - gap.value) > critical_value() * max(gap.error, other.error)
     return apart or ours not in ("inconclusive", theirs)

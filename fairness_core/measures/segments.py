@@ -1,4 +1,4 @@
-"""The findings again within each product, state or other segment."""
+"""The measures again within each product, state or other segment."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,28 +9,29 @@ from fairness_core.checks import at_most
 from fairness_core.data.columns import CLUSTER, SEGMENT, members
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
-from fairness_core.inference.guards import allow_for_set_aside, heed_checks
-from fairness_core.inference.verdicts import Assessor
+from fairness_core.evidence import Evidence, Measured, MeasuredSegment, Segments
+from fairness_core.inference.assessor import Assessor
+from fairness_core.inference.ranges import Terms, range_of
 from fairness_core.measures.disclosure import revealing_cells
 from fairness_core.measures.estimates import headline_gaps
 from fairness_core.measures.impact import impact_ratios
-from fairness_core.measures.set_aside import compare_set_aside
+from fairness_core.measures.set_aside import allow_for_blanks, compare_set_aside
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.membership.model import Membership
 from fairness_core.progress import Progress, silent
 from fairness_core.reasons import Reason, because
-from fairness_core.results import Check, Estimate, Finding, Results, Segment, Segments
+from fairness_core.results import Check, Estimate
 from fairness_core.tarnet import fit_tarnet
 
 IN_MEMORY_ROWS = 500_000
 """A segment up to this size, some 200 MB, is read once; a larger one, in every pass."""
 GAPS = ("raw_gap", "adjusted_gap")
 RARE = "(rare values)"
-REVEALING = because(Reason.of("revealing"))
+REVEALING = Reason.of("revealing")
 
 
 def audit_segments(
-    sample: Sample, membership: Membership, whole: Results, progress: Progress = silent
+    sample: Sample, membership: Membership, whole: Measured, progress: Progress = silent
 ) -> Segments:
     """Audit each segment as a table of its own, with its own shares and its own Tarnet.
 
@@ -46,7 +47,7 @@ def audit_segments(
         # A value that so few people have could be a person's name, so it goes unnamed.
         if people.lt(least).any():
             reason = because(Reason.of("rare_values", least=least))
-            withheld.append(Segment(column=column, value=RARE, rows=None, **reason))
+            withheld.append(MeasuredSegment(column=column, value=RARE, rows=None, **reason))
     segments, memberships = [], {}
     for done, ((column, value), rows) in enumerate(sizes.items(), start=1):
         part = sample.where(SEGMENT + column, value)
@@ -54,14 +55,14 @@ def audit_segments(
             part = replace(part, table=Table.of(part.table.sample(rows, spec.seed, sample.columns)))
         memberships[column, value] = fit_membership(part)
         found = _audit(part, Assessor.of(memberships[column, value], spec, families=len(sizes)))
-        segments.append(Segment(column=column, value=value, rows=rows, **dict(found)))
+        segments.append(MeasuredSegment(column=column, value=value, rows=rows, **dict(found)))
         progress("Auditing segments", done, len(sizes))
     hidden = revealing_cells(sample, membership, memberships)
     segments = [
         _without(each, {g for g, cells in hidden.items() if (each.column, each.value) in cells})
         for each in segments
     ]
-    checks = [check_agreement(segments, whole)] if sizes else []
+    checks = [check_agreement(segments, whole, spec.policy.name_correlation)] if sizes else []
     return Segments(segments=segments + withheld, checks=checks)
 
 
@@ -75,38 +76,35 @@ def _some_clusters(column: str, enough: int, block: pd.DataFrame) -> pd.DataFram
     return block[[column, CLUSTER]].drop_duplicates().groupby(column).head(enough)
 
 
-def _audit(part: Sample, assessor: Assessor) -> Results:
+def _audit(part: Sample, assessor: Assessor) -> Measured:
     trainable = part.features and not assessor.membership.mostly_nameless
     model = fit_tarnet(part, assessor.membership) if trainable else None
-    gaps = headline_gaps(part, model, assessor).results
-    impact = impact_ratios(part, assessor) if part.spec.outcome.has_decision else Results()
-    results = Results(
-        estimates=gaps.estimates + impact.estimates,
-        findings=gaps.findings + impact.findings,
-        checks=gaps.checks,
-    )
-    return heed_checks(allow_for_set_aside(results, compare_set_aside(part, assessor)), gaps.checks)
+    found = headline_gaps(part, model, assessor).results
+    if part.spec.outcome.has_decision:
+        found += impact_ratios(part, assessor)
+    return allow_for_blanks(found, compare_set_aside(part, assessor), part.spec)
 
 
-def _without(segment: Segment, groups: set[str]) -> Segment:
-    def is_hidden(row: Estimate | Finding) -> bool:
+def _without(segment: MeasuredSegment, groups: set[str]) -> MeasuredSegment:
+    def is_hidden(row: Estimate | Evidence) -> bool:
         return bool({row.group, row.reference} & groups)
 
     labels = {"measure", "group", "reference", "estimator", "headline"}
     estimates = [
-        Estimate(**row.model_dump(include=labels), **REVEALING) if is_hidden(row) else row
+        Estimate(**row.model_dump(include=labels), **because(REVEALING)) if is_hidden(row) else row
         for row in segment.estimates
     ]
-    findings = [
-        Finding(**row.model_dump(include=labels), verdict="inconclusive", **REVEALING)
-        if is_hidden(row)
-        else row
-        for row in segment.findings
-    ]
-    return segment.model_copy(update={"estimates": estimates, "findings": findings})
+    withheld: dict[str, object] = {
+        "figure": None,
+        "flags": [REVEALING],
+        "effective": {},
+        "worth": None,
+    }
+    evidence = [e.model_copy(update=withheld) if is_hidden(e) else e for e in segment.evidence]
+    return segment.model_copy(update={"estimates": estimates, "evidence": evidence})
 
 
-def check_agreement(segments: list[Segment], whole: Results) -> Check:
+def check_agreement(segments: list[MeasuredSegment], whole: Measured, rho: float) -> Check:
     """Fails if a segment's gap is, beyond chance, of the other sign than the whole's."""
     overall = {
         (row.measure, row.group): row.estimate
@@ -115,8 +113,10 @@ def check_agreement(segments: list[Segment], whole: Results) -> Check:
     }
     contrary: dict[str, None] = {}
     for segment in segments:
-        for row in segment.findings:
+        for row in segment.evidence:
             gap = overall.get((row.measure, row.group), 0.0)
-            if (row.high or 0) < 0 < gap or gap < 0 < (row.low or 0):
+            sound = row.figure and not row.flags
+            low, high = range_of(row.figure, Terms.of(row, rho)) if row.figure and sound else (0, 0)
+            if high < 0 < gap or gap < 0 < low:
                 contrary[f"{row.group} where {segment.column} is {segment.value}"] = None
     return at_most("segment_agreement", len(contrary), 0, groups="; ".join(contrary))

@@ -1,23 +1,27 @@
-"""Whether the rows that lack a usable outcome belong to one group more than to another."""
+"""Whose rows lack a usable outcome, and how far those rows could move each comparison."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+import math
 from functools import partial
-from statistics import fmean
+from typing import TypeVar
 
 import numpy as np
 
 from fairness_core.checks import at_most
 from fairness_core.data.columns import OUTCOME, REPORTED_GROUP
 from fairness_core.data.sample import Sample
-from fairness_core.inference.verdicts import Assessor, critical_value
+from fairness_core.evidence import Blanks, Evidence, Measured, Span
+from fairness_core.inference.assessor import Assessor
+from fairness_core.inference.ranges import critical_value
 from fairness_core.membership.weights import weight_sums
-from fairness_core.results import Check, SetAside, SetAsideShare
+from fairness_core.results import Check, Estimate, SetAside, SetAsideShare
+from fairness_core.spec import AuditSpec
 
 LEVEL = 0.01
 """Of the test, over all groups. A judgement: blanks at random then seldom earn a caution."""
 EXTREMES = (0.001, 0.999)
 """The worst case gives a blank these quantiles, so that one mistyped value cannot set it."""
+
+M = TypeVar("M", bound=Measured)
 
 
 def compare_set_aside(sample: Sample, assessor: Assessor) -> SetAside | None:
@@ -59,19 +63,68 @@ def compare_set_aside(sample: Sample, assessor: Assessor) -> SetAside | None:
     return SetAside(groups=groups, lowest=lowest, highest=highest)
 
 
-def pool_set_aside(periods: Sequence[SetAside]) -> SetAside | None:
-    """Blanks that are too few to lean in any one period may in all together: Stouffer's test."""
-    by_group = defaultdict(list)
-    for each in (each for period in periods for each in period.groups):
-        by_group[each.group].append(each)
-    if not by_group:
-        return None
-    groups, critical = [], critical_value(len(by_group) - 1, LEVEL)
-    for group, own in by_group.items():
-        share, z = fmean(each.share for each in own), sum(each.z for each in own) / len(own) ** 0.5
-        groups.append(SetAsideShare(group=group, share=share, z=z, leans=abs(z) > critical))
-    lowest, highest = min(p.lowest for p in periods), max(p.highest for p in periods)
-    return SetAside(groups=groups, lowest=lowest, highest=highest)
+def allow_for_blanks(measured: M, found: SetAside | None, spec: AuditSpec) -> M:
+    """`measured`, with the worst case of the blanks in its evidence, and in the rows' ranges."""
+    if found is None:
+        return measured
+    figures = {(e.measure, e.group): e.estimate for e in measured.estimates if e.headline}
+    blanks, critical = {}, critical_value(len(found.groups) - 1, LEVEL)
+    for each in found.groups:
+        # The test of one period has a correction for continuity, which a z-score lacks.
+        size = abs(each.z) / critical if each.leans else min(abs(each.z) / critical, 1)
+        imbalance = math.copysign(max(size, 1 + 1e-9) if each.leans else size, each.z)
+        for measure, (down, up) in _slack(each.group, figures, found, spec).items():
+            blanks[measure, each.group] = Blanks(max(down, 0), max(up, 0), imbalance)
+
+    def widened(row: Estimate) -> Estimate:
+        own = blanks.get((row.measure, row.group)) if row.headline else None
+        if not own or abs(own.imbalance) <= 1 or row.range_low is None or row.range_high is None:
+            return row
+        low = max(row.range_low - own.down, 0.0 if row.measure == "impact_ratio" else -math.inf)
+        return row.model_copy(update={"range_low": low, "range_high": row.range_high + own.up})
+
+    def with_blanks(evidence: Evidence) -> Evidence:
+        own = {"blanks": blanks.get((evidence.measure, evidence.group))}
+        figure = evidence.figure and evidence.figure.model_copy(update=own)
+        return evidence.model_copy(update={"figure": figure})
+
+    estimates, evidence = map(widened, measured.estimates), map(with_blanks, measured.evidence)
+    return measured.model_copy(update={"estimates": list(estimates), "evidence": list(evidence)})
+
+
+def _slack(
+    group: str, figures: dict[tuple[str, str], float | None], found: SetAside, spec: AuditSpec
+) -> dict[str, Span]:
+    """By measure, how far down and up the blanks could move it.
+
+    These are Manski's bounds: one side's blanks are all as low as can be, and the other's as high.
+    """
+    shares, pair = {each.group: each.share for each in found.groups}, (group, spec.reference_group)
+
+    def level(measure: str, of: str, ends: Span = (0, 1), flipped: bool = False) -> list[float]:
+        """The group's figure, and its lowest and highest with the blanks counted."""
+        known = figures.get((measure, of)) or 0.0
+        known = 1 - known if flipped else known
+        return [known, *(known + shares[of] * (end - known) for end in ends)]
+
+    def ratio(measure: str, flipped: bool = False) -> Span:
+        own, other = (level(measure, each, flipped=flipped) for each in pair)
+        value, low, high = (own[i] / max(other[j], 1e-9) for i, j in ((0, 0), (1, 2), (2, 1)))
+        return value - low, high - value
+
+    own, other = (level("mean", each, (found.lowest, found.highest)) for each in pair)
+    decided = ratio("favourable_rate", flipped=spec.outcome.favourable == "low")
+    warranted = ratio("prevalence", flipped=spec.outcome.predicts == 0)
+    # The features may have predicted either extreme for these rows, so all the width is open.
+    width = sum(shares[each] for each in pair) * (found.highest - found.lowest)
+    gap = figures.get(("adjusted_gap", group)) or math.inf
+    totals = {name: figures.get((name, group)) or 0.0 for name in ("harm", "people_affected")}
+    return {name: (width * abs(total / gap),) * 2 for name, total in totals.items()} | {
+        "raw_gap": (own[0] - own[1] + other[2] - other[0], own[2] - own[0] + other[0] - other[1]),
+        "adjusted_gap": (width, width),
+        "impact_ratio": ratio("favourable_rate"),
+        "pe_gap": (decided[0] + warranted[1], decided[1] + warranted[0]),
+    }
 
 
 def check_set_aside(found: SetAside, reference: str) -> Check:

@@ -6,9 +6,9 @@ import pandas as pd
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array
+from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import group_shares
 from fairness_core.inference.quantity import Quantity
-from fairness_core.inference.verdicts import Assessor
 from fairness_core.membership.linear import LinearWeights
 from fairness_core.proxy.groups import NEVER
 from fairness_core.proxy.shares import posterior

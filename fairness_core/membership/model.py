@@ -7,6 +7,7 @@ import pandas as pd
 
 from fairness_core.data.sample import row_weights
 from fairness_core.data.table import Array
+from fairness_core.evidence import MIN_FOR_VERDICT
 from fairness_core.membership.assisted import AssistedWeights
 from fairness_core.membership.linear import LinearWeights
 from fairness_core.membership.traits import Traits
@@ -16,8 +17,6 @@ from fairness_core.reasons import Reason
 from fairness_core.results import Check, Result
 from fairness_core.spec import FEMALE, MALE
 
-MIN_FOR_VERDICT = 30
-"""The textbook size under which the normal approximation is not trusted, in effective records."""
 MAX_UNSEEN_SHARE = 0.15
 """A judgement. Groups that names cannot see are about 4% of the nation; at several times that,
 taking them to be average would move the other groups' means."""
@@ -158,10 +157,11 @@ class Membership(Result):
         """Why a figure that involves these groups may be wrong beyond its range, if it may."""
         return next((self.doubts[group] for group in groups if group in self.doubts), None)
 
-    def weakness(self, *groups: str | None) -> Reason | None:
-        """Why a figure that involves these groups is too thin for a verdict, if it is."""
-        for group in filter(None, groups):
-            if self.effective_count(group) < MIN_FOR_VERDICT:
-                return Reason.of("thin_evidence", least=MIN_FOR_VERDICT, group=group)
+    @property
+    def many_unseen(self) -> Reason | None:
         unseen = sum(self.count(g) for g in self.all_groups if g not in self.groups) / self.rows
         return Reason.of("many_unseen", share=unseen) if unseen > MAX_UNSEEN_SHARE else None
+
+    def is_thin(self, *groups: str) -> bool:
+        """Whether a figure that involves these groups rests on too little to be relied on."""
+        return bool(self.many_unseen) or min(map(self.effective_count, groups)) < MIN_FOR_VERDICT

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import stats
 
 from fairness_core.data.table import Array
+from fairness_core.evidence import MIN_FOR_VERDICT
 from fairness_core.inference.means import group_shares
 from fairness_core.inference.quantity import Quantity
-from fairness_core.membership.model import MIN_FOR_VERDICT, Membership
+from fairness_core.membership.model import Membership
 from fairness_core.monitoring.moments import Moments
 from fairness_core.monitoring.quantifier import Quantifier, combine
 from fairness_core.monitoring.results import ShiftTest

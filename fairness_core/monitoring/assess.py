@@ -4,19 +4,15 @@ from functools import partial
 
 from fairness_core.data.columns import OUTCOME, TRUTH
 from fairness_core.data.sample import Sample
+from fairness_core.evidence import Figure, Measured
+from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import GroupMeans, group_means
-from fairness_core.inference.quantity import UNDEFINED, Quantity
-from fairness_core.inference.verdicts import Assessor
+from fairness_core.inference.quantity import Quantity
 from fairness_core.measures.impact import NO_DECISION, RATE, impact_ratios
 from fairness_core.measures.reporters import check_reporters_on_pe
+from fairness_core.measures.set_aside import allow_for_blanks, compare_set_aside
 from fairness_core.membership.model import Membership
-from fairness_core.monitoring.results import (
-    Equality,
-    Figure,
-    Hindsight,
-    PrevalenceShift,
-    Quantified,
-)
+from fairness_core.monitoring.results import Equality, Hindsight, PrevalenceShift, Quantified
 from fairness_core.monitoring.truth import (
     check_direction,
     find_arrival,
@@ -25,8 +21,8 @@ from fairness_core.monitoring.truth import (
     reversed_truth,
     truth_variables,
 )
-from fairness_core.reasons import Reason, because
-from fairness_core.results import Estimate, Finding, Results
+from fairness_core.reasons import Reason
+from fairness_core.results import Estimate
 from fairness_core.spec import AuditSpec
 
 OBSERVED = "observed"
@@ -40,16 +36,13 @@ def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShi
     direction = check_direction(table, spec) if arrived else shift.truth_direction
     doubt = reversed_truth(spec) if direction and not direction.passed else None
 
-    estimated = _estimated(assessor, shift.quantified, spec, doubt, headline=not arrived)
+    found = _estimated(assessor, shift.quantified, spec, doubt, headline=not arrived)
     if arrived:
-        observed = _observed(sample, assessor, doubt)
-        parts = [observed, Results(estimates=estimated.estimates)]
-    elif shift.quantified:
-        parts = [estimated]
-    else:
+        found = _observed(sample, assessor, doubt) + Measured(estimates=found.estimates)
+    elif not shift.quantified:
         also = shift.why if shift.why != arrival.obstacle else None
         reason = arrival.obstacle and arrival.obstacle.model_copy(update={"also": also})
-        parts = [_unknown(assessor, spec, reason)]
+        found = _unknown(assessor, spec, reason)
     checks = [direction] if direction else []
     if membership.kind == "assisted" and spec.outcome.has_decision and (arrived or shift.by_name):
         unaided = Assessor.of(membership.from_names_alone, spec)
@@ -58,49 +51,52 @@ def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShi
             if arrived
             else _estimated(unaided, shift.by_name, spec, doubt, headline=False)
         )
-        checks.append(check_reporters_on_pe(parts[0].findings, by_name.findings, pe_standard(spec)))
-    parts.insert(0, impact_ratios(sample, assessor))
+        checks.append(check_reporters_on_pe(found.evidence, by_name.evidence, assessor))
 
-    estimates = [row for part in parts for row in part.estimates]
-    has_rates = any(r.measure == "prevalence" and r.estimate is not None for r in estimates)
+    found = impact_ratios(sample, assessor) + found + Measured(checks=checks)
+    has_rates = any(r.measure == "prevalence" and r.estimate is not None for r in found.estimates)
     return Equality(
-        estimates=estimates,
-        findings=[row for part in parts for row in part.findings],
-        checks=checks,
+        **dict(allow_for_blanks(found, compare_set_aside(sample, assessor), spec)),
         basis="observed" if arrived else "estimated" if has_rates else "unknown",
         truth_arrived=arrival.share,
-        hindsight=_hindsight(estimates),
+        hindsight=_hindsight(found.estimates),
         yardstick=shift.yardstick,
     )
 
 
-def _observed(sample: Sample, assessor: Assessor, doubt: Reason | None) -> Results:
+def _observed(sample: Sample, assessor: Assessor, doubt: Reason | None) -> Measured:
     """Figures from the records with truth, and ranges that hold whatever the others' truth is."""
     spec = sample.spec
     means = group_means(
         sample, assessor.membership, partial(truth_variables, spec), [OUTCOME, TRUTH]
     )
-    reference, estimates, findings = assessor.reference, [], []
+    reference, estimates, evidence = assessor.reference, [], []
     rates = {group: _possible_rates(means, group) for group in (reference, *assessor.others)}
+    row = partial(assessor.estimate, estimator=OBSERVED)
     for group, possible in rates.items():
-        row = partial(assessor.estimate, estimator=OBSERVED)
         reason = _too_few_known(means, assessor, group)
-        estimates.append(
-            _widen([row("prevalence", group, q, reason=reason, limits=RATE) for q in possible])
-        )
+        estimates.append(row("prevalence", group, _figure(possible), reason=reason, limits=RATE))
         if group == reference:
             continue
-        pair = (group, reference)
         if not spec.outcome.has_decision:
             reason = NO_DECISION
         reason = reason or _too_few_known(means, assessor, reference)
-        gaps = _possible_gaps(spec, means, pair, (possible, rates[reference]))
-        estimates.append(
-            _widen([row("pe_gap", group, gap, reference=reference, reason=reason) for gap in gaps])
-        )
-        judge = partial(assessor.finding, "pe_gap", group, standard=pe_standard(spec))
-        findings.append(_agree([judge(gap, reason=reason or doubt) for gap in gaps]))
-    return Results(estimates=estimates, findings=findings)
+        gaps = _possible_gaps(spec, means, (group, reference), (possible, rates[reference]))
+        gap, unbounded = _figure(gaps), not all(each.defined for each in gaps)
+        estimates.append(row("pe_gap", group, gap, reference=reference, reason=reason))
+        flags = [doubt, Reason.of("undefined") if unbounded else None]
+        evidence.append(assessor.evidence(estimates[-1], gap, pe_standard(spec), flags))
+    return Measured(estimates=estimates, evidence=evidence)
+
+
+def _figure(possible: list[Quantity]) -> Figure | None:
+    """The first of the quantities, with the others as its extremes where they differ from it."""
+    known, *others = (each.figure for each in possible)
+    if known is None:
+        return None
+    extremes = [each for each in others if each]
+    differ = any(abs(each.value - known.value) > 1e-9 for each in extremes)
+    return known.model_copy(update={"extremes": extremes}) if differ else known
 
 
 def _possible_rates(means: GroupMeans, group: str) -> list[Quantity]:
@@ -140,27 +136,6 @@ def _too_few_known(means: GroupMeans, assessor: Assessor, group: str) -> Reason 
     return None
 
 
-def _widen(rows: list[Estimate]) -> Estimate:
-    """The first row, with a range that holds the ranges of all."""
-    ends = [end for row in rows for end in (row.range_low, row.range_high) if end is not None]
-    if rows[0].estimate is None:
-        return rows[0]
-    return rows[0].model_copy(update={"range_low": min(ends), "range_high": max(ends)})
-
-
-def _agree(findings: list[Finding]) -> Finding:
-    """The first finding, if the others have its verdict."""
-    first = findings[0]
-    if first.low is None:
-        return first
-    ends = [end for finding in findings for end in (finding.low, finding.high) if end is not None]
-    update: dict[str, object] = {"low": min(ends), "high": max(ends)}
-    if first.verdict != "inconclusive" and any(f.verdict != first.verdict for f in findings):
-        reason = because(Reason.of("truth_still_missing"))
-        update |= {"verdict": "inconclusive", "erasing_rho": None, **reason}
-    return first.model_copy(update=update)
-
-
 def _estimated(
     assessor: Assessor,
     rows: list[Quantified],
@@ -168,47 +143,33 @@ def _estimated(
     doubt: Reason | None,
     *,
     headline: bool,
-) -> Results:
-    """Each quantifier's rows, and the findings of the one that the settings choose."""
+) -> Measured:
+    """Each quantifier's rows, and the evidence of the one that the settings choose."""
     stored = {(row.quantifier, row.group): row for row in rows}
-    reference, estimates, findings = assessor.reference, [], []
+    reference, estimates, evidence = assessor.reference, [], []
     for method in dict.fromkeys(row.quantifier for row in rows):
         chosen = method == spec.shift.quantifier
         row = partial(assessor.estimate, estimator=method, headline=headline and chosen)
         for group in (reference, *assessor.others):
             found = stored.get((method, group)) or Quantified(group=group, quantifier=method)
             reason = None if found.prevalence else found.why
-            rate, gap = _quantity(found.prevalence), _quantity(found.pe_gap)
+            rate, gap = found.prevalence, found.pe_gap
             estimates.append(row("prevalence", group, rate, reason=reason, limits=RATE))
             if group == reference:
                 continue
             estimates.append(row("pe_gap", group, gap, reference=reference, reason=found.why))
             if chosen:
-                reason = found.why or doubt
-                findings.append(
-                    assessor.finding("pe_gap", group, gap, pe_standard(spec), reason=reason)
-                )
-    return Results(estimates=estimates, findings=findings)
+                evidence.append(assessor.evidence(estimates[-1], gap, pe_standard(spec), [doubt]))
+    return Measured(estimates=estimates, evidence=evidence)
 
 
-def _quantity(figure: Figure | None) -> Quantity:
-    if figure is None:
-        return UNDEFINED
-    return Quantity.independent(figure.value, figure.error, figure.name_bias, figure.discord)
-
-
-def _unknown(assessor: Assessor, spec: AuditSpec, reason: Reason | None) -> Results:
-    row = partial(assessor.estimate, quantity=UNDEFINED, estimator=OBSERVED, reason=reason)
+def _unknown(assessor: Assessor, spec: AuditSpec, reason: Reason | None) -> Measured:
+    row = partial(assessor.estimate, quantity=None, estimator=OBSERVED, reason=reason)
     reference, others = assessor.reference, assessor.others
-    return Results(
-        estimates=[
-            *(row("prevalence", group) for group in (reference, *others)),
-            *(row("pe_gap", group, reference=reference) for group in others),
-        ],
-        findings=[
-            assessor.finding("pe_gap", group, UNDEFINED, pe_standard(spec), reason=reason)
-            for group in others
-        ],
+    gaps = [row("pe_gap", group, reference=reference) for group in others]
+    return Measured(
+        estimates=[*(row("prevalence", group) for group in (reference, *others)), *gaps],
+        evidence=[assessor.evidence(gap, None, pe_standard(spec)) for gap in gaps],
     )
 
 

@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from fairness_core.results import Check, Estimate, Explained, Finding, Result, Results, SetAside
+from fairness_core.evidence import Evidence, Figure, Measured
+from fairness_core.results import Check, Estimate, Explained, Finding, Result, Results
 
 Basis = Literal["observed", "estimated", "unknown"]
 """Whether true rates were counted, estimated by a quantifier, or neither."""
@@ -18,16 +19,6 @@ MIN_POOLED, MAX_POOLED = 3, 12
 LeftOut = Literal["before_change", "too_old", "estimated", "no_verdict", "imprecise"]
 """Why a period is not pooled: the figure has moved since; the pool is full; its truth has not
 arrived; it was barred from a verdict; or its error is far above the others'."""
-
-
-class Figure(Result):
-    """A quantity, as one stage stores it for the next."""
-
-    value: float
-    error: float
-    name_bias: float = 0.0
-    discord: float = 0.0
-    """The largest bias, where first names and surnames disagree beyond chance."""
 
 
 class Quantified(Explained):
@@ -126,7 +117,7 @@ class Hindsight(Result):
     """Whether the interval holds the observed rate."""
 
 
-class Equality(Results):
+class Equality(Measured):
     """Impact ratios and proportional equality for one period.
 
     The headline `prevalence` and `pe_gap` rows have the estimator "observed" or, where they
@@ -144,7 +135,7 @@ class PeriodResults(Results):
     """What the trend reads of one period."""
 
     shared_clusters: dict[str, float] = {}
-    set_aside: SetAside | None = None
+    evidence: list[Evidence] = []
 
 
 class Series(Result):

@@ -12,7 +12,7 @@ from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
 from fairness_core.group_words import group_label
-from fairness_core.inference.quantity import UNDEFINED, Quantity
+from fairness_core.inference.quantity import UNDEFINED
 from fairness_core.measures.impact import NO_DECISION
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.membership.model import Membership
@@ -21,7 +21,6 @@ from fairness_core.monitoring.moments import Moments
 from fairness_core.monitoring.quantifier import METHODS, Quantifier, fit_quantifier
 from fairness_core.monitoring.renewals import shared_clusters
 from fairness_core.monitoring.results import (
-    Figure,
     PrevalenceShift,
     Quantified,
     ShiftKind,
@@ -142,23 +141,12 @@ def _quantify(
                 Quantified(
                     group=group,
                     quantifier=method,
-                    prevalence=_figure(rate),
-                    pe_gap=None if group == reference else _figure(gap),
+                    prevalence=rate.figure,
+                    pe_gap=None if group == reference else gap.figure,
                     **because(obstacle or no_gap),
                 )
             )
     return rows
-
-
-def _figure(quantity: Quantity) -> Figure | None:
-    if not quantity.defined:
-        return None
-    return Figure(
-        value=quantity.value,
-        error=quantity.error,
-        name_bias=quantity.name_bias,
-        discord=quantity.disagreement,
-    )
 
 
 def _own_yardstick(

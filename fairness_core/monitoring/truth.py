@@ -9,8 +9,9 @@ import pandas as pd
 from fairness_core.checks import checked
 from fairness_core.data.columns import OUTCOME, TRUTH
 from fairness_core.data.table import Array, Sums, Table
+from fairness_core.evidence import Standard
 from fairness_core.inference.quantity import Quantity
-from fairness_core.inference.verdicts import Standard, critical_value
+from fairness_core.inference.ranges import critical_value
 from fairness_core.measures.decisions import positive
 from fairness_core.measures.impact import rate_ratio
 from fairness_core.reasons import Reason

@@ -2,7 +2,7 @@
 
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
-from fairness_core.inference.verdicts import critical_value
+from fairness_core.inference.ranges import critical_value
 from fairness_core.membership.model import Membership
 from fairness_core.remedies.choice import Tried, finalists, trade_offs
 from fairness_core.remedies.held_out import TODAY, HeldOut

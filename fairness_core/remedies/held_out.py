@@ -9,9 +9,10 @@ import pandas as pd
 from fairness_core.data.columns import OUTCOME
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
+from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import GroupMeans, group_means
-from fairness_core.inference.quantity import Quantity
-from fairness_core.inference.verdicts import Assessor, critical_value, span
+from fairness_core.inference.quantity import Quantity, span
+from fairness_core.inference.ranges import critical_value
 from fairness_core.measures.decisions import favourable
 from fairness_core.measures.impact import rate_ratio
 from fairness_core.membership.fitting import fit_membership
@@ -66,7 +67,7 @@ class HeldOut:
         """Whether the evidence on it is too thin or too doubtful for a verdict."""
         membership, pair = self.assessor.membership, (group, self.goal.reference)
         return group not in self.groups or bool(
-            membership.weakness(*pair) or membership.doubt(*pair)
+            membership.is_thin(*pair) or membership.doubt(*pair)
         )
 
     def change(self, name: str, group: str) -> Quantity:

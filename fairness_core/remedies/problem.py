@@ -9,7 +9,7 @@ from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample, row_weights, units
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
-from fairness_core.inference.verdicts import critical_value
+from fairness_core.inference.ranges import critical_value
 from fairness_core.measures.limits import gap_limits
 from fairness_core.membership.model import Membership
 from fairness_core.monitoring.truth import find_arrival
@@ -186,16 +186,18 @@ def _goal(seen: Rows, membership: Membership, sample: Sample) -> Goal:
     others = [
         group
         for group in seen.groups
-        if group != reference and not (membership.obstacle(group) or membership.weakness(group))
+        if group != reference and not (membership.obstacle(group) or membership.is_thin(group))
     ]
     gaps = {group: seen.gap(worse * seen.outcome, group, reference) for group in others}
     mean = seen.outcome @ seen.leverage[:, seen.groups.index(reference)]
-    standard, spread = gap_limits(sample, float(mean))
+    standard = gap_limits(sample, float(mean))
     return Goal(
         reference=reference,
         groups=[group for group, (gap, error) in gaps.items() if gap > critical_value() * error],
         bystanders=others,
         worse=worse,
         tolerance=spec.alternatives.tolerance,
-        harm=min(abs(standard.threshold), abs(spread.small) if spread else np.inf),
+        harm=min(
+            abs(standard.threshold), abs(standard.spread.small) if standard.spread else np.inf
+        ),
     )

@@ -11,10 +11,11 @@ from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample, units
 from fairness_core.data.table import Array, row_lottery
 from fairness_core.errors import InputError
+from fairness_core.evidence import MIN_FOR_VERDICT
 from fairness_core.group_words import match_group
-from fairness_core.inference.verdicts import critical_value
+from fairness_core.inference.ranges import critical_value
 from fairness_core.membership.fitting import MIN_REPORTED
-from fairness_core.membership.model import MIN_FOR_VERDICT, Membership
+from fairness_core.membership.model import Membership
 from fairness_core.membership.softmax import fit_logistic
 from fairness_core.remedies.design import UNIFORM_SHARE, Design, Scorer, plan_design
 from fairness_core.remedies.performance import auc

@@ -1,16 +1,17 @@
-"""Gather what the stages found in one period into a report."""
+"""Gather what the steps measured in one period, have it judged, and make the report."""
 
 from collections import Counter
 from collections.abc import Sequence
 
-from fairness_core.inference.guards import allow_for_set_aside, heed_checks
+from fairness_core.evidence import Disparities, Segments
 from fairness_core.monitoring.results import Equality, PrevalenceShift
 from fairness_core.proxy.results import Calibration, ProxySummary
 from fairness_core.remedies.results import Alternatives, SurveyPlan
 from fairness_core.report.model import Provenance, RecordNotes, Report, Rows, Settings, TrueRates
-from fairness_core.results import Bounds, Check, Disparities, Estimate, Results, Segments, Training
+from fairness_core.results import Bounds, Check, Estimate, Segment, Training
 from fairness_core.sources.summary import RecordsSummary, one_sided
 from fairness_core.spec import AuditSpec
+from fairness_core.verdicts.judge import judge, judged
 
 
 def build_report(
@@ -45,14 +46,18 @@ def build_report(
     stages = (calibration, disparities, segments, shift, equality)
     gathered = [*checks, *(check for stage in stages if stage for check in stage.checks)]
     checks = [check for i, check in enumerate(gathered) if check not in gathered[:i]]
-    found = Results(estimates=estimates, findings=disparities.findings + equality.findings)
-    found = heed_checks(allow_for_set_aside(found, disparities.set_aside), checks)
+    evidence = disparities.evidence + equality.evidence
+    in_segments = [
+        Segment(**dict(each) | dict(judged(each, spec.policy, checks)))
+        for each in (segments.segments if segments else [])
+    ]
     return Report(
         audit=spec.name,
         period=period,
         rows=Rows.model_validate(counts, from_attributes=True),
-        estimates=found.estimates,
-        findings=found.findings,
+        estimates=estimates,
+        findings=[judge(each, checks, spec.policy) for each in evidence],
+        evidence=evidence,
         checks=checks,
         provenance=provenance,
         settings=Settings.model_validate(spec, from_attributes=True),
@@ -72,7 +77,7 @@ def build_report(
         set_aside=disparities.set_aside,
         officers=disparities.officers,
         places=disparities.places,
-        segments=[heed_checks(each, checks) for each in (segments.segments if segments else [])],
+        segments=in_segments,
         bounds=bounds,
         true_rates=TrueRates.model_validate(equality, from_attributes=True),
         shift=shift,

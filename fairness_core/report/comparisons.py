@@ -117,8 +117,6 @@ def _line(report: Report, words: Wording, measure: str, group: str, trend: Trend
     surveyed = report.question.attribute == "race"
     code = explained.why.code if explained and explained.why else None
     pooled = _settled(report, measure, group, trend) if verdict == "inconclusive" else None
-    if pooled and code in MENDABLE and pooled.finding.verdict != "disparity":
-        pooled = None
     return Line(
         measure=measure,
         question=words.measure(measure),

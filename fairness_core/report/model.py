@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
+from fairness_core.evidence import Evidence
 from fairness_core.monitoring.results import (
     Basis,
     Hindsight,
@@ -26,7 +27,6 @@ from fairness_core.results import (
     Officers,
     Places,
     Result,
-    Results,
     Segment,
     SetAside,
     Training,
@@ -138,6 +138,8 @@ class Report(Result):
     """The outcome, by its name or else its column, and the attribute that the groups are of."""
     names_leak: bool = Field(default_factory=_names_were_seen_to_leak)
     """The figures rest on names, and these carry more than the group: read the ranges."""
+    evidence: list[Evidence] = []
+    """What each finding was judged on, and what a trend pools."""
     records: RecordNotes = RecordNotes()
     drivers: Drivers = Drivers()
     set_aside: SetAside | None = None
@@ -192,14 +194,14 @@ class Report(Result):
         return any(finding.verdict == "disparity" for finding in findings)
 
     @property
-    def results(self) -> Results:
+    def results(self) -> PeriodResults:
         """The rows from which a trend is built."""
         return PeriodResults(
             estimates=self.estimates,
             findings=self.findings,
             checks=self.checks,
             shared_clusters=self.shift.shared_clusters if self.shift else {},
-            set_aside=self.set_aside,
+            evidence=self.evidence,
         )
 
     def headline(self, measure: str, group: str) -> Estimate | None:

@@ -82,9 +82,11 @@ def sheets(report: Report, trend: Trend | None = None) -> dict[str, Sheet]:
 
 def rows_of(results: Iterable[Result], **origin: object) -> Sheet:
     """One row for each result, without the fields that are tables themselves."""
+    rows = ({k: " ".join(v) if k == "rules" else v for k, v in result} for result in results)
     return [
-        origin | {k: v for k, v in result if not isinstance(v, list | dict) and k not in _NESTED}
-        for result in results
+        origin
+        | {k: v for k, v in row.items() if not isinstance(v, list | dict) and k not in _NESTED}
+        for row in rows
     ]
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from fairness_core.data.columns import MC_DEVIATION, MC_MEAN, ROW, family
+from fairness_core.data.columns import DRAWS_FILE, MC_DEVIATION, MC_MEAN, ROW, family
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Sums, Table
 from fairness_core.progress import Progress, silent
@@ -18,8 +18,6 @@ from fairness_core.spec import AuditSpec
 from fairness_core.tarnet.model import BayesianTarnet
 from fairness_core.tarnet.network import HEAD_UNITS, Trunk, dropout_mask
 
-DRAWS_FILE = "draws.parquet"
-"""One row per draw and group: the mean and deviation of the predictions over all records."""
 SAMPLE_FILE = "sample.parquet"
 """One row per sampled record, group and draw."""
 ROWS_AT_ONCE = 512

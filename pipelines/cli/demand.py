@@ -20,7 +20,7 @@ from pipelines.failures import StepError
 from pipelines.plan import Task, due
 from pipelines.publish import delivery
 from pipelines.stages import ON_DEMAND, estimates
-from pipelines.stages.people import records
+from pipelines.stages.people import records, taken
 from pipelines.stages.reports import CURRENT, REPORT_FILE, report
 from pipelines.store.audit import Audit
 from pipelines.store.entries import Entry
@@ -53,7 +53,7 @@ class Demand:
 
     def fitted(self) -> tuple["Sample", "Membership"]:
         self.make(estimates.membership)
-        return estimates.fitted(self.work)
+        return taken(self.work, "sample"), taken(self.work, "membership")
 
     def publish(self) -> tuple[Report, Path]:
         """The period's report, with a section for what has been made, and its folder."""

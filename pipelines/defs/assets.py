@@ -6,9 +6,9 @@ from typing import Any
 
 import dagster as dg
 
+from fairness_core.checks import checked
 from fairness_core.errors import InputError
 from fairness_core.report import escape_markdown
-from fairness_core.results import Check
 from fairness_core.spec import AuditSpec
 from pipelines.defs import results
 from pipelines.defs.resources import Bench, Dask
@@ -87,7 +87,7 @@ def _asset(stage: Stage, home: Home, audit: Audit | None) -> dg.AssetsDefinition
     spec = dg.AssetSpec(
         key,
         description=stage.description,
-        code_version=stage.code_version(home),
+        code_version=stage.code_version,
         group_name=owner.identifier + question if owner else "census",
         deps=[
             dg.AssetDep(
@@ -136,7 +136,9 @@ def _asset(stage: Stage, home: Home, audit: Audit | None) -> dg.AssetsDefinition
         # The asset's pages show these. The failure itself is only in the run's log.
         yield dg.AssetObservation(key, partition=period, metadata={"why it failed": failure[0]})
         for check in context.selected_asset_check_keys if stage is intake else ():
-            unread = Check(name=check.name, passed=False, blocking=True, message=failure[0])
+            unread = checked(check.name, False, message=failure[0]).model_copy(
+                update={"blocking": True}
+            )
             yield from filter(None, [results.check_result(check, [unread])])
         # Raised out here, so that Dagster does not log the original as its context.
         raise dg.Failure(*failure)

@@ -8,9 +8,10 @@ import dagster as dg
 from fairness_core.checks import REGISTER
 from fairness_core.report import escape_markdown
 from fairness_core.results import Check
+from pipelines.stages.reports import previews
 from pipelines.store.entries import Entry
 from pipelines.store.stage import Stage
-from pipelines.store.work import SharedWork
+from pipelines.store.work import SharedWork, Work
 
 DIGITS = 3
 """Significant ones, as in the reports."""
@@ -25,11 +26,11 @@ def metadata(stage: Stage, work: SharedWork, entry: Entry) -> dict[str, Any]:
         f"open {page.removesuffix('.html')}": dg.MetadataValue.url(f"{home.reports_url}/{url}")
         for page, url in zip(pages, urls, strict=True)
     }
-    previews = stage.preview(work.about(stage), entry)
+    shown = previews(stage, work.about(stage), entry) if isinstance(work, Work) else {}
     facts = {"dagster/row_count" if k == "rows" else k: v for k, v in manifest.facts.items()}
     return {
         **links,
-        **{title: dg.MetadataValue.md(text) for title, text in previews.items() if text},
+        **{title: dg.MetadataValue.md(text) for title, text in shown.items() if text},
         **{name: _rounded(value) for name, value in facts.items()},
         "folder": dg.MetadataValue.path(entry.folder),
     }

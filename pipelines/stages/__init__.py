@@ -4,33 +4,15 @@ Libraries are imported inside the stages, so that finding nothing to do imports 
 """
 
 from fairness_core.spec import AuditSpec
-from pipelines.stages import census, estimates, people, remedies, reports
+from fairness_core.steps import STEPS
+from pipelines.stages import people, remedies, reports
 from pipelines.store.intake import intake
-from pipelines.store.stage import Stage
+from pipelines.store.stage import DECLARED, Stage
 
-SHARED = (
-    census.census_name_files,
-    census.name_tables,
-    census.name_proxy,
-    census.census_geography_files,
-    census.geography_table,
-)
-PER_PERIOD = (
-    people.records,
-    people.proxied_records,
-    people.proxy_calibration,
-    estimates.membership,
-    estimates.bayesian_tarnet,
-    estimates.mc_samples,
-    estimates.disparity_bounds,
-    estimates.disparity_estimates,
-    estimates.segments,
-    estimates.prevalence_shift,
-    estimates.proportional_equality,
-    reports.report,
-)
+SHARED = tuple(stage for stage in DECLARED.values() if stage.scope == "shared")
 ON_DEMAND = (remedies.alternatives, remedies.survey_plan)
 """Made only when a command or a person in the UI asks."""
+PER_PERIOD = tuple(DECLARED[name] for name in STEPS if DECLARED[name] not in ON_DEMAND)
 
 
 def stages_of(spec: AuditSpec, *, on_demand: bool = False) -> list[Stage]:

@@ -74,6 +74,7 @@ def name_tables(work: SharedWork, out: Path) -> Made:
     scope="shared",
     needs=(name_tables,),
     inputs=lambda work: {"training": training(work), **work.keys(name_tables)},
+    load=lambda work, entry: load_proxy(work)[0],
 )
 def name_proxy(work: SharedWork, out: Path) -> Made:
     """The character LSTM trained on the name tables, and the tables shrunk toward it."""
@@ -94,6 +95,7 @@ def census_geography_files(work: SharedWork, out: Path) -> Made:
     scope="shared",
     needs=(census_geography_files,),
     inputs=lambda work: work.keys(census_geography_files),
+    load=lambda work, entry: load_proxy(work)[1],
 )
 def geography_table(work: SharedWork, out: Path) -> Made:
     """One row per ZIP code area or tract, with each group's adults."""

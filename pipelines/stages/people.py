@@ -1,24 +1,25 @@
 """The stages that hold a row per person: the records, and their group probabilities."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from fairness_core import sources
+from pydantic import BaseModel
+
+from fairness_core import sources, steps
 from fairness_core.checks import checked
 from fairness_core.data import columns as c
 from fairness_core.errors import InputError
 from fairness_core.proxy.results import Calibration, ProxySummary
-from fairness_core.report import reliability_markdown
+from fairness_core.results import Check
 from fairness_core.sources import PeriodRecords
-from pipelines.stages.census import geography_table, load_proxy, name_proxy
-from pipelines.store.entries import Made
+from pipelines.stages.census import geography_table, name_proxy
+from pipelines.store.entries import Entry, Made
 from pipelines.store.intake import intake, stored_file
-from pipelines.store.stage import Stage, stage
+from pipelines.store.stage import DECLARED, Stage, stage
 from pipelines.store.work import Work
 
-if TYPE_CHECKING:
-    from fairness_core.data.table import Table
-
+_latest: list[tuple[Any, Any]] = []
 _NAMES = (c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.CO_SURNAME, c.CO_FIRST_NAME, c.CO_FULL_NAME)
 _NAMES_AND_PLACES = (*_NAMES, c.ZIP, c.TRACT)
 
@@ -46,12 +47,42 @@ def _of_other_questions(work: Work) -> set[str]:
     }
 
 
-def table(work: Work, *beside: Stage) -> "Table":
-    """The period's records, with the columns of those stages `beside` that the audit has."""
+def run_step(work: Work, stage: Stage, **given: Any) -> tuple[Any, list[Check]]:
+    """Run the stage's step, on what is `given` and on what earlier stages have stored."""
+    return steps.run(stage.name, lambda name: given[name] if name in given else taken(work, name))
+
+
+def taken(work: Work, name: str) -> Any:
+    """One argument of a step."""
+    if name == "validate":
+        from pipelines.defs.expectations import validate
+
+        return validate
+    if name in steps.TABLES:
+        return _table(work, name)
+    if stage := DECLARED.get(name):
+        return stage.load(work, work.get(stage)) if stage.applies(work.spec) else None
+    return getattr(work, name)
+
+
+def _table(work: Work, name: str) -> Any:
+    from fairness_core.data.sample import Sample
     from fairness_core.data.table import Table
 
-    folders = [work.get(stage).folder for stage in beside if stage.applies(work.spec)]
-    return Table.open(work.get(records).folder, *folders, runner=work.runner)
+    stages = (DECLARED[each] for each in steps.TABLES["table" if name == "sample" else name])
+    folders = [work.get(stage).folder for stage in stages if stage.applies(work.spec)]
+    rows = Table.open(*folders, runner=work.runner)
+    if name != "sample":
+        return rows
+    # One run's stages share the period's sample, so that they draw its pilot once.
+    wanted = (rows.blocks, rows.runner, work.spec)
+    if not _latest or _latest[0][0] != wanted:
+        _latest[:] = [(wanted, Sample.asked(rows, work.spec))]
+    return _latest[0][1]
+
+
+def stored(model: type[BaseModel]) -> Callable[[Work, Entry], Any]:
+    return lambda work, entry: entry.result(model)
 
 
 def _records_inputs(work: Work) -> dict[str, Any]:
@@ -60,7 +91,7 @@ def _records_inputs(work: Work) -> dict[str, Any]:
         return {"unread": problems}
     return {
         "files": {name: work.intake.read[name] for name in summary.periods[work.period].files},
-        "reading": [intake.code_version(work.home), sources.reading_settings(work.spec)],
+        "reading": [intake.code_version, sources.reading_settings(work.spec)],
         "settings": [work.spec.all_outcomes, work.spec.policy],
         # Rows without a date could belong to any period, so each period bears its share of them.
         "undated": summary.undated and [summary.undated, summary.undated_by_question, summary.read],
@@ -82,9 +113,7 @@ def _unread_parts(work: Work) -> list[str]:
 )
 def records(work: Work, out: Path) -> Made:
     """One row per usable record of the period, typed and under the product's column names."""
-    from fairness_core import steps
     from fairness_core.data.table import Table
-    from pipelines.defs.expectations import validate
 
     if problems := _unread_parts(work):
         check = checked("records_are_valid", False, message=problems[0])
@@ -94,7 +123,7 @@ def records(work: Work, out: Path) -> Made:
     parts = [(file.result(sources.FileRecords), file.folder) for file in files]
     counts = sources.assemble_period(work.spec, work.period, parts, out)
     summary = summary.with_period(work.period, counts)
-    checks = steps.check_records(Table.open(out), summary, work.period, work.spec, validate)
+    checks, _ = run_step(work, records, read=Table.open(out), summary=summary)
     facts = {
         "rows": counts.audited,
         "set aside": counts.set_aside,
@@ -106,41 +135,30 @@ def records(work: Work, out: Path) -> Made:
 
 @stage(
     asks=False,
-    needs=(records, name_proxy, geography_table),
-    applies=lambda spec: spec.uses_proxy,
     inputs=lambda work: {
         "columns": columns(work, only=_NAMES_AND_PLACES),
         "settings": [work.spec.proxy, work.spec.proxies_race, work.spec.proxies_sex],
         **work.keys(name_proxy, geography_table),
     },
+    load=stored(ProxySummary),
 )
 def proxied_records(work: Work, out: Path) -> Made:
     """One row per record: the likelihood of its names in each group, and its probabilities."""
-    from fairness_core import steps
-    from pipelines.defs.expectations import validate
-
-    summary, valid = steps.proxy_records(
-        table(work), *load_proxy(work), work.spec, out, work.progress, validate
-    )
+    summary, valid = run_step(work, proxied_records, out=out)
     shares = {f"share of {group}": share for group, share in summary.shares.items()}
-    return Made(summary, [valid], {"rows": summary.rows, **shares})
+    return Made(summary, valid, {"rows": summary.rows, **shares})
 
 
 @stage(
     asks=False,
-    needs=(proxied_records,),
-    applies=lambda spec: spec.uses_proxy,
     inputs=lambda work: {
         "columns": columns(work, only=(c.REPORTED_GROUP, c.SEX)),
         "settings": [work.spec.seed, work.spec.policy.min_cell],
         **work.keys(proxied_records),
     },
-    preview=lambda work, entry: {"reliability": reliability_markdown(entry.result(Calibration))},
+    load=stored(Calibration),
 )
 def proxy_calibration(work: Work, out: Path) -> Made:
     """How far the probabilities can be trusted: on held-out names, and on reported groups."""
-    from fairness_core import steps
-
-    summary = work.get(proxied_records).result(ProxySummary)
-    found = steps.calibrate(table(work, proxied_records), *load_proxy(work), summary, work.spec)
+    found, _ = run_step(work, proxy_calibration)
     return Made(found, found.checks, {"reported rows": found.reported_rows})

@@ -34,7 +34,6 @@ def _requested(work: Work) -> Survey:
 
 
 @stage(
-    needs=(estimates.membership,),
     inputs=lambda work: {
         "settings": [estimates.judging(work), work.spec.alternatives],
         "columns": people.columns(work, only=(c.TRUTH, c.CHALLENGER)),
@@ -43,15 +42,12 @@ def _requested(work: Work) -> Survey:
 )
 def alternatives(work: Work, out: Path) -> Made:
     """The record of a search for a less discriminatory alternative, judged on held-out records."""
-    from fairness_core import steps
-
-    found = steps.find_alternatives(*estimates.fitted(work), work.period)
+    found, _ = people.run_step(work, alternatives)
     recommended = "yes" if found.recommended else "none"
     return Made(found, facts={"tried": len(found.searched), "recommended": recommended})
 
 
 @stage(
-    needs=(estimates.membership,),
     inputs=lambda work: {
         "settings": [estimates.judging(work), _requested(work)],
         **work.keys(estimates.membership),
@@ -59,7 +55,5 @@ def alternatives(work: Work, out: Path) -> Made:
 )
 def survey_plan(work: Work, out: Path) -> Made:
     """What a survey of groups should achieve. Its list is never stored: the command draws it."""
-    from fairness_core import steps
-
-    plan = steps.plan_survey(*estimates.fitted(work), work.period, _requested(work)).plan
+    plan = people.run_step(work, survey_plan, asked=_requested(work))[0].plan
     return Made(plan, facts={"to ask": plan.size, "without a group": plan.eligible})

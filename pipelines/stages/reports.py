@@ -1,23 +1,23 @@
 """The stages that people read: each period's report, and the trend across them."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import BaseModel
+from typing import Any
 
 import fairness_core.report as forms
 from fairness_core import monitoring
 from fairness_core.checks import checked
-from fairness_core.proxy.results import Calibration, ProxySummary
+from fairness_core.proxy.results import Calibration
 from fairness_core.remedies.results import Alternatives, SurveyPlan
 from fairness_core.report import Provenance, Report
-from fairness_core.results import Bounds, Check, Disparities, Segments, Training
+from fairness_core.results import Check, Training
 from fairness_core.sources import PeriodRecords
 from fairness_core.spec import AuditSpec
+from fairness_core.verdicts.trend import build_trend
 from pipelines.stages import census, estimates, people, remedies
 from pipelines.store.code import release
-from pipelines.store.entries import Made, digest
+from pipelines.store.entries import Entry, Made, digest
 from pipelines.store.stage import Stage, stage
 from pipelines.store.work import Work
 
@@ -25,22 +25,6 @@ REPORT_FILE, REPORT_PAGE, TREND_PAGE = "report.json", "report.html", "trend.html
 REVIEW_PAGE = "review.html"
 CURRENT = "current"
 """The link, beside the versions of something published, to the one that is in force."""
-
-Model = TypeVar("Model", bound=BaseModel)
-
-_FINDINGS = (
-    estimates.disparity_bounds,
-    estimates.disparity_estimates,
-    estimates.segments,
-    estimates.proportional_equality,
-)
-_SUITES = (
-    census.name_tables,
-    census.geography_table,
-    people.records,
-    people.proxied_records,
-    estimates.mc_samples,
-)
 
 
 def _settings_digest(spec: AuditSpec) -> str:
@@ -79,46 +63,32 @@ def _unread(work: Work) -> list[Check]:
 
 
 @stage(
-    needs=_FINDINGS,
     published=True,
     inputs=_report_inputs,
     caveat=_unread,
-    preview=lambda work, entry: _preview(work),
 )
 def report(work: Work, out: Path) -> Made:
     """The period's report, as JSON, a page, a workbook and Parquet. Earlier versions are kept."""
-
-    def result(stage: Stage, model: type[Model]) -> Model | None:
-        return work.get(stage).result(model) if stage.applies(work.spec) else None
-
-    def remedy(stage: Stage, model: type[Model]) -> Model | None:
-        return result(stage, model) if stage in _remedies(work) else None
-
     counts = work.get(people.records).result(PeriodRecords)
-    suites = [work.entry(stage) for stage in work.lineage(report) if stage in _SUITES]
-    passed = [check for entry in suites for check in entry.manifest.checks if check.blocking]
-    made = forms.build_report(
-        work.spec,
-        work.period,
-        records=work.intake.summary.with_period(work.period, counts),
-        disparities=work.get(estimates.disparity_estimates).result(Disparities),
+    # The other checks reach the report inside their steps' results.
+    suites = (s for s in work.lineage(report) if any(name.endswith("_valid") for name in s.checks))
+    passed = [check for s in suites for check in work.entry(s).manifest.checks if check.blocking]
+    searched, planned = (work.made(each) for each in (remedies.alternatives, remedies.survey_plan))
+    made, _ = people.run_step(
+        work,
+        report,
+        summary=work.intake.summary.with_period(work.period, counts),
+        training=work.get(estimates.bayesian_tarnet).result(Training),
         provenance=_provenance(work),
-        equality=result(estimates.proportional_equality, monitoring.Equality),
-        shift=result(estimates.prevalence_shift, monitoring.PrevalenceShift),
-        bounds=result(estimates.disparity_bounds, Bounds),
-        segments=result(estimates.segments, Segments),
-        proxy=result(people.proxied_records, ProxySummary),
-        calibration=result(people.proxy_calibration, Calibration),
-        alternatives=remedy(remedies.alternatives, Alternatives),
-        survey=remedy(remedies.survey_plan, SurveyPlan),
-        training=result(estimates.bayesian_tarnet, Training),
         checks=[*_unread(work), *passed],
+        searched=searched and searched.result(Alternatives),
+        planned=planned and planned.result(SurveyPlan),
     )
     links = _links(work, work.earlier(), work.period)
     forms.write_report(made, out, trend=trend_up_to(work, made), links=links)
-    found = sum(finding.verdict == "disparity" for finding in made.findings)
-    own = [check for check in made.checks if check.name in report.checks]
-    return Made(checks=own, facts={"disparities": found, "rows": made.rows.audited})
+    verdicts = Counter(finding.verdict for finding in made.findings)
+    facts = {"disparities": verdicts.pop("disparity", 0), **verdicts, "rows": made.rows.audited}
+    return Made(checks=[check for check in made.checks if check.name in report.checks], facts=facts)
 
 
 def _ready(periods: list[Work]) -> list[Work]:
@@ -131,11 +101,6 @@ def _ready(periods: list[Work]) -> list[Work]:
     published=True,
     inputs=lambda work: {"reports": [each.keys(report) for each in _ready(work.periods())]},
     watch=estimates.steadiness,
-    preview=lambda work, entry: {
-        f"{newest.period}, {title}": text
-        for newest in _ready(work.periods())[-1:]
-        for title, text in _findings(newest).items()
-    },
 )
 def trend(work: Work, out: Path) -> Made:
     """One series per measure and group across the current reports, and what changed."""
@@ -197,7 +162,7 @@ def current_reports(periods: list[Work]) -> list[Report]:
 
 
 def _trend(reports: list[Report], spec: AuditSpec) -> monitoring.Trend:
-    return monitoring.build_trend([(each.period, each.results) for each in reports], spec)
+    return build_trend([(each.period, each.results) for each in reports], spec)
 
 
 def trend_up_to(work: Work, made: Report) -> monitoring.Trend | None:
@@ -222,8 +187,14 @@ def _findings(work: Work) -> dict[str, str]:
     return forms.markdown_parts(made, trend=trend_up_to(work, made))
 
 
-def _preview(work: Work) -> dict[str, str]:
-    return {**_findings(work), "charts": forms.charts_markdown(*current_reports([work]))}
+def previews(stage: Stage, work: Work, entry: Entry) -> dict[str, str]:
+    """Markdown for the Dagster UI, by title."""
+    if stage.name == report.name:
+        return {**_findings(work), "charts": forms.charts_markdown(*current_reports([work]))}
+    if stage.name == people.proxy_calibration.name:
+        return {"reliability": forms.reliability_markdown(entry.result(Calibration))}
+    newest = _ready(work.periods())[-1:] if stage.name == trend.name else []
+    return {f"{w.period}, {title}": text for w in newest for title, text in _findings(w).items()}
 
 
 def _provenance(work: Work) -> Provenance:

@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from pydantic import BaseModel
 
@@ -12,11 +12,16 @@ from fairness_core.checks import checked
 from fairness_core.errors import InputError
 from fairness_core.sources import Conventions, FileRecords, RecordsSummary
 from pipelines.failures import UnsettledError
+from pipelines.store.audit import Audit
 from pipelines.store.entries import Entry, Made, write_atomically
 from pipelines.store.stage import stage
 
-if TYPE_CHECKING:
-    from pipelines.store.work import Work
+
+class OnAudit(Protocol):
+    """All that reading needs of the work in hand."""
+
+    @property
+    def audit(self) -> Audit: ...
 
 
 class ReadFile(BaseModel):
@@ -53,7 +58,7 @@ class Intake(BaseModel):
         return self.refusal or " ".join(file.problem for file in self.unread.values())
 
 
-def _inputs(work: "Work", stamps: Any) -> dict[str, Any]:
+def _inputs(work: OnAudit, stamps: Any) -> dict[str, Any]:
     return {"settings": sources.reading_settings(work.audit.spec), "files": stamps}
 
 
@@ -62,7 +67,7 @@ def _inputs(work: "Work", stamps: Any) -> dict[str, Any]:
     asks=False,
     inputs=lambda work: _inputs(work, work.audit.stamps),
 )
-def intake(work: "Work", out: Path) -> Made:
+def intake(work: OnAudit, out: Path) -> Made:
     """Each file's rows, typed and by period. Only a file that is new or changed is read."""
     spec, names = work.audit.spec, list(work.audit.stamps)
     conventions: dict[str, Conventions] = {}
@@ -100,21 +105,19 @@ def intake(work: "Work", out: Path) -> Made:
     return Made(found, [check], {**facts})
 
 
-def file_entry(work: "Work", name: str, conventions: Conventions) -> Entry:
+def file_entry(work: OnAudit, name: str, conventions: Conventions) -> Entry:
     inputs = _inputs(work, {name: work.audit.stamps[name]}) | {"conventions": conventions}
-    return Entry.keyed(
-        work.audit.store / "files", {"code": intake.code_version(work.home), **inputs}
-    )
+    return Entry.keyed(work.audit.store / "files", {"code": intake.code_version, **inputs})
 
 
-def stored_file(work: "Work", name: str, conventions: Conventions) -> Entry:
+def stored_file(work: OnAudit, name: str, conventions: Conventions) -> Entry:
     """One file's rows, or the failed check that says why it has none."""
     audit = work.audit
 
     def read(out: Path) -> Made:
         try:
             path = audit.base / name
-            made = Made(sources.read_file(audit.spec, path, name, out, conventions, work.progress))
+            made = Made(sources.read_file(audit.spec, path, name, out, conventions, audit.progress))
         except InputError as error:
             problem = str(error) if name in str(error) else f"{name}: {error}"
             made = Made(checks=[checked("records_are_valid", False, message=problem)])
@@ -127,7 +130,7 @@ def stored_file(work: "Work", name: str, conventions: Conventions) -> Entry:
     return entry
 
 
-def _remember_periods(work: "Work", files: dict[str, FileRecords]) -> dict[str, list[str]]:
+def _remember_periods(work: OnAudit, files: dict[str, FileRecords]) -> dict[str, list[str]]:
     """The periods in which each file had rows when it was last readable."""
     path, known = work.audit.store / f"{work.audit.spec.period}s.json", {}
     with suppress(FileNotFoundError, ValueError):

@@ -3,16 +3,16 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
+from fairness_core import steps
 from fairness_core.checks import Declared, shown_on
 from fairness_core.results import Check
 from fairness_core.spec import AuditSpec, Question
 from pipelines.store.code import code_version
 from pipelines.store.entries import Entry, Made
-from pipelines.store.home import Home
 
 Build = Callable[[Any, Path], Made]
 
@@ -32,12 +32,12 @@ class Stage:
     earlier: tuple["Stage", ...] = ()
     """Those that have to exist for the earlier periods too, though they need not pass."""
     applies: Callable[[AuditSpec], bool] = lambda spec: True
+    load: Callable[[Any, Entry], Any] = lambda work, entry: None
+    """Its result, as a later step takes it."""
     content: Callable[[Entry], Any] | None = None
     """What later stages depend on, if different inputs may well give the same result."""
     caveat: Callable[[Any], Any] = lambda work: None
     """What a result made now has to mention, though it does not outdate one made before."""
-    preview: Callable[[Any, Entry], Mapping[str, str]] = lambda work, entry: {}
-    """Markdown for the Dagster UI, by title."""
     watch: Callable[[Any], list[Check]] = lambda work: []
     """Checks for the Dagster UI on how the audit stands now. They are not stored."""
     published: bool = False
@@ -66,8 +66,15 @@ class Stage:
         """Those that it may make."""
         return shown_on(self.name)
 
-    def code_version(self, home: Home) -> str:
-        return code_version(f"{self.build.__module__}.{self.name}", home.store / "code.json")
+    @cached_property
+    def code_version(self) -> str:
+        return code_version(self.modules)
+
+    @property
+    def modules(self) -> list[str]:
+        """Its own, and those of its step."""
+        step = steps.STEPS.get(self.name)
+        return [self.build.__module__, *(step.modules if step else ())]
 
 
 @cache
@@ -75,5 +82,17 @@ def _about(stage: Stage, question: Question) -> Stage:
     return replace(stage, question=question)
 
 
+DECLARED: dict[str, Stage] = {}
+
+
 def stage(**fields: Any) -> Callable[[Build], Stage]:
-    return lambda build: Stage(build, **fields)
+    """A stage with the name of a step has that step's needs, and applies when the step does."""
+
+    def declare(build: Build) -> Stage:
+        name, needs = build.__name__, (*fields.get("needs", ()), *fields.get("earlier", ()))
+        needs = tuple(dict.fromkeys([*(DECLARED[each] for each in steps.needs(name)), *needs]))
+        own: dict[str, Any] = {"applies": partial(steps.applies, name), **fields, "needs": needs}
+        DECLARED[name] = Stage(build, **own)
+        return DECLARED[name]
+
+    return declare

@@ -54,7 +54,7 @@ class SharedWork:
         # The trend depends on which reports are ready, and that changes during a run.
         if (stage.scope == "audit" and stage.published) or folder not in self._entries:
             work = self.about(stage)
-            inputs = {"code": stage.code_version(self.home), **stage.inputs(work)}
+            inputs = {"code": stage.code_version, **stage.inputs(work)}
             entry = Entry.keyed(folder, inputs)
             if (caveat := stage.caveat(work)) and not entry.whole:
                 entry = Entry.keyed(folder, inputs | {"caveat": caveat})

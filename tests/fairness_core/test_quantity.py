@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fairness_core.inference.quantity import NameContrast, Quantity, Source
+from fairness_core.inference.quantity import NameContrast, Quantity, Source, span
 
 COVARIANCE = np.array([[0.04, 0.01], [0.01, 0.09]]) / 100
 
@@ -29,7 +29,8 @@ def test_log_and_root_scale_the_error():
 
 
 def test_errors_average_out_but_name_bias_does_not():
-    mean = sum(Quantity.independent(1, error=2, name_bias=3) for _ in range(4)) / 4
+    periods = (Source(4 * np.eye(1), 9 * np.eye(1)).quantities(np.ones(1))[0] for _ in range(4))
+    mean = (sum(periods) / 4).figure
     assert (mean.error, mean.name_bias) == pytest.approx((1, 3))
 
 
@@ -39,10 +40,10 @@ def test_the_allowance_is_the_larger_of_the_supposed_bias_and_a_move_beyond_chan
         NameContrast(np.array([1.0, 1.0]), np.eye(2)),
     ]
     a, b = Source(np.eye(2), 400 * np.eye(2), moves).quantities(np.zeros(2))
-    assert (a.disagreement, b.disagreement, (a - b).disagreement) == pytest.approx(
+    assert tuple(q.figure.discord for q in (a, b, a - b)) == pytest.approx(
         (9 + 2, 0, 7 + 2 * 2**0.5)
     )
-    assert [a.allowance(rho) for rho in (0, 0.2, 1)] == [0, 11, 20]
+    assert [span(a, rho)[1] - span(a)[1] for rho in (0, 0.2, 1)] == pytest.approx([0, 11, 20])
 
 
 def test_impossible_arithmetic_is_undefined():

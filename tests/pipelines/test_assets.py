@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import requests
 
-import fairness_core.steps
+import fairness_core.tarnet.fitting
 from fairness_core.synthetic.insurance import write_insurance_book
 from pipelines.cli.pages import serving_reports
 from pipelines.defs.assets import add_periods
@@ -69,7 +69,7 @@ def test_the_text_of_a_library_error_reaches_no_log(project, monkeypatch):
     def fail(*_):
         raise ValueError(f"could not convert {SURNAME!r}")
 
-    monkeypatch.setattr(fairness_core.steps, "fit_tarnet", fail)
+    monkeypatch.setattr(fairness_core.tarnet.fitting, "fit_tarnet", fail)
     ran = project.run("--period", "2026-01")
     assert ran.status == 1
     assert "ValueError" in ran.err

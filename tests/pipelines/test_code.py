@@ -1,59 +1,66 @@
-"""An edit to the product remakes the stages whose code it is part of, and no others."""
+"""An edit to the product remakes the stages whose code it is part of, and spares the dear ones."""
 
+import ast
 import shutil
 
 import pytest
 
 from pipelines.stages import PER_PERIOD, SHARED
-from pipelines.store.code import PACKAGES, ROOT, Source
+from pipelines.store import code
 from pipelines.store.intake import intake
 
-
-def versions(root):
-    source = Source(root)
-    stages = (*SHARED, intake, *PER_PERIOD)
-    return {s.name: source.version(f"{s.build.__module__}.{s.name}") for s in stages}
-
-
-@pytest.fixture(scope="module")
-def before():
-    return versions(ROOT)
+STAGES = (*SHARED, intake, *PER_PERIOD)
 
 
 @pytest.fixture
-def edit(tmp_path):
-    """Changes a copy of the product, in the one file that has `old`."""
-    for name in PACKAGES:
-        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__"))
+def remade(tmp_path):
+    """The stages whose version changes when a line is added to one file of a copy."""
+    for name in code.PACKAGES:
+        ignored = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(code.ROOT / name, tmp_path / name, ignore=ignored)
 
-    def change(files, old, new):
-        [path] = [path for path in tmp_path.glob(files) if old in path.read_text("utf-8")]
-        path.write_text(path.read_text("utf-8").replace(old, new, 1), "utf-8")
+    def after_editing(file):
+        with (tmp_path / file).open("a", encoding="utf-8") as edited:
+            edited.write("\n")
+        return {s.name for s in STAGES if code.code_version(s.modules, tmp_path) != s.code_version}
 
-    return change
-
-
-def changed(before, root):
-    return {name for name, version in versions(root).items() if version != before[name]}
+    return after_editing
 
 
-def test_style_comments_and_the_command_line_remake_only_the_page(before, edit, tmp_path):
-    edit("fairness_core/report/templates/style.css", "{", "{ /* a comment */")
-    edit("fairness_core/tarnet/network.py", "\nclass ", "\n# A comment.\nclass ")
-    edit("fairness_core/tarnet/network.py", "\nclass ", "\ndef unused(): ...\nclass ")
-    edit("pipelines/stages/people.py", '"""One row per usable', '"""A row for each usable')
-    edit("pipelines/cli/app.py", "add_completion=False", "add_completion=True")
-    assert changed(before, tmp_path) == {"report"}
+@pytest.mark.parametrize(
+    ("file", "stages"),
+    [
+        ("pipelines/cli/app.py", set()),
+        ("fairness_core/report/templates/style.css", {"report"}),
+        ("fairness_core/measures/bounds.py", {"disparity_bounds"}),
+        (
+            "fairness_core/verdicts/rules.py",
+            {"disparity_estimates", "proportional_equality", "report"},
+        ),
+    ],
+)
+def test_an_edit_remakes_only_what_imports_it(remade, file, stages):
+    assert remade(file) == stages
 
 
-def test_an_expectation_and_a_stage_remake_their_own_assets(before, edit, tmp_path):
-    edit("**/expectations.py", "each place is listed once", "no place is listed twice")
-    edit("pipelines/stages/people.py", '"reported rows"', '"rows with a group"')
-    assert changed(before, tmp_path) == {"geography_table", "proxy_calibration"}
+def test_a_module_behind_a_lazy_export_counts(remade):
+    found = remade("fairness_core/proxy/lstm.py")
+    assert "name_proxy" in found and "intake" not in found
 
 
-def test_a_constant_behind_a_lazy_export_remakes_what_uses_it(before, edit, tmp_path):
-    edit("fairness_core/proxy/*.py", "FEWEST_VOTERS = 6", "FEWEST_VOTERS = 7")
-    found = changed(before, tmp_path)
-    assert "name_proxy" in found
-    assert not found & {"intake", "records", "name_tables", "bayesian_tarnet"}
+def test_a_class_that_is_only_passed_in_counts(remade):
+    assert {"bayesian_tarnet", "segments"} <= remade("fairness_core/membership/assisted.py")
+
+
+def test_every_import_that_python_sees_is_followed():
+    modules = code._paths(code.ROOT)
+    for module, path in modules.items():
+        seen = set()
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                seen |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                assert not node.level
+                members = (f"{node.module}.{alias.name}" for alias in node.names)
+                seen |= {each if each in modules else node.module for each in members}
+        assert seen & modules.keys() <= set(code._read(code.ROOT, module)[1]), module

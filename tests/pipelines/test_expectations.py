@@ -4,7 +4,7 @@ import pytest
 
 from fairness_core import expectations
 from fairness_core.data import columns as c
-from fairness_core.data.table import Table
+from fairness_core.data.table import Table, part_path
 from fairness_core.proxy import GROUPS
 from pipelines.defs.expectations import validate as great_expectations
 
@@ -37,26 +37,25 @@ def test_an_outcome_is_finite_or_blank_in_every_block(validate, project, outcome
         ("proxy_source", None),
     ],
 )
-def test_one_bad_proxied_row_fails_the_suite(validate, column, value):
+def test_one_bad_proxied_row_fails_the_suite(validate, project, tmp_path, column, value):
     columns = c.family(c.PROBABILITY, GROUPS) + c.family(c.NAME_LIKELIHOOD, GROUPS)
     frame = pd.DataFrame(1 / 6, index=range(4), columns=columns).assign(proxy_source="names")
     if column:
         frame.loc[3, column] = value
-    assert expectations.proxied_records_are_valid(blocks(frame), validate).passed == (
-        column is None
-    )
+    frame.to_parquet(part_path(tmp_path, 0))
+    check = expectations.proxied_records_are_valid(tmp_path, project.work().spec, validate)
+    assert check.passed == (column is None)
 
 
 @pytest.mark.parametrize(
     ("mean", "draws", "passed"), [(1.0, 5, True), (np.nan, 5, False), (1.0, 4, False)]
 )
-def test_samples_need_every_prediction_and_every_draw(validate, project, mean, draws, passed):
-    table = blocks(pd.DataFrame({"mean:a": [mean] * 2, "deviation:a": 0.1}))
-    per_draw = pd.DataFrame({"group": ["a"] * draws, "mean": 1.0})
-    assert (
-        expectations.samples_are_valid(table, per_draw, project.work().spec, validate).passed
-        == passed
-    )
+def test_samples_need_every_prediction_and_every_draw(
+    validate, project, tmp_path, mean, draws, passed
+):
+    pd.DataFrame({"mean:a": [mean] * 2, "deviation:a": 0.1}).to_parquet(part_path(tmp_path, 0))
+    pd.DataFrame({"group": ["a"] * draws, "mean": 1.0}).to_parquet(tmp_path / c.DRAWS_FILE)
+    assert expectations.samples_are_valid(tmp_path, project.work().spec, validate).passed == passed
 
 
 def test_a_failed_suite_counts_names_and_quotes_none(validate):

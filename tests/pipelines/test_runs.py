@@ -178,7 +178,7 @@ def test_an_intel_mac_is_told_why_nothing_can_be_installed(tmp_path):
 
 
 def test_an_interrupt_stops_the_whole_command(project, monkeypatch):
-    import fairness_core.steps
+    import fairness_core.tarnet.fitting
 
     calls = []
 
@@ -186,7 +186,7 @@ def test_an_interrupt_stops_the_whole_command(project, monkeypatch):
         calls.append(1)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(fairness_core.steps, "fit_tarnet", interrupted)
+    monkeypatch.setattr(fairness_core.tarnet.fitting, "fit_tarnet", interrupted)
     assert (project.run().status, calls) == (130, [1])
 
 

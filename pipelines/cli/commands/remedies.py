@@ -67,9 +67,8 @@ def survey(
     home: HomeOption = None,
 ) -> None:
     """List whom to ask for their group, and say what their answers should settle."""
-    from fairness_core import steps
     from pipelines.cli.demand import demand
-    from pipelines.stages import remedies
+    from pipelines.stages import estimates, people, remedies
     from pipelines.store.home import Home
 
     with (
@@ -77,7 +76,8 @@ def survey(
         demand(Home.open(home), audit, progress, period, outcome, attribute, output) as asked,
     ):
         wanted = asked.work.spec.survey.unless(size, group or ())
-        drawn = steps.plan_survey(*asked.fitted(), asked.work.period, wanted)
+        asked.make(estimates.membership)
+        drawn, _ = people.run_step(asked.work, remedies.survey_plan, asked=wanted)
         asked.write_list(drawn.listed, output)
         remedies.request(asked.work, wanted)
         asked.make(remedies.survey_plan)

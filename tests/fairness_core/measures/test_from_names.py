@@ -5,11 +5,12 @@ import pytest
 
 from benchmarks.studies import fitted
 from fairness_core.data import columns as c
-from fairness_core.inference.verdicts import Assessor
+from fairness_core.inference.assessor import Assessor
 from fairness_core.measures.estimates import headline_gaps
 from fairness_core.measures.shares import share_rows
 from fairness_core.spec import Proxy
 from fairness_core.synthetic.scenarios import USUAL_SHARES, Scenario
+from fairness_core.verdicts.judge import judged
 
 SPEC = Scenario().spec
 
@@ -21,7 +22,9 @@ def book():
 
 def findings(frame):
     sample, membership = fitted(frame, SPEC)
-    found = headline_gaps(sample, None, Assessor.of(membership, SPEC)).results.findings
+    found = judged(
+        headline_gaps(sample, None, Assessor.of(membership, SPEC)).results, SPEC.policy
+    ).findings
     return {finding.group: finding for finding in found if finding.measure == "raw_gap"}
 
 

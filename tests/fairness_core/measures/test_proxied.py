@@ -11,8 +11,10 @@ from fairness_core.measures.adjusted import MAX_RATIO, adjusted_gap, residual_me
 from fairness_core.measures.bounds import Band, pair_bounds
 from fairness_core.measures.estimates import estimate_disparities
 from fairness_core.measures.likeness import blends
+from fairness_core.spec import Policy
 from fairness_core.synthetic.scenarios import Scenario
 from fairness_core.tarnet import fit_tarnet
+from fairness_core.verdicts.judge import judged
 
 DIRECT, CARRIED, THRESHOLD = 60, 90, 1050
 
@@ -67,7 +69,9 @@ def test_corrected_estimators_find_what_weighting_shrinks(found):
 def test_the_adjusted_gap_and_the_regression_find_the_direct_part(found):
     assert near(black(found, "adjusted_gap"), DIRECT)
     assert near(black(found, "regression_coefficient"), DIRECT)
-    assert [row.group for row in found.findings if row.verdict == "disparity"] == ["black"] * 2
+    assert [
+        row.group for row in judged(found, Policy()).findings if row.verdict == "disparity"
+    ] == ["black"] * 2
 
 
 def test_the_adjusted_gap_is_its_formula(book, model, spec):

@@ -9,8 +9,8 @@ import pytest
 from benchmarks import all_clears
 from benchmarks.real_people import attributes, audits, panel, scoring
 from benchmarks.studies import fitted
-from fairness_core.inference.leaning import PANEL
-from fairness_core.inference.ranges import PANEL_RHO, span
+from fairness_core.inference.quantity import span
+from fairness_core.inference.ranges import PANEL, PANEL_RHO
 from fairness_core.measures.adjusted import adjusted_gap, residual_means
 from fairness_core.measures.regression import regress
 from fairness_core.tarnet import fit_tarnet

@@ -9,8 +9,8 @@ from benchmarks.studies import fitted
 from fairness_core import audit
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
-from fairness_core.inference.guards import heed_checks
-from fairness_core.inference.verdicts import Assessor, span
+from fairness_core.inference.assessor import Assessor
+from fairness_core.inference.quantity import span
 from fairness_core.measures.estimates import headline_gaps
 from fairness_core.measures.raw import outcome_means
 from fairness_core.membership.fitting import fit_membership
@@ -19,6 +19,7 @@ from fairness_core.proxy.shares import posterior
 from fairness_core.report.summary import summarize
 from fairness_core.synthetic.scenarios import USUAL_SHARES, Scenario
 from fairness_core.tarnet import fit_tarnet
+from fairness_core.verdicts.judge import judged
 
 QUICK = {"model": {"max_epochs": 3, "draws": 6}}
 GIVEN = {group: c.PROBABILITY + group for group in GROUPS}
@@ -138,14 +139,14 @@ def test_reporters_cannot_clear_what_the_names_plainly_show(silent, failures, ma
     sample, membership = fitted(book, make_spec())
     found = headline_gaps(sample, None, Assessor.of(membership, sample.spec)).results
     assert failed(found.checks) - {"response_balance"} == failures
-    verdicts = {f.verdict for f in heed_checks(found, found.checks).findings if f.group == "black"}
+    verdicts = {f.verdict for f in judged(found, sample.spec.policy).findings if f.group == "black"}
     assert verdicts == {"inconclusive" if silent else "disparity"}
 
 
 def gaps_of_black(sample, membership, model=None):
     """The estimates and the findings by measure, after the checks have had their say."""
     found = headline_gaps(sample, model, Assessor.of(membership, sample.spec)).results
-    found = heed_checks(found, found.checks)
+    found = judged(found, sample.spec.policy)
     return [
         {row.measure: row for row in rows if row.group == "black"}
         for rows in (found.estimates, found.findings)

@@ -7,8 +7,8 @@ import statsmodels.formula.api as smf
 
 from fairness_core.data import encoding
 from fairness_core.data.sample import Sample
+from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.quantity import Quantity
-from fairness_core.inference.verdicts import Assessor
 from fairness_core.measures import raw
 from fairness_core.measures.drivers import find_drivers
 from fairness_core.measures.regression import regress

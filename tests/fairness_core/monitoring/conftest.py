@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairness_core.spec import parse_spec
+from fairness_core.spec import Policy, parse_spec
+from fairness_core.verdicts.judge import judged
 
 
 @pytest.fixture(scope="session")
@@ -56,3 +57,8 @@ def pick():
         return row
 
     return headline
+
+
+@pytest.fixture(scope="session")
+def finding(pick):
+    return lambda found, *key: pick(judged(found, Policy()).findings, *key)

@@ -32,32 +32,32 @@ def test_the_gaps_interval_matches_its_spread_over_samples(settings, draw, pick)
     assert (row.high - row.low) / 3.92 == pytest.approx(spread, rel=0.15)
 
 
-def test_a_perfect_classifier_passes_pe_and_fails_four_fifths(settings, draw, pick):
+def test_a_perfect_classifier_passes_pe_and_fails_four_fifths(settings, draw, pick, finding):
     frame = draw(0, rates=(0.8, 0.4))
     found = assess(frame.assign(outcome=frame["truth"]), settings())
     assert pick(found.estimates, "pe_gap", "b").estimate == pytest.approx(0)
-    assert pick(found.findings, "pe_gap", "b").verdict == "no_material_disparity"
-    assert pick(found.findings, "impact_ratio", "b").verdict == "disparity"
+    assert finding(found, "pe_gap", "b").verdict == "no_material_disparity"
+    assert finding(found, "impact_ratio", "b").verdict == "disparity"
 
 
 @pytest.mark.parametrize(
     ("favourable", "verdict"), [("high", "disparity"), ("low", "no_material_disparity")]
 )
 def test_too_few_positive_decisions_harm_only_if_they_are_wanted(
-    settings, draw, pick, favourable, verdict
+    settings, draw, finding, favourable, verdict
 ):
     frame = draw(0)
     frame.loc[(frame["reported_group"] == "b") & (frame.index % 2 == 0), "outcome"] = 0.0
     spec = settings({"column": "y", "kind": "binary", "favourable": favourable})
-    assert pick(assess(frame, spec).findings, "pe_gap", "b").verdict == verdict
+    assert finding(assess(frame, spec), "pe_gap", "b").verdict == verdict
 
 
-def test_truth_that_runs_the_other_way_is_named_and_can_be_set(settings, draw, pick):
+def test_truth_that_runs_the_other_way_is_named_and_can_be_set(settings, draw, pick, finding):
     frame = draw(0)
     defaults = frame.assign(truth=1 - frame["truth"])
     wrong = assess(defaults, settings())
     assert not wrong.checks[0].passed
-    assert "outcome.predicts = 0" in pick(wrong.findings, "pe_gap", "b").reason
+    assert "outcome.predicts = 0" in finding(wrong, "pe_gap", "b").reason
 
     outcome = {"column": "y", "kind": "binary", "favourable": "high", "predicts": 0}
     right = assess(defaults, settings(outcome))
@@ -76,24 +76,24 @@ def test_truth_that_runs_the_other_way_is_named_and_can_be_set(settings, draw, p
         (lambda f: f.assign(truth=f["truth"].where(f["outcome"] == 1)), "may differ from the rest"),
     ],
 )
-def test_truth_that_has_not_arrived_gives_no_figure(settings, draw, pick, spoil, words):
+def test_truth_that_has_not_arrived_gives_no_figure(settings, draw, pick, finding, spoil, words):
     found = assess(spoil(draw(0)), settings())
     assert found.basis == "unknown"
     for measure in ("prevalence", "pe_gap"):
         row = pick(found.estimates, measure, "b")
         assert row.estimate is None and words in row.reason
-    assert pick(found.findings, "pe_gap", "b").verdict == "inconclusive"
+    assert finding(found, "pe_gap", "b").verdict == "inconclusive"
     assert pick(found.estimates, "impact_ratio", "b").estimate is not None
 
 
-def test_a_little_missing_truth_cannot_hide_a_disparity(settings, draw, pick):
+def test_a_little_missing_truth_cannot_hide_a_disparity(settings, draw, pick, finding):
     frame = draw(0, rates=(0.4, 0.4))
     wronged = (frame["reported_group"] == "b") & (frame["truth"] == 1) & (frame.index % 3 == 0)
     frame["outcome"] = frame["truth"].mask(wronged, 0.0)
     whole = assess(frame, settings())
     partial = assess(frame.assign(truth=frame["truth"].mask(wronged)), settings())
-    assert pick(whole.findings, "pe_gap", "b").verdict == "disparity"
-    assert pick(partial.findings, "pe_gap", "b").verdict == "inconclusive"
+    assert finding(whole, "pe_gap", "b").verdict == "disparity"
+    assert finding(partial, "pe_gap", "b").verdict == "inconclusive"
     for measure in ("prevalence", "pe_gap"):
         row, truth = (pick(found.estimates, measure, "b") for found in (partial, whole))
         assert row.range_low <= truth.estimate <= row.range_high

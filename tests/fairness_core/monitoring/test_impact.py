@@ -38,12 +38,12 @@ def test_rates_and_ratios_equal_fairlearns_and_intervals_statsmodels(settings, p
     ("ones", "verdict"),
     [(3900, "disparity"), (4000, "inconclusive"), (4500, "no_material_disparity")],
 )
-def test_exactly_four_fifths_is_no_disparity(settings, pick, ones, verdict):
+def test_exactly_four_fifths_is_no_disparity(settings, finding, ones, verdict):
     found = assess_equality(
         *fitted(decisions(a=(5000, 10_000), b=(ones, 10_000)), settings(), block_rows=700),
         PrevalenceShift(),
     )
-    assert pick(found.findings, "impact_ratio", "b").verdict == verdict
+    assert finding(found, "impact_ratio", "b").verdict == verdict
 
 
 def test_a_low_outcome_is_favourable_only_below_the_threshold(settings, pick):
@@ -54,12 +54,10 @@ def test_a_low_outcome_is_favourable_only_below_the_threshold(settings, pick):
     assert pick(found.estimates, "impact_ratio", "b").estimate == pytest.approx(1 / 3)
 
 
-def test_a_threshold_that_nobody_reaches_is_no_all_clear(settings, draw, pick):
+def test_a_threshold_that_nobody_reaches_is_no_all_clear(settings, draw, finding):
     spec = settings({"column": "y", "favourable": "low", "threshold": 1200})
-    finding = pick(
-        assess_equality(*fitted(draw(0), spec), PrevalenceShift()).findings, "impact_ratio", "b"
-    )
-    assert finding.verdict == "inconclusive" and "outcome.threshold" in finding.reason
+    found = finding(assess_equality(*fitted(draw(0), spec), PrevalenceShift()), "impact_ratio", "b")
+    assert found.verdict == "inconclusive" and "outcome.threshold" in found.reason
 
 
 def test_a_tiny_group_is_withheld_and_never_the_most_favoured(settings, pick):
@@ -72,13 +70,13 @@ def test_a_tiny_group_is_withheld_and_never_the_most_favoured(settings, pick):
 
 
 @pytest.mark.parametrize("counts", [{"a": (0, 200), "b": (50, 200)}, {"b": (50, 200)}])
-def test_no_ratio_without_a_favoured_reference(settings, pick, counts):
+def test_no_ratio_without_a_favoured_reference(settings, pick, finding, counts):
     found = assess_equality(
         *fitted(decisions(**counts), settings(), block_rows=700), PrevalenceShift()
     )
     ratio = pick(found.estimates, "impact_ratio", "b")
     assert ratio.estimate is None and ratio.reason
-    assert pick(found.findings, "impact_ratio", "b").verdict == "inconclusive"
+    assert finding(found, "impact_ratio", "b").verdict == "inconclusive"
 
 
 def test_without_a_threshold_rows_are_null_and_name_the_setting(settings, draw, pick):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks import pe_table1, quantifiers
-from fairness_core.inference.verdicts import span
+from fairness_core.inference.quantity import span
 from fairness_core.monitoring.quantifier import METHODS, fit_quantifier
 
 

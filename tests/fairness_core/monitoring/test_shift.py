@@ -5,7 +5,6 @@ from benchmarks import reporters
 from benchmarks.shift_alarms import alarms
 from benchmarks.studies import fitted
 from fairness_core.data.sample import Sample
-from fairness_core.inference.guards import heed_checks
 from fairness_core.monitoring import PrevalenceShift
 from fairness_core.monitoring.assess import assess_equality
 from fairness_core.monitoring.quantifier import fit_quantifier
@@ -63,14 +62,14 @@ def test_a_prior_shift_is_estimated_and_later_compared_with_the_truth(audit, dra
 
 
 @pytest.mark.parametrize("group", ["a", "b"])
-def test_any_other_shift_voids_the_quantifier(audit, draw, pick, group):
+def test_any_other_shift_voids_the_quantifier(audit, draw, pick, finding, group):
     frame = late(draw(0))
     frame.loc[frame["reported_group"] == group, "feature:x"] += 0.5
     shift, found = audit(frame)
     assert raised(shift) == {("other_shift", group)} and failed(shift) == {"quantifier_valid"}
     assert pick(found.estimates, "prevalence", group).estimate is None
     assert "cannot explain" in pick(found.estimates, "pe_gap", "b").reason
-    assert pick(found.findings, "pe_gap", "b").verdict == "inconclusive"
+    assert finding(found, "pe_gap", "b").verdict == "inconclusive"
 
 
 def test_a_change_in_every_large_group_voids_the_small_ones_too(audit, draw, pick):
@@ -90,12 +89,12 @@ def test_truth_that_moves_without_the_features_is_caught_when_it_arrives(audit, 
     assert raised(audit(frame)[0]) == {("other_shift", "b")}
 
 
-def test_new_discrimination_is_not_explained_away_as_a_prior_shift(audit, draw, pick):
+def test_new_discrimination_is_not_explained_away_as_a_prior_shift(audit, draw, finding):
     frame = late(draw(0))
     frame.loc[(frame["reported_group"] == "b") & (frame.index % 2 == 0), "outcome"] = 0.0
     shift, found = audit(frame)
     assert not shift.alarms
-    assert pick(found.findings, "pe_gap", "b").verdict == "disparity"
+    assert finding(found, "pe_gap", "b").verdict == "disparity"
 
 
 def test_the_baseline_is_the_latest_periods_whose_truth_has_arrived(audit, draw, settings):
@@ -154,7 +153,7 @@ def test_few_periods_without_a_shift_raise_an_alarm(settings, draw):
     assert count <= 4
 
 
-def test_from_names_alone_the_demos_shift_makes_di_and_pe_disagree(audit, settings, pick):
+def test_from_names_alone_the_demos_shift_makes_di_and_pe_disagree(audit, settings, pick, finding):
     rng = np.random.default_rng(0)
     outcome = {"column": "premium", "favourable": "low", "threshold": THRESHOLD}
     spec = settings(outcome, reference_group="white")
@@ -163,18 +162,18 @@ def test_from_names_alone_the_demos_shift_makes_di_and_pe_disagree(audit, settin
     )
     assert raised(shift) == {("prior_shift", "hispanic")}
     assert pick(found.estimates, "prevalence", "hispanic").estimate == pytest.approx(0.6, abs=0.06)
-    assert pick(found.findings, "impact_ratio", "hispanic").verdict == "disparity"
-    assert pick(found.findings, "pe_gap", "hispanic").verdict == "no_material_disparity"
-    assert pick(found.findings, "pe_gap", "black").verdict == "disparity"
+    assert finding(found, "impact_ratio", "hispanic").verdict == "disparity"
+    assert finding(found, "pe_gap", "hispanic").verdict == "no_material_disparity"
+    assert finding(found, "pe_gap", "black").verdict == "disparity"
 
 
 @pytest.mark.parametrize("arrived", [True, False])
 @pytest.mark.parametrize("misrecorded", [0.0, reporters.HIDING])
-def test_reporters_cannot_clear_a_pe_gap_that_names_show(audit, pick, arrived, misrecorded):
+def test_reporters_cannot_clear_a_pe_gap_that_names_show(audit, finding, arrived, misrecorded):
     rng = np.random.default_rng(0)
     frame, earlier = (reporters.generated(40_000, misrecorded, rng) for _ in range(2))
     _, found = audit(frame if arrived else late(frame), [earlier], reporters.SPEC)
     assert found.basis == ("observed" if arrived else "estimated")
     assert failed(found) == ({"reporters_hide_no_pe_gap"} if misrecorded else set())
-    verdict = pick(heed_checks(found, found.checks).findings, "pe_gap", "black").verdict
+    verdict = finding(found, "pe_gap", "black").verdict
     assert verdict == ("inconclusive" if misrecorded else "disparity")

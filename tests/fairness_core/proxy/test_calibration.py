@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 from benchmarks.proxy_quality import BOOK
-from fairness_core import InputError, audit, steps
+from fairness_core import InputError, audit
+from fairness_core import proxy as proxies
 from fairness_core.data.table import Table
-from fairness_core.progress import silent
+from fairness_core.expectations import count_failures, proxied_records_are_valid
 from fairness_core.proxy import calibrate, proxy_records
 from fairness_core.synthetic.people import draw_people
 
@@ -135,11 +136,12 @@ def by_sex(book, name_proxy, geography, make_spec, tmp_path):
     def by_sex(**columns):
         frame = pd.DataFrame(columns)
         spec = make_spec(attributes=["sex"], columns={column: column for column in columns})
-        summary, valid = steps.proxy_records(
-            Table.of(frame), name_proxy, geography, spec, tmp_path, silent
-        )
+        summary = proxies.proxy_records(Table.of(frame), name_proxy, geography, spec, tmp_path)
+        valid = proxied_records_are_valid(tmp_path, spec, count_failures)
         stored = Table.open(tmp_path).frame()
-        found = steps.calibrate(Table.of(frame.join(stored)), name_proxy, geography, summary, spec)
+        found = proxies.calibrate(
+            Table.of(frame.join(stored)), name_proxy, geography, summary, spec
+        )
         return stored, {c.name for c in [valid, *found.about("sex").checks] if not c.passed}
 
     return by_sex

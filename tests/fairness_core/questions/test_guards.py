@@ -4,9 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairness_core.inference.guards import heed_checks
 from fairness_core.measures.disclosure import complementary_cells
-from fairness_core.results import Check, Finding, Results
 
 
 def loans(gap, rows=8000, seed=0):
@@ -102,18 +100,6 @@ def test_blanks_at_random_change_nothing(review, approvals):
     row = report.headline("raw_gap", "black")
     assert (row.range_low, verdict(report)) == (row.low, "disparity")
     assert all(check.passed for check in report.checks)
-
-
-@pytest.mark.parametrize("bears", [True, False])
-def test_a_failed_check_forbids_an_all_clear_and_leaves_a_disparity(bears):
-    verdicts = ("no_material_disparity", "disparity")
-    findings = [Finding(measure="raw_gap", group="black", verdict=each) for each in verdicts]
-    failed = Check(name="reported_calibration", passed=False, bears_on_verdicts=bears)
-    found = heed_checks(Results(findings=findings), [failed]).findings
-    assert [each.verdict for each in found] == [
-        "inconclusive" if bears else verdicts[0],
-        verdicts[1],
-    ]
 
 
 def test_a_state_cannot_be_recovered_from_its_region():

@@ -7,11 +7,13 @@ import statsmodels.formula.api as smf
 
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
+from fairness_core.evidence import Evidence, Figure, Standard
 from fairness_core.monitoring.renewals import shared_clusters
 from fairness_core.monitoring.results import PeriodResults
-from fairness_core.monitoring.trend import build_trend
-from fairness_core.results import Estimate, Finding
+from fairness_core.results import Estimate
 from fairness_core.tarnet.model import folds_of
+from fairness_core.verdicts.judge import judge
+from fairness_core.verdicts.trend import build_trend
 
 
 @pytest.fixture(scope="module")
@@ -81,13 +83,14 @@ def test_pooling_gains_only_from_new_people(make_spec, step, gain):
     spec, samples, periods = make_spec(), [], []
     row = Estimate(measure="raw_gap", group="black", reference="white", estimator="reported")
     row = row.model_copy(update={"estimate": 1.0, "error": 3.0})
-    open_ = Finding(measure="raw_gap", group="black", verdict="inconclusive", threshold=2.0)
+    labels = row.model_dump(include={"measure", "group", "reference", "estimator"})
+    evidence = Evidence(**labels, figure=Figure(value=1, error=3), standard=Standard(2, "above"))
+    found = {"estimates": [row], "evidence": [evidence]}
+    found["findings"] = [judge(evidence, [], spec.policy)]
     for index, period in enumerate(["2026-01", "2026-02", "2026-03"]):
         sample = Sample.of(pd.DataFrame({c.CLUSTER: np.arange(1000) + index * step}), spec)
         shared = shared_clusters(sample, samples)
         samples.append((period, sample))
-        periods.append(
-            (period, PeriodResults(estimates=[row], findings=[open_], shared_clusters=shared))
-        )
+        periods.append((period, PeriodResults(**found, shared_clusters=shared)))
     (pooled,) = build_trend(periods, spec).pooled
     assert pooled.estimate.error == pytest.approx(3 / np.sqrt(gain))

@@ -5,15 +5,18 @@ import pandas as pd
 import pytest
 
 from benchmarks.studies import fitted
-from fairness_core import InputError, audit, plan_survey, steps
+from fairness_core import InputError, audit, plan_survey
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
+from fairness_core.evidence import Evidence, Figure, Measured, Standard
 from fairness_core.measures import raw
-from fairness_core.reasons import Reason, because
+from fairness_core.membership.fitting import fit_membership
+from fairness_core.reasons import Reason
+from fairness_core.remedies import survey
 from fairness_core.remedies.design import MOST_ADDED, MOST_TELLING, UNIFORM_SHARE
 from fairness_core.remedies.settling import count_people_to_ask
-from fairness_core.results import Estimate, Finding, Results
+from fairness_core.results import Estimate
 from fairness_core.spec import parse_spec
 from fairness_core.synthetic import people
 
@@ -35,7 +38,7 @@ def book():
 def draw(make_spec):
     def draw(frame, size=500, groups=(), seed=0, **blocks):
         spec = make_spec(seed=seed)
-        return steps.plan_survey(
+        return survey.plan_survey(
             *fitted(frame, spec, **blocks), "all", spec.survey.unless(size, groups)
         )
 
@@ -135,10 +138,10 @@ def test_answers_about_sex_count_by_their_probabilities_too():
     spec = parse_spec(given | {"outcome": {"column": "y", "favourable": "low"}})
     spec = spec.asking(spec.question)
     before = Sample.asked(Table.of(stored), spec)
-    listed = steps.plan_survey(before, steps.fit_membership(before), "all", spec.survey).listed
+    listed = survey.plan_survey(before, fit_membership(before), "all", spec.survey).listed
     stored[c.ASKED_PROBABILITY] = chance = listed.set_index(c.ROW)["probability"]
     stored[c.SEX] = drawn[c.SEX].map({"F": "female", "M": "male"}).loc[chance.index]
-    membership = steps.fit_membership(Sample.asked(Table.of(stored), spec))
+    membership = fit_membership(Sample.asked(Table.of(stored), spec))
     assert membership.headline.answering.reach == pytest.approx(1, abs=0.05)
 
 
@@ -150,26 +153,23 @@ def test_a_person_is_drawn_with_all_their_records(book, draw):
 
 
 def test_the_number_to_ask_gives_the_precision_that_a_verdict_takes(book, draw, make_spec):
-    def needed(gap, code="name_effects"):
-        rows = [
-            Estimate(measure="mean", group="white", estimator="", estimate=1000, error=1),
-            Estimate(measure="raw_gap", group="black", estimator="", estimate=gap, error=1),
-        ]
-        why = because(Reason.of(code))
-        finding = Finding(measure="raw_gap", group="black", verdict="inconclusive", **why)
-        results = Results(estimates=rows, findings=[finding])
-        return (
-            count_people_to_ask(*fitted(book, make_spec({"limit": 50})), results)
-            .findings[0]
-            .people_to_ask
+    def needed(gap, flags=()):
+        about = {"measure": "raw_gap", "group": "black", "reference": "white", "estimator": ""}
+        figure, standard = Figure(value=gap, error=1, name_bias=1000), Standard(50, "above")
+        measured = Measured(
+            estimates=[Estimate(**about, estimate=gap, error=1)],
+            evidence=[
+                Evidence(**about, figure=figure, standard=standard, flags=flags, comparisons=2)
+            ],
         )
+        return count_people_to_ask(*fitted(book, make_spec()), measured).evidence[0].people_to_ask
 
     size = needed(gap=38)
     assert needed(gap=10) < size
     error = black_gap(answered(book, draw(book, size).listed), make_spec())[0].error
     assert (50 - 38) / error == pytest.approx(2.24 + 0.84, rel=0.3)
     assert needed(gap=49.9) is None
-    assert needed(gap=38, code="no_decision") is None
+    assert needed(gap=38, flags=[Reason.of("no_decision")]) is None
 
 
 def test_from_a_frame_to_a_list_and_back(book):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from fairness_core.evidence import Disparities
 from fairness_core.monitoring import results as equality
 from fairness_core.proxy import results as proxy
 from fairness_core.reasons import Reason, because
@@ -10,7 +11,6 @@ from fairness_core.report import Provenance, build_report
 from fairness_core.results import (
     Bounds,
     Check,
-    Disparities,
     Drivers,
     Estimate,
     FeatureScore,
@@ -24,7 +24,6 @@ from fairness_core.results import (
     Places,
     ResidualBin,
     Segment,
-    Segments,
     SetAside,
     SetAsideShare,
 )
@@ -244,7 +243,8 @@ def make_report(
         kind="prior_shift", group=groups[-1], before=0.2, after=0.5, size=0.3, p_value=0, alarm=True
     )
     counts = PeriodRecords(audited=19_990, reasons={"the outcome is missing": 10})
-    return build_report(
+    findings = rows.pop("findings")
+    built = build_report(
         spec,
         period,
         records=RecordsSummary(periods={period: counts}),
@@ -258,11 +258,11 @@ def make_report(
         equality=equality.Equality(basis="estimated", truth_arrived=0.0),
         shift=equality.PrevalenceShift(baseline=["2025-12"], tests=[alarm]),
         bounds=model_bounds(groups),
-        segments=Segments(segments=in_segments),
         provenance=Provenance(inputs={f"{name}.csv": "ab" * 32}, settings="cd" * 32),
         checks=checks,
         **name_results(groups),
     )
+    return built.model_copy(update={"findings": findings, "segments": in_segments})
 
 
 def make_trend(report, periods=("2025-11", "2025-12", "2026-01")):

@@ -15,7 +15,7 @@ import pytest
 from PIL import Image
 
 from fairness_core import report as forms
-from fairness_core.results import Disparities
+from fairness_core.evidence import Disparities
 from fairness_core.sources.summary import PeriodRecords, RecordsSummary
 from fairness_core.spec import AuditSpec
 
@@ -112,6 +112,7 @@ def test_the_workbook_holds_the_same_rows(folder, stored, table):
     header, *rows = openpyxl.load_workbook(folder / "report.xlsx")[table.title()].values
     for row, expected in zip(rows, stored[table], strict=True):
         worded = {field: value for field, value in expected.items() if field not in NESTED}
+        worded |= {"rules": " ".join(expected["rules"])} if table == "findings" else {}
         assert dict(zip(header, row, strict=True)) == pytest.approx(worded)
 
 

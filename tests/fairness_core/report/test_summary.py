@@ -165,14 +165,11 @@ def test_a_command_is_aimed_at_the_reports_own_question(report_of):
     assert "alternatives audit.toml --outcome 'late fee' --attribute race`" in group.action
 
 
-@pytest.mark.parametrize(
-    ("code", "step"), [("too_few_records", "Keep monitoring."), ("scarce_name", "Supply the")]
-)
-def test_a_pool_settles_what_chance_left_open_and_nothing_else(report_of, trend_of, code, step):
-    report = changed(report_of({"black": {"raw_gap": OPEN}}), "black", **because(Reason.of(code)))
+def test_a_pool_settles_what_chance_left_open(report_of, trend_of):
+    report = report_of({"black": {"raw_gap": OPEN}})
     trend = trend_of(changed(report, "black", verdict=CLEAR)).model_copy(update={"changes": []})
     summary = summarize(report, trend)
-    assert summary.groups[0].action.startswith(step)
+    assert summary.groups[0].action.startswith("Keep monitoring.")
     assert summary.verdict == OPEN
 
 

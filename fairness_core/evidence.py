@@ -1,0 +1,195 @@
+"""What a measure hands to the judge. It is plain data, so it can be stored and pooled."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from fairness_core.reasons import Reason
+from fairness_core.results import (
+    Check,
+    Drivers,
+    Estimate,
+    Explained,
+    Officers,
+    Places,
+    Result,
+    SetAside,
+    Spread,
+    Verdict,
+)
+
+Span = tuple[float, float]
+MIN_FOR_VERDICT = 30
+"""The textbook size under which the normal approximation is not trusted, in effective records."""
+
+
+@dataclass(frozen=True)
+class SingleName:
+    """What becomes of one estimate if it rests on one of the two names alone."""
+
+    move: float
+    error: float
+    """The standard error of the move."""
+    effects: float = 0.0
+    """The variance of this name's own effects, up to a factor that both names share."""
+
+
+@dataclass(frozen=True)
+class Leak:
+    """What the records show of how names may bias one linear estimate, Σ hᵢ yᵢ."""
+
+    to_weighting: float
+    """The estimate by probability weighting, less this one."""
+    from_each_name: float | None
+    """This one less the surnames' estimate, plus this one less the first names'. None unless
+    enough records have both names."""
+    scale: float
+    """σ √(n Σ h²): the bias if the whole of the outcome's variation were a name effect along h."""
+    deviation: float
+    """σ itself, in the estimate's units."""
+    most_bias: float
+    """`Figure.name_bias`, with the name effects that the records are too few to show."""
+    single_names: tuple[SingleName, ...]
+    """Where no second name checks the first, the two ends of what its effects could do."""
+
+
+@dataclass(frozen=True)
+class Blanks:
+    """How far the rows without a usable outcome could move an estimate: Manski's bounds."""
+
+    down: float
+    up: float
+    imbalance: float
+    """The z-score of the difference in the two groups' shares of blanks, over its critical
+    value. Beyond ±1, blanks are commoner in one of them."""
+
+
+class Figure(Result):
+    """An estimate with its standard error, and each thing besides chance that may bias it."""
+
+    value: float
+    error: float
+    name_bias: float = 0.0
+    """The largest bias from the name effects that were measured."""
+    discord: float = 0.0
+    """The largest bias, where first names and surnames disagree beyond chance."""
+    lean: float = 0.0
+    """How far the value was corrected from the linear estimate."""
+    leak: Leak | None = None
+    rival: float = 0.0
+    """How far it moves if supplied probabilities are moved to these records' own mix of groups."""
+    extremes: list["Figure"] = []
+    """The figure at either extreme of the truth that is still missing."""
+    blanks: Blanks | None = None
+
+    @property
+    def linear(self) -> float:
+        return self.value - self.lean
+
+    @property
+    def observed(self) -> "Figure":
+        """As the rows with an outcome and a truth give it, whatever the others hold."""
+        return self.model_copy(update={"extremes": [], "blanks": None})
+
+    @property
+    def single_names(self) -> list[tuple[float, float]]:
+        """The estimate from each name alone, with its standard error."""
+        names = self.leak.single_names if self.leak else ()
+        return [(self.linear + name.move, math.hypot(self.error, name.error)) for name in names]
+
+
+@dataclass(frozen=True)
+class Standard:
+    """Which values of a measure are a material disparity."""
+
+    threshold: float
+    """Values beyond it are material; the threshold itself is not."""
+    unfavourable: Literal["above", "below"]
+    neutral: float = 0.0
+    """The value with no disparity at all: 0 for a gap, 1 for a ratio."""
+    spread: Spread | None = None
+
+    def harm(self, value: float) -> float:
+        """How far `value` lies from no disparity, toward the unfavourable side."""
+        return (value - self.neutral) * (1 if self.unfavourable == "above" else -1)
+
+    def material(self, value: float) -> bool:
+        excess = self.harm(value) - self.harm(self.threshold)
+        return excess > 0 and not math.isclose(value, self.threshold, abs_tol=1e-12)
+
+    def room(self, value: float, ends: Span) -> float:
+        """By how much the range of `value` misses what it must: no harm, or a material one."""
+        least, most = sorted(map(self.harm, ends))
+        return least if self.material(value) else self.harm(self.threshold) - most
+
+    def verdict(self, value: float, ends: Span) -> Verdict:
+        """By the range alone. The judge's other rules can still withhold it."""
+        if self.room(value, ends) <= 0:
+            return "inconclusive"
+        return "disparity" if self.material(value) else "no_material_disparity"
+
+
+class Evidence(Result):
+    """All that is known of one comparison of one group with the reference."""
+
+    measure: str
+    group: str
+    reference: str
+    estimator: str
+    standard: Standard
+    comparisons: int = 1
+    """How many comparisons its range is corrected for."""
+    figure: Figure | None = None
+    """Null if it is withheld or undefined, for which `flags` gives the reason."""
+    flags: list[Reason] = []
+    """What the measure saw that a rule acts on."""
+    assessed: bool = True
+    effective: dict[str, float] = {}
+    """For the group and the reference: how many known members would be as precise."""
+    rows: int = 0
+    worth: float | None = None
+    """The group's effective count over its size. Null where every group is reported."""
+    people_to_ask: int | None = None
+    """How many people a planned survey would ask to settle it, where that was worked out."""
+    periods: int = 1
+    """How many periods it pools."""
+
+
+class Measured(Result):
+    """What one step measured. Its evidence has yet to be judged."""
+
+    estimates: list[Estimate] = []
+    evidence: list[Evidence] = []
+    checks: list[Check] = []
+
+    def __add__(self, other: "Measured") -> "Measured":
+        return Measured(**{key: rows + getattr(other, key) for key, rows in self})
+
+
+class MeasuredSegment(Measured, Explained):
+    """The headline estimates and evidence among the records with one value of one column."""
+
+    column: str
+    value: str
+    rows: int | None
+
+
+class Segments(Result):
+    """Every segment, and the check that they agree with the whole in sign."""
+
+    segments: list[MeasuredSegment] = []
+    checks: list[Check] = []
+
+
+class Disparities(Measured):
+    """The estimates, evidence and checks on one period's outcomes, and their drivers."""
+
+    groups: list[str]
+    membership: Literal["reported", "assisted", "proxied"]
+    """Whether groups were known for all records, for enough to correct the proxy, or not."""
+    names_leak: bool = False
+    """The headline rests on names, and they carry more than the group: read the range."""
+    drivers: Drivers = Drivers()
+    set_aside: SetAside | None = None
+    officers: Officers | None = None
+    places: Places | None = None

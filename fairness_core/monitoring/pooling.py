@@ -1,0 +1,88 @@
+"""Several periods' evidence on one comparison as one piece. Their order plays no part."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+from statistics import fmean
+
+from fairness_core.evidence import Blanks, Evidence, Figure, Leak, SingleName
+from fairness_core.results import Spread
+
+
+def pool(periods: Sequence[Evidence], returning: float, comparisons: int) -> Evidence:
+    """The evidence on the periods' plain mean. Each must have a figure.
+
+    Weighting by precision would favour some values, since a rate's error depends on the rate.
+    `returning` is the correlation of two periods' errors, from the people who are in both.
+    """
+    first, standards = periods[0], [each.standard for each in periods]
+    spreads = [(each.spread.small, each.spread.negligible) for each in standards if each.spread]
+    lines = dict(zip(Spread.model_fields, map(fmean, zip(*spreads, strict=True)), strict=False))
+    threshold = fmean(each.threshold for each in standards)
+    flags = {flag.model_dump_json(): flag for each in periods for flag in each.flags}
+    counts = sum((Counter(each.effective) for each in periods), Counter[str]())
+    design_effect = 1 + returning * (len(periods) - 1)
+    return Evidence(
+        measure=first.measure,
+        group=first.group,
+        reference=first.reference,
+        estimator="pooled",
+        standard=replace(
+            standards[0], threshold=threshold, spread=Spread(**lines) if lines else None
+        ),
+        comparisons=comparisons,
+        figure=_mean([each.figure for each in periods if each.figure], design_effect),
+        flags=[flags[key] for key in sorted(flags)],
+        effective={group: count / design_effect for group, count in counts.items()},
+        periods=len(periods),
+    )
+
+
+def _mean(figures: Sequence[Figure], design_effect: float) -> Figure:
+    """Errors average out. A bias does not, and a period that is free of one adds zero to it."""
+    size = len(figures)
+
+    def means(rows: Sequence[Sequence[float]]) -> list[float]:
+        return [math.fsum(column) / size for column in zip(*rows, strict=True)]
+
+    def error(errors: Sequence[float]) -> float:
+        return math.sqrt(math.fsum(each**2 for each in errors) * design_effect) / size
+
+    fields = ("value", "name_bias", "discord", "lean", "rival")
+    mean = dict(
+        zip(fields, means([[getattr(f, key) for key in fields] for f in figures]), strict=True)
+    )
+    leak = blanks = None
+    if leaks := [each.leak for each in figures if each.leak]:
+        names = []
+        for name in zip(*(each.single_names for each in leaks if each.single_names), strict=False):
+            move, _, effects = means(list(map(astuple, name)))
+            names.append(SingleName(move, error([each.error for each in name]), effects))
+        terms = [
+            (e.to_weighting, e.from_each_name or 0, e.scale, e.deviation, e.most_bias)
+            for e in leaks
+        ]
+        to_weighting, from_each_name, scale, deviation, most_bias = means(terms)
+        both = all(each.from_each_name is not None for each in leaks)
+        leak = Leak(
+            to_weighting,
+            from_each_name if both else None,
+            scale,
+            deviation,
+            most_bias,
+            tuple(names),
+        )
+    if found := [astuple(each.blanks) for each in figures if each.blanks]:
+        down, up, imbalance = means(found)
+        # Stouffer's test: blanks too few to be uneven in any one period may be so in all together.
+        blanks = Blanks(down, up, imbalance * size / math.sqrt(len(found)))
+    extremes = [
+        _mean(
+            [each.extremes[end] if each.extremes else each for each in figures], design_effect
+        ).observed
+        for end in range(max(len(each.extremes) for each in figures))
+    ]
+    return Figure(
+        **mean, error=error([f.error for f in figures]), leak=leak, extremes=extremes, blanks=blanks
+    )

@@ -1,0 +1,96 @@
+"""The one place where a finding is made. Nothing edits one afterwards."""
+
+import math
+from collections.abc import Callable, Sequence
+from statistics import NormalDist
+from typing import Any
+
+from fairness_core.evidence import MIN_FOR_VERDICT, Evidence, Measured
+from fairness_core.reasons import Reason, because
+from fairness_core.results import Check, Finding, Results
+from fairness_core.spec import Policy
+from fairness_core.verdicts.rules import RULES, SETTLED_BY_ANSWERS, Case
+
+POWER_Z = NormalDist().inv_cdf(0.8)
+"""The conventional power of a planned study."""
+
+
+def judge(evidence: Evidence, checks: Sequence[Check], policy: Policy) -> Finding:
+    """The finding on one comparison, of a period, a segment or a pool.
+
+    An estimate past the limit can only be a disparity, and any other only an all-clear. It is
+    `inconclusive` if any rule stands against that, and the first to do so gives the reason.
+    """
+    if unknown := {flag.code for flag in evidence.flags} - {rule.code for rule in RULES}:
+        raise ValueError(f"No rule acts on these flags: {unknown}")
+    case = Case(evidence, checks, policy.name_correlation)
+    figure, standard = evidence.figure, evidence.standard
+    fields: dict[str, Any] = {"verdict": "inconclusive", "assessed": evidence.assessed}
+    against = _fired(case, "no_range")
+    widenings: list[Reason] = []
+    if figure and not against:
+        effects = ["no_verdict"] + ["no_all_clear"] * (not standard.material(figure.value))
+        widenings, against = _fired(case, "widens"), _fired(case, *effects)
+        low, high = case.widened[0]
+        verdict = standard.verdict(figure.value, (low, high))
+        fields |= {"threshold": standard.threshold, "spread": standard.spread}
+        fields |= {"low": low, "high": high, "single_names": figure.single_names * bool(case.rho)}
+        # Evidence that is too thin for a verdict can still be too strong to leave out.
+        fields["assessed"] |= verdict == "disparity"
+        if not against:
+            erasing = _limit(lambda rho: case.settles(rho=rho, standard=None))
+            fields |= {"verdict": verdict, "erasing_rho": erasing}
+        elif against[0].code in SETTLED_BY_ANSWERS and evidence.periods == 1:
+            fields |= _needed(case)
+    why = next(iter(against), None)
+    return Finding(
+        measure=evidence.measure,
+        group=evidence.group,
+        reference=evidence.reference,
+        rules=[reason.code for reason in widenings + against],
+        people_to_ask=evidence.people_to_ask if why and why.code in SETTLED_BY_ANSWERS else None,
+        **fields,
+        **because(why),
+    )
+
+
+def judged(measured: Measured, policy: Policy, checks: Sequence[Check] = ()) -> Results:
+    """A finding on each piece of evidence, under its own checks and these others."""
+    every = [*measured.checks, *checks]
+    findings = [judge(each, every, policy) for each in measured.evidence]
+    return Results(estimates=measured.estimates, findings=findings, checks=measured.checks)
+
+
+def _fired(case: Case, *effects: str) -> list[Reason]:
+    return [reason for rule in RULES if rule.effect in effects if (reason := rule.fires(case))]
+
+
+def _needed(case: Case) -> dict[str, int]:
+    """How many more records, or how many reported groups, would settle it four times in five."""
+    evidence, needed, z = case.evidence, {}, case.terms.z + POWER_Z
+    if case.margin <= 0:
+        return {}
+    least = MIN_FOR_VERDICT / max(min(evidence.effective.values(), default=math.inf), 1e-9)
+    if case.settles(z=0.0) and case.settles() == case.settles(standard=None):
+        growth = max((z / (_limit(lambda z: case.settles(z=z)) or math.inf)) ** 2, least)
+        if growth > 1:
+            needed["records_needed"] = _roughly(evidence.rows * (growth - 1))
+    if evidence.worth is not None:
+        growth = max((z * case.figure.error / case.margin) ** 2, least)
+        needed["reported_needed"] = _roughly(evidence.rows * evidence.worth * growth)
+    return needed
+
+
+def _limit(stands: Callable[[float], bool]) -> float | None:
+    """Where `stands` turns false as its argument grows from zero, by bisection. None if never."""
+    low, high = 0.0, next((2.0**n for n in range(40) if not stands(2.0**n)), None)
+    while high and high - low > 1e-9 * max(high, 1):
+        middle = (low + high) / 2
+        low, high = (middle, high) if stands(middle) else (low, middle)
+    return high
+
+
+def _roughly(count: float) -> int:
+    """Rounded up to two significant digits."""
+    unit = 10 ** max(math.floor(math.log10(max(count, 1))) - 1, 0)
+    return math.ceil(count / unit) * unit
