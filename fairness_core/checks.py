@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from fairness_core.reasons import WORDS
 from fairness_core.results import Check
 
-Effect = Literal["no_report", "no_all_clear", "caution", "news"]
+Effect = Literal["no_report", "no_verdict", "no_all_clear", "caution", "news"]
 
 
 class Declared(NamedTuple):
@@ -36,7 +36,10 @@ _PROXY, _GAPS = "proxy_calibration", "disparity_estimates"
 
 REGISTER = {
     "name_tables_are_valid": Declared(
-        "name_tables", "no_report", "Names are distinct, and their shares sum to one."
+        "name_tables",
+        "no_report",
+        "Names are distinct, and their shares sum to one.",
+        about=("race", "sex"),
     ),
     "geography_is_valid": Declared(
         "geography_table", "no_report", "Places are distinct, and no count is negative."
@@ -80,7 +83,7 @@ REGISTER = {
     "ungrouped_are_alike": Declared(
         "report", "no_all_clear", "Rows without a group have outcomes like the rest."
     ),
-    "files_are_distinct": Declared("records", "caution", "No file is a copy of another."),
+    "files_are_distinct": Declared("records", "no_verdict", "No file is a copy of another."),
     "rows_are_independent": Declared(
         "records",
         "caution",
@@ -386,7 +389,7 @@ def checked(
         name=name,
         passed=bool(passed),
         blocking=declared.effect == "no_report",
-        bears_on_verdicts=declared.effect in ("no_report", "no_all_clear"),
+        bears_on_verdicts=declared.effect in ("no_report", "no_verdict", "no_all_clear"),
         message=message or (declared.claim if passed else declared.failure.format(**shown)),
         figures=figures,
     )

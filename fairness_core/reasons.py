@@ -33,6 +33,7 @@ WORDS = {
     "no_limit": "The gap is a small share of the average, but may not be small beside how much the "
     "outcome varies. Say what size of gap matters, as outcome.limit.",
     "failed_check": 'The check "{check}" failed, and what it found could be hiding a gap.',
+    "unsound_records": 'The check "{check}" failed, and what it found could make a gap or hide one.',
     "set_aside_lean": "Rows without a usable outcome are not equally common for {group} and the "
     "reference group, and what they hold could change the answer.",
     # Measures

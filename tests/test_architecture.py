@@ -1,5 +1,6 @@
 import ast
 import inspect
+import re
 import subprocess
 import sys
 from graphlib import TopologicalSorter
@@ -73,7 +74,7 @@ def test_only_the_judge_makes_or_edits_a_finding():
             if ast.unparse(node.func).split(".")[0] == "Finding":
                 return True
             if ast.unparse(node.func).endswith(("model_copy", "model_construct")):
-                return "finding" in ast.unparse(node).lower() or "verdict" in ast.unparse(node)
+                return bool(re.search(r"finding|'verdict'", ast.unparse(node), re.IGNORECASE))
         return False
 
     makers = {

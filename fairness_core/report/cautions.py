@@ -21,9 +21,7 @@ def cautions(report: Report) -> list[str]:
     """Whatever could change a verdict, the weightiest first and without repeats."""
     failed = [c for c in report.checks if not c.passed and declared(c.name).effect != "news"]
     sentences: list[str | None] = [
-        f"{_told(check)} Until that is mended nothing here is cleared, though a disparity stands."
-        for check in failed
-        if check.bears_on_verdicts
+        f"{_told(check)} {until_mended(check)}" for check in failed if check.bears_on_verdicts
     ]
     sentences += [_set_aside(report)]
     sentences += [_caution(report, check) for check in failed if not check.bears_on_verdicts]
@@ -34,6 +32,13 @@ def cautions(report: Report) -> list[str]:
             "The model was trained by a rule that is known to erase gaps, kept for comparison."
         )
     return list(dict.fromkeys(filter(None, sentences)))
+
+
+def until_mended(check: Check) -> str:
+    """What a failed check that bears on verdicts does to them."""
+    if declared(check.name).effect == "no_verdict":
+        return "Until that is mended no verdict is given, either way."
+    return "Until that is mended nothing here is cleared, though a disparity stands."
 
 
 def _told(check: Check) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from fairness_core.checks import failures
+from fairness_core.checks import declared, failures
 from fairness_core.evidence import MIN_FOR_VERDICT, Evidence, Figure, Span, Standard
 from fairness_core.inference.ranges import ONE_SIDED, WIDENINGS, Terms, decide, range_of, widened
 from fairness_core.reasons import Reason
@@ -144,6 +144,12 @@ def no_limit(case: Case) -> bool:
     return notable or max([most, *alone]) >= harm(spread.small)
 
 
+def unsound_records(case: Case) -> Reason | None:
+    """A check failed whose effect is that no verdict is given."""
+    failed = (c.name for c in failures(case.checks) if declared(c.name).effect == "no_verdict")
+    return next((Reason.of("unsound_records", check=n.replace("_", " ")) for n in failed), None)
+
+
 def failed_check(case: Case) -> Reason | None:
     """A check failed whose effect is that nothing is cleared."""
     names = (check.name.replace("_", " ") for check in failures(case.checks))
@@ -182,7 +188,7 @@ _NO_RANGE = {
 RULES = (
     *(Rule(code, "no_range", when) for code, when in _NO_RANGE.items()),
     *(Rule(code, "widens", widening.__doc__ or "") for code, widening in WIDENINGS.items()),
-    *_tested("no_verdict", set_aside_lean, thin_evidence),
+    *_tested("no_verdict", unsound_records, set_aside_lean, thin_evidence),
     Rule("many_unseen", "no_verdict", "Over 15% of the records are in groups that names miss."),
     *_tested("no_verdict", own_mix, on_threshold, names_differ, unsettled_pooled, name_effects),
     *_tested("no_verdict", too_few_records, truth_still_missing),
