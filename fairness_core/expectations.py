@@ -78,12 +78,12 @@ def records_are_valid(table: Table, spec: AuditSpec, validate: Validator = count
         suite[f"outcomes{which} are finite"] = Between(column)
         if outcome.kind == "binary":
             suite[f"outcomes{which} are 0 or 1"] = Between(f"stray {column}", 0, 0)
+        if (weight := spec.stored(c.WEIGHT, outcome)) in table.columns:
+            columns.append(weight)
+            suite[f"no weight{which} is negative"] = Between(weight, 0)
     if c.TRUTH in table.columns:
         columns.append(c.TRUTH)
         suite["truth is 0, 1 or unknown"] = Between(f"stray {c.TRUTH}", 0, 0)
-    if c.WEIGHT in table.columns:
-        columns.append(c.WEIGHT)
-        suite["no weight is negative"] = Between(c.WEIGHT, 0)
 
     def measure(block: pd.DataFrame) -> pd.DataFrame:
         known = block.fillna(0)

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 # Records. Numbers are float64 with NaN for missing; text is `str` with missing values.
 # A column is present only if the audit's settings name a source for it.
 ROW = "row"  # int64: the position in the period, from 0
-# With [[outcomes]] each has its own of the next four, under the name that `spec.stored` gives.
+# With [[outcomes]] each has its own of the next five, under the name that `spec.stored` gives.
 OUTCOME = "outcome"  # 0 or 1 if it is binary; NaN in a row that is set aside, or out of scope
 PER = "per"  # the denominator of a ratio of sums: never negative, and finite where the outcome is
 AMOUNT = "amount"  # what one unit of the outcome costs this person; may be missing
 SCOPE = "scope"  # bool, with [[outcomes]] only: whether the row is in the outcome's `only`
-KNOWN = "known:"  # + attribute, if there are several: bool, whether anything tells the row's group
 WEIGHT = "weight"  # finite, and never negative
+OF_AN_OUTCOME = (OUTCOME, PER, AMOUNT, SCOPE, WEIGHT)
+KNOWN = "known:"  # + attribute, if there are several: bool, whether anything tells the row's group
 CLUSTER = "cluster"  # int64: a hash of the id, or of the row's place in its file if it has none
 OFFICER = "officer"  # text
 ASKED_PROBABILITY = "asked_probability"  # above 0 and at most 1; missing for those not asked

@@ -13,7 +13,6 @@ from fairness_core.data.view import Column, Formula, View
 from fairness_core.errors import InputError
 from fairness_core.spec import FEMALE, MALE, AuditSpec
 
-_OF_ONE_OUTCOME = (c.OUTCOME, c.PER, c.AMOUNT, c.SCOPE)
 _USABLE = "usable"
 
 
@@ -29,10 +28,10 @@ def asked_rows(records: Table, spec: AuditSpec) -> Asked:
 
     A ratio of sums, Σ w y / Σ w d, is the mean of y / d with weights w d, and is audited as that.
     """
-    outcome, per, amount, scope = map(spec.stored, _OF_ONE_OUTCOME)
+    outcome, per, amount, scope, own_weight = map(spec.stored, c.OF_AN_OUTCOME)
     in_scope: list[Column] = [s for s in (scope, c.KNOWN + spec.attribute) if s in records.columns]
     usable = Formula(pd.notna, [outcome])
-    weight = _product([name for name in (c.WEIGHT, per) if name in records.columns])
+    weight = _product([name for name in (own_weight, per) if name in records.columns])
     counted = {_USABLE: usable} | ({c.WEIGHT: weight} if weight else {})
     totals = records.seen_as(View(counted, in_scope)).sum(_totals, list(counted))
     if not totals["audited"]:
@@ -48,7 +47,7 @@ def asked_rows(records: Table, spec: AuditSpec) -> Asked:
     if amount in records.columns:
         # The amount is the whole row's, and the row's weight will multiply it again.
         in_weight = [per] * bool(spec.outcome.per)
-        in_weight += [c.WEIGHT] * (spec.outcome.amount == spec.columns.weight)
+        in_weight += [own_weight] * (spec.outcome.amount == spec.weight_of(spec.outcome))
         divisor = _product(in_weight)
         columns[c.AMOUNT] = Formula(operator.truediv, [amount, divisor]) if divisor else amount
     if weight:
@@ -77,7 +76,7 @@ def _stays(name: str, spec: AuditSpec) -> bool:
     for prefix, own in (c.FEATURE, spec.columns.features), (c.SEGMENT, spec.segments):
         if name.startswith(prefix):
             return name.removeprefix(prefix) in own
-    return name.partition(":")[0] not in _OF_ONE_OUTCOME and not name.startswith(c.KNOWN)
+    return name.partition(":")[0] not in c.OF_AN_OUTCOME and not name.startswith(c.KNOWN)
 
 
 def _product(names: list[str]) -> Column | None:

@@ -14,7 +14,7 @@ from fairness_core.sources.duplicates import hash_clusters, hash_ids
 from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Kind
 from fairness_core.sources.formats.source import Batch, Source
 from fairness_core.sources.layout_rows import repeats_header, totals
-from fairness_core.sources.outcomes import Decided, count_values, read_outcome
+from fairness_core.sources.outcomes import Decided, count_values, read_outcome, weight_named
 from fairness_core.sources.screening import (
     Cells,
     Masks,
@@ -110,8 +110,10 @@ class Converter:
         short = "Fewer cells than the header, with the last taken as empty"
         remarks = {short: np.isin(batch.lines, batch.too_short)}
         columns, records = self._groups_told(cells, remarks), ~any_of(layout, rows)
-        if self._columns.weight:
-            columns[stored.WEIGHT] = self._weigh(batch, cells, outcomes, records)
+        for outcome in filter(spec.weight_of, spec.all_outcomes):
+            negative = records & (outcomes[outcome.label].sizes[stored.WEIGHT] < 0)
+            due = "zero or more, not negative. Net each reversal against the row that it reverses"
+            self._refuse(batch, negative, weight_named(spec, outcome), due)
         unknown = self._unknown(columns)
         reasons = {
             question_key(q): first_reasons(
@@ -181,19 +183,6 @@ class Converter:
             own |= {stored.SCOPE: scope} if spec.outcomes else {}
             columns |= {spec.stored(column, outcome): each for column, each in own.items()}
         return columns
-
-    def _weigh(
-        self, batch: Batch, cells: Cells, outcomes: dict[str, Decided], records: Array
-    ) -> Array:
-        """The weights. A row that has none is set aside, and one that weighs 0 is out of scope."""
-        name = str(self._columns.weight)
-        weights, subject = self._marks.read(name, cells[name]), f'"{name}" (columns.weight)'
-        for _, scope, faults, _ in outcomes.values():
-            due = "zero or more, not negative. Net each reversal against the row that it reverses"
-            self._refuse(batch, records & scope & (weights < 0), subject, due)
-            scope &= weights != 0
-            faults[f"{subject} is missing or not a number"] = ~np.isfinite(weights)
-        return np.where(np.isfinite(weights), weights, 0)
 
     def _refuse(self, batch: Batch, rows: Array, subject: str, due: str) -> None:
         if rows.any():

@@ -52,7 +52,7 @@ def _piles(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts) -> str
     for column, name in amount_columns(spec, kinds).items():
         seen = counts.piles[column].found(counts.stored) if counts.stored else {}
         piles = {f"{value:.15g}": rows for value, rows in seen.items()}
-        if column == c.WEIGHT or column.partition(":")[0] in (c.PER, c.AMOUNT):
+        if column.partition(":")[0] in (c.PER, c.AMOUNT, c.WEIGHT):
             piles.pop("0", None)  # Nothing earned or at stake is a true amount.
         key, codes = stated.get(fold(name), (name, None))
         if piles and codes != ():  # An empty list says that the column's piles are real.

@@ -34,7 +34,7 @@ class Decided(NamedTuple):
     scope: Array
     faults: Masks
     sizes: dict[str, Array]
-    """Its `PER` and `AMOUNT`, if it has them."""
+    """Its `PER`, `AMOUNT` and `WEIGHT`, if it has them."""
 
 
 def read_outcome(spec: AuditSpec, outcome: Outcome, cells: Cells, marks: DecimalMarks) -> Decided:
@@ -48,6 +48,7 @@ def read_outcome(spec: AuditSpec, outcome: Outcome, cells: Cells, marks: Decimal
         f'the outcome "{name}" is not {due}': values == UNREADABLE,
     }
     named = {stored.PER: outcome.per, stored.AMOUNT: outcome.amount}
+    named |= {stored.WEIGHT: spec.weight_of(outcome)}
     sizes = {column: marks.read(size, cells[size]) for column, size in named.items() if size}
     if outcome.per:
         per = sizes[stored.PER]
@@ -55,7 +56,16 @@ def read_outcome(spec: AuditSpec, outcome: Outcome, cells: Cells, marks: Decimal
         usable = np.isfinite(per) & (per > 0)
         faults[f'"{outcome.per}" (outcome.per) is not a number above zero'] = ~usable
         sizes[stored.PER] = np.where(usable, per, np.nan)
+    if stored.WEIGHT in sizes:
+        weights = sizes[stored.WEIGHT]
+        scope &= weights != 0
+        faults[f"{weight_named(spec, outcome)} is missing or not a number"] = ~np.isfinite(weights)
+        sizes[stored.WEIGHT] = np.where(np.isfinite(weights) & (scope | (weights > 0)), weights, 0)
     return Decided(values, scope, faults, sizes)
+
+
+def weight_named(spec: AuditSpec, outcome: Outcome) -> str:
+    return f'"{spec.weight_of(outcome)}" ({"outcome" if outcome.weight else "columns"}.weight)'
 
 
 def to_decisions(cells: pa.Array, positives: tuple[str, ...]) -> Array:

@@ -9,7 +9,17 @@ from fairness_core.spec import AuditSpec
 
 _FOR_READING = {"period", "segments", "attributes", "columns", "only", "missing", "files"}
 _FOR_READING |= {"recode", "group_names", "reference_group"}
-_OF_AN_OUTCOME = {"name", "column", "kind", "positive", "features", "only", "amount", "per"}
+_OF_AN_OUTCOME = {
+    "name",
+    "column",
+    "kind",
+    "positive",
+    "features",
+    "only",
+    "amount",
+    "per",
+    "weight",
+}
 
 
 def reading_settings(spec: AuditSpec) -> dict[str, Any]:
@@ -36,7 +46,8 @@ def wanted_columns(spec: AuditSpec) -> dict[str, str]:
         *((f"[{key}]", list(getattr(spec, key))) for key in ("only", "missing", "recode")),
     ]
     for outcome in spec.all_outcomes:
-        settings += [(f"outcome.{k}", getattr(outcome, k)) for k in ("features", "amount", "per")]
+        keys = ("features", "amount", "per", "weight")
+        settings += [(f"outcome.{key}", getattr(outcome, key)) for key in keys]
         settings += [("outcome.only", list(outcome.only))]
     wanted: dict[str, str] = {}
     for setting, value in settings:
@@ -56,9 +67,10 @@ def late_columns(spec: AuditSpec) -> list[str]:
 
 def amount_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> dict[str, str]:
     """The user's name for each stored column of amounts, in which a code would pass for one."""
-    named: dict[str, str | None] = {stored.WEIGHT: spec.columns.weight}
+    named: dict[str, str | None] = {}
     for outcome in spec.all_outcomes:
         amounts = {stored.PER: outcome.per, stored.AMOUNT: outcome.amount}
+        amounts |= {stored.WEIGHT: spec.weight_of(outcome)}
         amounts |= {stored.OUTCOME: outcome.column} if outcome.kind == "continuous" else {}
         named |= {spec.stored(column, outcome): name for column, name in amounts.items()}
     named |= {stored.FEATURE + name: name for name, kind in kinds.items() if kind == "number"}

@@ -128,8 +128,12 @@ class AuditSpec(Section):
     def features_of(self, outcome: Outcome) -> tuple[str, ...]:
         return self.columns.features if outcome.features is None else outcome.features
 
+    def weight_of(self, outcome: Outcome) -> str | None:
+        """A ratio's denominator already grows with exposure, so it does not inherit a weight."""
+        return outcome.weight or (None if outcome.per else self.columns.weight)
+
     def stored(self, column: str, outcome: Outcome | None = None) -> str:
-        """The stored name of an outcome's `OUTCOME`, `PER`, `AMOUNT` or `SCOPE` column."""
+        """The stored name of one of an outcome's own columns, `OF_AN_OUTCOME`."""
         return f"{column}:{(outcome or self.outcome).label}" if self.outcomes else column
 
     @property
@@ -171,7 +175,7 @@ class AuditSpec(Section):
         return max(self.policy.questions, len(self.questions))
 
     def asking(self, question: Question) -> Self:
-        """The settings of one question: its outcome, attribute, features and reference group.
+        """The settings of one question: its outcome, attribute, features, weight and reference.
 
         An attribute cannot explain its own gap, so its column is no feature or segment here.
         """
@@ -182,11 +186,12 @@ class AuditSpec(Section):
         codes = tuple(n for n in self.columns.categorical if fold(n) in map(fold, features))
         if outcome.features is not None:
             outcome = outcome.model_copy(update={"features": features})
+        columns = {"features": features, "categorical": codes, "weight": self.weight_of(outcome)}
         update = {
             "attributes": (question.attribute,),
             "outcome": outcome,
             "outcomes": (outcome,) if self.outcomes else (),
-            "columns": self.columns.model_copy(update={"features": features, "categorical": codes}),
+            "columns": self.columns.model_copy(update=columns),
             "segments": tuple(name for name in self.segments if fold(name) != itself),
             "reference_group": self._reference(question.attribute),
             "policy": self.policy.model_copy(update={"questions": self.question_count}),

@@ -93,7 +93,8 @@ def _of_roles(spec: "AuditSpec", outcome: Outcome) -> Iterator[str]:
             for use, names in (factors | {"alternatives.challengers": challengers}).items():
                 if fold(name) in map(fold, names):
                     yield f'"{name}" is {key} and cannot be in {use}: {why}. Take it out of {use}.'
-    for key, size in ("columns.weight", spec.columns.weight), ("outcome.per", outcome.per):
+    sizes = {"columns.weight": spec.columns.weight, "outcome.weight": outcome.weight}
+    for key, size in (sizes | {"outcome.per": outcome.per}).items():
         if size and fold(size) in taken:
             yield f'"{size}" cannot be both {taken[fold(size)]} and {key}.'
 

@@ -54,6 +54,8 @@ class Outcome(Section):
     """The column that holds what one unit of the outcome costs this person."""
     per: Text | None = None
     """The column to divide by, if the outcome is a ratio of sums such as a loss ratio."""
+    weight: Text | None = None
+    """Its own weight column. The default is columns.weight, or none if it has `per`."""
 
     @model_validator(mode="before")
     @classmethod

@@ -40,7 +40,7 @@ def _of_other_questions(work: Work) -> set[str]:
     unused = {c.FEATURE + name for name in whole.all_features if name not in spec.all_features}
     return unused | {
         whole.stored(column, outcome)
-        for column in (c.OUTCOME, c.PER, c.AMOUNT, c.SCOPE)
+        for column in c.OF_AN_OUTCOME
         for outcome in whole.all_outcomes
         if outcome.label not in outcomes
     }

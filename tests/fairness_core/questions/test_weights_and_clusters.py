@@ -5,11 +5,13 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
+from fairness_core import audit_all
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.monitoring.renewals import shared_clusters
 from fairness_core.monitoring.results import PeriodResults
 from fairness_core.monitoring.trend import build_trend
+from fairness_core.report.terms import rows_told
 from fairness_core.results import Estimate, Finding
 from fairness_core.tarnet.model import folds_of
 
@@ -35,7 +37,7 @@ def book():
 @pytest.mark.parametrize("cluster", [None, "person"])
 @pytest.mark.parametrize("per", [None, "premium"])
 def test_figures_and_errors_are_those_of_statsmodels(book, review, cluster, per):
-    report = review(book, {"per": per}, {"weight": "w", "cluster": cluster, "features": ["x"]})
+    report = review(book, {"per": per, "weight": "w"}, {"cluster": cluster, "features": ["x"]})
     divisor = book[per] if per else 1
     robust = {"cov_type": "HC0"}
     if cluster:
@@ -50,6 +52,31 @@ def test_figures_and_errors_are_those_of_statsmodels(book, review, cluster, per)
         assert row.estimate == pytest.approx(other.params["black"], rel=1e-9)
         # With clusters, statsmodels also multiplies the variance by (n - 1) / (n - k).
         assert row.error == pytest.approx(other.bse["black"], rel=1e-3 if cluster else 1e-9)
+
+
+def test_a_ratio_counts_exposure_once_beside_outcomes_that_have_weights():
+    policies = {
+        "race": ["white", "white", "black", "black"],
+        "exposure": [1, 0.25, 1, 0.25],
+        "cars": [1, 3, 1, 1],
+        "earned": [1000, 250, 1000, 250],
+        "loss": [650, 100, 500, 250],
+    }
+    outcomes = [
+        {"name": "ratio", "column": "loss", "per": "earned", "favourable": "high"},
+        {"name": "by exposure", "column": "loss", "favourable": "high"},
+        {"name": "by cars", "column": "loss", "weight": "cars", "favourable": "high"},
+    ]
+    settings = {
+        "columns": {"reported_group": "race", "weight": "exposure"},
+        "outcomes": outcomes,
+        "model": {"max_epochs": 1, "draws": 2, "sample_rows": 0},
+    }
+    reports = audit_all(pd.concat([pd.DataFrame(policies)] * 12), settings)
+    means = [each.headline("mean", g).estimate for each in reports for g in ("white", "black")]
+    assert means == pytest.approx([0.6, 0.6, 540, 450, 237.5, 375])
+    told = [rows_told(each).removeprefix("48 records audited") for each in reports]
+    assert told == [".", ", weighted by “exposure”.", ", weighted by “cars”."]
 
 
 def test_integer_weights_give_the_estimates_of_repeated_rows(book, review):

@@ -81,7 +81,7 @@ def test_weights_and_ratios(loans):
     loans = loans.assign(w=[0, None] + [2] * 98, loss=[5, 5, 0, 9] + [1, 2] * 48)
     loans["earned"] = [1, 1, 0, 0] + [4] * 96
     ratio = {"column": "loss", "per": "earned", "amount": "loan", "favourable": "high"}
-    rows, summary = from_frame(loans, review(outcome=ratio, only={}, columns={"weight": "w"}))
+    rows, summary = from_frame(loans, review(outcome=ratio | {"weight": "w"}, only={}))
     assert account(summary, "loss") == (96, 2, 2)
     assert rows["amount"][:3].tolist() == [1, 3, 4] and rows["weight"][:3].tolist() == [0, 2, 2]
     audited = rows.dropna(subset="outcome")
