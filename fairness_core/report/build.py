@@ -66,7 +66,7 @@ def build_report(
             reported=counts.reported,
             with_truth=counts.with_truth,
             notices=counts.notices + one_sided(spec.outcome, counts.outcome),
-            filtered_by=list(spec.only | spec.outcome.only),
+            filtered_by=spec.filtered_by,
         ),
         drivers=disparities.drivers,
         set_aside=disparities.set_aside,

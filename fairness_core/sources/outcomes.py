@@ -43,6 +43,8 @@ def read_outcome(spec: AuditSpec, outcome: Outcome, cells: Cells, marks: Decimal
         values, due = marks.read(name, cells[name]), "a number"
     else:
         values, due = to_decisions(cells[name], outcome.positives), "yes or no"
+    if outcome.blank == "undecided":
+        scope &= ~np.isnan(values)
     faults = {
         f'the outcome "{name}" is missing': np.isnan(values),
         f'the outcome "{name}" is not {due}': values == UNREADABLE,

@@ -30,7 +30,7 @@ class PeriodRecords(Result):
 
     audited: int
     out_of_scope: int = 0
-    """Rows that fail a filter under `only`, or that weigh nothing."""
+    """Rows that fail a filter under `only`, are undecided, or weigh nothing."""
     reasons: dict[str, int] = {}
     """How many rows were set aside, by reason."""
     reported: int = 0

@@ -9,17 +9,8 @@ from fairness_core.spec import AuditSpec
 
 _FOR_READING = {"period", "segments", "attributes", "columns", "only", "missing", "files"}
 _FOR_READING |= {"recode", "group_names", "reference_group"}
-_OF_AN_OUTCOME = {
-    "name",
-    "column",
-    "kind",
-    "positive",
-    "features",
-    "only",
-    "amount",
-    "per",
-    "weight",
-}
+_OF_AN_OUTCOME = {"name", "column", "kind", "positive", "features", "only", "amount", "per"}
+_OF_AN_OUTCOME |= {"weight", "blank"}
 
 
 def reading_settings(spec: AuditSpec) -> dict[str, Any]:

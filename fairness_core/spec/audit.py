@@ -137,6 +137,12 @@ class AuditSpec(Section):
         return f"{column}:{(outcome or self.outcome).label}" if self.outcomes else column
 
     @property
+    def filtered_by(self) -> list[str]:
+        """The columns whose values put rows out of the first outcome's scope."""
+        undecided = [self.outcome.column] * (self.outcome.blank == "undecided")
+        return list(dict.fromkeys([*self.only, *self.outcome.only, *undecided]))
+
+    @property
     def by_race(self) -> bool:
         return "race" in self.attributes or "race_sex" in self.attributes
 

@@ -50,6 +50,8 @@ class Outcome(Section):
     """Its legitimate factors. The default is columns.features."""
     only: dict[Text, Values] = {}
     """Column to values: the rows on which this decision was made."""
+    blank: Annotated[Literal["unknown", "undecided"], Choice] = "unknown"
+    """What a blank outcome is: a decision that was lost, or none, which is out of scope."""
     amount: Text | None = None
     """The column that holds what one unit of the outcome costs this person."""
     per: Text | None = None

@@ -71,6 +71,8 @@ class Guess:
     """A code's meaning is "" where the user must give it."""
     notes: dict[str, str] = field(default_factory=dict)
     """By section: what a reader should know about these guesses."""
+    has_blanks: bool = False
+    """Whether the first outcome is blank in some rows, and no filter explains it."""
     max_set_aside: float | None = None
     period: Span = "month"
     date_order_needed: bool = False

@@ -61,6 +61,7 @@ def guess_outcome(guess: Guess, free: dict[str, Column]) -> Column | None:
     elif column.distinct > FEW_VALUES or end:
         outcome |= {"kind": "continuous"} | _among_approved(column, decisions)
     guess.outcomes = [outcome]
+    guess.has_blanks = "only" not in outcome and column.profile.filled < len(column.cells)
     return column
 
 

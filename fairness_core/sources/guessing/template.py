@@ -124,6 +124,9 @@ def _outcome(guess: Guess, outcome: dict[str, Any]) -> list[str]:
             _line("limit", 25, _OUTCOME_NOTES["limit"][1], on=False),
             _line("threshold", 1000, "at or above it is a decision, for impact ratios", on=False),
         ]
+    if guess.has_blanks:
+        note = "if a blank means that no decision was made, and not that it was lost"
+        lines.append(_line("blank", "undecided", note, on=False))
     if "truth" in guess.roles:
         # The truths that are recognised are all bad news, which a favourable decision denies.
         predicts = 0 if outcome["favourable"] == "high" else 1

@@ -61,8 +61,9 @@ def _on_outcomes(summary: "RecordsSummary", spec: "AuditSpec") -> Iterator[str]:
         reasons = (reason for period in own.periods.values() for reason in period.reasons)
         if any(reason.startswith("the outcome") for reason in reasons):
             yield (
-                f'A run compares the rows without a usable "{outcome.column}" by group. If they '
-                "lean, its ranges allow for their worst case, which can leave a verdict open."
+                "An all-clear must survive the worst that the rows without a usable "
+                f'"{outcome.column}" could hold. If a blank means that no decision was made, set '
+                'outcome.blank = "undecided".'
             )
 
 

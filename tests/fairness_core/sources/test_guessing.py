@@ -137,3 +137,9 @@ def test_withdrawals_are_out_of_scope_and_codes_are_asked_for(pick):
     assert asked == ["outcome.favourable", "outcome.positive", "[only]"]
     with pytest.raises(InputError, match="favourable is missing"):
         guessed(coded)
+
+
+def test_blank_outcomes_get_a_mention_of_their_setting(pick):
+    loans = pd.DataFrame({"race": pick("White", "Black"), "denied": pick(0, 0, 1, None)})
+    assert '# blank = "undecided"' in written(loans) and guessed(loans).outcome.blank == "unknown"
+    assert "undecided" not in written(loans.dropna())

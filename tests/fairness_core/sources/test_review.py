@@ -47,6 +47,14 @@ def test_every_row_is_accounted_for_by_each_outcome(loans):
     assert summary.asked(Question("price", "race")).set_aside_share("all") == pytest.approx(0.05)
 
 
+def test_undecided_blanks_are_out_of_scope_but_unreadable_text_is_not(loans):
+    loans.loc[10, "spread"] = "see note"
+    outcomes = [each | {"blank": "undecided"} for each in (DENIAL, PRICE)]
+    _, summary = from_frame(loans, review(outcomes=outcomes, missing={"spread": "Exempt"}))
+    assert account(summary, "denial") == (85, 15, 0)
+    assert account(summary, "price") == (56, 43, 1)
+
+
 def test_a_repeated_id_counts_only_against_the_questions_that_had_it(loans):
     loans.loc[[3, 70], "loan"] = 5, 6
     rows, summary = from_frame(loans, review(columns={"id": "loan"}))
