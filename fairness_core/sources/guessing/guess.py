@@ -75,7 +75,7 @@ def _guess_any(free: dict[str, Column], whole_file: bool) -> Guess:
     outcome = guess_outcome(guess, free)
     for column in free.values():
         full = "too many" if len(guess.features) == MAX_FEATURES else None
-        if reason := _why_no_feature(column, outcome) or full:
+        if reason := _why_no_feature(column, outcome, guess) or full:
             guess.left_out[column.name] = reason
             continue
         guess.features.append(column.name)
@@ -117,7 +117,7 @@ def _guess_period(guess: Guess, dates: Column, whole_file: bool) -> None:
     guess.date_order_needed = not order and whole_file and is_ambiguous(dates.cells, guess.period)
 
 
-def _why_no_feature(column: Column, outcome: Column | None) -> str | None:
+def _why_no_feature(column: Column, outcome: Column | None, guess: Guess) -> str | None:
     profile = column.profile
     if column.distinct < 2:
         return "it never varies"
@@ -135,7 +135,7 @@ def _why_no_feature(column: Column, outcome: Column | None) -> str | None:
         return "it looks like an id"
     if column.says(TRUTH) and not column.says(NOT_NOW):
         return "it may not have been known at the decision"
-    if outcome and may_follow(column, outcome):
+    if outcome and may_follow(column, outcome, guess):
         return "it may follow from the outcome"
     return None
 

@@ -4,11 +4,15 @@ import re
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from fairness_core.data.leakage import reproduces
+from fairness_core.data.table import Array
 from fairness_core.sources.guessing.found import Column, Guess
 from fairness_core.sources.guessing.roles import NOT_NOW
-from fairness_core.sources.outcomes import FEW_VALUES
+from fairness_core.sources.outcomes import FEW_VALUES, to_decisions
 from fairness_core.sources.profiles import ID_NAME
+from fairness_core.sources.values.cells import as_text, to_flags
 from fairness_core.sources.values.codes import is_listed
 from fairness_core.sources.values.numbers import to_numbers
 
@@ -28,6 +32,15 @@ _OTHERS = [
 ]
 _GOOD_NEWS = r"(?i)(application |loan )?(approv|accept|hired|admit|grant|originat|funded)"
 _BAD_NEWS = r"(?i)(application |loan )?(deni|deny|declin|reject|not (approv|hired|admit|select))"
+_AFTERWARDS = (
+    r"\b(un)?(booked|funded|bound|issued|disbursed|sold)\b|\bfunding\b|disburse|purchaser"
+    r"|adverse|\b(aa|noaa|turn ?down|reason|rsn) (code|cd|reason|\d)|hoepa|counter ?offer"
+    r"|origination (charge|fee)|discount points|lender credit|\b(loan|closing) costs|\bnote rate"
+)
+"""What is only recorded once the decision is made."""
+_LOSSES = r"\b(n ?)?(claims?|clms?|loss(es)?)\b|claim ?nb|incurred|\bpaid\b|severity|indemnity"
+_LOSSES += r"|\breserves? (amount|amt)|\b(case|outstanding) reserve|\ba?lae\b|burning cost"
+_HISTORY = r"prior|prev|past|\blast\b|hist|since|free|\bno claims?|\d+ ?(y|mo)|in full|\bpre\b"
 _COPY = 0.99  # A judgement: no true factor is so closely correlated with a decision.
 
 
@@ -65,9 +78,11 @@ def guess_outcome(guess: Guess, free: dict[str, Column]) -> Column | None:
     return column
 
 
-def may_follow(column: Column, outcome: Column) -> bool:
+def may_follow(column: Column, outcome: Column, guess: Guess) -> bool:
     """Whether it may be a copy or a result of the outcome, which would explain any gap away."""
-    if column.says("|".join([*(pattern for pattern, _ in _PLAIN), _DECISION])):
+    if column.says("|".join([*(pattern for pattern, _ in _PLAIN), _DECISION, _AFTERWARDS])):
+        return True
+    if column.says(_LOSSES) and not column.says(_HISTORY):
         return True
     alike = [("score", "score"), (_PAY, rf"{_PAY}|bonus|\bpay\b|\braise\b|compa ratio")]
     if any(outcome.says(one) and column.says(other) for one, other in alike):
@@ -75,7 +90,22 @@ def may_follow(column: Column, outcome: Column) -> bool:
     pairs = np.array([to_numbers(column.cells), to_numbers(outcome.cells)])
     pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
     varied = pairs.shape[1] > 20 and pairs.std(axis=1).all()
-    return bool(_news(column, _GOOD_NEWS) or (varied and abs(np.corrcoef(pairs)[0, 1]) > _COPY))
+    if _news(column, _GOOD_NEWS) or (varied and abs(np.corrcoef(pairs)[0, 1]) > _COPY):
+        return True
+    decided = _values(outcome, guess)
+    numeric, known = column.profile.kind == "number", np.isfinite(decided)
+    cells = to_numbers(column.cells) if numeric else as_text(column.cells).to_pandas()
+    return reproduces(pd.Series(cells)[known], decided[known])
+
+
+def _values(outcome: Column, guess: Guess) -> Array:
+    """The outcome as it would be audited, and not finite in the other rows."""
+    if positive := guess.outcomes[0].get("positive"):
+        values = to_decisions(outcome.cells, tuple(np.atleast_1d(positive)))
+    else:
+        values = to_flags(outcome.cells) if outcome.is_flag else to_numbers(outcome.cells)
+    decisions = guess.only.get(outcome.name)
+    return np.where(is_listed(outcome.cells, decisions), values, np.nan) if decisions else values
 
 
 def _news(column: Column, pattern: str) -> list[str]:

@@ -143,3 +143,23 @@ def test_blank_outcomes_get_a_mention_of_their_setting(pick):
     loans = pd.DataFrame({"race": pick("White", "Black"), "denied": pick(0, 0, 1, None)})
     assert '# blank = "undecided"' in written(loans) and guessed(loans).outcome.blank == "unknown"
     assert "undecided" not in written(loans.dropna())
+
+
+def test_what_follows_from_a_denial_is_left_out_by_its_name_or_its_values(pick):
+    loans = pd.DataFrame({"race": pick("White", "Black"), "ltv": pick(*range(50, 99))})
+    loans["result"] = pick("Approved", "Approved", "Denied", "Withdrawn")
+    approved = loans["result"] == "Approved"
+    named = dict.fromkeys(["booked", "FundedAmount", "adverse_action_cd", "aa_code_1"], pick(1, 2))
+    unnamed = {
+        "v1": approved * pick(0, *range(900, 909)),
+        "v2": np.where(approved, None, pick("R1", "R2", "R3", None)),
+    }
+    assert guessed(loans.assign(**named, **unnamed)).columns.features == ("ltv",)
+
+
+def test_losses_are_no_rating_factors_but_their_history_is(pick):
+    history = ("prior_claims", "claims_last_3y", "claim_free_years", "paid_in_full")
+    losses = ("claim_count", "incurred_loss", "ClaimNb", "nclaims", "paid_amount", "LossRatio")
+    book = pd.DataFrame({name: pick(0, 1, 2) for name in (*history, *losses)})
+    book = book.assign(race=pick("White", "Black"), premium=pick(*range(600, 900)))
+    assert guessed(book).columns.features == history

@@ -1,0 +1,66 @@
+"""Features that give the decision away, and strong honest ones that do not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairness_core.data.leakage import reproduces
+
+ROWS = 3000
+rng = np.random.default_rng(0)
+SCORE = rng.normal(700, 50, ROWS).round()
+DENIED = SCORE + rng.normal(0, 25, ROWS) < 655
+TAKEN_UP = ~DENIED & (rng.random(ROWS) < 0.6)
+AMOUNT = rng.lognormal(10, 0.5, ROWS).round()
+
+
+def levels(letters):
+    return rng.choice(list(letters), ROWS)
+
+
+LEAKS = {
+    "booked": TAKEN_UP,
+    "funded, else 0": TAKEN_UP * AMOUNT,
+    "funded, else blank": np.where(TAKEN_UP, AMOUNT, np.nan),
+    "funded, else 0 or blank": np.where(TAKEN_UP, AMOUNT, rng.choice([0, np.nan], ROWS)),
+    "a reason for most denials": np.where(DENIED, levels("ABC-"), "-"),
+    "the score that decided": np.where(DENIED, -AMOUNT, AMOUNT),
+    "statuses of each side": np.where(DENIED, levels("ABCDE"), levels("VWXYZ")),
+}
+HONEST = {
+    "a strong score": SCORE,
+    "its bands": (SCORE // 20).astype(str),
+    "a rare knock-out rule": DENIED & (rng.random(ROWS) < 0.3),
+    "many thin levels": rng.integers(0, ROWS, ROWS).astype(str),
+    "nothing": np.full(ROWS, np.nan),
+}
+
+
+@pytest.mark.parametrize("name", LEAKS | HONEST)
+def test_a_decision_is_reproduced_only_by_what_follows_from_it(name):
+    feature = pd.Series((LEAKS | HONEST)[name])
+    assert reproduces(feature, DENIED * 1.0) == reproduces(feature, 1.0 - DENIED) == (name in LEAKS)
+
+
+def test_too_few_denials_show_nothing():
+    denied = np.arange(ROWS) < 29
+    assert not reproduces(pd.Series(denied), denied * 1.0)
+
+
+def test_an_amount_is_reproduced_by_a_copy_on_any_scale():
+    monthly = pd.Series(AMOUNT / 12).round(2).mask(DENIED)
+    assert reproduces(monthly, AMOUNT) and reproduces(-np.log(monthly), AMOUNT)
+    assert not reproduces(monthly * rng.lognormal(0, 0.05, ROWS), AMOUNT)
+    assert not reproduces(pd.Series(levels("AB")), AMOUNT)
+
+
+def test_no_factor_of_the_first_panel_reproduces_an_outcome(validation_data):
+    pairs = 0
+    for path in sorted(validation_data.glob("panel/*.parquet")):
+        roster = pd.read_parquet(path)
+        for y in roster.filter(regex="^y_"):
+            known = roster[roster[y].notna()]
+            for x in roster.filter(regex="^x_"):
+                pairs += 1
+                assert not reproduces(known[x], known[y].to_numpy(float)), (path.name, x, y)
+    assert pairs == 39
