@@ -9,6 +9,7 @@ import pandas as pd
 
 from benchmarks.studies import print_table
 from fairness_core.data import columns as c
+from fairness_core.data.people import person_hashes
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
 from fairness_core.inference.verdicts import Assessor
@@ -16,6 +17,7 @@ from fairness_core.measures.estimates import estimate_disparities, headline_gaps
 from fairness_core.measures.impact import impact_ratios
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.results import Results
+from fairness_core.sources.repetition import check_repetition
 from fairness_core.spec import AuditSpec, parse_spec
 from fairness_core.synthetic import mortgages
 from fairness_core.synthetic.insurance import SHARES
@@ -54,7 +56,10 @@ def renewals(runs: int, network_runs: int) -> Iterator[list[str]]:
             rows = rows.loc[rows.index.repeat(5)].reset_index(drop=True)
             rows[c.OUTCOME] += rng.normal(0, 0.1, len(rows))
             spec = settings(seed=run, columns=NAMES | {"features": ["x"]})
-            for setting, stored in {"set": rows, "not set": rows.drop(columns=c.CLUSTER)}.items():
+            unset = rows.drop(columns=c.CLUSTER)
+            if check_repetition(Table.of(named := people.loc[people.index.repeat(5)])):
+                unset[c.CLUSTER] = person_hashes(named)  # As reading the records would.
+            for setting, stored in {"set": rows, "not set": unset}.items():
                 adjusted = network and setting == "set"
                 for row in judged(stored, spec, network=adjusted).estimates:
                     wanted = row.measure in ("raw_gap", "adjusted_gap")[: 1 + adjusted]

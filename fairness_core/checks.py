@@ -85,8 +85,8 @@ REGISTER = {
         "caution",
         "The same people do not come again and again without a cluster.",
         "About {value:.0%} of the rows repeat an earlier row's name and place, as renewals do. "
-        "The intervals take every row for a new person, so they may be too narrow. Set "
-        "columns.cluster to the id of the person or household.",
+        "The intervals therefore count the rows that share a name and place as one person. If you "
+        "have an id of the person or household, which is surer, name it as columns.cluster.",
         "share of rows that repeat a person",
     ),
     "proxied_records_are_valid": Declared(

@@ -179,6 +179,13 @@ def _rows_of(samples: Sequence[Sample]) -> pd.DataFrame:
     frames = [sample.draw(MAX_ROWS // len(samples)) for sample in samples]
     if len(frames) == 1:
         return frames[0]
+    if any(c.CLUSTER in frame for frame in frames):
+        # Only a period in which people repeat has clusters. In another, each row is its own.
+        apart = (-1 - frame[c.ROW] * len(frames) - index for index, frame in enumerate(frames))
+        frames = [
+            frame.assign(**{c.CLUSTER: frame.get(c.CLUSTER, own)})
+            for frame, own in zip(frames, apart, strict=True)
+        ]
     frame = pd.concat(frames, join="inner", ignore_index=True)
     return frame.assign(**{c.ROW: np.arange(len(frame))})
 

@@ -5,10 +5,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fairness_core.data.people import NO_CLUSTER
 from fairness_core.data.table import Array
 from fairness_core.sources.values.cells import NO_VALUE, among, as_text, is_true
 
-NO_CLUSTER = -1
 _DIGITS = 18  # So many always fit in 64 bits.
 
 

@@ -1,5 +1,6 @@
 """One period's table, from the rows that each file has in it."""
 
+import hashlib
 import os
 import shutil
 from collections import defaultdict
@@ -13,9 +14,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fairness_core.data.columns import CLUSTER, REPORTED_GROUP, ROW
-from fairness_core.data.table import Array
+from fairness_core.data.people import NO_CLUSTER, PERSON_COLUMNS, person_hashes
+from fairness_core.data.table import Array, Table
 from fairness_core.sources.canonical import ID_HASH, LINE
-from fairness_core.sources.duplicates import NO_CLUSTER, SeenIds, numbered_apart
+from fairness_core.sources.duplicates import SeenIds, numbered_apart
 from fairness_core.sources.file_records import EVERY, Counts, FileRecords, Kind
 from fairness_core.sources.merging import describe_period
 from fairness_core.sources.rare_words import RARE, rare_words
@@ -77,8 +79,22 @@ def assemble_period(
     if len(listed):
         pq.write_table(listed, out / SET_ASIDE_FILE)
     hashes = {column: digest for column, digest in hashes.items() if column not in (ID_HASH, LINE)}
-    repetition = check_repetition(spec, sorted(out.glob("part-*")))
+    if repetition := check_repetition(Table.open(out)):
+        hashes[CLUSTER] = _cluster_by_person(period, out)
     return describe_period(spec, records, counts, repetition).model_copy(update={"hashes": hashes})
+
+
+def _cluster_by_person(period: str, out: Path) -> str:
+    """Add to the stored blocks a cluster for each name and place, and give that column's hash."""
+    digest = hashlib.sha256()
+    for index, part in enumerate(sorted(out.glob("part-*"))):
+        block = pq.ParquetFile(part).read()
+        people = block.select([name for name in PERSON_COLUMNS if name in block.column_names])
+        clusters = numbered_apart(person_hashes(people.to_pandas()), block[ROW].to_numpy(), period)
+        digest.update(clusters.tobytes())
+        part.unlink()  # It may be a link to the file's own block.
+        write_part(out, "", index, block.append_column(CLUSTER, [clusters]))
+    return digest.hexdigest()
 
 
 def _read_again(part: Path, repeated: Array | None, rare: set[str]) -> pa.Table:

@@ -1,44 +1,41 @@
-"""Whether many rows seem to be of the same people, which the intervals would have to allow for."""
+"""Whether many rows seem to be of the same people, which the intervals have to allow for."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from functools import partial
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
+import pandas as pd
 
 from fairness_core.checks import at_most
 from fairness_core.data import columns as c
+from fairness_core.data.people import PERSON_COLUMNS, person_hashes
+from fairness_core.data.table import Table, merged, row_lottery
 from fairness_core.results import Check
-from fairness_core.spec import AuditSpec
 
-_PROBES = 1000
-"""How many surnames are followed through the period. They give the share to a few points."""
+_PROBED_ROWS = 20_000
+"""About so many rows are compared: all those of some surnames. They give the share to a point."""
 _HEAVY = 0.2
 """With a fifth of the rows repeats, alike in outcome, a 95% interval covers about 90%."""
 _ENOUGH = 100  # A judgement: in fewer rows, a fifth may repeat by chance.
 
 
-def check_repetition(spec: AuditSpec, parts: Sequence[Path]) -> list[Check]:
+def check_repetition(table: Table) -> list[Check]:
     """A failed check if names and places repeat far more than chance would have them, or none."""
-    named = vars(spec.columns)
-    keys = [key for key in (c.SURNAME, c.FULL_NAME, c.FIRST_NAME, c.TRACT, c.ZIP) if named[key]]
-    if spec.columns.cluster or not spec.columns.has_names or len(keys) < 2 or not parts:
+    keys = [key for key in PERSON_COLUMNS if table.blocks and key in table.columns]
+    if not {c.SURNAME, c.FULL_NAME} & set(keys) or c.CLUSTER in table.columns:
         return []
-    rng, probes, found = np.random.default_rng(0), None, []
-    for part in parts:
-        block = pq.ParquetFile(part, read_dictionary=keys).read(keys).combine_chunks()
-        names = block[keys[0]].chunk(0)
-        if probes is None:
-            probes = names.dictionary.take(rng.permutation(len(names.dictionary))[:_PROBES])
-            probes = probes[: max(_PROBES // len(parts), _ENOUGH)]
-        block = block.filter(pc.is_in(names.dictionary, probes).take(names.indices))
-        found.append(block.cast(pa.schema(dict.fromkeys(keys, pa.string()))))
-    people = pa.concat_tables(found)
+    people = merged(table.map(partial(_probed, _PROBED_ROWS / table.rows), keys))
     if len(people) < _ENOUGH:
         return []
+    if c.FULL_NAME in people:
+        words = people[c.FULL_NAME].str.partition(" ")
+        people = people.assign(**{c.FULL_NAME: words[0], c.FIRST_NAME: words[2]})
     # Common names meet by chance. Dealing out the other columns anew shows how often.
-    dealt = pa.table({key: people[key].take(rng.permutation(len(people))) for key in keys})
-    share = 1 - len(people.group_by(keys).aggregate([])) / len(dealt.group_by(keys).aggregate([]))
+    dealt = people.apply(np.random.default_rng(0).permutation)
+    distinct, by_chance = (len(np.unique(person_hashes(each))) for each in (people, dealt))
+    share = 1 - distinct / by_chance
     return [at_most("rows_are_independent", share, _HEAVY)] if share > _HEAVY else []
+
+
+def _probed(share: float, block: pd.DataFrame) -> pd.DataFrame:
+    names = person_hashes(block.iloc[:, :1])
+    return block[(names >= 0) & (row_lottery(names, 0) < share)]

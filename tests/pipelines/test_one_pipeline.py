@@ -3,6 +3,7 @@
 import json
 import tomllib
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -52,3 +53,20 @@ def test_from_names(proxy_home, disparity, tmp_path):
         file.write("[model]\nmax_epochs = 2\ndraws = 5\n[schedule]\nsettle_seconds = 0\n")
     ran = disparity("run", book.settings, "--home", proxy_home.root, "--json")
     assert_same(book.settings, ran, trained_proxy(proxy_home.root, silent)[0])
+
+
+def test_with_renewals_after_a_month_without_any(project):
+    given = 'probabilities = { male = "m", female = "f" }\nsurname = "last"\nzip = "zip"'
+    project.edit('reported_group = "sex"', given)
+    person = np.arange(600)
+    for month, who in {1: person, 2: person // 4}.items():
+        female = {"f": lambda frame: 0.1 + 0.8 * (frame["sex"] == "female")}
+        named = {"last": [f"N{n}" for n in who], "zip": 60601 + who % 40}
+        project.write(month, **female, m=lambda frame: 1 - frame["f"], **named)
+    ran = project.run("--json")
+    reports = list(map(Report.model_validate, json.loads(ran.out)))
+    told = [any("as one person" in check.message for check in each.checks) for each in reports]
+    assert told == [False, True]
+    assert reports[1].shift.shared_clusters == {"2026-01": pytest.approx(0.5)}
+    project.month(1).unlink()
+    assert_same(project.settings, project.run("--json"))

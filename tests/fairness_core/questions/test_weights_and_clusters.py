@@ -7,9 +7,11 @@ import statsmodels.formula.api as smf
 
 from fairness_core import audit_all
 from fairness_core.data import columns as c
+from fairness_core.data.people import person_hashes
 from fairness_core.data.sample import Sample
 from fairness_core.monitoring.renewals import shared_clusters
 from fairness_core.monitoring.results import PeriodResults
+from fairness_core.monitoring.shift import _rows_of
 from fairness_core.monitoring.trend import build_trend
 from fairness_core.report.terms import rows_told
 from fairness_core.results import Estimate, Finding
@@ -118,3 +120,25 @@ def test_pooling_gains_only_from_new_people(make_spec, step, gain):
         )
     (pooled,) = build_trend(periods, spec).pooled
     assert pooled.estimate.error == pytest.approx(3 / np.sqrt(gain))
+
+
+def test_renewals_without_an_id_get_the_errors_that_the_id_would_give(book, review):
+    sure = book.assign(p_black=0.1 + 0.8 * book["black"], p_white=0.9 - 0.8 * book["black"])
+    named = sure.assign(last="N" + book["person"].astype(str), zip=60601 + book["person"] % 40)
+    columns = {"surname": "last", "zip": "zip"}
+    columns["probabilities"] = {"white": "p_white", "black": "p_black"}
+    made, given = (review(named, {}, columns | {"cluster": by}) for by in (None, "person"))
+    errors = [each.headline("raw_gap", "black").error for each in (made, given)]
+    assert errors[0] == pytest.approx(errors[1])
+    assert any("as one person" in check.message for check in made.checks)
+
+
+def test_a_period_without_repeats_shares_its_people_with_one_that_has_them(make_spec):
+    once = pd.DataFrame({c.SURNAME: [f"N{n}" for n in range(400)], c.ZIP: "60601"})
+    twice = pd.concat([once[300:]] * 2)
+    plain = Sample.of(once, make_spec())
+    clustered = Sample.of(twice.assign(cluster=person_hashes(twice)), make_spec())
+    assert shared_clusters(plain, [("a", clustered)]) == {"a": pytest.approx(0.5)}
+    assert shared_clusters(clustered, [("a", plain)]) == {"a": pytest.approx(0.5)}
+    assert shared_clusters(plain, [("a", plain)]) == {}
+    assert _rows_of([plain, clustered, plain])[c.CLUSTER].nunique() == 900

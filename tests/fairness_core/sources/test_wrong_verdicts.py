@@ -156,11 +156,20 @@ def test_non_answers_are_proxied_and_a_rare_word_is_never_printed_or_stored(peop
     assert read(people, group_names={"Joint": "Joint"})[1].groups["Joint"] == 1
 
 
-def test_repeated_people_earn_a_caution_but_common_names_do_not(people):
-    columns = NAMES | {"zip": "zip"}
-    renewed = pd.concat([people] * 5)
-    (check,) = read(renewed, columns)[1].periods["all"].checks
-    assert "columns.cluster" in check.message and check.figures["value"] > 0.75
-    assert not read(renewed, columns | {"cluster": "last"})[1].periods["all"].checks
-    smiths = renewed.assign(last=np.random.default_rng(0).zipf(1.5, 5 * ROWS).astype(str))
-    assert not read(smiths, columns)[1].periods["all"].checks
+@pytest.mark.parametrize("columns", [NAMES | {"zip": "zip"}, {"full_name": "full"}])
+def test_repeated_people_become_clusters_but_common_names_do_not(people, columns):
+    people["full"] = people["last"] + ", " + people["zip"].astype(str)
+    shouted = people.assign(last=people["last"].str.lower(), full=people["full"].str.lower())
+    nameless = people[:7].assign(last=None, full=None)
+    renewed = pd.concat([*[people] * 4, shouted, nameless])
+    rows, summary = read(renewed, columns)
+    (check,) = summary.periods["all"].checks
+    assert "as one person" in check.message and check.figures["value"] > 0.75
+    assert rows["cluster"].value_counts().tolist() == [5] * ROWS + [1] * 7
+    assert "cluster" in summary.periods["all"].hashes
+    assert not read(renewed, columns | {"cluster": "zip"})[1].periods["all"].checks
+    rng = np.random.default_rng(0)
+    smiths = renewed.assign(last=rng.zipf(1.5, len(renewed)).astype(str))
+    smiths["full"] = smiths["last"] + ", " + smiths["zip"].astype(str)
+    rows, summary = read(smiths, columns)
+    assert not summary.periods["all"].checks and "cluster" not in rows
