@@ -34,7 +34,7 @@ class Decided(NamedTuple):
     scope: Array
     faults: Masks
     sizes: dict[str, Array]
-    """Its `PER` and `AMOUNT`, if it has them."""
+    """Its `PER`, `AMOUNT` and `WEIGHT`, if it has them."""
 
 
 def read_outcome(spec: AuditSpec, outcome: Outcome, cells: Cells, marks: DecimalMarks) -> Decided:
@@ -43,11 +43,14 @@ def read_outcome(spec: AuditSpec, outcome: Outcome, cells: Cells, marks: Decimal
         values, due = marks.read(name, cells[name]), "a number"
     else:
         values, due = to_decisions(cells[name], outcome.positives), "yes or no"
+    if outcome.blank == "undecided":
+        scope &= ~np.isnan(values)
     faults = {
         f'the outcome "{name}" is missing': np.isnan(values),
         f'the outcome "{name}" is not {due}': values == UNREADABLE,
     }
     named = {stored.PER: outcome.per, stored.AMOUNT: outcome.amount}
+    named |= {stored.WEIGHT: spec.weight_of(outcome)}
     sizes = {column: marks.read(size, cells[size]) for column, size in named.items() if size}
     if outcome.per:
         per = sizes[stored.PER]
@@ -55,7 +58,16 @@ def read_outcome(spec: AuditSpec, outcome: Outcome, cells: Cells, marks: Decimal
         usable = np.isfinite(per) & (per > 0)
         faults[f'"{outcome.per}" (outcome.per) is not a number above zero'] = ~usable
         sizes[stored.PER] = np.where(usable, per, np.nan)
+    if stored.WEIGHT in sizes:
+        weights = sizes[stored.WEIGHT]
+        scope &= weights != 0
+        faults[f"{weight_named(spec, outcome)} is missing or not a number"] = ~np.isfinite(weights)
+        sizes[stored.WEIGHT] = np.where(np.isfinite(weights) & (scope | (weights > 0)), weights, 0)
     return Decided(values, scope, faults, sizes)
+
+
+def weight_named(spec: AuditSpec, outcome: Outcome) -> str:
+    return f'"{spec.weight_of(outcome)}" ({"outcome" if outcome.weight else "columns"}.weight)'
 
 
 def to_decisions(cells: pa.Array, positives: tuple[str, ...]) -> Array:

@@ -5,11 +5,15 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
+from fairness_core import audit_all
 from fairness_core.data import columns as c
+from fairness_core.data.people import person_hashes
 from fairness_core.data.sample import Sample
 from fairness_core.evidence import Evidence, Figure, Standard
 from fairness_core.monitoring.renewals import shared_clusters
 from fairness_core.monitoring.results import PeriodResults
+from fairness_core.monitoring.shift import _rows_of
+from fairness_core.report.terms import rows_told
 from fairness_core.results import Estimate
 from fairness_core.tarnet.model import folds_of
 from fairness_core.verdicts.judge import judge
@@ -37,7 +41,7 @@ def book():
 @pytest.mark.parametrize("cluster", [None, "person"])
 @pytest.mark.parametrize("per", [None, "premium"])
 def test_figures_and_errors_are_those_of_statsmodels(book, review, cluster, per):
-    report = review(book, {"per": per}, {"weight": "w", "cluster": cluster, "features": ["x"]})
+    report = review(book, {"per": per, "weight": "w"}, {"cluster": cluster, "features": ["x"]})
     divisor = book[per] if per else 1
     robust = {"cov_type": "HC0"}
     if cluster:
@@ -52,6 +56,31 @@ def test_figures_and_errors_are_those_of_statsmodels(book, review, cluster, per)
         assert row.estimate == pytest.approx(other.params["black"], rel=1e-9)
         # With clusters, statsmodels also multiplies the variance by (n - 1) / (n - k).
         assert row.error == pytest.approx(other.bse["black"], rel=1e-3 if cluster else 1e-9)
+
+
+def test_a_ratio_counts_exposure_once_beside_outcomes_that_have_weights():
+    policies = {
+        "race": ["white", "white", "black", "black"],
+        "exposure": [1, 0.25, 1, 0.25],
+        "cars": [1, 3, 1, 1],
+        "earned": [1000, 250, 1000, 250],
+        "loss": [650, 100, 500, 250],
+    }
+    outcomes = [
+        {"name": "ratio", "column": "loss", "per": "earned", "favourable": "high"},
+        {"name": "by exposure", "column": "loss", "favourable": "high"},
+        {"name": "by cars", "column": "loss", "weight": "cars", "favourable": "high"},
+    ]
+    settings = {
+        "columns": {"reported_group": "race", "weight": "exposure"},
+        "outcomes": outcomes,
+        "model": {"max_epochs": 1, "draws": 2, "sample_rows": 0},
+    }
+    reports = audit_all(pd.concat([pd.DataFrame(policies)] * 12), settings)
+    means = [each.headline("mean", g).estimate for each in reports for g in ("white", "black")]
+    assert means == pytest.approx([0.6, 0.6, 540, 450, 237.5, 375])
+    told = [rows_told(each).removeprefix("48 records audited") for each in reports]
+    assert told == [".", ", weighted by “exposure”.", ", weighted by “cars”."]
 
 
 def test_integer_weights_give_the_estimates_of_repeated_rows(book, review):
@@ -94,3 +123,25 @@ def test_pooling_gains_only_from_new_people(make_spec, step, gain):
         periods.append((period, PeriodResults(**found, shared_clusters=shared)))
     (pooled,) = build_trend(periods, spec).pooled
     assert pooled.estimate.error == pytest.approx(3 / np.sqrt(gain))
+
+
+def test_renewals_without_an_id_get_the_errors_that_the_id_would_give(book, review):
+    sure = book.assign(p_black=0.1 + 0.8 * book["black"], p_white=0.9 - 0.8 * book["black"])
+    named = sure.assign(last="N" + book["person"].astype(str), zip=60601 + book["person"] % 40)
+    columns = {"surname": "last", "zip": "zip"}
+    columns["probabilities"] = {"white": "p_white", "black": "p_black"}
+    made, given = (review(named, {}, columns | {"cluster": by}) for by in (None, "person"))
+    errors = [each.headline("raw_gap", "black").error for each in (made, given)]
+    assert errors[0] == pytest.approx(errors[1])
+    assert any("as one person" in check.message for check in made.checks)
+
+
+def test_a_period_without_repeats_shares_its_people_with_one_that_has_them(make_spec):
+    once = pd.DataFrame({c.SURNAME: [f"N{n}" for n in range(400)], c.ZIP: "60601"})
+    twice = pd.concat([once[300:]] * 2)
+    plain = Sample.of(once, make_spec())
+    clustered = Sample.of(twice.assign(cluster=person_hashes(twice)), make_spec())
+    assert shared_clusters(plain, [("a", clustered)]) == {"a": pytest.approx(0.5)}
+    assert shared_clusters(clustered, [("a", plain)]) == {"a": pytest.approx(0.5)}
+    assert shared_clusters(plain, [("a", plain)]) == {}
+    assert _rows_of([plain, clustered, plain])[c.CLUSTER].nunique() == 900
