@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarks.studies import fitted, print_table
 from fairness_core.data import columns as c
 from fairness_core.inference.assessor import Assessor
-from fairness_core.measures.estimates import headline_gaps
+from fairness_core.measures.gaps import headline_gaps
 from fairness_core.proxy.groups import GROUPS, share_vector
 from fairness_core.proxy.shares import posterior
 from fairness_core.synthetic.scenarios import USUAL_SHARES, Scenario
@@ -19,6 +19,8 @@ from fairness_core.verdicts.judge import judged
 
 GROUP, LIMIT, GAP = "black", 50.0, 60.0
 """Every book's true gap is a fifth over the limit."""
+SPEC = Scenario().spec
+SPEC = SPEC.model_copy(update={"outcome": SPEC.outcome.model_copy(update={"limit": LIMIT})})
 Book = Callable[[int, np.random.Generator], pd.DataFrame]
 
 
@@ -90,8 +92,7 @@ THIN_BOOKS: dict[str, Book] = {
 
 def study(book: Book, rows: int, runs: int, seed: int = 0) -> pd.DataFrame:
     """A row for each audit. With a territory it is of the adjusted gap, and else of the raw."""
-    spec, found = Scenario().spec, []
-    spec = spec.model_copy(update={"outcome": spec.outcome.model_copy(update={"limit": LIMIT})})
+    spec, found = SPEC, []
     for rng in np.random.default_rng(seed).spawn(runs):
         sample, membership = fitted(book(rows, rng), spec)
         adjusted = c.FEATURE + "territory" in sample.features

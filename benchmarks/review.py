@@ -13,7 +13,8 @@ from fairness_core.data.people import person_hashes
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
 from fairness_core.inference.assessor import Assessor
-from fairness_core.measures.estimates import estimate_disparities, headline_gaps
+from fairness_core.measures.estimates import estimate_disparities
+from fairness_core.measures.gaps import headline_gaps
 from fairness_core.measures.impact import impact_ratios
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.results import Results

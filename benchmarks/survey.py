@@ -24,7 +24,7 @@ from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.ranges import critical_value
 from fairness_core.measures import raw
-from fairness_core.measures.estimates import headline_gaps
+from fairness_core.measures.gaps import headline_gaps
 from fairness_core.membership.answers import asked_rows
 from fairness_core.membership.assisted import fit_assisted
 from fairness_core.membership.fitting import fit_membership

@@ -303,8 +303,27 @@ REGISTER = {
         "can skew a gap.",
         "largest relative difference in reporting",
     ),
-    "reporters_hide_no_gap": Declared(
+    "no_target_leakage": Declared(
         _GAPS,
+        "no_all_clear",
+        "No feature reproduces the outcome by itself.",
+        "The outcome can be read off {features}, so allowing for that would explain any gap away. "
+        "If it follows from the decision, take it out of the features. If it is a rule that "
+        "settles some cases by itself, leave those out with [only].",
+        "features that reproduce the outcome",
+    ),
+    "surnames_are_borne_out": Declared(
+        _GAPS,
+        "no_all_clear",
+        "People whose surnames point to a group have that group's first names too.",
+        "Many people here with {group} surnames have other groups' first names, as Filipino people "
+        "with Spanish surnames do. The tables then put one group's outcomes down to another. "
+        "Record people's groups, or ask a sample.",
+        "shortfall in the group's share, by first names",
+        rule="names_contradicted",
+    ),
+    "reporters_hide_no_gap": Declared(
+        f"{_GAPS} proportional_equality",
         "no_all_clear",
         "Names alone show no disparity that the reported groups rule out.",
         "Names alone show a disparity for {groups} that the reported groups rule out.",

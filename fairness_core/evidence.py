@@ -21,6 +21,8 @@ from fairness_core.results import (
 Span = tuple[float, float]
 MIN_FOR_VERDICT = 30
 """The textbook size under which the normal approximation is not trusted, in effective records."""
+QUANTILES = (10, 25, 50, 75, 90)
+"""In percent: those at which an amount's gap is measured besides its mean. The usual five."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Leak:
     most_bias: float
     """`Figure.name_bias`, with the name effects that the records are too few to show."""
     single_names: tuple[SingleName, ...]
-    """Where no second name checks the first, the two ends of what its effects could do."""
+    """For supplied probabilities, the two ends of what their proven effects could do."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ class Figure(Result):
 
     value: float
     error: float
+    freedom: float | None = None
+    """The error's degrees of freedom, if they are few."""
     name_bias: float = 0.0
     """The largest bias from the name effects that were measured."""
     discord: float = 0.0
@@ -81,6 +85,8 @@ class Figure(Result):
     extremes: list["Figure"] = []
     """The figure at either extreme of the truth that is still missing."""
     blanks: Blanks | None = None
+    against_limit: "Figure | None" = None
+    """Where the limit follows the reference's rate: the same value, with the errors of both."""
 
     @property
     def linear(self) -> float:
@@ -129,6 +135,14 @@ class Standard:
         return "disparity" if self.material(value) else "no_material_disparity"
 
 
+class Companion(Result):
+    """Another measure of the same comparison, in which a disparity forbids the all-clear."""
+
+    measure: str
+    figure: Figure
+    standard: Standard
+
+
 class Evidence(Result):
     """All that is known of one comparison of one group with the reference."""
 
@@ -143,6 +157,9 @@ class Evidence(Result):
     """Null if it is withheld or undefined, for which `flags` gives the reason."""
     flags: list[Reason] = []
     """What the measure saw that a rule acts on."""
+    companions: list[Companion] = []
+    by_name: Figure | None = None
+    """Where groups are reported and there are names too, the figure from the names alone."""
     assessed: bool = True
     effective: dict[str, float] = {}
     """For the group and the reference: how many known members would be as precise."""
@@ -153,6 +170,11 @@ class Evidence(Result):
     """How many people a planned survey would ask to settle it, where that was worked out."""
     periods: int = 1
     """How many periods it pools."""
+
+    @property
+    def thin(self) -> list[str]:
+        """Those of the two groups whose effective count is too low for a verdict."""
+        return [group for group, count in self.effective.items() if count < MIN_FOR_VERDICT]
 
 
 class Measured(Result):

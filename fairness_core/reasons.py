@@ -24,8 +24,20 @@ WORDS = {
     "on_threshold": "The estimate lies right on the threshold.",
     "name_effects": "Names identify the group too loosely to tell. More records alone may not "
     "settle it; reported groups would help.",
-    "scarce_name": "Few records have both names, so an effect that follows one name could be "
-    "hiding a gap; the missing names, or reported groups, would settle it.",
+    "scarce_name": "Surnames alone give no all-clear, since nothing would show an effect that "
+    "follows the surname. First names, or reported groups, would settle it.",
+    "unvouched_probabilities": "Nothing can check the supplied probabilities, so they give no "
+    "all-clear.",
+    "names_contradicted": "Many people with the surnames of {group} have other groups' first "
+    "names, so names cannot say whose gap this is.",
+    "reporters_contradicted": "Names alone make the gap worse than the reported groups do, and "
+    "leave room for a material one. Groups may be recorded or withheld according to the outcome.",
+    "blank_outcomes": "Some outcomes are blank or unusable, and what they hold could take the gap "
+    "past the limit.",
+    "quantile_gap": "The average hides a material gap at the {percent}th percentile: a part of the "
+    "group fares worse.",
+    "adverse_ratio": "The unfavourable decision is much commoner than for the reference group, "
+    "though the ratio of favourable ones is within its limit.",
     "names_differ": "Surnames alone, or first names alone, leave room for a material gap. "
     "Reported groups would help.",
     "too_few_records": "There are too few records to tell a material disparity from none.",
@@ -33,7 +45,7 @@ WORDS = {
     "no_limit": "The gap is a small share of the average, but may not be small beside how much the "
     "outcome varies. Say what size of gap matters, as outcome.limit.",
     "failed_check": 'The check "{check}" failed, and what it found could be hiding a gap.',
-    "unsound_records": 'The check "{check}" failed, and what it found could make a gap or hide one.',
+    "unsound_records": 'The check "{check}" failed, which could make a gap or hide one.',
     "set_aside_lean": "Rows without a usable outcome are not equally common for {group} and the "
     "reference group, and what they hold could change the answer.",
     # Measures

@@ -35,8 +35,8 @@ def raw_sets(rosters: dict[str, pd.DataFrame]) -> dict[str, list[Figure]]:
         return [figure for part in parts for figure in audits.raw_figures(part, traits=traits)]
 
     return {
-        "Raw gaps": [figure for figure in whole if figure.measure == "raw gap"],
-        "Impact ratios": [figure for figure in whole if figure.measure == "impact ratio"],
+        "Raw gaps": [figure for figure in whole if figure.measure == "raw_gap"],
+        "Impact ratios": [figure for figure in whole if figure.measure == "impact_ratio"],
         "Segments": gaps(part for case in cases for part in panel.segments(case)),
         "Small draws": gaps(part for case in cases for part in panel.small_draws(case)),
         "Age and service": gaps(panel.other_outcomes(rosters)),

@@ -9,7 +9,7 @@ from fairness_core.api import Run, frame_settings
 from fairness_core.checks import failures
 from fairness_core.data.sample import Sample
 from fairness_core.inference.assessor import Assessor
-from fairness_core.measures.estimates import headline_gaps
+from fairness_core.measures.gaps import headline_gaps
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.proxy import NameProxy
 from fairness_core.spec import FEMALE, MALE, AuditSpec

@@ -1,8 +1,9 @@
 """Audits of one case, kept as quantities so that they can be scored under any constants."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,19 +12,28 @@ from benchmarks.real_people.panel import REFERENCE, Case
 from benchmarks.studies import fitted
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
-from fairness_core.evidence import Standard
+from fairness_core.evidence import Evidence, Standard
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.leaning import lean_means
-from fairness_core.inference.means import GroupMeans
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.ranges import Tuning
 from fairness_core.measures import adjusted, raw
 from fairness_core.measures.comparisons import comparison_weights
-from fairness_core.measures.impact import impact_standard, rate_ratio
-from fairness_core.measures.limits import gap_limits
+from fairness_core.measures.gaps import headline_gaps
+from fairness_core.measures.impact import impact_ratios, rate_ratio
 from fairness_core.membership.model import Membership
 from fairness_core.membership.weights import UsualWeights
-from fairness_core.tarnet import fit_tarnet
+from fairness_core.results import Check
+from fairness_core.tarnet import BayesianTarnet, fit_tarnet
+
+
+class Way(NamedTuple):
+    """What the judge is given, with one end of the outcome taken as the good one."""
+
+    evidence: Evidence
+    checks: list[Check]
+    plain: Standard
+    """The limit without `policy.max_adverse_ratio`, by which true gaps are counted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +49,8 @@ class Figure:
     headline: Callable[[Tuning], Quantity]
     others: dict[str, float]
     """The other estimators' answers."""
-    standard: Standard
-    comparisons: int
+    ways: list[Way]
+    """Which end of an outcome is the good one is the user's to say, so both are judged."""
 
 
 def raw_figures(case: Case, *, compare: bool = False, traits: bool = False) -> Iterator[Figure]:
@@ -49,13 +59,14 @@ def raw_figures(case: Case, *, compare: bool = False, traits: bool = False) -> I
     means, truths = raw.outcome_means(sample, membership), case.values.groupby(case.people["group"])
     rivals = comparison_weights(sample, membership) if compare else []
     others = {each.name: raw.outcome_means(sample, membership, each) for each in rivals}
-    true, comparisons = truths.mean(), Assessor.of(membership, case.spec).comparisons
-    measures: dict[str, tuple[Callable[[Quantity, Quantity], Quantity], float, Standard]] = {
-        "raw gap": (Quantity.__sub__, case.values.std(), _standard(sample, means))
+    true, ways = truths.mean(), _ways(sample, membership, None)
+    measures: dict[str, tuple[Callable[[Quantity, Quantity], Quantity], float]] = {
+        "raw_gap": (Quantity.__sub__, case.values.std())
     }
     if compare and case.spec.outcome.kind == "binary":
-        measures["impact ratio"] = (rate_ratio, 1.0, impact_standard(case.spec))
-    for measure, (formula, unit, standard) in measures.items():
+        measures["impact_ratio"] = (rate_ratio, 1.0)
+        ways |= _ways_of_ratios(sample, membership)
+    for measure, (formula, unit) in measures.items():
         for group in (g for g in case.groups if not membership.obstacle(g, REFERENCE)):
             pair = [(c.OUTCOME, group), (c.OUTCOME, REFERENCE)]
             answers = {"linear": formula(*(means[cell].unleaned for cell in pair)).value}
@@ -65,9 +76,7 @@ def raw_figures(case: Case, *, compare: bool = False, traits: bool = False) -> I
             truth = formula(Quantity(true[group]), Quantity(true[REFERENCE])).value
             cells = {cell: means[cell] for cell in pair}
             headline = partial(_leaned, formula, cells, means.leak_chances)
-            yield Figure(
-                case, measure, group, truth, unit, headline, answers, standard, comparisons
-            )
+            yield Figure(case, measure, group, truth, unit, headline, answers, ways[measure, group])
 
 
 def adjusted_figures(case: Case) -> Iterator[Figure]:
@@ -84,8 +93,7 @@ def adjusted_figures(case: Case) -> Iterator[Figure]:
         each.name: adjusted.residual_means(sample, _relying_on(each, sample, membership), model)
         for each in membership.usual
     }
-    standard = _standard(sample, raw.outcome_means(sample, membership))
-    comparisons = Assessor.of(membership, case.spec).comparisons
+    ways = _ways(sample, membership, model)
     for group in (g for g in case.groups if not membership.obstacle(g, REFERENCE)):
         truth, found = (
             adjusted.adjusted_gap(each, group, REFERENCE) for each in (truths, residuals)
@@ -98,9 +106,8 @@ def adjusted_figures(case: Case) -> Iterator[Figure]:
         }
         headline = partial(_adjusted, residuals, group)
         true, unit = truth.quantity.value, case.values.std()
-        yield Figure(
-            case, "adjusted gap", group, true, unit, headline, answers, standard, comparisons
-        )
+        own = ways["adjusted_gap", group]
+        yield Figure(case, "adjusted_gap", group, true, unit, headline, answers, own)
 
 
 def partly_reported(case: Case, share: float, rng: np.random.Generator) -> Iterator[dict]:
@@ -135,8 +142,32 @@ def _adjusted(residuals: adjusted.Residuals, group: str, tuning: Tuning) -> Quan
     return adjusted.adjusted_gap(residuals, group, REFERENCE, tuning).quantity
 
 
-def _standard(sample: Sample, means: GroupMeans) -> Standard:
-    return gap_limits(sample, means[c.OUTCOME, REFERENCE].value)
+def _ways(
+    sample: Sample, membership: Membership, model: BayesianTarnet | None
+) -> dict[tuple[str, str], list[Way]]:
+    ways: dict[tuple[str, str], list[Way]] = {}
+    for end in ("high", "low"):
+        outcome = sample.spec.outcome.model_copy(update={"favourable": end})
+        own = replace(sample, spec=sample.spec.model_copy(update={"outcome": outcome}))
+        found = headline_gaps(own, model, Assessor.of(membership, own.spec)).results
+        for each in found.evidence:
+            plain = each.standard
+            if outcome.kind == "binary":
+                points = own.spec.policy.material_gap
+                plain = replace(plain, threshold=points if end == "low" else -points)
+            ways.setdefault((each.measure, each.group), []).append(Way(each, found.checks, plain))
+    return ways
+
+
+def _ways_of_ratios(sample: Sample, membership: Membership) -> dict[tuple[str, str], list[Way]]:
+    ways = {}
+    for each in impact_ratios(sample, Assessor.of(membership, sample.spec)).evidence:
+        standards = each.standard, Standard(1 / each.standard.threshold, "above", 1.0)
+        ways[each.measure, each.group] = [
+            Way(each.model_copy(update={"standard": own}), membership.checks, own)
+            for own in standards
+        ]
+    return ways
 
 
 def _relying_on(weights: UsualWeights, sample: Sample, membership: Membership) -> Membership:

@@ -42,7 +42,9 @@ class Case:
     def groups(self) -> list[str]:
         """The groups that are scored."""
         large = self.people["group"].value_counts().loc[lambda n: n >= MIN_PEOPLE].index
-        return [group for group in COMPARED if group in large and REFERENCE in large]
+        # This court records most Hispanic people as white.
+        compared = ("black",) if self.roster == "county_court" else COMPARED
+        return [group for group in compared if group in large and REFERENCE in large]
 
     @property
     def spec(self) -> AuditSpec:
@@ -77,13 +79,15 @@ def proxied(roster: pd.DataFrame, name_proxy: proxy.NameProxy) -> pd.DataFrame:
     """The roster with the proxy's columns in place of its names."""
     names = roster[["last", "first"]].set_axis([c.SURNAME, c.FIRST_NAME], axis=1)
     scores = proxy.proxy_frame(names, name_proxy, proxy.build_geography())
-    return pd.concat([roster.drop(columns=["last", "first"]), scores], axis=1)
+    return pd.concat(
+        [roster.drop(columns=["last", "first", c.ZIP], errors="ignore"), scores], axis=1
+    )
 
 
 def cases(rosters: dict[str, pd.DataFrame]) -> list[Case]:
     """Every outcome of every roster: the panel itself."""
     return [
-        Case(roster, outcome, people)
+        Case(roster, outcome, people.dropna(subset=outcome))
         for roster, people in rosters.items()
         for outcome in people
         if outcome.startswith("y_")
@@ -126,7 +130,7 @@ def surnames_only(case: Case) -> Case:
 def other_outcomes(rosters: dict[str, pd.DataFrame]) -> list[Case]:
     """Age and length of service above all, which first names carry more than anything else."""
     return [
-        Case(roster, outcome, people)
+        Case(roster, outcome, people.dropna(subset=outcome))
         for roster, people in rosters.items()
         for outcome in people.columns.intersection(OTHER_OUTCOMES)
     ]

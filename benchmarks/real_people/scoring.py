@@ -10,11 +10,12 @@ import pandas as pd
 from benchmarks.real_people.audits import Figure
 from benchmarks.real_people.panel import COMPARED, REFERENCE, Case
 from benchmarks.studies import fitted
-from fairness_core.evidence import Span, Standard
+from fairness_core.evidence import Span
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.quantity import Quantity, span
-from fairness_core.inference.ranges import PANEL, PANEL_RHO, Terms, Tuning, critical_value, range_of
+from fairness_core.inference.ranges import PANEL, PANEL_RHO, Terms, Tuning, range_of
 from fairness_core.measures.shares import share_rows
+from fairness_core.verdicts.judge import judge
 
 LEANS = {"share": (0.4, 0.5, 0.6, 0.7, 0.8, 1.0), "effect": (0.02, 0.03, 0.04, 0.05, 0.07)}
 RANGES = {"floor": (0.0, 0.03, 0.05, 0.07, 0.09), "spill": (0.0, 0.03, 0.06, 0.09, 0.12)}
@@ -62,13 +63,13 @@ def score(figures: Sequence[Figure], chosen: dict[str, Tuning]) -> pd.DataFrame:
             "half-width": (high - low) / 2 / unit,
         }
         verdicts = []
-        for standard in _both_ways(figure.standard):
-            z = critical_value(figure.comparisons)
-            ends = _range(quantity, Terms(PANEL_RHO, z, standard, tuning))
-            harmless = not replace(standard, threshold=standard.neutral).material(truth)
-            verdicts.append(
-                (standard.verdict(quantity.value, ends), standard.material(truth), harmless)
-            )
+        for evidence, checks, plain in figure.ways:
+            if evidence.figure and quantity.figure:
+                tuned = {"value": quantity.value, "lean": quantity.lean}
+                retuned = evidence.figure.model_copy(update=tuned)
+                evidence = evidence.model_copy(update={"figure": retuned})
+            verdict = judge(evidence, checks, figure.case.spec.policy, tuning).verdict
+            verdicts.append((verdict, plain.material(truth), plain.harm(truth) <= 0))
         rows.append(
             row
             | {
@@ -126,9 +127,3 @@ def _interval_scores(figure: Figure, lean: Tuning, ranges: list[Tuning]) -> list
         (high - low + 2 / MISSES * max(low - truth, truth - high, 0)) / figure.unit
         for low, high in spans
     ]
-
-
-def _both_ways(standard: Standard) -> list[Standard]:
-    """Which end of an outcome is the good one is the user's to say, so both are judged."""
-    mirrored = 1 / standard.threshold if standard.neutral else -standard.threshold
-    return [standard, Standard(mirrored, "above", standard.neutral)]

@@ -1,10 +1,10 @@
 """From quantities to a report's estimates and the judge's evidence, with small cells withheld."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from fairness_core.evidence import Evidence, Figure, Span, Standard
+from fairness_core.evidence import Companion, Evidence, Figure, Span, Standard
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.ranges import Terms, critical_value, row_of
 from fairness_core.membership.model import Membership
@@ -24,11 +24,20 @@ class Assessor:
     rho: float
     families: int = 1
     """How many times each comparison is repeated, as in segments and in a review's questions."""
+    vouched: bool = False
+    """Whether the user vouches for supplied probabilities."""
 
     @classmethod
     def of(cls, membership: Membership, spec: AuditSpec, families: int = 1) -> "Assessor":
         families *= spec.question_count
-        return cls(membership, spec.reference_group, spec.policy.name_correlation, families)
+        rho, vouched = spec.policy.name_correlation, spec.proxy.made_from == "names"
+        return cls(membership, spec.reference_group, rho, families, vouched)
+
+    @property
+    def from_names_alone(self) -> "Assessor | None":
+        """As if nobody had reported a group, where some have and there are names too."""
+        both = self.membership.known and self.membership.names
+        return replace(self, membership=self.membership.from_names_alone) if both else None
 
     @property
     def others(self) -> list[str]:
@@ -85,13 +94,15 @@ class Assessor:
         figure: Figure | None,
         standard: Standard,
         flags: Iterable[Reason | None] = (),
+        companions: Sequence[Companion] = (),
     ) -> Evidence:
         """On the comparison that `row` shows. What the row withholds is not in the evidence."""
         membership, group, pair = self.membership, row.group, (row.group, self.reference)
         figure = None if row.estimate is None else figure
         effective = {each: membership.effective_count(each) for each in pair if figure}
         named = figure and membership.kind != "reported"
-        doubts = (membership.doubt(*pair), membership.many_unseen) if figure else ()
+        unchecked = membership.unchecked(vouched=self.vouched, names_trusted=not self.rho)
+        doubts = (membership.doubt(*pair), membership.many_unseen, unchecked) if figure else ()
         return Evidence(
             measure=row.measure,
             group=group,
@@ -101,6 +112,7 @@ class Assessor:
             comparisons=self.comparisons,
             figure=figure,
             flags=list(filter(None, [row.why] if row.why else [*flags, *doubts])),
+            companions=list(companions) if figure else [],
             assessed=not membership.unassessable(*pair),
             effective=effective,
             rows=membership.rows,

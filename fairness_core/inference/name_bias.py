@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from fairness_core.inference.quantity import Leaks, NameContrast
 from fairness_core.membership.fitting import SINGLE_NAMES
 from fairness_core.membership.linear import LinearWeights
 from fairness_core.membership.name_effects import NameEffects, name_effects
-from fairness_core.membership.traits import Traits, worth
+from fairness_core.membership.traits import Traits, check_each_other
 from fairness_core.membership.weights import (
     Influence,
     Weights,
@@ -26,9 +25,6 @@ from fairness_core.membership.weights import (
 )
 from fairness_core.threads import on_cores
 
-MIN_CHECKING_WORTH = 0.2
-"""A name checks the other if it is worth this share of both. A judgement: a first name that every
-record has is worth about half, so this is reached when some two records in five have one."""
 NAME_KEYS = {prefix: key for key, prefix in SINGLE_NAMES.items()}
 
 
@@ -97,7 +93,7 @@ def measure_name_bias(
             scale=scale,
             deviation=np.kron(np.eye(len(weighting)) / 2, spread),  # a gap has two means
             resolution=resolution,
-            alone=_alone(pilot, both, singles),
+            supplied=both.names.prefix == c.GIVEN,
         )
     # Few first names leave doubt about sex, and on the panel the lean only added to that error.
     if leaned and effects and sample.spec.attribute != "sex":
@@ -110,19 +106,10 @@ def measure_name_bias(
 def _from_each_name(
     pilot: pd.DataFrame, singles: Sequence[LinearWeights], both: LinearWeights, values: Array
 ) -> Array | None:
-    if sum(worth(single, both) > MIN_CHECKING_WORTH for single in singles) < 2:
+    if not check_each_other(singles, both):
         return None
     alone = sum(single.means(pilot, values) for single in singles)
     return (2 * both.means(pilot, values) - alone).ravel()
-
-
-def _alone(
-    pilot: pd.DataFrame, weights: LinearWeights, singles: Sequence[LinearWeights]
-) -> Literal["name", "supplied"] | None:
-    """Sex from first names needs no second name, since few first names leave any doubt."""
-    if weights.names.prefix == c.GIVEN:
-        return "supplied"
-    return "name" if c.SURNAME_KEY in pilot and len(singles) < 2 else None
 
 
 def _keys(

@@ -4,13 +4,18 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
 from fairness_core.data.table import Array
 from fairness_core.evidence import Figure, Leak, SingleName, Span
-from fairness_core.inference.ranges import DISAGREEMENT_Z, Terms, critical_value, range_of
+from fairness_core.inference.ranges import (
+    DISAGREEMENT_Z,
+    Terms,
+    critical_value,
+    range_of,
+    satterthwaite,
+)
 
 PROVEN_Z = 2.33
 """Name effects count as proven at a one-sided level of 1%."""
@@ -43,9 +48,8 @@ class Leaks:
     """(m, m): the same for `Leak.deviation`."""
     resolution: float
     """The standard error of the name effects' variance, as a share of the outcome's variance."""
-    alone: Literal["name", "supplied"] | None
-    """What the estimates rest on, if not on two names. A lone name is trusted as far as the records
-    rule its effects out. The user vouches for supplied probabilities, until effects are proven."""
+    supplied: bool
+    """Whether the estimates rest on another tool's probabilities, which no second name checks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +63,16 @@ class Source:
     contrasts: Sequence[NameContrast] = ()
     leaks: Leaks | None = None
     """Only for estimates that are leaned, whose range was calibrated on real people."""
+    units: Sequence[float] = ()
+    """Where the estimates are means, in equal runs for each group: each one's effective count."""
+
+    def variances(self, gradient: Array) -> list[tuple[float, float]]:
+        """Each group's part of the variance, with its degrees of freedom."""
+        runs = np.array_split(np.arange(len(gradient)), len(self.units) or 1)
+        return [
+            (gradient[run] @ self.covariance[np.ix_(run, run)] @ gradient[run], max(units - 1, 1))
+            for run, units in zip(runs, self.units or [math.inf], strict=True)
+        ]
 
     def leak(self, gradient: Array) -> Leak | None:
         if (leaks := self.leaks) is None:
@@ -68,9 +82,8 @@ class Source:
         proven = shown**2 > PROVEN_Z * leaks.resolution * scale**2
         most = math.sqrt(shown**2 + leaks.resolution * scale**2)
         names = tuple(contrast.along(gradient) for contrast in self.contrasts)
-        if leaks.alone:
-            reach = most if leaks.alone == "name" else shown * proven
-            names = SingleName(-reach, 0.0), SingleName(reach, 0.0)
+        if leaks.supplied:
+            names = SingleName(-shown * proven, 0.0), SingleName(shown * proven, 0.0)
         return Leak(
             to_weighting=float(gradient @ leaks.to_weighting),
             from_each_name=None if each is None else float(gradient @ each),
@@ -148,6 +161,7 @@ class Quantity:
         return Figure(
             value=self.value,
             error=self.error,
+            freedom=satterthwaite(each for source, g in sources for each in source.variances(g)),
             name_bias=sum(_root(g @ source.name_covariance @ g) for source, g in sources),
             discord=sum(source.disagreement(g) for source, g in sources),
             lean=self.lean,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import NormalDist
 
 from fairness_core.evidence import Evidence, Figure, Span, Standard
@@ -12,6 +13,8 @@ LEVEL = 0.05
 ONE_SIDED = NormalDist().inv_cdf(1 - LEVEL)
 DISAGREEMENT_Z = 3.0
 """The usual three standard errors: two sound names pass it by chance in under 1% of audits."""
+MANY_DEGREES = 200
+"""Of freedom. From here on Student's t is within 1% of the normal, which is used in its place."""
 PANEL_RHO = 0.2
 """The default of `policy.name_correlation`, at which the range is the one fitted to the panel."""
 LONE_NAME = 1.5
@@ -49,6 +52,25 @@ def critical_value(comparisons: int = 1, level: float = LEVEL) -> float:
     return NormalDist().inv_cdf(1 - level / 2 / max(comparisons, 1))
 
 
+def satterthwaite(parts: Iterable[tuple[float, float]]) -> float | None:
+    """The degrees of freedom of a sum of variances, each given with its own. None if many."""
+    variances, freedoms = zip(*parts, (0.0, 1.0), strict=True)
+    spread = math.fsum(v * v / freedom for v, freedom in zip(variances, freedoms, strict=True))
+    freedom = math.fsum(variances) ** 2 / spread if spread > 0 else math.inf
+    return max(freedom, 1.0) if freedom < MANY_DEGREES else None
+
+
+@lru_cache(maxsize=256)
+def _student(z: float, freedom: float | None) -> float:
+    """The t with the same tail as `z`. A sandwich variance from n units is too small by
+    (n - 1) / n, and that is made good here too."""
+    if freedom is None or not 0 < z < 8:
+        return z
+    from scipy.special import ndtr, stdtrit
+
+    return -float(stdtrit(freedom, ndtr(-z))) * math.sqrt(1 + 1 / freedom)
+
+
 @dataclass(frozen=True)
 class Terms:
     """What a range is to allow for."""
@@ -58,6 +80,8 @@ class Terms:
     standard: Standard | None = None
     """For the range behind a verdict, which must also hold whatever would bar an all-clear."""
     tuning: Tuning = PANEL
+    skipped: str = ""
+    """The code of a widening to leave out, to see what it does."""
 
     @classmethod
     def of(cls, evidence: Evidence, rho: float) -> "Terms":
@@ -76,9 +100,10 @@ def range_of(figure: Figure, terms: Terms) -> Span:
 def widened(figure: Figure, terms: Terms) -> tuple[Span, list[str]]:
     """The range, and the code of each widening that moved an end of it."""
     low, high = sorted((figure.value, figure.linear))
-    span, codes = (low - terms.z * figure.error, high + terms.z * figure.error), list[str]()
+    chance = _student(terms.z, figure.freedom) * figure.error
+    span, codes = (low - chance, high + chance), list[str]()
     for code, widening in WIDENINGS.items():
-        ends = [*span, *widening(figure, terms, span)]
+        ends = [*span, *(widening(figure, terms, span) if code != terms.skipped else ())]
         if (wider := (min(ends), max(ends))) != span:
             span, codes = wider, [*codes, code]
     return span, codes
@@ -146,6 +171,15 @@ def _each_name_alone(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
     return filter(standard.material, ends)
 
 
+def _estimated_limit(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
+    """The estimate is within a limit that follows the reference's rate, which is an estimate too.
+    The unfavourable end of the range allows for the error in both."""
+    standard = terms.standard
+    if not (standard and figure.against_limit) or standard.material(figure.value):
+        return ()
+    return [max(range_of(figure.against_limit, terms), key=standard.harm)]
+
+
 def _missing_truth(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
     """Some truth is missing. The range holds the figure if all of it is 0, and if all is 1."""
     return [end for extreme in figure.extremes for end in range_of(extreme, terms)]
@@ -159,6 +193,15 @@ def _uneven_blanks(figure: Figure, _: Terms, span: Span) -> Iterable[float]:
     return (span[0] - blanks.down, span[1] + blanks.up) if blanks and uneven else ()
 
 
+def _even_blanks(figure: Figure, terms: Terms, span: Span) -> Iterable[float]:
+    """The estimate is within the limit, and some outcomes are blank, about as often in both groups.
+    The unfavourable end moves by the most that those outcomes could move it."""
+    blanks, standard = figure.blanks, terms.standard
+    if not (blanks and standard) or abs(blanks.imbalance) > 1 or standard.material(figure.value):
+        return ()
+    return [span[1] + blanks.up if standard.unfavourable == "above" else span[0] - blanks.down]
+
+
 WIDENINGS: dict[str, Callable[[Figure, Terms, Span], Iterable[float]]] = {
     "residual_bias": _residual_bias,
     "overstated": _overstated,
@@ -167,8 +210,10 @@ WIDENINGS: dict[str, Callable[[Figure, Terms, Span], Iterable[float]]] = {
     "uncorrected_bias": _uncorrected_bias,
     "either_mix": _either_mix,
     "each_name_alone": _each_name_alone,
+    "estimated_limit": _estimated_limit,
     "missing_truth": _missing_truth,
     "uneven_blanks": _uneven_blanks,
+    "even_blanks": _even_blanks,
 }
 """In order, each gives values that the range so far must reach. These are rules of the judge, and
 their docstrings are their lines in docs/verdicts.md."""
@@ -195,7 +240,9 @@ def _caution(figure: Figure, terms: Terms) -> float:
 def _reach(figure: Figure, terms: Terms, bias: float) -> float:
     """Chance, the floor and `bias` are unrelated sources of error, so their squares add."""
     floor = terms.tuning.floor * figure.leak.deviation if figure.leak else 0.0
-    return math.hypot(terms.z * figure.error, _caution(figure, terms) * floor, bias)
+    return math.hypot(
+        _student(terms.z, figure.freedom) * figure.error, _caution(figure, terms) * floor, bias
+    )
 
 
 def _around(centre: float, reach: float) -> Span:

@@ -16,6 +16,7 @@ from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.ranges import PANEL, Tuning
 from fairness_core.measures.likeness import blends
+from fairness_core.measures.quantiles import Values
 from fairness_core.measures.thin_levels import ThinLevels, fit_thin_levels, thin_levels
 from fairness_core.membership.model import Membership
 from fairness_core.reasons import Reason
@@ -62,14 +63,16 @@ class Residuals:
     thin: ThinLevels = field(default_factory=ThinLevels)
     blend: dict[str, float] = field(default_factory=dict)
     """By group: weighting's part in the weights of the reference records that are like it."""
+    values: Values | None = None
+    """Each row's residual and ω."""
 
 
 def residual_means(sample: Sample, membership: Membership, model: BayesianTarnet) -> Residuals:
-    """The `model` may have more groups than the `membership`, as beside names alone it does."""
+    """The `model` may have other groups than the `membership`, as beside names alone it does."""
     reference, groups, thin = sample.spec.reference_group, membership.groups, ThinLevels()
-    if reference not in groups:
+    if reference not in groups or reference not in model.groups:
         return Residuals(GroupMeans(dict, {}))
-    heads = [model.groups.index(group) for group in groups]
+    heads = [model.groups.index(group if group in model.groups else reference) for group in groups]
     counts = np.maximum([membership.weight_of(group) for group in groups], 0.5)
     if membership.kind == "assisted":
         # Shares from a few answers are noisy, and against them the gate would seem to miss people.
@@ -89,7 +92,15 @@ def residual_means(sample: Sample, membership: Membership, model: BayesianTarnet
     only_for = {f"{v}:{g}": reference for g in others.values() for v in ("weight", "weighted")}
     only_for |= {f"incomparable:{group}": group for group in others.values()}
     means = group_means(sample, membership, variables, columns, amount=RESIDUAL, only_for=only_for)
-    return Residuals(means, thin, dict(zip(groups, blend.tolist(), strict=True)))
+    by_group = dict(zip(groups, blend.tolist(), strict=True))
+    return Residuals(means, thin, by_group, partial(_values, variables, list(others.values())))
+
+
+def _values(
+    variables: Callable[[pd.DataFrame], dict[str, Array]], groups: list[str], block: pd.DataFrame
+) -> tuple[Array, dict[str, Array]]:
+    found = variables(block)
+    return found[RESIDUAL], {group: found[f"weight:{group}"] for group in groups}
 
 
 def _compared(

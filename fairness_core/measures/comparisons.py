@@ -19,8 +19,7 @@ def comparison_weights(sample: Sample, membership: Membership) -> list[Weights]:
     """Every way to use the names that the headline gaps have not summed already."""
     if (names := membership.names) is None:
         return []
-    linear = [names] if membership.kind == "reported" else []
-    return [*linear, _fit_mixture(sample, names), *membership.usual]
+    return [_fit_mixture(sample, names), *membership.usual]
 
 
 class MixtureWeights(Weights):

@@ -9,10 +9,11 @@ import pandas as pd
 from fairness_core.data.columns import AMOUNT, OUTCOME
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
+from fairness_core.evidence import Measured
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import group_means
 from fairness_core.inference.quantity import Quantity
-from fairness_core.inference.ranges import critical_value
+from fairness_core.inference.ranges import Terms, critical_value, range_of
 from fairness_core.measures.adjusted import AdjustedGap
 from fairness_core.results import Estimate
 from fairness_core.tarnet import BayesianTarnet
@@ -25,42 +26,55 @@ def harm_rows(
     assessor: Assessor,
     model: BayesianTarnet,
     gaps: dict[str, AdjustedGap],
-    estimates: list[Estimate],
+    found: Measured,
 ) -> list[Estimate]:
     """`harm` and `people_affected`. Both are totals, and positive where the group is worse off.
 
     For a yes-or-no outcome, the people affected are the unfavourable decisions beyond those that
-    the features explain. For an amount they are all of the group's records.
+    the features explain. For an amount they are all of the group's records. Their ranges are
+    the one behind the adjusted gap's verdict, in other units.
     """
     outcome, membership, rows = sample.spec.outcome, assessor.membership, []
     # Shares from names are of the rows that have one: a firm is in no group.
     named = membership.headline.counts.sum() if membership.kind == "proxied" else sample.rows
     sign, total = 1 if outcome.favourable == "low" else -1, named * sample.mean_weight
-    shares = {row.group: row for row in estimates if row.measure == "share" and row.headline}
+    shares = {row.group: row for row in found.estimates if row.measure == "share" and row.headline}
     money = _gaps_in_money(sample, assessor, model, gaps)
-    for group, gap in gaps.items():
-        row = partial(assessor.estimate, reference=assessor.reference, reason=gap.obstacle)
-        share = shares[group]
+    for evidence in (each for each in found.evidence if each.measure == "adjusted_gap"):
+        group, gap = evidence.group, gaps[evidence.group]
+        share, moves = shares[group], [0.0]
+        if figure := evidence.figure:
+            moves = [
+                end - figure.value for end in range_of(figure, Terms.of(evidence, assessor.rho))
+            ]
         records = named * membership.count(group) / max(membership.weight_of(group), 1e-9)
-        if group in money:
-            rows.append(_times(row("harm", group, money[group] * sign), share, total))
+        # Each total per person, its slope in the gap, and the number that the group is a share of.
+        totals = {"harm": (*money[group], total)} if group in money else {}
         if outcome.kind == "binary":
-            rows.append(_times(row("people_affected", group, gap.quantity * sign), share, records))
+            totals["people_affected"] = gap.quantity, 1.0, records
         elif group in money:
-            rows.append(_times(row("people_affected", group, Quantity(1.0)), share, records))
+            totals["people_affected"] = Quantity(sign), 0.0, records
+        for measure, (each, slope, size) in totals.items():
+            row = assessor.estimate(
+                measure, group, each * sign, reference=assessor.reference, reason=gap.obstacle
+            )
+            ends = [sign * (each.value + slope * move) for move in moves]
+            rows.append(_times(row, ends, share, size))
     return rows
 
 
 def _gaps_in_money(
     sample: Sample, assessor: Assessor, model: BayesianTarnet, gaps: dict[str, AdjustedGap]
-) -> dict[str, Quantity]:
+) -> dict[str, tuple[Quantity, float]]:
     """Per person: E[a | group] · gap + Cov(a, r | group) - Cov(a, r | reference).
 
     a is the amount and r the residual. The covariances count a gap that grows with the loan.
+    Each comes with E[a | group].
     """
     reference = assessor.reference
     if AMOUNT not in sample.columns or reference not in model.groups:
-        return {g: gap.quantity for g, gap in gaps.items()} if sample.spec.outcome.is_money else {}
+        in_money = sample.spec.outcome.is_money
+        return {group: (gap.quantity, 1.0) for group, gap in gaps.items() if in_money}
     if math.isnan(usual := sample.pilot[AMOUNT].mean()):
         return {}
     variables = partial(_variables, model, model.groups.index(reference), usual)
@@ -71,7 +85,10 @@ def _gaps_in_money(
         return means["product", group] - means[AMOUNT, group] * means["residual", group]
 
     return {
-        group: gap.quantity * means[AMOUNT, group] + covariance(group) - covariance(reference)
+        group: (
+            gap.quantity * means[AMOUNT, group] + covariance(group) - covariance(reference),
+            means[AMOUNT, group].value,
+        )
         for group, gap in gaps.items()
     }
 
@@ -85,18 +102,20 @@ def _variables(
     return {AMOUNT: amount, "residual": residual, "product": amount * residual}
 
 
-def _times(each: Estimate, share: Estimate, total: float) -> Estimate:
-    """A figure per person times the group's size, with the doubt of both."""
+def _times(each: Estimate, ends: list[float], share: Estimate, total: float) -> Estimate:
+    """A figure per person, whose range has these `ends`, times the group's size and its doubt."""
     if each.estimate is None or share.estimate is None:
         return each.model_copy(update=dict.fromkeys(_FIGURES))
     value = each.estimate * share.estimate
     error = math.hypot((each.error or 0) * share.estimate, (share.error or 0) * each.estimate)
-    interval = [value - critical_value() * error, value + critical_value() * error]
+    own = ((each.high or 0) - (each.low or 0)) / 2 * share.estimate
+    reach = math.hypot(own, critical_value() * (share.error or 0) * each.estimate)
+    interval = [value - reach, value + reach]
     # A share whose range is only its interval has been counted in the error.
     sizes = (
         [share.estimate] if share.range_low == share.low else [share.range_low, share.range_high]
     )
-    corners = product([each.range_low or 0, each.range_high or 0], sizes)
+    corners = product(ends, sizes)
     ends = interval + [per_person * (size or 0) for per_person, size in corners]
     figures = [total * figure for figure in (value, *interval, min(ends), max(ends), error)]
     return each.model_copy(update=dict(zip(_FIGURES, [*figures, None], strict=True)))

@@ -1,6 +1,7 @@
 """Disparate impact: each group's rate of favourable decisions, and the ratios between them."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
@@ -8,11 +9,13 @@ import pandas as pd
 from fairness_core.data.columns import OUTCOME
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
-from fairness_core.evidence import Measured, Standard
+from fairness_core.evidence import Companion, Measured, Standard
 from fairness_core.inference.assessor import Assessor
-from fairness_core.inference.means import group_means
+from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import UNDEFINED, Quantity, span
 from fairness_core.measures.decisions import favourable
+from fairness_core.measures.limits import adverse_limit
+from fairness_core.measures.reporters import beside_names
 from fairness_core.reasons import Reason
 from fairness_core.spec import AuditSpec
 
@@ -32,13 +35,26 @@ def rate_ratio(rate: Quantity, reference: Quantity) -> Quantity:
 
 def impact_ratios(sample: Sample, assessor: Assessor) -> Measured:
     """`favourable_rate`, `impact_ratio` with its evidence, and `impact_ratio_most_favoured`."""
-    spec, membership, reference = sample.spec, assessor.membership, assessor.reference
-    rates = dict.fromkeys([reference, *assessor.others], UNDEFINED)
-    reason = None if spec.outcome.has_decision else NO_DECISION
-    if spec.outcome.has_decision:
-        means = group_means(sample, membership, partial(_favourable, spec), [OUTCOME])
-        rates = {group: means["favourable", group] for group in rates}
+    unaided = assessor.from_names_alone if sample.spec.outcome.has_decision else None
+    found = _impact_ratios(sample, assessor)
+    if unaided is None:
+        return found()
+    by_name = _impact_ratios(sample, unaided)
+    return beside_names(found(), by_name(), "reporters_hide_no_gap", assessor.rho)
 
+
+def _impact_ratios(sample: Sample, assessor: Assessor) -> Callable[[], Measured]:
+    """Call the result to have them, so that both ways of telling the groups share a pass."""
+    means = GroupMeans(dict, {})
+    if sample.spec.outcome.has_decision:
+        variables = partial(_favourable, sample.spec)
+        means = group_means(sample, assessor.membership, variables, [OUTCOME])
+    return partial(_measured, means, assessor, sample.spec)
+
+
+def _measured(means: GroupMeans, assessor: Assessor, spec: AuditSpec) -> Measured:
+    reference, reason = assessor.reference, None if spec.outcome.has_decision else NO_DECISION
+    rates = {group: means["favourable", group] for group in (reference, *assessor.others)}
     row = partial(assessor.estimate, reason=reason, limits=RATIO)
     ratios = {group: rate_ratio(rates[group], rates[reference]) for group in assessor.others}
     best = _most_favoured(rates, assessor)
@@ -53,8 +69,19 @@ def impact_ratios(sample: Sample, assessor: Assessor) -> Measured:
     everyone = all(math.isclose(rate.value, 1) for rate in rates.values() if rate.defined)
     if not reason and everyone and spec.outcome.kind == "continuous":
         reason = Reason.of("all_favoured")
+
+    def adverse(group: str) -> list[Companion]:
+        """An amount with a threshold has no gap in rates that would be held to this limit."""
+        excess = (rates[reference] - rates[group]).figure
+        if not excess or spec.outcome.kind == "binary":
+            return []
+        limit = Standard(adverse_limit(1 - rates[reference].value, spec.policy), "above")
+        return [Companion(measure="adverse_rate_gap", figure=excess, standard=limit)]
+
     evidence = [
-        assessor.evidence(each, ratios[each.group].figure, impact_standard(spec), [reason])
+        assessor.evidence(
+            each, ratios[each.group].figure, impact_standard(spec), [reason], adverse(each.group)
+        )
         for each in estimates
         if each.measure == "impact_ratio"
     ]

@@ -13,11 +13,11 @@ from fairness_core.evidence import Evidence, Measured, MeasuredSegment, Segments
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.ranges import Terms, range_of
 from fairness_core.measures.disclosure import revealing_cells
-from fairness_core.measures.estimates import headline_gaps
+from fairness_core.measures.gaps import headline_gaps
 from fairness_core.measures.impact import impact_ratios
 from fairness_core.measures.set_aside import allow_for_blanks, compare_set_aside
 from fairness_core.membership.fitting import fit_membership
-from fairness_core.membership.model import Membership
+from fairness_core.membership.model import CLEAR_NOTHING, Membership
 from fairness_core.progress import Progress, silent
 from fairness_core.reasons import Reason, because
 from fairness_core.results import Check, Estimate
@@ -96,6 +96,8 @@ def _without(segment: MeasuredSegment, groups: set[str]) -> MeasuredSegment:
     ]
     withheld: dict[str, object] = {
         "figure": None,
+        "by_name": None,
+        "companions": [],
         "flags": [REVEALING],
         "effective": {},
         "worth": None,
@@ -115,7 +117,7 @@ def check_agreement(segments: list[MeasuredSegment], whole: Measured, rho: float
     for segment in segments:
         for row in segment.evidence:
             gap = overall.get((row.measure, row.group), 0.0)
-            sound = row.figure and not row.flags
+            sound = all(flag.code in CLEAR_NOTHING for flag in row.flags)
             low, high = range_of(row.figure, Terms.of(row, rho)) if row.figure and sound else (0, 0)
             if high < 0 < gap or gap < 0 < low:
                 contrary[f"{row.group} where {segment.column} is {segment.value}"] = None

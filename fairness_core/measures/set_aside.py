@@ -117,9 +117,7 @@ def _slack(
     warranted = ratio("prevalence", flipped=spec.outcome.predicts == 0)
     # The features may have predicted either extreme for these rows, so all the width is open.
     width = sum(shares[each] for each in pair) * (found.highest - found.lowest)
-    gap = figures.get(("adjusted_gap", group)) or math.inf
-    totals = {name: figures.get((name, group)) or 0.0 for name in ("harm", "people_affected")}
-    return {name: (width * abs(total / gap),) * 2 for name, total in totals.items()} | {
+    return {
         "raw_gap": (own[0] - own[1] + other[2] - other[0], own[2] - own[0] + other[0] - other[1]),
         "adjusted_gap": (width, width),
         "impact_ratio": ratio("favourable_rate"),

@@ -4,9 +4,12 @@ from functools import partial
 
 import pandas as pd
 
+from fairness_core.checks import at_most
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.errors import InputError
+from fairness_core.group_words import group_label
+from fairness_core.membership import contradiction
 from fairness_core.membership.answers import asked_rows
 from fairness_core.membership.assisted import fit_assisted
 from fairness_core.membership.given import check_doubt, check_place
@@ -32,6 +35,8 @@ def fit_membership(sample: Sample) -> Membership:
     has_reports = c.REPORTED_GROUP in sample.columns
     reported = sample.table.counts(c.REPORTED_GROUP) if has_reports else pd.Series(dtype=int)
     names, usual, singles = _from_names(sample)
+    short = contradiction.shortfalls(sample.draw(contradiction.ROWS)) if len(singles) == 2 else {}
+    excess = {race: value - contradiction.MAX_SHORTFALL[race] for race, value in short.items()}
     make = partial(
         Membership,
         rows=sample.rows,
@@ -40,6 +45,8 @@ def fit_membership(sample: Sample) -> Membership:
         own_mix=names and fit_own_mix(sample, names),
         usual=usual,
         singles=list(singles.values()),
+        contradicted=[race for race in excess if excess[race] > 0],
+        has_surnames=bool(c.members(c.SURNAME_LIKELIHOOD, sample.columns)),
     )
     if reported.sum() == sample.rows:
         return make(known=ReportedWeights(groups=list(reported.index)).summed(sample)())
@@ -66,6 +73,11 @@ def fit_membership(sample: Sample) -> Membership:
         checks += filter(None, [check_doubt(pilot, names), place := check_place(pilot, names)])
         if place and not place.passed:
             doubts = dict.fromkeys(groups, Reason.of("place_in_probabilities"))
+    if worst := max(excess, key=excess.__getitem__, default=None):
+        most = contradiction.MAX_SHORTFALL[worst]
+        checks.append(
+            at_most("surnames_are_borne_out", short[worst], most, group=group_label(worst, "race"))
+        )
     traits = find_traits(pilot, singles, names)
     return make(traits=traits, checks=checks, doubts=doubts)
 

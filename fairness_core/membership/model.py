@@ -1,16 +1,18 @@
 """A sample's fitted membership, and what it can and cannot say."""
 
+from itertools import chain
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from fairness_core.data.columns import GIVEN
 from fairness_core.data.sample import row_weights
 from fairness_core.data.table import Array
 from fairness_core.evidence import MIN_FOR_VERDICT
 from fairness_core.membership.assisted import AssistedWeights
 from fairness_core.membership.linear import LinearWeights
-from fairness_core.membership.traits import Traits
+from fairness_core.membership.traits import Traits, check_each_other
 from fairness_core.membership.weights import ReportedWeights, UsualWeights, Weights, indicators
 from fairness_core.proxy.groups import MIN_NAMED
 from fairness_core.reasons import Reason
@@ -25,6 +27,8 @@ MAX_UNASSESSED_SHARE = 0.10
 MIN_FINDABLE = 0.25
 """A judgement. Names are worth over this share of a reported group for Black, Hispanic and Asian
 people in all but lopsided books, and far less for American Indians."""
+CLEAR_NOTHING = ("scarce_name", "unvouched_probabilities")
+"""The reasons of `Membership.unchecked`. Such groups give no all-clear, but can show a gap."""
 
 
 class Membership(Result):
@@ -45,6 +49,9 @@ class Membership(Result):
     traits: list[Traits] = []
     checks: list[Check] = []
     doubts: dict[str, Reason] = {}
+    contradicted: list[str] = []
+    """The races whose surnames are borne here by people with other groups' first names."""
+    has_surnames: bool = False
 
     @property
     def headline(self) -> Weights:
@@ -155,7 +162,20 @@ class Membership(Result):
 
     def doubt(self, *groups: str) -> Reason | None:
         """Why a figure that involves these groups may be wrong beyond its range, if it may."""
-        return next((self.doubts[group] for group in groups if group in self.doubts), None)
+        races = {group.partition("_")[0]: group for group in groups if self.kind == "proxied"}
+        misled = (races[race] for race in self.contradicted if race in races)
+        doubts = (self.doubts[group] for group in groups if group in self.doubts)
+        return next(chain(doubts, (Reason.of("names_contradicted", group=g) for g in misled)), None)
+
+    def unchecked(self, *, vouched: bool, names_trusted: bool) -> Reason | None:
+        """Why nothing can cross-check the groups, if nothing can. First names tell sex so surely
+        that they need no second name."""
+        if self.known or self.names is None:
+            return None
+        if self.names.names.prefix == GIVEN:
+            return None if vouched else Reason.of("unvouched_probabilities")
+        lone = self.has_surnames and not check_each_other(self.singles, self.names)
+        return Reason.of("scarce_name") if lone and not names_trusted else None
 
     @property
     def many_unseen(self) -> Reason | None:

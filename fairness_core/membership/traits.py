@@ -16,6 +16,9 @@ MAX_LEVELS = 50
 """As many as there are states."""
 MIN_WORTH = 0.1
 """A judgement: a name worth less than this share of both triples the error of its part."""
+MIN_CHECKING_WORTH = 0.2
+"""A name checks the other if it is worth this share of both. A judgement: a first name that every
+record has is worth about half, so this is reached when some two records in five have one."""
 USUAL_NAMES = {c.SEX: ("sex", "gender"), c.AGE: ("age",), c.REGION: ("region", "state")}
 CARRIED_BY_THE_OTHER = {c.SURNAME_KEY: (c.SEX, c.AGE), c.FIRST_NAME_KEY: (c.REGION,)}
 
@@ -48,6 +51,11 @@ def find_traits(
 def worth(single: LinearWeights, both: LinearWeights) -> float:
     """The precision of one name as a share of that of both, for the middling group."""
     return float(np.median(single.effective_counts / np.maximum(both.effective_counts, 1)))
+
+
+def check_each_other(singles: Iterable[LinearWeights], both: LinearWeights) -> bool:
+    """Whether enough records have both names for an effect that follows one of them to show."""
+    return sum(worth(single, both) > MIN_CHECKING_WORTH for single in singles) == 2
 
 
 def trait_effects(

@@ -9,7 +9,7 @@ from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity
 from fairness_core.measures.impact import NO_DECISION, RATE, impact_ratios
-from fairness_core.measures.reporters import check_reporters_on_pe
+from fairness_core.measures.reporters import beside_names
 from fairness_core.measures.set_aside import allow_for_blanks, compare_set_aside
 from fairness_core.membership.model import Membership
 from fairness_core.monitoring.results import Equality, Hindsight, PrevalenceShift, Quantified
@@ -44,14 +44,14 @@ def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShi
         reason = arrival.obstacle and arrival.obstacle.model_copy(update={"also": also})
         found = _unknown(assessor, spec, reason)
     checks = [direction] if direction else []
-    if membership.kind == "assisted" and spec.outcome.has_decision and (arrived or shift.by_name):
-        unaided = Assessor.of(membership.from_names_alone, spec)
+    unaided = assessor.from_names_alone
+    if unaided and spec.outcome.has_decision and (arrived or shift.by_name):
         by_name = (
             _observed(sample, unaided, doubt)
             if arrived
             else _estimated(unaided, shift.by_name, spec, doubt, headline=False)
         )
-        checks.append(check_reporters_on_pe(found.evidence, by_name.evidence, assessor))
+        found = beside_names(found, by_name, "reporters_hide_no_pe_gap", assessor.rho)
 
     found = impact_ratios(sample, assessor) + found + Measured(checks=checks)
     has_rates = any(r.measure == "prevalence" and r.estimate is not None for r in found.estimates)

@@ -1,12 +1,13 @@
 """Several periods' evidence on one comparison as one piece. Their order plays no part."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple, replace
 from statistics import fmean
 
-from fairness_core.evidence import Blanks, Evidence, Figure, Leak, SingleName
+from fairness_core.evidence import Blanks, Companion, Evidence, Figure, Leak, SingleName, Standard
+from fairness_core.inference.ranges import satterthwaite
 from fairness_core.results import Spread
 
 
@@ -16,26 +17,45 @@ def pool(periods: Sequence[Evidence], returning: float, comparisons: int) -> Evi
     Weighting by precision would favour some values, since a rate's error depends on the rate.
     `returning` is the correlation of two periods' errors, from the people who are in both.
     """
-    first, standards = periods[0], [each.standard for each in periods]
-    spreads = [(each.spread.small, each.spread.negligible) for each in standards if each.spread]
-    lines = dict(zip(Spread.model_fields, map(fmean, zip(*spreads, strict=True)), strict=False))
-    threshold = fmean(each.threshold for each in standards)
+    first = periods[0]
     flags = {flag.model_dump_json(): flag for each in periods for flag in each.flags}
     counts = sum((Counter(each.effective) for each in periods), Counter[str]())
     design_effect = 1 + returning * (len(periods) - 1)
+    figures = [each.figure for each in periods if each.figure]
+    named = [each.by_name or figure for each, figure in zip(periods, figures, strict=True)]
+    companions = defaultdict(list)
+    for companion in (companion for each in periods for companion in each.companions):
+        companions[companion.measure].append(companion)
     return Evidence(
         measure=first.measure,
         group=first.group,
         reference=first.reference,
         estimator="pooled",
-        standard=replace(
-            standards[0], threshold=threshold, spread=Spread(**lines) if lines else None
-        ),
+        standard=_standard([each.standard for each in periods]),
         comparisons=comparisons,
-        figure=_mean([each.figure for each in periods if each.figure], design_effect),
+        figure=_mean(figures, design_effect),
+        by_name=_mean(named, design_effect) if any(each.by_name for each in periods) else None,
+        companions=[
+            Companion(
+                measure=measure,
+                figure=_mean([each.figure for each in own], 1 + returning * (len(own) - 1)),
+                standard=_standard([each.standard for each in own]),
+            )
+            for measure, own in sorted(companions.items())
+        ],
         flags=[flags[key] for key in sorted(flags)],
         effective={group: count / design_effect for group, count in counts.items()},
         periods=len(periods),
+    )
+
+
+def _standard(standards: Sequence[Standard]) -> Standard:
+    spreads, spread = [each.spread for each in standards if each.spread], None
+    if spreads:
+        small, negligible = fmean(s.small for s in spreads), fmean(s.negligible for s in spreads)
+        spread = Spread(small=small, negligible=negligible)
+    return replace(
+        standards[0], threshold=fmean(each.threshold for each in standards), spread=spread
     )
 
 
@@ -83,6 +103,16 @@ def _mean(figures: Sequence[Figure], design_effect: float) -> Figure:
         ).observed
         for end in range(max(len(each.extremes) for each in figures))
     ]
+    moving = [each.against_limit or each.observed for each in figures]
+    freedom = satterthwaite((f.error**2, (f.freedom or math.inf) / design_effect) for f in figures)
     return Figure(
-        **mean, error=error([f.error for f in figures]), leak=leak, extremes=extremes, blanks=blanks
+        **mean,
+        error=error([each.error for each in figures]),
+        freedom=freedom,
+        leak=leak,
+        extremes=extremes,
+        blanks=blanks,
+        against_limit=_mean(moving, design_effect)
+        if any(f.against_limit for f in figures)
+        else None,
     )

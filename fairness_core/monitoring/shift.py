@@ -110,8 +110,9 @@ def compare(
 
 
 def _from_names_alone(quantifier: Quantifier, period: Moments, unknown: float) -> list[Quantified]:
-    """What an assisted audit would estimate if nobody had reported a group."""
-    if period.membership.kind != "assisted" or not quantifier.baseline.membership.names:
+    """What the audit would estimate if nobody had reported a group."""
+    now = period.membership
+    if not (now.known and now.names and quantifier.baseline.membership.names):
         return []
 
     def unaided(rows: Moments, *, by_truth: bool = False) -> Moments:

@@ -85,7 +85,7 @@ def _on_names(report: Report, check: Check) -> str | None:
 
 
 def _large_yet_within_limits(report: Report, group: str) -> str | None:
-    """Limits on the gap's own scale pass 4% of denials against 1%, which a reader should know."""
+    """Loose limits can pass a gap that is large on another scale, which a reader should know."""
     if any((f.group, f.verdict) == (group, "disparity") for f in report.findings):
         return None
     words = Wording(report)

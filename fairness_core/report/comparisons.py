@@ -12,6 +12,14 @@ MENDABLE = {
     "failed_check": "Mend what the caution at the top names, and audit again.",
     "unsound_records": "Mend what the caution at the top names, and audit again.",
     "set_aside_lean": "Recover the outcomes that are blank or unusable, and audit again.",
+    "blank_outcomes": "Recover the outcomes that are blank or unusable. If a blank means that no "
+    'decision was made, set `outcome.blank = "undecided"`.',
+    "unvouched_probabilities": "Audit from the names. If the probabilities were made from names "
+    'alone, and you vouch for them, set `proxy.made_from = "names"`.',
+    "names_contradicted": "Record people’s groups, or ask a sample for theirs, and audit again.",
+    "reporters_contradicted": "Check how groups are recorded, and whose are missing.",
+    "quantile_gap": "Find out why that part of the group fares worse. “Quantiles” has the figures.",
+    "adverse_ratio": "Review it as you would a disparity. “Decisions” has the rates.",
     "no_limit": "Decide the smallest gap that matters, set it as `outcome.limit`, and audit again.",
     "scarce_name": "Supply the missing names, or reported groups, and audit again.",
     "own_mix": "Audit from the names, in place of the supplied probabilities.",

@@ -193,6 +193,8 @@ def _unsettled(report: Report, words: Wording, base: GroupSummary) -> GroupSumma
     cause = f"{words.truth} has not arrived, and can only be estimated." if guessed else main.reason
     if main.code == "failed_check":
         cause = "What the caution at the top names could be hiding a gap."
+    elif main.code == "unsound_records":
+        cause = "What the caution at the top names could make a gap, or hide one."
     elif next_steps.is_explained(report, words, group, main):
         cause = explanation(report, words, group, {line.measure: line for line in lines})
     return replace(

@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from fairness_core.checks import declared
+from fairness_core.evidence import QUANTILES
 from fairness_core.monitoring.results import Trend
 from fairness_core.report import (
     causes,
@@ -148,6 +149,8 @@ def _environment() -> "jinja2.Environment":
         where_groups_come_from=where_groups_come_from,
         BANDS=reach.BANDS,
         PLACE_KINDS=reach.PLACE_KINDS,
+        QUANTILES=QUANTILES,
+        QUANTILE_GAPS=vocabulary.QUANTILE_GAPS,
         STATES=vocabulary.STATES,
         COMPARISONS=vocabulary.COMPARISONS,
         DISCLAIMER=vocabulary.DISCLAIMER,

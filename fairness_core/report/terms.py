@@ -76,7 +76,7 @@ def terms(report: Report, words: Wording) -> dict[str, str]:
     gap = ""
     if words.limit is not None:
         way = "more" if words.against > 0 else "less"
-        gap = f" Limit: {words.amount('raw_gap', words.limit)} {way}."
+        gap = f" Limit: {words.amount('raw_gap', words.limit)} {way}{_as_ratio(report, words)}."
     meanings = {
         "raw_gap": f"the difference in the {words.outcome}.{gap}",
         "adjusted_gap": "the same, between people who are alike in the listed factors.",
@@ -93,3 +93,13 @@ def terms(report: Report, words: Wording) -> dict[str, str]:
         | {"Could be": f"the range after allowing for {errors}. The verdict rests on it."}
         | {k: v for k, v in MEANINGS.items() if report.not_assessed or k != "Not assessed"}
     )
+
+
+def _as_ratio(report: Report, words: Wording) -> str:
+    """Says so where `policy.max_adverse_ratio` set the limit, which then moves with the records."""
+    outcome, policy = report.settings.outcome, report.settings.policy
+    stated = policy.material_gap if outcome.limit is None else outcome.limit
+    if outcome.kind != "binary" or abs(words.limit or 0) >= stated:
+        return ""
+    times = f"{policy.max_adverse_ratio:g} times as common"
+    return f", which makes the bad outcome {times} as for the {words.reference} group"

@@ -2,12 +2,18 @@
 
 from collections.abc import Iterable
 
+from fairness_core.evidence import QUANTILES
 from fairness_core.report.model import Report
 from fairness_core.report.text import capital
 from fairness_core.results import Finding
 from fairness_core.spec import Question
 
 GAPS = ("raw_gap", "adjusted_gap")
+QUANTILE_GAPS = {
+    gap: [f"{prefix}quantile_gap_{percent}" for percent in QUANTILES]
+    for gap, prefix in zip(GAPS, ("", "adjusted_"), strict=True)
+}
+"""For each gap in means, the measures of the same gap at quantiles."""
 
 VERDICTS = {
     "disparity": "Disparity",

@@ -8,6 +8,7 @@ import math
 import re
 import statistics
 from collections.abc import Iterable
+from itertools import chain
 
 from fairness_core.group_words import group_label
 from fairness_core.reasons import WORDS
@@ -24,7 +25,7 @@ from fairness_core.report.text import (
     roughly,
     sentence,
 )
-from fairness_core.report.vocabulary import ESTIMATORS, GAPS, MEASURES, SUBJECTS
+from fairness_core.report.vocabulary import ESTIMATORS, GAPS, MEASURES, QUANTILE_GAPS, SUBJECTS
 from fairness_core.results import Estimate, Explained, Finding
 
 FIRM_BASELINE = 0.8
@@ -33,7 +34,8 @@ it. A judgement: the percentage is then right within a quarter, and a baseline n
 
 _RATES = {"share", "favourable_rate", "prevalence", "rate_bounds"}
 _RATE_GAPS = {"marginal_effect", "rate_gap_bounds"}
-_SIGNED = {*GAPS, *_RATE_GAPS, "pe_gap", "standardized_mean_difference", "regression_coefficient"}
+_AMOUNT_GAPS = {*GAPS, *chain(*QUANTILE_GAPS.values()), "regression_coefficient"}
+_SIGNED = {*_AMOUNT_GAPS, *_RATE_GAPS, "pe_gap", "standardized_mean_difference"}
 
 
 class Wording:
@@ -246,7 +248,7 @@ class Wording:
         return percent(share, 0 if share >= 0.02 else 1)
 
     def _in_outcome_units(self, measure: str) -> bool:
-        return not self._binary and measure in ("mean", *GAPS, "regression_coefficient")
+        return not self._binary and measure in ("mean", *_AMOUNT_GAPS)
 
     def _digits(self, measure: str, value: float) -> str:
         if measure.startswith("impact_ratio"):

@@ -21,6 +21,9 @@ class Proxy(Section):
     """All tables and the LSTM; the CFPB's plain BISG recipe; or the LSTM alone."""
     shares: dict[str, float] | None = None
     """Each group's share of the records, if known. Otherwise the shares are estimated."""
+    made_from: Annotated[Literal["unknown", "names"], Choice] = "unknown"
+    """ "names" vouches that columns.probabilities are calibrated and used no place. Otherwise
+    nothing can check them, and they give no all-clear."""
 
     @field_validator("shares")
     @classmethod

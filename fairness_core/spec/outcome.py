@@ -121,6 +121,9 @@ class Policy(Section):
     """The largest proportional-equality gap that is not material."""
     material_gap: float = Field(0.05, ge=0)
     """Continuous: a share of the reference group's mean. Binary: a difference in rates."""
+    max_adverse_ratio: float = Field(1.5, gt=1)
+    """A yes-or-no gap is also material once the bad outcome is this many times as common as in the
+    reference group. The default is a judgement: at a rate of 10% it is the five points above."""
     small_gap: float = Field(0.2, gt=0)
     """Without outcome.limit, an all-clear also needs a gap under this many standard deviations.
     The default is Cohen's line for a small effect."""

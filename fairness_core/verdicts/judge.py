@@ -6,6 +6,7 @@ from statistics import NormalDist
 from typing import Any
 
 from fairness_core.evidence import MIN_FOR_VERDICT, Evidence, Measured
+from fairness_core.inference.ranges import PANEL, Tuning
 from fairness_core.reasons import Reason, because
 from fairness_core.results import Check, Finding, Results
 from fairness_core.spec import Policy
@@ -15,7 +16,9 @@ POWER_Z = NormalDist().inv_cdf(0.8)
 """The conventional power of a planned study."""
 
 
-def judge(evidence: Evidence, checks: Sequence[Check], policy: Policy) -> Finding:
+def judge(
+    evidence: Evidence, checks: Sequence[Check], policy: Policy, tuning: Tuning = PANEL
+) -> Finding:
     """The finding on one comparison, of a period, a segment or a pool.
 
     An estimate past the limit can only be a disparity, and any other only an all-clear. It is
@@ -23,7 +26,7 @@ def judge(evidence: Evidence, checks: Sequence[Check], policy: Policy) -> Findin
     """
     if unknown := {flag.code for flag in evidence.flags} - {rule.code for rule in RULES}:
         raise ValueError(f"No rule acts on these flags: {unknown}")
-    case = Case(evidence, checks, policy.name_correlation)
+    case = Case(evidence, checks, policy.name_correlation, tuning)
     figure, standard = evidence.figure, evidence.standard
     fields: dict[str, Any] = {"verdict": "inconclusive", "assessed": evidence.assessed}
     against = _fired(case, "no_range")
@@ -38,10 +41,10 @@ def judge(evidence: Evidence, checks: Sequence[Check], policy: Policy) -> Findin
         # Evidence that is too thin for a verdict can still be too strong to leave out.
         fields["assessed"] |= verdict == "disparity"
         if not against:
-            erasing = _limit(lambda rho: case.settles(rho=rho, standard=None))
+            erasing = _limit(lambda rho: case.settles(rho=rho, skipped="each_name_alone"))
             fields |= {"verdict": verdict, "erasing_rho": erasing}
         elif against[0].code in SETTLED_BY_ANSWERS and evidence.periods == 1:
-            fields |= _needed(case)
+            fields |= _needed(case, {reason.code for reason in against})
     why = next(iter(against), None)
     return Finding(
         measure=evidence.measure,
@@ -65,13 +68,13 @@ def _fired(case: Case, *effects: str) -> list[Reason]:
     return [reason for rule in RULES if rule.effect in effects if (reason := rule.fires(case))]
 
 
-def _needed(case: Case) -> dict[str, int]:
+def _needed(case: Case, against: set[str]) -> dict[str, int]:
     """How many more records, or how many reported groups, would settle it four times in five."""
     evidence, needed, z = case.evidence, {}, case.terms.z + POWER_Z
     if case.margin <= 0:
         return {}
     least = MIN_FOR_VERDICT / max(min(evidence.effective.values(), default=math.inf), 1e-9)
-    if case.settles(z=0.0) and case.settles() == case.settles(standard=None):
+    if against <= {"too_few_records", "thin_evidence", "no_limit"}:
         growth = max((z / (_limit(lambda z: case.settles(z=z)) or math.inf)) ** 2, least)
         if growth > 1:
             needed["records_needed"] = _roughly(evidence.rows * (growth - 1))

@@ -10,7 +10,16 @@ from typing import Literal, NamedTuple
 
 from fairness_core.checks import declared, failures
 from fairness_core.evidence import MIN_FOR_VERDICT, Evidence, Figure, Span, Standard
-from fairness_core.inference.ranges import ONE_SIDED, WIDENINGS, Terms, decide, range_of, widened
+from fairness_core.inference.ranges import (
+    ONE_SIDED,
+    WIDENINGS,
+    Terms,
+    Tuning,
+    critical_value,
+    decide,
+    range_of,
+    widened,
+)
 from fairness_core.reasons import Reason
 from fairness_core.results import Check
 
@@ -24,6 +33,7 @@ class Case:
     evidence: Evidence
     checks: Sequence[Check]
     rho: float
+    tuning: Tuning
 
     @cached_property
     def figure(self) -> Figure:
@@ -36,7 +46,7 @@ class Case:
 
     @cached_property
     def terms(self) -> Terms:
-        return Terms.of(self.evidence, self.rho)
+        return replace(Terms.of(self.evidence, self.rho), tuning=self.tuning)
 
     @cached_property
     def widened(self) -> tuple[Span, list[str]]:
@@ -47,7 +57,24 @@ class Case:
         """The distance from the estimate to the value that its range must clear."""
         return self.standard.room(self.figure.value, (self.figure.value, self.figure.value))
 
-    def settles(self, **terms: float | None) -> bool:
+    @property
+    def is_open(self) -> bool:
+        """Whether the range, with every widening, gives no verdict."""
+        return self.standard.room(self.figure.value, self.widened[0]) <= 0
+
+    @cached_property
+    def disparate_companions(self) -> list[str]:
+        """The measures beside this one that show a disparity, the largest first."""
+        every = self.evidence.companions
+        z = critical_value(self.evidence.comparisons * len(every))
+        found = [
+            c
+            for c in every
+            if decide(c.figure, Terms(self.rho, z, c.standard, self.tuning)) == "disparity"
+        ]
+        return [c.measure for c in sorted(found, key=lambda c: -c.standard.harm(c.figure.value))]
+
+    def settles(self, **terms: float | str) -> bool:
         """Whether the observed rows' range gives a verdict, with these `terms` changed."""
         ends = range_of(self.figure.observed, replace(self.terms, **terms))  # type: ignore[arg-type]
         return self.standard.room(self.figure.value, ends) > 0
@@ -78,18 +105,50 @@ class Rule(NamedTuple):
 
 
 def set_aside_lean(case: Case) -> Reason | None:
-    """`uneven_blanks` fired, and the widened range gives no verdict."""
-    (ends, codes), standard, value = case.widened, case.standard, case.figure.value
-    spread = None if standard.material(value) else standard.spread
-    open_ = standard.room(value, ends) <= 0 or (spread and ends[0] <= spread.small <= ends[1])
-    uneven = "uneven_blanks" in codes
-    return Reason.of("set_aside_lean", group=case.evidence.group) if uneven and open_ else None
+    """`uneven_blanks` fired, and the range gives no verdict."""
+    fired = "uneven_blanks" in case.widened[1] and case.is_open
+    return Reason.of("set_aside_lean", group=case.evidence.group) if fired else None
+
+
+def blank_outcomes(case: Case) -> bool:
+    """`even_blanks` fired, and the range reaches the limit. Without the blanks it would not, or
+    their worst case alone takes the estimate past it."""
+    if "even_blanks" not in case.widened[1] or not case.is_open or not case.figure.blanks:
+        return False
+    ends = case.figure.value - case.figure.blanks.down, case.figure.value + case.figure.blanks.up
+    unblank = case.figure.model_copy(update={"blanks": None})
+    return decide(unblank, case.terms) != "inconclusive" or any(map(case.standard.material, ends))
+
+
+def reporters_contradicted(case: Case) -> bool:
+    """Groups are reported, and names alone make the gap worse: the estimate from the reported
+    groups lies outside their one-sided 95% interval, and their range reaches the limit."""
+    if not (named := case.evidence.by_name):
+        return False
+    harm = case.standard.harm
+    worse = harm(named.value) - harm(case.figure.value) > ONE_SIDED * named.error
+    ends = range_of(named, replace(case.terms, standard=None))
+    return worse and any(map(case.standard.material, ends))
+
+
+def quantile_gap(case: Case) -> Reason | None:
+    """An amount's gap at the 10th, 25th, 50th, 75th or 90th percentile is past the limit, and its
+    range, corrected for those five too, excludes zero. An adjusted gap takes those of the
+    residuals. An outcome with `per` has none."""
+    percents = (measure.rpartition("_")[2] for measure in case.disparate_companions)
+    return next((Reason.of("quantile_gap", percent=int(p)) for p in percents if p.isdigit()), None)
+
+
+def adverse_ratio(case: Case) -> bool:
+    """An impact ratio at `outcome.threshold`: the unfavourable decision is over
+    `policy.max_adverse_ratio` times as common as for the reference, and surely commoner."""
+    return "adverse_rate_gap" in case.disparate_companions
 
 
 def thin_evidence(case: Case) -> Reason | None:
     """The group or the reference has an effective count under 30."""
-    few = (group for group, count in case.evidence.effective.items() if count < MIN_FOR_VERDICT)
-    return next((Reason.of("thin_evidence", least=MIN_FOR_VERDICT, group=g) for g in few), None)
+    thin = case.evidence.thin
+    return Reason.of("thin_evidence", least=MIN_FOR_VERDICT, group=thin[0]) if thin else None
 
 
 def own_mix(case: Case) -> bool:
@@ -104,17 +163,14 @@ def on_threshold(case: Case) -> bool:
     return case.margin <= 0
 
 
-def names_differ(case: Case) -> Reason | None:
-    """The range gives no verdict, and would give one but for `each_name_alone`. If few records
-    have both names, the code is `scarce_name`."""
-    lone = case.figure.leak and case.figure.leak.from_each_name is None
-    barred = not case.settles() and case.settles(standard=None)
-    return Reason.of("scarce_name" if lone else "names_differ") if barred else None
+def names_differ(case: Case) -> bool:
+    """The range gives no verdict, and would give one but for `each_name_alone`."""
+    return not case.settles() and case.settles(skipped="each_name_alone")
 
 
 def unsettled_pooled(case: Case) -> bool:
     """The evidence pools several periods, and its range gives no verdict."""
-    return case.evidence.periods > 1 and not case.settles(standard=None)
+    return case.evidence.periods > 1 and not case.settles(skipped="each_name_alone")
 
 
 def name_effects(case: Case) -> bool:
@@ -124,7 +180,7 @@ def name_effects(case: Case) -> bool:
 
 def too_few_records(case: Case) -> bool:
     """The range gives no verdict, and would give one if chance were taken out of it."""
-    return not case.settles(standard=None) and case.settles(z=0.0)
+    return not case.settles(skipped="each_name_alone") and case.settles(z=0.0)
 
 
 def truth_still_missing(case: Case) -> bool:
@@ -137,8 +193,8 @@ def no_limit(case: Case) -> bool:
     the line for a small gap, or the gap is surely there and is estimated past the negligible."""
     if not (spread := case.standard.spread):
         return False
-    harm, figure = case.standard.harm, case.figure.observed
-    least, most = sorted(map(harm, range_of(figure, case.terms)))
+    harm, figure = case.standard.harm, case.figure
+    least, most = sorted(map(harm, case.widened[0]))
     alone = (harm(value) + ONE_SIDED * error for value, error in figure.single_names if case.rho)
     notable = least > 0 and harm(figure.value) > harm(spread.negligible)
     return notable or max([most, *alone]) >= harm(spread.small)
@@ -182,19 +238,38 @@ _NO_RANGE = {
     "truth_reversed": "A PE gap: decisions run against the truth that they are set to predict.",
     "undefined": "The measure is undefined, as a ratio is when the reference's rate is zero.",
     "few_reporters": "Some groups are reported, but under 10 times for the group or the reference.",
+    "names_contradicted": "The groups come from names, and the first names of people with this "
+    "group's surnames fall short of it: see the check `surnames_are_borne_out`.",
     "place_in_probabilities": "Probabilities are supplied, and place affects the outcome.",
 }
 
 RULES = (
     *(Rule(code, "no_range", when) for code, when in _NO_RANGE.items()),
     *(Rule(code, "widens", widening.__doc__ or "") for code, widening in WIDENINGS.items()),
-    *_tested("no_verdict", unsound_records, set_aside_lean, thin_evidence),
+    *_tested("no_verdict", unsound_records, set_aside_lean),
+    *_tested("no_all_clear", failed_check, blank_outcomes, reporters_contradicted),
+    *_tested("no_verdict", thin_evidence),
     Rule("many_unseen", "no_verdict", "Over 15% of the records are in groups that names miss."),
-    *_tested("no_verdict", own_mix, on_threshold, names_differ, unsettled_pooled, name_effects),
+    *_tested("no_verdict", own_mix),
+    *_tested("no_all_clear", quantile_gap, adverse_ratio),
+    Rule(
+        "scarce_name",
+        "no_all_clear",
+        "Race comes from names alone, and under about two records in five have a usable first "
+        "name, so nothing checks the surnames. `policy.name_correlation = 0` waives this.",
+    ),
+    Rule(
+        "unvouched_probabilities",
+        "no_all_clear",
+        "The groups come from `columns.probabilities` alone, and `proxy.made_from` is not "
+        '`"names"`.',
+    ),
+    *_tested("no_verdict", on_threshold, names_differ, unsettled_pooled, name_effects),
     *_tested("no_verdict", too_few_records, truth_still_missing),
-    *_tested("no_all_clear", no_limit, failed_check),
+    *_tested("no_all_clear", no_limit),
 )
 
 SETTLED_BY_ANSWERS = {"name_effects", "names_differ", "scarce_name", "too_few_records"}
 SETTLED_BY_ANSWERS |= {"thin_evidence", "many_unseen", "few_reporters", "place_in_probabilities"}
+SETTLED_BY_ANSWERS |= {"unvouched_probabilities", "names_contradicted"}
 """The reasons for no verdict that come from not knowing who is in the group."""

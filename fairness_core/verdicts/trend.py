@@ -139,7 +139,7 @@ def _changes(points: list[_Point], comparisons: int) -> list[Change]:
 
 
 def _returning(shares: list[list[_Point]], periods: list[str]) -> float:
-    """Roughly what part of a period's people were in the one before, as in a book in force.
+    """Roughly what part of a period's people are in each other one, as in a book in force.
 
     Where no clusters are named, the same people show as shares that move less than their errors
     allow. Only the pool's own `periods` are used, so that it has one interval in every report.
@@ -147,7 +147,7 @@ def _returning(shares: list[list[_Point]], periods: list[str]) -> float:
     moves = [
         after.since(before)
         for points in shares
-        for before, after in pairwise(point for point in points if point.period in periods)
+        for before, after in combinations((point for point in points if point.period in periods), 2)
     ]
     squares = [min((move.linear / move.error) ** 2, 4) for move in moves if move and move.error]
     return max(1 - fmean(squares), 0) if squares else 0.0

@@ -6,7 +6,7 @@ import pytest
 from benchmarks.studies import fitted
 from fairness_core.data import columns as c
 from fairness_core.inference.assessor import Assessor
-from fairness_core.measures.estimates import headline_gaps
+from fairness_core.measures.gaps import headline_gaps
 from fairness_core.measures.shares import share_rows
 from fairness_core.spec import Proxy
 from fairness_core.synthetic.scenarios import USUAL_SHARES, Scenario

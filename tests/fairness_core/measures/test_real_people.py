@@ -51,7 +51,7 @@ def test_segments_and_impact_ratios_get_ranges_that_hold(cases):
     jail = [case for case in cases if case.roster == "county_jail"]
     parts = [figure for part in panel.segments(jail[0]) for figure in audits.raw_figures(part)]
     whole = [figure for case in jail[1:] for figure in audits.raw_figures(case, compare=True)]
-    for figures in parts, [figure for figure in whole if figure.measure == "impact ratio"]:
+    for figures in parts, [figure for figure in whole if figure.measure == "impact_ratio"]:
         found = scoring.score(figures, {"county_jail": PANEL})
         assert found["range holds"].mean() >= 0.8
         assert found[["false all-clears", "false disparities"]].sum().sum() == 0
@@ -110,13 +110,3 @@ def test_thin_territories_leave_no_bias():
 def test_a_discount_on_surnames_is_not_cleared_without_enough_first_names(effect, blank):
     found = all_clears.study(partial(all_clears.hidden_by_surnames, effect, blank), 20_000, runs=4)
     assert set(found["verdict"]) == {"inconclusive"}
-
-
-@pytest.mark.parametrize(("effect", "cleared"), [(0, True), (30, False)])
-def test_surnames_alone_clear_nothing_that_their_own_effects_could_hide(effect, cleared):
-    frame = all_clears.hidden_by_surnames(effect, 1.0, 60_000, np.random.default_rng(0))
-    if not effect:
-        frame["outcome"] -= all_clears.GAP * (frame["group"] == all_clears.GROUP)
-    [row] = all_clears.study(lambda *_: frame, len(frame), runs=1).itertuples()
-    assert row.linear < 10
-    assert row.verdict == ("no_material_disparity" if cleared else "inconclusive")

@@ -11,9 +11,11 @@ from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.quantity import span
-from fairness_core.measures.estimates import headline_gaps
+from fairness_core.measures.gaps import headline_gaps
 from fairness_core.measures.raw import outcome_means
 from fairness_core.membership.fitting import fit_membership
+from fairness_core.monitoring import PrevalenceShift
+from fairness_core.monitoring.assess import assess_equality
 from fairness_core.proxy.groups import GROUPS, share_vector
 from fairness_core.proxy.shares import posterior
 from fairness_core.report.summary import summarize
@@ -80,15 +82,6 @@ def test_small_groups_with_a_skewed_outcome_are_still_covered(make_spec):
         low, high = span(mean)
         covered += low < 0.05 * np.exp(0.5) < high
     assert covered >= 93
-
-
-def test_rare_denials_at_four_times_the_rate_get_a_caution():
-    rng, black = np.random.default_rng(0), np.arange(20_000) < 6000
-    denied = rng.random(len(black)) < np.where(black, 0.04, 0.01)
-    frame = pd.DataFrame({"race": np.where(black, "black", "white"), "denied": denied.astype(int)})
-    summary = summarize(by_race(frame, outcome="denied", kind="binary"))
-    assert summary.headline == "No material disparity found, but read the cautions"
-    assert "times the odds" in summary.cautions[0]
 
 
 def test_probabilities_made_with_place_get_no_verdict_where_place_matters(people):
@@ -176,7 +169,7 @@ def test_reporters_cannot_clear_a_ratio_whose_gap_is_small(make_spec):
     book[c.REPORTED_GROUP] = reported.where(rng.random(len(book)) < 0.5)
     outcome = {"column": "y", "kind": "binary", "favourable": "high", "limit": 0.1}
     sample, membership = fitted(book, make_spec(outcome=outcome))
-    found = headline_gaps(sample, None, Assessor.of(membership, sample.spec)).results
+    found = assess_equality(sample, membership, PrevalenceShift())
     assert "reporters_hide_no_gap" in failed(found.checks)
 
 

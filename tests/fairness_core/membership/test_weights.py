@@ -96,9 +96,7 @@ def test_reporting_by_approved_applicants_alone_is_not_trusted(book, make_spec):
     frame = book.assign(outcome=approved * 1.0, reported_group=book["group"].where(approved))
     membership = fitted(frame, make_spec())[1]
     assert membership.kind == "proxied"
-    assert [(check.name, check.passed) for check in membership.checks] == [
-        ("response_overlap", False)
-    ]
+    assert [check.name for check in membership.checks if not check.passed] == ["response_overlap"]
 
 
 def test_a_rate_of_zero_is_not_certain(make_spec):

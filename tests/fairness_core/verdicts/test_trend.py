@@ -1,8 +1,11 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fairness_core.checks import checked
 from fairness_core.evidence import Blanks, Evidence, Figure, Leak, SingleName, Standard
 from fairness_core.inference.ranges import row_of
+from fairness_core.monitoring.pooling import pool
 from fairness_core.monitoring.results import PeriodResults
 from fairness_core.reasons import Reason
 from fairness_core.results import Estimate, Spread
@@ -91,7 +94,7 @@ def test_name_bias_does_not_average_out(trend):
 
 @pytest.mark.parametrize(("move", "half_width"), [(0.015, 3.92), (0.0, 7.84)])
 def test_the_same_people_in_every_period_count_once(trend, move, half_width):
-    periods = (period(-7, beside=[share(0.3 + move * (i % 2))]) for i in range(4))
+    periods = (period(-7, beside=[share(0.3 + move * i)]) for i in range(4))
     [pooled] = trend(*periods).pooled
     assert pooled.estimate.high == pytest.approx(-7 + half_width, abs=0.01)
 
@@ -141,3 +144,36 @@ def test_null_and_missing_periods_leave_gaps(trend):
     found = trend(period(1), PeriodResults(), PeriodResults(estimates=[null]))
     assert found.series[0].periods == ["p00", "p02"] and not any(c.moved for c in found.changes)
     assert trend().series == []
+
+
+def test_an_odd_month_counts_the_same_first_or_last(trend):
+    standard, blanks = Standard(0.05, "above"), Blanks(0.007, 0.028, 0.9)
+    months = [
+        period(gap, 0.02, standard=standard, blanks=blanks) for gap in [0.027] * 11 + [-0.005]
+    ]
+    [last], [first] = trend(*months).pooled, trend(*reversed(months)).pooled
+    assert first.finding == last.finding and first.finding.verdict == "inconclusive"
+
+
+SIZES = st.floats(0, 10)
+PERIODS = st.builds(
+    period,
+    st.floats(-10, 10),
+    st.floats(1, 5),
+    standard=st.builds(Standard, st.floats(-8, -2), st.just("below")),
+    name_bias=SIZES,
+    lean=st.floats(-2, 2),
+    freedom=st.none() | st.floats(3, 100),
+    blanks=st.none() | st.builds(Blanks, SIZES, SIZES, st.floats(-2, 2)),
+    leak=st.none() | st.builds(first_names_say, st.floats(-10, 10)),
+    flags=st.sampled_from([(), [Reason.of("scarce_name")]]),
+)
+
+
+@given(st.lists(PERIODS, min_size=2, max_size=6), st.floats(0, 1), st.randoms())
+def test_a_pool_ignores_the_order_of_its_periods(periods, returning, random):
+    every = [each.evidence[0] for each in periods]
+    orders = every, random.sample(every, len(every))
+    one, other = (judge(pool(order, returning, 2), [], Policy()) for order in orders)
+    assert (one.verdict, one.rules) == (other.verdict, other.rules)
+    assert (one.low, one.high) == pytest.approx((other.low, other.high))

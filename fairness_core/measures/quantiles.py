@@ -1,0 +1,175 @@
+"""Gaps at quantiles, which show a part of a group faring worse where the mean hides it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from fairness_core.data.columns import OUTCOME
+from fairness_core.data.sample import Sample, row_weights
+from fairness_core.data.table import Array
+from fairness_core.evidence import QUANTILES, Companion, Standard
+from fairness_core.inference.assessor import Assessor
+from fairness_core.inference.leaning import lean
+from fairness_core.inference.means import group_means
+from fairness_core.inference.quantity import Quantity
+from fairness_core.results import Estimate
+
+BANDWIDTH = 0.05
+"""The density is taken between the quantiles this far to either side. A judgement: it is about the
+standard error of a share in the fewest records that get a figure."""
+MIN_EFFECTIVE = 100
+"""A judgement: with fewer effective records, under ten lie beyond the outer quantiles."""
+
+Values = Callable[[pd.DataFrame], tuple[Array, Mapping[str, Array]]]
+"""Each row's value and, by group, the ω that makes reference records stand for those like it."""
+
+
+@dataclass(frozen=True)
+class Quantile:
+    """One quantile of the pilot, and the recentred influence function whose mean is the sample's.
+
+    It is Parzen's mid-quantile, which moves smoothly where many records share a value.
+    """
+
+    level: float
+    value: float
+    below: float
+    above: float
+    """With `below`, the two neighbouring values between which it lies."""
+    sparsity: float
+    """One over the density."""
+
+    def influence(self, values: Array) -> Array:
+        """(τ - F(q)) / f(q), row by row."""
+        part = (self.value - self.below) / ((self.above - self.below) or 1.0)
+        under = (1 - part) * np.sign(self.below - values) + part * np.sign(self.above - values)
+        return self.sparsity * (self.level - (under + 1) / 2)
+
+
+def weighted_quantiles(distinct: Array, mass: Array) -> list[Quantile]:
+    """From the weight on each distinct value. Weights from names can be negative, so the
+    distribution function is sorted, which is Chernozhukov's rearrangement."""
+    middle = np.sort((np.cumsum(mass) - mass / 2) / mass.sum())
+    found = []
+    for level in (percent / 100 for percent in QUANTILES):
+        low, value, high = np.interp(level + BANDWIDTH * np.arange(-1, 2), middle, distinct)
+        index = np.searchsorted(middle, level, side="right")
+        below, above = distinct.take([index - 1, index], mode="clip")
+        # Past either end the quantile is that end's value, whatever the share at it.
+        sparsity = (high - low) / (2 * BANDWIDTH) * (0 < index < len(middle))
+        found.append(Quantile(level, value, below, above, sparsity))
+    return found
+
+
+def outcome_values(block: pd.DataFrame) -> tuple[Array, dict[str, Array]]:
+    return block[OUTCOME].to_numpy(), {}
+
+
+@dataclass(frozen=True)
+class QuantileGaps:
+    """By group, its gap at each of `QUANTILES`, beside the reference's own quantile."""
+
+    gaps: dict[str, list[tuple[Quantity, float]]]
+
+    def rows(self, measure: str, group: str, assessor: Assessor) -> list[Estimate]:
+        return [
+            assessor.estimate(f"{measure}_{percent}", group, gap, reference=assessor.reference)
+            for percent, (gap, _) in zip(QUANTILES, self.gaps.get(group, []), strict=False)
+        ]
+
+    def companions(
+        self, measure: str, group: str, standard: Standard, mean: float | None
+    ) -> list[Companion]:
+        """With the reference's `mean`, the limit is a share of it, and grows with the quantile."""
+        return [
+            Companion(
+                measure=f"{measure}_{percent}",
+                figure=gap.figure,
+                standard=replace(standard, threshold=standard.threshold * scale, spread=None),
+            )
+            for percent, (gap, base) in zip(QUANTILES, self.gaps.get(group, []), strict=False)
+            for scale in [max(base / mean, 1.0) if mean else 1.0]
+            if gap.figure
+        ]
+
+
+def quantile_gaps(
+    sample: Sample,
+    assessor: Assessor,
+    values_of: Values,
+    columns: Sequence[str],
+    blend: Mapping[str, float] | None = None,
+) -> Callable[[], QuantileGaps]:
+    """Q(τ | group) - Q(τ | reference), each as a group mean of its influence function (Firpo,
+    Fortin and Lemieux). Call the result to have them. `blend` is as in the adjusted gap."""
+    membership, reference, pilot = assessor.membership, assessor.reference, sample.pilot
+    least = max(MIN_EFFECTIVE, membership.min_cell / (min(QUANTILES) / 100))
+    groups = [
+        group
+        for group in assessor.others
+        if not membership.obstacle(group, reference)
+        if min(map(membership.effective_count, (group, reference))) * sample.pilot_share >= least
+    ]
+    if not groups or sample.spec.outcome.kind == "binary" or sample.spec.outcome.per:
+        return lambda: QuantileGaps({})
+    values, ratios = values_of(pilot)
+    distinct, codes = np.unique(values, return_inverse=True)
+    weights = dict(zip(membership.groups, membership.weights(pilot).T, strict=True))
+    blends = {group: (blend or {}).get(group, 0.0) for group in groups}
+    weighting = weights[reference]
+    if membership.names and any(blends.values()):
+        own = membership.groups.index(reference)
+        weighting = membership.names.probabilities(pilot)[:, own] * row_weights(pilot)[:, 0]
+
+    # A side is a group, and the group whose ω weighs it, if any does.
+    sides: dict[tuple[str, str], tuple[list[Quantile], float]] = {}
+    for group in groups:
+        like = weights[reference] + blends[group] * (weighting - weights[reference])
+        alike = like * ratios.get(group, 1.0)
+        if min(alike.sum(), weights[group].sum()) <= 0:
+            continue
+        matched = (reference, group if ratios else "")
+        for side, mass, total in (
+            ((group, ""), weights[group], weights[group]),
+            (matched, alike, like),
+        ):
+            quantiles = weighted_quantiles(distinct, np.bincount(codes, mass))
+            sides[side] = quantiles, mass.sum() / total.sum()
+    if not sides:
+        return lambda: QuantileGaps({})
+    only_for = {_name(side, q): side[0] for side, (each, _) in sides.items() for q in each}
+    variables = partial(_variables, values_of, sides)
+    means = group_means(sample, membership, variables, columns, ranges=False, only_for=only_for)
+
+    def gap(group: str, own: Quantile, other: Quantile) -> tuple[Quantity, float]:
+        names = _name((group, ""), own), _name((reference, group if ratios else ""), other)
+        theirs = means[names[1], reference].unleaned
+        theirs += blends[group] * theirs.leak.to_weighting if theirs.leak else 0.0
+        linear = means[names[0], group].unleaned + own.value - theirs - other.value
+        return lean(linear, max(means.leak_chances[name] for name in names)), other.value
+
+    def of(group: str) -> list[tuple[Quantity, float]]:
+        own, other = sides[group, ""][0], sides[reference, group if ratios else ""][0]
+        return [gap(group, *pair) for pair in zip(own, other, strict=True)]
+
+    return lambda: QuantileGaps({group: of(group) for group in groups if (group, "") in sides})
+
+
+def _name(side: tuple[str, str], quantile: Quantile) -> str:
+    return repr((*side, quantile.level))
+
+
+def _variables(
+    values_of: Values,
+    sides: dict[tuple[str, str], tuple[list[Quantile], float]],
+    block: pd.DataFrame,
+) -> dict[str, Array]:
+    values, ratios = values_of(block)
+    return {
+        _name(side, quantile): quantile.influence(values) * ratios.get(side[1], 1.0) / mean_ratio
+        for side, (quantiles, mean_ratio) in sides.items()
+        for quantile in quantiles
+    }
