@@ -1,22 +1,20 @@
-"""How often reported groups hide a PE gap, and how often honest ones fail the check for that."""
+"""How often reported groups hide a PE gap, and how often names cost honest ones an all-clear."""
 
 import argparse
 from collections.abc import Iterable, Iterator
 from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.real_people import panel
-from benchmarks.studies import fitted, print_table
-from fairness_core.checks import failures
+from benchmarks.studies import fitted, print_table, proxy_from
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.monitoring import Equality, PrevalenceShift
 from fairness_core.monitoring.assess import assess_equality
 from fairness_core.monitoring.shift import detect_shift
-from fairness_core.proxy import NameProxy, build_name_tables
-from fairness_core.results import Check
 from fairness_core.spec import parse_spec
 from fairness_core.synthetic.scenarios import Scenario
 from fairness_core.verdicts.judge import judge
@@ -83,28 +81,28 @@ def _audits(frame: pd.DataFrame, earlier: pd.DataFrame) -> tuple[Equality, Equal
     return observed, assess_equality(*late, shift)
 
 
-def _is_cleared(found: Equality, checks: list[Check]) -> bool:
+def _is_cleared(found: Equality, *, names_heeded: bool) -> bool:
     [evidence] = [e for e in found.evidence if (e.measure, e.group) == ("pe_gap", GROUP)]
-    return judge(evidence, checks, SPEC.policy).verdict == "no_material_disparity"
+    if not names_heeded:
+        evidence = evidence.model_copy(update={"by_name": None})
+    finding = judge(evidence, found.checks * names_heeded, SPEC.policy)
+    return finding.verdict == "no_material_disparity"
 
 
 def _lines(name: str, books: Iterable[Periods]) -> Iterator[list[object]]:
     audits = [_audits(*periods) for periods in books]
     for basis, found in zip(("observed", "estimated"), zip(*audits, strict=True), strict=True):
-        alarms = np.array([bool(failures(each.checks)) for each in found])
-        cleared, finally_ = (
-            np.array([_is_cleared(each, each.checks * heeded) for each in found])
-            for heeded in (0, 1)
-        )
-        yield [name, basis, len(found), alarms.sum(), cleared.sum(), finally_.sum()]
+        cleared = (sum(_is_cleared(f, names_heeded=heed) for f in found) for heed in (False, True))
+        yield [name, basis, len(found), *cleared]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=40_000)
     parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--proxy", type=Path, help="a saved name proxy; without it one is trained")
     options, rng = parser.parse_args(), np.random.default_rng(0)
-    named, name_proxy = panel.read_rosters(), NameProxy.train(build_name_tables())
+    named, name_proxy = panel.read_rosters(), proxy_from(options.proxy)
     rosters = [panel.proxied(people, name_proxy) for people in named.values()]
     studies: dict[str, Iterable[Periods]] = {
         "Generated, misrecorded": (
@@ -123,7 +121,7 @@ def main() -> None:
         ),
     }
     print_table(
-        ["Book", "True rates", "Audits", "Check fails", "Cleared without it", "Cleared"],
+        ["Book", "True rates", "Audits", "Cleared on the reports alone", "Cleared"],
         (line for name, books in studies.items() for line in _lines(name, books)),
     )
 

@@ -14,13 +14,13 @@ import pandas as pd
 
 from benchmarks import all_clears, hard_books
 from benchmarks.real_people import audits, panel
-from benchmarks.studies import VALIDATION, fitted, print_table
+from benchmarks.studies import VALIDATION, fitted, print_table, proxy_from
 from fairness_core.evidence import Evidence
 from fairness_core.inference import ranges
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.ranges import PANEL, PANEL_RHO, WIDENINGS, Terms, Tuning, range_of
 from fairness_core.measures.gaps import headline_gaps
-from fairness_core.proxy import NameProxy, build_name_tables
+from fairness_core.proxy import NameProxy
 from fairness_core.results import Check
 from fairness_core.spec import Policy
 from fairness_core.verdicts.judge import judge
@@ -91,7 +91,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=20, help="of each built book")
     parser.add_argument("--proxy", type=Path, help="a saved name proxy; without it one is trained")
     options = parser.parse_args()
-    proxy = NameProxy.load(options.proxy) if options.proxy else NameProxy.train(build_name_tables())
+    proxy = proxy_from(options.proxy)
     sets = {"Rosters": list(roster_trials(proxy)), "Built books": list(built_trials(options.runs))}
     for name, trials in sets.items():
         lines = {}

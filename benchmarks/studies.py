@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
     from fairness_core.data.sample import Sample
     from fairness_core.membership.model import Membership
+    from fairness_core.proxy import NameProxy
     from fairness_core.spec import AuditSpec
 
 T = TypeVar("T")
@@ -26,6 +27,13 @@ def fitted(
 
     sample = Sample.of(frame, spec, **blocks)
     return sample, fit_membership(sample)
+
+
+def proxy_from(folder: Path | None) -> "NameProxy":
+    """The name proxy that was saved there or, with no folder, a newly trained one."""
+    from fairness_core.proxy import NameProxy, build_name_tables
+
+    return NameProxy.load(folder) if folder else NameProxy.train(build_name_tables())
 
 
 def timed(work: Callable[[], T]) -> tuple[float, T]:
