@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.studies import fitted, print_table
+from benchmarks.synthetic.scenarios import USUAL_SHARES, Scenario
 from fairness_core.data import columns as c
 from fairness_core.inference.assessor import Assessor
 from fairness_core.measures.gaps import headline_gaps
 from fairness_core.proxy.groups import GROUPS, share_vector
 from fairness_core.proxy.shares import posterior
-from fairness_core.synthetic.scenarios import USUAL_SHARES, Scenario
 from fairness_core.tarnet import fit_tarnet
 from fairness_core.verdicts.judge import judged
 

@@ -20,6 +20,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from benchmarks.real_people.panel import REFERENCE, Case, cases, proxied, read_rosters
 from benchmarks.studies import fitted, print_table
+from benchmarks.synthetic.loans import BOOKS, BOOKS_WITHOUT_AN_ALTERNATIVE, GROUP, LoanBook
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
@@ -30,7 +31,6 @@ from fairness_core.remedies.performance import Dealer
 from fairness_core.remedies.problem import pose
 from fairness_core.remedies.rows import Rows
 from fairness_core.remedies.search import search
-from fairness_core.synthetic.stand_in import BOOKS, BOOKS_WITHOUT_AN_ALTERNATIVE, GROUP, LoanBook
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from scipy.special import expit
 
 from benchmarks.coverage import audit_once, scored
 from benchmarks.studies import print_table
+from benchmarks.synthetic.scenarios import GAPS, Scenario
 from fairness_core.data import columns as c
-from fairness_core.synthetic.scenarios import GAPS, Scenario
 
 BY_SEX = Scenario(gaps=GAPS, sex_effect=100)
 BY_SURNAME = Scenario(gaps=GAPS, surname_effect=60)

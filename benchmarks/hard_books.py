@@ -8,6 +8,7 @@ import pandas as pd
 
 from benchmarks.all_clears import hidden_by_surnames
 from benchmarks.studies import fitted
+from benchmarks.synthetic.scenarios import USUAL_SHARES, Scenario
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
@@ -23,8 +24,7 @@ from fairness_core.proxy.groups import GROUPS, share_vector
 from fairness_core.proxy.shares import posterior
 from fairness_core.results import Check
 from fairness_core.spec import AuditSpec, parse_spec
-from fairness_core.synthetic.people import _chances, draw_people
-from fairness_core.synthetic.scenarios import USUAL_SHARES, Scenario
+from fairness_core.synthetic.people import draw_people, frequencies_by_group
 
 Rng = np.random.Generator
 Trial = tuple[Evidence, list[Check], float]
@@ -47,7 +47,7 @@ def hawaii(rows: int, first_names: tuple[str, ...], rng: Rng) -> pd.DataFrame:
 
     Their first names are drawn evenly from the groups in `first_names`.
     """
-    people, chances = draw_people(rows, HAWAII, rng), _chances()
+    people, chances = draw_people(rows, HAWAII, rng), frequencies_by_group()
     filipino = (people["group"] == "api") & (rng.random(rows) < 0.35)
     spanish = filipino & (rng.random(rows) < 0.6)
     surnames = chances[c.SURNAME].query("hispanic > 0.3 * api and hispanic > 3 * white")["api"]

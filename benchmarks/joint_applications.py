@@ -10,11 +10,11 @@ import pandas as pd
 
 from benchmarks.proxy_quality import BOOK, linear_gap, trained_proxy
 from benchmarks.studies import print_table
+from benchmarks.synthetic.records import draw_couples
 from fairness_core.data.columns import NAME_LIKELIHOOD, family
 from fairness_core.proxy import GROUPS, build_geography, proxy_frame
 from fairness_core.proxy.shares import estimate_shares, posterior
 from fairness_core.spec import Proxy
-from fairness_core.synthetic.people import draw_couples
 
 OWN, OTHER = ["surname", "first_name"], ["co_surname", "co_first_name"]
 

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.studies import fitted, print_table
+from benchmarks.synthetic import paper
+from benchmarks.synthetic.scenarios import Scenario
 from fairness_core.data.table import Array, Table
 from fairness_core.measures.bounds import disparity_bounds
 from fairness_core.spec import Model
-from fairness_core.synthetic import paper
-from fairness_core.synthetic.scenarios import Scenario
 from fairness_core.tarnet import fit_tarnet, summarise_draws
 
 # As published: the estimates, lower bounds and upper bounds for the pairs a-b, a-c and b-c.

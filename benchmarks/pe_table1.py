@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from benchmarks.german_credit import load_german_credit
 from benchmarks.studies import VALIDATION, print_table
 from fairness_core.data import columns as c
 from fairness_core.monitoring.quantifier import fit_quantifier
 from fairness_core.monitoring.yardstick import measure_yardstick
 from fairness_core.spec import parse_spec
-from fairness_core.synthetic.adult import load_adult, load_german_credit
+from fairness_core.synthetic.adult import load_adult
 
 GROUP, REFERENCE = "group", "reference"
 SPEC = parse_spec(

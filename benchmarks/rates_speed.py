@@ -5,10 +5,10 @@ import pandas as pd
 from fairlearn.metrics import MetricFrame, selection_rate
 
 from benchmarks.studies import fitted, print_table, timed
+from benchmarks.synthetic.scenarios import GAPS, Scenario
 from fairness_core.data.columns import OUTCOME, REPORTED_GROUP
 from fairness_core.inference.assessor import Assessor
 from fairness_core.measures.impact import impact_ratios
-from fairness_core.synthetic.scenarios import GAPS, Scenario
 
 ROWS = 100_000
 SCENARIO = Scenario(gaps=GAPS, binary=True)

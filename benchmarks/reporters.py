@@ -10,13 +10,13 @@ import pandas as pd
 
 from benchmarks.real_people import panel
 from benchmarks.studies import fitted, print_table, proxy_from
+from benchmarks.synthetic.scenarios import Scenario
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.monitoring import Equality, PrevalenceShift
 from fairness_core.monitoring.assess import assess_equality
 from fairness_core.monitoring.shift import detect_shift
 from fairness_core.spec import parse_spec
-from fairness_core.synthetic.scenarios import Scenario
 from fairness_core.verdicts.judge import judge
 
 SPEC = parse_spec(

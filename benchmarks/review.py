@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.studies import print_table
+from benchmarks.synthetic.records import exact_likelihoods
 from fairness_core.data import columns as c
 from fairness_core.data.people import person_hashes
 from fairness_core.data.sample import Sample
@@ -22,7 +23,7 @@ from fairness_core.sources.repetition import check_repetition
 from fairness_core.spec import AuditSpec, parse_spec
 from fairness_core.synthetic import mortgages
 from fairness_core.synthetic.insurance import SHARES
-from fairness_core.synthetic.people import draw_people, exact_likelihoods
+from fairness_core.synthetic.people import draw_people
 from fairness_core.tarnet import fit_tarnet
 from fairness_core.verdicts.judge import judged
 

@@ -9,12 +9,12 @@ import pandas as pd
 from benchmarks.pe_table1 import GROUP, REFERENCE, SPEC, adult, split
 from benchmarks.quantifiers import draw_period
 from benchmarks.studies import print_table
+from benchmarks.synthetic.records import draw_records
 from fairness_core.data import columns as c
 from fairness_core.monitoring.alarms import mix_tests
 from fairness_core.monitoring.quantifier import Quantifier, fit_quantifier
 from fairness_core.monitoring.shift import compare
 from fairness_core.synthetic.insurance import REFERENCE as BOOK_REFERENCE
-from fairness_core.synthetic.insurance import draw_records
 
 KINDS = ["group_mix", "prior_shift", "other_shift"]
 PERIODS = 10

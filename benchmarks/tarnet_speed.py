@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.utils.data import DataLoader, TensorDataset
 
 from benchmarks.studies import fitted, print_table, timed
+from benchmarks.synthetic import paper
+from benchmarks.synthetic.scenarios import Scenario
 from fairness_core.progress import Progress
-from fairness_core.synthetic import paper
-from fairness_core.synthetic.scenarios import Scenario
 from fairness_core.tarnet import fit_tarnet, fitting
 from fairness_core.tarnet.losses import Rows
 from fairness_core.tarnet.network import Network, head_outputs

@@ -13,7 +13,7 @@ Effect = Literal["no_report", "no_verdict", "no_all_clear", "caution", "news"]
 
 
 class Declared(NamedTuple):
-    """One check, as the register has it."""
+    """One check's entry in the register."""
 
     assets: str
     """The assets that show it, separated by spaces."""
@@ -432,5 +432,5 @@ def shown_on(asset: str) -> dict[str, Declared]:
 
 
 def failures(checks: Iterable[Check]) -> list[Check]:
-    """Those that failed, and so forbid an all-clear."""
+    """The failed checks that forbid a verdict of `no_material_disparity`."""
     return [check for check in checks if check.bears_on_verdicts and not check.passed]

@@ -1,4 +1,4 @@
-"""What each stored table must satisfy, as suites of expectations from which only counts come."""
+"""Data-quality expectations for each stored table. Only counts of failures are reported."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -31,7 +31,7 @@ class Between(NamedTuple):
 
 
 Suite = dict[str, Between]
-"""Expectations, by what each asserts."""
+"""Range expectations, keyed by the sentence that each asserts."""
 Validator = Callable[[Suite, pd.DataFrame], dict[str, int]]
 """How many rows fail each expectation that is not met. The pipeline's is Great Expectations."""
 
@@ -74,10 +74,10 @@ def geography_is_valid(geography: pd.DataFrame, validate: Validator = count_fail
 def check_records(
     table: Table, summary: RecordsSummary, period: str, spec: AuditSpec, validate: Validator
 ) -> list[Check]:
-    """Whether the period's records are what the settings say, and few rows were set aside.
+    """Check that the period's records fit the settings, and that few rows were unusable.
 
-    Of several questions, only the one with fewest such rows can stop the period. The report of
-    each other has its own check.
+    With several questions, the period is blocked only if the question with the fewest unusable rows
+    has too many. Each question's report also has a check of its own.
     """
     each = (summary.asked(question) for question in spec.questions)
     best = min(each, key=lambda asked: asked.set_aside_share(period))
@@ -86,7 +86,7 @@ def check_records(
 
 
 def records_are_valid(table: Table, spec: AuditSpec, validate: Validator = count_failures) -> Check:
-    """A blank outcome is no fault here: its row is out of scope, or is counted as set aside."""
+    """Check the outcomes, weights and truth. Blank outcomes pass: they are counted elsewhere."""
     suite, columns = {}, []
     for outcome in spec.all_outcomes:
         columns.append(column := spec.stored(c.OUTCOME, outcome))
@@ -162,7 +162,7 @@ def _extremes(columns: pd.DataFrame) -> pd.DataFrame:
 def _blocks(
     table: Table, measure: Callable[[pd.DataFrame], pd.DataFrame], columns: list[str]
 ) -> Iterable[pd.DataFrame]:
-    """Read here, since a cluster would only send every row back."""
+    """Measure each block in this process, since Dask workers would only send every row back."""
     return replace(table, runner=map).map(measure, columns) if table.blocks else []
 
 

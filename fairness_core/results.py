@@ -36,24 +36,29 @@ class Estimate(Explained):
     """Exactly one row of each measure and group is the headline; the rest are for comparison."""
     estimate: float | None = None
     low: float | None = None
-    """With `high`, the 95% interval."""
+    """With `high`, the 95% confidence interval."""
     high: float | None = None
     range_low: float | None = None
-    """With `range_high`, the interval widened for what names carry besides the group."""
+    """With `range_high`, the sensitivity range: the confidence interval, widened for the bias that
+    arises if names predict the outcome other than through the group."""
     range_high: float | None = None
     error: float | None = None
     """The standard error."""
     linear: float | None = None
-    """Where a figure from names was corrected, the figure before that. The range holds it."""
+    """For a bias-corrected figure from names, the uncorrected estimate. The range includes it."""
 
 
 class Spread(Result):
-    """What an all-clear must also meet where no `outcome.limit` is set, in the outcome's units."""
+    """Effect-size limits for the equivalence test where no `outcome.limit` is set.
+
+    Both are in the outcome's units.
+    """
 
     small: float
-    """The range must stay under it: `policy.small_gap` standard deviations of the outcome."""
+    """The equivalence margin: `policy.small_gap` standard deviations of the outcome."""
     negligible: float
-    """A gap above it that chance cannot explain would be a disparity on another scale."""
+    """A significant gap above this is not cleared: it would be material if the outcome were
+    shifted."""
 
 
 class Finding(Explained):
@@ -75,9 +80,11 @@ class Finding(Explained):
     high: float | None = None
     spread: Spread | None = None
     single_names: list[tuple[float, float]] = []
-    """The estimate and its standard error from each name alone, which an all-clear must allow."""
+    """The estimate and its standard error from surnames alone and from first names alone. The
+    equivalence test must pass for each."""
     erasing_rho: float | None = None
-    """The correlation of name effects with the estimator that would undo the verdict."""
+    """The breakdown point of the sensitivity analysis: the correlation of name effects with the
+    estimator's weights that would undo the verdict."""
     records_needed: int | None = None
     """Roughly how many more records would settle an `inconclusive`."""
     reported_needed: int | None = None
@@ -93,7 +100,7 @@ class Check(Result):
     passed: bool
     blocking: bool = False
     bears_on_verdicts: bool = False
-    """If it fails, a gap may be hidden, so no finding of the report is an all-clear."""
+    """If it fails, a gap may be hidden, so no finding of the report is `no_material_disparity`."""
     message: str = ""
     figures: dict[str, float] = {}
 
@@ -117,7 +124,8 @@ class Training(Result):
     """The rule's loss per row, on the standardised outcome."""
     device: str
     anchored: list[str] = []
-    """The groups whose heads the names contradicted, and which were moved to agree with them."""
+    """The groups whose heads had a mean residual significantly far from zero, and were recentred.
+    """
 
 
 class SampleSummary(Result):
@@ -147,7 +155,7 @@ class PairBounds(Explained):
 
 
 class ResidualBin(Result):
-    """Many records with similar predictions, so that no point is a person."""
+    """One point of a binned residual plot. It averages many records, so it shows no person."""
 
     predicted: float
     residual: float
@@ -185,7 +193,7 @@ class Bounds(Result):
 
 
 class GapPart(Result):
-    """One part of a group's raw gap. A group's parts add up to its headline raw gap."""
+    """One term of the Oaxaca-Blinder decomposition of a group's headline raw gap."""
 
     group: str
     feature: str | None
@@ -199,7 +207,7 @@ class GapPart(Result):
 
 
 class FeatureScore(Result):
-    """How well one feature stands in for the group, beside how much it matters."""
+    """How strong a proxy for the group one feature is, and how much it affects the outcome."""
 
     feature: str
     stand_in: float
@@ -209,7 +217,7 @@ class FeatureScore(Result):
 
 
 class Drivers(Result):
-    """What carries each raw gap. Parts and features come largest first."""
+    """The Oaxaca-Blinder decomposition of each raw gap. Parts and features come largest first."""
 
     parts: list[GapPart] = []
     features: list[FeatureScore] = []
@@ -232,11 +240,12 @@ class SetAsideShare(Result):
     z: float = 0.0
     """How far it is from the reference group's, in standard errors."""
     leans: bool = False
-    """It differs beyond chance from the reference group's, so ranges allow for the worst case."""
+    """Its missingness differs significantly from the reference group's, so the ranges include
+    worst-case (Manski) bounds."""
 
 
 class SetAside(Result):
-    """The rows that were set aside for their outcome, compared by group."""
+    """Missingness by group: the rows that were set aside for a blank or unusable outcome."""
 
     groups: list[SetAsideShare]
     lowest: float
@@ -245,7 +254,7 @@ class SetAside(Result):
 
 
 class OfficerGap(Result):
-    """The like-for-like gap between one group and the reference, in one officer's decisions."""
+    """The adjusted gap between one group and the reference, in one officer's decisions."""
 
     officer: str
     group: str
@@ -253,16 +262,17 @@ class OfficerGap(Result):
     """Among the officers, for this group: 1 is the least favourable to it."""
     records: int
     estimate: float | None = None
-    """Shrunk as far as its records are few. Withheld if few of them are the group's."""
+    """The empirical Bayes (shrunken) estimate. Withheld if few of the records are the group's."""
     low: float | None = None
     """With `high`, the 95% interval of the gap before shrinking."""
     high: float | None = None
     flagged: bool = False
-    """Worse than the usual officer's gap and than none, with false discoveries controlled."""
+    """Significantly worse than both zero and the median officer's gap, by the Benjamini-Hochberg
+    procedure."""
 
 
 class OfficerSplit(Result):
-    """One group's adjusted gap in two parts, which add up to it."""
+    """One group's adjusted gap, decomposed into within-officer and between-officer parts."""
 
     group: str
     within: float
@@ -276,12 +286,12 @@ class OfficerSplit(Result):
 
 
 class Officers(Result):
-    """Who decides: the dealers, brokers or loan officers, ranked by their like-for-like gaps."""
+    """The dealers, brokers or loan officers, ranked by their adjusted gaps."""
 
     total: int
     """How many there are. Those with too few records of a group are not ranked for it."""
     false_discovery: float
-    """The share of the flagged, in the whole review, that is expected to be flagged by chance."""
+    """The false discovery rate that is controlled, over the whole review."""
     splits: list[OfficerSplit] = []
     gaps: list[OfficerGap] = []
 

@@ -20,7 +20,7 @@ class Step(NamedTuple):
     """Its arguments, separated by spaces, as `name` or `keyword=name`. A name is that of an
     earlier step, of a table in `TABLES`, or of something that the caller supplies."""
     applies: Callable[[AuditSpec], bool] | None = None
-    """If it does not, its result is None."""
+    """Whether the settings call for this step. If they do not, its result is None."""
     suite: str | None = None
     """The function that checks the table that it writes to `out`."""
 
@@ -90,7 +90,7 @@ SHARED = ("name_proxy", "geography_table")
 
 
 def needs(name: str) -> list[str]:
-    """What must come before a step, less what one of those always needs in its turn."""
+    """A step's direct prerequisites, less those that another implies (transitive reduction)."""
     direct = _direct(name)
     certain = [each for each in direct if each in STEPS and not STEPS[each].applies]
     return [each for each in direct if not any(each in _before(other) for other in certain)]

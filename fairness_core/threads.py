@@ -1,4 +1,4 @@
-"""Using the cores for a task each, with the numerical libraries kept to one thread."""
+"""Parallelism: one task to a core, with the numerical libraries limited to one thread each."""
 
 import os
 import sys
@@ -28,7 +28,7 @@ def on_cores(function: Callable[[Any], T], tasks: Iterable[Any]) -> Iterator[T]:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """For the libraries imported so far. It also serves as a decorator.
+    """Limit BLAS, OpenMP and torch, if already imported, to one thread. Also a decorator.
 
     Their threads spin while they wait for each other, so on a busy machine two are many times
     slower than one. They also round differently by their number.
@@ -43,5 +43,5 @@ def one_thread() -> Iterator[None]:
 
 @lru_cache(maxsize=1)
 def _libraries(modules: int) -> ThreadpoolController:
-    """Finding them takes 5 ms, so it is done again only when more has been imported."""
+    """The loaded thread pools. Finding them takes 5 ms, so it is cached until the next import."""
     return ThreadpoolController()

@@ -3,4 +3,4 @@
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
-"""Holds the files, such as "census_2020_surnames.csv.gz" and "uci/german.data"."""
+"""Holds the files, such as "census_2020_surnames.csv.gz" and "uci/adult.data.gz"."""

@@ -1,1 +1,1 @@
-"""Generators with a known truth."""
+"""The demo's example audits: two simulated books with a known truth, and UCI Adult."""

@@ -1,4 +1,4 @@
-"""The bundled UCI data sets, and an example audit of real people: Adult, by sex."""
+"""The demo's audit of real people: a classifier's decisions on UCI Adult, by sex."""
 
 from pathlib import Path
 
@@ -9,11 +9,6 @@ from disparity_audit_data import FOLDER
 _ADULT_COLUMNS = (
     "age workclass weight education education_years marital_status occupation relationship race "
     "sex capital_gain capital_loss weekly_hours country high_income"
-)
-_GERMAN_COLUMNS = (
-    "account months history purpose amount savings employment instalment_rate personal_status "
-    "guarantor residence_years property age other_plans housing credits job dependants telephone "
-    "foreign_worker good_risk"
 )
 _LEGITIMATE = [
     "age",
@@ -64,16 +59,6 @@ def load_adult() -> pd.DataFrame:
     return adult.assign(
         sex=adult["sex"].str.lower(),
         high_income=adult["high_income"].str.startswith(">").astype(int),
-    )
-
-
-def load_german_credit() -> pd.DataFrame:
-    """The 1,000 rows of Statlog German Credit, with `sex` read from the personal status."""
-    german = pd.read_csv(FOLDER / "uci" / "german.data", sep=" ", names=_GERMAN_COLUMNS.split())
-    female = german["personal_status"].isin(["A92", "A95"])
-    return german.assign(
-        sex=female.map({True: "female", False: "male"}),
-        good_risk=(german["good_risk"] == 1).astype(int),
     )
 
 

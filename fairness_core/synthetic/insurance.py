@@ -10,9 +10,8 @@ import pyarrow as pa
 import pyarrow.csv
 from pydantic import TypeAdapter
 
-from fairness_core.data import columns as c
 from fairness_core.proxy.groups import GROUPS
-from fairness_core.synthetic.people import draw_people, exact_likelihoods
+from fairness_core.synthetic.people import draw_people
 
 # The book is invented, so its numbers are choices: shares near the nation's, a gap of a tenth of
 # the premium, a threshold a little above the usual premium, and a shift that one month can show.
@@ -152,19 +151,6 @@ def draw_policies(rows: int, rng: np.random.Generator, *, shifted: bool = False)
     ).astype({"credit_score": int, "annual_miles": int})
     premium = _tariff(factors) * rng.lognormal(0, 0.05, rows) + PREMIUM_GAP * black
     return people.join(factors).assign(premium=premium.round(2), had_claim=claim.astype(int))
-
-
-def draw_records(rows: int, rng: np.random.Generator, *, shifted: bool = False) -> pd.DataFrame:
-    """Such policies as stored, proxied records, as if the proxy were perfect."""
-    policies = draw_policies(rows, rng, shifted=shifted)
-    factors = policies[list(FACTORS)]
-    factors = factors.astype(dict.fromkeys(factors.select_dtypes("number"), float))
-    own = {
-        c.ROW: np.arange(rows),
-        c.OUTCOME: policies["premium"],
-        c.TRUTH: policies["had_claim"].astype(float),
-    }
-    return exact_likelihoods(policies).join(factors.add_prefix(c.FEATURE)).assign(**own)
 
 
 def _tariff(factors: pd.DataFrame) -> pd.Series:

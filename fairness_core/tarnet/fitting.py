@@ -1,4 +1,4 @@
-"""From a table to a trained Tarnet: a start from the linear estimator, training, and a check."""
+"""Fitting a Tarnet: a warm start from ridge regression, cross-fitted training, and recentring."""
 
 import numpy as np
 import pandas as pd
@@ -20,13 +20,15 @@ from fairness_core.tarnet.training import Objective, train
 from fairness_core.threads import one_thread
 
 MAX_CELLS = 10**8
-"""Of the encoded training rows: 400 MB. Very many features get fewer rows."""
+"""The largest encoded training matrix: 400 MB. With very many features, fewer rows are used."""
 SMALL = 5000
 """A table with fewer rows gets five folds in place of three, so each network sees more of it."""
-ANCHOR_Z = 3.0
-"""The usual three standard errors, so that a sound head is hardly ever moved."""
+RECENTRE_Z = 3.0
+"""A head is recentred if its mean residual is this many standard errors from zero. The usual three,
+so that a sound head is hardly ever moved."""
 RIDGES = (0.01, 0.3, 3.0, 30.0)
-"""A price made by formula needs almost none, or its rare territories would pass for a gap."""
+"""The warm start's ridge penalties, chosen among by cross-validation. A price made by formula needs
+almost none, or the shrunken effects of rare territories would be mistaken for a gap."""
 
 
 def choose_device(wanted: str) -> str:
@@ -67,7 +69,7 @@ def fit_tarnet(
     folds = 5 if len(frame) < SMALL else 3
     fold = torch.from_numpy(folds_of(frame, folds, spec.seed))
     network = Network(folds, rows.x.shape[1], len(shares), spec.seed)
-    variance = _start(network, rows, fold, shares, binary, settings.rule == "mixture")
+    variance = _warm_start(network, rows, fold, shares, binary, settings.rule == "mixture")
 
     device = choose_device(settings.device)
     log_shares = torch.tensor(np.log(shares), dtype=torch.float32, device=device)
@@ -97,17 +99,17 @@ def fit_tarnet(
         training=training,
     )
     model = BayesianTarnet(network.cpu(), description)
-    return _anchor(model, frame, membership) if settings.rule == "mixture" else model
+    return _recentre_heads(model, frame, membership) if settings.rule == "mixture" else model
 
 
 @torch.no_grad()
-def _start(
+def _warm_start(
     network: Network, rows: Rows, fold: torch.Tensor, shares: Array, binary: bool, offsets: bool
 ) -> float:
-    """Set each fold's network to a ridge regression on x and the name probabilities.
+    """Initialise each fold's network at a ridge regression on x and the name probabilities.
 
-    Returns the residual variance. The mixture has many optima; this starts it near the one
-    that follows the names.
+    Returns the residual variance. The mixture likelihood has many local optima, and this starts
+    training near the one in which each head belongs to the group that the names indicate.
     """
     y, root = rows.y.double(), rows.weight.sqrt()[:, None]
     # Around the mean rate, a logistic curve is a line with this slope.
@@ -140,13 +142,18 @@ def _start(
 
 
 @torch.no_grad()
-def _anchor(model: BayesianTarnet, frame: pd.DataFrame, membership: Membership) -> BayesianTarnet:
-    """Move any head that the names contradict: E[wₖ (y - μₖ(x))] must be zero within chance."""
+def _recentre_heads(
+    model: BayesianTarnet, frame: pd.DataFrame, membership: Membership
+) -> BayesianTarnet:
+    """Shift the intercept of any head that fails the moment condition E[wₖ (y - μₖ(x))] = 0.
+
+    wₖ is the weight that stands in for the indicator of group k, and μₖ that group's head.
+    """
     description = model.description
     means, weights = model.predict(frame).means, membership.weights(frame)
     scores = weights * (frame[OUTCOME].to_numpy()[:, None] - means)
     counts = weights.sum(axis=0)
-    off = (np.abs(scores.sum(axis=0)) > ANCHOR_Z * np.linalg.norm(scores, axis=0)) & (counts > 1)
+    off = (np.abs(scores.sum(axis=0)) > RECENTRE_Z * np.linalg.norm(scores, axis=0)) & (counts > 1)
     slope = (means * (1 - means)).mean(axis=0) + 1e-3 if description.binary else description.scale
     shift = np.where(off, scores.sum(axis=0) / np.maximum(counts, 1) / slope, 0)
     model.network.heads.level[:, 0, 1:, 0] += torch.from_numpy(shift).float()

@@ -1,4 +1,4 @@
-"""What the Tarnet minimises. Losses are per fold and row, (F, n), unless they say otherwise."""
+"""The Tarnet's loss functions. Each is per fold and row, (F, n), unless it says otherwise."""
 
 from typing import NamedTuple
 
@@ -9,11 +9,14 @@ from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 from fairness_core.tarnet.network import Heads
 
 MIN_SCALE = 0.03
-"""Of the outcome's deviation: a formula-made price must not give an unbounded likelihood."""
+"""The least residual scale, as a share of the outcome's standard deviation. Without it, a price
+made by formula would give an unbounded likelihood."""
 MIN_COMPONENT_SCALE = 0.2
-"""Likewise for one Gaussian of the noise, which could else collapse on a lump. A judgement."""
+"""The least scale of one component of the residuals' Gaussian mixture, which could otherwise
+collapse on a point mass. A judgement."""
 DIRECTIONS, BALANCE_ROWS = 4, 128
-"""Of each step's Wasserstein term. They are drawn anew every time, so few are enough."""
+"""The random projections and the rows in each step's sliced Wasserstein penalty. They are drawn
+anew every time, so few are enough."""
 
 
 class Rows(NamedTuple):
@@ -30,27 +33,33 @@ class Rows(NamedTuple):
 
 
 def gate_loss(log_gate: Tensor, rows: Rows) -> Tensor:
-    """-log Σₖ gateₖ(x) Lₖ.
+    """The propensity model's negative log likelihood, -log Σₖ gateₖ(x) P(name | k).
 
-    The gate learns from names alone. Were it to see the outcome, a wrong noise model would
-    spoil the gate and the heads together, and the doubly robust gap needs one of them right.
+    The gate learns from names alone. Were it to see the outcome, a wrong noise model would spoil
+    the gate and the heads together, and the doubly robust gap needs one of them right.
     """
     return -(log_gate + rows.log_likelihood).logsumexp(-1)
 
 
 def mixture_loss(log_posterior: Tensor, log_density: Tensor) -> Tensor:
-    """-log Σₖ P(k | x, name) p(y | headₖ), where P(k | x, name) ∝ gateₖ(x) Lₖ."""
+    """The negative log likelihood of a finite mixture, with the group as its latent class.
+
+    It is -log Σₖ P(k | x, name) p(y | headₖ), where P(k | x, name) ∝ gateₖ(x) P(name | k).
+    """
     return -(log_posterior + log_density).logsumexp(-1)
 
 
 def moment_loss(log_posterior: Tensor, means: Tensor, y: Tensor, variance: float) -> Tensor:
-    """The linear estimator's squared error, which holds the heads to means whatever the noise."""
+    """The squared error of the heads' probability-weighted mean.
+
+    It keeps each head at its group's conditional mean even if the noise model is misspecified.
+    """
     blend = (log_posterior.exp() * means).sum(-1)
     return (y[..., 0] - blend) ** 2 / (2 * variance)
 
 
 def drawn_label_loss(log_posterior: Tensor, errors: Tensor, generator: torch.Generator) -> Tensor:
-    """The paper's rule: the error of the head of one group, drawn from the proxy."""
+    """The paper's loss: impute a group at random from the proxy, and take its head's error."""
     chance = torch.rand((*errors.shape[:-1], 1), generator=generator).to(errors.device)
     drawn = (log_posterior.exp().cumsum(-1)[..., :-1] < chance).sum(-1, keepdim=True)
     return errors.gather(-1, drawn)[..., 0]
@@ -61,10 +70,10 @@ def bernoulli_log_density(logits: Tensor, y: Tensor) -> Tensor:
 
 
 def noise_log_density(heads: Heads, representation: Tensor, residuals: Tensor) -> Tensor:
-    """log p(y - μₖ), up to a constant, under a mixture of Gaussians with mean zero.
+    """The residuals' log density, up to a constant, under a zero-mean Gaussian mixture.
 
-    All groups share it. It takes up skew and lumps, which the heads would otherwise split
-    among themselves in place of following the names.
+    All groups share it. It absorbs skewness and point masses, which the heads would otherwise fit
+    as if they were differences between groups.
     """
     scale = MIN_SCALE + heads.log_scale(representation).clamp(max=5).exp()
     logits, centres, widths = heads.noise_shape.permute(1, 2, 0)[..., None, None]
@@ -76,9 +85,11 @@ def noise_log_density(heads: Heads, representation: Tensor, residuals: Tensor) -
 
 
 def imbalance(representation: Tensor, membership: Tensor, generator: torch.Generator) -> Tensor:
-    """The sliced Wasserstein-1 distance from each group's φ(x) to everyone's, by share: (F,).
+    """The covariate-balance penalty of counterfactual regression, for each fold: (F,).
 
-    Along one direction, it is the area between two cumulative distributions.
+    It is the sliced Wasserstein-1 distance from each group's representation φ(x) to everyone's,
+    weighted by the group's share. Along one projection, that is the area between two cumulative
+    distribution functions.
     """
     phi, mass = representation[:, :BALANCE_ROWS], membership[:, :BALANCE_ROWS]
     directions = torch.randn(DIRECTIONS, phi.shape[-1], generator=generator).to(phi.device)

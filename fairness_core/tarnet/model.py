@@ -24,7 +24,7 @@ ROWS_AT_ONCE = 2048
 
 
 class Description(Result):
-    """Everything about a Tarnet but its weights."""
+    """A Tarnet's stored metadata: everything but its weights."""
 
     format: Literal[1] = 1
     groups: list[str]
@@ -113,9 +113,9 @@ def encode(encoder: Encoder, block: pd.DataFrame) -> Tensor:
 
 
 def folds_of(block: pd.DataFrame, folds: int, seed: int) -> Array:
-    """Each run of `folds` rows is dealt one to a fold, so that no fold of a small file is empty.
+    """Each row's cross-fitting fold, by block randomisation so that no fold is empty.
 
-    A cluster stays in one fold, or its other rows would give its outcome away.
+    A cluster stays in one fold, or its other rows would leak its outcome into the training data.
     """
     if CLUSTER in block:
         return (row_lottery(units(block), seed + 1) * folds).astype(np.int64)

@@ -7,15 +7,16 @@ import torch
 from torch import Tensor, nn
 
 WIDTH, REPRESENTATION, HEAD_UNITS, GATE_UNITS = 64, 32, 24, 16
-"""Judgements: small enough to train in seconds on a CPU. `benchmarks/ihdp.py` tests the fit."""
+"""Layer sizes. Judgements: small enough to train in seconds on a CPU. `benchmarks/ihdp.py` tests
+the fit."""
 NOISE_COMPONENTS = 3
-"""The fewest Gaussians that can take up both a skew and a lump."""
+"""Of the residuals' Gaussian mixture: the fewest that can fit both skewness and a point mass."""
 
 EVERY_FOLD = slice(None)
 
 
 class _Elu(torch.autograd.Function):
-    """ELU by way of 2ˣ. torch's own takes twice as long, and was the dearest part of a layer."""
+    """The ELU activation, computed through 2ˣ. torch's own takes twice as long."""
 
     @staticmethod
     def forward(context: Any, x: Tensor) -> Tensor:
@@ -51,7 +52,10 @@ class Dense(nn.Module):
 
 
 class Gate(nn.Module):
-    """log P(group | x). It has layers of its own, since φ is trained to hide the group."""
+    """The propensity model, log P(group | x).
+
+    It has layers of its own, since the heads' representation φ is trained to hide the group.
+    """
 
     def __init__(self, folds: int, inputs: int, groups: int, generator: torch.Generator) -> None:
         super().__init__()
@@ -65,7 +69,7 @@ class Gate(nn.Module):
 
 
 class Trunk(NamedTuple):
-    """All that comes before the dropout, and so is the same in every draw."""
+    """The activations before the dropout layer, which are the same in every MC-dropout draw."""
 
     representation: Tensor
     """φ(x): (F, n, REPRESENTATION)."""
@@ -76,15 +80,18 @@ class Trunk(NamedTuple):
     weights: Tensor
     """Of each unit in its head: (F, 1, 1 + K, HEAD_UNITS)."""
     levels: Tensor
-    """Of each head: (F, 1, 1 + K, 1)."""
+    """Each head's intercept: (F, 1, 1 + K, 1)."""
 
     def readout(self, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """The weights and the levels under a dropout mask, which so never touches the rows."""
+        """The output weights and intercepts under a dropout mask.
+
+        Masking these equals masking the hidden units, and costs nothing per row.
+        """
         return self.weights * mask, self.levels[..., 0] * mask.mean(-1)
 
 
 class Heads(nn.Module):
-    """μₖ(x) = baseline(x) + offsetₖ(x), so that small groups borrow the baseline's shape."""
+    """The outcome model μₖ(x) = baseline(x) + offsetₖ(x): small groups borrow strength."""
 
     def __init__(self, folds: int, inputs: int, groups: int, generator: torch.Generator) -> None:
         super().__init__()
@@ -93,7 +100,7 @@ class Heads(nn.Module):
         self.second = Dense(folds, WIDTH, REPRESENTATION, generator)
         self.hidden = Dense(folds, REPRESENTATION, (1 + groups) * HEAD_UNITS, generator)
         self.output = nn.Parameter(torch.zeros(folds, 1, 1 + groups, HEAD_UNITS))
-        # A head's level is spread over its units, so that dropout shakes it like the rest.
+        # A head's intercept is spread over its units, so that dropout perturbs it too.
         self.level = nn.Parameter(torch.zeros(folds, 1, 1 + groups, 1))
         # The noise around every head: a scale that follows x, and one shape for all groups.
         self.log_scale = Dense(folds, REPRESENTATION, 1)
@@ -123,11 +130,11 @@ def head_outputs(trunk: Trunk, mask: Tensor | None = None) -> Tensor:
     """Each group's standardised mean, or logit: (F, n, K). Without a mask nothing is dropped."""
     weights, levels = trunk.readout(trunk.weights.new_ones(1) if mask is None else mask)
     own = torch.eye(levels.shape[-1] - 1, device=levels.device)
-    heard = torch.cat([own.new_ones(1, len(own)), own])  # Each group adds its head to the baseline.
-    mixing = (weights[:, 0, :, :, None] * heard[:, None]).flatten(1, 2)
-    return torch.baddbmm(trunk.direct + levels @ heard, trunk.units.flatten(2), mixing)
+    selection = torch.cat([own.new_ones(1, len(own)), own])  # The baseline plus a group's own head.
+    mixing = (weights[:, 0, :, :, None] * selection[:, None]).flatten(1, 2)
+    return torch.baddbmm(trunk.direct + levels @ selection, trunk.units.flatten(2), mixing)
 
 
 def dropout_mask(shape: tuple[int, ...], rate: float, generator: torch.Generator) -> Tensor:
-    """Zero with probability `rate`, else 1 / (1 - rate)."""
+    """An inverted-dropout mask: zero with probability `rate`, else 1 / (1 - rate)."""
     return (torch.rand(shape, generator=generator) >= rate) / (1 - rate)

@@ -1,4 +1,4 @@
-"""MC-dropout draws, and the three tables that summarise them."""
+"""Monte Carlo dropout: draws from the Tarnet's approximate posterior, and their summary tables."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ ROWS_AT_ONCE = 512
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
-    """A draw is one fold's network with one set of masks, the same for every row."""
+    """Draws MC-dropout predictions. A draw is one fold's network under one mask, for all rows."""
 
     model: BayesianTarnet
     masks: Tensor

@@ -1,4 +1,4 @@
-"""The training loop: every fold's network at once, each stopped early on its own fold."""
+"""The training loop: Adam on all cross-fitting folds at once, each with its own early stopping."""
 
 import copy
 import math
@@ -23,13 +23,15 @@ STEPS_PER_EPOCH = 32
 """An epoch is this many steps: one pass over a table of middling size, and part of a large one."""
 BATCH_ROWS = (64, 1024)
 AVERAGING = 0.05
-"""The networks that are kept are running averages, which takes out the steps' jitter."""
+"""The rate of the exponential moving average of the weights (Polyak averaging). The averaged
+network is the one that is kept."""
 PATIENCE, MIN_GAIN = 3, 1e-3
 """Training stops after this many epochs in which the held-out loss fell by less than this."""
 MAX_HELD_OUT = 10_000
 PRIOR_PRECISION = 10.0
-BALANCE_CHANCE = 0.25
-"""The Wasserstein term is dear, so it comes on this share of the steps and counts for all."""
+BALANCE_PROBABILITY = 0.25
+"""The Wasserstein penalty is costly, so it is applied on this share of the steps, and scaled up to
+keep its expectation."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,9 @@ class Objective:
             loss = losses.mixture_loss(log_posterior, density)
             loss = loss + losses.moment_loss(log_posterior, means, rows.y, self.residual_variance)
         loss = (loss * rows.weight).mean(1)
-        if learning and torch.rand((), generator=self.generator) < BALANCE_CHANCE:
+        if learning and torch.rand((), generator=self.generator) < BALANCE_PROBABILITY:
             distance = losses.imbalance(trunk.representation, log_posterior.exp(), self.generator)
-            loss = loss + self.settings.balance / BALANCE_CHANCE * distance
+            loss = loss + self.settings.balance / BALANCE_PROBABILITY * distance
         return torch.stack([loss, (losses.gate_loss(log_gate, rows) * rows.weight).mean(1)])
 
     def _paper(self, means: Tensor, rows: Rows) -> Tensor:
@@ -76,7 +78,9 @@ def train(
     generator, max_epochs = objective.generator, objective.settings.max_epochs
     inside = [torch.nonzero(fold == f)[:, 0] for f in range(network.folds)]
     outside = [torch.nonzero(fold != f)[:, 0] for f in range(network.folds)]
-    held_out = rows.take(_deal(inside, min(max(map(len, inside)), MAX_HELD_OUT), generator))
+    held_out = rows.take(
+        _shuffled_rows(inside, min(max(map(len, inside)), MAX_HELD_OUT), generator)
+    )
     size = max(map(len, outside))
     batch = min(max(size // STEPS_PER_EPOCH, BATCH_ROWS[0]), BATCH_ROWS[1])
 
@@ -88,15 +92,17 @@ def train(
         best = objective(network, held_out, learning=False)
     record, stalled, epoch = best.sum(0).mean().item(), 0, 0
     while epoch < max_epochs and stalled < PATIENCE:
-        for index in _deal(outside, STEPS_PER_EPOCH * batch, generator).split(batch, dim=1):
+        for index in _shuffled_rows(outside, STEPS_PER_EPOCH * batch, generator).split(
+            batch, dim=1
+        ):
             torch.mul(weights, decay, out=gradient)
             objective(learner, rows.take(index), learning=True).sum().backward()
             step()
             averaged.lerp_(weights, AVERAGING)
         with torch.no_grad():
             loss = objective(average, held_out, learning=False)
-            _keep(network.heads, average.heads, loss[0] < best[0])
-            _keep(network.gate, average.gate, loss[1] < best[1])
+            _keep_improved_folds(network.heads, average.heads, loss[0] < best[0])
+            _keep_improved_folds(network.gate, average.gate, loss[1] < best[1])
         best = torch.fmin(best, loss)
         total = best.sum(0).mean().item()
         record, stalled = (total, 0) if total < record - MIN_GAIN else (record, stalled + 1)
@@ -115,14 +121,14 @@ def _optimiser(weights: Tensor, gradient: Tensor) -> Callable[[], None]:
     return partial(adam, [weights], [gradient], [mean], [square], [], [steps], **usual)
 
 
-def _deal(pools: list[Tensor], count: int, generator: torch.Generator) -> Tensor:
-    """(F, count) rows: each pool shuffled, and shuffled again if it runs out."""
-    hands = []
+def _shuffled_rows(pools: list[Tensor], count: int, generator: torch.Generator) -> Tensor:
+    """(F, count) row numbers: each fold's pool in random order, reshuffled if it runs out."""
+    drawn = []
     for pool in pools:
         rounds = range(math.ceil(count / len(pool)))
         order = torch.cat([torch.randperm(len(pool), generator=generator) for _ in rounds])
-        hands.append(pool[order[:count]])
-    return torch.stack(hands)
+        drawn.append(pool[order[:count]])
+    return torch.stack(drawn)
 
 
 def _flatten(network: Network) -> tuple[Tensor, Tensor]:
@@ -141,7 +147,10 @@ def _flatten(network: Network) -> tuple[Tensor, Tensor]:
 
 
 def _prior_precisions(network: Network) -> Tensor:
-    """Of a Gaussian prior on the weights. Levels, biases and the linear baseline have none."""
+    """Each parameter's weight decay, as the precision of a Gaussian prior.
+
+    Intercepts, biases and the linear baseline are not penalised.
+    """
     return nn.utils.parameters_to_vector(
         torch.full_like(parameter, PRIOR_PRECISION)
         * (name.endswith(("weight", "output")) and name != "heads.direct.weight")
@@ -149,6 +158,6 @@ def _prior_precisions(network: Network) -> Tensor:
     )
 
 
-def _keep(kept: nn.Module, candidate: nn.Module, better: Tensor) -> None:
+def _keep_improved_folds(kept: nn.Module, candidate: nn.Module, better: Tensor) -> None:
     for old, new in zip(kept.parameters(), candidate.parameters(), strict=True):
         old[better] = new[better]

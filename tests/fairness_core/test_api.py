@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.synthetic import paper
 from fairness_core import InputError, Report, api, audit, estimates
-from fairness_core.synthetic import paper
 
 QUICK = {"model": {"max_epochs": 2, "draws": 6}}
 

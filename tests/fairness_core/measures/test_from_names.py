@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from benchmarks.studies import fitted
+from benchmarks.synthetic.scenarios import USUAL_SHARES, Scenario
 from fairness_core.data import columns as c
 from fairness_core.inference.assessor import Assessor
 from fairness_core.measures.gaps import headline_gaps
 from fairness_core.measures.shares import share_rows
 from fairness_core.spec import Proxy
-from fairness_core.synthetic.scenarios import USUAL_SHARES, Scenario
 from fairness_core.verdicts.judge import judged
 
 SPEC = Scenario().spec

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from benchmarks.studies import fitted
+from benchmarks.synthetic.scenarios import Scenario
 from fairness_core import audit
 from fairness_core.data import columns as c
 from fairness_core.measures.raw import outcome_means
 from fairness_core.report.summary import summarize
-from fairness_core.synthetic.scenarios import Scenario
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -7,11 +7,11 @@ from scipy.stats import norm
 
 from benchmarks.hard_books import PRICES
 from benchmarks.studies import fitted
+from benchmarks.synthetic.scenarios import FEATURE_SHIFTS, Scenario
 from fairness_core.data import columns as c
 from fairness_core.evidence import QUANTILES
 from fairness_core.inference.assessor import Assessor
 from fairness_core.measures.gaps import headline_gaps
-from fairness_core.synthetic.scenarios import FEATURE_SHIFTS, Scenario
 from fairness_core.tarnet import fit_tarnet
 
 LEVELS = np.array(QUANTILES) / 100

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from benchmarks import assumption, coverage, ihdp, paper_tables
-from fairness_core.synthetic import paper
-from fairness_core.synthetic.scenarios import GAPS, SCENARIOS
+from benchmarks.synthetic import paper
+from benchmarks.synthetic.scenarios import GAPS, SCENARIOS
 
 TRUE_GAPS = {("raw_gap", group): GAPS.get(group, 0.0) for group in coverage.GROUPS}
 

@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.all_clears import hidden_by_surnames
 from benchmarks.studies import fitted
+from benchmarks.synthetic.scenarios import USUAL_SHARES, Scenario
 from fairness_core import audit
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
@@ -19,7 +20,6 @@ from fairness_core.monitoring.assess import assess_equality
 from fairness_core.proxy.groups import GROUPS, share_vector
 from fairness_core.proxy.shares import posterior
 from fairness_core.report.summary import summarize
-from fairness_core.synthetic.scenarios import USUAL_SHARES, Scenario
 from fairness_core.tarnet import fit_tarnet
 from fairness_core.verdicts.judge import judged
 

@@ -6,12 +6,12 @@ import pytest
 import statsmodels.api as sm
 
 from benchmarks.studies import fitted
+from benchmarks.synthetic import paper
+from benchmarks.synthetic.scenarios import GAPS, Scenario
 from fairness_core.data import columns as c
 from fairness_core.data import sample
 from fairness_core.inference.means import group_means
 from fairness_core.proxy.shares import PSEUDO_RECORDS, estimate_shares, posterior
-from fairness_core.synthetic import paper
-from fairness_core.synthetic.scenarios import GAPS, Scenario
 
 
 def outcome(block):

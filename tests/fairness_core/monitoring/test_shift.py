@@ -4,12 +4,13 @@ import pytest
 from benchmarks import reporters
 from benchmarks.shift_alarms import alarms
 from benchmarks.studies import fitted
+from benchmarks.synthetic.records import draw_records
 from fairness_core.data.sample import Sample
 from fairness_core.monitoring import PrevalenceShift
 from fairness_core.monitoring.assess import assess_equality
 from fairness_core.monitoring.quantifier import fit_quantifier
 from fairness_core.monitoring.shift import detect_shift
-from fairness_core.synthetic.insurance import THRESHOLD, draw_records
+from fairness_core.synthetic.insurance import THRESHOLD
 
 
 @pytest.fixture(scope="module")

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from benchmarks.proxy_quality import BOOK, P, linear_gap
+from benchmarks.synthetic.records import draw_couples
 from fairness_core.data.table import Table
 from fairness_core.proxy import proxy_frame, proxy_records
 from fairness_core.spec import Proxy
-from fairness_core.synthetic.people import draw_couples
 
 NAMES = ["surname", "first_name", "co_surname", "co_first_name"]
 

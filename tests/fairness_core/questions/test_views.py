@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.synthetic.records import exact_likelihoods
 from fairness_core import InputError
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
@@ -103,7 +104,7 @@ def test_race_by_sex_finds_a_gap_that_only_one_pair_has(known):
     drawn = people.draw_people(15_000, insurance.SHARES, rng)
     sex = drawn[c.SEX].map({"F": "female", "M": "male"})
     planted = (drawn["group"] == "hispanic") & (sex == "female")
-    stored = people.exact_likelihoods(drawn, by_sex=True).assign(
+    stored = exact_likelihoods(drawn, by_sex=True).assign(
         outcome=rng.normal(planted, 0.3),
         **{column: {c.SEX: sex, c.REPORTED_GROUP: drawn["group"]}[column] for column in known},
     )
@@ -115,7 +116,7 @@ def test_race_by_sex_finds_a_gap_that_only_one_pair_has(known):
 def test_names_give_no_figure_for_multiracial_people_of_either_sex():
     rng = np.random.default_rng(0)
     drawn = people.draw_people(40_000, {"white": 0.5, "black": 0.1, "multiracial": 0.4}, rng)
-    stored = people.exact_likelihoods(drawn, by_sex=True).assign(outcome=rng.normal(size=40_000))
+    stored = exact_likelihoods(drawn, by_sex=True).assign(outcome=rng.normal(size=40_000))
     membership = fit_membership(asked("y", "race_sex", stored, PAIRS))
     cells = ["multiracial_female", "multiracial_male"]
     assert [membership.obstacle(cell).code for cell in cells] == ["not_told_apart"] * 2

@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.alternatives import Population
 from benchmarks.studies import fitted
+from benchmarks.synthetic.loans import BOOKS_WITHOUT_AN_ALTERNATIVE, STAND_IN, LoanBook
 from fairness_core import InputError
 from fairness_core.data import columns as c
 from fairness_core.remedies.alternatives import find_alternatives, judge
@@ -16,7 +17,6 @@ from fairness_core.remedies.performance import auc
 from fairness_core.remedies.problem import pose
 from fairness_core.remedies.rows import split_rows
 from fairness_core.remedies.search import search
-from fairness_core.synthetic.stand_in import BOOKS_WITHOUT_AN_ALTERNATIVE, STAND_IN, LoanBook
 
 BOOK = LoanBook()
 

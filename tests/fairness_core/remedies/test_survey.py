@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.studies import fitted
+from benchmarks.synthetic.records import exact_likelihoods
 from fairness_core import InputError, audit, plan_survey
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
@@ -132,7 +133,7 @@ def test_probabilities_of_no_such_list_are_not_used(book, draw, make_spec):
 def test_answers_about_sex_count_by_their_probabilities_too():
     rng = np.random.default_rng(0)
     drawn = people.draw_people(3000, {"white": 1.0}, rng)
-    stored = people.exact_likelihoods(drawn, by_sex=True).assign(outcome=rng.normal(size=3000))
+    stored = exact_likelihoods(drawn, by_sex=True).assign(outcome=rng.normal(size=3000))
     columns = {"first_name": "first", "sex": "answer", "asked_probability": "probability"}
     given = {"name": "-", "records": "-", "attributes": ["sex"], "columns": columns}
     spec = parse_spec(given | {"outcome": {"column": "y", "favourable": "low"}})

@@ -1,8 +1,9 @@
 import pandas as pd
 import pytest
 
+from benchmarks.german_credit import load_german_credit
 from fairness_core.spec import load_spec
-from fairness_core.synthetic.adult import load_german_credit, write_adult_audit
+from fairness_core.synthetic.adult import write_adult_audit
 
 
 def test_the_adult_audit_holds_the_published_data_and_a_fair_guess(tmp_path):

@@ -7,11 +7,11 @@ import torch
 from scipy.stats import wasserstein_distance
 
 from benchmarks.studies import fitted
+from benchmarks.synthetic.scenarios import FEATURE_SHIFTS, Scenario
 from benchmarks.tarnet_speed import plain_draws
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
-from fairness_core.synthetic.scenarios import FEATURE_SHIFTS, Scenario
 from fairness_core.tarnet import DRAWS_FILE, SAMPLE_FILE, BayesianTarnet, draw_samples, fit_tarnet
 from fairness_core.tarnet.losses import imbalance
 from fairness_core.tarnet.model import folds_of

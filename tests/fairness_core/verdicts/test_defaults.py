@@ -7,6 +7,7 @@ import pytest
 from benchmarks import all_clears, hard_books
 from benchmarks.hard_books import DENIALS, PRICES, denials, hawaii, with_blanks
 from benchmarks.studies import fitted
+from benchmarks.synthetic.scenarios import USUAL_SHARES, Scenario
 from fairness_core import audit_all
 from fairness_core.data import columns as c
 from fairness_core.inference.assessor import Assessor
@@ -14,7 +15,6 @@ from fairness_core.measures.gaps import headline_gaps
 from fairness_core.report import render_html
 from fairness_core.report.summary import summarize
 from fairness_core.synthetic.people import draw_people
-from fairness_core.synthetic.scenarios import USUAL_SHARES, Scenario
 from fairness_core.verdicts.judge import judged
 
 QUICK = {"max_epochs": 2, "draws": 2, "sample_rows": 0}

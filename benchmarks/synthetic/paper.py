@@ -10,10 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from benchmarks.synthetic.records import exact_likelihoods
 from fairness_core.data import columns as c
 from fairness_core.data.table import Array
 from fairness_core.proxy.shares import posterior
-from fairness_core.synthetic.people import draw_people, exact_likelihoods
+from fairness_core.synthetic.people import draw_people
 
 FEATURES = 20  # as in the paper
 CLASSES = ("a", "b", "c")

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr, ndtri
 
+from benchmarks.synthetic.records import exact_likelihoods
 from fairness_core.data import columns as c
 from fairness_core.data.table import Array, row_lottery
 from fairness_core.proxy.groups import GROUPS, share_vector
 from fairness_core.proxy.places import build_geography
 from fairness_core.proxy.shares import posterior
 from fairness_core.spec import AuditSpec, parse_spec
-from fairness_core.synthetic.people import draw_people, exact_likelihoods
+from fairness_core.synthetic.people import draw_people
 
 REFERENCE = "white"
 # The worlds are invented, so their numbers are choices: shares near the nation's, gaps on either

@@ -1,4 +1,4 @@
-"""A made-up loan book whose score leans on a feature that stands in for race."""
+"""A simulated loan book whose score uses a feature that is a proxy for race."""
 
 from dataclasses import dataclass
 
@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from benchmarks.synthetic.records import exact_likelihoods
 from fairness_core.data import columns as c
 from fairness_core.data.table import Array
 from fairness_core.spec import AuditSpec, parse_spec
-from fairness_core.synthetic.people import draw_people, exact_likelihoods
+from fairness_core.synthetic.people import draw_people
 
 SHARES = {"white": 0.58, "black": 0.18, "hispanic": 0.17, "api": 0.07}
 GROUP, STAND_IN, APPROVED_SHARE = "black", "shopping_index", 0.7
@@ -19,13 +20,13 @@ RISK = {"credit_history": 0.9, "debt_ratio": 0.6, "years_employed": 0.3}
 
 @dataclass(frozen=True)
 class LoanBook:
-    """Default follows the features alone. So does the lender's score, which also uses the stand-in.
+    """Default depends on the features alone. The lender's score overuses one that tracks race.
 
-    The defaults plant an alternative: the stand-in says almost nothing about default.
+    The defaults plant a less discriminatory alternative: that feature hardly predicts default.
     """
 
     stand_in_shift: float = 1.5
-    """How far the group's stand-in lies from everyone else's, in standard deviations."""
+    """The group's mean difference in the proxy feature, in standard deviations."""
     stand_in_use: float = 0.2
     """Its coefficient in the lender's score."""
     stand_in_risk: float = 0.03
@@ -76,7 +77,7 @@ class LoanBook:
         return exact_likelihoods(loans).join(features).assign(**own)
 
     def score(self, loans: pd.DataFrame, stand_in: float) -> Array:
-        """The log odds of default, but for a constant, with this coefficient on the stand-in."""
+        """The log odds of default, up to a constant, with this coefficient on the proxy feature."""
         first, *others = (risk * loans[name] for name, risk in RISK.items())
         return (first + self.other_risks * sum(others) + stand_in * loans[STAND_IN]).to_numpy()
 
