@@ -19,7 +19,7 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from benchmarks.real_people.panel import REFERENCE, Case, cases, proxied, read_rosters
-from benchmarks.studies import fitted, print_table
+from benchmarks.studies import add_validation_option, fitted, print_table
 from benchmarks.synthetic.loans import BOOKS, BOOKS_WITHOUT_AN_ALTERNATIVE, GROUP, LoanBook
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
@@ -153,13 +153,15 @@ def name_proxy(saved: Path | None) -> NameProxy:
     return NameProxy.load(saved) if saved else NameProxy.train(build_name_tables())
 
 
-def panel_cases(saved: Path | None) -> list[Case]:
-    rosters, proxy = read_rosters(), name_proxy(saved)
+def panel_cases(saved: Path | None, validation: Path) -> list[Case]:
+    rosters, proxy = read_rosters(validation / "panel"), name_proxy(saved)
     return cases({name: proxied(people, proxy) for name, people in rosters.items()})
 
 
-def panel(saved: Path | None) -> Iterator[list[str]]:
-    searched = [case for case in panel_cases(saved) if case.people.filter(regex="^x_").size]
+def panel(saved: Path | None, validation: Path) -> Iterator[list[str]]:
+    searched = [
+        case for case in panel_cases(saved, validation) if case.people.filter(regex="^x_").size
+    ]
     total = pd.DataFrame(map(on_real_people, searched)).sum()
     covered = [f"{total[each]} of {total['changes']}" for each in ("interval", "range")]
     yield [str(len(searched)), str(total["recommended"]), str(total["narrower"]), *covered]
@@ -180,6 +182,7 @@ def speed(rows: int) -> Iterator[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    add_validation_option(parser)
     parser.add_argument("study", choices=["planted", "none", "speed", "panel"])
     parser.add_argument("--proxy", type=Path, help="a saved name proxy; by default one is trained")
     parser.add_argument("--runs", type=int, default=20)
@@ -193,7 +196,7 @@ def main() -> None:
         print_table(["Book", "Recommended", *covered], none(given.rows or 10_000, given.runs))
     elif given.study == "panel":
         header = ["Searches", "Recommended", "Truly narrower", "In the interval", "In the range"]
-        print_table(header, panel(given.proxy))
+        print_table(header, panel(given.proxy, given.validation))
     else:
         header = ["Rows", "Candidates", "One boosted fit", "The search", "Ratio"]
         print_table(header, speed(given.rows or 100_000))

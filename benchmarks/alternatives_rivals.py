@@ -25,7 +25,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import scale
 
 from benchmarks.alternatives import name_proxy
-from benchmarks.studies import VALIDATION, print_table
+from benchmarks.studies import add_validation_option, print_table
 from fairness_core import proxy
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
@@ -91,9 +91,9 @@ def adult() -> Data:
     return Data(features, truth, today, people["sex"].to_numpy(), ("female", "male"), "high")
 
 
-def compas(trained: proxy.NameProxy) -> Data:
+def compas(trained: proxy.NameProxy, validation: Path) -> Data:
     """Black against white. Today's decisions are COMPAS's own: a decile of 5 or more."""
-    people = pd.read_csv(VALIDATION / "compas_shuffled.csv", keep_default_na=False)
+    people = pd.read_csv(validation / "compas_shuffled.csv", keep_default_na=False)
     words = {"African-American": "black", "Caucasian": "white", "Hispanic": "hispanic"}
     counts = [column for column in people if column.endswith("_count")]
     names = people[["last", "first"]].set_axis([c.SURNAME, c.FIRST_NAME], axis=1)
@@ -203,6 +203,7 @@ def table(name: str, data: Data, runs: int) -> Iterator[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    add_validation_option(parser)
     parser.add_argument("--proxy", type=Path, help="a saved name proxy; by default one is trained")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument(
@@ -212,7 +213,7 @@ def main() -> None:
     header = ["Data", "Rival", "Pairs", "Accuracy", "Today's gap", "The rival's", "Ours"]
     header += ["Ours from names", "Gain kept", "Time: rival, ours"]
     for name in given.data:
-        data = adult() if name == "adult" else compas(name_proxy(given.proxy))
+        data = adult() if name == "adult" else compas(name_proxy(given.proxy), given.validation)
         print_table(header, table(name, data, given.runs))
 
 

@@ -9,7 +9,7 @@ from sklearn.base import RegressorMixin, clone
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
-from benchmarks.studies import VALIDATION, fitted, print_table
+from benchmarks.studies import add_validation_option, fitted, print_table
 from fairness_core.data import columns as c
 from fairness_core.data.table import Array
 from fairness_core.spec import parse_spec
@@ -54,11 +54,11 @@ def _two_models(model: RegressorMixin, train: pd.DataFrame, test: pd.DataFrame) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=VALIDATION / "ihdp")
+    add_validation_option(parser)
     parser.add_argument("--split", type=int, default=0, help="another draw of held-out rows")
     options = parser.parse_args()
     results = {
-        str(i): replication(options.data / f"ihdp_npci_{i}.csv", 100 * options.split + i)
+        str(i): replication(options.validation / f"ihdp/ihdp_npci_{i}.csv", 100 * options.split + i)
         for i in range(1, 11)
     }
     results["median"] = list(np.median(list(results.values()), axis=0))

@@ -3,12 +3,13 @@
 import argparse
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.german_credit import load_german_credit
-from benchmarks.studies import VALIDATION, print_table
+from benchmarks.studies import VALIDATION, add_validation_option, print_table
 from fairness_core.data import columns as c
 from fairness_core.monitoring.quantifier import fit_quantifier
 from fairness_core.monitoring.yardstick import measure_yardstick
@@ -38,8 +39,8 @@ def as_records(features: pd.DataFrame, member: pd.Series, truth: pd.Series) -> p
     return features.astype(numbers).add_prefix(c.FEATURE).assign(**own)
 
 
-def compas() -> pd.DataFrame:
-    rows = pd.read_csv(VALIDATION / "compas_shuffled.csv")
+def compas(validation: Path) -> pd.DataFrame:
+    rows = pd.read_csv(validation / "compas_shuffled.csv")
     rows = rows[rows["race"].isin(["Caucasian", "African-American"])]
     features = rows.filter(regex="^(sex|age|c_charge_degree)$|_count$")
     return as_records(features, rows["race"] == "Caucasian", rows["is_recid"])
@@ -59,7 +60,8 @@ def german(member: str) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Study:
-    load: Callable[[], pd.DataFrame]
+    load: Callable[[Path], pd.DataFrame]
+    """Takes the folder of the validation data."""
     published: tuple[float, float, float, float]
     """The true ratio, the quantifier's, the PE classifier's and the baseline's."""
 
@@ -68,9 +70,9 @@ class Study:
 GERMAN = (0.7463, 0.7096, 0.7195, 0.6588)
 STUDIES = {
     "COMPAS": Study(compas, (0.7584, 0.7679, 0.7573, 0.4617)),
-    "Adult": Study(adult, (0.3647, 0.3855, 0.3759, 0.2033)),
-    "German, by age": Study(lambda: german("age <= 25"), GERMAN),
-    "German, by sex": Study(lambda: german("sex == 'female'"), GERMAN),
+    "Adult": Study(lambda _: adult(), (0.3647, 0.3855, 0.3759, 0.2033)),
+    "German, by age": Study(lambda _: german("age <= 25"), GERMAN),
+    "German, by sex": Study(lambda _: german("sex == 'female'"), GERMAN),
 }
 
 
@@ -101,19 +103,20 @@ def one_split(records: pd.DataFrame, seed: int) -> dict[str, float]:
     }
 
 
-def run(name: str, splits: int) -> pd.DataFrame:
-    records = STUDIES[name].load()
+def run(name: str, splits: int, validation: Path = VALIDATION) -> pd.DataFrame:
+    records = STUDIES[name].load(validation)
     return pd.DataFrame(one_split(records, seed) for seed in range(splits))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    add_validation_option(parser)
     parser.add_argument("--splits", type=int, default=100)
     parser.add_argument("--data", nargs="+", choices=STUDIES, default=list(STUDIES))
     arguments = parser.parse_args()
     rows = []
     for name in arguments.data:
-        found = run(name, arguments.splits)
+        found = run(name, arguments.splits, arguments.validation)
         mean = found.mean()
         ratios = zip(mean.iloc[:4], STUDIES[name].published, strict=True)
         rows.append(

@@ -3,7 +3,7 @@
 python -m benchmarks.proxy_quality [FOLDER]    keeps the trained proxy in FOLDER between runs
 """
 
-import sys
+import argparse
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.studies import VALIDATION, print_table
+from benchmarks.studies import add_validation_option, print_table
 from fairness_core.data.columns import NAME_LIKELIHOOD, PROBABILITY, SEX_LIKELIHOOD, family
 from fairness_core.data.table import Array
 from fairness_core.proxy import (
@@ -43,9 +43,8 @@ BOOK = {
 }
 
 
-def trained_proxy() -> NameProxy:
-    """From the folder on the command line, which is filled on first use."""
-    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else None
+def trained_proxy(folder: Path | None) -> NameProxy:
+    """From `folder`, which is filled on first use."""
     if folder and folder.exists():
         return NameProxy.load(folder)
     proxy = NameProxy.train(build_name_tables())
@@ -88,8 +87,8 @@ def linear_gap(proxied: pd.DataFrame, outcome: Array, settings: Proxy) -> tuple[
     return shares, means - means[0]
 
 
-def compas_rows(proxy: NameProxy, geography: pd.DataFrame) -> Iterator[list[str]]:
-    people = read_compas(VALIDATION)
+def compas_rows(proxy: NameProxy, geography: pd.DataFrame, validation: Path) -> Iterator[list[str]]:
+    people = read_compas(validation)
     both = ["surname", "first_name"]
     for label, inputs, method in [
         ("Blend, both names", both, "blend"),
@@ -159,15 +158,19 @@ def sex_gaps(proxy: NameProxy, panel: Path) -> Iterator[tuple[str, str, float, f
 
 
 def main() -> None:
-    proxy, geography = trained_proxy(), build_geography()
-    error = cfpb_error(proxy, VALIDATION / "cfpb_bisg")
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_validation_option(parser)
+    parser.add_argument("folder", type=Path, nargs="?", help="where the trained proxy is kept")
+    options = parser.parse_args()
+    proxy, geography = trained_proxy(options.folder), build_geography()
+    error = cfpb_error(proxy, options.validation / "cfpb_bisg")
     print_table(["CFPB rows", "Largest difference"], [[100, f"{error:.1e}"]])
     scores = ["AUC, Black", "Calibration error, Black", "F1 white", "F1 Black", "F1 Hispanic"]
     header = ["COMPAS, names only", *scores, "Rows scored by name", "Gap (true 1.63)"]
-    print_table(header, compas_rows(proxy, geography))
+    print_table(header, compas_rows(proxy, geography, options.validation))
     header = ["Census-drawn book", *family("Share ", GROUPS[:4]), *family("Gap ", GROUPS[1:4])]
     print_table(header, book_rows(proxy, geography))
-    gaps = list(sex_gaps(proxy, VALIDATION / "panel"))
+    gaps = list(sex_gaps(proxy, options.validation / "panel"))
     rows = [[*row[:2], f"{row[2]:.1%}", f"{row[3]:.3f}", f"{row[4]:.3f}"] for row in gaps]
     rows.append(["Mean error", "", "", "", f"{np.mean([abs(row[4]) for row in gaps]):.3f}"])
     print_table(["Sex from first names", "Outcome", "Right", "True gap", "Error"], rows)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.real_people import panel
-from benchmarks.studies import fitted, print_table, proxy_from
+from benchmarks.studies import add_validation_option, fitted, print_table, proxy_from
 from benchmarks.synthetic.scenarios import Scenario
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
@@ -98,11 +98,12 @@ def _lines(name: str, books: Iterable[Periods]) -> Iterator[list[object]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    add_validation_option(parser)
     parser.add_argument("--rows", type=int, default=40_000)
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--proxy", type=Path, help="a saved name proxy; without it one is trained")
     options, rng = parser.parse_args(), np.random.default_rng(0)
-    named, name_proxy = panel.read_rosters(), proxy_from(options.proxy)
+    named, name_proxy = panel.read_rosters(options.validation / "panel"), proxy_from(options.proxy)
     rosters = [panel.proxied(people, name_proxy) for people in named.values()]
     studies: dict[str, Iterable[Periods]] = {
         "Generated, misrecorded": (

@@ -14,7 +14,7 @@ import pandas as pd
 
 from benchmarks import all_clears, hard_books
 from benchmarks.real_people import audits, panel
-from benchmarks.studies import VALIDATION, fitted, print_table, proxy_from
+from benchmarks.studies import add_validation_option, fitted, print_table, proxy_from
 from fairness_core.evidence import Evidence
 from fairness_core.inference import ranges
 from fairness_core.inference.assessor import Assessor
@@ -45,9 +45,9 @@ SWITCHES: dict[str, Switch] = {
 }
 
 
-def roster_trials(name_proxy: NameProxy) -> Iterator[Trial]:
+def roster_trials(name_proxy: NameProxy, validation: Path) -> Iterator[Trial]:
     """Raw gaps on both panels: whole, in segments, in small draws, and from surnames only."""
-    named = panel.read_rosters() | panel.read_rosters(VALIDATION / "panel_2")
+    named = panel.read_rosters(validation / "panel") | panel.read_rosters(validation / "panel_2")
     rosters = {name: panel.proxied(people, name_proxy) for name, people in named.items()}
     for whole in [*panel.cases(rosters), *panel.other_outcomes(rosters)]:
         parts = [*panel.segments(whole), *panel.small_draws(whole), panel.surnames_only(whole)]
@@ -88,11 +88,15 @@ def tally(trials: list[Trial], tuning: Tuning) -> pd.Series:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    add_validation_option(parser)
     parser.add_argument("--runs", type=int, default=20, help="of each built book")
     parser.add_argument("--proxy", type=Path, help="a saved name proxy; without it one is trained")
     options = parser.parse_args()
     proxy = proxy_from(options.proxy)
-    sets = {"Rosters": list(roster_trials(proxy)), "Built books": list(built_trials(options.runs))}
+    sets = {
+        "Rosters": list(roster_trials(proxy, options.validation)),
+        "Built books": list(built_trials(options.runs)),
+    }
     for name, trials in sets.items():
         lines = {}
         for switched, (patched, tuning) in SWITCHES.items():

@@ -1,5 +1,6 @@
 """What the benchmarks share: fitting, timing, tables, and where the validation data lies."""
 
+import argparse
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -16,6 +17,18 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 VALIDATION = Path(__file__).resolve().parents[2] / "shared" / "data" / "validation"
+"""The default folder of the validation data, which is not distributed."""
+
+
+def add_validation_option(parser: argparse.ArgumentParser) -> None:
+    """Give `--validation FOLDER` to a benchmark that reads the validation data."""
+    parser.add_argument(
+        "--validation",
+        type=Path,
+        default=VALIDATION,
+        metavar="FOLDER",
+        help="the validation data; by default ../shared/data/validation",
+    )
 
 
 def fitted(

@@ -15,7 +15,7 @@ import pandas as pd
 
 from benchmarks.alternatives import panel_cases
 from benchmarks.real_people.panel import REFERENCE, Case
-from benchmarks.studies import fitted, print_table
+from benchmarks.studies import add_validation_option, fitted, print_table
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
@@ -148,13 +148,14 @@ def settling(case: Case, runs: int) -> Iterator[dict[str, Any]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    add_validation_option(parser)
     parser.add_argument("study", choices=["widths", "settling"])
     parser.add_argument("--proxy", type=Path, help="a saved name proxy; by default one is trained")
     parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--aimed", action="store_true", help="a list for each group")
     parser.add_argument("--response", choices=["all", "by_outcome", "by_group"], default="all")
     given = parser.parse_args()
-    panel = panel_cases(given.proxy)
+    panel = panel_cases(given.proxy, given.validation)
     if given.study == "widths":
         found = pd.DataFrame(row for case in panel for row in widths(case, given))
         print_table([f"{len(found)} gaps × {given.runs}", "Measured"], summary(found).items())

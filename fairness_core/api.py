@@ -46,16 +46,49 @@ def audit(
 ) -> Report:
     """Audit `frame` as one period, and return the report that the pipeline would.
 
-    The arguments are the audit.toml settings of the same names. `probabilities` maps each group
-    to a column of calibrated probabilities from any proxy. `settings` holds any others, laid out
-    as in the file. With names and no `name_proxy`, one is trained, once per process.
+    Give `surname`, `reported_group` or `probabilities`. Groups that are reported for some of the
+    rows combine with either of the others.
 
-    >>> frame = pd.DataFrame({"sex": ["f", "m"] * 50, "price": range(100)})
-    >>> report = audit(
-    ...     frame, outcome="price", favourable="low", reported_group="sex", reference_group="m"
-    ... )
-    >>> estimates(report).query("measure == 'raw_gap'")["estimate"].round(6).item()
-    -1.0
+    Args:
+        frame: The records, one decision a row.
+        outcome: The column under audit, such as a price or a denial.
+        favourable: Whether a "low" or a "high" outcome is the better one for a person.
+        kind: "continuous" (the default) or "binary". An outcome of a few small whole numbers must
+            state it, so that codes are never averaged.
+        threshold: At or above it, a continuous outcome is a positive decision. This gives it an
+            adverse impact ratio.
+        features: The columns of legitimate factors, for which the adjusted gap controls. Text and
+            `category` columns are categorical.
+        surname: The column of surnames, from which race is inferred.
+        first_name: The column of first names, which sharpen that inference.
+        reported_group: The column that holds each person's group, where it is known.
+        probabilities: For each group, its column of calibrated probabilities from any proxy, such
+            as BISG.
+        truth: The yes-or-no column of what the decision tried to predict, such as a default. It is
+            needed for proportional equality.
+        weight: The column that says how much each row counts, such as its exposure.
+        cluster: The column whose rows are not independent, such as a household's id. Standard
+            errors are then cluster-robust.
+        reference_group: The group that the others are compared with.
+        seed: The same frame and seed give the same report.
+        settings: Any other settings, laid out as in audit.toml: `{"columns": {"zip": "zip"}}`.
+        name_proxy: A trained `NameProxy`. With name columns and none given, one is trained, once
+            per process, in a minute or two.
+        progress: Called with a label, the steps done and the steps in all.
+
+    Returns:
+        The `Report`, with every estimate, verdict and check.
+
+    Raises:
+        InputError: The settings or records are unusable, or a blocking check failed.
+
+    Example:
+        >>> frame = pd.DataFrame({"sex": ["f", "m"] * 50, "price": range(100)})
+        >>> report = audit(
+        ...     frame, outcome="price", favourable="low", reported_group="sex", reference_group="m"
+        ... )
+        >>> round(report.headline("raw_gap", "f").estimate, 6)
+        -1.0
     """
     extra = dict(settings or {})
     columns = {
@@ -91,18 +124,32 @@ def audit_all(
     name_proxy: proxy.NameProxy | None = None,
     progress: Progress = silent,
 ) -> list[Report]:
-    """Audit `frame` as one period, and return a report for each outcome and attribute.
+    """Audit `frame` as one period, for each of several outcomes and attributes.
 
-    `settings` is laid out as audit.toml, and needs no `name` or `records`.
+    Args:
+        frame: The records, one decision a row.
+        settings: An `AuditSpec`, or a mapping laid out as audit.toml, which needs no `name` or
+            `records`.
+        name_proxy: A trained `NameProxy`. With name columns and none given, one is trained, once
+            per process, in a minute or two.
+        progress: Called with a label, the steps done and the steps in all.
 
-    >>> frame = pd.DataFrame({"sex": ["F", "M"] * 50, "age": range(20, 120), "price": range(100)})
-    >>> settings = {
-    ...     "attributes": ["sex", "age"],
-    ...     "columns": {"sex": "sex", "age": "age"},
-    ...     "outcome": {"column": "price", "favourable": "low"},
-    ... }
-    >>> [report.compared for report in audit_all(frame, settings)]
-    [['female'], ['62_and_over']]
+    Returns:
+        A `Report` for each outcome and attribute. Verdicts are corrected for multiple comparisons
+        across all of them.
+
+    Raises:
+        InputError: The settings or records are unusable, or a blocking check failed.
+
+    Example:
+        >>> frame = pd.DataFrame({"sex": ["F", "M"] * 50, "age": range(20, 120), "fee": range(100)})
+        >>> settings = {
+        ...     "attributes": ["sex", "age"],
+        ...     "columns": {"sex": "sex", "age": "age"},
+        ...     "outcome": {"column": "fee", "favourable": "low"},
+        ... }
+        >>> [report.compared for report in audit_all(frame, settings)]
+        [['female'], ['62_and_over']]
     """
     spec = frame_settings(settings, "audit_all()")
     people = Run.of(frame, spec, name_proxy, progress)
@@ -110,7 +157,24 @@ def audit_all(
 
 
 def estimates(report: Report) -> pd.DataFrame:
-    """A report's estimates, one row each, with the verdict beside the headline rows."""
+    """A report's estimates as a data frame.
+
+    Args:
+        report: From `audit`, `audit_all` or `Report.load`.
+
+    Returns:
+        A row for each measure, group and estimator. Its columns include the `estimate`, its
+        standard `error`, the 95% confidence interval (`low`, `high`) and the sensitivity range
+        (`range_low`, `range_high`). A `headline` row has its `verdict`, if the measure gets one.
+
+    Example:
+        >>> frame = pd.DataFrame({"sex": ["f", "m"] * 50, "price": [150, 100, 160, 110] * 25})
+        >>> report = audit(
+        ...     frame, outcome="price", favourable="low", reported_group="sex", reference_group="m"
+        ... )
+        >>> estimates(report).query("measure == 'raw_gap'")["verdict"].item()
+        'disparity'
+    """
     verdicts = {(row.measure, row.group): row.verdict for row in report.findings}
     return pd.DataFrame(
         row.model_dump()
@@ -142,7 +206,7 @@ class Run:
         name_proxy: proxy.NameProxy | None = None,
         progress: Progress = silent,
     ) -> "Run":
-        """With the records read, checked and proxied, once for all the questions asked of them."""
+        """A run whose records are read, checked and proxied, once for all its questions."""
         rows, summary = from_frame(frame, spec)
         known = {"spec": spec, "period": PERIOD, "summary": summary, "progress": progress}
         known |= dict.fromkeys(("read", "rows", "table"), Table.of(rows))

@@ -27,10 +27,38 @@ def find_alternatives(
     name_proxy: proxy.NameProxy | None = None,
     progress: Progress = silent,
 ) -> Alternatives:
-    """Search for a less discriminatory way to decide, and return the record of the search.
+    """Search for a less discriminatory alternative (LDA) to the audited decisions.
 
-    `settings` is as for `audit_all`. If it asks several questions, `outcome` and `attribute` say
-    which is meant.
+    Candidates are fitted and ranked on some of the records, and tested on held-out others.
+
+    Args:
+        frame: The records, one decision a row. It takes at least 500 independent ones.
+        settings: As for `audit_all`.
+        outcome: The name of the outcome that is meant, if there are several. By default the first.
+        attribute: The attribute that is meant, such as "race" or "sex". By default the first.
+        name_proxy: As for `audit_all`.
+        progress: As for `audit_all`.
+
+    Returns:
+        The record of the search: today's `baseline`, the `alternatives` with their held-out gaps
+        and losses of performance, the name of the one that is `recommended` if any is, and the
+        `conclusion` in words.
+
+    Raises:
+        InputError: The settings or records are unusable, or too few to search.
+
+    Example:
+        >>> import numpy as np
+        >>> risk, noise, area = np.random.default_rng(0).normal(size=(3, 3000))
+        >>> frame = pd.DataFrame({"race": ["black", "white"] * 1500, "risk": risk})
+        >>> frame["area"] = area + (frame["race"] == "black")
+        >>> frame["denied"] = (risk + 0.4 * frame["area"] > 1).astype(int)
+        >>> frame["default"] = (risk + noise > 1).astype(int)
+        >>> columns = {"reported_group": "race", "features": ["risk", "area"], "truth": "default"}
+        >>> denial = {"column": "denied", "kind": "binary", "favourable": "low"}
+        >>> search = find_alternatives(frame, {"columns": columns, "outcome": denial})
+        >>> "without area" in search.recommended
+        True
     """
     spec = frame_settings(settings, "find_alternatives()")
     own = spec.asking(spec.question_about(outcome, attribute))
@@ -48,9 +76,41 @@ def plan_survey(
     name_proxy: proxy.NameProxy | None = None,
     progress: Progress = silent,
 ) -> tuple[SurveyPlan, pd.DataFrame]:
-    """Draw `size` people to ask for their group, for the gaps of `groups` or of all groups.
+    """Draw a stratified sample of people to ask for their group.
 
-    Returns what to expect, and the list: each record's id (or index label) and `probability`.
+    Those whose answers would most reduce the gaps' variance are the likeliest to be drawn (Neyman
+    allocation).
+
+    Args:
+        frame: The records, with names or probabilities, and some without a reported group.
+        settings: As for `audit_all`.
+        size: How many people to draw. By default `survey.size`, which is 500 unless it is set.
+        groups: The groups whose gaps the sample is designed for. By default `survey.groups`, or
+            else all that can be found.
+        outcome: The name of the outcome that is meant, if there are several. By default the first.
+        attribute: The attribute that is meant, such as "race" or "sex". By default the first.
+        name_proxy: As for `audit_all`.
+        progress: As for `audit_all`.
+
+    Returns:
+        The plan, with the `precision` to expect; and the list, with each record's id (or index
+        label) and its inclusion `probability`.
+
+    Raises:
+        InputError: The settings or records are unusable, or too few people can be asked.
+
+    Example:
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> p = rng.beta(0.3, 0.6, size=4000)
+        >>> frame = pd.DataFrame({"b": p, "w": 1 - p, "price": rng.normal(1000, 100, size=4000)})
+        >>> settings = {
+        ...     "columns": {"probabilities": {"black": "b", "white": "w"}},
+        ...     "outcome": {"column": "price", "favourable": "low"},
+        ... }
+        >>> plan, listed = plan_survey(frame, settings, size=400)
+        >>> len(listed), list(listed.columns)
+        (400, ['index', 'probability'])
     """
     spec = frame_settings(settings, "plan_survey()")
     asked, own = (
@@ -58,7 +118,7 @@ def plan_survey(
         spec.asking(spec.question_about(outcome, attribute)),
     )
     survey = Run.of(frame, spec, name_proxy, progress).asking(own, asked=asked).get("survey_plan")
-    return survey.plan, _named(survey.listed, frame, spec)
+    return survey.plan, _with_users_ids(survey.listed, frame, spec)
 
 
 def files_to_review(
@@ -72,15 +132,43 @@ def files_to_review(
     name_proxy: proxy.NameProxy | None = None,
     progress: Progress = silent,
 ) -> pd.DataFrame:
-    """The `size` least expected denials, each beside its closest approvals: ids and features.
+    """Pick matched files for a comparative file review: unexpected denials, and like approvals.
 
-    Reported groups narrow the list to `group` against the reference. Names never do.
+    For a price, the denials are those charged the most above what their features predict. Only
+    reported groups narrow the list. Names never do, so being listed labels nobody.
+
+    Args:
+        frame: The records, one decision a row.
+        settings: As for `audit_all`.
+        group: The reported group whose denials are wanted. By default any but the reference.
+        size: The most denials to list. Each comes with up to two approvals.
+        outcome: The name of the outcome that is meant, if there are several. By default the first.
+        attribute: The attribute that is meant, such as "race" or "sex". By default the first.
+        name_proxy: As for `audit_all`.
+        progress: As for `audit_all`.
+
+    Returns:
+        A row for each file: the number of its `comparison`, its `decision` ("unfavourable" or
+        "favourable"), its id (or index label) and its features.
+
+    Raises:
+        InputError: The settings or records are unusable, or no denial has a match.
+
+    Example:
+        >>> frame = pd.DataFrame({"race": ["black", "white"] * 100, "score": range(500, 700)})
+        >>> frame["denied"] = (frame["score"] < 560) | (frame["score"] == 650)
+        >>> settings = {
+        ...     "columns": {"reported_group": "race", "features": ["score"]},
+        ...     "outcome": {"column": "denied", "kind": "binary", "favourable": "low"},
+        ... }
+        >>> files_to_review(frame, settings, size=1)[["decision", "score"]].values.tolist()
+        [['unfavourable', 650.0], ['favourable', 649.0], ['favourable', 647.0]]
     """
     spec = frame_settings(settings, "files_to_review()")
     own = spec.asking(spec.question_about(outcome, attribute))
     sample = Run.of(frame, spec, name_proxy, progress).asking(own).get("sample")
-    return _named(files.files_to_review(sample, group, size), frame, spec)
+    return _with_users_ids(files.files_to_review(sample, group, size), frame, spec)
 
 
-def _named(listed: pd.DataFrame, frame: pd.DataFrame, spec: AuditSpec) -> pd.DataFrame:
+def _with_users_ids(listed: pd.DataFrame, frame: pd.DataFrame, spec: AuditSpec) -> pd.DataFrame:
     return with_ids(listed, ids_in_frame(frame, spec, listed[ROW].tolist()), spec)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchmarks.real_people import attributes, audits, compas, panel, scoring
 from benchmarks.real_people.audits import Figure
-from benchmarks.studies import print_table
+from benchmarks.studies import add_validation_option, print_table
 from fairness_core.inference.ranges import PANEL
 from fairness_core.proxy import NameProxy, build_name_tables
 
@@ -122,12 +122,13 @@ def _print_scores(title: str, parts: Iterable[tuple[str, pd.DataFrame]]) -> None
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    add_validation_option(parser)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--draws", type=int, default=20, help="of who reports their group")
-    parser.add_argument("--panel", type=Path, default=panel.PANEL, help="the rosters' folder")
+    parser.add_argument("--panel", default="panel", help="the rosters' folder, from --validation")
     parser.add_argument("--proxy", type=Path, help="a saved name proxy; without it one is trained")
     options = parser.parse_args()
-    named = panel.read_rosters(options.panel)
+    named = panel.read_rosters(options.validation / options.panel)
     name_proxy = (
         NameProxy.load(options.proxy) if options.proxy else NameProxy.train(build_name_tables())
     )
@@ -149,7 +150,8 @@ def main() -> None:
         print_attributes(named, name_proxy)
     if "compas" in options.parts:
         print_table(
-            ["COMPAS", "From names", "Range", "From recorded race"], compas.lines(name_proxy)
+            ["COMPAS", "From names", "Range", "From recorded race"],
+            compas.lines(name_proxy, options.validation),
         )
 
 

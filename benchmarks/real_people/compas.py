@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from benchmarks.proxy_quality import read_compas
-from benchmarks.studies import VALIDATION
 from fairness_core import audit
 from fairness_core.proxy import NameProxy
 
 GAPS = ("raw_gap", "adjusted_gap", "impact_ratio", "pe_gap")
 
 
-def lines(name_proxy: NameProxy) -> Iterator[list[str]]:
+def lines(name_proxy: NameProxy, validation: Path) -> Iterator[list[str]]:
     """Black against white, and three shares."""
     run = partial(
         audit,
-        read_compas(VALIDATION),
+        read_compas(validation),
         outcome="decile_score",
         favourable="low",
         kind="continuous",

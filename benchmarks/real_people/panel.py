@@ -7,12 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.studies import VALIDATION
 from fairness_core import proxy
 from fairness_core.data import columns as c
 from fairness_core.spec import AuditSpec, parse_spec
 
-PANEL = VALIDATION / "panel"
 REFERENCE, COMPARED = "white", ("black", "hispanic", "api")
 MIN_PEOPLE = 200
 """A group is scored where it and the reference each have this many people."""
@@ -68,7 +66,7 @@ class Case:
         return frame.assign(**{c.OUTCOME: self.values}).reset_index(drop=True)
 
 
-def read_rosters(folder: Path = PANEL) -> dict[str, pd.DataFrame]:
+def read_rosters(folder: Path) -> dict[str, pd.DataFrame]:
     """Each roster with its names."""
     if not (paths := sorted(folder.glob("*.parquet"))):
         raise SystemExit(f"The rosters, which are not distributed, are not in {folder}.")

@@ -39,7 +39,20 @@ class _Manifest(Result):
 
 @dataclass(frozen=True, eq=False)
 class NameProxy:
-    """Everything that turns a cleaned name into likelihoods. It needs torch only for the LSTM."""
+    """The trained name proxy, which gives P(name | group) from name lists and a character LSTM.
+
+    Get one from `train` or `load`, and pass it to `audit` as `name_proxy`. It needs torch only for
+    the LSTM.
+
+    Example:
+        >>> from tempfile import TemporaryDirectory
+        >>> from fairness_core.proxy import Training, build_name_tables
+        >>> trained = NameProxy.train(build_name_tables(), Training.quick())  # a toy, in seconds
+        >>> with TemporaryDirectory() as folder:
+        ...     trained.save(Path(folder))
+        ...     NameProxy.load(Path(folder)).quality == trained.quality
+        True
+    """
 
     lexicons: dict[str, Lexicon]
     cfpb: SurnameList
@@ -54,7 +67,16 @@ class NameProxy:
     def train(
         cls, tables: pd.DataFrame, settings: Training | None = None, progress: Progress = silent
     ) -> "NameProxy":
-        """Train the LSTM on `build_name_tables()`, measure it, and blend it with the lists."""
+        """Train the LSTM, measure it on held-out names, and blend it with the lists.
+
+        Args:
+            tables: The name lists, from `fairness_core.proxy.build_name_tables()`.
+            settings: The LSTM's size and training. The default takes a minute or two.
+            progress: Called with a label, the steps done and the steps in all.
+
+        Returns:
+            The proxy. Its `quality` holds the held-out calibration, and the checks on it.
+        """
         from fairness_core.proxy import lstm
 
         settings = settings or Training()
@@ -89,6 +111,11 @@ class NameProxy:
         return predict(self._network, names, PARTS.index(part))
 
     def save(self, folder: Path) -> None:
+        """Write the proxy as safetensors and JSON, for `load`.
+
+        Args:
+            folder: Where to write. It is made if it is missing.
+        """
         folder.mkdir(parents=True, exist_ok=True)
         stored = {"lstm": self.weights}
         tables: dict[str, Lexicon | SurnameList] = {**self.lexicons, "cfpb": self.cfpb}
@@ -102,6 +129,14 @@ class NameProxy:
 
     @staticmethod
     def load(folder: Path) -> "NameProxy":
+        """Read a proxy that `save` wrote.
+
+        Args:
+            folder: The one that was given to `save`.
+
+        Returns:
+            The proxy.
+        """
         return _load(folder.resolve(), (folder / MANIFEST).stat().st_mtime_ns)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -25,7 +25,20 @@ from fairness_core.toml_settings import Choice, Section, Text, Texts, Word, read
 
 
 class AuditSpec(Section):
-    """Everything that one audit.toml says."""
+    """Everything that one audit.toml says, validated and frozen. `load_spec` reads one.
+
+    Each field is the setting of the same name, and docs/settings.md describes them all.
+
+    Example:
+        >>> spec = AuditSpec(
+        ...     name="pricing",
+        ...     records="quotes.csv",
+        ...     columns={"surname": "last_name"},
+        ...     outcome={"column": "premium", "favourable": "low"},
+        ... )
+        >>> spec.reference_group
+        'white'
+    """
 
     name: Annotated[Text, StringConstraints(max_length=200)]
     """What reports and the UI call the audit."""
@@ -229,5 +242,29 @@ def parse_spec(settings: Mapping[str, Any], source: str = "settings") -> AuditSp
 
 
 def load_spec(path: Path | str) -> AuditSpec:
-    """Read and validate an audit.toml."""
+    """Read and validate an audit.toml.
+
+    Args:
+        path: The settings file.
+
+    Returns:
+        Its settings, with the defaults filled in.
+
+    Raises:
+        InputError: The file cannot be read, or a setting is wrong. Each fault is named.
+
+    Example:
+        >>> from tempfile import TemporaryDirectory
+        >>> text = '''
+        ... name = "pricing"
+        ... records = "quotes.csv"
+        ... columns.surname = "last_name"
+        ... outcome = { column = "premium", favourable = "low" }
+        ... '''
+        >>> with TemporaryDirectory() as folder:
+        ...     _ = (path := Path(folder, "audit.toml")).write_text(text)
+        ...     spec = load_spec(path)
+        >>> spec.outcome.column
+        'premium'
+    """
     return parse_spec(read_toml(Path(path)), str(path))

@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -31,8 +32,22 @@ for command in (demo, init, check, run, alternatives, survey, files, proxy, ui, 
     app.command()(command)
 
 
+def show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"disparity {version('disparity-audit')}")
+        raise typer.Exit
+
+
+VersionOption = Annotated[
+    bool,
+    typer.Option("--version", callback=show_version, is_eager=True, help="Print the version."),
+]
+
+
 @app.callback()
-def options(home: HomeOption = None) -> None:
+def options(home: HomeOption = None, version: VersionOption = False) -> None:
     """Audit prices and approvals for disparity between groups, even if race is not recorded."""
     if home:
         os.environ["DISPARITY_HOME"] = str(home)

@@ -1,11 +1,9 @@
-import doctest
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from benchmarks.synthetic import paper
-from fairness_core import InputError, Report, api, audit, estimates
+from fairness_core import InputError, Report, audit, estimates
 
 QUICK = {"model": {"max_epochs": 2, "draws": 6}}
 
@@ -13,10 +11,6 @@ QUICK = {"model": {"max_epochs": 2, "draws": 6}}
 def by_race(frame, **arguments):
     arguments["settings"] = QUICK | arguments.get("settings", {})
     return audit(frame, outcome="price", favourable="low", reported_group="race", **arguments)
-
-
-def test_the_docstring_example():
-    assert doctest.testmod(api) == (0, 6)
 
 
 def test_probabilities_from_another_proxy():
