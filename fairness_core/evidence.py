@@ -37,7 +37,7 @@ class SingleName:
 
 
 @dataclass(frozen=True)
-class Leak:
+class BiasTerms:
     """What the records show of how names may bias one linear estimate, Σ hᵢ yᵢ."""
 
     to_weighting: float
@@ -75,12 +75,12 @@ class Figure(Result):
     """The error's degrees of freedom, if they are few."""
     name_bias: float = 0.0
     """The largest bias from the name effects that were measured."""
-    discord: float = 0.0
+    disagreement: float = 0.0
     """The largest bias, where first names and surnames disagree beyond chance."""
-    lean: float = 0.0
+    correction: float = 0.0
     """How far the value was corrected from the linear estimate."""
-    leak: Leak | None = None
-    rival: float = 0.0
+    bias_terms: BiasTerms | None = None
+    mix_shift: float = 0.0
     """How far it moves if supplied probabilities are moved to these records' own mix of groups."""
     extremes: list["Figure"] = []
     """The figure at either extreme of the truth that is still missing."""
@@ -90,7 +90,7 @@ class Figure(Result):
 
     @property
     def linear(self) -> float:
-        return self.value - self.lean
+        return self.value - self.correction
 
     @property
     def observed(self) -> "Figure":
@@ -100,7 +100,7 @@ class Figure(Result):
     @property
     def single_names(self) -> list[tuple[float, float]]:
         """The estimate from each name alone, with its standard error."""
-        names = self.leak.single_names if self.leak else ()
+        names = self.bias_terms.single_names if self.bias_terms else ()
         return [(self.linear + name.move, math.hypot(self.error, name.error)) for name in names]
 
 
@@ -123,14 +123,14 @@ class Standard:
         excess = self.harm(value) - self.harm(self.threshold)
         return excess > 0 and not math.isclose(value, self.threshold, abs_tol=1e-12)
 
-    def room(self, value: float, ends: Span) -> float:
+    def clearance(self, value: float, ends: Span) -> float:
         """By how much the range of `value` misses what it must: no harm, or a material one."""
         least, most = sorted(map(self.harm, ends))
         return least if self.material(value) else self.harm(self.threshold) - most
 
     def verdict(self, value: float, ends: Span) -> Verdict:
         """By the range alone. The judge's other rules can still withhold it."""
-        if self.room(value, ends) <= 0:
+        if self.clearance(value, ends) <= 0:
             return "inconclusive"
         return "disparity" if self.material(value) else "no_material_disparity"
 

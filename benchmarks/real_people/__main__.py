@@ -48,7 +48,7 @@ def raw_sets(rosters: dict[str, pd.DataFrame]) -> dict[str, list[Figure]]:
 def print_gaps(sets: dict[str, list[Figure]]) -> None:
     harder = [*sets["Segments"], *sets["Small draws"], *sets["Age and service"]]
     chosen = scoring.choose(sets["Raw gaps"], harder)
-    constants = [*scoring.LEANS, *scoring.RANGES]
+    constants = [*scoring.CORRECTIONS, *scoring.RANGES]
     print_table(
         ["Left out", *constants],
         ([r or "none", *(getattr(t, name) for name in constants)] for r, t in chosen.items()),

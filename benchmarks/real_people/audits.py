@@ -14,7 +14,7 @@ from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.evidence import Evidence, Standard
 from fairness_core.inference.assessor import Assessor
-from fairness_core.inference.leaning import lean_means
+from fairness_core.inference.correction import corrected_means
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.ranges import Tuning
 from fairness_core.measures import adjusted, raw
@@ -57,8 +57,8 @@ def raw_figures(case: Case, *, compare: bool = False, traits: bool = False) -> I
     """Raw gaps and, with `compare`, impact ratios and the other estimators."""
     sample, membership = fitted(case.records(traits=traits), case.spec)
     means, truths = raw.outcome_means(sample, membership), case.values.groupby(case.people["group"])
-    rivals = comparison_weights(sample, membership) if compare else []
-    others = {each.name: raw.outcome_means(sample, membership, each) for each in rivals}
+    compared = comparison_weights(sample, membership) if compare else []
+    others = {each.name: raw.outcome_means(sample, membership, each) for each in compared}
     true, ways = truths.mean(), _ways(sample, membership, None)
     measures: dict[str, tuple[Callable[[Quantity, Quantity], Quantity], float]] = {
         "raw_gap": (Quantity.__sub__, case.values.std())
@@ -67,15 +67,15 @@ def raw_figures(case: Case, *, compare: bool = False, traits: bool = False) -> I
         measures["impact_ratio"] = (rate_ratio, 1.0)
         ways |= _ways_of_ratios(sample, membership)
     for measure, (formula, unit) in measures.items():
-        for group in (g for g in case.groups if not membership.obstacle(g, REFERENCE)):
+        for group in (g for g in case.groups if not membership.withheld(g, REFERENCE)):
             pair = [(c.OUTCOME, group), (c.OUTCOME, REFERENCE)]
-            answers = {"linear": formula(*(means[cell].unleaned for cell in pair)).value}
+            answers = {"linear": formula(*(means[cell].uncorrected for cell in pair)).value}
             answers |= {
                 name: formula(*(m[cell] for cell in pair)).value for name, m in others.items()
             }
             truth = formula(Quantity(true[group]), Quantity(true[REFERENCE])).value
             cells = {cell: means[cell] for cell in pair}
-            headline = partial(_leaned, formula, cells, means.leak_chances)
+            headline = partial(_corrected, formula, cells, means.effect_probabilities)
             yield Figure(case, measure, group, truth, unit, headline, answers, ways[measure, group])
 
 
@@ -94,11 +94,11 @@ def adjusted_figures(case: Case) -> Iterator[Figure]:
         for each in membership.usual
     }
     ways = _ways(sample, membership, model)
-    for group in (g for g in case.groups if not membership.obstacle(g, REFERENCE)):
+    for group in (g for g in case.groups if not membership.withheld(g, REFERENCE)):
         truth, found = (
             adjusted.adjusted_gap(each, group, REFERENCE) for each in (truths, residuals)
         )
-        if truth.obstacle or found.obstacle:
+        if truth.withheld or found.withheld:
             continue
         answers = {"linear": found.quantity.linear} | {
             name: adjusted.adjusted_gap(each, group, REFERENCE).quantity.value
@@ -129,13 +129,13 @@ def partly_reported(case: Case, share: float, rng: np.random.Generator) -> Itera
             }
 
 
-def _leaned(
+def _corrected(
     formula: Callable[[Quantity, Quantity], Quantity],
     cells: dict[tuple[str, str], Quantity],
     chances: dict[str, float],
     tuning: Tuning,
 ) -> Quantity:
-    return formula(*lean_means(cells, chances, REFERENCE, tuning).values())
+    return formula(*corrected_means(cells, chances, REFERENCE, tuning).values())
 
 
 def _adjusted(residuals: adjusted.Residuals, group: str, tuning: Tuning) -> Quantity:

@@ -17,7 +17,7 @@ from fairness_core.inference.ranges import PANEL, PANEL_RHO, Terms, Tuning, rang
 from fairness_core.measures.shares import share_rows
 from fairness_core.verdicts.judge import judge
 
-LEANS = {"share": (0.4, 0.5, 0.6, 0.7, 0.8, 1.0), "effect": (0.02, 0.03, 0.04, 0.05, 0.07)}
+CORRECTIONS = {"share": (0.4, 0.5, 0.6, 0.7, 0.8, 1.0), "effect": (0.02, 0.03, 0.04, 0.05, 0.07)}
 RANGES = {"floor": (0.0, 0.03, 0.05, 0.07, 0.09), "spill": (0.0, 0.03, 0.06, 0.09, 0.12)}
 MISFITS = np.arange(1, 21) / 20
 MISSES = 0.01
@@ -29,14 +29,18 @@ ALL = ""
 def choose(panel: Sequence[Figure], harder: Sequence[Figure]) -> dict[str, Tuning]:
     """By the roster that is left out, the constants that suit the other rosters' raw gaps.
 
-    The lean's have the least error on the `panel`. The range's then have the best interval score
+    The correction's have the least error on the `panel`. The range's have the best interval score
     (Gneiting and Raftery), which charges for width and for each miss, on those and the `harder`.
     """
-    leans, every = _grid(PANEL, LEANS), [*panel, *harder]
-    errors = np.array([[abs(f.headline(t).value - f.truth) / f.unit for f in panel] for t in leans])
+    corrections, every = _grid(PANEL, CORRECTIONS), [*panel, *harder]
+    errors = np.array(
+        [[abs(f.headline(t).value - f.truth) / f.unit for f in panel] for t in corrections]
+    )
     chosen, scores = {}, {}
     for roster in [ALL, *dict.fromkeys(f.case.roster for f in panel)]:
-        best = leans[errors[:, [f.case.roster != roster for f in panel]].mean(axis=1).argmin()]
+        best = corrections[
+            errors[:, [f.case.roster != roster for f in panel]].mean(axis=1).argmin()
+        ]
         ranges = _grid(best, RANGES)
         if best not in scores:
             scores[best] = np.array([_interval_scores(f, best, ranges) for f in every])
@@ -65,7 +69,7 @@ def score(figures: Sequence[Figure], chosen: dict[str, Tuning]) -> pd.DataFrame:
         verdicts = []
         for evidence, checks, plain in figure.ways:
             if evidence.figure and quantity.figure:
-                tuned = {"value": quantity.value, "lean": quantity.lean}
+                tuned = {"value": quantity.value, "correction": quantity.correction}
                 retuned = evidence.figure.model_copy(update=tuned)
                 evidence = evidence.model_copy(update={"figure": retuned})
             verdict = judge(evidence, checks, figure.case.spec.policy, tuning).verdict
@@ -120,8 +124,8 @@ def _grid(start: Tuning, values: Mapping[str, tuple[float, ...]]) -> list[Tuning
     return [replace(start, **dict(zip(values, v, strict=True))) for v in product(*values.values())]
 
 
-def _interval_scores(figure: Figure, lean: Tuning, ranges: list[Tuning]) -> list[float]:
-    quantity, truth = figure.headline(lean), figure.truth
+def _interval_scores(figure: Figure, correction: Tuning, ranges: list[Tuning]) -> list[float]:
+    quantity, truth = figure.headline(correction), figure.truth
     spans = (_range(quantity, Terms(PANEL_RHO, tuning=tuning)) for tuning in ranges)
     return [
         (high - low + 2 / MISSES * max(low - truth, truth - high, 0)) / figure.unit

@@ -45,7 +45,7 @@ class Assessor:
 
     @property
     def comparisons(self) -> int:
-        return self.families * sum(self.membership.obstacle(g) is None for g in self.others)
+        return self.families * sum(self.membership.withheld(g) is None for g in self.others)
 
     def terms(self, standard: Standard | None = None) -> Terms:
         """Those of the range behind a verdict."""
@@ -77,7 +77,7 @@ class Assessor:
         )
         figure = quantity.figure if isinstance(quantity, Quantity) else quantity
         membership = self.membership
-        hidden = membership.too_small if measure == "share" else membership.obstacle
+        hidden = membership.too_small if measure == "share" else membership.withheld
         reason = hidden(group) or (hidden(reference) if reference else None) or reason
         if reason or figure is None:
             return row.model_copy(update=because(reason or Reason.of("undefined")))
@@ -102,7 +102,7 @@ class Assessor:
         effective = {each: membership.effective_count(each) for each in pair if figure}
         named = figure and membership.kind != "reported"
         unchecked = membership.unchecked(vouched=self.vouched, names_trusted=not self.rho)
-        doubts = (membership.doubt(*pair), membership.many_unseen, unchecked) if figure else ()
+        caveats = (membership.caveat(*pair), membership.many_unseen, unchecked) if figure else ()
         return Evidence(
             measure=row.measure,
             group=group,
@@ -111,7 +111,7 @@ class Assessor:
             standard=standard,
             comparisons=self.comparisons,
             figure=figure,
-            flags=list(filter(None, [row.why] if row.why else [*flags, *doubts])),
+            flags=list(filter(None, [row.why] if row.why else [*flags, *caveats])),
             companions=list(companions) if figure else [],
             assessed=not membership.unassessable(*pair),
             effective=effective,

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array, Sums
-from fairness_core.inference.leaning import Cells, lean_means
+from fairness_core.inference.correction import Cells, corrected_means
 from fairness_core.inference.name_bias import NameBias, measure_name_bias
 from fairness_core.inference.quantity import UNDEFINED, Quantity, Source
 from fairness_core.membership.linear import LinearWeights
@@ -36,8 +36,8 @@ class GroupMeans:
     compute: Callable[[], Cells]
     name_scores: dict[str, dict[str, float]]
     """Per variable and name key, the z-score of the test that the name has no effect."""
-    leak_chances: dict[str, float] = field(default_factory=dict)
-    """Per variable, the chance that names have an effect, by which its means were leaned."""
+    effect_probabilities: dict[str, float] = field(default_factory=dict)
+    """Per variable, the chance that names have an effect, by which its means were corrected."""
 
     @cached_property
     def values(self) -> Cells:
@@ -95,21 +95,21 @@ def group_means(
     *,
     amount: str | None = None,
     ranges: bool = True,
-    leaned: bool = True,
+    corrected: bool = True,
     only_for: Mapping[str, str] | None = None,
 ) -> GroupMeans:
     """E[v | group] for each of `variables`, which reads `columns`.
 
     Uses the membership's headline weights and traits, unless other `weights` are given.
-    A headline from names is leaned, and whatever is computed from it gets the calibrated range;
-    `leaned=False` keeps the means linear, for formulas that need them to add up exactly.
+    A headline from names is corrected, and whatever is computed from it gets the calibrated range;
+    `corrected=False` keeps the means linear, for formulas that need them to add up exactly.
     The variable named `amount` is guarded against skew. `ranges=False` saves the cost of the
     contrasts between the two names, where only intervals will be shown. `only_for` names the
     variables that are needed for one group alone, each with its group, and saves the other means.
     """
     traits, singles = (membership.traits, membership.singles) if weights is None else ([], [])
-    leaned = leaned and weights is None
-    rival = membership.own_mix if weights is None and membership.kind == "proxied" else None
+    corrected = corrected and weights is None
+    own_mix = membership.own_mix if weights is None and membership.kind == "proxied" else None
     weights, pilot = weights or membership.headline, sample.pilot
     needed = [*columns, *weights.columns]
     needed += [column for t in traits for column in (*t.encoder.columns, *t.weights.columns)]
@@ -130,9 +130,11 @@ def group_means(
     bias = NameBias.none(len(weights.groups), len(names))
     if isinstance(weights, LinearWeights):
         bias = measure_name_bias(
-            sample, parts, centres, traits, singles, leaned=leaned, contrasted=wanted & ranges
+            sample, parts, centres, traits, singles, corrected=corrected, contrasted=wanted & ranges
         )
-    rivals = (rival.means(pilot, values) - weights.means(pilot, values)).ravel() if rival else 0.0
+    shifts = (
+        (own_mix.means(pilot, values) - weights.means(pilot, values)).ravel() if own_mix else 0.0
+    )
     chances = dict(zip(names, bias.chance.tolist(), strict=True))
 
     def compute() -> Cells:
@@ -141,11 +143,15 @@ def group_means(
         floor = _variance_floor(weights, sums, [name == amount for name in names], sample.rows)
         covariance += np.diag(np.maximum(floor.ravel() - np.diag(covariance), 0))
         units = weights.effective_counts.tolist()
-        source = Source(covariance, bias.covariance, bias.contrasts, bias.leaks, units)
-        found = source.quantities(sums["means"].ravel(), rivals)
+        source = Source(covariance, bias.covariance, bias.contrasts, bias.joint_terms, units)
+        found = source.quantities(sums["means"].ravel(), shifts)
         cells = zip([(name, group) for group in groups for name in names], found, strict=True)
         means = dict(compress(cells, (wanted & (weights.counts > 0)[:, None]).ravel()))
-        return lean_means(means, chances, sample.spec.reference_group) if bias.leaks else means
+        return (
+            corrected_means(means, chances, sample.spec.reference_group)
+            if bias.joint_terms
+            else means
+        )
 
     scores = {name: {key: float(z[v]) for key, z in bias.z.items()} for v, name in enumerate(names)}
     return GroupMeans(compute, scores, chances)
@@ -155,9 +161,9 @@ def group_shares(membership: Membership) -> dict[str, Quantity]:
     """Every group's share of the sample, those that have no weights included."""
     shares = membership.headline.shares
     source = Source(shares.covariance, np.zeros_like(shares.covariance))
-    rival = membership.own_mix if membership.kind == "proxied" else None
-    rivals = rival.shares.values - shares.values if rival else 0.0
-    return dict(zip(shares.groups, source.quantities(shares.values, rivals), strict=True))
+    own_mix = membership.own_mix if membership.kind == "proxied" else None
+    shifts = own_mix.shares.values - shares.values if own_mix else 0.0
+    return dict(zip(shares.groups, source.quantities(shares.values, shifts), strict=True))
 
 
 def _matrix(variables: Mapping[str, Array]) -> Array:

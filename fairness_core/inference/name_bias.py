@@ -1,4 +1,4 @@
-"""How far group means from names may be off, because names carry more than the group."""
+"""The bias of group means from names, where name effects violate the exclusion restriction."""
 
 import math
 from collections.abc import Sequence
@@ -11,8 +11,8 @@ import pandas as pd
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array
-from fairness_core.inference.leaning import leak_chance
-from fairness_core.inference.quantity import Leaks, NameContrast
+from fairness_core.inference.correction import effect_probability
+from fairness_core.inference.quantity import JointBiasTerms, NameContrast
 from fairness_core.membership.fitting import SINGLE_NAMES
 from fairness_core.membership.linear import LinearWeights
 from fairness_core.membership.name_effects import NameEffects, name_effects
@@ -39,7 +39,7 @@ class NameBias:
     """By name key, each variable's z-score in the test that the name has no effect."""
     chance: Array
     """For each variable, the chance that names have any effect on it."""
-    leaks: Leaks | None = None
+    joint_terms: JointBiasTerms | None = None
 
     @classmethod
     def none(cls, groups: int, variables: int) -> "NameBias":
@@ -53,7 +53,7 @@ def measure_name_bias(
     traits: Sequence[Traits],
     singles: Sequence[LinearWeights],
     *,
-    leaned: bool,
+    corrected: bool,
     contrasted: Array | None = None,
 ) -> NameBias:
     """From the pilot's values, in parts: the one that rests on both names, then the traits'.
@@ -82,12 +82,12 @@ def measure_name_bias(
             contrast = partial(_contrast, sample, both, residuals, effects, contrasted)
             contrasts = list(on_cores(contrast, singles))
 
-    chance, leaks = np.zeros(means.shape[2]), None
+    chance, joint_terms = np.zeros(means.shape[2]), None
     resolution = math.hypot(*(each.resolution for each in effects.values())) or 1.0
-    if leaned:
+    if corrected:
         weighting = both.weighting(pilot, reduce(np.add, (values for _, values in parts)))
         linear = sum(weights.means(pilot, values) for weights, values in parts)
-        leaks = Leaks(
+        joint_terms = JointBiasTerms(
             to_weighting=(weighting - linear).ravel(),
             from_each_name=_from_each_name(pilot, singles, both, parts[0][1]),
             scale=scale,
@@ -95,12 +95,14 @@ def measure_name_bias(
             resolution=resolution,
             supplied=both.names.prefix == c.GIVEN,
         )
-    # Few first names leave doubt about sex, and on the panel the lean only added to that error.
-    if leaned and effects and sample.spec.attribute != "sex":
+    # First names tell sex almost surely, and on the panel the correction only added error.
+    if corrected and effects and sample.spec.attribute != "sex":
         # The names' variances add, so each name's score counts by its standard error.
         z = np.sum([each.z * each.resolution / resolution for each in effects.values()], axis=0)
-        chance = leak_chance(z, int(both.of(pilot)[apart].any(axis=1).sum()))
-    return NameBias(covariance, contrasts, {k: e.z for k, e in effects.items()}, chance, leaks)
+        chance = effect_probability(z, int(both.of(pilot)[apart].any(axis=1).sum()))
+    return NameBias(
+        covariance, contrasts, {k: e.z for k, e in effects.items()}, chance, joint_terms
+    )
 
 
 def _from_each_name(

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fairness_core.data.table import Array
-from fairness_core.evidence import Figure, Leak, SingleName, Span
+from fairness_core.evidence import BiasTerms, Figure, SingleName, Span
 from fairness_core.inference.ranges import (
     DISAGREEMENT_Z,
     Terms,
@@ -37,15 +37,15 @@ class NameContrast:
 
 
 @dataclass(frozen=True, eq=False)
-class Leaks:
-    """The same for all the estimates of a source."""
+class JointBiasTerms:
+    """`BiasTerms` for all m estimates of a source, from which those of any function follow."""
 
     to_weighting: Array
     from_each_name: Array | None
     scale: Array
-    """(m, m): its quadratic form is the square of `Leak.scale`."""
+    """(m, m): its quadratic form is the square of `BiasTerms.scale`."""
     deviation: Array
-    """(m, m): the same for `Leak.deviation`."""
+    """(m, m): the same for `BiasTerms.deviation`."""
     resolution: float
     """The standard error of the name effects' variance, as a share of the outcome's variance."""
     supplied: bool
@@ -61,8 +61,8 @@ class Source:
     name_covariance: Array
     """(m, m): its quadratic form is the square of the largest bias that name effects allow."""
     contrasts: Sequence[NameContrast] = ()
-    leaks: Leaks | None = None
-    """Only for estimates that are leaned, whose range was calibrated on real people."""
+    joint_terms: JointBiasTerms | None = None
+    """Only for estimates that are corrected, whose range was calibrated on real people."""
     units: Sequence[float] = ()
     """Where the estimates are means, in equal runs for each group: each one's effective count."""
 
@@ -74,21 +74,21 @@ class Source:
             for run, units in zip(runs, self.units or [math.inf], strict=True)
         ]
 
-    def leak(self, gradient: Array) -> Leak | None:
-        if (leaks := self.leaks) is None:
+    def bias_terms(self, gradient: Array) -> BiasTerms | None:
+        if (joint_terms := self.joint_terms) is None:
             return None
-        each, scale = leaks.from_each_name, _root(gradient @ leaks.scale @ gradient)
+        each, scale = joint_terms.from_each_name, _root(gradient @ joint_terms.scale @ gradient)
         shown = _root(gradient @ self.name_covariance @ gradient)
-        proven = shown**2 > PROVEN_Z * leaks.resolution * scale**2
-        most = math.sqrt(shown**2 + leaks.resolution * scale**2)
+        proven = shown**2 > PROVEN_Z * joint_terms.resolution * scale**2
+        most = math.sqrt(shown**2 + joint_terms.resolution * scale**2)
         names = tuple(contrast.along(gradient) for contrast in self.contrasts)
-        if leaks.supplied:
+        if joint_terms.supplied:
             names = SingleName(-shown * proven, 0.0), SingleName(shown * proven, 0.0)
-        return Leak(
-            to_weighting=float(gradient @ leaks.to_weighting),
+        return BiasTerms(
+            to_weighting=float(gradient @ joint_terms.to_weighting),
             from_each_name=None if each is None else float(gradient @ each),
             scale=scale,
-            deviation=_root(gradient @ leaks.deviation @ gradient),
+            deviation=_root(gradient @ joint_terms.deviation @ gradient),
             most_bias=most,
             single_names=names,
         )
@@ -100,10 +100,13 @@ class Source:
             return max(abs(each.move) + 2 * each.error for each in moves)
         return 0.0
 
-    def quantities(self, values: Array, rivals: Array | float = 0.0) -> list["Quantity"]:
+    def quantities(self, values: Array, mix_shifts: Array | float = 0.0) -> list["Quantity"]:
         """The m estimates themselves."""
-        each = zip(values, np.eye(len(values)), np.zeros(len(values)) + rivals, strict=True)
-        return [Quantity(float(v), {self: unit}, rival=float(rival)) for v, unit, rival in each]
+        each = zip(values, np.eye(len(values)), np.zeros(len(values)) + mix_shifts, strict=True)
+        return [
+            Quantity(float(v), {self: unit}, mix_shift=float(mix_shift))
+            for v, unit, mix_shift in each
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,10 +120,10 @@ class Quantity:
 
     value: float
     gradients: Mapping[Source, Array] = field(default_factory=dict)
-    lean: float = 0.0
+    correction: float = 0.0
     """How far the value has been moved from the linear estimate."""
-    rival: float = 0.0
-    """How far it would move under a second reading of the records, which may be the right one."""
+    mix_shift: float = 0.0
+    """How far it moves if supplied probabilities are moved to these records' own mix of groups."""
 
     @classmethod
     def independent(cls, value: float, error: float) -> "Quantity":
@@ -129,23 +132,27 @@ class Quantity:
 
     @property
     def linear(self) -> float:
-        return self.value - self.lean
+        return self.value - self.correction
 
     @property
-    def unleaned(self) -> "Quantity":
-        return replace(self, value=self.linear, lean=0.0)
+    def uncorrected(self) -> "Quantity":
+        return replace(self, value=self.linear, correction=0.0)
 
-    def moved(self, lean: float) -> "Quantity":
+    def moved(self, correction: float) -> "Quantity":
         """A correction: the value moves, and the linear estimate is remembered."""
-        return replace(self, value=self.value + lean, lean=self.lean + lean)
+        return replace(self, value=self.value + correction, correction=self.correction + correction)
 
     @cached_property
-    def leak(self) -> Leak | None:
-        """None unless exactly one of its sources is leaned."""
+    def bias_terms(self) -> BiasTerms | None:
+        """None unless exactly one of its sources is corrected."""
         if not self.defined:
             return None
-        leaks = [leak for source, g in self.gradients.items() if (leak := source.leak(g))]
-        return leaks[0] if len(leaks) == 1 else None
+        found = [
+            bias_terms
+            for source, g in self.gradients.items()
+            if (bias_terms := source.bias_terms(g))
+        ]
+        return found[0] if len(found) == 1 else None
 
     @cached_property
     def error(self) -> float:
@@ -163,10 +170,10 @@ class Quantity:
             error=self.error,
             freedom=satterthwaite(each for source, g in sources for each in source.variances(g)),
             name_bias=sum(_root(g @ source.name_covariance @ g) for source, g in sources),
-            discord=sum(source.disagreement(g) for source, g in sources),
-            lean=self.lean,
-            leak=self.leak,
-            rival=self.rival,
+            disagreement=sum(source.disagreement(g) for source, g in sources),
+            correction=self.correction,
+            bias_terms=self.bias_terms,
+            mix_shift=self.mix_shift,
         )
 
     @property
@@ -176,7 +183,7 @@ class Quantity:
     def through(self, value: float, slope: float) -> "Quantity":
         """A function of this quantity, given its value and its derivative here."""
         gradients = {source: slope * g for source, g in self.gradients.items()}
-        return Quantity(float(value), gradients, slope * self.lean, slope * self.rival)
+        return Quantity(float(value), gradients, slope * self.correction, slope * self.mix_shift)
 
     def log(self) -> "Quantity":
         return self.through(math.log(self.value), 1 / self.value) if self.value > 0 else UNDEFINED
@@ -190,8 +197,8 @@ class Quantity:
         gradients = dict(self.gradients)
         for source, g in other.gradients.items():
             gradients[source] = gradients.get(source, 0.0) + g
-        lean, rival = self.lean + other.lean, self.rival + other.rival
-        return Quantity(self.value + other.value, gradients, lean, rival)
+        correction, mix_shift = self.correction + other.correction, self.mix_shift + other.mix_shift
+        return Quantity(self.value + other.value, gradients, correction, mix_shift)
 
     def __mul__(self, other: "Quantity | float") -> "Quantity":
         other = _lift(other)
@@ -203,9 +210,9 @@ class Quantity:
             return UNDEFINED
         ratio = self.value / other.value
         found = self.through(ratio, 1 / other.value) + other.through(0, -ratio / other.value)
-        # The slopes give the lean to first order only, and a ratio of small rates is far from that.
+        # The slopes give the correction to first order, which is poor for a ratio of small rates.
         same_side = other.linear * other.value > 0
-        return replace(found, lean=ratio - self.linear / other.linear) if same_side else found
+        return replace(found, correction=ratio - self.linear / other.linear) if same_side else found
 
     def __neg__(self) -> "Quantity":
         return self.through(-self.value, -1.0)

@@ -33,7 +33,7 @@ class Tuning:
     """Every constant that was fitted to real people. `python -m benchmarks.real_people` does it."""
 
     share: float = 0.8
-    """The lean goes at most this part of the way from the linear estimate to weighting."""
+    """The correction goes at most this part of the way from the linear estimate to weighting."""
     effect: float = 0.04
     """The usual name effect that follows the group, in deviations of the outcome. So a huge gap,
     which no difference of class within a group could mimic, moves little."""
@@ -41,7 +41,7 @@ class Tuning:
     """The error, in deviations of the outcome, that the range allows whatever the records show.
     The panel asks for 0 to 0.07, by the roster left out; a high one is kept for unlike rosters."""
     spill: float = 0.06
-    """The part of the measured name effects that may still bias a gap after the lean."""
+    """The part of the measured name effects that may still bias a gap after the correction."""
 
 
 PANEL = Tuning()
@@ -89,7 +89,7 @@ class Terms:
 
 
 def interval(figure: Figure, comparisons: int = 1) -> Span:
-    """The 95% interval. It holds the linear estimate's too, and a rival's."""
+    """The 95% interval. It holds the linear estimate's too, and that under the part's own mix."""
     return range_of(figure.observed, Terms(z=critical_value(comparisons)))
 
 
@@ -112,7 +112,7 @@ def widened(figure: Figure, terms: Terms) -> tuple[Span, list[str]]:
 def _residual_bias(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
     """The groups come from names. The range allows for the error that the correction leaves on
     real rosters, and for a part of the name effects that these records show."""
-    if not (terms.rho and figure.leak):
+    if not (terms.rho and figure.bias_terms):
         return ()
     spill = _caution(figure, terms) * terms.tuning.spill * figure.name_bias
     return _around(figure.value, _reach(figure, terms, spill))
@@ -120,27 +120,27 @@ def _residual_bias(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
 
 def _overstated(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
     """The groups come from names. The linear estimate may overstate a gap by twice the usual."""
-    if not (terms.rho and (leak := figure.leak)):
+    if not (terms.rho and (bias_terms := figure.bias_terms)):
         return ()
-    bias = 2 * terms.tuning.effect * leak.scale
-    if leak.from_each_name is not None:
-        bias = min(bias, MOST_CORRELATION * leak.most_bias)
-    bias = min(_caution(figure, terms) * bias, abs(leak.to_weighting))
-    return [figure.linear + math.copysign(_reach(figure, terms, bias), leak.to_weighting)]
+    bias = 2 * terms.tuning.effect * bias_terms.scale
+    if bias_terms.from_each_name is not None:
+        bias = min(bias, MOST_CORRELATION * bias_terms.most_bias)
+    bias = min(_caution(figure, terms) * bias, abs(bias_terms.to_weighting))
+    return [figure.linear + math.copysign(_reach(figure, terms, bias), bias_terms.to_weighting)]
 
 
 def _understated(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
     """The groups come from names. Tables that fit badly may shrink even the linear estimate."""
-    if not (terms.rho and (leak := figure.leak)):
+    if not (terms.rho and (bias_terms := figure.bias_terms)):
         return ()
-    bias = _caution(figure, terms) * AWAY * leak.to_weighting
-    return [figure.linear - math.copysign(_reach(figure, terms, bias), leak.to_weighting)]
+    bias = _caution(figure, terms) * AWAY * bias_terms.to_weighting
+    return [figure.linear - math.copysign(_reach(figure, terms, bias), bias_terms.to_weighting)]
 
 
 def _sounder_name(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
     """Surnames and first names move the estimate opposite ways, one by over three standard
     errors. The range holds the interval from the name with the smaller effects of its own."""
-    names = figure.leak.single_names if terms.rho and figure.leak else ()
+    names = figure.bias_terms.single_names if terms.rho and figure.bias_terms else ()
     apart = len(names) == 2 and names[0].move * names[1].move < 0
     if not (apart and any(abs(name.move) > DISAGREEMENT_Z * name.error > 0 for name in names)):
         return ()
@@ -151,14 +151,14 @@ def _sounder_name(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
 def _uncorrected_bias(figure: Figure, terms: Terms, span: Span) -> Iterable[float]:
     """The figure comes from names and is not corrected, as an estimated PE gap is not. The range
     allows for its measured name effects or, if that is more, for how far the two names disagree."""
-    bias = max(terms.rho * figure.name_bias, figure.discord) if terms.rho else 0.0
-    return () if figure.leak else (span[0] - bias, span[1] + bias)
+    bias = max(terms.rho * figure.name_bias, figure.disagreement) if terms.rho else 0.0
+    return () if figure.bias_terms else (span[0] - bias, span[1] + bias)
 
 
 def _either_mix(figure: Figure, _: Terms, span: Span) -> Iterable[float]:
     """Supplied probabilities are used on a part of the book. The range holds the answer with
     them as given, and with them moved to the part's own mix of groups."""
-    return [end + figure.rival for end in span]
+    return [end + figure.mix_shift for end in span]
 
 
 def _each_name_alone(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
@@ -229,17 +229,17 @@ def row_of(figure: Figure, rho: float) -> dict[str, float]:
     """The figure as the fields of an `Estimate` that share its units."""
     ends = figure.value, *interval(figure), *range_of(figure, Terms(rho))
     fields = dict(zip(("estimate", "low", "high", "range_low", "range_high"), ends, strict=True))
-    return fields | ({"linear": figure.linear} if figure.leak or figure.lean else {})
+    return fields | ({"linear": figure.linear} if figure.bias_terms or figure.correction else {})
 
 
 def _caution(figure: Figure, terms: Terms) -> float:
-    lone = figure.leak and figure.leak.from_each_name is None
+    lone = figure.bias_terms and figure.bias_terms.from_each_name is None
     return terms.rho / PANEL_RHO * (LONE_NAME if lone else 1)
 
 
 def _reach(figure: Figure, terms: Terms, bias: float) -> float:
     """Chance, the floor and `bias` are unrelated sources of error, so their squares add."""
-    floor = terms.tuning.floor * figure.leak.deviation if figure.leak else 0.0
+    floor = terms.tuning.floor * figure.bias_terms.deviation if figure.bias_terms else 0.0
     return math.hypot(
         _student(terms.z, figure.freedom) * figure.error, _caution(figure, terms) * floor, bias
     )

@@ -11,7 +11,7 @@ from fairness_core.checks import at_most
 from fairness_core.data.columns import OUTCOME
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array
-from fairness_core.inference.leaning import lean
+from fairness_core.inference.correction import bias_corrected
 from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.ranges import PANEL, Tuning
@@ -42,7 +42,7 @@ class AdjustedGap:
     """The features are many for the records, and a regression gives another answer."""
 
     @property
-    def doubt(self) -> Reason | None:
+    def caveat(self) -> Reason | None:
         return self.apart or (Reason.of("thin_categories") if self.disputed else None)
 
     @property
@@ -51,7 +51,7 @@ class AdjustedGap:
         return Reason.of("no_overlap", share=self.incomparable) if many else None
 
     @property
-    def obstacle(self) -> Reason | None:
+    def withheld(self) -> Reason | None:
         return self.apart if self.incomparable > MOSTLY else None
 
 
@@ -140,18 +140,20 @@ def adjusted_gap(
     records that look like the group's, so the gap is right if either head or gate is.
     """
     means, thin = residuals.means, residuals.thin
-    own, blend = means[RESIDUAL, group].unleaned, residuals.blend.get(group, 0.0)
+    own, blend = means[RESIDUAL, group].uncorrected, residuals.blend.get(group, 0.0)
     weight, weighted = (
-        _blended(means[f"{name}:{group}", reference].unleaned, blend)
+        _blended(means[f"{name}:{group}", reference].uncorrected, blend)
         for name in ("weight", "weighted")
     )
     if thin.levels:
-        own /= means[MATCHED, group].unleaned
+        own /= means[MATCHED, group].uncorrected
     linear = own - weighted / weight
     linear = linear.through(linear.value, thin.inflation.get(group, 1.0))
-    # The blend has dealt with what names say of ω, so only the gap in r itself is leaned.
+    # The blend has dealt with what names say of ω, so only the gap in r itself is corrected.
     plain = means[RESIDUAL, group] - means[RESIDUAL, reference]
-    quantity = linear.moved(lean(plain, means.leak_chances.get(RESIDUAL, 0.0), tuning).lean)
+    quantity = linear.moved(
+        bias_corrected(plain, means.effect_probabilities.get(RESIDUAL, 0.0), tuning).correction
+    )
     # ω averages one over the reference group, less the part of the group that it never reaches.
     unreached = 1 - weight.value - 3 * weight.error
     shares = np.nan_to_num([means[f"incomparable:{group}", group].linear, unreached])
@@ -159,7 +161,7 @@ def adjusted_gap(
 
 
 def _blended(mean: Quantity, blend: float) -> Quantity:
-    return mean + blend * mean.leak.to_weighting if mean.leak else mean
+    return mean + blend * mean.bias_terms.to_weighting if mean.bias_terms else mean
 
 
 def check_overlap(gaps: dict[str, AdjustedGap]) -> Check:

@@ -50,7 +50,7 @@ def disparity_bounds(sample: Sample, membership: Membership, draws: Table) -> Bo
     weights, outcome = membership.weights(sample.pilot), sample.pilot[OUTCOME].to_numpy()
     bands, fits = {}, []
     for k, group in enumerate(groups):
-        if membership.obstacle(group):
+        if membership.withheld(group):
             continue
         means, deviations = drawn[[MC_MEAN + group, MC_DEVIATION + group]].to_numpy(float).T
         mean, deviation = averages[k :: len(groups)]
@@ -75,7 +75,7 @@ def disparity_bounds(sample: Sample, membership: Membership, draws: Table) -> Bo
     order = sorted(membership.all_groups, key=lambda group: group == spec.reference_group)
     pairs = [
         PairBounds(group=group, other=other, **because(reason))
-        if (reason := membership.obstacle(group, other))
+        if (reason := membership.withheld(group, other))
         else pair_bounds(group, other, bands[group], bands[other])
         for group, other in combinations(order, 2)
     ]

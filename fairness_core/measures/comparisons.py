@@ -33,10 +33,12 @@ class MixtureWeights(Weights):
     names: LinearWeights
     edges: Numbers
     band_shares: Numbers
-    unblur: Numbers = np.empty(0)
+    disattenuation: Numbers = np.empty(0)
 
     def of(self, block: pd.DataFrame) -> Array:
-        return np.einsum("nj,njk->nk", self._posterior(block), self.unblur[self._bands(block)])
+        return np.einsum(
+            "nj,njk->nk", self._posterior(block), self.disattenuation[self._bands(block)]
+        )
 
     def band_sums(self, block: pd.DataFrame) -> Sums:
         p, bands = self._posterior(block), self._bands(block)
@@ -69,5 +71,5 @@ def _fit_mixture(sample: Sample, names: LinearWeights) -> Weights:
         steps = map(share_step, mixture.band_shares, sums["counts"], sums["gram"])
         mixture = mixture.model_copy(update={"band_shares": np.stack(list(steps))})
         sums = sample.defer(mixture.band_sums, columns)()
-    unblur = np.stack(list(map(invert_gram, sums["gram"]))) * sums["counts"][:, None, :]
-    return mixture.model_copy(update={"unblur": unblur}).summed(sample)()
+    disattenuation = np.stack(list(map(invert_gram, sums["gram"]))) * sums["counts"][:, None, :]
+    return mixture.model_copy(update={"disattenuation": disattenuation}).summed(sample)()

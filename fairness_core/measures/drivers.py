@@ -35,7 +35,7 @@ def find_drivers(sample: Sample, assessor: Assessor, raw: GroupMeans, fit: Regre
     for group in assessor.others:
         whole = gap(raw, group, reference)
         direct = fit.difference(group, reference, like=whole)
-        if membership.obstacle(group, reference) or not (whole.defined and direct.defined):
+        if membership.withheld(group, reference) or not (whole.defined and direct.defined):
             continue
         carried = {
             column.removeprefix(FEATURE): gap(effects, group, reference, column)

@@ -9,7 +9,7 @@ from fairness_core.measures.comparisons import comparison_weights
 from fairness_core.measures.drivers import find_drivers
 from fairness_core.measures.gaps import Gaps, headline_gaps
 from fairness_core.measures.harm import harm_rows
-from fairness_core.measures.independence import check_name_independence, shows_leak
+from fairness_core.measures.independence import check_name_independence, shows_name_effects
 from fairness_core.measures.officers import rank_officers
 from fairness_core.measures.places import outcomes_by_place
 from fairness_core.measures.rate_bounds import rate_bounds
@@ -51,7 +51,7 @@ def estimate_disparities(
     return Disparities(
         groups=membership.all_groups,
         membership=membership.kind,
-        names_leak=membership.kind == "proxied" and any(map(shows_leak, checks)),
+        names_leak=membership.kind == "proxied" and any(map(shows_name_effects, checks)),
         estimates=estimates,
         evidence=found.evidence,
         checks=checks,

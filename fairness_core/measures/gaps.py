@@ -63,7 +63,7 @@ def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assess
     scores = [means.name_scores[OUTCOME]]
     if model and residuals and spline:
         scores.append(residuals.means.name_scores.get(adjusted.RESIDUAL, {}))
-        shown = {g: gap for g, gap in gaps.items() if not membership.obstacle(g, reference)}
+        shown = {g: gap for g, gap in gaps.items() if not membership.withheld(g, reference)}
         standard = gap_limits(sample, means[OUTCOME, reference].value)
         gaps, enough_records = second_opinion(spline, assessor, gaps, standard, model)
         checks += [adjusted.check_overlap(shown), enough_records, check_leakage(sample)]
@@ -127,15 +127,15 @@ def _compared(
                 gap.quantity,
                 reference=reference,
                 estimator="doubly_robust" if is_adjusted else None,
-                reason=gap.obstacle,
+                reason=gap.withheld,
                 limits=(-1, 1) if outcome.kind == "binary" else ANYWHERE,
             )
             figure = against_limit(gap.quantity, base, standard, sample.spec)
             # A limit that is a share of the mean is a share of each quantile of the outcome too.
             scaled = base.value if outcome.limit is None and not is_adjusted else None
             companions = tail.companions(name, group, standard, scaled)
-            evidence = assessor.evidence(row, figure, standard, [gap.doubt], companions)
+            evidence = assessor.evidence(row, figure, standard, [gap.caveat], companions)
             repeats = measure == "adjusted_gap" and not is_adjusted
-            rows = [] if repeats or gap.doubt else tail.rows(name, group, assessor)
+            rows = [] if repeats or gap.caveat else tail.rows(name, group, assessor)
             found += Measured(estimates=[row, *rows], evidence=[evidence])
     return found

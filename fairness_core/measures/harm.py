@@ -56,7 +56,7 @@ def harm_rows(
             totals["people_affected"] = Quantity(sign), 0.0, records
         for measure, (each, slope, size) in totals.items():
             row = assessor.estimate(
-                measure, group, each * sign, reference=assessor.reference, reason=gap.obstacle
+                measure, group, each * sign, reference=assessor.reference, reason=gap.withheld
             )
             ends = [sign * (each.value + slope * move) for move in moves]
             rows.append(_times(row, ends, share, size))
@@ -79,7 +79,9 @@ def _gaps_in_money(
         return {}
     variables = partial(_variables, model, model.groups.index(reference), usual)
     columns = [OUTCOME, AMOUNT, *model.columns]
-    means = group_means(sample, assessor.membership, variables, columns, ranges=False, leaned=False)
+    means = group_means(
+        sample, assessor.membership, variables, columns, ranges=False, corrected=False
+    )
 
     def covariance(group: str) -> Quantity:
         return means["product", group] - means[AMOUNT, group] * means["residual", group]

@@ -102,6 +102,6 @@ def _most_favoured(rates: dict[str, Quantity], assessor: Assessor) -> str:
     heights = {
         group: rate.value if membership.kind == "reported" else span(rate)[0]
         for group, rate in rates.items()
-        if rate.defined and not (membership.obstacle(group) or membership.is_thin(group))
+        if rate.defined and not (membership.withheld(group) or membership.is_thin(group))
     }
     return max(heights, key=heights.__getitem__, default=assessor.reference)

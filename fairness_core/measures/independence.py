@@ -31,7 +31,7 @@ def check_name_independence(*scores: dict[str, float], relied_on: bool) -> Check
     return checked("name_independence", passed, figures, message)
 
 
-def shows_leak(check: Check) -> bool:
+def shows_name_effects(check: Check) -> bool:
     """Whether this is the test of names, and it found an effect."""
     scores = (z for name, z in check.figures.items() if name.startswith("z_"))
     return check.name == "name_independence" and any(z > check.figures["maximum"] for z in scores)

@@ -88,9 +88,9 @@ def rank_officers(
 ) -> Officers | None:
     """The officers ranked for each group, and each adjusted gap in `gaps` split by officer."""
     membership, reference, spec = assessor.membership, assessor.reference, sample.spec
-    found_gaps = {g: gap.quantity for g, gap in gaps.items() if not gap.obstacle}
+    found_gaps = {g: gap.quantity for g, gap in gaps.items() if not gap.withheld}
     groups = [
-        g for g, q in found_gaps.items() if q.defined and not membership.obstacle(g, reference)
+        g for g, q in found_gaps.items() if q.defined and not membership.withheld(g, reference)
     ]
     if c.OFFICER not in sample.columns or not groups:
         return None

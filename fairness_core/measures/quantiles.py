@@ -12,7 +12,7 @@ from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array
 from fairness_core.evidence import QUANTILES, Companion, Standard
 from fairness_core.inference.assessor import Assessor
-from fairness_core.inference.leaning import lean
+from fairness_core.inference.correction import bias_corrected
 from fairness_core.inference.means import group_means
 from fairness_core.inference.quantity import Quantity
 from fairness_core.results import Estimate
@@ -110,7 +110,7 @@ def quantile_gaps(
     groups = [
         group
         for group in assessor.others
-        if not membership.obstacle(group, reference)
+        if not membership.withheld(group, reference)
         if min(map(membership.effective_count, (group, reference))) * sample.pilot_share >= least
     ]
     if not groups or sample.spec.outcome.kind == "binary" or sample.spec.outcome.per:
@@ -146,10 +146,12 @@ def quantile_gaps(
 
     def gap(group: str, own: Quantile, other: Quantile) -> tuple[Quantity, float]:
         names = _name((group, ""), own), _name((reference, group if ratios else ""), other)
-        theirs = means[names[1], reference].unleaned
-        theirs += blends[group] * theirs.leak.to_weighting if theirs.leak else 0.0
-        linear = means[names[0], group].unleaned + own.value - theirs - other.value
-        return lean(linear, max(means.leak_chances[name] for name in names)), other.value
+        theirs = means[names[1], reference].uncorrected
+        theirs += blends[group] * theirs.bias_terms.to_weighting if theirs.bias_terms else 0.0
+        linear = means[names[0], group].uncorrected + own.value - theirs - other.value
+        return bias_corrected(
+            linear, max(means.effect_probabilities[name] for name in names)
+        ), other.value
 
     def of(group: str) -> list[tuple[Quantity, float]]:
         own, other = sides[group, ""][0], sides[reference, group if ratios else ""][0]

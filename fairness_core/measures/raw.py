@@ -49,7 +49,7 @@ def raw_gap_rows(
         row = assessor.estimate(
             "raw_gap",
             group,
-            found.unleaned if estimator else found,
+            found.uncorrected if estimator else found,
             reference=assessor.reference,
             estimator=estimator,
             headline=estimator is None,
@@ -86,7 +86,7 @@ def standardized_mean_difference(
     """Cohen's d: the raw gap over the two groups' pooled standard deviation."""
     squares, rows = Quantity(0.0), 0.0
     for each in (group, reference):
-        mean, square = means[OUTCOME, each].unleaned, means[SQUARE, each].unleaned
+        mean, square = means[OUTCOME, each].uncorrected, means[SQUARE, each].uncorrected
         count = membership.weight_of(each)
         squares, rows = squares + (square - mean * mean) * count, rows + count
     return gap(means, group, reference) / (squares / (rows - 2)).sqrt()

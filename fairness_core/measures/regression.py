@@ -84,7 +84,7 @@ class Regression:
         error = np.sqrt(max(float(contrast @ self.covariance @ contrast), 0))
         if not (like.defined and like.error > 0):
             return Quantity.independent(value, error)
-        return like.through(value + like.lean * error / like.error, error / like.error)
+        return like.through(value + like.correction * error / like.error, error / like.error)
 
 
 def regress(

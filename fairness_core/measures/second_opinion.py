@@ -31,7 +31,7 @@ def second_opinion(
     per_term, disputed = model.training.rows / max(model.description.encoder.width, 1), []
     if per_term < MIN_RECORDS_PER_TERM:
         for group, gap in gaps.items():
-            if assessor.membership.obstacle(group, assessor.reference) or not gap.quantity.defined:
+            if assessor.membership.withheld(group, assessor.reference) or not gap.quantity.defined:
                 continue
             other = fit.difference(group, assessor.reference, like=gap.quantity)
             if _disputes(other, gap.quantity, standard, assessor):

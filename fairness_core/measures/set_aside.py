@@ -58,7 +58,7 @@ def compare_set_aside(sample: Sample, assessor: Assessor) -> SetAside | None:
     groups = [
         SetAsideShare(group=group, share=share, z=z, leans=bool(lean))
         for group, share, z, lean in zip(weights.groups, shares, scores, leans, strict=True)
-        if not membership.obstacle(group, reference)
+        if not membership.withheld(group, reference)
     ]
     return SetAside(groups=groups, lowest=lowest, highest=highest)
 

@@ -48,7 +48,7 @@ def share_rows(sample: Sample, assessor: Assessor, misfit: float = MISFIT) -> li
             "share", group, share.moved(move), estimator=estimator, limits=(0, 1)
         )
         if row.estimate is not None and row.low is not None and row.high is not None:
-            low, high = sorted((row.estimate, row.estimate + share.rival))
+            low, high = sorted((row.estimate, row.estimate + share.mix_shift))
             most = max(row.high, high + reach, names.names.held.get(group, 0.0))
             least = min(row.low, low - reach)
             row = row.model_copy(

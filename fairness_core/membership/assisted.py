@@ -1,4 +1,4 @@
-"""The assisted estimator: the proxy, corrected by the rows that report their group."""
+"""Augmented inverse probability weighting (AIPW): the proxy, corrected by reported groups."""
 
 from typing import Literal
 

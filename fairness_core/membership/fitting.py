@@ -12,7 +12,7 @@ from fairness_core.group_words import group_label
 from fairness_core.membership import contradiction
 from fairness_core.membership.answers import asked_rows
 from fairness_core.membership.assisted import fit_assisted
-from fairness_core.membership.given import check_doubt, check_place
+from fairness_core.membership.given import check_not_labels, check_place
 from fairness_core.membership.linear import LinearWeights, fit_linear, fit_own_mix
 from fairness_core.membership.model import Membership
 from fairness_core.membership.traits import find_traits, worth
@@ -53,7 +53,7 @@ def fit_membership(sample: Sample) -> Membership:
     if names is None:
         raise InputError("Some records have neither a reported group nor group probabilities.")
 
-    pilot, groups, checks, doubts = sample.pilot, names.names.groups, [], {}
+    pilot, groups, checks, caveats = sample.pilot, names.names.groups, [], {}
     reporters = reported.reindex(groups, fill_value=0)
     enough = reporters.sum() >= min(MIN_REPORTED_SHARE * sample.rows, AMPLE_REPORTED)
     asked = asked_rows(sample, groups, MIN_REPORTED)
@@ -67,19 +67,19 @@ def fit_membership(sample: Sample) -> Membership:
         if checks[-1].passed:
             checks.append(assisted.check_balance(pilot if asked is None else asked, names))
             few = reporters.index[reporters < MIN_REPORTERS]
-            doubts = {g: Reason.of("few_reporters", least=MIN_REPORTERS, group=g) for g in few}
-            return make(known=assisted.summed(sample)(), checks=checks, doubts=doubts)
+            caveats = {g: Reason.of("few_reporters", least=MIN_REPORTERS, group=g) for g in few}
+            return make(known=assisted.summed(sample)(), checks=checks, caveats=caveats)
     if names.names.prefix == c.GIVEN:
-        checks += filter(None, [check_doubt(pilot, names), place := check_place(pilot, names)])
+        checks += filter(None, [check_not_labels(pilot, names), place := check_place(pilot, names)])
         if place and not place.passed:
-            doubts = dict.fromkeys(groups, Reason.of("place_in_probabilities"))
+            caveats = dict.fromkeys(groups, Reason.of("place_in_probabilities"))
     if worst := max(excess, key=excess.__getitem__, default=None):
         most = contradiction.MAX_SHORTFALL[worst]
         checks.append(
             at_most("surnames_are_borne_out", short[worst], most, group=group_label(worst, "race"))
         )
     traits = find_traits(pilot, singles, names)
-    return make(traits=traits, checks=checks, doubts=doubts)
+    return make(traits=traits, checks=checks, caveats=caveats)
 
 
 def _from_names(

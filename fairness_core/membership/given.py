@@ -15,7 +15,7 @@ MAX_PLACE_Z = 2.33
 """One-sided, at a level of 1%."""
 
 
-def check_doubt(pilot: pd.DataFrame, weights: LinearWeights) -> Check:
+def check_not_labels(pilot: pd.DataFrame, weights: LinearWeights) -> Check:
     """Labels in place of probabilities hide the proxy's errors, which then cannot be undone."""
     certain = float(np.mean(weights.names(pilot).max(axis=1) > 0.999))
     return at_most("probabilities_have_doubt", certain, MAX_CERTAIN)

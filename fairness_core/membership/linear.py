@@ -1,4 +1,4 @@
-"""The linear estimator: weights that undo the blur of name-only probabilities."""
+"""The linear estimator: weights that undo the attenuation in name-only probabilities."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -99,13 +99,13 @@ class LinearWeights(Weights):
     names: NameProbabilities
     fold: Numbers
     """(all groups, K): spreads each group that is not estimated over those that are."""
-    unblur: Numbers
+    disattenuation: Numbers
     """(all groups, K): from the probabilities to the weights."""
     share_effect: Numbers
     """(all groups, K, K): how a row's probabilities move the means by moving the shares."""
 
     def of(self, block: pd.DataFrame) -> Array:
-        return by_columns(self.names.of_named(block), self.unblur)
+        return by_columns(self.names.of_named(block), self.disattenuation)
 
     def probabilities(self, block: pd.DataFrame) -> Array:
         return by_columns(self.names.of_named(block), self.fold)
@@ -136,7 +136,7 @@ class LinearWeights(Weights):
         residuals = values - by_columns(p, self.fold @ means)
         p *= row_weights(block)
         surprise = p - self.names.prior * p.sum(axis=1, keepdims=True)
-        leverage = by_columns(p, self.unblur / self.divisor)
+        leverage = by_columns(p, self.disattenuation / self.divisor)
         return Influence(leverage, residuals, surprise, self.share_effect @ means)
 
 
@@ -240,8 +240,10 @@ def _settled(names: NameProbabilities, pilot: pd.DataFrame) -> NameProbabilities
 
 def _stepped(names: NameProbabilities, sums: Sums) -> NameProbabilities:
     free, prior = names.free, names.prior.copy()
-    room, information = prior[free].sum(), sums["information"][np.ix_(free, free)]
-    prior[free] = room * share_step(prior[free] / room, sums["counts"][free], information)
+    free_share, information = prior[free].sum(), sums["information"][np.ix_(free, free)]
+    prior[free] = free_share * share_step(
+        prior[free] / free_share, sums["counts"][free], information
+    )
     return names.model_copy(update={"prior": prior})
 
 
@@ -261,16 +263,16 @@ def _weights(names: NameProbabilities, sums: Sums, kept: list[int]) -> LinearWei
         second, third = sums["named_second"] @ fold, fold.T @ sums["named_third"] @ fold
         drift = second[:, :, None] * fold[:, None, :] - third
         share_effect = -np.tensordot(pull, inverse @ drift, axes=1)
-    unblur = fold @ (inverse * counts)
+    disattenuation = fold @ (inverse * counts)
     return LinearWeights(
         groups=[names.groups[k] for k in kept],
         columns=names.columns,
         counts=counts,
-        gram=unblur.T @ sums["named_gram"] @ unblur,
+        gram=disattenuation.T @ sums["named_gram"] @ disattenuation,
         shares=shares,
         names=names,
         fold=fold,
-        unblur=unblur,
+        disattenuation=disattenuation,
         share_effect=share_effect,
     )
 

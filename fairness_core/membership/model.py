@@ -41,14 +41,14 @@ class Membership(Result):
     names: LinearWeights | None = None
     """The weights from names alone, where there are names."""
     own_mix: LinearWeights | None = None
-    """The rival of `names`, where those are a larger book's supplied probabilities."""
+    """Where `names` are a larger book's supplied probabilities: those, moved to this part's mix."""
     usual: list[UsualWeights] = []
     """The industry's ways of using the same names."""
     singles: list[LinearWeights] = []
     """The weights from each name alone, where there are two."""
     traits: list[Traits] = []
     checks: list[Check] = []
-    doubts: dict[str, Reason] = {}
+    caveats: dict[str, Reason] = {}
     contradicted: list[str] = []
     """The races whose surnames are borne here by people with other groups' first names."""
     has_surnames: bool = False
@@ -71,7 +71,7 @@ class Membership(Result):
     @property
     def from_names_alone(self) -> "Membership":
         """As if nobody had reported a group."""
-        return self.model_copy(update={"known": None, "checks": [], "doubts": {}})
+        return self.model_copy(update={"known": None, "checks": [], "caveats": {}})
 
     @property
     def groups(self) -> list[str]:
@@ -132,7 +132,7 @@ class Membership(Result):
         repeats = dict(zip(self.all_groups, self.headline.shares.repeats, strict=True))
         return round(self.count(group) / repeats.get(group, 1.0))
 
-    def obstacle(self, *groups: str | None) -> Reason | None:
+    def withheld(self, *groups: str | None) -> Reason | None:
         """Why there is no figure that involves these groups, if there is none."""
         for group in filter(None, groups):
             if reason := self.too_small(group):
@@ -155,17 +155,19 @@ class Membership(Result):
         return small and sum(shares.values()) <= MAX_UNSEEN_SHARE and reference not in shares
 
     def _out_of_sight(self, group: str) -> bool:
-        if self.obstacle(group):
+        if self.withheld(group):
             return True
         least = min(MIN_FOR_VERDICT, MIN_FINDABLE * self.count(group))
         return self.kind == "proxied" and self.effective_count(group) < least
 
-    def doubt(self, *groups: str) -> Reason | None:
+    def caveat(self, *groups: str) -> Reason | None:
         """Why a figure that involves these groups may be wrong beyond its range, if it may."""
         races = {group.partition("_")[0]: group for group in groups if self.kind == "proxied"}
         misled = (races[race] for race in self.contradicted if race in races)
-        doubts = (self.doubts[group] for group in groups if group in self.doubts)
-        return next(chain(doubts, (Reason.of("names_contradicted", group=g) for g in misled)), None)
+        caveats = (self.caveats[group] for group in groups if group in self.caveats)
+        return next(
+            chain(caveats, (Reason.of("names_contradicted", group=g) for g in misled)), None
+        )
 
     def unchecked(self, *, vouched: bool, names_trusted: bool) -> Reason | None:
         """Why nothing can cross-check the groups, if nothing can. First names tell sex so surely

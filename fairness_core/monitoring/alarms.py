@@ -68,7 +68,7 @@ def group_tests(
     for group in groups:
         before, prior, others = baseline.rate(group), None, []
         growth = _growth(baseline, period, group)
-        if estimable := quantifier.obstacle(period, group) is None:
+        if estimable := quantifier.withheld(period, group) is None:
             others.append(_mixture_test(quantifier, period, group, len(groups)))
             voided += [group] if others[0].alarm else []
         if arrived and (after := period.rate(group)).defined:
@@ -139,7 +139,7 @@ def _rate_test(
 def testable(group: str, *memberships: Membership) -> bool:
     """Whether the group is large enough, in each, for the normal approximation."""
     return all(
-        not m.obstacle(group) and m.effective_count(group) >= MIN_FOR_VERDICT for m in memberships
+        not m.withheld(group) and m.effective_count(group) >= MIN_FOR_VERDICT for m in memberships
     )
 
 

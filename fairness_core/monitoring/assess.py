@@ -32,7 +32,7 @@ def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShi
     """Impact ratios, true rates and PE gaps. Until the truth arrives, `shift` estimates it."""
     table, spec, assessor = sample.table, sample.spec, Assessor.of(membership, sample.spec)
     arrival = find_arrival(table)
-    arrived = arrival.obstacle is None
+    arrived = arrival.withheld is None
     direction = check_direction(table, spec) if arrived else shift.truth_direction
     doubt = reversed_truth(spec) if direction and not direction.passed else None
 
@@ -40,8 +40,8 @@ def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShi
     if arrived:
         found = _observed(sample, assessor, doubt) + Measured(estimates=found.estimates)
     elif not shift.quantified:
-        also = shift.why if shift.why != arrival.obstacle else None
-        reason = arrival.obstacle and arrival.obstacle.model_copy(update={"also": also})
+        also = shift.why if shift.why != arrival.withheld else None
+        reason = arrival.withheld and arrival.withheld.model_copy(update={"also": also})
         found = _unknown(assessor, spec, reason)
     checks = [direction] if direction else []
     unaided = assessor.from_names_alone

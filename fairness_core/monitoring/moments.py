@@ -90,7 +90,7 @@ class Moments:
         membership = membership or fit_membership(sample)
         variables = partial(_variables, spec, signals.names, by_truth)
         needed = [*signals.names, *frame.columns.intersection([OUTCOME, TRUTH])]
-        means = group_means(sample, membership, variables, needed, leaned=False)
+        means = group_means(sample, membership, variables, needed, corrected=False)
         return cls(frame, signals, membership, means)
 
     def rate(self, group: str) -> Quantity:

@@ -6,7 +6,15 @@ from collections.abc import Sequence
 from dataclasses import astuple, replace
 from statistics import fmean
 
-from fairness_core.evidence import Blanks, Companion, Evidence, Figure, Leak, SingleName, Standard
+from fairness_core.evidence import (
+    BiasTerms,
+    Blanks,
+    Companion,
+    Evidence,
+    Figure,
+    SingleName,
+    Standard,
+)
 from fairness_core.inference.ranges import satterthwaite
 from fairness_core.results import Spread
 
@@ -69,23 +77,23 @@ def _mean(figures: Sequence[Figure], design_effect: float) -> Figure:
     def error(errors: Sequence[float]) -> float:
         return math.sqrt(math.fsum(each**2 for each in errors) * design_effect) / size
 
-    fields = ("value", "name_bias", "discord", "lean", "rival")
+    fields = ("value", "name_bias", "disagreement", "correction", "mix_shift")
     mean = dict(
         zip(fields, means([[getattr(f, key) for key in fields] for f in figures]), strict=True)
     )
-    leak = blanks = None
-    if leaks := [each.leak for each in figures if each.leak]:
+    bias_terms = blanks = None
+    if biased := [each.bias_terms for each in figures if each.bias_terms]:
         names = []
-        for name in zip(*(each.single_names for each in leaks if each.single_names), strict=False):
+        for name in zip(*(each.single_names for each in biased if each.single_names), strict=False):
             move, _, effects = means(list(map(astuple, name)))
             names.append(SingleName(move, error([each.error for each in name]), effects))
         terms = [
             (e.to_weighting, e.from_each_name or 0, e.scale, e.deviation, e.most_bias)
-            for e in leaks
+            for e in biased
         ]
         to_weighting, from_each_name, scale, deviation, most_bias = means(terms)
-        both = all(each.from_each_name is not None for each in leaks)
-        leak = Leak(
+        both = all(each.from_each_name is not None for each in biased)
+        bias_terms = BiasTerms(
             to_weighting,
             from_each_name if both else None,
             scale,
@@ -109,7 +117,7 @@ def _mean(figures: Sequence[Figure], design_effect: float) -> Figure:
         **mean,
         error=error([each.error for each in figures]),
         freedom=freedom,
-        leak=leak,
+        bias_terms=bias_terms,
         extremes=extremes,
         blanks=blanks,
         against_limit=_mean(moving, design_effect)

@@ -51,11 +51,11 @@ class Quantifier:
         scored = frame.assign(**{SCORE: self.scorer(frame)})
         return Moments.measure(scored, self.baseline.signals, self.spec, membership)
 
-    def obstacle(self, period: Moments, group: str) -> Reason | None:
+    def withheld(self, period: Moments, group: str) -> Reason | None:
         """Why the group's true rate cannot be estimated, if it cannot."""
-        if reason := period.membership.obstacle(group):
+        if reason := period.membership.withheld(group):
             return reason
-        if self.baseline.membership.obstacle(group) or not self._labelled(group) >= MIN_LABELLED:
+        if self.baseline.membership.withheld(group) or not self._labelled(group) >= MIN_LABELLED:
             return Reason.of("few_labelled", group=group)
         separation = self.separation(group, self.baseline.signals.knots)
         if not separation.value > MIN_SEPARATION_Z * separation.error:

@@ -52,8 +52,8 @@ def detect_shift(
     The baseline is the latest `spec.shift.history` of them whose truth has arrived. If there are
     none, only the mix of groups is compared, with the latest periods of any kind.
     """
-    spec, arrived = sample.spec, find_arrival(sample.table).obstacle is None
-    usable = (pair for pair in reversed(earlier) if find_arrival(pair[1].table).obstacle is None)
+    spec, arrived = sample.spec, find_arrival(sample.table).withheld is None
+    usable = (pair for pair in reversed(earlier) if find_arrival(pair[1].table).withheld is None)
     labelled = list(islice(usable, spec.shift.history))[::-1]
     baseline = labelled or earlier[-spec.shift.history :]
     lacking = Reason.of("no_quantifier" if labelled else "no_history")
@@ -91,19 +91,19 @@ def compare(
     spec, baseline = quantifier.spec, quantifier.baseline
     tests, voided = alarms.group_tests(quantifier, period, arrived=arrived, unknown=unknown)
     membership = period.membership
-    obstacles = {group: quantifier.obstacle(period, group) for group in membership.all_groups}
+    reasons = {group: quantifier.withheld(period, group) for group in membership.all_groups}
     if len(voided) > 1 and sum(map(membership.count, voided)) > membership.rows / 2:
         # A change this widespread has hardly spared the groups that are too small to show it.
-        obstacles = dict.fromkeys(obstacles, Reason.of("other_shift", group="most groups"))
-    obstacles |= {group: Reason.of("other_shift", group=group) for group in voided}
+        reasons = dict.fromkeys(reasons, Reason.of("other_shift", group="most groups"))
+    reasons |= {group: Reason.of("other_shift", group=group) for group in voided}
     targets = {
         group: quantifier.prevalence(period, group, spec.shift.quantifier).value
-        for group, obstacle in obstacles.items()
-        if obstacle is None and (not arrived or period.rate(group).defined)
+        for group, withheld in reasons.items()
+        if withheld is None and (not arrived or period.rate(group).defined)
     }
     return PrevalenceShift(
         tests=tests,
-        quantified=_quantify(quantifier, period, obstacles),
+        quantified=_quantify(quantifier, period, reasons),
         yardstick=measure_yardstick(period, targets, None if arrived else baseline),
         truth_direction=check_direction(Table.of(baseline.frame), spec),
     )
@@ -123,18 +123,18 @@ def _from_names_alone(quantifier: Quantifier, period: Moments, unknown: float) -
     rows = compare(by_name, unaided(period), unknown=unknown).quantified
     # These reach the report, so a group that it withholds is left out.
     reference = quantifier.spec.reference_group
-    return [row for row in rows if not period.membership.obstacle(row.group, reference)]
+    return [row for row in rows if not period.membership.withheld(row.group, reference)]
 
 
 def _quantify(
-    quantifier: Quantifier, period: Moments, obstacles: dict[str, Reason | None]
+    quantifier: Quantifier, period: Moments, reasons: dict[str, Reason | None]
 ) -> list[Quantified]:
     spec, rows = quantifier.spec, []
     reference = spec.reference_group
-    no_gap = obstacles.get(reference) if spec.outcome.has_decision else NO_DECISION
+    no_gap = reasons.get(reference) if spec.outcome.has_decision else NO_DECISION
     for method in METHODS:
-        rates = {g: quantifier.prevalence(period, g, method) for g in obstacles if not obstacles[g]}
-        for group, obstacle in obstacles.items():
+        rates = {g: quantifier.prevalence(period, g, method) for g in reasons if not reasons[g]}
+        for group, withheld in reasons.items():
             rate = rates.get(group, UNDEFINED)
             predicted = (period.means["positive", group], period.means["positive", reference])
             gap = pe_gap(spec, predicted, (rate, rates.get(reference, UNDEFINED)))
@@ -144,7 +144,7 @@ def _quantify(
                     quantifier=method,
                     prevalence=rate.figure,
                     pe_gap=None if group == reference else gap.figure,
-                    **because(obstacle or no_gap),
+                    **because(withheld or no_gap),
                 )
             )
     return rows

@@ -29,7 +29,7 @@ class Arrival:
 
     share: float | None
     """None without a truth column."""
-    obstacle: Reason | None
+    withheld: Reason | None
     """Why the truth cannot be used, if it cannot."""
 
 
@@ -37,14 +37,14 @@ def find_arrival(table: Table) -> Arrival:
     if TRUTH not in table.columns:
         return Arrival(None, NO_TRUTH)
     sums = table.sum(_truth_sums, [TRUTH])
-    share, obstacle = sums["known"] / max(table.rows, 1), None
+    share, withheld = sums["known"] / max(table.rows, 1), None
     if share == 0:
-        obstacle = Reason.of("truth_not_arrived")
+        withheld = Reason.of("truth_not_arrived")
     elif share < MIN_ARRIVED:
-        obstacle = Reason.of("truth_partly_arrived", percent=int(100 * share))
+        withheld = Reason.of("truth_partly_arrived", percent=int(100 * share))
     elif sums["ones"] in (0, sums["known"]):
-        obstacle = Reason.of("truth_constant")
-    return Arrival(share, obstacle)
+        withheld = Reason.of("truth_constant")
+    return Arrival(share, withheld)
 
 
 def truth_variables(spec: AuditSpec, block: pd.DataFrame) -> dict[str, Array]:

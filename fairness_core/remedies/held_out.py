@@ -60,14 +60,14 @@ class HeldOut:
     @property
     def groups(self) -> list[str]:
         """Those with a figure, but the reference."""
-        obstacle, reference = self.assessor.membership.obstacle, self.goal.reference
-        return [group for group in self.assessor.others if not obstacle(group, reference)]
+        withheld, reference = self.assessor.membership.withheld, self.goal.reference
+        return [group for group in self.assessor.others if not withheld(group, reference)]
 
     def is_thin(self, group: str) -> bool:
         """Whether the evidence on it is too thin or too doubtful for a verdict."""
         membership, pair = self.assessor.membership, (group, self.goal.reference)
         return group not in self.groups or bool(
-            membership.is_thin(*pair) or membership.doubt(*pair)
+            membership.is_thin(*pair) or membership.caveat(*pair)
         )
 
     def change(self, name: str, group: str) -> Quantity:

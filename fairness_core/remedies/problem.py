@@ -49,8 +49,8 @@ def pose(sample: Sample, membership: Membership) -> Problem:
     """Everything here is decided without the held-out rows' outcomes."""
     frame, spec = sample.pilot, sample.spec
     features, challengers = _features(sample), _challengers(frame)
-    if obstacle := membership.obstacle(spec.reference_group):
-        raise InputError(f"No group can be compared with the reference. {obstacle.worded()}")
+    if withheld := membership.withheld(spec.reference_group):
+        raise InputError(f"No group can be compared with the reference. {withheld.worded()}")
     weights = membership.headline
     if membership.kind == "assisted" and membership.names is not None:
         # A few reported groups make noisy weights to train on; the held-out rows still use them.
@@ -160,8 +160,8 @@ def _usable_truth(
     sample: Sample, rows: Rows, masks: tuple[Array, ...], spec: AuditSpec
 ) -> tuple[Rows | None, str | None]:
     """The rows with the truth as their target, or else why it cannot be."""
-    if obstacle := find_arrival(sample.table).obstacle:
-        return None, obstacle.worded()
+    if withheld := find_arrival(sample.table).withheld:
+        return None, withheld.worded()
     truth, predicts = sample.pilot[c.TRUTH].to_numpy(), spec.outcome.predicts
     rows = replace(rows, target=truth if predicts else 1 - truth)
     if not all(_varies(rows.target[mask]) for mask in masks):
@@ -186,7 +186,7 @@ def _goal(seen: Rows, membership: Membership, sample: Sample) -> Goal:
     others = [
         group
         for group in seen.groups
-        if group != reference and not (membership.obstacle(group) or membership.is_thin(group))
+        if group != reference and not (membership.withheld(group) or membership.is_thin(group))
     ]
     gaps = {group: seen.gap(worse * seen.outcome, group, reference) for group in others}
     mean = seen.outcome @ seen.leverage[:, seen.groups.index(reference)]

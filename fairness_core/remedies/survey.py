@@ -50,8 +50,8 @@ def plan_survey(sample: Sample, membership: Membership, period: str, asked: Surv
             f"A survey of {size:,} people was asked for, but this period has only {sample.rows:,} "
             "records. Ask fewer, or set a longer period."
         )
-    if obstacle := membership.obstacle(sample.spec.reference_group):
-        raise InputError(f"There are too few records to plan a survey. {obstacle.worded()}")
+    if withheld := membership.withheld(sample.spec.reference_group):
+        raise InputError(f"There are too few records to plan a survey. {withheld.worded()}")
     able = surveyable(sample, membership)
     if not able:
         raise InputError("There are too few records of any group but the reference to plan for.")
@@ -87,7 +87,7 @@ def surveyable(sample: Sample, membership: Membership) -> list[str]:
     found = membership.names.groups if membership.names and membership.kind != "reported" else []
     others = [group for group in found if group != sample.spec.reference_group]
     large = [group for group in others if membership.count(group) >= SPARE * MIN_FOR_VERDICT]
-    return [group for group in large if not membership.obstacle(group)]
+    return [group for group in large if not membership.withheld(group)]
 
 
 def design_survey(

@@ -55,12 +55,12 @@ class Case:
     @property
     def margin(self) -> float:
         """The distance from the estimate to the value that its range must clear."""
-        return self.standard.room(self.figure.value, (self.figure.value, self.figure.value))
+        return self.standard.clearance(self.figure.value, (self.figure.value, self.figure.value))
 
     @property
     def is_open(self) -> bool:
         """Whether the range, with every widening, gives no verdict."""
-        return self.standard.room(self.figure.value, self.widened[0]) <= 0
+        return self.standard.clearance(self.figure.value, self.widened[0]) <= 0
 
     @cached_property
     def disparate_companions(self) -> list[str]:
@@ -77,10 +77,10 @@ class Case:
     def settles(self, **terms: float | str) -> bool:
         """Whether the observed rows' range gives a verdict, with these `terms` changed."""
         ends = range_of(self.figure.observed, replace(self.terms, **terms))  # type: ignore[arg-type]
-        return self.standard.room(self.figure.value, ends) > 0
+        return self.standard.clearance(self.figure.value, ends) > 0
 
     def overturned_by(self, *others: Figure) -> bool:
-        own = decide(self.figure.observed.model_copy(update={"rival": 0.0}), self.terms)
+        own = decide(self.figure.observed.model_copy(update={"mix_shift": 0.0}), self.terms)
         return any(decide(other, self.terms) != own for other in others)
 
 
@@ -154,8 +154,8 @@ def thin_evidence(case: Case) -> Reason | None:
 def own_mix(case: Case) -> bool:
     """The two answers of `either_mix` would not get the same verdict."""
     figure = case.figure.observed
-    moved = {"value": figure.value + figure.rival, "rival": 0.0}
-    return bool(figure.rival) and case.overturned_by(figure.model_copy(update=moved))
+    moved = {"value": figure.value + figure.mix_shift, "mix_shift": 0.0}
+    return bool(figure.mix_shift) and case.overturned_by(figure.model_copy(update=moved))
 
 
 def on_threshold(case: Case) -> bool:

@@ -59,7 +59,7 @@ class _Point:
             return None
         old, new = (row.estimate if row.linear is None else row.linear for row in (a, b))
         move, linear = b.estimate - a.estimate, (new or 0) - (old or 0)
-        return Figure(value=move, error=math.hypot(a.error, b.error), lean=move - linear)
+        return Figure(value=move, error=math.hypot(a.error, b.error), correction=move - linear)
 
 
 def build_trend(periods: Sequence[tuple[str, PeriodResults]], spec: AuditSpec) -> Trend:

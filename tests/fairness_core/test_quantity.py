@@ -40,7 +40,7 @@ def test_the_allowance_is_the_larger_of_the_supposed_bias_and_a_move_beyond_chan
         NameContrast(np.array([1.0, 1.0]), np.eye(2)),
     ]
     a, b = Source(np.eye(2), 400 * np.eye(2), moves).quantities(np.zeros(2))
-    assert tuple(q.figure.discord for q in (a, b, a - b)) == pytest.approx(
+    assert tuple(q.figure.disagreement for q in (a, b, a - b)) == pytest.approx(
         (9 + 2, 0, 7 + 2 * 2**0.5)
     )
     assert [span(a, rho)[1] - span(a)[1] for rho in (0, 0.2, 1)] == pytest.approx([0, 11, 20])

@@ -117,7 +117,7 @@ def test_reporting_that_follows_the_group_is_caught(people, make_spec):
     chance = people["group"].map({"black": 0.08, "api": 0.0}).fillna(0.2)
     found = reporting(people, chance, make_spec)
     assert failed(found.checks) == {"response_balance"}
-    assert found.doubt("api") and not found.doubt("black", "white")
+    assert found.caveat("api") and not found.caveat("black", "white")
 
 
 @pytest.mark.parametrize(("silent", "failures"), [(0.0, set()), (1.0, {"reporters_hide_no_gap"})])

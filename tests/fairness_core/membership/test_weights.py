@@ -81,14 +81,14 @@ def test_blocks_and_sampling_do_not_change_the_estimate(book, make_spec, monkeyp
 
 def test_a_group_that_names_cannot_see_gets_a_reason(book, make_spec):
     membership = fitted(book, make_spec())[1]
-    assert membership.obstacle("multiracial").code == "not_told_apart"
-    assert membership.obstacle("black", "white") is None
+    assert membership.withheld("multiracial").code == "not_told_apart"
+    assert membership.withheld("black", "white") is None
 
 
 def test_names_that_say_nothing_give_no_figures(book, make_spec):
     blank = book.assign(**{column: 1.0 for column in book if "likelihood" in column})
     membership = fitted(blank, make_spec())[1]
-    assert all(membership.obstacle(group) for group in membership.all_groups)
+    assert all(membership.withheld(group) for group in membership.all_groups)
 
 
 def test_reporting_by_approved_applicants_alone_is_not_trusted(book, make_spec):

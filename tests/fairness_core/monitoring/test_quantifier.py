@@ -60,7 +60,7 @@ def test_intervals_count_a_small_training_set(settings, draw):
 def test_features_that_say_nothing_give_no_estimate(settings, draw):
     quantifier = fit_quantifier(numbered(draw(0, signal=0)), settings())
     period = quantifier.measure(numbered(draw(1, signal=0)))
-    assert quantifier.obstacle(period, "b").code == "weak_features"
+    assert quantifier.withheld(period, "b").code == "weak_features"
 
 
 def test_planted_shifts_on_adult_are_recovered():

@@ -118,5 +118,5 @@ def test_names_give_no_figure_for_multiracial_people_of_either_sex():
     stored = people.exact_likelihoods(drawn, by_sex=True).assign(outcome=rng.normal(size=40_000))
     membership = fit_membership(asked("y", "race_sex", stored, PAIRS))
     cells = ["multiracial_female", "multiracial_male"]
-    assert [membership.obstacle(cell).code for cell in cells] == ["not_told_apart"] * 2
+    assert [membership.withheld(cell).code for cell in cells] == ["not_told_apart"] * 2
     assert sum(membership.names.names.held.values()) > 0.3

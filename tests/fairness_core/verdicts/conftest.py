@@ -1,6 +1,6 @@
 import pytest
 
-from fairness_core.evidence import Evidence, Figure, Leak, SingleName, Standard
+from fairness_core.evidence import BiasTerms, Evidence, Figure, SingleName, Standard
 
 
 @pytest.fixture(scope="session")
@@ -9,16 +9,18 @@ def evidence():
 
     def make(value, error, *, alone=None, figure=None, **fields):
         """`alone` is the estimate from first names, where surnames give `value`."""
-        leak = None
+        bias_terms = None
         if alone is not None:
-            leak = Leak(0, 0, 0, 0, 0, (SingleName(0, error), SingleName(alone - value, 4)))
+            bias_terms = BiasTerms(
+                0, 0, 0, 0, 0, (SingleName(0, error), SingleName(alone - value, 4))
+            )
         usual = {
             "measure": "raw_gap",
             "group": "b",
             "reference": "a",
             "estimator": "linear",
             "standard": Standard(10, "above"),
-            "figure": Figure(value=value, error=error, leak=leak, **figure or {}),
+            "figure": Figure(value=value, error=error, bias_terms=bias_terms, **figure or {}),
             "effective": {"a": 600, "b": 400},
             "rows": 1000,
         }

@@ -89,8 +89,8 @@ FIGURES = st.fixed_dictionaries(
     {},
     optional={
         "name_bias": SIZES,
-        "lean": st.floats(-5, 5),
-        "rival": st.floats(-15, 15),
+        "correction": st.floats(-5, 5),
+        "mix_shift": st.floats(-15, 15),
         "blanks": st.builds(Blanks, SIZES, SIZES, st.floats(-3, 3)),
         "extremes": st.lists(
             st.builds(Figure, value=st.floats(-30, 30), error=st.just(1)), min_size=2, max_size=2

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairness_core.checks import checked
-from fairness_core.evidence import Blanks, Evidence, Figure, Leak, SingleName, Standard
+from fairness_core.evidence import BiasTerms, Blanks, Evidence, Figure, SingleName, Standard
 from fairness_core.inference.ranges import row_of
 from fairness_core.monitoring.pooling import pool
 from fairness_core.monitoring.results import PeriodResults
@@ -45,7 +45,7 @@ def share(value, error=0.01):
 
 
 def first_names_say(alone):
-    return Leak(0, 0, 0, 0, 0, (SingleName(0, 3), SingleName(alone, 4)))
+    return BiasTerms(0, 0, 0, 0, 0, (SingleName(0, 3), SingleName(alone, 4)))
 
 
 @pytest.fixture(scope="module")
@@ -64,14 +64,14 @@ def test_thin_periods_decide_together(trend):
 
 @pytest.mark.parametrize(("alone", "code"), [(-7, "names_differ"), (0, None)])
 def test_a_pool_is_cleared_only_if_each_name_alone_allows_it(trend, alone, code):
-    [pooled] = trend(*[period(0, leak=first_names_say(alone))] * 12).pooled
+    [pooled] = trend(*[period(0, bias_terms=first_names_say(alone))] * 12).pooled
     assert (pooled.finding.why and pooled.finding.why.code) == code
 
 
 @pytest.mark.parametrize(("alone", "code"), [(-3, "no_limit"), (0, None)])
 def test_each_name_alone_is_held_to_the_outcomes_spread_too(trend, alone, code):
     standard = Standard(-6, "below", spread=Spread(small=-5, negligible=-2))
-    [pooled] = trend(*[period(0, leak=first_names_say(alone), standard=standard)] * 12).pooled
+    [pooled] = trend(*[period(0, bias_terms=first_names_say(alone), standard=standard)] * 12).pooled
     assert (pooled.finding.why and pooled.finding.why.code) == code
 
 
@@ -162,10 +162,10 @@ PERIODS = st.builds(
     st.floats(1, 5),
     standard=st.builds(Standard, st.floats(-8, -2), st.just("below")),
     name_bias=SIZES,
-    lean=st.floats(-2, 2),
+    correction=st.floats(-2, 2),
     freedom=st.none() | st.floats(3, 100),
     blanks=st.none() | st.builds(Blanks, SIZES, SIZES, st.floats(-2, 2)),
-    leak=st.none() | st.builds(first_names_say, st.floats(-10, 10)),
+    bias_terms=st.none() | st.builds(first_names_say, st.floats(-10, 10)),
     flags=st.sampled_from([(), [Reason.of("scarce_name")]]),
 )
 

@@ -1,4 +1,4 @@
-"""The headline from names: the linear estimate, moved back by what names add to it.
+"""Bias correction of the linear estimator, for name effects that violate its exclusion restriction.
 
 Within a group, people with more distinctive names tend to have outcomes further from the other
 groups'. The linear estimator takes that for part of the gap, and probability weighting errs the
@@ -23,7 +23,7 @@ Cells = dict[tuple[str, str], Quantity]
 """Group means, by variable and group."""
 
 
-def leak_chance(z: Array, records: int) -> Array:
+def effect_probability(z: Array, records: int) -> Array:
     """The chance that names carry more than the group, from even odds and the test's score.
 
     The score is normal around zero if they do not, and around `expected` if they do. So a few
@@ -33,30 +33,33 @@ def leak_chance(z: Array, records: int) -> Array:
     return expit(expected * (z - expected / 2))
 
 
-def lean(quantity: Quantity, chance: float, tuning: Tuning = PANEL) -> Quantity:
+def bias_corrected(quantity: Quantity, chance: float, tuning: Tuning = PANEL) -> Quantity:
     """Move the linear estimate by the mean of two guesses at its bias, times the `chance` of any.
 
     The first guess is what real people usually show. The second is measured: name effects bias
     one name alone more than both together, so the step from each name to both is taken again.
     """
-    leak, linear = quantity.leak, quantity.unleaned
-    if leak is None:
+    bias_terms, linear = quantity.bias_terms, quantity.uncorrected
+    if bias_terms is None:
         return quantity
-    way, most = math.copysign(1, leak.to_weighting), tuning.share * abs(leak.to_weighting)
-    guesses = [min(tuning.effect * leak.scale, most)]
-    if leak.from_each_name is not None:
-        guesses.append(min(max(way * leak.from_each_name, 0), most))
+    way, most = (
+        math.copysign(1, bias_terms.to_weighting),
+        tuning.share * abs(bias_terms.to_weighting),
+    )
+    guesses = [min(tuning.effect * bias_terms.scale, most)]
+    if bias_terms.from_each_name is not None:
+        guesses.append(min(max(way * bias_terms.from_each_name, 0), most))
     return linear.moved(way * chance * sum(guesses) / len(guesses))
 
 
-def lean_means(
+def corrected_means(
     means: Cells, chances: Mapping[str, float], reference: str, tuning: Tuning = PANEL
 ) -> Cells:
-    """Lean the reference's mean and each gap from it, so that means, gaps and ratios agree."""
-    leaned = {}
+    """Correct the reference's mean and each gap from it, so that means, gaps and ratios agree."""
+    corrected = {}
     for (variable, group), mean in means.items():
         base = means.get((variable, reference))
         parts = (base, mean - base) if base else (mean,)
-        moves = (lean(part, chances[variable], tuning).lean for part in parts)
-        leaned[variable, group] = mean.unleaned.moved(sum(moves))
-    return leaned
+        moves = (bias_corrected(part, chances[variable], tuning).correction for part in parts)
+        corrected[variable, group] = mean.uncorrected.moved(sum(moves))
+    return corrected
