@@ -41,7 +41,6 @@ SWITCHES: dict[str, Switch] = {
     },
     "The floor, in the first three": (nullcontext, replace(PANEL, floor=0.0)),
     "Their growth for a lone name": (partial(patch.object, ranges, "LONE_NAME", 1.0), PANEL),
-    "The cap on `overstated`": (partial(patch.object, ranges, "MOST_CORRELATION", 1e9), PANEL),
 }
 
 

@@ -49,8 +49,6 @@ class BiasTerms:
     """σ √(n Σ h²): the bias if the whole of the outcome's variation were a name effect along h."""
     deviation: float
     """σ itself, in the estimate's units."""
-    most_bias: float
-    """`Figure.name_bias`, with the name effects that the records are too few to show."""
     single_names: tuple[SingleName, ...]
     """For supplied probabilities, the two ends of what their proven effects could do."""
 

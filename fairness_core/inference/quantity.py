@@ -80,7 +80,6 @@ class Source:
         each, scale = joint_terms.from_each_name, _root(gradient @ joint_terms.scale @ gradient)
         shown = _root(gradient @ self.name_covariance @ gradient)
         proven = shown**2 > PROVEN_Z * joint_terms.resolution * scale**2
-        most = math.sqrt(shown**2 + joint_terms.resolution * scale**2)
         names = tuple(contrast.along(gradient) for contrast in self.contrasts)
         if joint_terms.supplied:
             names = SingleName(-shown * proven, 0.0), SingleName(shown * proven, 0.0)
@@ -89,7 +88,6 @@ class Source:
             from_each_name=None if each is None else float(gradient @ each),
             scale=scale,
             deviation=_root(gradient @ joint_terms.deviation @ gradient),
-            most_bias=most,
             single_names=names,
         )
 

@@ -23,9 +23,6 @@ range holds as often on the panel's surnames alone as on both names."""
 AWAY = 0.2
 """The truth may lie on the far side of the linear estimate by this part of the way to weighting.
 A judgement: the panel hardly asks for it, but tables that fit badly shrink a gap in proportion."""
-MOST_CORRELATION = 0.5
-"""Name effects follow the estimator no more closely than this, so many records that show none
-narrow the range. A judgement: the panel's gaps need 0.4."""
 
 
 @dataclass(frozen=True)
@@ -123,8 +120,6 @@ def _overstated(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
     if not (terms.rho and (bias_terms := figure.bias_terms)):
         return ()
     bias = 2 * terms.tuning.effect * bias_terms.scale
-    if bias_terms.from_each_name is not None:
-        bias = min(bias, MOST_CORRELATION * bias_terms.most_bias)
     bias = min(_caution(figure, terms) * bias, abs(bias_terms.to_weighting))
     return [figure.linear + math.copysign(_reach(figure, terms, bias), bias_terms.to_weighting)]
 

@@ -87,20 +87,11 @@ def _mean(figures: Sequence[Figure], design_effect: float) -> Figure:
         for name in zip(*(each.single_names for each in biased if each.single_names), strict=False):
             move, _, effects = means(list(map(astuple, name)))
             names.append(SingleName(move, error([each.error for each in name]), effects))
-        terms = [
-            (e.to_weighting, e.from_each_name or 0, e.scale, e.deviation, e.most_bias)
-            for e in biased
-        ]
-        to_weighting, from_each_name, scale, deviation, most_bias = means(terms)
+        terms = [(e.to_weighting, e.from_each_name or 0, e.scale, e.deviation) for e in biased]
+        to_weighting, from_each_name, scale, deviation = means(terms)
         both = all(each.from_each_name is not None for each in biased)
-        bias_terms = BiasTerms(
-            to_weighting,
-            from_each_name if both else None,
-            scale,
-            deviation,
-            most_bias,
-            tuple(names),
-        )
+        from_both = from_each_name if both else None
+        bias_terms = BiasTerms(to_weighting, from_both, scale, deviation, tuple(names))
     if found := [astuple(each.blanks) for each in figures if each.blanks]:
         down, up, imbalance = means(found)
         # Stouffer's test: blanks too few to be uneven in any one period may be so in all together.

@@ -11,9 +11,7 @@ def evidence():
         """`alone` is the estimate from first names, where surnames give `value`."""
         bias_terms = None
         if alone is not None:
-            bias_terms = BiasTerms(
-                0, 0, 0, 0, 0, (SingleName(0, error), SingleName(alone - value, 4))
-            )
+            bias_terms = BiasTerms(0, 0, 0, 0, (SingleName(0, error), SingleName(alone - value, 4)))
         usual = {
             "measure": "raw_gap",
             "group": "b",

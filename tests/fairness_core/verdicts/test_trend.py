@@ -45,7 +45,7 @@ def share(value, error=0.01):
 
 
 def first_names_say(alone):
-    return BiasTerms(0, 0, 0, 0, 0, (SingleName(0, 3), SingleName(alone, 4)))
+    return BiasTerms(0, 0, 0, 0, (SingleName(0, 3), SingleName(alone, 4)))
 
 
 @pytest.fixture(scope="module")
