@@ -43,6 +43,9 @@ class Estimate(Explained):
     range_high: float | None = None
     error: float | None = None
     """The standard error."""
+    p_value: float | None = None
+    """For a comparison, the two-sided p-value of no difference. Like the interval, it allows for
+    chance alone, and is not corrected for the number of comparisons."""
     linear: float | None = None
     """Where a figure from names was corrected, the figure before that. The range holds it."""
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from fairness_core.evidence import Companion, Evidence, Figure, Span, Standard
 from fairness_core.inference.quantity import Quantity
-from fairness_core.inference.ranges import Terms, critical_value, row_of
+from fairness_core.inference.ranges import Terms, critical_value, p_value, row_of
 from fairness_core.membership.model import Membership
 from fairness_core.reasons import Reason, because
 from fairness_core.results import Estimate
@@ -86,6 +86,8 @@ class Assessor:
             fields = {key: math.exp(min(value, 700)) for key, value in fields.items()}
             error *= fields["estimate"]
         kept = {key: min(max(value, limits[0]), limits[1]) for key, value in fields.items()}
+        if reference and reference != group:
+            kept["p_value"] = p_value(figure, 1.0 * measure.startswith("impact_ratio"))
         return row.model_copy(update=kept | {"error": error})
 
     def evidence(

@@ -90,6 +90,18 @@ def interval(figure: Figure, comparisons: int = 1) -> Span:
     return range_of(figure.observed, Terms(z=critical_value(comparisons)))
 
 
+def p_value(figure: Figure, parity: float) -> float:
+    """The level at which `interval` would just reach `parity`: a Wald test, two-sided."""
+    ends = range_of(figure.observed, Terms(z=0.0))
+    distance = max(ends[0] - parity, parity - ends[1], 0.0)
+    t = distance / figure.error if figure.error else math.inf if distance else 0.0
+    if figure.freedom is None:
+        return math.erfc(t / math.sqrt(2))
+    from scipy.special import stdtr
+
+    return 2 * float(stdtr(figure.freedom, -t / math.sqrt(1 + 1 / figure.freedom)))
+
+
 def range_of(figure: Figure, terms: Terms) -> Span:
     return widened(figure, terms)[0]
 

@@ -18,7 +18,7 @@ from fairness_core.measures.adjusted import AdjustedGap
 from fairness_core.results import Estimate
 from fairness_core.tarnet import BayesianTarnet
 
-_FIGURES = ("estimate", "low", "high", "range_low", "range_high", "error", "linear")
+_FIGURES = ("estimate", "low", "high", "range_low", "range_high", "error", "linear", "p_value")
 
 
 def harm_rows(
@@ -120,4 +120,4 @@ def _times(each: Estimate, ends: list[float], share: Estimate, total: float) -> 
     corners = product(ends, sizes)
     ends = interval + [per_person * (size or 0) for per_person, size in corners]
     figures = [total * figure for figure in (value, *interval, min(ends), max(ends), error)]
-    return each.model_copy(update=dict(zip(_FIGURES, [*figures, None], strict=True)))
+    return each.model_copy(update=dict(zip(_FIGURES, [*figures, None, None], strict=True)))

@@ -16,7 +16,7 @@ from fairness_core.results import Estimate
 
 MAX_COLUMN_WIDTH = 60
 """In characters; longer text wraps. A judgement: three such columns fit a screen."""
-_FIGURES = ("estimate", "low", "high", "range_low", "range_high", "error", "linear")
+_FIGURES = ("estimate", "low", "high", "range_low", "range_high", "error", "p_value", "linear")
 
 
 def write_report(
