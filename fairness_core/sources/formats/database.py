@@ -15,6 +15,11 @@ import sqlalchemy
 from fairness_core.errors import InputError, UnreachableError
 from fairness_core.progress import Progress, silent
 from fairness_core.sources.formats.header import locate
+from fairness_core.sources.formats.read_only import (
+    BEGIN_READ_ONLY,
+    read_only_url,
+    require_one_select,
+)
 from fairness_core.sources.formats.source import READ_ROWS, Batch, Source
 from fairness_core.sources.listing import QUERY
 from fairness_core.sources.values.cells import from_values, ordinary
@@ -70,8 +75,11 @@ def _batches(spec: AuditSpec) -> Iterator[pa.RecordBatch]:
         )
     with ExitStack() as stack:
         engine = _safely(partial(_engine, url), partial(_bad_url, variable))
+        require_one_select(spec.source.query, engine.name)
         connection = _safely(engine.connect, partial(_no_connection, variable))
         stack.callback(_safely, connection.close, _failed_query)
+        if begin := BEGIN_READ_ONLY.get(engine.name):
+            _safely(partial(connection.exec_driver_sql, begin), _failed_query)
         # As text for the driver, so that a colon or a percent sign in it is no parameter.
         connection.execution_options(stream_results=True, no_parameters=True)
         result = _safely(partial(connection.exec_driver_sql, spec.source.query), _failed_query)
@@ -87,7 +95,7 @@ def _batches(spec: AuditSpec) -> Iterator[pa.RecordBatch]:
 
 
 def _engine(url: str) -> sqlalchemy.Engine:
-    return sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+    return sqlalchemy.create_engine(read_only_url(url), poolclass=sqlalchemy.NullPool)
 
 
 def _safely(call: Callable[[], T], explain: Callable[[Exception], Exception]) -> T:
@@ -111,7 +119,7 @@ def _bad_url(variable: str, error: Exception) -> Exception:
 def _no_connection(variable: str, error: Exception) -> Exception:
     return UnreachableError(
         f"The database in {variable} cannot be reached, or refused the login ({_code(error)}). "
-        "Check that it is running, and the host, user and password in the URL."
+        "Check that it is running, and the host or path, user and password in the URL."
     )
 
 
@@ -122,8 +130,8 @@ def _failed_query(error: Exception) -> Exception:
             "Run again."
         )
     return InputError(
-        f"The database refused {QUERY} ({_code(error)}). Its message is left out, since it may "
-        "quote a record: run the query in your SQL client to see it."
+        f"The database refused {QUERY} ({_code(error)}), which may only read. Its message is left "
+        "out, since it may quote a record: a SQL client will show it."
     )
 
 

@@ -32,6 +32,8 @@ YES = ("1", "yes", "y", "true", "t")
 NO = ("0", "no", "n", "false", "f")
 _TRAILING_ZEROS = r"(?:\.|(\.\d*[1-9]))0*$"
 _ONE_TYPE = [{int, float}, *({kind} for kind in (int, float, Decimal, str, bool, date, datetime))]
+_FEW_ZIPS, _LISTED = 10, 0.8
+"""A third of the areas from 601 to 988 are also ZIP codes of Puerto Rico, so ten seldom all are."""
 _SPACE = " \t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff\x00\x1a"
 
 
@@ -57,21 +59,29 @@ def spell(cell: Any) -> str:
         text = repr(float(cell)) if isinstance(cell, float) else f"{cell:f}"
         text = re.sub(_TRAILING_ZEROS, r"\1", text)
         return text + "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
-    if isinstance(cell, bytes | memoryview):
-        return str(cell, errors="replace")
     return "" if cell is None else str(cell)
 
 
 def from_values(cells: Iterable[Any]) -> pa.Array:
     """Python's values as a column: of their type if they have just one, else text."""
     values = [None if cell == "" else cell for cell in cells]
-    kinds = set(map(type, values)) - {type(None)}
-    # A column has one time zone, and a time that is moved into it may change its day.
-    zoned = datetime in kinds and any(getattr(value, "tzinfo", None) for value in values)
-    if kinds in _ONE_TYPE and not zoned:
+    if (kinds := set(map(type, values)) - {type(None)}) & {bytes, memoryview}:
+        return from_values(_decoded(values))
+    if kinds in _ONE_TYPE:
         with suppress(pa.ArrowException, OverflowError, TypeError):
             return pa.array(values)
     return pa.array([spell(value) or None for value in values], pa.string())
+
+
+def _decoded(values: list[Any]) -> list[Any]:
+    """Bytes without loss: as text if all are, as yes and no if they are bits, else in hex."""
+    raw = {bytes(value) for value in values if isinstance(value, bytes | memoryview)}
+    words: dict[bytes, Any] = {each: each.decode(errors="surrogateescape") for each in raw}
+    if raw <= {b"\0", b"\1"}:
+        words = {b"\0": False, b"\1": True}
+    elif not all(word.isprintable() for word in words.values()):
+        words = {each: "0x" + each.hex() for each in raw}
+    return [words[bytes(v)] if isinstance(v, bytes | memoryview) else v for v in values]
 
 
 def ordinary(cells: pa.Array) -> pa.Array:
@@ -86,8 +96,7 @@ def ordinary(cells: pa.Array) -> pa.Array:
     if types.is_primitive(kind) or types.is_decimal(kind) or types.is_string(kind):
         return cells
     # Bytes, lists and pandas' periods, by way of what Python would print.
-    printed = pa.array(map(spell, cells.to_pandas()), pa.string())
-    return pc.if_else(cells.is_valid(), printed, None)
+    return pc.if_else(cells.is_valid(), from_values(cells.to_pandas()), None)
 
 
 def as_written(cells: pa.Array) -> pa.Array:
@@ -151,13 +160,31 @@ def to_flags(cells: pa.Array) -> Array:
 
 
 def to_zips(cells: pa.Array) -> pa.Array:
-    """Five digits, from codes that lost leading zeros, became floats or carry four more digits."""
+    """Five digits, from codes that lost leading zeros, became floats or carry four more digits.
+
+    A three-digit area becomes its code that ends in 00, which the census gives to no one place.
+    """
     text = as_written(cells)
     lengths = pc.binary_length(text).fill_null(5).to_numpy()
-    if pc.all(pc.ascii_is_decimal(text)).as_py() and ((lengths >= 3) & (lengths <= 5)).all():
+    if pc.all(pc.ascii_is_decimal(text)).as_py() and ((lengths >= 4) & (lengths <= 5)).all():
         return _padded(text, 5)
+    digits = by_distinct(text, _digits)
+    area = r"^(\d{3})(?:[x*]{2})?$" if _are_areas(digits) else r"^(\d{3})[x*]{2}$"
     pattern = r"^(?P<code>\d{3,5}?)(?:(?:[- +]+\d{0,4})|\d{4})?$"
-    return by_distinct(text, lambda words: _code(_digits(words), pattern, 5))
+    return by_distinct(
+        digits, lambda words: _code(pc.replace_substring_regex(words, area, r"\100"), pattern, 5)
+    )
+
+
+def _are_areas(digits: pa.Array) -> bool:
+    """Whether codes of three digits are areas, and not Puerto Rico's ZIP codes less their zeros."""
+    lengths = pc.binary_length(digits).fill_null(0).to_numpy()
+    short = pc.ascii_lpad(digits.filter(lengths == 3), 5, "0")
+    island = (
+        len(short.unique()) > _FEW_ZIPS
+        and is_true(pc.is_in(short, _census("zcta"))).mean() > _LISTED
+    )
+    return len(short) > (lengths > 3).sum() and not island
 
 
 def to_tracts(cells: pa.Array) -> pa.Array:
@@ -171,17 +198,18 @@ def to_tracts(cells: pa.Array) -> pa.Array:
         # Eleven digits may be a block group that lost its zero. No tract is also such a block
         # group, and no state's code starts with 9, as Connecticut's does without its zero.
         shifted = _code(pc.utf8_lpad(lost, 12, "0"), r"^(?P<code>0\d{10})\d$", 11)
-        is_group = pc.or_(pc.is_in(shifted, _census_tracts()), pc.starts_with(shifted, "09"))
+        is_group = pc.or_(pc.is_in(shifted, _census("tract")), pc.starts_with(shifted, "09"))
         return pc.if_else(is_true(is_group), shifted, code)
 
     return by_distinct(cells, parse)
 
 
 @cache
-def _census_tracts() -> pa.Array:
-    codes = csv.ConvertOptions(column_types={"tract": pa.string()}, include_columns=["tract"])
-    table = csv.read_csv(FOLDER / "census_2020_tract_adults.csv.gz", convert_options=codes)
-    return table["tract"].combine_chunks()
+def _census(kind: str) -> pa.Array:
+    """The codes of the census's places: "zcta" or "tract"."""
+    codes = csv.ConvertOptions(column_types=dict.fromkeys(["zcta5", "tract"], pa.string()))
+    table = csv.read_csv(FOLDER / f"census_2020_{kind}_adults.csv.gz", convert_options=codes)
+    return table[0].combine_chunks()
 
 
 def _digits(text: pa.Array) -> pa.Array:

@@ -44,7 +44,7 @@ SAVED = {
     "bom.csv": lambda b: csv(b).encode("utf-8-sig"),
     "windows.csv": lambda b: csv(b).replace("\n", "\r\n").encode("cp1252"),
     "unicode.txt": lambda b: csv(b, sep="\t").encode("utf-16"),
-    "old_mac.csv": lambda b: csv(b).replace("\n", "\r"),
+    "old_mac.csv": lambda b: csv(b).replace("\n", "\r").encode("mac-roman"),
     "titled.csv": lambda b: "sep=,\nQuotes, by day; final\n\nzip,all\n" + csv(b),
     "gaps.csv": lambda b: csv(b).replace("\n", "\n\n,,,,,,,\n  \n", 9).rstrip(),
     "trailing.csv": lambda b: csv(b).replace("\n", ",\n").replace(",\n", "\n", 1),

@@ -86,6 +86,13 @@ def test_zip_codes():
     assert to_zips(pa.array([2134.0, None, float("nan")])).to_pylist() == ["02134", None, None]
 
 
+def test_three_digits_are_an_area_unless_they_fit_puerto_rico():
+    assert to_zips(pa.array([600, 601, 606, None])).to_pylist() == ["60000", "60100", "60600", None]
+    assert to_zips(pa.array(["021", "606XX", "100"])).to_pylist() == ["02100", "60600", "10000"]
+    island = [601, 602, 603, 606, 610, 612, 616, 617, 622, 623, 725, 926, 936]
+    assert to_zips(pa.array(island)).to_pylist() == [f"00{code}" for code in island]
+
+
 def test_tracts():
     same = ["06037101110", "6037101110", "6037101110.0", "1400000US06037101110", "060371011101"]
     same += ["060371011101004", "06-037-1011.10"]

@@ -17,6 +17,7 @@ import sqlalchemy
 from fairness_core.errors import InputError, UnreachableError
 from fairness_core.sources import QUERY, fetch
 from fairness_core.sources.formats import database
+from fairness_core.sources.formats.read_only import require_one_select
 from fairness_core.sources.listing import expand
 
 PASSWORD = "s3cret-w0rd"
@@ -99,7 +100,7 @@ def test_every_source_stores_the_same_records(read, book, url):
 
 @both
 def test_a_query_is_sent_as_written(read, url):
-    query = "-- :why\nselect * from quotes where territory like 'ur%' and zip <> ':zip';"
+    query = "-- :why\nselect * from quotes where territory like 'ur%' and zip <> ':a;b'; -- x"
     assert set(read({}, **source(query)).rows["feature:territory"]) == {"urban"}
 
 
@@ -172,11 +173,71 @@ def test_a_faulty_query_is_named_without_its_records(url, refusal, query, messag
     refusal(InputError, message, query)
 
 
+WRITES = [
+    "delete from quotes",
+    "drop table quotes",
+    "with old as (select 1) delete from quotes returning *",
+    "with old as (delete from quotes returning *) select * from old",
+    "/* select */ update quotes set premium = 0 returning *",
+    "select * into copied from quotes",
+    "create table copied as select * from quotes",
+    f"{ALL}; delete from quotes; commit",
+    f"{ALL}; commit; drop table quotes; -- '",
+    "select E'\\''; commit; drop table quotes; commit; -- '",
+    "select $$'$$; commit; drop table quotes; commit; -- '",
+    "select 1 /* /* */ ' */; commit; drop table quotes; commit; -- '",
+    "select 1 /* * /* */ ' */; commit; drop table quotes; commit; -- '",
+    "select emptied(), * from quotes",
+    "select nextval('serial'), * from quotes",
+    "pragma user_version = 7",
+]
+
+
 @both
-def test_a_query_that_writes_is_not_committed(url, refusal):
-    refusal(InputError, "refused source.query", "delete from quotes")
+def test_no_statement_changes_the_database(url, settings, tmp_path):
+    if url.startswith("postgres"):
+        with connect(url) as connection:
+            connection.exec_driver_sql(
+                "create sequence serial; create function emptied() returns int "
+                "as 'delete from quotes returning 1' language sql"
+            )
+
+    def state():
+        with connect(url) as connection:
+            tables = sqlalchemy.inspect(connection).get_table_names()
+            counter = "select is_called from serial" if "postgres" in url else "pragma user_version"
+            return tables, *(connection.exec_driver_sql(sql).all() for sql in (ALL, counter))
+
+    before = state()
+    for query in WRITES:
+        with pytest.raises(InputError, match=r"was not sent|may only read"):
+            fetch(settings(**source(query)), tmp_path / QUERY)
+        assert state() == before, query
+
+
+def test_a_mistyped_path_makes_no_database(refusal, monkeypatch, tmp_path):
+    monkeypatch.setenv("WAREHOUSE_URL", f"sqlite:///{tmp_path}/100% #1.db")
+    refusal(UnreachableError, "host or path")
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_a_dialect_without_read_only_transactions_gets_only_a_plain_select():
+    require_one_select("with a as (select 'delete;', \"update\", created from t) select 1", "mssql")
+    for query in "select 1 drop table t", "select * into u from t", "select [a'] delete t --'":
+        with pytest.raises(InputError, match=r"no read-only transaction .* in mssql"):
+            require_one_select(query, "mssql")
+
+
+@both
+def test_ids_and_clusters_may_be_bytes_and_a_decision_a_bit(read, book, url):
+    keys = [bytes([64 + n % 60, 255 - n // 60]) for n in range(120)]
+    packed = book.assign(policy_id=keys, who=keys, had_claim=[b"\0", b"\1"] * 60)
     with connect(url) as connection:
-        assert connection.exec_driver_sql("select count(*) from quotes").scalar() == 120
+        kinds = dict.fromkeys(["policy_id", "who", "had_claim"], sqlalchemy.LargeBinary)
+        packed.to_sql("quotes", connection, index=False, if_exists="replace", dtype=kinds)
+    for contents, more in ({}, source()), ({"a.parquet": packed.to_parquet}, {}):
+        rows = read(contents, columns={"cluster": "who"}, **more).rows
+        assert (len(rows), rows["cluster"].nunique(), rows["truth"].sum()) == (120, 120, 60)
 
 
 @pytest.mark.parametrize(
