@@ -14,7 +14,6 @@ from benchmarks.studies import print_table
 from fairness_core.data import table
 from fairness_core.data.sample import PILOT_ROWS
 from fairness_core.progress import silent
-from fairness_core.sources import periods
 from fairness_core.synthetic.insurance import write_insurance_book
 from pipelines.cli.runs import run_audit
 from pipelines.store.entries import Entry
@@ -25,7 +24,7 @@ TARGET = 25
 
 
 def count_passes(settings: Path, home: Path) -> Counter[str]:
-    read, probe, seal = table._read, periods.check_repetition, Entry._seal
+    read, seal = table._read, Entry._seal
     passes = Counter[str]()
 
     def counted_read(block: tuple[table.Piece, ...], columns: list[str]) -> Any:
@@ -33,17 +32,12 @@ def count_passes(settings: Path, home: Path) -> Counter[str]:
             passes[""] += 1
         return read(block, columns)
 
-    def counted_probe(*arguments: Any) -> Any:
-        passes[""] += 1
-        return probe(*arguments)
-
     def counted_seal(entry: Entry, *arguments: Any) -> None:
         passes[entry.folder.parents[1].name] += passes.pop("", 0)
         seal(entry, *arguments)
 
     with (
         patch.object(table, "_read", counted_read),
-        patch.object(periods, "check_repetition", counted_probe),
         patch.object(Entry, "_seal", counted_seal),
     ):
         if run_audit(quick_home(home), settings, silent).status:

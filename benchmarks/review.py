@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchmarks.studies import print_table
 from fairness_core.data import columns as c
-from fairness_core.data.people import person_hashes
+from fairness_core.data.people import check_repetition, person_hashes
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
 from fairness_core.inference.assessor import Assessor
@@ -17,7 +17,6 @@ from fairness_core.measures.estimates import estimate_disparities, headline_gaps
 from fairness_core.measures.impact import impact_ratios
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.results import Results
-from fairness_core.sources.repetition import check_repetition
 from fairness_core.spec import AuditSpec, parse_spec
 from fairness_core.synthetic import mortgages
 from fairness_core.synthetic.insurance import SHARES

@@ -33,9 +33,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f' Did you mean "{by_fold[close[0]]}"?' if close else ""
 
 
-def listing(words: Iterable[str], most: int = 30) -> str:
+def listing(words: Iterable[str], most: int = 30, longest: int = 60) -> str:
     """Words for a message: quoted, on one line, and cut short if long or many."""
-    quoted = [f'"{" ".join(word.split())[:60]}"' for word in words]
+    quoted = [f'"{" ".join(word.split())[:longest]}"' for word in words]
     more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + more
 

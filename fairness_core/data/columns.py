@@ -35,6 +35,13 @@ FEATURE = "feature:"  # + the user's name for it; a number, or text if it is cat
 SEGMENT = "segment:"  # + the user's name for it; text
 CHALLENGER = "challenger:"  # + the user's name for it; a number
 GIVEN = "given:"  # + group: the user's own probabilities, which sum to one in each row
+NAMES = (SURNAME, FIRST_NAME, FULL_NAME, CO_SURNAME, CO_FIRST_NAME, CO_FULL_NAME)
+NAMES_AND_PLACES = (*NAMES, ZIP, TRACT)
+
+# A file's rows, until their period is assembled.
+ORIGIN = "origin"  # int64: the row's line, and then the number of its file too
+ID_HASH = "id_hash"  # int64, if there is an id; 0 where it is missing
+ID = "id"  # text: only in the temporary tables from which ids are listed
 
 # Proxied records. A likelihood is P(name | group) times any positive number per row: it is
 # above zero for every group, and equal for all groups where the row has no usable name.

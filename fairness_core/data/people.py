@@ -1,13 +1,22 @@
 """Telling from a name and a place which rows are one person's, where no id does."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
+from fairness_core.checks import at_most
 from fairness_core.data import columns as c
-from fairness_core.data.table import Array
+from fairness_core.data.table import Array, Table, merged, row_lottery
+from fairness_core.results import Check
 
 NO_CLUSTER = -1
 PERSON_COLUMNS = (c.SURNAME, c.FULL_NAME, c.FIRST_NAME, c.TRACT, c.ZIP)
+_PROBED_ROWS = 20_000
+"""About so many rows are compared: all those of some surnames. They give the share to a point."""
+_HEAVY = 0.2
+"""With a fifth of the rows repeats, alike in outcome, a 95% interval covers about 90%."""
+_ENOUGH = 100  # A judgement: in fewer rows, a fifth may repeat by chance.
 
 
 def person_hashes(block: pd.DataFrame) -> Array:
@@ -22,3 +31,26 @@ def person_hashes(block: pd.DataFrame) -> Array:
         hashes = pd.util.hash_array(hashes) ^ pd.util.hash_array(letters, categorize=False)[codes]
         named |= (letters != "")[codes] & (column in (c.SURNAME, c.FULL_NAME))
     return np.where(named, (hashes >> 1).astype(np.int64), NO_CLUSTER)
+
+
+def check_repetition(table: Table) -> list[Check]:
+    """A failed check if names and places repeat far more than chance would have them, or none."""
+    keys = [key for key in PERSON_COLUMNS if table.blocks and key in table.columns]
+    if not {c.SURNAME, c.FULL_NAME} & set(keys) or c.CLUSTER in table.columns:
+        return []
+    people = merged(table.map(partial(_probed, _PROBED_ROWS / table.rows), keys))
+    if len(people) < _ENOUGH:
+        return []
+    if c.FULL_NAME in people:
+        words = people[c.FULL_NAME].str.partition(" ")
+        people = people.assign(**{c.FULL_NAME: words[0], c.FIRST_NAME: words[2]})
+    # Common names meet by chance. Dealing out the other columns anew shows how often.
+    dealt = people.apply(np.random.default_rng(0).permutation)
+    distinct, by_chance = (len(np.unique(person_hashes(each))) for each in (people, dealt))
+    share = 1 - distinct / by_chance
+    return [at_most("rows_are_independent", share, _HEAVY)] if share > _HEAVY else []
+
+
+def _probed(share: float, block: pd.DataFrame) -> pd.DataFrame:
+    names = person_hashes(block.iloc[:, :1])
+    return block[(names >= 0) & (row_lottery(names, 0) < share)]

@@ -65,9 +65,7 @@ class Sample:
     @cached_property
     def columns(self) -> list[str]:
         """All but the names themselves, which no estimate reads."""
-        names = (c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.CO_SURNAME, c.CO_FIRST_NAME)
-        unused = (*names, c.CO_FULL_NAME, c.PROXY_SOURCE)
-        return [column for column in self.table.columns if column not in unused]
+        return [column for column in self.table.columns if column not in (*c.NAMES, c.PROXY_SOURCE)]
 
     @property
     def features(self) -> list[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from fairness_core.lazy import lazy_exports
 from fairness_core.sources.conventions import read_together
 from fairness_core.sources.file_records import Conventions, FileRecords
-from fairness_core.sources.listing import QUERY, find_files
+from fairness_core.sources.listing import QUERY, find_files, passed_over
 from fairness_core.sources.summary import SET_ASIDE_FILE, PeriodRecords, RecordsSummary
 from fairness_core.sources.wanted import reading_settings
 
@@ -34,6 +34,7 @@ __all__ = [
     "from_frame",
     "ids_in_frame",
     "ids_of",
+    "passed_over",
     "read_file",
     "read_records",
     "read_together",

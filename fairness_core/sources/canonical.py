@@ -13,15 +13,18 @@ from fairness_core.errors import InputError
 from fairness_core.sources.duplicates import hash_clusters, hash_ids
 from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Kind
 from fairness_core.sources.formats.source import Batch, Source
-from fairness_core.sources.layout_rows import repeats_header, totals
-from fairness_core.sources.outcomes import Decided, count_values, read_outcome, weight_named
-from fairness_core.sources.screening import (
+from fairness_core.sources.layout_rows import Totals, repeats_header
+from fairness_core.sources.outcomes import (
     Cells,
+    Decided,
     Masks,
     any_of,
+    count_values,
     filters,
     first_reasons,
     of_all_questions,
+    read_outcome,
+    weight_named,
 )
 from fairness_core.sources.summary import question_key
 from fairness_core.sources.values.cells import (
@@ -47,10 +50,6 @@ from fairness_core.sources.wanted import (
 )
 from fairness_core.spec import AuditSpec
 
-ID_HASH, LINE = "id_hash", "line"
-"""Beside the stored columns, if there is an id, until the period is assembled."""
-_NAMES = (stored.SURNAME, stored.FIRST_NAME, stored.FULL_NAME)
-_CO_NAMES = (stored.CO_SURNAME, stored.CO_FIRST_NAME, stored.CO_FULL_NAME)
 _OLDEST = 120  # Past any applicant, and below the codes for no age, which start at 888.
 
 
@@ -78,12 +77,14 @@ class Converter:
         source: Source,
         kinds: dict[str, Kind],
         spellings: dict[str, list[str]],
+        keep: str | None,
     ) -> None:
+        self._keep = keep
         self._spec, self._columns, self._kinds, self._source = spec, spec.columns, kinds, source
         self._uses, self._numbers = word_columns(spec, kinds), number_columns(spec, kinds)
         self._marks = DecimalMarks(source.name, source.separator, spec.files.decimal)
         self._groups = Groups(spec, spellings.get(stored.REPORTED_GROUP, []))
-        self._words = {
+        self.words = {
             column: self._groups
             if column == stored.REPORTED_GROUP
             else Categories(use.limit, use.too_many, spellings.get(column, []))
@@ -91,24 +92,22 @@ class Converter:
         }
         self.values = {outcome.label: Counter[str]() for outcome in spec.all_outcomes}
         self.matched: set[str] = set()
+        self._totals = Totals()
 
-    @property
-    def vocabulary(self) -> dict[str, dict[str, str]]:
-        return {column: words.by_sense for column, words in self._words.items()}
-
-    def convert(self, batch: Batch, cells: Cells, periods: pa.Array) -> Converted:
+    def convert(self, batch: Batch, cells: Cells, periods: pa.Array, remarks: Masks) -> Converted:
         spec, rows = self._spec, len(batch.lines)
         self._marks.learn({name: cells[name] for name in self._numbers})
         outcomes = {o.label: read_outcome(spec, o, cells, self._marks) for o in spec.all_outcomes}
+        amounts = (outcomes[o.label].values for o in spec.all_outcomes if o.kind == "continuous")
         layout = {
             "more cells than the header": np.isin(batch.lines, batch.too_long),
             "a repeat of the header": repeats_header(batch, self._source.header),
-            "a row of totals": totals(batch, outcomes[spec.outcome.label].values),
+            "a row of totals": self._totals.find(batch, next(amounts, None)),
         }
         date = f'"{self._columns.date}" is missing or no date in a {spec.period}'
         undated = {date: ~is_true(periods.is_valid())}
         short = "Fewer cells than the header, with the last taken as empty"
-        remarks = {short: np.isin(batch.lines, batch.too_short)}
+        remarks[short] = np.isin(batch.lines, batch.too_short)
         columns, records = self._groups_told(cells, remarks), ~any_of(layout, rows)
         for outcome in filter(spec.weight_of, spec.all_outcomes):
             negative = records & (outcomes[outcome.label].sizes[stored.WEIGHT] < 0)
@@ -141,9 +140,11 @@ class Converter:
         each = list(reasons.values())
         reasons = {EVERY: of_all_questions(each, rows), **reasons} if each[1:] else {EVERY: each[0]}
         if self._columns.id:
-            # A row that is audited for nothing gives way to a later one with the same id.
-            ids = np.where(any_of(reasons[EVERY], rows), 0, hash_ids(cells[self._columns.id]))
-            columns |= {ID_HASH: ids, LINE: batch.lines}
+            # A row that is audited for nothing gives way to another with the same id.
+            ids = hash_ids(cells[self._columns.id])
+            columns[stored.ID_HASH] = np.where(any_of(reasons[EVERY], rows), 0, ids)
+        columns[stored.ORIGIN] = batch.lines
+        columns |= {stored.ID: as_text(cells[self._keep])} if self._keep else {}
         table = self._table(batch, cells, columns, kept, remarks)
         remarks = {text: mask & wanted for text, mask in remarks.items() if mask.any()}
         return Converted(table, batch.lines, periods, kept, reasons, remarks, ungrouped)
@@ -162,7 +163,7 @@ class Converter:
         columns = {c: columns.get(c, cells[use.name]) for c, use in self._uses.items()} | columns
         table = pa.table(columns) if kept.all() else pa.table(columns).filter(kept)
         read = {name: table[name] for name in table.column_names}
-        read |= {c: words.read(table[c].combine_chunks()) for c, words in self._words.items()}
+        read |= {c: words.read(table[c].combine_chunks()) for c, words in self.words.items()}
         # Features keep the order of the settings, whatever their kind.
         features = stored.family(stored.FEATURE, self._kinds)
         return pa.table(read).select([*(name for name in read if name not in features), *features])
@@ -198,6 +199,8 @@ class Converter:
             hispanic = to_hispanic(cells[name])
             remarks[unknown_word_remark(name)] = hispanic == UNREADABLE
             race = told[stored.REPORTED_GROUP]
+            # In HMDA's "Joint" one applicant is Hispanic, and the file does not say which.
+            race = pc.if_else(is_listed(cells[name], ["joint"]), "Joint", race)
             told[stored.REPORTED_GROUP] = pc.if_else(hispanic == 1, HISPANIC, race)
         if named.sex and self._spec.by_sex:
             told[stored.SEX], remarks[unknown_word_remark(named.sex)] = to_sexes(cells[named.sex])
@@ -242,7 +245,7 @@ class Converter:
     def _people(self, cells: Cells, remarks: Masks) -> Cells:
         """Names, places and clusters."""
         named = vars(self._columns)
-        people = {key: as_text(cells[named[key]]) for key in (*_NAMES, *_CO_NAMES) if named[key]}
+        people = {key: as_text(cells[named[key]]) for key in stored.NAMES if named[key]}
         for column, parse, noun in (
             (stored.ZIP, to_zips, "ZIP code"),
             (stored.TRACT, to_tracts, "eleven-digit tract"),

@@ -1,11 +1,17 @@
 """Making files that were read one by one agree: on kinds, the order of dates, and spellings."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from fairness_core.sources.file_records import Contents, Conventions, FileRecords, Kind
-from fairness_core.spec import AuditSpec
+from fairness_core.data.columns import REPORTED_GROUP
+from fairness_core.group_words import usual_group
+from fairness_core.sources.file_records import Contents, Conventions, Counts, FileRecords, Kind
+from fairness_core.spec import FEMALE, MALE, AuditSpec
 from fairness_core.spelling import fold
+
+RARE = "rare words"
+"""What the rare words among reported groups are pooled as, so that none is ever printed."""
 
 Reader = Callable[[str, Conventions], FileRecords | None]
 
@@ -38,7 +44,7 @@ def contents_of(files: Sequence[FileRecords]) -> dict[str, Contents]:
 
 
 def vocabulary_of(files: Sequence[FileRecords]) -> dict[str, dict[str, str]]:
-    """Every meaning in each column of words, as the first file that has it spells it."""
+    """Every meaning in each column of words, as the first file that has it mostly spells it."""
     return {
         column: {key: word for f in reversed(files) for key, word in f.vocabulary[column].items()}
         for column in files[0].vocabulary
@@ -78,8 +84,34 @@ def _spellings(_: AuditSpec, files: Sequence[FileRecords]) -> Iterator[dict[str,
     agreed = vocabulary_of(files)
     for file in files:
         differing = {
-            column: [agreed[column][key] for key in own if own[key] != agreed[column][key]]
+            column: [
+                agreed[column][key]
+                for key, word in own.items()
+                if file.stored_as.get(column, {}).get(key, word) != agreed[column][key]
+            ]
             for column, own in file.vocabulary.items()
         }
         spellings = {column: words for column, words in differing.items() if words}
         yield {"spellings": spellings} if spellings else {}
+
+
+def rare_words(spec: AuditSpec, files: Sequence[FileRecords]) -> set[str]:
+    """The words of fewer than `policy.min_cell` rows of `files`, which may be names."""
+    words = {word for file in files for word in file.vocabulary.get(REPORTED_GROUP, {}).values()}
+    rows = sum((file.counts.groups for file in files if words), Counter[str]())
+    stated = [*spec.columns.groups, *spec.group_names.values(), spec.reference_group]
+    safe = set(map(fold, [*stated, FEMALE, MALE, "other"]))
+    return {
+        word
+        for word in words
+        if rows[word] < spec.policy.min_cell
+        and not (fold(word) in safe or usual_group(word) or len(word) <= 1 + word.isdigit())
+    }
+
+
+def without_rare_words(counts: Counts, rare: set[str]) -> Counts:
+    """The same counts, changed in place, with the `rare` words pooled."""
+    for own in counts, *counts.questions.values():
+        for word in rare & own.groups.keys():
+            own.groups.update({RARE: own.groups.pop(word)})
+    return counts

@@ -1,15 +1,15 @@
 """What reading one file found, in a form that can be added to other files' without their rows."""
 
+import math
 import sys
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
 from fairness_core.results import Result
-from fairness_core.sources.piles import Piles
 
 Kind = Literal["number", "flag", "category"]
 Order = Literal["mdy", "dmy"]
@@ -19,10 +19,16 @@ EVERY = ""
 OUT_OF_SCOPE = "out of scope"
 """Counted among the reasons to leave a row out, though it sets none aside."""
 
+ABOVE, BELOW, SIGN = "far above the rest", "far below the rest", "of the other sign"
+
+NEARLY_ALL, _ENOUGH_TO_TELL = 0.9, 50
+"""Judgements: seldom are a tenth of ids duplicates, and in fewer rows a category may be unique."""
 STRAY_SHARE = 0.1
 """A judgement: notes typed among numbers are rarer than this, and words among codes commoner."""
 _MANY_NUMBERS = 20
 """A judgement: a list of codes that mixes numbers and words is shorter than this."""
+_ADDED = ["stored", "audited", "with_truth", "groups", "total", "squares", "reasons", "remarks"]
+_ADDED += ["ungrouped", "ungrouped_total"]
 
 
 class Contents(Result):
@@ -40,6 +46,7 @@ class Contents(Result):
     """All the filled cells if they are serial numbers, or else none."""
     like_codes: bool = False
     """Whether they are whole numbers that, to judge by the column's name, only label something."""
+    percents: bool = False
     examples: str = ""
     """The values, for a message, if they are so few and so frequent that none is a name."""
 
@@ -51,6 +58,10 @@ class Contents(Result):
         combine = {key: sum if key in added else max for key in cls.model_fields}
         return cls.model_validate({key: f(s[key] for s in each) for key, f in combine.items()})
 
+    def is_unique(self, distinct: int) -> bool:
+        """Whether so many values, among these cells, look like an id's."""
+        return self.filled >= _ENOUGH_TO_TELL and distinct >= NEARLY_ALL * self.filled
+
     @property
     def kind(self) -> Kind:
         if not self.words:
@@ -60,6 +71,31 @@ class Contents(Result):
         few_words = self.words <= max(1, STRAY_SHARE * self.filled)
         amounts = few_words or self.distinct_numbers > _MANY_NUMBERS
         return "number" if self.numeric > self.words and amounts else "category"
+
+
+class Doubt(NamedTuple):
+    """Some odd values of one stored column of amounts."""
+
+    column: str
+    kind: float | str
+    """A code for no value, or `ABOVE`, `BELOW` or `SIGN`."""
+    rows: int
+    first: tuple[str, int]
+    distance: float
+    """The sum of their distances from the `usual` value, which is the median of those not zero."""
+    usual: float
+
+    @classmethod
+    def together(cls, doubts: Iterable["Doubt"]) -> list["Doubt"]:
+        """One for each column and kind."""
+        found: dict[tuple[str, float | str], Doubt] = {}
+        for new in doubts:
+            old = found.get(new[:2], new._replace(rows=0, distance=0))
+            rows, distance = old.rows + new.rows, old.distance + new.distance
+            found[new[:2]] = old._replace(
+                rows=rows, distance=distance, first=min(old.first, new.first)
+            )
+        return list(found.values())
 
 
 class Counts(BaseModel):
@@ -81,8 +117,6 @@ class Counts(BaseModel):
     remarks: Counter[str] = Field(default_factory=Counter)
     first_seen: dict[str, str] = Field(default_factory=dict)
     """The file and line where each reason or remark first applied."""
-    piles: dict[str, Piles] = Field(default_factory=dict)
-    """By stored column of amounts."""
     questions: dict[str, "Counts"] = Field(default_factory=dict)
     """The same rows as each question sees them, if there are several."""
 
@@ -93,27 +127,24 @@ class Counts(BaseModel):
     def in_scope(self) -> int:
         return self.audited + self.reasons.total() - self.reasons[OUT_OF_SCOPE]
 
+    @property
+    def set_aside(self) -> dict[str, int]:
+        return {text: rows for text, rows in sorted(self.reasons.items()) if text != OUT_OF_SCOPE}
+
+    @property
+    def deviation(self) -> float:
+        return math.sqrt(max(self.squares / self.audited - (self.total / self.audited) ** 2, 0))
+
     @classmethod
     def together(cls, parts: Iterable["Counts"]) -> "Counts":
         whole = Counts()
         for part in parts:
             for key, own in part.questions.items():
                 whole.questions[key] = cls.together([whole.of(key), own])
-            for column, piles in part.piles.items():
-                earlier = whole.piles.get(column)
-                whole.piles[column] = earlier + piles if earlier else piles
-            whole.stored += part.stored
-            whole.audited += part.audited
-            whole.with_truth += part.with_truth
-            whole.groups += part.groups
-            whole.total += part.total
-            whole.squares += part.squares
-            whole.ungrouped += part.ungrouped
-            whole.ungrouped_total += part.ungrouped_total
+            for name in _ADDED:
+                setattr(whole, name, getattr(whole, name) + getattr(part, name))
             whole.lowest = min(whole.lowest, part.lowest)
             whole.highest = max(whole.highest, part.highest)
-            whole.reasons += part.reasons
-            whole.remarks += part.remarks
             whole.first_seen = part.first_seen | whole.first_seen
         return whole
 
@@ -146,14 +177,14 @@ class FileRecords(Result):
     periods: dict[str, Counts]
     """Repeated ids still count as audited: they are found when a period is assembled."""
     undated: Counts
-    hashes: dict[str, dict[str, str]]
-    """SHA-256 of each stored column of each period."""
     contents: dict[str, Contents]
     """Of the outcomes, the features and the segments."""
     kinds: dict[str, Kind]
     """How each feature was read."""
     vocabulary: dict[str, dict[str, str]]
-    """By stored column: the spelling stored for each meaning."""
+    """By stored column: the commonest spelling of each meaning."""
+    stored_as: dict[str, dict[str, str]] = {}
+    """The same for the few that were stored under another spelling, which was met first."""
     date_order: Order | Literal["assumed"] | None = None
     """What its dates show, or "assumed" if they needed an order and showed none."""
     values: dict[str, Counter[str]] = {}
@@ -163,10 +194,4 @@ class FileRecords(Result):
 
     @cached_property
     def counts(self) -> Counts:
-        """Of all its periods. Piles are left out, since they are only judged within a period."""
-        parts = [*self.periods.values(), self.undated]
-        return Counts.together(part.model_copy(update={"piles": {}}) for part in parts)
-
-    @property
-    def read(self) -> int:
-        return self.counts.audited + self.counts.reasons.total()
+        return Counts.together([*self.periods.values(), self.undated])

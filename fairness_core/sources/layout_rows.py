@@ -1,5 +1,7 @@
 """Rows that are part of a sheet's layout, and no person's record."""
 
+import math
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,34 +10,51 @@ from fairness_core.data.table import Array
 from fairness_core.sources.formats.source import Batch
 from fairness_core.sources.values.cells import as_text, is_true, raw_bytes
 
-_TOTAL = r"(?i)^((grand |sub-? ?)?totals?|average)\b"
+_TOTAL = r"(?i)\b((sub)?totals?|average)\b"
+_BLOCK = 6  # A judgement: a small count may be the sum of fewer rows than this by chance.
 
 
-def totals(batch: Batch, outcome: Array | None = None) -> Array:
-    """Rows that the first column calls a total or an average, or whose outcome sums those above."""
-    labelled = _labelled(batch.cells[0])
-    summed = np.zeros_like(labelled) if outcome is None else _sums_those_above(outcome)
-    if not (labelled | summed).any():
-        return labelled
-    # "Total Auto LLC" is a customer and "Average" a credit band, but their rows are filled in.
-    empty = np.mean([is_true(as_text(cells).is_null()) for cells in batch.cells.values()], axis=0)
-    last_only = labelled.sum() == 1 and labelled[-1]
-    closing = last_only and len(batch.cells[0][-1].as_py().split()) <= 2
-    return (labelled & ((empty >= 0.5) | summed | closing)) | (summed & (empty > 0))
+class Totals:
+    """Finds totals and subtotals in the batches of one file."""
+
+    def __init__(self) -> None:
+        self._starts = [0.0]  # The sum of the records at the start of each block.
+        self._sum, self._rows = 0.0, 0  # Of all the records, and those with an amount in the block.
+
+    def find(self, batch: Batch, amounts: Array | None = None) -> Array:
+        """Rows whose amount sums the block above, and rows called totals that are half empty."""
+        labelled = _labelled(batch.cells[0])
+        # "Total Auto LLC" is a customer and "Average" a credit band, but their rows are filled in.
+        sparse = np.mean([is_true(cells.is_null()) for cells in batch.cells.values()], 0) >= 0.5
+        found = labelled & sparse
+        if labelled.sum() == 1 and labelled[-1] and batch.done == 1:
+            found[-1] |= len(batch.cells[0][-1].as_py().split()) <= 2
+        values = np.zeros(len(found)) if amounts is None else np.nan_to_num(amounts, posinf=0)
+        above, rows = values.cumsum() - values + self._sum, (values != 0).cumsum() + self._rows
+        large = (values != 0) & (
+            abs(values) >= 0.999 * abs(np.r_[0, 0, values[1:-1] + values[:-2]][: len(values)])
+        )
+        marked, totals, last = labelled | sparse, 0.0, 0
+        for i in np.flatnonzero(
+            found | large | np.roll(large, 1) | (marked & (values != 0))
+        ).tolist():
+            value, size = values[i], rows[i] - (values[i] != 0) - last
+            # Right after a subtotal may come the total of several blocks.
+            starts = [0.0, self._starts[-1]] if size else self._starts
+            likely = marked[i] or size >= _BLOCK or (len(self._starts) > 1 and size != 1)
+            sums = (above[i] - totals - start for start in starts if likely and value)
+            if found[i] or any(math.isclose(value, each, rel_tol=1e-4) for each in sums):
+                self._starts.append(above[i] - totals)
+                found[i], totals, last = True, totals + value, rows[i]
+        self._sum, self._rows = self._sum + values.sum() - totals, rows[-1] - last
+        return found
 
 
 def _labelled(cells: pa.Array) -> Array:
     text = raw_bytes(cells).lower() if cells.type == pa.string() else b""
     if b"total" not in text and b"average" not in text:
         return np.zeros(len(cells), dtype=bool)
-    return is_true(pc.match_substring_regex(as_text(cells), _TOTAL))
-
-
-def _sums_those_above(outcome: Array) -> Array:
-    values = np.where(np.isfinite(outcome), outcome, 0)
-    above = np.cumsum(values) - values
-    largest = np.maximum.accumulate(np.abs(np.r_[0, values[:-1]]))
-    return np.isclose(values, above, rtol=1e-4) & (np.abs(values) > 5 * largest) & (largest > 0)
+    return is_true(pc.match_substring_regex(cells, _TOTAL))
 
 
 def repeats_header(batch: Batch, header: list[str]) -> Array:

@@ -1,17 +1,20 @@
-"""Several files' records as one summary, with what the user should know about them."""
+"""Several files' records as one summary, with what the rules say of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
+from fairness_core.checks import checked
+from fairness_core.errors import InputError
 from fairness_core.results import Check
-from fairness_core.sources.conventions import contents_of, is_stated_code
-from fairness_core.sources.doubts import copies, doubts
-from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Counts, FileRecords
-from fairness_core.sources.rare_words import RARE, rare_words, without_rare_words
-from fairness_core.sources.refusals import refuse_the_unusable, unmapped_words
-from fairness_core.sources.summary import PeriodRecords, RecordsSummary, question_key
+from fairness_core.sources.conventions import rare_words, without_rare_words
+from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Counts, Doubt, FileRecords
+from fairness_core.sources.formats.header import locate
+from fairness_core.sources.rules import NOTICE, REFUSAL, RULES, Seen, said
+from fairness_core.sources.summary import PeriodRecords, RecordsSummary, questions_of
+from fairness_core.sources.tally import refuse_too_many_periods
+from fairness_core.sources.wanted import late_columns, wanted_columns
 from fairness_core.spec import AuditSpec
-from fairness_core.spelling import fold, listing
+from fairness_core.spelling import fold
 
 
 def summarise(spec: AuditSpec, files: Sequence[FileRecords]) -> RecordsSummary:
@@ -29,122 +32,59 @@ def summarise(spec: AuditSpec, files: Sequence[FileRecords]) -> RecordsSummary:
     empty = [periods.pop(period) for period in list(periods) if not periods[period].in_scope]
     undated = Counts.together([*(file.undated for file in files), *empty])
     whole = without_rare_words(Counts.together(f.counts for f in files), rare_words(spec, files))
-    refuse_the_unusable(spec, files, whole, periods)
+    refuse_too_many_periods(len(periods))
+    headings = {fold(name) for file in files for name in file.header}
+    somewhere = [name for name in late_columns(spec) if fold(name) in headings]
+    if len(somewhere) < len(late_columns(spec)):
+        locate(files[0].header, wanted_columns(spec), files[0].name, somewhere)
+    seen = [Seen(spec, own, key, files, whole, periods) for key, own in questions_of(spec).items()]
+    nothing = "there are no records; it is empty below the header."
+    if fault := next(said(REFUSAL, seen), None) if whole.audited or whole.reasons else nothing:
+        raise InputError(f"{files[0].name if len(files) == 1 else spec.records}: {fault}")
     return RecordsSummary(
         files={file.name: file.sha256 for file in files},
         periods={p: describe_period(spec, by_period[p], counts) for p, counts in periods.items()},
-        undated=_set_aside(undated),
-        undated_by_question={key: _set_aside(undated.of(key)) for key in _several(spec)},
+        undated=undated.set_aside,
+        undated_by_question={each.key: undated.of(each.key).set_aside for each in seen if each.key},
         out_of_scope=undated.reasons[OUT_OF_SCOPE],
         categorical=[name for name, kind in files[0].kinds.items() if kind == "category"],
-        notices=_notices(spec, files, whole, EVERY),
+        notices=list(dict.fromkeys(said(NOTICE, seen))),
     )
 
 
 def describe_period(
-    spec: AuditSpec,
-    files: Sequence[FileRecords],
-    counts: Counts,
-    checks: Sequence[Check] | None = None,
+    spec: AuditSpec, files: Sequence[FileRecords], counts: Counts, doubts: list[Doubt] | None = None
 ) -> PeriodRecords:
-    """A period, from its counts and the files that have rows in it.
+    """A period, from its counts and its files. Once it is assembled it has `doubts`, and checks."""
+    asked = questions_of(spec).items()
+    seen = [Seen(spec, own, key, files, counts, doubts=doubts or ()) for key, own in asked]
 
-    Once it is assembled it has `checks`, to which each question adds the doubts about its columns.
-    """
-    counts = without_rare_words(counts, rare_words(spec, files))
-
-    def describe(settings: AuditSpec, key: str) -> PeriodRecords:
-        own = counts.of(key)
-        first = counts.of(key or next(iter(_several(spec)), EVERY))
+    def describe(key: str, questions: list[Seen]) -> PeriodRecords:
+        own, first = counts.of(key), questions[0].own
         mean = first.total / max(first.audited, 1)
         return PeriodRecords(
             audited=own.audited,
             out_of_scope=own.reasons[OUT_OF_SCOPE],
-            reasons=_set_aside(own),
+            reasons=own.set_aside,
             reported=own.groups.total(),
             with_truth=own.with_truth,
             outcome=(first.lowest, mean, first.highest) if first.audited else None,
             groups=dict(sorted(own.groups.items())),
-            notices=_notices(settings, files, counts, key),
-            checks=[] if checks is None else [*doubts(settings, files, counts, own), *checks],
+            notices=list(dict.fromkeys(said(NOTICE, questions))),
+            checks=[] if doubts is None else _checks(questions),
         )
 
-    questions = {key: describe(settings, key) for key, settings in _several(spec).items()}
-    update = {"files": [file.name for file in files], "questions": questions}
-    return describe(spec, EVERY).model_copy(update=update)
+    each = {one.key: describe(one.key, [one]) for one in seen if one.key}
+    update = {"files": [file.name for file in files], "questions": each}
+    return describe(EVERY, seen).model_copy(update=update)
 
 
-def _several(spec: AuditSpec) -> dict[str, AuditSpec]:
-    """The settings of each question by its key, if there is more than one."""
-    return {question_key(q): spec.asking(q) for q in spec.questions} if spec.questions[1:] else {}
-
-
-def _set_aside(counts: Counts) -> dict[str, int]:
-    return {text: rows for text, rows in sorted(counts.reasons.items()) if text != OUT_OF_SCOPE}
-
-
-def _notices(spec: AuditSpec, files: Sequence[FileRecords], counts: Counts, key: str) -> list[str]:
-    """What is said to one question, or to all of them."""
-    asked = {key: spec} if key else _several(spec) or {EVERY: spec}
-    several = len(asked) > 1 and len(spec.all_outcomes) > 1
-    aside = (
-        "Set aside" + f' from "{own.outcome.label}"' * several + f", {reason}."
-        for key, own in asked.items()
-        for reason in counts.of(key).worded(counts.of(key).reasons)
-    )
-    notices = [
-        *_on_files(files),
-        *_on_columns(spec, files),
-        *aside,
-        *(f"{remark}." for remark in counts.worded(counts.remarks)),
-        *(notice for key, own in asked.items() for notice in _on_values(own, counts.of(key))),
-    ]
-    return list(dict.fromkeys(notices))
-
-
-def _on_files(files: Sequence[FileRecords]) -> Iterator[str]:
-    """Copies of one file, empty files, and headers that differ from the first file's."""
-    differences = defaultdict(list)
-    expected = {fold(cell): cell for cell in files[0].header if cell.strip()}
-    for file in files:
-        found = {fold(cell): cell for cell in file.header if cell.strip()}
-        for word, these, those in ("lacking", expected, found), ("adding", found, expected):
-            if names := [cell for key, cell in these.items() if key not in those]:
-                differences[f"{word} {listing(names)}"].append(file.name)
-        if not file.periods and not file.undated.reasons:
-            yield f"{file.name} is empty below its header."
-    yield from copies(files)
-    for how, names in differences.items():
-        yield f"The columns of {listing(names, 5)} differ from those of {files[0].name}, {how}."
-
-
-def _on_columns(spec: AuditSpec, files: Sequence[FileRecords]) -> Iterator[str]:
-    contents = contents_of(files)
-    for name in spec.all_features:
-        kind = files[0].kinds[name]
-        if not contents[name].filled:
-            yield f'The feature "{name}" is empty in every row.'
-        elif kind == "category" and contents[name].numeric and not is_stated_code(spec, name):
-            yield (
-                f'"{name}" mixes numbers and words, and is read as categories. If that is right, '
-                "list it in columns.categorical; if not, replace the words."
-            )
-        elif kind == "number" and contents[name].like_codes:
-            yield (
-                f'"{name}" is read as an amount. If its numbers are codes, list it in '
-                "columns.categorical, or the adjusted gap will not allow for it."
-            )
-
-
-def _on_values(spec: AuditSpec, counts: Counts) -> Iterator[str]:
-    if RARE in counts.groups:
-        yield (
-            f'In "{spec.columns.reported_group}", words that fewer than {spec.policy.min_cell} '
-            f'rows have may be names, and are pooled as "{RARE}". Map any under [group_names].'
-        )
-    if words := [word for word in unmapped_words(spec, counts) if word != RARE]:
-        yield (
-            f'In "{spec.columns.reported_group}", {listing(words)} maps to no group; map each '
-            "under [group_names]. Where all rows are reported such a word is a group of its "
-            "own, and elsewhere it counts as not reported."
-        )
+def _checks(questions: list[Seen]) -> list[Check]:
+    """Those that fail."""
+    failed = {
+        (name, message): checked(name, False, seen.sizes(name), message)
+        for name in RULES
+        for seen in questions
+        if name not in (REFUSAL, NOTICE) and (message := " ".join(said(name, [seen])))
+    }
+    return list(failed.values())

@@ -9,28 +9,29 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fairness_core.errors import InputError
 from fairness_core.progress import Progress, silent
 from fairness_core.sources.canonical import Converter
 from fairness_core.sources.conventions import feature_kinds
-from fairness_core.sources.file_records import Conventions, Counts, FileRecords, Order
+from fairness_core.sources.file_records import STRAY_SHARE, Conventions, Counts, FileRecords, Order
 from fairness_core.sources.formats.header import locate
 from fairness_core.sources.formats.opening import open_file
 from fairness_core.sources.formats.source import Batch, Source, readable
-from fairness_core.sources.periods import Blocks
+from fairness_core.sources.outcomes import Cells, Masks, filters, in_scope
 from fairness_core.sources.profiles import Profile
-from fairness_core.sources.refusals import like_an_id
-from fairness_core.sources.screening import Cells, filters, in_scope
-from fairness_core.sources.store import Store
+from fairness_core.sources.store import Store, write_part
 from fairness_core.sources.summary import SET_ASIDE_FILE
-from fairness_core.sources.tally import SET_ASIDE, Tally
+from fairness_core.sources.tally import SET_ASIDE, Tally, count_block
+from fairness_core.sources.values.cells import is_true
 from fairness_core.sources.values.codes import recoded, without
 from fairness_core.sources.values.dates import is_ambiguous, order_needed, shown_order, to_periods
-from fairness_core.sources.wanted import late_columns, wanted_columns, word_columns
+from fairness_core.sources.values.instants import as_dates, readings
+from fairness_core.sources.wanted import late_columns, like_an_id, wanted_columns, word_columns
 from fairness_core.spec import AuditSpec
-from fairness_core.spelling import fold
+from fairness_core.spelling import fold, listing
 
 WHOLE = "all"
 """The one period of an audit without dates."""
@@ -45,61 +46,76 @@ def read_file(
     out: Path,
     conventions: Conventions | None = None,
     progress: Progress = silent,
+    keep: str | None = None,
 ) -> FileRecords:
     """Store a file's rows under `out/<period>/`, beside a table of those set aside.
 
-    Messages call the file `name`. `out` must be new or empty.
+    Messages call the file `name`. `out` must be new or empty. The column `keep` is stored as `ID`.
     """
     source = open_file(path, name, wanted_columns(spec), spec.files.sheet)
-    records = read_source(spec, source, out, conventions or Conventions(), progress)
+    records = read_source(spec, source, out, conventions or Conventions(), progress, keep)
     with readable(name), path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     return records.model_copy(update={"sha256": digest})
 
 
 def read_source(
-    spec: AuditSpec, source: Source, out: Path, conventions: Conventions, progress: Progress
+    spec: AuditSpec,
+    source: Source,
+    out: Path,
+    conventions: Conventions,
+    progress: Progress = silent,
+    keep: str | None = None,
 ) -> FileRecords:
     """The same for a source that is already open, such as a data frame."""
-    file = _File(spec, source, conventions)
-    profiles = file.profiles()
-    contents = {name: profile.contents(name) for name, profile in profiles.items()}
+    file = _File(spec, source, conventions, keep)
+    contents = {name: profile.contents(name) for name, profile in file.profiles().items()}
     kinds = feature_kinds(spec, contents) | conventions.kinds
     for name, setting, limit in word_columns(spec, kinds).values():
-        profile = profiles.get(name)
-        if profile and len(profile.words) > limit and profile.is_id_like(name, "category"):
+        if (held := contents.get(name)) and held.distinct > limit and held.is_unique(held.distinct):
             raise InputError(like_an_id(name, setting))
-    converter, tally = Converter(spec, source, kinds, conventions.spellings), Tally(source.name)
+    converter, tally = (
+        Converter(spec, source, kinds, conventions.spellings, keep),
+        Tally(source.name),
+    )
     out.mkdir(parents=True, exist_ok=True)
-    blocks = Blocks(spec, kinds, out)
+    stored: dict[str, list[Counts]] = defaultdict(list)
+
+    def write(period: str, index: int, block: pa.Table) -> None:
+        stored[period].append(count_block(spec, block))
+        write_part(out / period, index, block)
+
     with (
-        closing(Store(blocks.write, scratch=out)) as store,
+        closing(Store(write, out)) as store,
         pq.ParquetWriter(out / SET_ASIDE_FILE, SET_ASIDE) as set_aside,
     ):
-        for batch, cells in file.batches(list(wanted_columns(spec))):
+        for batch, cells in file.batches(list(file.wanted)):
             with readable(source.name):
-                converted = converter.convert(batch, cells, file.periods(cells))
+                converted = converter.convert(batch, cells, *file.periods(cells))
             by_period, left_out = tally.add(converted)
             for period, rows in by_period.items():
                 store.add(period, rows)
             if len(left_out):
                 set_aside.write_table(left_out)
             progress("Reading records", int(100 * batch.done), 100)
-        hashes = store.finish()
+        store.finish()
     progress("Reading records", 100, 100)
     return FileRecords(
         name=source.name,
         header=source.header,
         periods={
-            period: Counts.together([counts, *blocks.counts[period]])
+            period: Counts.together([counts, *stored[period]])
             for period, counts in tally.by_period.items()
             if period
         },
         undated=tally.by_period[None],
-        hashes=hashes,
         contents=contents,
         kinds=kinds,
-        vocabulary=converter.vocabulary,
+        vocabulary={column: words.usual for column, words in converter.words.items()},
+        stored_as={
+            column: dict(words.by_sense.items() - words.usual.items())
+            for column, words in converter.words.items()
+        },
         date_order=file.date_order,
         values=converter.values,
         matched=sorted(converter.matched),
@@ -109,10 +125,13 @@ def read_source(
 class _File:
     """A source's columns by the names that the settings give them, and its dates as periods."""
 
-    def __init__(self, spec: AuditSpec, source: Source, conventions: Conventions) -> None:
+    def __init__(
+        self, spec: AuditSpec, source: Source, conventions: Conventions, keep: str | None
+    ) -> None:
         self._spec, self._source, self._conventions = spec, source, conventions
-        late = late_columns(spec)
-        self._positions = locate(source.header, wanted_columns(spec), source.name, late)
+        self.wanted = wanted_columns(spec) | ({keep: "columns.id"} if keep else {})
+        self._positions = locate(source.header, self.wanted, source.name, late_columns(spec))
+        self._format = spec.files.date_format
         self.date_order: Order | Literal["assumed"] | None = None
 
     def batches(self, names: Sequence[str]) -> Iterator[tuple[Batch, Cells]]:
@@ -151,14 +170,32 @@ class _File:
                     samples[name] = filled.filter(np.arange(len(filled)) // 100 % step == 0)
             if samples.keys() == users.keys():
                 break
-        return {name: Profile.of([samples[name]] if name in samples else []) for name in users}
+        return {name: Profile.of(samples.get(name, pa.nulls(0, pa.string()))) for name in users}
 
-    def periods(self, cells: Cells) -> pa.Array:
-        name, span = self._spec.columns.date, self._spec.period
+    def periods(self, cells: Cells) -> tuple[pa.Array, Masks]:
+        """Each row's period, and what is to be said of its date."""
+        name, span, zone = self._spec.columns.date, self._spec.period, self._spec.files.timezone
         if not name:
-            return pa.repeat(WHOLE, len(cells[self._spec.outcome.column]))
-        order = self._order(name) if is_ambiguous(cells[name], span) else "mdy"
-        return to_periods(cells[name], span, order)
+            return pa.repeat(WHOLE, len(cells[self._spec.outcome.column])), {}
+        self._format = self._format or self._only_reading(name, cells[name])
+        dates = as_dates(cells[name], self._format, zone)
+        periods = to_periods(dates, span, self._order(name) if is_ambiguous(dates, span) else "mdy")
+        if zone or not getattr(dates.type, "tz", None):
+            return periods, {}
+        western = to_periods(as_dates(dates, None, "Pacific/Honolulu"), span, "mdy")
+        remark = f'"{name}" is near the turn of a period, and taken in UTC without files.timezone'
+        return periods, {remark: is_true(pc.not_equal(periods, western))}
+
+    def _only_reading(self, name: str, cells: pa.Array) -> str | None:
+        """The format of dates that are numbers. A few without a sure one are set aside."""
+        share, formats = readings(cells)
+        if len(formats) != 1 and share > STRAY_SHARE:
+            cause = f"could be in the formats {listing(formats)}" if formats else "fit no format"
+            raise InputError(
+                f'{self._source.name}: the dates in "{name}" are numbers that {cause}. Set '
+                'files.date_format, such as "sas", "sas_datetime", "excel", "unix" or "%y%j".'
+            )
+        return formats[0] if len(formats) == 1 else None
 
     def _order(self, name: str) -> Order:
         """The order that is set, else that which the file's dates show, else the other files'."""

@@ -1,6 +1,9 @@
-"""A batch's outcomes, each with its scope and the faults that set a row aside for it."""
+"""A batch's outcomes: the rows in scope for each, and the first reason to leave out any other."""
 
+import re
 from collections import Counter
+from collections.abc import Mapping
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +12,7 @@ import pyarrow.compute as pc
 
 from fairness_core.data import columns as stored
 from fairness_core.data.table import Array
-from fairness_core.sources.screening import Cells, Masks, in_scope
+from fairness_core.sources.file_records import OUT_OF_SCOPE
 from fairness_core.sources.values.cells import (
     NO,
     NO_VALUE,
@@ -19,12 +22,20 @@ from fairness_core.sources.values.cells import (
     by_word,
     to_flags,
 )
+from fairness_core.sources.values.codes import is_listed
 from fairness_core.sources.values.numbers import DecimalMarks
 from fairness_core.sources.values.words import sense
 from fairness_core.spec import AuditSpec, Outcome
+from fairness_core.spelling import fold
 
 FEW_VALUES = 12
 """A judgement: HMDA has 8 actions, and a column with more values than this holds no decision."""
+_FLAGS = dict.fromkeys(YES, "1") | dict.fromkeys(NO, "0")
+
+Cells = dict[str, pa.Array]
+"""A batch's columns, by the names that the settings give them."""
+Masks = dict[str, Array]
+"""The rows of which each sentence is true."""
 
 
 class Decided(NamedTuple):
@@ -37,10 +48,24 @@ class Decided(NamedTuple):
     """Its `PER`, `AMOUNT` and `WEIGHT`, if it has them."""
 
 
+def filters(spec: AuditSpec, outcome: Outcome) -> list[tuple[str, tuple[str, ...]]]:
+    """Each column that decides the outcome's scope, with the values that it lets in."""
+    return [*spec.only.items(), *outcome.only.items()]
+
+
+def in_scope(spec: AuditSpec, outcome: Outcome, cells: Cells) -> Array:
+    """The rows that pass the filters. Blanks in the outcome do, or they would vanish uncounted."""
+    scope = np.ones(len(cells[outcome.column]), dtype=bool)
+    for name, values in filters(spec, outcome):
+        blank = [""] if fold(name) == fold(outcome.column) else []
+        scope &= is_listed(cells[name], [*values, *blank])
+    return scope
+
+
 def read_outcome(spec: AuditSpec, outcome: Outcome, cells: Cells, marks: DecimalMarks) -> Decided:
     name, scope = outcome.column, in_scope(spec, outcome, cells)
     if outcome.kind == "continuous":
-        values, due = marks.read(name, cells[name]), "a number"
+        values, due = marks.read(name, cells[name], outcome.one_percent), "a number"
     else:
         values, due = to_decisions(cells[name], outcome.positives), "yes or no"
     if outcome.blank == "undecided":
@@ -102,11 +127,32 @@ def by_meaning(counts: Counter[str]) -> Counter[str]:
 
 
 def _meaning(word: str) -> str:
-    return _FLAGS.get(sense(word), sense(word))
+    key = re.sub(r"^(-\d+)\.0+$", r"\1", sense(word))
+    return _FLAGS.get(key, key)
 
 
 def _is_blank(word: str) -> bool:
     return sense(word) in NO_VALUE and sense(word) != "none"
 
 
-_FLAGS = dict.fromkeys(YES, "1") | dict.fromkeys(NO, "0")
+def first_reasons(*faults: Mapping[str, Array]) -> Masks:
+    """Each row under the first of its faults. Faults that no row has are left out."""
+    reasons: Masks = {}
+    taken = np.array(False)
+    for reason, mask in (pair for each in faults for pair in each.items() if pair[1].any()):
+        if (new := mask & ~taken).any():
+            reasons[reason], taken = new | reasons.get(reason, False), taken | new
+    return reasons
+
+
+def any_of(masks: Mapping[str, Array], rows: int) -> Array:
+    return reduce(np.logical_or, masks.values(), np.zeros(rows, dtype=bool))
+
+
+def of_all_questions(reasons: list[Masks], rows: int) -> Masks:
+    """The rows that no question audits: out of scope only if they are so for every question."""
+    unused = reduce(np.logical_and, (any_of(each, rows) for each in reasons))
+    aside = (
+        {k: mask & unused for k, mask in each.items() if k != OUT_OF_SCOPE} for each in reasons
+    )
+    return first_reasons(*aside, {OUT_OF_SCOPE: unused})

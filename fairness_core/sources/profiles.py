@@ -1,7 +1,6 @@
-"""A sample of a column, and what its values and its name say about it."""
+"""The profile of a column: a sample of its values, and what they and its name say about it."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -10,16 +9,33 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairness_core.sources.file_records import Contents, Kind
-from fairness_core.sources.refusals import NEARLY_ALL, is_unique_enough
-from fairness_core.sources.values.cells import as_text, by_distinct, to_flags
+from fairness_core.data.table import Array
+from fairness_core.sources.file_records import ABOVE, BELOW, NEARLY_ALL, SIGN, Contents, Kind
+from fairness_core.sources.values.cells import as_text, by_distinct, is_true, to_flags
 from fairness_core.sources.values.numbers import to_numbers
 from fairness_core.spelling import listing
 
 ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|uuid|no|nbr|number|ssn|vin)\W*$|#$)|[a-z]I[dD]$")
-_CODES = r"territory|\b(code|class|type|zone|region|tier|segment|category|symbol|branch|zip\w*)\b"
-_FEW_VALUES = 6
-"""A judgement: a column with no more values than this holds no names, and may be quoted."""
+_CODE_NAME = (
+    r"territory|\b(code|class|type|zone|region|tier|segment|category|symbol|branch|zip\w*)\b"
+)
+_FEW_VALUES, _MANY_VALUES = 6, 32
+"""Judgements: a column with so few values holds no names, and one with more holds no mere tiers."""
+_WHOLE = [int(digit * length) for digit in "1789" for length in range(3, 13)]
+_WHOLE += [int("9" * length + last) for length in range(2, 12) for last in "678"] + [99]
+CODES = [*{float(f"{s}{n}.{part}") for s in "+-" for n in _WHOLE for part in (0, 9, 99, 999)}, -9]
+"""The kind of number that systems write for no value: 1111, 9998, 99.99, -99."""
+_USUAL_CODES = (1111, 7777, 8888, 9999, 99_999, 999_999)
+"""HMDA's, and runs of nines. These are sought in the midst of a column too."""
+_CODE_GAP, _PLAIN_GAP = 0.2, 0.5
+"""How far a pile is from the rest, over their range. Beside credit scores from 300 to 850, 999 is
+at 0.27 and 0 at 0.55. A value that does not look like a code must be the farther."""
+_PILE_SHARE, _TIMES, _PILES = 0.002, 5, 9
+"""Judgements: a pile has this share of the rows, and so many times the rows of its neighbours. A
+bureau's codes for no score are a run of up to nine."""
+_FAR, _DEVIATIONS, _STRAGGLERS = 7, 5, 0.05
+"""Judgements. A slip of units is tenfold at the least, so the far values lie a factor of 7 from
+the median, and 5 robust deviations on the log scale. Few rows lie in the gap before them."""
 
 
 @dataclass(frozen=True)
@@ -27,21 +43,24 @@ class Profile:
     """A sample of one column, as its distinct values that are not missing."""
 
     words: pa.Array
-    counts: np.ndarray
-    numbers: np.ndarray
+    counts: Array
+    numbers: Array
     """Each word as a number under either decimal mark; not finite if it is none."""
 
     @classmethod
-    def of(cls, samples: Iterable[pa.Array]) -> Self:
-        text = pa.chunked_array([by_distinct(cells, as_text) for cells in samples], pa.string())
-        words, counts = pc.value_counts(text).flatten()
+    def of(cls, cells: pa.Array) -> Self:
+        words, counts = pc.value_counts(by_distinct(cells, as_text)).flatten()
         numbers = to_numbers(words)
         if np.isinf(numbers).any():
             numbers = np.where(np.isinf(numbers), to_numbers(words, ","), numbers)
-        filled = ~np.isnan(numbers) | (
-            pc.utf8_lower(words).to_numpy(zero_copy_only=False) == "none"
-        )
+        filled = ~np.isnan(numbers) | is_true(pc.equal(pc.utf8_lower(words), "none"))
         return cls(words.filter(filled), counts.to_numpy()[filled], numbers[filled])
+
+    @classmethod
+    def of_numbers(cls, values: Array) -> Self:
+        """In ascending order, which `median`, `codes` and `odd_values` need."""
+        numbers, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+        return cls(pa.array(numbers), counts, numbers)
 
     @property
     def filled(self) -> int:
@@ -53,10 +72,12 @@ class Profile:
 
     def contents(self, name: str) -> Contents:
         """The counts that are kept of the column called `name`."""
-        numbers = self.numbers[np.isfinite(self.numbers)]
+        numbers = np.sort(self.numbers[np.isfinite(self.numbers)])
         top = np.argsort(-self.counts)[:100]  # Yes and no have fewer spellings than this.
-        few = len(self.words) <= _FEW_VALUES
+        few, whole = len(self.words) <= _FEW_VALUES, bool((numbers % 1 == 0).all())
         common = self.words.filter(self.counts > 1).to_pylist() if few else []
+        counting = (np.diff(numbers) == 1).sum() > NEARLY_ALL * (len(numbers) - 1)
+        unique = len(self.words) >= NEARLY_ALL * self.filled
         return Contents(
             filled=self.filled,
             numeric=self.counts[np.isfinite(self.numbers)].sum(),
@@ -64,24 +85,95 @@ class Profile:
             flags=self.counts[top][~np.isinf(to_flags(self.words.take(top)))].sum(),
             distinct=len(self.words),
             distinct_numbers=len(numbers),
-            serial=self.filled * self._is_serial(name),
-            like_codes=len(numbers) > 2 and self._is_whole and name_says(name, _CODES),
+            serial=self.filled * bool(whole and unique and (counting or ID_NAME.search(name))),
+            like_codes=len(numbers) > 2 and whole and name_says(name, _CODE_NAME),
+            percents=is_true(pc.ends_with(self.words, "%")).any(),
             examples=f" (such as {listing(common)})" if common else "",
         )
 
-    def is_id_like(self, name: str, kind: Kind) -> bool:
-        """Whether nearly every row has its own value, and that value is no amount."""
-        own_values = is_unique_enough(len(self.words), self.filled)
-        return own_values and (kind == "category" or self._is_serial(name))
+    @cached_property
+    def median(self) -> float:
+        """Of the values other than zero."""
+        return _quantile(self.numbers, self.counts * (self.numbers != 0), 0.5)
 
-    @property
-    def _is_whole(self) -> bool:
-        return bool((self.numbers[np.isfinite(self.numbers)] % 1 == 0).all())
+    def odd_values(self) -> dict[float | str, Array]:
+        """The values unlike the bulk: each code, those of the other sign, and those far off."""
+        codes = self.codes()
+        rest = (self.numbers != 0) & ~np.isin(self.numbers, codes)
+        odd: dict[float | str, Array] = {code: np.array([code]) for code in codes}
+        if rest.any():
+            way = 1 if self.median > 0 else -1
+            values, counts = way * self.numbers[rest][::way], self.counts[rest][::way]
+            odd[SIGN] = way * values[(values < 0) & _has_one_sign(values, counts)]
+            logs, counts = np.log(values[values > 0]), counts[values > 0]
+            for kind, side in ((ABOVE, 1), (BELOW, -1)) if len(logs) else ():
+                far = _beyond_a_gap(side * logs[::side], counts[::side])[::side]
+                odd[kind] = way * values[values > 0][far]
+        return odd
 
-    def _is_serial(self, name: str) -> bool:
-        steps = np.diff(np.sort(self.numbers[np.isfinite(self.numbers)]))
-        counting = (steps == 1).sum() > NEARLY_ALL * len(steps) or bool(ID_NAME.search(name))
-        return bool(self._is_whole and counting and len(self.words) >= NEARLY_ALL * self.filled)
+    def codes(self) -> list[float]:
+        """The values that seem to stand for "no value": piles that stand apart from the rest."""
+        found = set(filter(self._is_spike, _USUAL_CODES))
+        plain = ~np.isin(self.numbers, CODES)
+        rest, counts = self.numbers[plain], self.counts[plain]
+        # Prices that all end in 99 are no codes.
+        if len(rest) > 1 and not all(value % 100 == 99 or value % 1 > 0.985 for value in rest[-2:]):
+            piles = [*self._far_piles(rest, counts), *self._far_piles(rest[::-1], counts[::-1])]
+            rest, counts = (each[~np.isin(rest, piles)] for each in (rest, counts))
+            for code, rows in zip(self.numbers[~plain], self.counts[~plain], strict=True):
+                # A stray outlier beyond a pile does not hide it, but a tail that runs past it does.
+                body = rest[within := (abs(rest) < abs(code)) | (rest * code < 0)]
+                if len(body) > 1 and counts[~within].sum() < rows:
+                    least = (_CODE_GAP if rows > 1 else 1 + _PLAIN_GAP) * np.ptp(body)
+                    piles += [code] * bool(max(code - body[-1], body[0] - code) >= least)
+            found.update(piles)
+        return sorted(map(float, found))
+
+    def _is_spike(self, code: float) -> bool:
+        rows = self.counts[self.numbers == code].sum()
+        if len(self.numbers) <= _MANY_VALUES or rows < _PILE_SHARE * self.filled:
+            return False
+        near = (abs(self.numbers - code) < code / 4) & (self.numbers != code)
+        return bool(rows > _TIMES * self.counts[near].max(initial=1))
+
+    def _far_piles(self, inwards: Array, counts: Array) -> Array:
+        """A run of the first values. Terms and limits are far apart too, but each is a pile."""
+        for size in range(_PILES if len(inwards) >= _MANY_VALUES else 0, 0, -1):
+            gap = abs(inwards[size - 1] - inwards[size])
+            many = max(_PILE_SHARE * self.filled, _TIMES * counts[size], 3 * size)
+            apart = max(_PLAIN_GAP * abs(inwards[size] - inwards[-2]), 10 * np.ptp(inwards[:size]))
+            if gap >= apart and counts[:size].sum() >= many:
+                return inwards[:size]
+        return inwards[:0]
+
+
+def _quantile(ascending: Array, counts: Array, level: float) -> float:
+    return float(ascending[np.searchsorted(counts.cumsum(), level * counts.sum())])
+
+
+def _beyond_a_gap(logs: Array, counts: Array) -> Array:
+    """Which of these ascending logarithms are far above the bulk, with no tail up to them."""
+    distance = logs - _quantile(logs, counts, 0.5)
+    order = np.argsort(abs(distance), kind="stable")
+    deviation = _quantile(abs(distance)[order], counts[order], 0.25) / 0.3186  # Normal's quartile.
+    beyond = counts[::-1].cumsum()[::-1]
+    # A few rows are often far from the next by chance, so theirs must be the wider gap.
+    gap = np.maximum(np.log(np.where(beyond < _TIMES, _FAR, 2)), 1.5 * deviation)
+    in_gap = beyond[np.searchsorted(logs, logs - gap)] - beyond
+    middle = distance[np.searchsorted(-beyond, -beyond / 2, "right") - 1]
+    far = (middle >= max(np.log(_FAR), _DEVIATIONS * deviation)) & (distance > gap)
+    return np.logical_or.accumulate(far & (in_gap <= _STRAGGLERS * beyond))
+
+
+def _has_one_sign(values: Array, counts: Array) -> bool:
+    """Whether the negative values are as large as the rest, and no tail that runs through zero."""
+    if not ((negative := values < 0).any() and (~negative).any()):
+        return False
+    size = -_quantile(values[negative], counts[negative], 0.5)
+    bulk, rows = values[~negative], counts[~negative]
+    low, fifth, middle = (_quantile(bulk, rows, level) for level in (0.01, 0.2, 0.5))
+    apart = low > max(middle / 20, 3 * np.median(np.diff(bulk, prepend=0)))
+    return size >= fifth and (apart or rows[bulk < size].sum() > 3 * counts[negative].sum())
 
 
 def name_says(name: str, pattern: str) -> bool:

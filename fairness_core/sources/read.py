@@ -11,16 +11,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fairness_core.data.table import Array
 from fairness_core.progress import Progress, silent
 from fairness_core.sources.conventions import read_together
 from fairness_core.sources.file_records import Conventions, FileRecords
 from fairness_core.sources.formats.export import check_destination, write_file
 from fairness_core.sources.formats.opening import open_frame
-from fairness_core.sources.listing import QUERY, find_files
+from fairness_core.sources.listing import QUERY, find_files, passed_over
 from fairness_core.sources.merging import summarise
 from fairness_core.sources.one_file import WHOLE, read_file, read_source
-from fairness_core.sources.periods import assemble_period, read_ids, write_set_aside
+from fairness_core.sources.periods import assemble_period, write_set_aside
 from fairness_core.sources.summary import SET_ASIDE_FILE, RecordsSummary
 from fairness_core.sources.tally import SET_ASIDE
 from fairness_core.spec import AuditSpec
@@ -38,7 +37,9 @@ def read_records(
     `base` is the folder of the settings file, and `out` must be new or empty.
     """
     with record_files(spec, base, progress) as paths:
-        return read_all(spec, file_readers(spec, paths, progress), out)[0]
+        read = partial(read_file, spec, progress=progress)
+        summary = read_all(spec, {name: partial(read, p, name) for name, p in paths.items()}, out)
+    return summary.model_copy(update={"notices": passed_over(spec.records, base) + summary.notices})
 
 
 @contextmanager
@@ -52,10 +53,6 @@ def record_files(spec: AuditSpec, base: Path, progress: Progress) -> Iterator[di
     with TemporaryDirectory() as scratch:
         fetch(spec, Path(scratch, QUERY), progress)
         yield {QUERY: Path(scratch, QUERY)}
-
-
-def file_readers(spec: AuditSpec, paths: dict[str, Path], progress: Progress) -> Readers:
-    return {name: partial(read_file, spec, p, name, progress=progress) for name, p in paths.items()}
 
 
 def check_records(
@@ -78,8 +75,8 @@ def from_frame(frame: pd.DataFrame, spec: AuditSpec) -> tuple[pd.DataFrame, Reco
     """The canonical columns of a data frame, as one period whatever the dates of its rows."""
     spec, source = for_frame(frame, spec), open_frame(frame)
     with TemporaryDirectory() as scratch:
-        reader = partial(read_source, spec, source, progress=silent)
-        summary, _ = read_all(spec, {source.name: reader}, Path(scratch))
+        reader = partial(read_source, spec, source)
+        summary = read_all(spec, {source.name: reader}, Path(scratch))
         rows = pq.read_table(sorted(Path(scratch, WHOLE).glob("part-*")), partitioning=None)
     return rows.to_pandas(), summary.model_copy(update={"files": {}})
 
@@ -92,10 +89,7 @@ def for_frame(frame: pd.DataFrame, spec: AuditSpec) -> AuditSpec:
     return spec.model_copy(update={"columns": columns})
 
 
-def read_all(
-    spec: AuditSpec, readers: Readers, out: Path, lines_in: str | None = None
-) -> tuple[RecordsSummary, list[tuple[str, Array]]]:
-    """Store every period. Also gives each file's lines that the period `lines_in` has stored."""
+def read_all(spec: AuditSpec, readers: Readers, out: Path) -> RecordsSummary:
     out.mkdir(parents=True, exist_ok=True)
     folders: dict[str, Path] = {}
     with TemporaryDirectory(dir=out) as scratch:
@@ -111,5 +105,4 @@ def read_all(
             summary = summary.with_period(period, assemble_period(spec, period, its, out / period))
         written = [*folders.values(), *(out / period for period in summary.periods)]
         write_set_aside(written, out / SET_ASIDE_FILE)
-        ids = read_ids([(name, folders[name] / lines_in) for name in files] if lines_in else [])
-        return summary, [(name, lines[~repeated]) for name, _, lines, repeated in ids]
+    return summary

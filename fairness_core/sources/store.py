@@ -1,23 +1,17 @@
-"""Each period's rows in blocks of a fixed size, hashed column by column."""
+"""Gathering each period's rows into blocks of a fixed size, and writing them."""
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 from uuid import uuid4
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import feather
 
-from fairness_core.data.columns import ROW
 from fairness_core.data.table import BLOCK_ROWS, part_path
-from fairness_core.sources.values.cells import raw_bytes
 
 MAX_WAITING_BYTES = 400_000_000
 """Unsorted records fill all periods' blocks at once, and past this wait on disk. A judgement."""
@@ -28,26 +22,22 @@ Sink = Callable[[str, int, pa.Table], None]
 """Takes a period, the number of a block, and the block."""
 
 
-def write_part(out: Path, period: str, index: int, block: pa.Table) -> None:
-    (out / period).mkdir(exist_ok=True)
+def write_part(folder: Path, index: int, block: pa.Table) -> None:
+    folder.mkdir(exist_ok=True)
     text = [field.name for field in block.schema if field.type == pa.string()]
     # Measured: LZ4 makes a block as small as Snappy does, and is read in half the time.
-    path = part_path(out / period, index)
+    path = part_path(folder, index)
     pq.write_table(block, path, compression="lz4", use_dictionary=text, write_statistics=False)
 
 
 class Store:
-    """Gathers rows by period. Blocks and hashes depend only on a period's rows and their order.
+    """Blocks go to the sink on other threads, but those of one period go one by one, in order."""
 
-    Blocks go to the sink on other threads, but those of one period go one at a time, in order.
-    """
-
-    def __init__(self, sink: Sink, scratch: Path | None = None) -> None:
+    def __init__(self, sink: Sink, scratch: Path) -> None:
         self._sink, self._scratch = sink, TemporaryDirectory(dir=scratch, prefix=".waiting-")
         self._in_memory: dict[str, list[pa.Table]] = defaultdict(list)
         self._on_disk: dict[str, list[Path]] = defaultdict(list)
         self._added, self._bytes = Counter[str](), 0
-        self._hashes: dict[str, dict[str, hashlib._Hash]] = {}
         self._threads = ThreadPoolExecutor(_WRITERS)
         self._writing: Iterable[None] = []
 
@@ -64,14 +54,9 @@ class Store:
         if self._bytes > MAX_WAITING_BYTES:
             self._move_to_disk()
 
-    def finish(self) -> dict[str, dict[str, str]]:
-        """Store what is left, and give the hash of each column of each period."""
+    def finish(self) -> None:
         self._start_writing([period for period, rows in self._added.items() if rows % BLOCK_ROWS])
         list(self._writing)
-        return {
-            period: {column: digest.hexdigest() for column, digest in self._hashes[period].items()}
-            for period in self._added
-        }
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
@@ -89,10 +74,6 @@ class Store:
         block = pa.concat_tables([*map(feather.read_table, paths), *tables]).combine_chunks()
         for path in paths:
             path.unlink()
-        block = block.add_column(0, ROW, pa.array(np.arange(stop - len(block), stop)))
-        hashes = self._hashes.setdefault(period, defaultdict(hashlib.sha256))
-        for name, column in zip(block.column_names, block.columns, strict=True):
-            hashes[name].update(_content(column.chunk(0)))
         self._sink(period, (stop - 1) // BLOCK_ROWS, block)
 
     def _move_to_disk(self) -> None:
@@ -100,11 +81,3 @@ class Store:
             self._on_disk[period].append(path := Path(self._scratch.name, uuid4().hex))
             feather.write_feather(pa.concat_tables(tables).combine_chunks(), path, "uncompressed")
         self._in_memory, self._bytes = defaultdict(list), 0
-
-
-def _content(column: pa.Array) -> Any:
-    """Bytes that are equal just when the values are. Stored text is null, never empty."""
-    if column.type != pa.string():
-        return column.to_numpy(zero_copy_only=False)
-    text = column.fill_null("")
-    return pc.binary_length(text).to_numpy().tobytes() + raw_bytes(text)

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from fairness_core.checks import checked
 from fairness_core.results import Check, Result
-from fairness_core.spec import Outcome, Question
+from fairness_core.spec import AuditSpec, Outcome, Question
 
 SET_ASIDE_FILE = "set_aside.parquet"
 """Beside the periods' folders, with the columns file, line, period (null if unknown), reason."""
@@ -13,6 +13,11 @@ SET_ASIDE_FILE = "set_aside.parquet"
 
 def question_key(question: Question) -> str:
     return f"{question.outcome} by {question.attribute}"
+
+
+def questions_of(spec: AuditSpec) -> dict[str, AuditSpec]:
+    """The settings of each question, by its key, or by "" if it is the only one."""
+    return {question_key(q) * bool(spec.questions[1:]): spec.asking(q) for q in spec.questions}
 
 
 def one_sided(outcome: Outcome, spread: tuple[float, float, float] | None) -> list[str]:

@@ -8,13 +8,12 @@ import pyarrow.compute as pc
 
 from fairness_core.data import columns as c
 from fairness_core.data.table import Array
+from fairness_core.errors import InputError
+from fairness_core.limits import MAX_PERIODS
 from fairness_core.sources.canonical import Converted
-from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Counts, Kind
-from fairness_core.sources.piles import Piles
-from fairness_core.sources.refusals import refuse_too_many_periods
-from fairness_core.sources.screening import Masks
-from fairness_core.sources.summary import question_key
-from fairness_core.sources.wanted import amount_columns
+from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Counts
+from fairness_core.sources.outcomes import Masks
+from fairness_core.sources.summary import questions_of
 from fairness_core.spec import AuditSpec
 
 SET_ASIDE = pa.schema(
@@ -22,15 +21,20 @@ SET_ASIDE = pa.schema(
 )
 
 
-def count_block(spec: AuditSpec, kinds: dict[str, Kind], block: pa.Table) -> Counts:
+def refuse_too_many_periods(periods: int) -> None:
+    if periods > MAX_PERIODS:
+        raise InputError(f"The dates fall in over {MAX_PERIODS:,} periods. Set a longer period.")
+
+
+def count_block(spec: AuditSpec, block: pa.Table) -> Counts:
     """The counts of stored rows: those that each question audits, and what they hold."""
     counts, any_question = Counts(stored=len(block)), np.zeros(len(block), dtype=bool)
-    for question in spec.questions:
-        outcome = block[spec.asking(question).stored(c.OUTCOME)].to_numpy()
+    for key, question in questions_of(spec).items():
+        outcome = block[question.stored(c.OUTCOME)].to_numpy()
         rows = np.isfinite(outcome)
         if len(spec.attributes) > 1:
             rows &= block[c.KNOWN + question.attribute].to_numpy()
-        own = counts.of(question_key(question) if spec.questions[1:] else EVERY)
+        own = counts.of(key)
         groups = {"sex": c.SEX, "age": None}.get(question.attribute, c.REPORTED_GROUP)
         _count_audited(own, block, rows, groups)
         own.lowest = float(outcome[rows].min(initial=own.lowest))
@@ -39,8 +43,6 @@ def count_block(spec: AuditSpec, kinds: dict[str, Kind], block: pa.Table) -> Cou
         any_question |= rows
     if spec.questions[1:]:
         _count_audited(counts, block, any_question, c.REPORTED_GROUP)
-    for column in amount_columns(spec, kinds):
-        counts.piles[column] = Piles.of(block[column].to_numpy())
     return counts
 
 

@@ -21,6 +21,7 @@ def reading_settings(spec: AuditSpec) -> dict[str, Any]:
             for outcome in spec.all_outcomes
         },
         "amounts": [outcome.label for outcome in spec.all_outcomes if outcome.is_stated_amount],
+        "percents": [outcome.one_percent for outcome in spec.all_outcomes],
         "challengers": spec.alternatives.challengers,
         "rare_below": spec.columns.reported_group and spec.policy.min_cell,
     }
@@ -109,6 +110,13 @@ def word_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> dict[str, WordColum
     return {
         column: WordColumn(name, key, limit) for column, name, key, limit in [*uses, *roles] if name
     }
+
+
+def like_an_id(name: str, setting: str) -> str:
+    return (
+        f'"{name}" has a different value in nearly every row, like an id or a name, so it '
+        f"can explain nothing. Take it out of {setting}."
+    )
 
 
 def unknown_word_remark(name: str) -> str:

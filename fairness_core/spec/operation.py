@@ -13,6 +13,15 @@ from pydantic import (
 from fairness_core.toml_settings import Section
 
 
+def known_zone(key: str, name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(
+            f'{key} "{name}" is unknown. Use a name such as "America/Chicago" or "UTC".'
+        ) from None
+
+
 class Schedule(Section):
     """When the audit runs by itself."""
 
@@ -29,13 +38,7 @@ class Schedule(Section):
     def _tell_time(self) -> Self:
         if not re.fullmatch(r"@[a-z]+|([\w*/,#?-]+ +){4}[\w*/,#?-]+", self.cron):
             raise ValueError('schedule.cron needs five fields, such as "0 6 * * *".')
-        try:
-            ZoneInfo(self.timezone)
-        except (KeyError, ValueError, OSError):
-            raise ValueError(
-                f'schedule.timezone "{self.timezone}" is unknown. '
-                'Use a name such as "America/Chicago" or "UTC".'
-            ) from None
+        known_zone("schedule.timezone", self.timezone)
         return self
 
 

@@ -1,5 +1,6 @@
 """The settings that say which decision is audited, and against which limits."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -100,6 +101,14 @@ class Outcome(Section):
     @property
     def is_money(self) -> bool:
         return (self.unit or "").casefold() in ("$", "us$", "usd", "dollar", "dollars", "€", "£")
+
+    @property
+    def one_percent(self) -> int:
+        """The power of ten that a cell of 1% stands for in the outcome's unit."""
+        unit = (self.unit or "").casefold()
+        if re.search(r"basis|\bbps?\b", unit):
+            return 2
+        return 0 if re.search(r"%|per ?cent|\b(pct|p\.?p|p?pts?|points?|apr)\b", unit) else -2
 
     @property
     def is_stated_amount(self) -> bool:

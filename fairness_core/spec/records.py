@@ -1,5 +1,8 @@
 """The settings that say what the records hold, and how to read them."""
 
+import re
+from contextlib import suppress
+from datetime import datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -9,7 +12,19 @@ from pydantic import (
 
 from fairness_core.group_words import PROXY_GROUPS
 from fairness_core.limits import MAX_GROUPS
+from fairness_core.spec.operation import known_zone
+from fairness_core.spelling import listing
 from fairness_core.toml_settings import Choice, Section, Text, Texts
+
+DATE_COUNTS = {
+    "excel": ("D", "1899-12-30"),
+    "sas": ("D", "1960-01-01"),
+    "sas_datetime": ("s", "1960-01-01"),
+    "unix_days": ("D", "1970-01-01"),
+    "unix": ("s", "1970-01-01"),
+    "unix_ms": ("ms", "1970-01-01"),
+}
+"""Dates that are a count: its unit, and the day from which it runs."""
 
 
 class Columns(Section):
@@ -61,6 +76,8 @@ class Columns(Section):
     """Identifies a person or household, whose rows are not independent. Stored only as a hash."""
     officer: Text | None = None
     """Who made the decision: a dealer, broker or loan officer."""
+    real_extremes: Texts = ()
+    """Columns of amounts whose far or negative values are real, and no mistake of units."""
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
@@ -100,6 +117,28 @@ class Files(Section):
     """The decimal mark: whether 1,234 is about a thousand (a point) or about one (a comma)."""
     sheet: str | None = None
     """The sheet of a workbook that holds the records."""
+    date_format: Text | None = None
+    """How dates are written: a pattern such as "%y%j", or a count such as "sas"."""
+    timezone: Text | None = None
+    """The time zone in which an instant gets its period. The default is UTC."""
+
+    @field_validator("date_format")
+    @classmethod
+    def _is_a_format(cls, given: str | None) -> str | None:
+        if given is None or given.lower() in DATE_COUNTS:
+            return given and given.lower()
+        with suppress(ValueError, re.error):
+            if datetime.strptime(f"{datetime(2026, 1, 25):{given}}", given).year == 2026:
+                return given
+        raise ValueError(
+            f'files.date_format must be a pattern with a year, such as "%y%j" or "%m%d%Y", or one '
+            f"of {listing(DATE_COUNTS)}."
+        )
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, given: str | None) -> str | None:
+        return given and known_zone("files.timezone", given)
 
 
 class Source(Section):

@@ -20,8 +20,6 @@ from pipelines.store.stage import DECLARED, Stage, stage
 from pipelines.store.work import Work
 
 _latest: list[tuple[Any, Any]] = []
-_NAMES = (c.SURNAME, c.FIRST_NAME, c.FULL_NAME, c.CO_SURNAME, c.CO_FIRST_NAME, c.CO_FULL_NAME)
-_NAMES_AND_PLACES = (*_NAMES, c.ZIP, c.TRACT)
 
 
 def columns(work: Work, *, only: tuple[str, ...] = ("",), but: tuple[str, ...] = ()) -> Any:
@@ -136,7 +134,7 @@ def records(work: Work, out: Path) -> Made:
 @stage(
     asks=False,
     inputs=lambda work: {
-        "columns": columns(work, only=_NAMES_AND_PLACES),
+        "columns": columns(work, only=c.NAMES_AND_PLACES),
         "settings": [work.spec.proxy, work.spec.proxies_race, work.spec.proxies_sex],
         **work.keys(name_proxy, geography_table),
     },

@@ -14,10 +14,10 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from fairness_core.errors import InputError
-from fairness_core.sources.formats.header import HEAD_ROWS, find_header
+from fairness_core.sources.formats.header import HEAD_ROWS, find_header, hmda_header
 from fairness_core.sources.formats.source import Batch, Source, filled_rows
 from fairness_core.sources.listing import COMPRESSED
-from fairness_core.spelling import encoding_of
+from fairness_core.spelling import encoding_of, fold
 
 CHUNK_CHARACTERS = 12_000_000  # A judgement: about one batch of rows with 20 features.
 _PIECES = 8  # Measured: pieces of a chunk that stay in the processor's cache parse a third sooner.
@@ -39,6 +39,12 @@ def open_text(path: Path, name: str, wanted: Collection[str], keep_blank: bool) 
         lines = list(islice(io.StringIO(text.read(_HEAD_CHARACTERS)), HEAD_ROWS))
     candidates = (_header_with(separator, lines, wanted) for separator in _SEPARATORS)
     _, separator, header, skip = max(candidates, key=lambda candidate: candidate[0])
+    if layout := hmda_header(lines):
+        separator, (header, skip) = "|", layout
+    elif (
+        len(header) == 1 and "  " in header[0].strip() and fold(header[0]) not in map(fold, wanted)
+    ):
+        raise InputError(f"{name} seems to have columns of fixed width. Export it as CSV.")
     separator = separator if len(header) > 1 else _NO_SEPARATOR
     parser = _Parser(name, separator, header, keep_blank and len(header) <= len(wanted))
 

@@ -1,9 +1,13 @@
 """Finding the header among a file's first rows, and the user's columns in the header."""
 
 import re
+import tomllib
 from collections.abc import Collection, Sequence
+from functools import cache
 from statistics import mode
+from typing import Any
 
+from disparity_audit_data import FOLDER
 from fairness_core.errors import InputError
 from fairness_core.spelling import fold, listing, suggestion
 
@@ -33,6 +37,21 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple
         names = {fold(cell) for cell in row if not _NUMBER.fullmatch(cell)} - {""}
         fits.append((len(keys.intersection(map(fold, row))), min(len(names), usual)))
     return fits.index(max(fits)), max(fits)
+
+
+@cache
+def hmda_definitions() -> dict[str, Any]:
+    return tomllib.loads((FOLDER / "hmda.toml").read_text("utf-8"))
+
+
+def hmda_header(lines: Sequence[str]) -> tuple[list[str], int] | None:
+    """The names and the lines to skip, for a HMDA file in a layout that has no header."""
+    skip = int(bool(lines) and lines[0].startswith("1|"))  # A submission's transmittal sheet.
+    row = "".join(lines[skip : skip + 1])
+    fields = hmda_definitions()["fields"].get(str(width := row.count("|") + 1))
+    if not (fields and re.match(r"(2|20\d\d)\|[\w-]{1,20}\|", row)):
+        return None
+    return [fields.get(str(n), f"field_{n}") for n in range(1, width + 1)], skip
 
 
 def is_heading(header: Sequence[str]) -> bool:

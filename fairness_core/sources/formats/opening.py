@@ -21,8 +21,10 @@ from fairness_core.sources.formats.source import (
     numbered,
     readable,
 )
-from fairness_core.sources.listing import DELTA_LOG, PARQUET, QUERY, WORKBOOK
+from fairness_core.sources.listing import DELTA_LOG, QUERY, WORKBOOK, is_parquet
 from fairness_core.sources.values.cells import from_values, ordinary
+
+_OTHER_FORMATS = {".sas7bdat": "SAS", ".xpt": "SAS", ".dta": "Stata", ".sav": "SPSS", ".rds": "R"}
 
 
 def open_file(
@@ -47,7 +49,9 @@ def open_file(
             from fairness_core.sources.formats.database import open_fetched
 
             return open_fetched(path, name)
-        if path.suffix.lower() in PARQUET:
+        if program := _OTHER_FORMATS.get(path.suffix.lower()):
+            raise InputError(f"{name} is a {program} file. Export it as CSV or Parquet.")
+        if is_parquet(path):
             return _open_parquet(path, name)
         if path.suffix.lower() in WORKBOOK:
             from fairness_core.sources.formats.workbook import open_workbook
@@ -72,6 +76,8 @@ def open_frame(frame: pd.DataFrame) -> Source:
 
 def _open_parquet(path: Path, name: str) -> Source:
     stored = pq.read_schema(path).names
+    # Spark writes instants in an old type that is always in UTC, and does not say so.
+    instants = [c.name for c in pq.read_metadata(path).schema if c.physical_type == "INT96"]
     # A partitioned folder keeps a column in its paths, such as state=TX/part-0.parquet.
     pairs = (part.split("=", 1) for part in path.parent.parts if "=" in part)
     partitions = {
@@ -82,6 +88,9 @@ def _open_parquet(path: Path, name: str) -> Source:
     header = [*(name for name in stored if not name.startswith("__index_level_")), *partitions]
 
     def with_partitions(part: pa.RecordBatch) -> pa.RecordBatch:
+        for key in set(instants).intersection(part.schema.names):
+            zoned = part[key].cast(pa.timestamp("ns", "UTC"))
+            part = part.drop_columns([key]).append_column(key, zoned)
         for key, value in partitions.items():
             part = part.append_column(key, pa.repeat(value, len(part)))
         return part

@@ -1,6 +1,7 @@
 """A column as `init` sees it, and the settings that a file suggests."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow as pa
 from fairness_core.sources.profiles import Profile, name_says
 from fairness_core.sources.values.cells import to_flags
 from fairness_core.sources.values.dates import ORDERS, Span, to_periods
+from fairness_core.sources.values.instants import as_dates, readings
 from fairness_core.spec import Policy
 
 
@@ -50,7 +52,16 @@ class Column:
         named = self.says(r"date|\b(month|period|quarter|time|dt|on|at)\b|^(activity )?year$")
         if not named and self.profile.kind != "category":
             return False
-        return any(self.mostly(to_periods(self.cells, "year", order)) for order in ORDERS)
+        return any(self.mostly(to_periods(self.dates, "year", order)) for order in ORDERS)
+
+    @cached_property
+    def formats(self) -> list[str]:
+        """Those in which its numbers could be dates."""
+        return readings(self.cells)[1]
+
+    @property
+    def dates(self) -> pa.Array:
+        return as_dates(self.cells, next(iter(self.formats), None), None)
 
 
 @dataclass
@@ -76,5 +87,7 @@ class Guess:
     max_set_aside: float | None = None
     period: Span = "month"
     date_order_needed: bool = False
+    date_formats: list[str] = field(default_factory=list)
+    """Those that the dates could be in, if they are numbers."""
     reference_group: str = "white"
     unmapped: list[str] = field(default_factory=list)

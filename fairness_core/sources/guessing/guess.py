@@ -15,9 +15,8 @@ from fairness_core.sources.guessing.found import Column, Guess
 from fairness_core.sources.guessing.hmda import guess_hmda
 from fairness_core.sources.guessing.outcome import guess_outcome, may_follow
 from fairness_core.sources.guessing.roles import NOT_NOW, PERSON, TRUTH, take_roles
-from fairness_core.sources.layout_rows import repeats_header, totals
-from fairness_core.sources.piles import CODES, Piles
-from fairness_core.sources.profiles import ID_NAME, Profile
+from fairness_core.sources.layout_rows import Totals, repeats_header
+from fairness_core.sources.profiles import CODES, ID_NAME, Profile
 from fairness_core.sources.values.codes import is_listed
 from fairness_core.sources.values.dates import Span, is_ambiguous, shown_order, to_periods
 from fairness_core.sources.values.numbers import to_numbers
@@ -49,10 +48,10 @@ def guess_settings(source: Source) -> Guess:
         raise InputError(f"{source.name} is empty below its header.")
     if not is_heading(source.header) and np.isfinite(to_numbers(pa.array(source.header))).any():
         raise InputError(f"{source.name} seems to have no row of column names. Add one at the top.")
-    records = ~totals(batch) & ~repeats_header(batch, source.header)
+    records = ~Totals().find(batch) & ~repeats_header(batch, source.header)
     cells = (each.filter(records) for each in batch.cells.values())
     columns = {
-        name.strip(): Column(name.strip(), each, Profile.of([each]))
+        name.strip(): Column(name.strip(), each, Profile.of(each))
         for name, each in zip(source.header, cells, strict=True)
         if name.strip()
     }
@@ -100,13 +99,14 @@ def _guess_groups(guess: Guess, taken: dict[str, Column]) -> None:
 
 def _guess_period(guess: Guess, dates: Column, whole_file: bool) -> None:
     """The shortest period that is large enough to audit, or that holds the whole file."""
+    guess.date_formats = dates.formats
     try:
         order = shown_order([dates.cells], dates.name)
     except InputError:
         order = None
     spans: list[Span] = ["month", "quarter", "year"]
     for guess.period in spans:
-        periods = to_periods(dates.cells, guess.period, order or "mdy")
+        periods = to_periods(dates.dates, guess.period, order or "mdy")
         sizes = list(Counter(periods.drop_null().to_pylist()).values())
         if dates.mostly(periods) and (len(sizes) == 1 or median(sizes) >= _ROWS_PER_PERIOD):
             break
@@ -130,8 +130,9 @@ def _why_no_feature(column: Column, outcome: Column | None, guess: Guess) -> str
     many = profile.kind == "category" and column.distinct > min(
         MAX_LEVELS, max(profile.filled / 2, 20)
     )
-    labels = ID_NAME.search(column.name) and not profile.contents(column.name).like_codes
-    if many or labels or profile.is_id_like(column.name, profile.kind):
+    held = profile.contents(column.name)
+    unique = held.is_unique(held.distinct if profile.kind == "category" else held.serial)
+    if many or unique or (ID_NAME.search(column.name) and not held.like_codes):
         return "it looks like an id"
     if column.says(TRUTH) and not column.says(NOT_NOW):
         return "it may not have been known at the decision"
@@ -157,5 +158,5 @@ def _is_protected(column: Column) -> bool:
 def _codes(column: Column, known: list[str | int]) -> list[int | float]:
     """The codes for no value that pile up among a column's amounts, besides those `known`."""
     numbers = to_numbers(column.cells)[~is_listed(column.cells, map(str, known))]
-    piles = sorted(CODES.intersection(Piles.of(numbers).found(len(numbers))))
+    piles = [code for code in Profile.of_numbers(numbers).codes() if code in CODES]
     return [int(value) if value % 1 == 0 else value for value in piles]

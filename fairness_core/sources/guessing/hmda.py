@@ -1,79 +1,58 @@
-"""The review of a public HMDA file, in the layout of the years from 2018."""
+"""The review of a HMDA file: public or a lender's own, in the layouts before and since 2018."""
 
 from typing import Any
 
+from fairness_core.sources.formats.header import hmda_definitions
 from fairness_core.sources.guessing.found import Column, Guess
+from fairness_core.sources.values.codes import is_listed
 from fairness_core.spelling import fold
 
-_EXEMPT = ["Exempt", 1111]
-_AMOUNTS: dict[str, list[Any]] = {  # Each with its codes for no value.
-    "loan_amount": [],
-    "income": [],
-    "loan_to_value_ratio": _EXEMPT,
-    "combined_loan_to_value_ratio": _EXEMPT,
-    "loan_term": _EXEMPT,
-    "property_value": _EXEMPT,
-    "credit_score": [*_EXEMPT, 7777, 8888, 9999],  # Only a lender's own file has it.
-    "applicant_credit_score": [*_EXEMPT, 7777, 8888, 9999],
-}
-_CODES = [
-    *("loan_type", "loan_purpose", "lien_status", "occupancy_type", "construction_method"),
-    *("total_units", "conforming_loan_limit", "reverse_mortgage", "open-end_line_of_credit"),
-    "business_or_commercial_purpose",
-]
-_AGE_BANDS = {"<25": 24, "25-34": 25, "35-44": 35, "45-54": 45, "55-64": "", "65-74": 65, ">74": 75}
 _NO_GROUP = 0.7
 """A judgement: room for a file where most applications are joint, or give no race or sex."""
 
 
 def guess_hmda(columns: dict[str, Column]) -> Guess | None:
     """Denials among decided applications and prices among loans made, if the file is HMDA's."""
-    folded = {fold(name): column for name, column in columns.items()}
+    known, folded = hmda_definitions(), {fold(name): column for name, column in columns.items()}
 
-    def find(*names: str) -> Column | None:
-        return next((folded[fold(name)] for name in names if fold(name) in folded), None)
+    def find(*names: str) -> list[Column]:
+        return [c for name in names if (c := folded.get(fold(name))) and c.distinct]
 
-    action = find("action_taken")
-    if not (action and find("derived_race") and action.profile.kind == "number"):
+    roles = {role: found[0] for role, names in known["roles"].items() if (found := find(*names))}
+    action = next(iter(find("action_taken")), None)
+    if not (action and "reported_group" in roles and action.profile.kind == "number"):
         return None
-    guess = Guess(period="year", only={action.name: [1, 2, 3]}, max_set_aside=_NO_GROUP)
-    roles = {
-        "id": find("uli"),
-        "date": find("activity_year"),
-        "tract": find("census_tract"),
-        "reported_group": find("derived_race"),
-        "reported_ethnicity": find("derived_ethnicity"),
-        "sex": find("derived_sex"),
-        "age": find("applicant_age_above_62", "applicant_age"),
-        "officer": lei if (lei := find("lei")) and lei.distinct > 1 else None,
-    }
-    guess.roles = {role: column.name for role, column in roles.items() if column}
-    guess.attributes = ["race", *(by for by in ("sex", "age") if roles[by])]
-    if (age := roles["age"]) and age.says("above"):
-        guess.recode[age.name] = {"Yes": 62, "No": 61}
-    elif age:
-        guess.missing[age.name] = [8888, 9999]
-        guess.recode |= {age.name: _AGE_BANDS} if set(age.values) & set(_AGE_BANDS) else {}
-    for name, codes in _AMOUNTS.items():
-        if column := find(name):
-            guess.features.append(column.name)
-            guess.missing |= {column.name: codes} if codes else {}
-    guess.categorical = [column.name for column in map(find, _CODES) if column]
-    guess.features += guess.categorical
-    if debt := find("debt_to_income_ratio"):  # The public file has bands, such as 20%-<30%.
-        guess.features.append(debt.name)
-        guess.missing[debt.name] = _EXEMPT
-        guess.categorical += [debt.name] * any("<" in v or ">" in v for v in debt.values)
-    denial = {"name": "denial", "column": action.name, "positive": [3], "favourable": "low"}
+    guess = Guess(period="year", only={action.name: [1, 2, 3, 7, 8]}, max_set_aside=_NO_GROUP)
+    guess.roles = {role: column.name for role, column in roles.items()}
+    if "officer" in roles and roles["officer"].distinct < 2:
+        del guess.roles["officer"]
+    if "date" in roles and not roles["date"].formats and not roles["date"].is_date:
+        del guess.roles["date"]  # The first modified LARs have a 2 there.
+    guess.attributes = ["race", *(by for by in ("sex", "age") if by in roles)]
+    amounts, codes = (find(*known["features"][kind]) for kind in ("amounts", "codes"))
+    codes += [c for c in amounts if c.says("^debt") and any("<" in v or ">" in v for v in c.values)]
+    guess.features = list(dict.fromkeys(column.name for column in amounts + codes))
+    guess.categorical = [column.name for column in codes]
+    denial = {"name": "denial", "column": action.name, "positive": [3, 7], "favourable": "low"}
     guess.outcomes = [denial]
-    prices = (find("rate_spread"), find("interest_rate"))
-    if price := next((each for each in prices if each and each.distinct > 2), None):
-        guess.missing[price.name] = [*_EXEMPT, 8888, 9999]
+    # Before 2018 a rate spread was reported only where it was high.
+    prices = [c for c in find("rate_spread", "interest_rate") if c.distinct > 2]
+    for price in (prices := [] if "applicantethnicity" in folded else prices[:1]):
         unit = {"unit": "percentage points", "limit": 0.05, "only": {action.name: [1]}}
         guess.outcomes.append({"name": "price", "column": price.name, "favourable": "low"} | unit)
+    for column in *roles.values(), *amounts, *prices:
+        missing, meanings = (_of(column, known[section]) for section in ("missing", "recode"))
+        guess.missing |= {column.name: missing} if missing else {}
+        if meanings and is_listed(column.cells, meanings).any():
+            guess.recode[column.name] = meanings
     guess.notes = {
-        "columns": "the public HMDA file has no credit score, so an adjusted gap is only a lead",
-        "only": "1 originated, 2 approved but not accepted, 3 denied; the rest were not decided",
-        "recode": "ages that stand for the two sides of 62",
+        "only": "1 originated, 2 and 8 approved but not accepted, 3 and 7 denied",
+        "recode": "HMDA's codes, and ages that stand for the two sides of 62",
     }
+    if not any(column.says("credit score") for column in amounts):
+        guess.notes["columns"] = "the file has no credit score, so an adjusted gap is only a lead"
     return guess
+
+
+def _of(column: Column, by_name: dict[str, Any]) -> Any:
+    return next((each for name, each in by_name.items() if fold(name) == fold(column.name)), None)

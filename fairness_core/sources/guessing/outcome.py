@@ -19,7 +19,7 @@ from fairness_core.sources.values.numbers import to_numbers
 # Each with the end that a person would want. Earlier ones are surer.
 _PLAIN = [
     (r"premium|\bprice\b|\bapr\b|interest rate|\bint rate|rate spread|\bmarkup\b", "low"),
-    (r"approv|accept|\bhired\b|admit|granted|originated", "high"),
+    (r"(?<!pre)(?<!pre )approv|accept|\bhired\b|admit|granted|originated", "high"),
     (r"denied|denial|declined|reject", "low"),
 ]
 _DECISION = r"decision|outcome|action taken|^(action|result)( code)?$"
@@ -30,8 +30,12 @@ _OTHERS = [
     (_DECISION, None),
     (r"score|^status$|^(y|label|target|prediction)$", None),
 ]
-_GOOD_NEWS = r"(?i)(application |loan )?(approv|accept|hired|admit|grant|originat|funded)"
-_BAD_NEWS = r"(?i)(application |loan )?(deni|deny|declin|reject|not (approv|hired|admit|select))"
+_GOOD_NEWS = (
+    r"(?i)([a-z]+ request |application |loan )?(approv|accept|hired|admit|grant|originat|funded)"
+)
+_BAD_NEWS = (
+    r"(?i)([a-z]+ request |\w+ion |loan )?(deni|deny|declin|reject|not (approv|hired|admit|select))"
+)
 _AFTERWARDS = (
     r"\b(un)?(booked|funded|bound|issued|disbursed|sold)\b|\bfunding\b|disburse|purchaser"
     r"|adverse|\b(aa|noaa|turn ?down|reason|rsn) (code|cd|reason|\d)|hoepa|counter ?offer"
@@ -66,6 +70,8 @@ def guess_outcome(guess: Guess, free: dict[str, Column]) -> Column | None:
     outcome: dict[str, Any] = {"column": free.pop(column.name).name, "favourable": end}
     if column.is_flag:
         outcome["kind"] = "binary"
+    elif set(column.profile.numbers) == {0, -1}:  # Access and Visual Basic store yes as -1.
+        outcome |= {"kind": "binary", "positive": -1}
     elif column.profile.kind == "category":
         outcome |= _of_words(guess, column)
     elif column.distinct <= FEW_VALUES and column.says(f"{_DECISION}|status|approv|deni"):
@@ -101,7 +107,7 @@ def may_follow(column: Column, outcome: Column, guess: Guess) -> bool:
 def _values(outcome: Column, guess: Guess) -> Array:
     """The outcome as it would be audited, and not finite in the other rows."""
     if positive := guess.outcomes[0].get("positive"):
-        values = to_decisions(outcome.cells, tuple(np.atleast_1d(positive)))
+        values = to_decisions(outcome.cells, tuple(map(str, np.atleast_1d(positive))))
     else:
         values = to_flags(outcome.cells) if outcome.is_flag else to_numbers(outcome.cells)
     decisions = guess.only.get(outcome.name)

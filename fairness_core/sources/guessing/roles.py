@@ -4,9 +4,9 @@ import numpy as np
 
 from fairness_core.group_words import usual_group
 from fairness_core.limits import MAX_GROUPS
+from fairness_core.sources.file_records import NEARLY_ALL
 from fairness_core.sources.guessing.found import Column
 from fairness_core.sources.profiles import ID_NAME
-from fairness_core.sources.refusals import NEARLY_ALL
 from fairness_core.sources.values.cells import to_tracts, to_zips
 from fairness_core.sources.values.words import is_answer, to_hispanic
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from fairness_core.sources.guessing.found import Guess
 from fairness_core.spec import Policy
-from fairness_core.spelling import toml_key
+from fairness_core.spelling import listing, toml_key
 
 _ROLE_NOTES = {
     "id": "a repeat within a period is set aside as a duplicate",
@@ -49,6 +49,7 @@ def open_questions(guess: Guess) -> list[str]:
         "[only]": not all(guess.only.values()),
         "[recode]": not all(any(meanings.values()) for meanings in guess.recode.values()),
         "files.date_order": guess.date_order_needed,
+        "files.date_format": "date" in guess.roles and len(guess.date_formats) > 1,
     }
     return [key for key, is_open in asked.items() if is_open]
 
@@ -57,6 +58,7 @@ def render(guess: Guess, name: str, records: str, sheet: str | None = None) -> s
     """The text of an audit.toml."""
     possible = ["race", *(by for by in ("sex", "age") if by in guess.roles)]
     order = "FILL IN: " * guess.date_order_needed + '"mdy" if 01/02 is in January, else "dmy"'
+    formats = f"FILL IN: one of {listing(guess.date_formats)}" * (len(guess.date_formats) > 1)
     sections = [
         [
             "# Guessed by `disparity init`. Read it through, then try it with `disparity check`.",
@@ -82,6 +84,8 @@ def render(guess: Guess, name: str, records: str, sheet: str | None = None) -> s
         [
             "[files]  # needed only where the file is ambiguous",
             _line("date_order", "mdy", order, on=False),
+            _line("date_format", "sas", formats, on=False),
+            _line("timezone", "America/Chicago", "in which an instant gets its period", on=False),
             _line("decimal", ".", '"," if 1,234 is about one', on=False),
             _line("sheet", sheet or "Sheet1", on=bool(sheet)),
         ],

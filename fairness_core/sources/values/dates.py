@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import date
 from functools import lru_cache
 from typing import Literal
 
@@ -27,7 +27,7 @@ _NOISE = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)
 
 
 def to_periods(cells: pa.Array, span: Span, order: Order) -> pa.Array:
-    """Each date's period, or null. A time and its zone are ignored: the day is as written."""
+    """Each date's period, or null. The day is as written; `as_dates` reads numbers and zones."""
 
     def parse(text: pa.Array) -> pa.Array:
         return by_word(_days(text), lambda day: _period(day, span, order), pa.string())
@@ -98,8 +98,8 @@ def _period(text: str, span: Span, order: Order) -> str | None:
 
 def _parse(text: str, order: Order) -> tuple[date, Span]:
     """A day of the span that `text` names, and the shortest period that it can be put in."""
-    if number := re.fullmatch(r"(\d{5,})(?:[.,]\d+)?|(\d{4})(?:\.0+)?", text):
-        return _from_number(number[1] or number[2])
+    if re.fullmatch(r"\d{4}", text):
+        return date(int(text), 1, 1), "year"
     tokens = re.findall(r"[a-z]+|\d+", _NOISE.sub(" ", text))
     if "q" in tokens[:-1] and len(tokens) == 3:
         quarter = tokens.pop(tokens.index("q") + 1)
@@ -121,19 +121,6 @@ def _parse(text: str, order: Order) -> tuple[date, Span]:
             month, day = (first, second) if order == "mdy" else (second, first)
             return date(_year(year), int(month), int(day)), "month"
     raise ValueError(text)
-
-
-def _from_number(digits: str) -> tuple[date, Span]:
-    match len(digits):
-        case 4:
-            return date(int(digits), 1, 1), "year"
-        case 5:  # Excel counts days.
-            return date(1899, 12, 30) + timedelta(days=int(digits)), "month"
-        case 6 | 8 | 14:
-            return date(int(digits[:4]), int(digits[4:6]), int(digits[6:8] or 1)), "month"
-        case 10 | 13:  # Unix counts seconds or milliseconds.
-            return date(1970, 1, 1) + timedelta(seconds=int(digits[:10])), "month"
-    raise ValueError(digits)
 
 
 def _year(digits: str) -> int:

@@ -37,23 +37,18 @@ _GRAMMAR = {
 _BARE = r"^-?\d{1,15}(\.\d+)?$"
 
 
-def to_numbers(cells: pa.Array, mark: Mark = ".") -> Array:
-    """Floats: NaN for missing, and UNREADABLE for what is no number."""
+def to_numbers(cells: pa.Array, mark: Mark = ".", percent: int = -2) -> Array:
+    """Floats: NaN for missing, and UNREADABLE for what is no number. 1% is 10 ** `percent`."""
     values = _cast(cells, mark)
     if values is None:
-        values = by_distinct(cells, lambda text: _parse(text, mark)).to_numpy(zero_copy_only=False)
+        values = np.asarray(by_distinct(cells, lambda text: _parse(text, mark, percent)))
     # Adding zero turns -0.0 into 0.0, so that equal columns have equal hashes.
     return np.where(np.abs(values) > LARGEST, UNREADABLE, values + 0.0)
 
 
-def _is_typed(cells: pa.Array) -> bool:
-    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean
-    return any(test(cells.type) for test in tests)
-
-
 def _cast(cells: pa.Array, mark: Mark) -> Array | None:
     """The quick way, for a typed column or clean text."""
-    if _is_typed(cells):
+    if pa.types.is_primitive(cells.type) and not pa.types.is_temporal(cells.type):
         return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     if pa.types.is_decimal(cells.type):
         return _cast(cells.cast(pa.string()), ".")
@@ -64,15 +59,15 @@ def _cast(cells: pa.Array, mark: Mark) -> Array | None:
     return None
 
 
-def _parse(text: pa.Array, mark: Mark) -> Array:
+def _parse(text: pa.Array, mark: Mark, percent: int) -> Array:
     values = np.full(len(text), np.nan)
     bare = _matches(text, _BARE) if mark == "." else np.zeros(len(text), dtype=bool)
     values[bare] = text.filter(bare).cast(pa.float64())
-    values[~bare] = _parse_formatted(plain(text.filter(~bare)).fill_null(""), mark)
+    values[~bare] = _parse_formatted(plain(text.filter(~bare)).fill_null(""), mark, percent)
     return values
 
 
-def _parse_formatted(text: pa.Array, mark: Mark) -> Array:
+def _parse_formatted(text: pa.Array, mark: Mark, percent: int) -> Array:
     digits, exponent, signs = _split(text)
     valid = _matches(digits, _GRAMMAR[mark])
     number = pc.replace_substring(pc.replace_substring_regex(digits, rf"[^\d{mark}]", ""), ",", ".")
@@ -80,8 +75,9 @@ def _parse_formatted(text: pa.Array, mark: Mark) -> Array:
         # A sheet's true numbers come with a point, even beside text with decimal commas.
         pointed = ~valid & _matches(digits, _BARE)
         number, valid = pc.if_else(pointed, digits, number), valid | pointed
-    exponent = pc.if_else(_matches(signs, "%"), "e-2", exponent)
-    number = pc.if_else(valid, pc.binary_join_element_wise(number, exponent, ""), None)
+    power = pc.replace_substring_regex(exponent.fill_null(""), r"^$|e\+?(-?)", r"\10")
+    power = pc.add(power.cast(pa.int64()), percent * _matches(signs, "%")).cast(pa.string())
+    number = pc.if_else(valid, pc.binary_join_element_wise(number, power, "e"), None)
     values = number.cast(pa.float64()).to_numpy(zero_copy_only=False)
     values = np.where(_matches(signs, r"-|\(.*\)"), -values, values)
     accounting_zero = _matches(text, r"^[$€£] *-$|^- *[$€£]$")
@@ -114,8 +110,8 @@ class DecimalMarks:
         self._file, self._separator, self._setting = file, separator, setting
         self._marks: dict[str, Mark] = {}
 
-    def read(self, name: str, cells: pa.Array) -> Array:
-        return to_numbers(cells, self._setting or self._marks.get(name, "."))
+    def read(self, name: str, cells: pa.Array, percent: int = -2) -> Array:
+        return to_numbers(cells, self._setting or self._marks.get(name, "."), percent)
 
     def learn(self, columns: dict[str, pa.Array]) -> None:
         """Settle the mark of those columns that show a point or a comma for the first time."""

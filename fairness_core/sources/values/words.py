@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +13,7 @@ import pyarrow.compute as pc
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
 from fairness_core.group_words import match_group, usual_group
-from fairness_core.limits import MAX_GROUPS
+from fairness_core.limits import MAX_GROUPS, MAX_OFFICERS
 from fairness_core.sources.values.cells import (
     MISSING,
     NO,
@@ -41,6 +43,7 @@ _IS_HISPANIC = re.compile(r"hisp|latin|spanish|mexican|chican|puerto ric|cuban|^
 _NOT_HISPANIC = re.compile(r"^(not?|non|nhl?)\b|\b(not|non)\W*(of )?(hisp|latin|spanish)")
 
 
+@lru_cache(maxsize=2 * MAX_OFFICERS)
 def sense(word: str) -> str:
     """What is the same in "Urban" and "URBAN ", or in 7, 07 and 7.0."""
     key = " ".join(unicodedata.normalize("NFKC", word).casefold().split())
@@ -82,33 +85,41 @@ def to_hispanic(cells: pa.Array) -> Array:
 
 
 class Categories:
-    """The values of one column. Each is stored as the first batch that has it mostly spells it."""
+    """The values of one column. All spellings of each are stored as one."""
 
     def __init__(self, limit: int, refusal: str, spellings: Iterable[str] = ()) -> None:
         self._limit, self._refusal = limit, refusal
         self._preferred = {sense(word): word for word in spellings}
-        self._stored: dict[str | None, str | None] = {}
+        self._spelled: dict[str | None, str | None] = {None: None}
+        self._rows = Counter[str]()
         self.by_sense: dict[str, str] = {}
 
     def read(self, cells: pa.Array) -> pa.Array:
         coded = cells.dictionary_encode()
         words = as_text(coded.dictionary).to_pylist()
-        if not self._stored.keys() >= set(words):
-            counts = np.bincount(coded.indices.drop_null(), minlength=len(words))
-            for word in (words[index] for index in np.argsort(-counts, kind="stable")):
-                if word not in self._stored:
-                    self._stored[word] = word and self._choose(word)
-        return pa.array([self._stored[word] for word in words], pa.string()).take(coded.indices)
-
-    def _choose(self, word: str) -> str | None:
-        return None if sense(word) in MISSING else self._admit(word)
-
-    def _admit(self, word: str) -> str:
-        tidy = re.sub(r"^(\d+)\.0$", r"\1", " ".join(unicodedata.normalize("NFC", word).split()))
-        stored = self.by_sense.setdefault(sense(word), self._preferred.get(sense(word), tidy))
+        counts = np.bincount(coded.indices.drop_null(), minlength=len(words))
+        stored: list[str | None] = [None] * len(words)
+        for index in np.argsort(-counts, kind="stable"):
+            if (word := words[index]) not in self._spelled:
+                self._spelled[word] = (meant := self._meant(word)) and self._tidy(meant)
+            if spelled := self._spelled[word]:
+                self._rows[spelled] += counts[index]
+                stored[index] = self.by_sense.setdefault(sense(spelled), spelled)
         if len(self.by_sense) > self._limit:
             raise InputError(self._refusal)
-        return stored
+        return pa.array(stored, pa.string()).take(coded.indices)
+
+    @property
+    def usual(self) -> dict[str, str]:
+        """The commonest spelling of each meaning, which does not depend on the order of rows."""
+        return {sense(word): word for word in sorted(self._rows, key=lambda w: (self._rows[w], w))}
+
+    def _meant(self, word: str) -> str | None:
+        return None if sense(word) in MISSING else word
+
+    def _tidy(self, word: str) -> str:
+        tidy = re.sub(r"^(\d+)\.0$", r"\1", " ".join(unicodedata.normalize("NFC", word).split()))
+        return self._preferred.get(sense(word), tidy)
 
 
 class Groups(Categories):
@@ -132,9 +143,9 @@ class Groups(Categories):
         # "None" is an answer to "which disability?", but it is no race.
         return key not in (NO_VALUE if self._known else MISSING) and is_answer(key)
 
-    def _choose(self, word: str) -> str | None:
+    def _meant(self, word: str) -> str | None:
         if not self.is_reported(word):
             return None
         word = self._renamed.get(sense(word), word)
         word = HISPANIC if self._by_ethnicity and usual_group(word) == HISPANIC else word
-        return self._admit(match_group(word, self._known) or word)
+        return match_group(word, self._known) or word

@@ -1,0 +1,80 @@
+"""Rows in an order that follows from their contents, so that a file's order decides no figure."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import feather
+
+from fairness_core.data import columns as c
+from fairness_core.data.table import BLOCK_ROWS, Array
+from fairness_core.spec import AuditSpec
+
+_STEP = 128
+"""One key in so many is sampled. A merged piece exceeds a block by at most this much per part."""
+
+
+def in_order(spec: AuditSpec, parts: Iterable[pa.Table], scratch: Path) -> Iterator[pa.Table]:
+    """The rows of `parts`, sorted by hashes of their values, about a block at a time.
+
+    This is an external sort by regular sampling: each part is sorted and kept on disk, and the
+    same range of keys is then taken from all of them. Equal rows keep the order of their origins.
+    """
+    with TemporaryDirectory(dir=scratch, prefix=".sorting-") as folder:
+        runs, samples = [], []
+        for index, part in enumerate(parts):
+            order = np.argsort(keys := _keys(spec, part))
+            runs.append(Path(folder, str(index)))
+            samples.append(keys[order[::_STEP]])
+            np.save(f"{runs[-1]}.npy", keys[order])
+            feather.write_feather(part.take(order), runs[-1], "uncompressed", chunksize=BLOCK_ROWS)
+        splitters = np.sort(np.concatenate(samples or [np.empty(0)]))[:: max(BLOCK_ROWS // _STEP, 1)]
+        for low, high in zip(splitters, [*splitters[1:], None], strict=False):
+            pieces, piece_keys = zip(*(_between(run, low, high) for run in runs), strict=True)
+            order = np.argsort(np.concatenate(piece_keys), kind="stable")
+            yield pa.concat_tables(pieces).take(order)
+
+
+def _between(run: Path, low: bytes, high: bytes | None) -> tuple[pa.Table, Array]:
+    keys = np.load(f"{run}.npy", mmap_mode="r")
+    rows = slice(keys.searchsorted(low), None if high is None else keys.searchsorted(high))
+    # A mapped file stays open, and there may be more runs than a process may hold files.
+    part = feather.read_table(run, memory_map=True)[rows]
+    return part.take(np.arange(len(part))), keys[rows].copy()
+
+
+def _keys(spec: AuditSpec, part: pa.Table) -> Array:
+    """A hash for each tier of columns, and then the origin, as one string of bytes.
+
+    A tier only orders the rows that tie in those before it. So a truth that arrives late, or an
+    outcome that is added, leaves the earlier columns and all that was made from them as they are.
+    """
+    tiers = [c.NAMES_AND_PLACES, (c.REPORTED_GROUP, c.SEX, c.AGE, c.REGION, c.CLUSTER, c.OFFICER)]
+    tiers += [tuple(c.family(c.GIVEN, spec.columns.groups))]
+    for outcome in spec.all_outcomes:
+        own = (spec.stored(column, outcome) for column in c.OF_AN_OUTCOME)
+        tiers.append((*own, *c.family(c.FEATURE, spec.features_of(outcome))))
+    placed = {c.ORIGIN, c.ID, c.ID_HASH, *(column for tier in tiers for column in tier)}
+    tiers += [tuple(name for name in part.column_names if name not in placed)]
+    present = ([name for name in tier if name in part.column_names] for tier in tiers)
+    hashes = [_hash(part, names) for names in present if names]
+    hashes += [
+        part[n].to_numpy().view(np.uint64) for n in (c.ID_HASH, c.ORIGIN) if n in part.schema.names
+    ]
+    return np.stack(hashes, axis=1).astype(">u8").view(f"S{8 * len(hashes)}").ravel()
+
+
+def _hash(part: pa.Table, names: Sequence[str]) -> Array:
+    total = np.zeros(len(part), np.uint64)
+    for cells in (part[name].combine_chunks() for name in names):
+        if cells.type == pa.string():
+            coded = cells.fill_null("").dictionary_encode()
+            words = pd.util.hash_array(np.asarray(coded.dictionary), categorize=False)
+            values = words[coded.indices.to_numpy()]
+        else:  # A missing number has many patterns of bits, and this makes them one.
+            values = np.nan_to_num(np.asarray(cells).astype(float), nan=np.inf).view(np.uint64)
+        total = pd.util.hash_array(total ^ values)
+    return total
