@@ -77,6 +77,15 @@ REGISTER = {
     "no_codes_among_amounts": Declared(
         "records", "no_all_clear", "No column of amounts has a pile of one far value, such as 9999."
     ),
+    "amounts_share_a_scale": Declared(
+        "records",
+        "caution",
+        "No column of amounts has values far from the rest on a log scale, or of the other sign.",
+        rule="doubtful_values",
+    ),
+    "outcome_fits_its_unit": Declared(
+        "records", "no_verdict", "The outcome has the scale and the sign that its settings imply."
+    ),
     "ethnicity_is_used": Declared(
         "records", "no_all_clear", "No column of ethnicity is left unused beside reported race."
     ),

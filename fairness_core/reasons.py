@@ -34,6 +34,8 @@ WORDS = {
     "outcome varies. Say what size of gap matters, as outcome.limit.",
     "failed_check": 'The check "{check}" failed, and what it found could be hiding a gap.',
     "unsound_records": 'The check "{check}" failed, and what it found could make a gap or hide one.',
+    "doubtful_values": "Some values look like codes, reversals or another unit, and the answer "
+    "turns on them.",
     "set_aside_lean": "Rows without a usable outcome are not equally common for {group} and the "
     "reference group, and what they hold could change the answer.",
     # Measures

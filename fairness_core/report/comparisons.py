@@ -11,6 +11,7 @@ from fairness_core.report.wording import Wording
 MENDABLE = {
     "failed_check": "Mend what the caution at the top names, and audit again.",
     "unsound_records": "Mend what the caution at the top names, and audit again.",
+    "doubtful_values": "Mend what the caution at the top names, and audit again.",
     "set_aside_lean": "Recover the outcomes that are blank or unusable, and audit again.",
     "no_limit": "Decide the smallest gap that matters, set it as `outcome.limit`, and audit again.",
     "scarce_name": "Supply the missing names, or reported groups, and audit again.",

@@ -31,7 +31,9 @@ def in_order(spec: AuditSpec, parts: Iterable[pa.Table], scratch: Path) -> Itera
             samples.append(keys[order[::_STEP]])
             np.save(f"{runs[-1]}.npy", keys[order])
             feather.write_feather(part.take(order), runs[-1], "uncompressed", chunksize=BLOCK_ROWS)
-        splitters = np.sort(np.concatenate(samples or [np.empty(0)]))[:: max(BLOCK_ROWS // _STEP, 1)]
+        splitters = np.sort(np.concatenate(samples or [np.empty(0)]))[
+            :: max(BLOCK_ROWS // _STEP, 1)
+        ]
         for low, high in zip(splitters, [*splitters[1:], None], strict=False):
             pieces, piece_keys = zip(*(_between(run, low, high) for run in runs), strict=True)
             order = np.argsort(np.concatenate(piece_keys), kind="stable")

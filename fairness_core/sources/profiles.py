@@ -33,9 +33,10 @@ at 0.27 and 0 at 0.55. A value that does not look like a code must be the farthe
 _PILE_SHARE, _TIMES, _PILES = 0.002, 5, 9
 """Judgements: a pile has this share of the rows, and so many times the rows of its neighbours. A
 bureau's codes for no score are a run of up to nine."""
-_FAR, _DEVIATIONS, _STRAGGLERS = 7, 5, 0.05
-"""Judgements. A slip of units is tenfold at the least, so the far values lie a factor of 7 from
-the median, and 5 robust deviations on the log scale. Few rows lie in the gap before them."""
+_FAR, _DEVIATIONS = 7, 4
+"""Far values lie this factor from the median, since a slip of units is tenfold at the least, and so
+many robust deviations on the log scale. These and the gaps were set so that the outcomes of twelve
+rosters and five real books raise no alarm, and simulated honest columns seldom do."""
 
 
 @dataclass(frozen=True)
@@ -101,13 +102,14 @@ class Profile:
         codes = self.codes()
         rest = (self.numbers != 0) & ~np.isin(self.numbers, codes)
         odd: dict[float | str, Array] = {code: np.array([code]) for code in codes}
+        way = 1 if np.sign(self.numbers[rest]) @ self.counts[rest] >= 0 else -1
         if rest.any():
-            way = 1 if self.median > 0 else -1
             values, counts = way * self.numbers[rest][::way], self.counts[rest][::way]
             odd[SIGN] = way * values[(values < 0) & _has_one_sign(values, counts)]
             logs, counts = np.log(values[values > 0]), counts[values > 0]
-            for kind, side in ((ABOVE, 1), (BELOW, -1)) if len(logs) else ():
-                far = _beyond_a_gap(side * logs[::side], counts[::side])[::side]
+            # Honest values often run down to zero, where their logarithms lie far apart.
+            for kind, side, widest in (ABOVE, 1, np.log(_FAR)), (BELOW, -1, np.inf):
+                far = _beyond_a_gap(side * logs[::side], counts[::side], widest)[::side]
                 odd[kind] = way * values[values > 0][far]
         return odd
 
@@ -140,7 +142,7 @@ class Profile:
         """A run of the first values. Terms and limits are far apart too, but each is a pile."""
         for size in range(_PILES if len(inwards) >= _MANY_VALUES else 0, 0, -1):
             gap = abs(inwards[size - 1] - inwards[size])
-            many = max(_PILE_SHARE * self.filled, _TIMES * counts[size], 3 * size)
+            many = max(_PILE_SHARE * self.filled, _TIMES * np.median(counts[size:][:3]), 3 * size)
             apart = max(_PLAIN_GAP * abs(inwards[size] - inwards[-2]), 10 * np.ptp(inwards[:size]))
             if gap >= apart and counts[:size].sum() >= many:
                 return inwards[:size]
@@ -151,18 +153,21 @@ def _quantile(ascending: Array, counts: Array, level: float) -> float:
     return float(ascending[np.searchsorted(counts.cumsum(), level * counts.sum())])
 
 
-def _beyond_a_gap(logs: Array, counts: Array) -> Array:
-    """Which of these ascending logarithms are far above the bulk, with no tail up to them."""
-    distance = logs - _quantile(logs, counts, 0.5)
-    order = np.argsort(abs(distance), kind="stable")
-    deviation = _quantile(abs(distance)[order], counts[order], 0.25) / 0.3186  # Normal's quartile.
-    beyond = counts[::-1].cumsum()[::-1]
+def _beyond_a_gap(logs: Array, counts: Array, widest: float) -> Array:
+    """Which of these ascending logarithms are far above the bulk, with no tail up to them.
+
+    Each value is tried as the first far one, against the rows below it, and the emptiest gap wins.
+    """
+    total = counts.cumsum()
+    below, beyond = total - counts, total[-1] - total + counts
+    low, centre, high = (logs[total.searchsorted(below * part)] for part in (0.05, 0.5, 0.95))
+    deviation, theirs = (high - low) / 3.29, logs[total.searchsorted(below + beyond / 2)]
     # A few rows are often far from the next by chance, so theirs must be the wider gap.
-    gap = np.maximum(np.log(np.where(beyond < _TIMES, _FAR, 2)), 1.5 * deviation)
-    in_gap = beyond[np.searchsorted(logs, logs - gap)] - beyond
-    middle = distance[np.searchsorted(-beyond, -beyond / 2, "right") - 1]
-    far = (middle >= max(np.log(_FAR), _DEVIATIONS * deviation)) & (distance > gap)
-    return np.logical_or.accumulate(far & (in_gap <= _STRAGGLERS * beyond))
+    gap = np.maximum(np.minimum(10 * deviation / beyond, widest), 1.5 * deviation).clip(np.log(2))
+    within = below - below[logs.searchsorted(logs - gap)]
+    far = theirs - centre >= np.maximum(np.log(_FAR), _DEVIATIONS * deviation)
+    far &= (below >= np.maximum(beyond, _MANY_VALUES)) & (3 * within <= (beyond - 20).clip(0))
+    return far.any() & (logs >= logs[np.where(far, (within + 1) / beyond, np.inf).argmin()])
 
 
 def _has_one_sign(values: Array, counts: Array) -> bool:
@@ -171,9 +176,11 @@ def _has_one_sign(values: Array, counts: Array) -> bool:
         return False
     size = -_quantile(values[negative], counts[negative], 0.5)
     bulk, rows = values[~negative], counts[~negative]
-    low, fifth, middle = (_quantile(bulk, rows, level) for level in (0.01, 0.2, 0.5))
-    apart = low > max(middle / 20, 3 * np.median(np.diff(bulk, prepend=0)))
-    return size >= fifth and (apart or rows[bulk < size].sum() > 3 * counts[negative].sum())
+    # Of values that run through zero, a tenth are under a fifth of the median, or within 3 steps.
+    near = max(_quantile(bulk, rows, 0.5) / 5, 3 * np.median(np.diff(bulk, prepend=0)))
+    apart = counts[abs(values) < near].sum() + 2 < 0.04 * counts.sum()
+    sudden = rows[bulk < size].sum() > 2 * counts[negative].sum() + 10
+    return size >= _quantile(bulk, rows, 0.2) and bool(apart or sudden)
 
 
 def name_says(name: str, pattern: str) -> bool:

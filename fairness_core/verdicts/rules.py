@@ -3,6 +3,7 @@
 docs/verdicts.md is made from it. A rule's line there is its `when`, or its test's docstring.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -75,6 +76,25 @@ class Rule(NamedTuple):
             flags = (flag for flag in case.evidence.flags if flag.code == self.code)
             found = self.test(case) if self.test else next(flags, None)
         return found if isinstance(found, Reason) else Reason.of(self.code) if found else None
+
+
+def doubtful_values(case: Case) -> bool:
+    """Reading found codes, far values or values of the other sign, and the range would give
+    another verdict if they were all in the smaller group and were really like the rest."""
+    sizes = sum((Counter(check.figures) for check in case.checks if not check.passed), Counter())
+    figure, (low, high), measure = case.figure, case.widened[0], case.evidence.measure
+    members = max(min(case.evidence.effective.values(), default=case.evidence.rows), 1)
+    # A row that is misplaced moves a mean by about two standard deviations over the group's size.
+    rows = sizes["doubtful_weight"] + sizes["doubtful_features"] * (measure == "adjusted_gap")
+    move = rows * 2 * figure.error / members**0.5
+    if measure in ("raw_gap", "adjusted_gap"):
+        move += sizes["their_distance"] / members
+    else:  # One decision moves a ratio of rates by 1 / (n p), which its error gives.
+        move += sizes["doubtful_outcomes"] * (figure.error**2 + 1 / members)
+    moved = (
+        case.standard.verdict(figure.value + by, (low + by, high + by)) for by in (move, 0, -move)
+    )
+    return len(set(moved)) > 1
 
 
 def set_aside_lean(case: Case) -> Reason | None:
@@ -188,7 +208,7 @@ _NO_RANGE = {
 RULES = (
     *(Rule(code, "no_range", when) for code, when in _NO_RANGE.items()),
     *(Rule(code, "widens", widening.__doc__ or "") for code, widening in WIDENINGS.items()),
-    *_tested("no_verdict", unsound_records, set_aside_lean, thin_evidence),
+    *_tested("no_verdict", unsound_records, doubtful_values, set_aside_lean, thin_evidence),
     Rule("many_unseen", "no_verdict", "Over 15% of the records are in groups that names miss."),
     *_tested("no_verdict", own_mix, on_threshold, names_differ, unsettled_pooled, name_effects),
     *_tested("no_verdict", too_few_records, truth_still_missing),

@@ -100,12 +100,14 @@ def _tracks(
     tracks: dict[tuple[str, str], list[_Point]] = {}
     for period, results in periods:
         findings = {(finding.measure, finding.group): finding for finding in results.findings}
+        # A bias that is too small to turn one period's verdict does not shrink as periods pool.
+        doubtful = any("their_distance" in check.figures for check in results.checks)
         sound = {
             key: each
             for each in results.evidence
             for key in [(each.measure, each.group)]
             if findings[key].threshold is not None and "many_unseen" not in findings[key].rules
-            if not failures(results.checks)
+            if not failures(results.checks) and not doubtful
         }
         for row in results.estimates:
             key, compared = (row.measure, row.group), row.reference in (None, spec.reference_group)

@@ -62,10 +62,14 @@ def _inputs(work: OnAudit, stamps: Any) -> dict[str, Any]:
     return {"settings": sources.reading_settings(work.audit.spec), "files": stamps}
 
 
+def _passed_over(work: OnAudit) -> list[str]:
+    return sources.passed_over(work.audit.spec.records, work.audit.base)
+
+
 @stage(
     scope="audit",
     asks=False,
-    inputs=lambda work: _inputs(work, work.audit.stamps),
+    inputs=lambda work: _inputs(work, work.audit.stamps) | {"passed over": _passed_over(work)},
 )
 def intake(work: OnAudit, out: Path) -> Made:
     """Each file's rows, typed and by period. Only a file that is new or changed is read."""
@@ -96,6 +100,8 @@ def intake(work: OnAudit, out: Path) -> Made:
         for name, file in files.items():
             found.read[name] = ReadFile(sha256=file.sha256, conventions=conventions[name])
         found.summary = sources.summarise(spec, list(files.values())) if files else found.summary
+        notices = _passed_over(work) + found.summary.notices
+        found.summary = found.summary.model_copy(update={"notices": notices})
     except InputError as error:
         found.refusal = str(error)
     if problems and not found.summary.periods:  # the likelier cause of any other complaint

@@ -14,7 +14,7 @@ from fairness_core.sources.values.instants import as_dates, readings
 from fairness_core.spec import Policy
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     """A column's name and its first cells."""
 

@@ -31,7 +31,7 @@ def guess_hmda(columns: dict[str, Column]) -> Guess | None:
     guess.attributes = ["race", *(by for by in ("sex", "age") if by in roles)]
     amounts, codes = (find(*known["features"][kind]) for kind in ("amounts", "codes"))
     codes += [c for c in amounts if c.says("^debt") and any("<" in v or ">" in v for v in c.values)]
-    guess.features = list(dict.fromkeys(column.name for column in amounts + codes))
+    guess.features = [c.name for c in amounts if c not in codes] + [c.name for c in codes]
     guess.categorical = [column.name for column in codes]
     denial = {"name": "denial", "column": action.name, "positive": [3, 7], "favourable": "low"}
     guess.outcomes = [denial]

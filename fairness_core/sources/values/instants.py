@@ -30,7 +30,8 @@ def readings(cells: pa.Array) -> tuple[float, list[str]]:
         span = (1950, 2099) if "%Y" in form else (_FIRST_YEAR, date.today().year + _YEARS_AHEAD)
         return _read(numbers, form, "UTC").dt.year.between(*span).mean() >= _FITS
 
-    return len(numbers) / max(len(text), 1), list(filter(fits, _FORMATS if len(numbers) else []))
+    found = list(filter(fits, _FORMATS if len(numbers) else []))
+    return len(numbers) / max(len(text), 1), ["%Y"] if "%Y" in found else found
 
 
 def as_dates(cells: pa.Array, form: str | None, zone: str | None) -> pa.Array:

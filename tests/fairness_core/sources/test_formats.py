@@ -82,14 +82,14 @@ def test_a_file_as_people_save_it_gives_the_clean_result(read, book, name):
 
 def test_the_stored_values_are_the_files(read, book):
     rows = read(book).rows
-    book = book.sort_values("quoted_on", key=lambda days: days.dt.month, kind="stable")
+    assert rows["row"].tolist() == [*range(64), *range(56)]
+    rows, book = rows.sort_values("outcome"), book.sort_values("premium")
     sources = {"outcome": "premium", "surname": "last_name", "zip": "zip", "truth": "had_claim"}
     sources |= {"feature:miles": "miles", "feature:territory": "territory"}
     assert set(rows) == {"row", "region", *sources}
     for stored, column in sources.items():
         assert rows[stored].tolist() == book[column].tolist()
     assert rows["region"].tolist() == book["zip"].str[:2].tolist()
-    assert rows["row"].tolist() == [*range(64), *range(56)]
 
 
 def test_a_frame_gives_what_its_file_gives(read, book, settings):
@@ -157,6 +157,7 @@ def test_two_sheets_with_the_columns_need_a_choice(read, book):
         ("a.csv", lambda b: b.to_parquet, "not text"),
         ("a.csv.gz", lambda b: gzip.compress(csv(b).encode())[:-200], "damaged"),
         ("a.parquet", lambda b: b.to_parquet()[:-20], "damaged"),
+        ("a.txt", lambda b: b.to_string(index=False), "fixed width"),
         ("a.xlsx", csv, "cannot be opened as a workbook"),
     ],
 )
@@ -164,6 +165,19 @@ def test_a_bad_file_is_named_and_no_person_is(read, book, name, content, says):
     with pytest.raises(InputError, match=f"(?s){name}.*{says}") as caught:
         read({name: content(book.assign(last_name="Zyzzyx"))})
     assert "Zyzzyx" not in str(caught.value) and "70000" not in str(caught.value)
+
+
+def test_parts_without_an_extension_are_read_and_whatever_is_not_is_named(read, book):
+    parts = {"m=1/20260201_3f1c": book[:50].to_parquet, "m=2/000000_0": book[50:]}
+    others = {"late.sas7bdat": "x", "_old/b.csv": book, "b.csv.part": "x", "notes": "x"}
+    result = read(parts | others | {"_SUCCESS": "", ".a.crc": "x"})
+    assert result.hashes == read(book).hashes
+    assert ': "in/_old", "in/b.csv.part", "in/late.sas7bdat", "in/notes".' in result.notices
+
+
+def test_a_statistics_packages_own_file_is_refused_by_its_name(read, book):
+    with pytest.raises(InputError, match=r"a\.dta is a Stata file\. Export it as CSV"):
+        read({"a.dta": book[["premium"]].to_stata}, records="in/a.dta")
 
 
 def test_files_are_found_without_their_litter(tmp_path, settings):

@@ -43,7 +43,7 @@ def test_every_row_is_accounted_for_by_each_outcome(loans):
     assert (summary.read, summary.audited, len(rows)) == (100, 85, 87)
     assert rows["outcome:denial"].sum() == 25 and rows["outcome:price"].sum() == 57 * 56 / 16
     aside = rows[rows["scope:price"] & rows["outcome:price"].isna()]
-    assert aside["reported_group"].tolist() == ["white", "Black", "white"]
+    assert sorted(aside["reported_group"]) == ["Black", "white", "white"]
     assert summary.asked(Question("price", "race")).set_aside_share("all") == pytest.approx(0.05)
 
 
@@ -62,9 +62,9 @@ def test_a_repeated_id_counts_only_against_the_questions_that_had_it(loans):
     assert rows["row"].tolist() == list(range(85))
 
 
-def test_a_row_set_aside_gives_way_to_a_later_one_with_its_id(read, book):
+def test_a_row_set_aside_gives_way_to_another_with_its_id(read, book):
     result = read(pd.concat([book[:1].assign(premium=None), book]))
-    assert result.summary.audited == 120 and np.isnan(result.rows["outcome"][0])
+    assert result.summary.audited == 120 and result.rows["outcome"].isna().sum() == 1
 
 
 def test_filters_match_any_spelling_and_a_period_out_of_scope_is_none(read, book):
@@ -91,6 +91,7 @@ def test_weights_and_ratios(loans):
     ratio = {"column": "loss", "per": "earned", "amount": "loan", "favourable": "high"}
     rows, summary = from_frame(loans, review(outcome=ratio | {"weight": "w"}, only={}))
     assert account(summary, "loss") == (96, 2, 2)
+    rows = rows.sort_values("amount")
     assert rows["amount"][:3].tolist() == [1, 3, 4] and rows["weight"][:3].tolist() == [0, 2, 2]
     audited = rows.dropna(subset="outcome")
     assert audited["outcome"].sum() / audited["per"].sum() == 1.5 / 4
@@ -113,7 +114,7 @@ def test_each_attribute_sets_aside_its_own_unknowns(loans):
     loans.loc[:9, "age"] = 8888
     spec = review(attributes=["race", "sex", "age"], columns={"sex": "sex", "age": "age"})
     rows, summary = from_frame(loans, spec)
-    assert rows["sex"][:4].fillna("").tolist() == ["female", "male", "female", ""]
+    assert rows["sex"].fillna("").value_counts().to_dict() == {"female": 44, "male": 21, "": 22}
     assert [account(summary, "denial", by)[0] for by in spec.attributes] == [85, 64, 75]
     assert rows["known:sex"].tolist() == rows["sex"].notna().tolist()
 
@@ -124,7 +125,8 @@ def test_the_other_roles_are_stored(read, book):
     columns = roles | {"reported_group": "race"}
     rows = read(book, columns=columns, alternatives={"challengers": "score"}).rows
     stored = ["officer", "co_surname", "asked_probability", "challenger:score"]
-    assert rows.loc[0, stored].tolist() == [book["territory"][0], "Lee", 0.25, 1234.5]
+    (first,) = rows.index[rows["outcome"] == book["premium"][0]]
+    assert rows.loc[first, stored].tolist() == [book["territory"][0], "Lee", 0.25, 1234.5]
 
 
 @pytest.mark.parametrize(
@@ -156,5 +158,8 @@ def test_ids_are_found_again_for_stored_rows(read, book, settings):
 
 def test_a_frames_ids_are_its_id_column_or_else_its_index(loans):
     loans = loans[::-1].assign(loan=lambda frame: frame["loan"] + 500)
-    assert ids_in_frame(loans, review(), [2, 0]) == [84, 99]
-    assert ids_in_frame(loans, review(columns={"id": "loan"}), [2, 0]) == [584, 599]
+    spreads = from_frame(loans, review())[0]["outcome:price"].dropna()
+    labels = ids_in_frame(loans, review(), spreads.index)
+    assert loans.loc[labels, "spread"].tolist() == spreads.tolist()
+    ids = ids_in_frame(loans, review(columns={"id": "loan"}), spreads.index)
+    assert ids == [label + 500 for label in labels]

@@ -1,9 +1,12 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from fairness_core.errors import InputError
-from fairness_core.sources import store, wanted
+from fairness_core.sources import ordering, store, wanted
 from fairness_core.sources.formats import delimited
 
 NO_NAMES = {"surname": None, "reported_group": "group"}
@@ -18,14 +21,15 @@ def spoil(book, column, values):
 
 def test_unusable_rows_are_listed_with_line_and_reason(read, book):
     book = spoil(book, "premium", {0: None, 1: "Zyzzyx"})
-    book = spoil(spoil(book, "quoted_on", {2: "soon"}), "policy_id", {4: 70_003})
+    book = spoil(book, "quoted_on", {2: "soon"})
+    book.loc[4] = book.loc[3]
     book = spoil(book, "territory", {5: "a@b"})
     result = read(book.to_csv(index=False).replace("a@b", "a,b"))
     assert result.set_aside.fillna("").to_numpy().tolist() == [
         ["in/a.csv", 2, "2026-01", 'the outcome "premium" is missing'],
         ["in/a.csv", 3, "2026-01", 'the outcome "premium" is not a number'],
         ["in/a.csv", 4, "", '"quoted_on" is missing or no date in a month'],
-        ["in/a.csv", 6, "2026-01", 'a duplicate of an earlier "policy_id" in the period'],
+        ["in/a.csv", 6, "2026-01", 'a duplicate of another row\'s "policy_id" in the period'],
         ["in/a.csv", 7, "2026-01", "more cells than the header"],
     ]
     summary = result.summary
@@ -41,6 +45,27 @@ def test_a_sheets_total_is_no_record(read, book, label):
     assert result.summary.periods["all"].reasons == {"a row of totals": 1}
 
 
+@pytest.mark.parametrize("size", [10**6, 300])
+@pytest.mark.parametrize("filled", [[], ["last_name", "zip", "territory", "miles", "had_claim"]])
+def test_a_row_that_sums_the_block_above_is_no_record(read, book, monkeypatch, size, filled):
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", size)
+
+    def closed(rows, *blocks):
+        total = {"policy_id": "Nord", "premium": round(rows["premium"].sum(), 2)}
+        return pd.concat([*(blocks or [rows]), pd.DataFrame([dict(book.loc[0, filled]) | total])])
+
+    branches = [closed(book[a:b]) for a, b in pairwise([0, 30, 32, 60, 90, 120])]
+    regions = closed(book[:60], *branches[:3]), closed(book[60:], *branches[3:])
+    result = read(closed(book, *regions), columns={"date": None})
+    assert result.summary.periods["all"].reasons == {"a row of totals": 8}
+    assert result.rows["outcome"].sum() == pytest.approx(book["premium"].sum())
+
+
+def test_counts_that_happen_to_add_up_are_records(read, book):
+    counts = book.assign(premium=[1, 1, 2, 0, 4, 8] * 20)
+    assert read(counts, outcome={"kind": "continuous"}).summary.audited == 120
+
+
 def test_a_category_called_average_is_a_record(read, book):
     book.insert(0, "credit", ["Good", "Average"] * 60)
     assert read(book).summary.audited == 120
@@ -50,7 +75,7 @@ def test_a_repeated_header_is_no_decision(read, book):
     book = book.assign(premium=["Approved", "Denied"] * 60)
     text = book[:60].to_csv(index=False) + book[60:].to_csv(index=False)
     result = read(text, outcome={"positive": "approved"}, columns={"date": None})
-    assert result.rows["outcome"].tolist() == [1, 0] * 60
+    assert sorted(result.rows["outcome"]) == [0] * 60 + [1] * 60
 
 
 def test_ids_may_repeat_across_periods_but_not_across_files(read, book):
@@ -81,12 +106,15 @@ def test_a_new_month_and_late_truth_leave_other_hashes_alone(read, book):
     assert {column for column, _ in changed} == {"truth"}
 
 
-def test_blocks_do_not_depend_on_files_chunks_or_waiting_on_disk(read, book, monkeypatch):
+def test_blocks_do_not_depend_on_order_files_chunks_or_waiting_on_disk(read, book, monkeypatch):
     monkeypatch.setattr(store, "BLOCK_ROWS", 28)
+    monkeypatch.setattr(ordering, "BLOCK_ROWS", 28)
+    monkeypatch.setattr(ordering, "_STEP", 4)
     whole = read(book)
     monkeypatch.setattr(store, "MAX_WAITING_BYTES", 1500)
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 900)
-    pieces = read({"a.csv": book[:45], "b.csv": book[45:]})
+    shuffled = book.sample(frac=1, random_state=0)
+    pieces = read({"a.csv": shuffled[:45], "b.csv": shuffled[45:]})
     assert pieces.hashes == whole.hashes
     pd.testing.assert_frame_equal(pieces.rows, whole.rows)
     assert [len(pd.read_parquet(part)) for part in sorted(pieces.out.glob("*/*"))] == [
@@ -96,6 +124,27 @@ def test_blocks_do_not_depend_on_files_chunks_or_waiting_on_disk(read, book, mon
         28,
         28,
     ]
+
+
+def test_order_decides_neither_which_duplicate_stays_nor_how_a_word_is_spelled(
+    read, book, monkeypatch
+):
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 900)
+    book.loc[:39, "territory"] = book["territory"].str.upper()
+    book = pd.concat([book, book[:5].assign(premium=1.5 * book["premium"])])
+    forward, backward = read(book), read(book[::-1])
+    assert forward.hashes == backward.hashes and forward.summary.audited == 120
+    assert set(forward.rows["feature:territory"]) == {"urban", "rural"}
+
+
+def test_equal_rows_are_sorted_a_block_at_a_time(settings, tmp_path, monkeypatch):
+    monkeypatch.setattr(ordering, "BLOCK_ROWS", 1024)
+    parts = [
+        pa.table({"outcome": np.ones(1000), "origin": np.arange(1000) + 1000 * n}) for n in range(8)
+    ]
+    pieces = list(ordering.in_order(settings(), parts, tmp_path))
+    assert pa.concat_tables(pieces)["origin"].to_pylist() == list(range(8000))
+    assert max(map(len, pieces)) <= 2048 and not list(tmp_path.iterdir())
 
 
 def test_a_stray_word_leaves_a_feature_numeric(read, book):
@@ -114,7 +163,7 @@ def test_a_stray_word_leaves_a_feature_numeric(read, book):
 def test_codes_are_categories_in_every_file(read, book):
     files = {
         "a.csv": book[:60].assign(territory=[1.0, 2.0] * 30),
-        "b.csv": book[60:].assign(territory=["01", "A", "a "] * 20),
+        "b.csv": book[60:].assign(territory=["01", "A", "a ", "A"] * 15),
     }
     result = read(files)
     assert set(result.rows["feature:territory"]) == {"1", "2", "A"}
@@ -186,8 +235,10 @@ def test_a_thousands_mark_is_never_guessed(read, book, separator, amounts):
     text = book.assign(premium=amounts * 60).to_csv(index=False, sep=separator)
     with pytest.raises(InputError, match=r'"premium".*decimal = "\."'):
         read(text)
-    readings = {read(text, files={"decimal": mark}).rows["outcome"][0] for mark in ".,"}
-    assert max(readings) == pytest.approx(1000 * min(readings))
+    small, large = (float(amounts[0].replace(amounts[0][1], by)) for by in (".", ""))
+    for mark in ".,":
+        read_as = small if mark == amounts[0][1] else large
+        assert read_as in set(read(text, files={"decimal": mark}).rows["outcome"])
 
 
 @pytest.mark.parametrize(
@@ -195,13 +246,13 @@ def test_a_thousands_mark_is_never_guessed(read, book, separator, amounts):
     [(["1.234", "2.345"], 1.234), (["1,250", "950"], 1250), (["$1,234", "$2,345"], 1234)],
 )
 def test_ordinary_amounts_need_no_setting(read, book, amounts, first):
-    assert read(book.assign(premium=amounts * 60)).rows["outcome"][0] == first
+    assert first in set(read(book.assign(premium=amounts * 60)).rows["outcome"])
 
 
 def test_a_sheets_true_numbers_ignore_the_decimal_setting(read, book):
     book = spoil(book, "premium", {0: "1.234,5", 1: 1.234})
     result = read({"a.xlsx": book.to_excel}, files={"decimal": ","})
-    assert result.rows["outcome"][:2].tolist() == [1234.5, 1.234]
+    assert {1234.5, 1.234} <= set(result.rows["outcome"])
 
 
 def test_reported_words_become_the_proxys_groups(read, book):
@@ -240,7 +291,8 @@ def test_given_probabilities_are_scaled_and_unfit_ones_set_aside(read, book):
     )
     result = read(book, columns={"surname": None, "probabilities": {"White": "w", "Black": "b"}})
     assert np.allclose(
-        result.rows[["given:White", "given:Black"]][:3], [[0.75, 0.25], [0.75, 0.25], [1, 0]]
+        result.rows[["given:White", "given:Black"]].sort_values("given:White")[:3],
+        [[0.75, 0.25], [0.75, 0.25], [1, 0]],
     )
     assert result.set_aside["line"].tolist() == [4, 5, 6]
 

@@ -99,6 +99,23 @@ def test_every_source_stores_the_same_records(read, book, url):
 
 
 @both
+def test_the_order_of_the_rows_decides_nothing(read, book, url):
+    backward, expected = book[::-1], read(book).hashes
+    assert read({}, **source("select * from quotes order by premium")).hashes == expected
+    assert read({"quotes": lambda path: delta_table(path, backward)}).hashes == expected
+    assert read({"a.xlsx": backward.to_excel}).hashes == expected
+
+
+def test_an_instant_has_one_period_from_delta_and_sql(read, book, url):
+    book["quoted_on"] = pd.Timestamp("2026-01-31 20:00", tz="America/Los_Angeles")
+    with connect(url) as connection:
+        book.to_sql("quotes", connection, index=False, if_exists="replace")
+    for zone, month in (None, "2026-02"), ("America/Los_Angeles", "2026-01"):
+        for files, more in ({}, source()), ({"q": lambda path: delta_table(path, book)}, {}):
+            assert list(read(files, files={"timezone": zone}, **more).hashes) == [month]
+
+
+@both
 def test_a_query_is_sent_as_written(read, url):
     query = "-- :why\nselect * from quotes where territory like 'ur%' and zip <> ':a;b'; -- x"
     assert set(read({}, **source(query)).rows["feature:territory"]) == {"urban"}

@@ -1,5 +1,6 @@
 """Files that would give a confident wrong answer if they were taken as they are."""
 
+import re
 import tomllib
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 from fairness_core.errors import InputError
 from fairness_core.sources import from_frame
-from fairness_core.sources.piles import Piles
+from fairness_core.sources.profiles import Profile
 from fairness_core.spec import parse_spec
 
 ROWS = 600
@@ -47,8 +48,9 @@ def people():
 def test_hispanic_of_any_race_is_hispanic(people, yes, no, names):
     people["ethnicity"] = [no, yes, no, no, no, yes] * (ROWS // 6)
     people.loc[1, "race"] = "Race Not Available"
+    people["y"] = range(1000, 1000 + ROWS)
     rows, _ = read(people, {"reported_ethnicity": "ethnicity", **names})
-    groups = rows["reported_group"].str.lower().tolist()
+    groups = rows.sort_values("outcome")["reported_group"].str.lower().tolist()
     assert groups == ["white", "hispanic", "black", "white", "white", "hispanic"] * (ROWS // 6)
 
 
@@ -96,7 +98,7 @@ def test_a_pile_fails_a_check_whose_own_line_mends_it(people):
     (check,) = read(people, columns)[1].periods["all"].checks
     assert check.bears_on_verdicts and not check.passed
     assert '"score" has 1111 in 3 rows and 9999 in 30 rows' in check.message
-    lines = check.message.partition(" add ")[2].partition(";")[0].replace(" and ", "\n")
+    lines = "\n".join(re.findall(r"add (.*?);", check.message))
     rows, summary = read(people, columns, missing=tomllib.loads(lines))
     assert rows["feature:score"].isna().sum() == 33 and summary.outcome[2] < 9
     real = read(people, columns, missing={"score": [], "y": []})[1]
@@ -123,7 +125,7 @@ def _columns(rng, rows):
 def test_ordinary_columns_have_no_piles(rows):
     for seed in range(3):
         for name, values in _columns(np.random.default_rng(seed), rows).items():
-            assert not Piles.of(values.astype(float)).found(rows), name
+            assert not Profile.of_numbers(values.astype(float)).codes(), name
 
 
 @pytest.mark.parametrize("share", [0.002, 0.05, 0.6])
@@ -138,8 +140,13 @@ def test_a_code_among_amounts_is_found(name, code, share):
     values = _columns(np.random.default_rng(0), rows)[name].astype(float)
     hidden = share < 0.01 and (name, code) == ("premium", 1111)  # Too few to stand out.
     values[: int(share * rows)] = code
-    found = Piles.of(values).found(rows)
-    assert hidden or found == {code: (values == code).sum()}
+    assert hidden or Profile.of_numbers(values).codes() == [code]
+
+
+@pytest.mark.parametrize("codes", [[9001, 9002, 9003], [1, 2, 3, 4], [-3, -2, -1]])
+def test_a_run_of_bureau_codes_is_found(codes):
+    scores = _columns(np.random.default_rng(0), 4000)["credit score"]
+    assert Profile.of_numbers(np.r_[scores, codes * 20]).codes() == codes
 
 
 def test_non_answers_are_proxied_and_a_rare_word_is_never_printed_or_stored(people):
