@@ -9,6 +9,8 @@ from functools import lru_cache
 
 import chardet
 
+from fairness_core.limits import MAX_OFFICERS
+
 
 def encoding_of(sample: bytes) -> str:
     """The encoding of text, among those that software in the US writes."""
@@ -24,6 +26,13 @@ def encoding_of(sample: bytes) -> str:
 def fold(name: str) -> str:
     """A name without what people vary freely: "Last Name" is "last_name" and "LASTNAME"."""
     return re.sub(r"[\s_\-\ufeff\u200b]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+@lru_cache(maxsize=2 * MAX_OFFICERS)
+def sense(word: str) -> str:
+    """What is the same in "Urban" and "URBAN ", or in 7, 07 and 7.0."""
+    key = " ".join(unicodedata.normalize("NFKC", word).casefold().split())
+    return re.sub(r"^0*(-?\d+?)(?:[.,]00?)?$", r"\1", key).removesuffix(".")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from fairness_core.data import columns as stored
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
-from fairness_core.sources.duplicates import hash_clusters, hash_ids
-from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Kind
+from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Conventions, Kind
 from fairness_core.sources.formats.source import Batch, Source
+from fairness_core.sources.hashing import hash_clusters, hash_ids
 from fairness_core.sources.layout_rows import Totals, repeats_header
 from fairness_core.sources.outcomes import (
     Cells,
@@ -26,22 +26,26 @@ from fairness_core.sources.outcomes import (
     read_outcome,
     weight_named,
 )
-from fairness_core.sources.summary import question_key
+from fairness_core.sources.summary import questions_of
 from fairness_core.sources.values.cells import (
     NO_VALUE,
     UNREADABLE,
-    among,
     as_text,
-    by_distinct,
     by_word,
     is_true,
     to_flags,
     to_tracts,
     to_zips,
 )
-from fairness_core.sources.values.codes import is_listed
 from fairness_core.sources.values.numbers import DecimalMarks
-from fairness_core.sources.values.words import HISPANIC, Categories, Groups, to_hispanic, to_sexes
+from fairness_core.sources.values.words import (
+    HISPANIC,
+    Categories,
+    Groups,
+    is_listed,
+    to_hispanic,
+    to_sexes,
+)
 from fairness_core.sources.wanted import (
     number_columns,
     stray_remark,
@@ -72,14 +76,9 @@ class Converter:
     """Converts the batches of one file, remembering the words and decimal marks that it has met."""
 
     def __init__(
-        self,
-        spec: AuditSpec,
-        source: Source,
-        kinds: dict[str, Kind],
-        spellings: dict[str, list[str]],
-        keep: str | None,
+        self, spec: AuditSpec, source: Source, kinds: dict[str, Kind], told: Conventions
     ) -> None:
-        self._keep = keep
+        self._listed, spellings = told.listed, told.spellings
         self._spec, self._columns, self._kinds, self._source = spec, spec.columns, kinds, source
         self._uses, self._numbers = word_columns(spec, kinds), number_columns(spec, kinds)
         self._marks = DecimalMarks(source.name, source.separator, spec.files.decimal)
@@ -114,37 +113,27 @@ class Converter:
             due = "zero or more, not negative. Net each reversal against the row that it reverses"
             self._refuse(batch, negative, weight_named(spec, outcome), due)
         unknown = self._unknown(columns)
-        reasons = {
-            question_key(q): first_reasons(
-                layout,
-                {OUT_OF_SCOPE: ~outcomes[q.outcome].scope},
-                undated,
-                outcomes[q.outcome].faults,
-                unknown[q.attribute],
-            )
-            for q in spec.questions
-        }
-        ungrouped = {
-            question_key(q) if spec.questions[1:] else EVERY: np.where(
-                any_of(first, rows), outcomes[q.outcome].values, np.nan
-            )
-            for q, each in zip(spec.questions, reasons.values(), strict=True)
-            if (first := {text: each[text] for text in unknown[q.attribute] if text in each})
-        }
+        reasons, ungrouped = {}, {}
+        for key, asked in questions_of(spec).items():
+            values, scope, faults, _ = outcomes[asked.outcome.label]
+            lacking = unknown[asked.attribute]
+            reasons[key] = first_reasons(layout, {OUT_OF_SCOPE: ~scope}, undated, faults, lacking)
+            if first := {text: reasons[key][text] for text in lacking if text in reasons[key]}:
+                ungrouped[key] = np.where(any_of(first, rows), values, np.nan)
         known = {attribute: ~any_of(faults, rows) for attribute, faults in unknown.items()}
         wanted = records & any_of({label: each.scope for label, each in outcomes.items()}, rows)
         kept = wanted & ~undated[date] & any_of(known, rows)
         columns = self._outcomes(cells, outcomes, records) | columns
         if len(known) > 1:
             columns |= {stored.KNOWN + attribute: told for attribute, told in known.items()}
-        each = list(reasons.values())
-        reasons = {EVERY: of_all_questions(each, rows), **reasons} if each[1:] else {EVERY: each[0]}
+        if EVERY not in reasons:
+            reasons[EVERY] = of_all_questions(list(reasons.values()), rows)
         if self._columns.id:
             # A row that is audited for nothing gives way to another with the same id.
             ids = hash_ids(cells[self._columns.id])
             columns[stored.ID_HASH] = np.where(any_of(reasons[EVERY], rows), 0, ids)
         columns[stored.ORIGIN] = batch.lines
-        columns |= {stored.ID: as_text(cells[self._keep])} if self._keep else {}
+        columns |= {stored.ID: as_text(cells[self._listed])} if self._listed else {}
         table = self._table(batch, cells, columns, kept, remarks)
         remarks = {text: mask & wanted for text, mask in remarks.items() if mask.any()}
         return Converted(table, batch.lines, periods, kept, reasons, remarks, ungrouped)
@@ -251,9 +240,9 @@ class Converter:
             (stored.TRACT, to_tracts, "eleven-digit tract"),
         ):
             if name := named[column]:
-                people[column] = parse(cells[name])
+                people[column] = read = parse(cells[name])
                 remarks[f'"{name}" is no {noun}, and is taken as missing'] = _lost(
-                    cells[name], people[column]
+                    cells[name], read
                 )
         # The two number their regions differently, so they are never mixed.
         place = people.get(stored.ZIP, people.get(stored.TRACT))
@@ -291,5 +280,4 @@ def _lost(cells: pa.Array, parsed: pa.Array) -> Array:
     """The cells that held something, which could not be read."""
     if parsed.null_count == cells.null_count:
         return np.zeros(len(parsed), dtype=bool)
-    filled = by_distinct(cells, lambda text: ~among(pc.utf8_lower(text).fill_null(""), NO_VALUE))
-    return is_true(filled) & is_true(parsed.is_null())
+    return ~is_listed(cells, ["", *NO_VALUE]) & is_true(parsed.is_null())

@@ -3,7 +3,6 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
@@ -16,19 +15,24 @@ from fairness_core.errors import InputError
 from fairness_core.progress import Progress, silent
 from fairness_core.sources.canonical import Converter
 from fairness_core.sources.conventions import feature_kinds
-from fairness_core.sources.file_records import STRAY_SHARE, Conventions, Counts, FileRecords, Order
+from fairness_core.sources.file_records import STRAY_SHARE, Conventions, FileRecords, Order
 from fairness_core.sources.formats.header import locate
 from fairness_core.sources.formats.opening import open_file
 from fairness_core.sources.formats.source import Batch, Source, readable
 from fairness_core.sources.outcomes import Cells, Masks, filters, in_scope
 from fairness_core.sources.profiles import Profile
-from fairness_core.sources.store import Store, write_part
 from fairness_core.sources.summary import SET_ASIDE_FILE
-from fairness_core.sources.tally import SET_ASIDE, Tally, count_block
+from fairness_core.sources.tally import SET_ASIDE, Tally
 from fairness_core.sources.values.cells import is_true
-from fairness_core.sources.values.codes import recoded, without
-from fairness_core.sources.values.dates import is_ambiguous, order_needed, shown_order, to_periods
-from fairness_core.sources.values.instants import as_dates, readings
+from fairness_core.sources.values.dates import (
+    as_dates,
+    is_ambiguous,
+    order_needed,
+    readings,
+    shown_order,
+    to_periods,
+)
+from fairness_core.sources.values.words import recoded, without
 from fairness_core.sources.wanted import late_columns, like_an_id, wanted_columns, word_columns
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import fold, listing
@@ -46,14 +50,13 @@ def read_file(
     out: Path,
     conventions: Conventions | None = None,
     progress: Progress = silent,
-    keep: str | None = None,
 ) -> FileRecords:
     """Store a file's rows under `out/<period>/`, beside a table of those set aside.
 
-    Messages call the file `name`. `out` must be new or empty. The column `keep` is stored as `ID`.
+    Messages call the file `name`. `out` must be new or empty.
     """
     source = open_file(path, name, wanted_columns(spec), spec.files.sheet)
-    records = read_source(spec, source, out, conventions or Conventions(), progress, keep)
+    records = read_source(spec, source, out, conventions or Conventions(), progress)
     with readable(name), path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     return records.model_copy(update={"sha256": digest})
@@ -65,56 +68,35 @@ def read_source(
     out: Path,
     conventions: Conventions,
     progress: Progress = silent,
-    keep: str | None = None,
 ) -> FileRecords:
     """The same for a source that is already open, such as a data frame."""
-    file = _File(spec, source, conventions, keep)
+    file = _File(spec, source, conventions)
     contents = {name: profile.contents(name) for name, profile in file.profiles().items()}
     kinds = feature_kinds(spec, contents) | conventions.kinds
     for name, setting, limit in word_columns(spec, kinds).values():
         if (held := contents.get(name)) and held.distinct > limit and held.is_unique(held.distinct):
             raise InputError(like_an_id(name, setting))
-    converter, tally = (
-        Converter(spec, source, kinds, conventions.spellings, keep),
-        Tally(source.name),
-    )
+    converter, tally = Converter(spec, source, kinds, conventions), Tally(spec, source.name, out)
     out.mkdir(parents=True, exist_ok=True)
-    stored: dict[str, list[Counts]] = defaultdict(list)
-
-    def write(period: str, index: int, block: pa.Table) -> None:
-        stored[period].append(count_block(spec, block))
-        write_part(out / period, index, block)
-
-    with (
-        closing(Store(write, out)) as store,
-        pq.ParquetWriter(out / SET_ASIDE_FILE, SET_ASIDE) as set_aside,
-    ):
+    with pq.ParquetWriter(out / SET_ASIDE_FILE, SET_ASIDE) as set_aside:
         for batch, cells in file.batches(list(file.wanted)):
             with readable(source.name):
                 converted = converter.convert(batch, cells, *file.periods(cells))
-            by_period, left_out = tally.add(converted)
-            for period, rows in by_period.items():
-                store.add(period, rows)
-            if len(left_out):
+            if len(left_out := tally.add(converted)):
                 set_aside.write_table(left_out)
             progress("Reading records", int(100 * batch.done), 100)
-        store.finish()
+    tally.store()
     progress("Reading records", 100, 100)
     return FileRecords(
         name=source.name,
         header=source.header,
-        periods={
-            period: Counts.together([counts, *stored[period]])
-            for period, counts in tally.by_period.items()
-            if period
-        },
+        periods={period: counts for period, counts in tally.by_period.items() if period},
         undated=tally.by_period[None],
         contents=contents,
         kinds=kinds,
         vocabulary={column: words.usual for column, words in converter.words.items()},
         stored_as={
-            column: dict(words.by_sense.items() - words.usual.items())
-            for column, words in converter.words.items()
+            c: dict(w.by_sense.items() - w.usual.items()) for c, w in converter.words.items()
         },
         date_order=file.date_order,
         values=converter.values,
@@ -125,11 +107,11 @@ def read_source(
 class _File:
     """A source's columns by the names that the settings give them, and its dates as periods."""
 
-    def __init__(
-        self, spec: AuditSpec, source: Source, conventions: Conventions, keep: str | None
-    ) -> None:
+    def __init__(self, spec: AuditSpec, source: Source, conventions: Conventions) -> None:
         self._spec, self._source, self._conventions = spec, source, conventions
-        self.wanted = wanted_columns(spec) | ({keep: "columns.id"} if keep else {})
+        self.wanted = wanted_columns(spec) | (
+            {conventions.listed: ""} if conventions.listed else {}
+        )
         self._positions = locate(source.header, self.wanted, source.name, late_columns(spec))
         self._format = spec.files.date_format
         self.date_order: Order | Literal["assumed"] | None = None
@@ -139,10 +121,7 @@ class _File:
         found = {name: self._positions[name] for name in names if name in self._positions}
         for batch in self._source.batches([0, *found.values()]):
             absent = dict.fromkeys(names, pa.nulls(len(batch.lines), pa.string()))
-            yield (
-                batch,
-                absent | {name: self._decoded(name, batch.cells[i]) for name, i in found.items()},
-            )
+            yield batch, absent | {n: self._decoded(n, batch.cells[i]) for n, i in found.items()}
 
     def _decoded(self, name: str, cells: pa.Array) -> pa.Array:
         """The column after [missing] and [recode]."""

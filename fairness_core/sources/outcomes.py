@@ -1,6 +1,5 @@
 """A batch's outcomes: the rows in scope for each, and the first reason to leave out any other."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from functools import reduce
@@ -22,11 +21,10 @@ from fairness_core.sources.values.cells import (
     by_word,
     to_flags,
 )
-from fairness_core.sources.values.codes import is_listed
 from fairness_core.sources.values.numbers import DecimalMarks
-from fairness_core.sources.values.words import sense
+from fairness_core.sources.values.words import is_listed
 from fairness_core.spec import AuditSpec, Outcome
-from fairness_core.spelling import fold
+from fairness_core.spelling import fold, sense
 
 FEW_VALUES = 12
 """A judgement: HMDA has 8 actions, and a column with more values than this holds no decision."""
@@ -127,8 +125,7 @@ def by_meaning(counts: Counter[str]) -> Counter[str]:
 
 
 def _meaning(word: str) -> str:
-    key = re.sub(r"^(-\d+)\.0+$", r"\1", sense(word))
-    return _FLAGS.get(key, key)
+    return _FLAGS.get(sense(word), sense(word))
 
 
 def _is_blank(word: str) -> bool:

@@ -3,7 +3,6 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +13,14 @@ import pyarrow.parquet as pq
 
 from fairness_core.data import columns as c
 from fairness_core.data.people import PERSON_COLUMNS, check_repetition, person_hashes
-from fairness_core.data.table import Array, Table, row_lottery
+from fairness_core.data.table import BLOCK_ROWS, Array, Table, row_lottery
 from fairness_core.sources.conventions import RARE, rare_words
-from fairness_core.sources.duplicates import SeenIds, numbered_apart
 from fairness_core.sources.file_records import EVERY, Counts, Doubt, FileRecords
+from fairness_core.sources.hashing import SeenIds, in_order, numbered_apart
 from fairness_core.sources.merging import describe_period
-from fairness_core.sources.ordering import in_order
 from fairness_core.sources.profiles import Profile
-from fairness_core.sources.store import Store, write_part
 from fairness_core.sources.summary import SET_ASIDE_FILE, PeriodRecords
-from fairness_core.sources.tally import SET_ASIDE, count_block
+from fairness_core.sources.tally import SET_ASIDE, count_block, write_part
 from fairness_core.sources.values.cells import among, raw_bytes
 from fairness_core.sources.wanted import amount_columns
 from fairness_core.spec import AuditSpec
@@ -42,17 +39,16 @@ def assemble_period(
     out.mkdir(parents=True, exist_ok=True)
     its = [(file, folder / period) for file, folder in files if period in file.periods]
     records = [file for file, _ in its]
-    blocks, seen, repeats = _Blocks(spec, records, out), SeenIds(), [np.empty(0, np.int64)]
-    with closing(Store(blocks.write, out)) as store:
-        for rows in in_order(spec, _parts(its, rare_words(spec, records)), out):
-            if spec.columns.id:
-                repeated = seen.repeats(rows[c.ID_HASH].to_numpy())
-                repeats.append(rows[c.ORIGIN].to_numpy()[repeated])
-                rows = rows.drop_columns(c.ID_HASH).filter(~repeated)
-            store.add(period, rows)
-        store.finish()
+    blocks, seen, repeats = _Blocks(spec, records, period, out), SeenIds(), [np.empty(0, np.int64)]
+    for rows in in_order(spec, _parts(its, rare_words(spec, records)), out):
+        if spec.columns.id:
+            repeated = seen.repeats(rows[c.ID_HASH].to_numpy())
+            repeats.append(rows[c.ORIGIN].to_numpy()[repeated])
+            rows = rows.drop_columns(c.ID_HASH).filter(~repeated)
+        blocks.add(rows, BLOCK_ROWS)
+    blocks.add(None, 1)
     if repetition := check_repetition(Table.open(out)):
-        blocks.cluster_by_person(period)
+        blocks.cluster_by_person()
     numbers, lines = np.divmod(np.sort(np.concatenate(repeats)), _LINES)
     reason = f'a duplicate of another row\'s "{spec.columns.id}" in the period'
     if len(lines):
@@ -87,32 +83,41 @@ def _parts(files: Sequence[tuple[FileRecords, Path]], rare: set[str]) -> Iterato
 class _Blocks:
     """Stores a period's blocks, and counts, hashes and profiles them on the way."""
 
-    def __init__(self, spec: AuditSpec, files: Sequence[FileRecords], out: Path) -> None:
-        self._spec, self._files, self._out = spec, files, out
+    def __init__(
+        self, spec: AuditSpec, files: Sequence[FileRecords], period: str, out: Path
+    ) -> None:
+        self._spec, self._files, self._period, self._out = spec, files, period, out
+        self._waiting: list[pa.Table] = []
         self._earlier: dict[str, Array] = defaultdict(lambda: np.empty(0))
         self.counts, self.doubts = Counts(), list[Doubt]()
         self.hashes: dict[str, Any] = defaultdict(hashlib.sha256)
 
-    def write(self, period: str, index: int, block: pa.Table) -> None:
+    def add(self, rows: pa.Table | None, least: int) -> None:
+        """Store blocks for as long as `least` rows are waiting."""
+        self._waiting += [] if rows is None else [rows]
+        while sum(map(len, self._waiting)) >= least:
+            waiting = pa.concat_tables(self._waiting)
+            self._write(self.counts.stored // BLOCK_ROWS, waiting[:BLOCK_ROWS])
+            self._waiting = [waiting[BLOCK_ROWS:]]
+
+    def _write(self, index: int, block: pa.Table) -> None:
         # Sorting brought equal rows together, and folds are dealt out to neighbours.
         rows = np.arange(len(block)) + self.counts.stored
         block = block.take(np.argsort(row_lottery(rows, -2))).add_column(0, c.ROW, [rows])
         if c.CLUSTER in block.column_names:
-            block = _with(
-                block, c.CLUSTER, numbered_apart(block[c.CLUSTER].to_numpy(), rows, period)
-            )
+            clusters = numbered_apart(block[c.CLUSTER].to_numpy(), rows, self._period)
+            block = _with(block, c.CLUSTER, clusters)
         self.counts = Counts.together([self.counts, count_block(self._spec, block)])
         for column in amount_columns(self._spec, self._files[0].kinds):
-            self.doubts += self._doubts(
-                column, block[column].to_numpy(), block[c.ORIGIN].to_numpy()
-            )
+            self.doubts += self._doubts(column, block)
         block = block.drop_columns(c.ORIGIN)
         for name in filter(c.ID.__ne__, block.column_names):
             self.hashes[name].update(_content(block[name].combine_chunks()))
         write_part(self._out, index, block)
 
-    def _doubts(self, column: str, values: Array, origins: Array) -> Iterator[Doubt]:
+    def _doubts(self, column: str, block: pa.Table) -> Iterator[Doubt]:
         """A block is a random sample of its period. A short one borrows from the one before."""
+        values, origins = block[column].to_numpy(), block[c.ORIGIN].to_numpy()
         sample = np.r_[values, self._earlier[column][len(values) :]]
         self._earlier[column], profile = sample, Profile.of_numbers(sample)
         for kind, odd in profile.odd_values().items():
@@ -122,12 +127,14 @@ class _Blocks:
                 first, usual = (self._files[number].name, line), profile.median
                 yield Doubt(column, kind, int(rows.sum()), first, distance, usual)
 
-    def cluster_by_person(self, period: str) -> None:
+    def cluster_by_person(self) -> None:
         """Add to the stored blocks a cluster for each name and place."""
         for index, part in enumerate(sorted(self._out.glob("part-*"))):
             block = pq.read_table(part, partitioning=None)
-            people = block.select([name for name in PERSON_COLUMNS if name in block.column_names])
-            hashes = numbered_apart(person_hashes(people.to_pandas()), block[0].to_numpy(), period)
+            people = block.select(
+                [n for n in PERSON_COLUMNS if n in block.column_names]
+            ).to_pandas()
+            hashes = numbered_apart(person_hashes(people), block[c.ROW].to_numpy(), self._period)
             self.hashes[c.CLUSTER].update(hashes)
             write_part(self._out, index, block.append_column(c.CLUSTER, [hashes]))
 

@@ -28,7 +28,6 @@ from fairness_core.sources.file_records import (
     FileRecords,
 )
 from fairness_core.sources.outcomes import FEW_VALUES, by_meaning, filters, to_decisions
-from fairness_core.sources.values.words import sense
 from fairness_core.sources.wanted import (
     amount_columns,
     like_an_id,
@@ -37,7 +36,7 @@ from fairness_core.sources.wanted import (
     word_columns,
 )
 from fairness_core.spec import AuditSpec
-from fairness_core.spelling import fold, listing, toml_key
+from fairness_core.spelling import fold, listing, sense, toml_key
 
 REFUSAL, NOTICE = "refusal", "notice"
 _ENOUGH_FOR_CODES = 50  # A judgement: in fewer rows, an amount may take few values by chance.
@@ -161,7 +160,7 @@ def no_amounts(seen: Seen) -> Said:
             f"{subject} is not numeric: it holds words{held.examples}. For a decision, set "
             'outcome.kind = "binary", and outcome.positive to the word for yes.'
         )
-    numbers = {re.sub(r"\.0+$", "", sense(word)) for word in values}
+    numbers = set(map(sense, values))
     if numbers == {"0", "-1"}:
         yield f"{subject} holds 0 and -1. If -1 is yes, as in Access, set outcome.positive = -1."
     small = all(re.fullmatch(r"-?\d\d?", number) for number in numbers) and numbers != {"0", "1"}

@@ -9,8 +9,7 @@ import pyarrow as pa
 
 from fairness_core.sources.profiles import Profile, name_says
 from fairness_core.sources.values.cells import to_flags
-from fairness_core.sources.values.dates import ORDERS, Span, to_periods
-from fairness_core.sources.values.instants import as_dates, readings
+from fairness_core.sources.values.dates import ORDERS, Span, as_dates, readings, to_periods
 from fairness_core.spec import Policy
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from fairness_core.errors import InputError
-from fairness_core.group_words import usual_group
+from fairness_core.group_words import is_answer, usual_group
 from fairness_core.limits import MAX_FEATURES, MAX_LEVELS
 from fairness_core.sources.formats.header import is_heading
 from fairness_core.sources.formats.source import Source
@@ -17,10 +17,9 @@ from fairness_core.sources.guessing.outcome import guess_outcome, may_follow
 from fairness_core.sources.guessing.roles import NOT_NOW, PERSON, TRUTH, take_roles
 from fairness_core.sources.layout_rows import Totals, repeats_header
 from fairness_core.sources.profiles import CODES, ID_NAME, Profile
-from fairness_core.sources.values.codes import is_listed
 from fairness_core.sources.values.dates import Span, is_ambiguous, shown_order, to_periods
 from fairness_core.sources.values.numbers import to_numbers
-from fairness_core.sources.values.words import is_answer, to_hispanic, to_sexes
+from fairness_core.sources.values.words import is_listed, to_hispanic, to_sexes
 from fairness_core.spelling import fold
 
 # The bases that credit, housing and employment law protect, and what gives one away.

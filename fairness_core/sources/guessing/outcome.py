@@ -13,8 +13,8 @@ from fairness_core.sources.guessing.roles import NOT_NOW
 from fairness_core.sources.outcomes import FEW_VALUES, to_decisions
 from fairness_core.sources.profiles import ID_NAME
 from fairness_core.sources.values.cells import as_text, to_flags
-from fairness_core.sources.values.codes import is_listed
 from fairness_core.sources.values.numbers import to_numbers
+from fairness_core.sources.values.words import is_listed
 
 # Each with the end that a person would want. Earlier ones are surer.
 _PLAIN = [

@@ -1,10 +1,9 @@
-"""Categories and groups: one stored word for all the spellings of each."""
+"""Categories, groups and listed values: one meaning for all the spellings of each."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -12,47 +11,34 @@ import pyarrow.compute as pc
 
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
-from fairness_core.group_words import match_group, usual_group
-from fairness_core.limits import MAX_GROUPS, MAX_OFFICERS
+from fairness_core.group_words import is_answer, match_group, usual_group
+from fairness_core.limits import MAX_GROUPS
 from fairness_core.sources.values.cells import (
     MISSING,
     NO,
     NO_VALUE,
     UNREADABLE,
     YES,
+    among,
     as_text,
+    by_distinct,
     by_word,
     is_true,
+    plain,
+    to_flags,
 )
+from fairness_core.sources.values.numbers import to_numbers
 from fairness_core.spec import FEMALE, MALE, AuditSpec
+from fairness_core.spelling import sense
 
 HISPANIC = "hispanic"
-_NOT_REPORTED = re.compile(
-    r"((race|ethnicity|sex|gender|information|patient|applicant|other)\W+)?(unk(nown)?\b.*"
-    r"|un(disclosed|reported|specified|available|determined|answered)|withheld|exempt|joint"
-    r"|no (answer|response|data|information|co.?applicant)|(declined?s?|refused|unable to)\b.*"
-    r"|not (reported|provided|stated|specified|disclosed|given|available|applicable|collected"
-    r"|asked|known|answered|identified|recorded|indicated|sure)\b.*|free form text only"
-    r"|(i )?((prefers?|choose|chose) not|(do|does|did) ?n.?t)\b.*)"
-)
-"""What forms, HR systems and the public HMDA files write where a person gave no one group."""
 _SEXES = dict.fromkeys(["f", "female", "fem", "woman", "women", "w"], FEMALE)
 _SEXES |= dict.fromkeys(["m", "male", "man", "men"], MALE)
 _NEITHER_SEX = re.compile(r"[xuon]|other|non.?binary|intersex|both|.*\bboth\b.*")
 _IS_HISPANIC = re.compile(r"hisp|latin|spanish|mexican|chican|puerto ric|cuban|^hl?$")
 _NOT_HISPANIC = re.compile(r"^(not?|non|nhl?)\b|\b(not|non)\W*(of )?(hisp|latin|spanish)")
-
-
-@lru_cache(maxsize=2 * MAX_OFFICERS)
-def sense(word: str) -> str:
-    """What is the same in "Urban" and "URBAN ", or in 7, 07 and 7.0."""
-    key = " ".join(unicodedata.normalize("NFKC", word).casefold().split())
-    return re.sub(r"^0*(\d+?)(?:[.,]00?)?$", r"\1", key).removesuffix(".")
-
-
-def is_answer(word: str) -> bool:
-    """Whether a word says more than that the person gave no group."""
-    return not _NOT_REPORTED.fullmatch(sense(word))
+_FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+"""Not the letters, since F may be a kind of loan and N a region."""
 
 
 def to_sexes(cells: pa.Array) -> tuple[pa.Array, Array]:
@@ -149,3 +135,43 @@ class Groups(Categories):
         word = self._renamed.get(sense(word), word)
         word = HISPANIC if self._by_ethnicity and usual_group(word) == HISPANIC else word
         return match_group(word, self._known) or word
+
+
+def is_listed(cells: pa.Array, values: Iterable[str]) -> Array:
+    """Which cells hold one of `values`, in any letter case. 1 is 01 and 1.0, and "" is no value."""
+    words = _tidy(pa.array(list(values), pa.string()))
+    numbers, empty = _numbers(words), "" in words.to_pylist()
+    flags = [_FLAGS[word] for word in words.to_pylist() if word in _FLAGS]
+
+    def parse(text: pa.Array) -> Array:
+        found = among(_tidy(text), {*words.to_pylist(), *(MISSING if empty else ())})
+        found |= np.isin(_numbers(text), numbers[np.isfinite(numbers)])
+        return found | np.isin(to_flags(text), flags) if flags else found
+
+    return is_true(by_distinct(cells, parse).fill_null(empty))
+
+
+def without(cells: pa.Array, codes: Iterable[str]) -> pa.Array:
+    """The column, with empty cells in place of `codes`."""
+    return pc.if_else(is_listed(cells, codes), None, cells)
+
+
+def recoded(cells: pa.Array, meanings: Mapping[str, str]) -> pa.Array:
+    """The column as text, with what each code stands for in its place."""
+
+    def parse(text: pa.Array) -> pa.Array:
+        words = text
+        for code, meaning in meanings.items():
+            words = pc.if_else(is_listed(text, [code]), meaning, words)
+        return as_text(words)
+
+    return by_distinct(as_text(cells).fill_null(""), parse)
+
+
+def _tidy(text: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(plain(text), r"\s+", " ").fill_null("")
+
+
+def _numbers(text: pa.Array) -> Array:
+    numbers = to_numbers(text)
+    return np.where(np.isinf(numbers), to_numbers(text, ","), numbers)

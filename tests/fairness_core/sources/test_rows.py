@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from fairness_core.errors import InputError
-from fairness_core.sources import ordering, store, wanted
+from fairness_core.sources import hashing, periods, tally, wanted
 from fairness_core.sources.formats import delimited
 
 NO_NAMES = {"surname": None, "reported_group": "group"}
@@ -107,11 +107,11 @@ def test_a_new_month_and_late_truth_leave_other_hashes_alone(read, book):
 
 
 def test_blocks_do_not_depend_on_order_files_chunks_or_waiting_on_disk(read, book, monkeypatch):
-    monkeypatch.setattr(store, "BLOCK_ROWS", 28)
-    monkeypatch.setattr(ordering, "BLOCK_ROWS", 28)
-    monkeypatch.setattr(ordering, "_STEP", 4)
+    monkeypatch.setattr(periods, "BLOCK_ROWS", 28)
+    monkeypatch.setattr(hashing, "BLOCK_ROWS", 28)
+    monkeypatch.setattr(hashing, "_STEP", 4)
     whole = read(book)
-    monkeypatch.setattr(store, "MAX_WAITING_BYTES", 1500)
+    monkeypatch.setattr(tally, "MAX_WAITING_BYTES", 1500)
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 900)
     shuffled = book.sample(frac=1, random_state=0)
     pieces = read({"a.csv": shuffled[:45], "b.csv": shuffled[45:]})
@@ -138,11 +138,11 @@ def test_order_decides_neither_which_duplicate_stays_nor_how_a_word_is_spelled(
 
 
 def test_equal_rows_are_sorted_a_block_at_a_time(settings, tmp_path, monkeypatch):
-    monkeypatch.setattr(ordering, "BLOCK_ROWS", 1024)
+    monkeypatch.setattr(hashing, "BLOCK_ROWS", 1024)
     parts = [
         pa.table({"outcome": np.ones(1000), "origin": np.arange(1000) + 1000 * n}) for n in range(8)
     ]
-    pieces = list(ordering.in_order(settings(), parts, tmp_path))
+    pieces = list(hashing.in_order(settings(), parts, tmp_path))
     assert pa.concat_tables(pieces)["origin"].to_pylist() == list(range(8000))
     assert max(map(len, pieces)) <= 2048 and not list(tmp_path.iterdir())
 

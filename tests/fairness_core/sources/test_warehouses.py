@@ -17,7 +17,7 @@ import sqlalchemy
 from fairness_core.errors import InputError, UnreachableError
 from fairness_core.sources import QUERY, fetch
 from fairness_core.sources.formats import database
-from fairness_core.sources.formats.read_only import require_one_select
+from fairness_core.sources.formats.database import require_one_select
 from fairness_core.sources.listing import expand
 
 PASSWORD = "s3cret-w0rd"
