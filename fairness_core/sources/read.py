@@ -54,9 +54,8 @@ def _readers(spec: AuditSpec, base: Path, progress: Progress) -> Iterator[Reader
             from fairness_core.sources.formats.database import fetch
 
             fetch(spec, paths.setdefault(QUERY, Path(scratch, QUERY)), progress)
-        yield {
-            name: partial(read_file, spec, p, name, progress=progress) for name, p in paths.items()
-        }
+        read = partial(read_file, spec, progress=progress)
+        yield {name: partial(read, path, name) for name, path in paths.items()}
 
 
 def from_frame(frame: pd.DataFrame, spec: AuditSpec) -> tuple[pd.DataFrame, RecordsSummary]:
@@ -90,8 +89,8 @@ def read_all(
 
         files = read_together(spec, readers, read)
         summary = summarise(spec, list(files.values()))
-        for period, listed in summary.periods.items():
-            its = [(files[name], folders[name]) for name in listed.files]
+        for period, records in summary.periods.items():
+            its = [(files[name], folders[name]) for name in records.files]
             summary = summary.with_period(period, assemble_period(spec, period, its, out / period))
         written = [*folders.values(), *(out / period for period in summary.periods)]
         write_set_aside(written, out / SET_ASIDE_FILE)
@@ -135,8 +134,6 @@ def _listed(
     with TemporaryDirectory() as scratch:
         periods = read_all(spec, readers, Path(scratch), column).periods
         if period not in periods or hashes not in (None, periods[period].hashes):
-            raise InputError(
-                f"The records of {period} have changed since their audit. Run it again."
-            )
+            raise InputError(f"The records of {period} have changed since their audit. Run again.")
         found = Table.open(Path(scratch, period)).map(lambda b: b[b[ROW].isin(rows)], [ROW, ID])
         return pd.concat(found).set_index(ROW)[ID].fillna("").loc[rows].tolist()

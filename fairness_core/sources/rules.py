@@ -46,7 +46,7 @@ _MAX_UNMAPPED = 0.1
 _MAX_UNKNOWN, _MAX_STRAY_TRUTH = 0.02, 0.05
 """Judgements: slips of the hand are rarer, and a group with a code or a count is commoner."""
 _FAR_FEATURES = 0.01
-"""A judgement: a feature's rarer far values are clipped by the models, and change no gap."""
+"""A judgement: real books have rarer far values in honest features, such as negative incomes."""
 _UNGROUPED_Z, _UNGROUPED_MOVE = 2.58, 0.05 * 0.05
 """A test at 1%; and a judgement that an excess matters if it could move a twentieth of the rows by
 a twentieth of a standard deviation."""
@@ -85,9 +85,8 @@ class Seen:
 
     @cached_property
     def amounts(self) -> dict[str, str]:
-        return amount_columns(
-            self.spec, {n: self.files[0].kinds[n] for n in self.spec.all_features}
-        )
+        kinds = {name: self.files[0].kinds[name] for name in self.spec.all_features}
+        return amount_columns(self.spec, kinds)
 
     def doubted(self, *, codes: bool) -> list[Doubt]:
         """The codes, or the other odd values, unless the settings say that they are real."""
@@ -101,9 +100,8 @@ class Seen:
             factor = doubt.column.startswith(c.FEATURE) and not codes
             rare = factor and doubt.rows < _FAR_FEATURES * self.whole.stored
             tiers = factor and self.contents[str(name)].distinct <= FEW_VALUES
-            found += (
-                [doubt] if name and not (true or rare or tiers or fold(name) in vouched) else []
-            )
+            if name and not (true or rare or tiers or fold(name) in vouched):
+                found.append(doubt)
         return found
 
     def sizes(self, check: str) -> dict[str, float]:

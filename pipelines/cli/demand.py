@@ -12,9 +12,9 @@ from fairness_core.errors import InputError
 from fairness_core.progress import Progress
 from fairness_core.remedies.lists import require_ids, with_ids
 from fairness_core.report import Report
-from fairness_core.sources.formats.export import check_destination, write_file
 from fairness_core.sources.listing import would_list
 from pipelines.cli.console import say
+from pipelines.cli.export import check_destination, write_file
 from pipelines.cli.runs import Launch, admit, catch_up, launching
 from pipelines.failures import StepError
 from pipelines.plan import Task, due

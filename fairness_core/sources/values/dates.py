@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairness_core.errors import InputError
+from fairness_core.sources.file_records import Order
 from fairness_core.sources.values.cells import as_text, by_distinct, by_word, plain
 from fairness_core.spec.records import DATE_COUNTS
 
-Order = Literal["mdy", "dmy"]
 Span = Literal["month", "quarter", "year"]
 
 ORDERS: tuple[Order, ...] = ("mdy", "dmy")

@@ -57,7 +57,7 @@ def _read(spec: "AuditSpec", base: Path, set_aside: Path | None) -> "RecordsSumm
     import pyarrow.parquet as pq
 
     from fairness_core.sources import SET_ASIDE_FILE, find_files, read_records
-    from fairness_core.sources.formats.export import check_destination, write_file
+    from pipelines.cli.export import check_destination, write_file
 
     inputs = find_files(spec, base)
     if set_aside:

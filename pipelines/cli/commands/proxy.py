@@ -55,11 +55,11 @@ def proxy(
     from fairness_core.data import columns
     from fairness_core.errors import InputError
     from fairness_core.group_words import PROXY_GROUPS
-    from fairness_core.sources.formats.export import check_destination, write_csv, write_file
     from fairness_core.sources.listing import expand
     from fairness_core.sources.roster import Roster
     from fairness_core.spec import Proxy
     from fairness_core.toml_settings import validate
+    from pipelines.cli.export import check_destination, write_csv, write_file
 
     if bool(surname) == bool(full_name) or (full_name and first_name):
         raise InputError("Give --surname, with --first-name if there is one, or else --full-name.")
