@@ -52,5 +52,6 @@ def check_repetition(table: Table) -> list[Check]:
 
 
 def _probed(share: float, block: pd.DataFrame) -> pd.DataFrame:
-    names = person_hashes(block.iloc[:, :1])
-    return block[(names >= 0) & (row_lottery(names, 0) < share)]
+    codes, names = pd.factorize(block.iloc[:, 0].str.upper())
+    drawn = row_lottery(pd.util.hash_array(names.to_numpy(object), categorize=False), 0) < share
+    return block[np.append(drawn, False)[codes]]

@@ -92,9 +92,8 @@ class Doubt(NamedTuple):
         for new in doubts:
             old = found.get(new[:2], new._replace(rows=0, distance=0))
             rows, distance = old.rows + new.rows, old.distance + new.distance
-            found[new[:2]] = old._replace(
-                rows=rows, distance=distance, first=min(old.first, new.first)
-            )
+            first = min(old.first, new.first)
+            found[new[:2]] = old._replace(rows=rows, distance=distance, first=first)
         return list(found.values())
 
 

@@ -35,9 +35,8 @@ def in_order(spec: AuditSpec, parts: Iterable[pa.Table], scratch: Path) -> Itera
             samples.append(keys[order[::_STEP]])
             np.save(f"{runs[-1]}.npy", keys[order])
             feather.write_feather(part.take(order), runs[-1], "uncompressed", chunksize=len(part))
-        splitters = np.sort(np.concatenate(samples or [np.empty(0)]))[
-            :: max(BLOCK_ROWS // _STEP, 1)
-        ]
+        sampled = np.sort(np.concatenate(samples or [np.empty(0)]))
+        splitters = sampled[:: BLOCK_ROWS // _STEP]
         for low, high in zip(splitters, [*splitters[1:], None], strict=False):
             pieces, piece_keys = zip(*(_between(run, low, high) for run in runs), strict=True)
             order = np.argsort(np.concatenate(piece_keys), kind="stable")
@@ -67,9 +66,8 @@ def _keys(spec: AuditSpec, part: pa.Table) -> Array:
     tiers += [tuple(name for name in part.column_names if name not in placed)]
     present = ([name for name in tier if name in part.column_names] for tier in tiers)
     hashes = [_hash(part, names) for names in present if names]
-    hashes += [
-        part[n].to_numpy().view(np.uint64) for n in (c.ID_HASH, c.ORIGIN) if n in part.schema.names
-    ]
+    last = (name for name in (c.ID_HASH, c.ORIGIN) if name in part.column_names)
+    hashes += [part[name].to_numpy().view(np.uint64) for name in last]
     return np.stack(hashes, axis=1).astype(">u8").view(f"S{8 * len(hashes)}").ravel()
 
 

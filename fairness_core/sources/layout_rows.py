@@ -1,7 +1,5 @@
 """Rows that are part of a sheet's layout, and no person's record."""
 
-import math
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -30,22 +28,23 @@ class Totals:
         if labelled.sum() == 1 and labelled[-1] and batch.done == 1:
             found[-1] |= len(batch.cells[0][-1].as_py().split()) <= 2
         values = np.zeros(len(found)) if amounts is None else np.nan_to_num(amounts, posinf=0)
-        above, rows = values.cumsum() - values + self._sum, (values != 0).cumsum() + self._rows
-        large = (values != 0) & (
-            abs(values) >= 0.999 * abs(np.r_[0, 0, values[1:-1] + values[:-2]][: len(values)])
-        )
-        marked, totals, last = labelled | sparse, 0.0, 0
-        for i in np.flatnonzero(
-            found | large | np.roll(large, 1) | (marked & (values != 0))
-        ).tolist():
-            value, size = values[i], rows[i] - (values[i] != 0) - last
+        filled, marked = values != 0, labelled | sparse
+        above, rows = self._sum + values.cumsum() - values, self._rows + filled.cumsum()
+        large = abs(values) >= 0.999 * abs(np.r_[0, 0, values[1:] + values[:-1]][: len(values)])
+        tried = np.flatnonzero(found | (filled & (marked | large | np.roll(large & filled, 1))))
+        totals, last = 0.0, 0  # The sum of the batch's totals so far, and the rows up to the last.
+        for i, value, before, through in zip(
+            *(each.tolist() for each in (tried, values[tried], above[tried], rows[tried])),
+            strict=True,
+        ):
+            size, start = through - bool(value) - last, before - totals - value
             # Right after a subtotal may come the total of several blocks.
-            starts = [0.0, self._starts[-1]] if size else self._starts
-            likely = marked[i] or size >= _BLOCK or (len(self._starts) > 1 and size != 1)
-            sums = (above[i] - totals - start for start in starts if likely and value)
-            if found[i] or any(math.isclose(value, each, rel_tol=1e-4) for each in sums):
-                self._starts.append(above[i] - totals)
-                found[i], totals, last = True, totals + value, rows[i]
+            nearest = min(abs(start - each) for each in self._starts) if size == 0 else abs(start)
+            summed = min(nearest, abs(start - self._starts[-1])) < 1e-4 * abs(value)
+            likely = size >= _BLOCK or (len(self._starts) > 1 and size != 1)
+            if found[i] or (summed and (likely or marked[i])):
+                self._starts.append(before - totals)
+                found[i], totals, last = True, totals + value, through
         self._sum, self._rows = self._sum + values.sum() - totals, rows[-1] - last
         return found
 

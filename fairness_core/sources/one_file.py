@@ -109,9 +109,7 @@ class _File:
 
     def __init__(self, spec: AuditSpec, source: Source, conventions: Conventions) -> None:
         self._spec, self._source, self._conventions = spec, source, conventions
-        self.wanted = wanted_columns(spec) | (
-            {conventions.listed: ""} if conventions.listed else {}
-        )
+        self.wanted = dict.fromkeys(filter(None, [conventions.listed]), "") | wanted_columns(spec)
         self._positions = locate(source.header, self.wanted, source.name, late_columns(spec))
         self._format = spec.files.date_format
         self.date_order: Order | Literal["assumed"] | None = None
