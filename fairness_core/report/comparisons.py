@@ -11,6 +11,7 @@ from fairness_core.report.wording import Wording
 MENDABLE = {
     "failed_check": "Mend what the caution at the top names, and audit again.",
     "unsound_records": "Mend what the caution at the top names, and audit again.",
+    "doubtful_values": "Mend what the caution at the top names, and audit again.",
     "set_aside_lean": "Recover the outcomes that are blank or unusable, and audit again.",
     "blank_outcomes": "Recover the outcomes that are blank or unusable. If a blank means that no "
     'decision was made, set `outcome.blank = "undecided"`.',
