@@ -1,7 +1,7 @@
 """The report of one period, and its forms: JSON, page, workbook, terminal and Markdown."""
 
 from fairness_core.report.build import build_report
-from fairness_core.report.exports import write_remedy, write_report
+from fairness_core.report.exports import write_remedy, write_report, write_review
 from fairness_core.report.markdown import (
     charts_markdown,
     escape_markdown,
@@ -25,7 +25,6 @@ from fairness_core.report.page import (
     render_trend,
 )
 from fairness_core.report.pictures import key_charts
-from fairness_core.report.review import write_review
 from fairness_core.report.terminal import remedy_table, review_table, terminal_table
 
 __all__ = [

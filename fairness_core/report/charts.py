@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal
 
-from fairness_core.report.text import Unit, fixed
+from fairness_core.report.prose.text import Unit, fixed
 
 Point = tuple[float, float]
 WIDE = 5

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from fairness_core.report.charts import Axis, IntervalChart, Mark, Point, span_of
-from fairness_core.report.comparisons import questions
 from fairness_core.report.model import Report, headline_of
-from fairness_core.report.reach import BANDS
-from fairness_core.report.vocabulary import COMPARISONS, GAPS, state
-from fairness_core.report.wording import Wording
+from fairness_core.report.prose.comparisons import questions
+from fairness_core.report.prose.reach import BANDS
+from fairness_core.report.prose.wording import COMPARISONS, GAPS, Wording, state
 from fairness_core.results import Estimate, Finding, GapPart, Segment
 
 MAX_PARTS = 8

@@ -8,9 +8,9 @@ from fairness_core.monitoring.results import Trend
 from fairness_core.proxy.results import Calibration
 from fairness_core.report.model import Report
 from fairness_core.report.pictures import key_charts, reliability_chart
-from fairness_core.report.summary import summarize
-from fairness_core.report.text import capital, listed, plain
-from fairness_core.report.vocabulary import DISCLAIMER, VERDICTS, heading
+from fairness_core.report.prose.summary import summarize
+from fairness_core.report.prose.text import capital, listed, plain
+from fairness_core.report.prose.wording import DISCLAIMER, VERDICTS, heading
 
 _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
 _ADDRESS = re.compile(r"(?<=www)(?=\.)|(?<=:)(?=//)|(?=@)", re.IGNORECASE)

@@ -8,22 +8,13 @@ from typing import TYPE_CHECKING, Any
 from fairness_core.checks import declared
 from fairness_core.evidence import QUANTILES
 from fairness_core.monitoring.results import Trend
-from fairness_core.report import (
-    causes,
-    changes,
-    comparisons,
-    reach,
-    summary,
-    text,
-    vocabulary,
-    wording,
-)
 from fairness_core.report.figures import Figures
-from fairness_core.report.grid import review_of
 from fairness_core.report.model import Report, headline_of
 from fairness_core.report.panels import Panels, estimated_periods
-from fairness_core.report.remedies import remedies_of, tell
-from fairness_core.report.terms import MEANINGS, rows_told, where_groups_come_from
+from fairness_core.report.prose import causes, changes, comparisons, reach, summary, text, wording
+from fairness_core.report.prose.remedies import remedies_of, tell
+from fairness_core.report.prose.review import review_of
+from fairness_core.report.prose.terms import MEANINGS, rows_told, where_groups_come_from
 from fairness_core.spec import Question
 
 if TYPE_CHECKING:
@@ -117,7 +108,7 @@ def _index_note(report: Report, among_others: bool) -> str:
         reach.also_seen(report, words).get("officers"),
         f"{tell(search, report).headline}." if search and search.recommended else None,
     )
-    return f"{vocabulary.question_title(report.question)}: " * bool(note and among_others) + note
+    return f"{wording.question_title(report.question)}: " * bool(note and among_others) + note
 
 
 def _as_text(value: object) -> object:
@@ -144,29 +135,29 @@ def _environment() -> "jinja2.Environment":
         skipped=changes.skipped,
         estimated_periods=estimated_periods,
         headline_of=headline_of,
-        state=vocabulary.state,
+        state=wording.state,
         rows_told=rows_told,
         where_groups_come_from=where_groups_come_from,
         BANDS=reach.BANDS,
         PLACE_KINDS=reach.PLACE_KINDS,
         QUANTILES=QUANTILES,
-        QUANTILE_GAPS=vocabulary.QUANTILE_GAPS,
-        STATES=vocabulary.STATES,
-        COMPARISONS=vocabulary.COMPARISONS,
-        DISCLAIMER=vocabulary.DISCLAIMER,
+        QUANTILE_GAPS=wording.QUANTILE_GAPS,
+        STATES=wording.STATES,
+        COMPARISONS=wording.COMPARISONS,
+        DISCLAIMER=wording.DISCLAIMER,
         MIN_SEPARATION=causes.MIN_SEPARATION,
         MIN_SHARE=causes.MIN_SHARE,
         MEANINGS=MEANINGS,
         declared=declared,
-        VERDICTS=vocabulary.VERDICTS,
+        VERDICTS=wording.VERDICTS,
     )
     filters = ("capital", "counted", "humanize", "listed", "percent", "sentence", "significant")
     environment.filters.update({name: getattr(text, name) for name in filters})
     environment.filters.update(
         index_note=_index_note,
         count_of="{:,}".format,
-        period_name=vocabulary.period_name,
-        question_title=vocabulary.question_title,
+        period_name=wording.period_name,
+        question_title=wording.question_title,
         period_span=changes.period_span,
     )
     return environment

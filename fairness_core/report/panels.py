@@ -4,13 +4,12 @@ from statistics import median_low
 
 from fairness_core.monitoring.results import Series, Trend
 from fairness_core.proxy.results import GroupCalibration
-from fairness_core.report.changes import skipped
 from fairness_core.report.charts import WIDE, Axis, Mark, Plot, Point, span_of
 from fairness_core.report.figures import axis_of, pair, parity_of
 from fairness_core.report.model import Report
-from fairness_core.report.text import Unit
-from fairness_core.report.vocabulary import state
-from fairness_core.report.wording import Wording
+from fairness_core.report.prose.changes import skipped
+from fairness_core.report.prose.text import Unit
+from fairness_core.report.prose.wording import Wording, state
 from fairness_core.results import Estimate, Finding, ResidualBin
 
 MAX_TICKS = 3

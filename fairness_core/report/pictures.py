@@ -10,8 +10,8 @@ from fairness_core.proxy.results import Calibration
 from fairness_core.report.charts import IntervalChart
 from fairness_core.report.figures import Figures
 from fairness_core.report.model import Report
-from fairness_core.report.text import plain, shortened
-from fairness_core.report.vocabulary import STATES
+from fairness_core.report.prose.text import plain, shortened
+from fairness_core.report.prose.wording import STATES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,10 +7,10 @@ from fairness_core.monitoring.results import PrevalenceShift, Trend
 from fairness_core.proxy.results import Calibration
 from fairness_core.remedies.results import Alternatives
 from fairness_core.report.model import Report
-from fairness_core.report.remedies import Remedy
-from fairness_core.report.summary import summarize
-from fairness_core.report.text import joined, listed
-from fairness_core.report.vocabulary import DISCLAIMER, VERDICTS, heading
+from fairness_core.report.prose.remedies import Remedy
+from fairness_core.report.prose.summary import summarize
+from fairness_core.report.prose.text import joined, listed
+from fairness_core.report.prose.wording import DISCLAIMER, VERDICTS, heading
 from fairness_core.results import Bounds, Result
 
 Sheet = list[dict[str, Any]]

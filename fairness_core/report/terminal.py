@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from fairness_core.monitoring.results import Trend
-from fairness_core.report.comparisons import questions
-from fairness_core.report.grid import Answer, review_of
-from fairness_core.report.groups import KEEP_WATCH, GroupSummary
 from fairness_core.report.model import Report
-from fairness_core.report.remedies import Remedy, tell
-from fairness_core.report.summary import summarize
-from fairness_core.report.terms import rows_told, where_groups_come_from
-from fairness_core.report.text import NO_FIGURE, capital, joined, listed, plain
-from fairness_core.report.vocabulary import GAPS, NOT_ASSESSED, heading, period_name
-from fairness_core.report.wording import Wording
+from fairness_core.report.prose.comparisons import questions
+from fairness_core.report.prose.groups import KEEP_WATCH, GroupSummary
+from fairness_core.report.prose.remedies import Remedy, tell
+from fairness_core.report.prose.review import Answer, review_of
+from fairness_core.report.prose.summary import summarize
+from fairness_core.report.prose.terms import rows_told, where_groups_come_from
+from fairness_core.report.prose.text import NO_FIGURE, capital, joined, listed, plain
+from fairness_core.report.prose.wording import GAPS, NOT_ASSESSED, Wording, heading, period_name
 from fairness_core.spec import Question
 
 if TYPE_CHECKING:

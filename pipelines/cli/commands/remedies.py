@@ -9,7 +9,7 @@ from pipelines.cli.console import HomeOption, progress_bars, say
 
 if TYPE_CHECKING:
     from fairness_core.report import Report
-    from fairness_core.report.remedies import Remedy
+    from fairness_core.report.prose.remedies import Remedy
 
 Settings = Annotated[Path, typer.Argument(metavar="AUDIT.toml", help="The audit's settings.")]
 Period = Annotated[
@@ -128,7 +128,7 @@ def show_remedy(result: "Remedy", report: "Report", folder: Path, *, as_json: bo
     from rich.console import Console
 
     from fairness_core.report import remedy_table
-    from fairness_core.report.remedies import tell
+    from fairness_core.report.prose.remedies import tell
 
     if as_json:
         print(result.model_dump_json(indent=1))

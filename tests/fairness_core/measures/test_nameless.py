@@ -9,7 +9,7 @@ from benchmarks.synthetic.scenarios import Scenario
 from fairness_core import audit
 from fairness_core.data import columns as c
 from fairness_core.measures.raw import outcome_means
-from fairness_core.report.summary import summarize
+from fairness_core.report.prose.summary import summarize
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -19,7 +19,7 @@ from fairness_core.monitoring import PrevalenceShift
 from fairness_core.monitoring.assess import assess_equality
 from fairness_core.proxy.groups import GROUPS, share_vector
 from fairness_core.proxy.shares import posterior
-from fairness_core.report.summary import summarize
+from fairness_core.report.prose.summary import summarize
 from fairness_core.tarnet import fit_tarnet
 from fairness_core.verdicts.judge import judged
 

@@ -13,7 +13,7 @@ from fairness_core.evidence import Evidence, Figure, Standard
 from fairness_core.monitoring.renewals import shared_clusters
 from fairness_core.monitoring.results import PeriodResults
 from fairness_core.monitoring.shift import _rows_of
-from fairness_core.report.terms import rows_told
+from fairness_core.report.prose.terms import rows_told
 from fairness_core.results import Estimate
 from fairness_core.tarnet.model import folds_of
 from fairness_core.verdicts.judge import judge

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from fairness_core import report as forms
-from fairness_core.report.grid import review_of
 from fairness_core.report.page import render
+from fairness_core.report.prose.review import review_of
 
 FLAGS = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "

@@ -8,7 +8,7 @@ import pytest
 from rich.console import Console
 
 from fairness_core import report as forms
-from fairness_core.report.summary import summarize
+from fairness_core.report.prose.summary import summarize
 
 
 @pytest.mark.parametrize(

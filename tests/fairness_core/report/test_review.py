@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from fairness_core import report as forms
-from fairness_core.report.grid import review_of
+from fairness_core.report.prose.review import review_of
 from fairness_core.spec import Question
 
 FOUND, CLEAR = "disparity", "no_material_disparity"

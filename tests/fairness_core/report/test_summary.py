@@ -7,9 +7,9 @@ import pytest
 
 from fairness_core.reasons import Reason, because
 from fairness_core.report import AuditEntry, PeriodEntry, render_index
-from fairness_core.report.causes import causes
-from fairness_core.report.comparisons import questions
-from fairness_core.report.summary import summarize
+from fairness_core.report.prose.causes import causes
+from fairness_core.report.prose.comparisons import questions
+from fairness_core.report.prose.summary import summarize
 from fairness_core.results import Check
 
 FOUND, OPEN, CLEAR = "disparity", "inconclusive", "no_material_disparity"

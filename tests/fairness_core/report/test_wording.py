@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairness_core.report.charts import Axis, Mark, span_of
-from fairness_core.report.text import listed
-from fairness_core.report.wording import Wording
+from fairness_core.report.prose.text import listed
+from fairness_core.report.prose.wording import Wording
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from fairness_core.data import columns as c
 from fairness_core.inference.assessor import Assessor
 from fairness_core.measures.gaps import headline_gaps
 from fairness_core.report import render_html
-from fairness_core.report.summary import summarize
+from fairness_core.report.prose.summary import summarize
 from fairness_core.synthetic.people import draw_people
 from fairness_core.verdicts.judge import judged
 

@@ -4,13 +4,12 @@ import math
 import shlex
 
 from fairness_core.monitoring.results import MAX_POOLED
-from fairness_core.report.causes import causes
-from fairness_core.report.comparisons import MENDABLE, Line
 from fairness_core.report.model import Report
-from fairness_core.report.reach import flagged_officers
-from fairness_core.report.text import capital, joined, listed, quoted
-from fairness_core.report.vocabulary import GAPS, attribute_name
-from fairness_core.report.wording import Wording
+from fairness_core.report.prose.causes import causes
+from fairness_core.report.prose.comparisons import MENDABLE, Line
+from fairness_core.report.prose.reach import flagged_officers
+from fairness_core.report.prose.text import capital, joined, listed, quoted
+from fairness_core.report.prose.wording import GAPS, Wording, attribute_name
 from fairness_core.results import Finding
 
 LARGE_SURVEY = 5000

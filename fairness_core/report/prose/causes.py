@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from fairness_core.report.comparisons import Line
 from fairness_core.report.model import Report
-from fairness_core.report.text import MAX_NAMED, joined, listed, percent, quoted
-from fairness_core.report.wording import Wording
+from fairness_core.report.prose.comparisons import Line
+from fairness_core.report.prose.text import MAX_NAMED, joined, listed, percent, quoted
+from fairness_core.report.prose.wording import Wording
 
 MIN_SHARE = 0.1
 """A factor is named as a cause if it carries this share of the gap. A judgement: dropping a

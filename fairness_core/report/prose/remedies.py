@@ -13,8 +13,8 @@ from fairness_core.remedies.results import (
 from fairness_core.report.charts import Axis, Mark, Plot, span_of
 from fairness_core.report.figures import axis_of
 from fairness_core.report.model import Report
-from fairness_core.report.text import NO_FIGURE, Unit, capital, joined, percent, some
-from fairness_core.report.wording import Wording
+from fairness_core.report.prose.text import NO_FIGURE, Unit, capital, joined, percent, some
+from fairness_core.report.prose.wording import Wording
 
 Remedy = Alternatives | SurveyPlan
 Cell = tuple[str, str]

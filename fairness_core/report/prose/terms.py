@@ -1,10 +1,10 @@
 """What a report covers, and the meaning of each term that its first screens use."""
 
 from fairness_core.data.columns import FIRST_NAME, SURNAME
-from fairness_core.report.comparisons import questions
 from fairness_core.report.model import Report
-from fairness_core.report.text import counted, joined, percent, quoted, some
-from fairness_core.report.wording import Wording
+from fairness_core.report.prose.comparisons import questions
+from fairness_core.report.prose.text import counted, joined, percent, quoted, some
+from fairness_core.report.prose.wording import Wording
 
 MEANINGS = {
     "Disparity": "a gap against the group that is both clear and material.",

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from fairness_core.monitoring.results import Pooled, Trend
 from fairness_core.report.model import Report
-from fairness_core.report.text import fixed
-from fairness_core.report.vocabulary import VERDICTS
-from fairness_core.report.wording import Wording
+from fairness_core.report.prose.text import fixed
+from fairness_core.report.prose.wording import VERDICTS, Wording
 
 MENDABLE = {
     "failed_check": "Mend what the caution at the top names, and audit again.",

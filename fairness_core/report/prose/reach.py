@@ -3,8 +3,8 @@
 from statistics import median
 
 from fairness_core.report.model import Report
-from fairness_core.report.text import joined, quoted, some
-from fairness_core.report.wording import Wording
+from fairness_core.report.prose.text import joined, quoted, some
+from fairness_core.report.prose.wording import Wording
 
 BANDS = {
     "under_20": "Under 20% minority",

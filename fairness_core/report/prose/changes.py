@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from fairness_core.monitoring.results import Change, Trend
-from fairness_core.report.comparisons import questions
 from fairness_core.report.model import Report
-from fairness_core.report.text import capital, joined, listed
-from fairness_core.report.wording import Wording
+from fairness_core.report.prose.comparisons import questions
+from fairness_core.report.prose.text import capital, joined, listed
+from fairness_core.report.prose.wording import Wording
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,14 @@
 from dataclasses import dataclass, replace
 
 from fairness_core.monitoring.results import Trend
-from fairness_core.report import next_steps
-from fairness_core.report.causes import explanation
-from fairness_core.report.changes import periods_running
-from fairness_core.report.comparisons import MENDABLE, Line, compare, questions
 from fairness_core.report.model import Report, headline_of
-from fairness_core.report.reach import officers_told, stake
-from fairness_core.report.text import joined, listed, some
-from fairness_core.report.vocabulary import NOT_ASSESSED, STATES
-from fairness_core.report.wording import Wording
+from fairness_core.report.prose import next_steps
+from fairness_core.report.prose.causes import explanation
+from fairness_core.report.prose.changes import periods_running
+from fairness_core.report.prose.comparisons import MENDABLE, Line, compare, questions
+from fairness_core.report.prose.reach import officers_told, stake
+from fairness_core.report.prose.text import joined, listed, some
+from fairness_core.report.prose.wording import NOT_ASSESSED, STATES, Wording
 from fairness_core.results import Finding
 
 KEEP_WATCH = "Keep monitoring."

@@ -4,13 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from fairness_core.monitoring.results import Trend
-from fairness_core.report.groups import KEEP_WATCH, GroupSummary
 from fairness_core.report.model import Report
-from fairness_core.report.reach import officers_told
-from fairness_core.report.summary import Summary, named, summarize
-from fairness_core.report.text import counted, joined, some
-from fairness_core.report.vocabulary import NOT_ASSESSED, attribute_name, question_title, worst
-from fairness_core.report.wording import Wording
+from fairness_core.report.prose.groups import KEEP_WATCH, GroupSummary
+from fairness_core.report.prose.reach import officers_told
+from fairness_core.report.prose.summary import Summary, named, summarize
+from fairness_core.report.prose.text import counted, joined, some
+from fairness_core.report.prose.wording import (
+    NOT_ASSESSED,
+    Wording,
+    attribute_name,
+    question_title,
+    worst,
+)
 from fairness_core.spec import Question
 
 _URGENCY = ("disparity", "no_material_disparity", "inconclusive")
