@@ -44,6 +44,9 @@ class Estimate(Explained):
     range_high: float | None = None
     error: float | None = None
     """The standard error."""
+    p_value: float | None = None
+    """For a comparison, the two-sided p-value of no difference. Like the interval, it allows for
+    chance alone, and is not corrected for the number of comparisons."""
     linear: float | None = None
     """For a bias-corrected figure from names, the uncorrected estimate. The range includes it."""
 

@@ -10,35 +10,42 @@ import pyarrow.compute as pc
 from fairness_core.data import columns as stored
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
-from fairness_core.sources.duplicates import hash_clusters, hash_ids
-from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Kind
+from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Conventions, Kind
 from fairness_core.sources.formats.source import Batch, Source
-from fairness_core.sources.layout_rows import repeats_header, totals
-from fairness_core.sources.outcomes import Decided, count_values, read_outcome, weight_named
-from fairness_core.sources.screening import (
+from fairness_core.sources.hashing import hash_clusters, hash_ids
+from fairness_core.sources.layout_rows import Totals, repeats_header
+from fairness_core.sources.outcomes import (
     Cells,
+    Decided,
     Masks,
     any_of,
+    count_values,
     filters,
     first_reasons,
     of_all_questions,
+    read_outcome,
+    weight_named,
 )
-from fairness_core.sources.summary import question_key
+from fairness_core.sources.summary import questions_of
 from fairness_core.sources.values.cells import (
     NO_VALUE,
     UNREADABLE,
-    among,
     as_text,
-    by_distinct,
     by_word,
     is_true,
     to_flags,
     to_tracts,
     to_zips,
 )
-from fairness_core.sources.values.codes import is_listed
 from fairness_core.sources.values.numbers import DecimalMarks
-from fairness_core.sources.values.words import HISPANIC, Categories, Groups, to_hispanic, to_sexes
+from fairness_core.sources.values.words import (
+    HISPANIC,
+    Categories,
+    Groups,
+    is_listed,
+    to_hispanic,
+    to_sexes,
+)
 from fairness_core.sources.wanted import (
     number_columns,
     stray_remark,
@@ -47,10 +54,6 @@ from fairness_core.sources.wanted import (
 )
 from fairness_core.spec import AuditSpec
 
-ID_HASH, LINE = "id_hash", "line"
-"""Beside the stored columns, if there is an id, until the period is assembled."""
-_NAMES = (stored.SURNAME, stored.FIRST_NAME, stored.FULL_NAME)
-_CO_NAMES = (stored.CO_SURNAME, stored.CO_FIRST_NAME, stored.CO_FULL_NAME)
 _OLDEST = 120  # Past any applicant, and below the codes for no age, which start at 888.
 
 
@@ -73,17 +76,14 @@ class Converter:
     """Converts the batches of one file, remembering the words and decimal marks that it has met."""
 
     def __init__(
-        self,
-        spec: AuditSpec,
-        source: Source,
-        kinds: dict[str, Kind],
-        spellings: dict[str, list[str]],
+        self, spec: AuditSpec, source: Source, kinds: dict[str, Kind], told: Conventions
     ) -> None:
+        self._listed, spellings = told.listed, told.spellings
         self._spec, self._columns, self._kinds, self._source = spec, spec.columns, kinds, source
         self._uses, self._numbers = word_columns(spec, kinds), number_columns(spec, kinds)
         self._marks = DecimalMarks(source.name, source.separator, spec.files.decimal)
         self._groups = Groups(spec, spellings.get(stored.REPORTED_GROUP, []))
-        self._words = {
+        self.words = {
             column: self._groups
             if column == stored.REPORTED_GROUP
             else Categories(use.limit, use.too_many, spellings.get(column, []))
@@ -91,59 +91,49 @@ class Converter:
         }
         self.values = {outcome.label: Counter[str]() for outcome in spec.all_outcomes}
         self.matched: set[str] = set()
+        self._totals = Totals()
 
-    @property
-    def vocabulary(self) -> dict[str, dict[str, str]]:
-        return {column: words.by_sense for column, words in self._words.items()}
-
-    def convert(self, batch: Batch, cells: Cells, periods: pa.Array) -> Converted:
+    def convert(self, batch: Batch, cells: Cells, periods: pa.Array, remarks: Masks) -> Converted:
         spec, rows = self._spec, len(batch.lines)
         self._marks.learn({name: cells[name] for name in self._numbers})
         outcomes = {o.label: read_outcome(spec, o, cells, self._marks) for o in spec.all_outcomes}
+        amounts = (outcomes[o.label].values for o in spec.all_outcomes if o.kind == "continuous")
         layout = {
             "more cells than the header": np.isin(batch.lines, batch.too_long),
             "a repeat of the header": repeats_header(batch, self._source.header),
-            "a row of totals": totals(batch, outcomes[spec.outcome.label].values),
+            "a row of totals": self._totals.find(batch, next(amounts, None)),
         }
         date = f'"{self._columns.date}" is missing or no date in a {spec.period}'
         undated = {date: ~is_true(periods.is_valid())}
         short = "Fewer cells than the header, with the last taken as empty"
-        remarks = {short: np.isin(batch.lines, batch.too_short)}
+        remarks[short] = np.isin(batch.lines, batch.too_short)
         columns, records = self._groups_told(cells, remarks), ~any_of(layout, rows)
         for outcome in filter(spec.weight_of, spec.all_outcomes):
             negative = records & (outcomes[outcome.label].sizes[stored.WEIGHT] < 0)
             due = "zero or more, not negative. Net each reversal against the row that it reverses"
             self._refuse(batch, negative, weight_named(spec, outcome), due)
         unknown = self._unknown(columns)
-        reasons = {
-            question_key(q): first_reasons(
-                layout,
-                {OUT_OF_SCOPE: ~outcomes[q.outcome].scope},
-                undated,
-                outcomes[q.outcome].faults,
-                unknown[q.attribute],
-            )
-            for q in spec.questions
-        }
-        ungrouped = {
-            question_key(q) if spec.questions[1:] else EVERY: np.where(
-                any_of(first, rows), outcomes[q.outcome].values, np.nan
-            )
-            for q, each in zip(spec.questions, reasons.values(), strict=True)
-            if (first := {text: each[text] for text in unknown[q.attribute] if text in each})
-        }
+        reasons, ungrouped = {}, {}
+        for key, asked in questions_of(spec).items():
+            values, scope, faults, _ = outcomes[asked.outcome.label]
+            lacking = unknown[asked.attribute]
+            reasons[key] = first_reasons(layout, {OUT_OF_SCOPE: ~scope}, undated, faults, lacking)
+            if first := {text: reasons[key][text] for text in lacking if text in reasons[key]}:
+                ungrouped[key] = np.where(any_of(first, rows), values, np.nan)
         known = {attribute: ~any_of(faults, rows) for attribute, faults in unknown.items()}
         wanted = records & any_of({label: each.scope for label, each in outcomes.items()}, rows)
         kept = wanted & ~undated[date] & any_of(known, rows)
         columns = self._outcomes(cells, outcomes, records) | columns
         if len(known) > 1:
             columns |= {stored.KNOWN + attribute: told for attribute, told in known.items()}
-        each = list(reasons.values())
-        reasons = {EVERY: of_all_questions(each, rows), **reasons} if each[1:] else {EVERY: each[0]}
+        if EVERY not in reasons:
+            reasons[EVERY] = of_all_questions(list(reasons.values()), rows)
         if self._columns.id:
-            # A row that is audited for nothing gives way to a later one with the same id.
-            ids = np.where(any_of(reasons[EVERY], rows), 0, hash_ids(cells[self._columns.id]))
-            columns |= {ID_HASH: ids, LINE: batch.lines}
+            # A row that is audited for nothing gives way to another with the same id.
+            ids = hash_ids(cells[self._columns.id])
+            columns[stored.ID_HASH] = np.where(any_of(reasons[EVERY], rows), 0, ids)
+        columns[stored.ORIGIN] = batch.lines
+        columns |= {stored.ID: as_text(cells[self._listed])} if self._listed else {}
         table = self._table(batch, cells, columns, kept, remarks)
         remarks = {text: mask & wanted for text, mask in remarks.items() if mask.any()}
         return Converted(table, batch.lines, periods, kept, reasons, remarks, ungrouped)
@@ -162,7 +152,7 @@ class Converter:
         columns = {c: columns.get(c, cells[use.name]) for c, use in self._uses.items()} | columns
         table = pa.table(columns) if kept.all() else pa.table(columns).filter(kept)
         read = {name: table[name] for name in table.column_names}
-        read |= {c: words.read(table[c].combine_chunks()) for c, words in self._words.items()}
+        read |= {c: words.read(table[c].combine_chunks()) for c, words in self.words.items()}
         # Features keep the order of the settings, whatever their kind.
         features = stored.family(stored.FEATURE, self._kinds)
         return pa.table(read).select([*(name for name in read if name not in features), *features])
@@ -198,6 +188,8 @@ class Converter:
             hispanic = to_hispanic(cells[name])
             remarks[unknown_word_remark(name)] = hispanic == UNREADABLE
             race = told[stored.REPORTED_GROUP]
+            # In HMDA's "Joint" one applicant is Hispanic, and the file does not say which.
+            race = pc.if_else(is_listed(cells[name], ["joint"]), "Joint", race)
             told[stored.REPORTED_GROUP] = pc.if_else(hispanic == 1, HISPANIC, race)
         if named.sex and self._spec.by_sex:
             told[stored.SEX], remarks[unknown_word_remark(named.sex)] = to_sexes(cells[named.sex])
@@ -242,15 +234,15 @@ class Converter:
     def _people(self, cells: Cells, remarks: Masks) -> Cells:
         """Names, places and clusters."""
         named = vars(self._columns)
-        people = {key: as_text(cells[named[key]]) for key in (*_NAMES, *_CO_NAMES) if named[key]}
+        people = {key: as_text(cells[named[key]]) for key in stored.NAMES if named[key]}
         for column, parse, noun in (
             (stored.ZIP, to_zips, "ZIP code"),
             (stored.TRACT, to_tracts, "eleven-digit tract"),
         ):
             if name := named[column]:
-                people[column] = parse(cells[name])
+                people[column] = read = parse(cells[name])
                 remarks[f'"{name}" is no {noun}, and is taken as missing'] = _lost(
-                    cells[name], people[column]
+                    cells[name], read
                 )
         # The two number their regions differently, so they are never mixed.
         place = people.get(stored.ZIP, people.get(stored.TRACT))
@@ -288,5 +280,4 @@ def _lost(cells: pa.Array, parsed: pa.Array) -> Array:
     """The cells that held something, which could not be read."""
     if parsed.null_count == cells.null_count:
         return np.zeros(len(parsed), dtype=bool)
-    filled = by_distinct(cells, lambda text: ~among(pc.utf8_lower(text).fill_null(""), NO_VALUE))
-    return is_true(filled) & is_true(parsed.is_null())
+    return ~is_listed(cells, ["", *NO_VALUE]) & is_true(parsed.is_null())

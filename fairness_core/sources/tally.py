@@ -1,36 +1,52 @@
-"""Counting rows as they pass: audited, out of scope, set aside and remarked on, by period."""
+"""Counting and storing a file's rows by period: audited, out of scope, set aside or remarked on."""
 
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from fairness_core.data import columns as c
-from fairness_core.data.table import Array
+from fairness_core.data.table import BLOCK_ROWS, Array, part_path
+from fairness_core.errors import InputError
+from fairness_core.limits import MAX_PERIODS
 from fairness_core.sources.canonical import Converted
-from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Counts, Kind
-from fairness_core.sources.piles import Piles
-from fairness_core.sources.refusals import refuse_too_many_periods
-from fairness_core.sources.screening import Masks
-from fairness_core.sources.summary import question_key
-from fairness_core.sources.wanted import amount_columns
+from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Counts
+from fairness_core.sources.outcomes import Masks
+from fairness_core.sources.summary import questions_of
 from fairness_core.spec import AuditSpec
 
 SET_ASIDE = pa.schema(
     {"file": pa.string(), "line": pa.int64(), "period": pa.string(), "reason": pa.string()}
 )
+MAX_WAITING_BYTES = 200_000_000
+"""Unsorted records fill all periods' blocks at once, and past this go to disk. A judgement."""
 
 
-def count_block(spec: AuditSpec, kinds: dict[str, Kind], block: pa.Table) -> Counts:
+def write_part(folder: Path, index: int, block: pa.Table) -> None:
+    folder.mkdir(exist_ok=True)
+    text = [field.name for field in block.schema if field.type == pa.string()]
+    # Measured: LZ4 makes a block as small as Snappy does, and is read in half the time.
+    path = part_path(folder, index)
+    pq.write_table(block, path, compression="lz4", use_dictionary=text, write_statistics=False)
+
+
+def refuse_too_many_periods(periods: int) -> None:
+    if periods > MAX_PERIODS:
+        raise InputError(f"The dates fall in over {MAX_PERIODS:,} periods. Set a longer period.")
+
+
+def count_block(spec: AuditSpec, block: pa.Table) -> Counts:
     """The counts of stored rows: those that each question audits, and what they hold."""
     counts, any_question = Counts(stored=len(block)), np.zeros(len(block), dtype=bool)
-    for question in spec.questions:
-        outcome = block[spec.asking(question).stored(c.OUTCOME)].to_numpy()
+    for key, question in questions_of(spec).items():
+        outcome = block[question.stored(c.OUTCOME)].to_numpy()
         rows = np.isfinite(outcome)
         if len(spec.attributes) > 1:
             rows &= block[c.KNOWN + question.attribute].to_numpy()
-        own = counts.of(question_key(question) if spec.questions[1:] else EVERY)
+        own = counts.of(key)
         groups = {"sex": c.SEX, "age": None}.get(question.attribute, c.REPORTED_GROUP)
         _count_audited(own, block, rows, groups)
         own.lowest = float(outcome[rows].min(initial=own.lowest))
@@ -39,8 +55,6 @@ def count_block(spec: AuditSpec, kinds: dict[str, Kind], block: pa.Table) -> Cou
         any_question |= rows
     if spec.questions[1:]:
         _count_audited(counts, block, any_question, c.REPORTED_GROUP)
-    for column in amount_columns(spec, kinds):
-        counts.piles[column] = Piles.of(block[column].to_numpy())
     return counts
 
 
@@ -56,12 +70,14 @@ def _count_audited(counts: Counts, block: pa.Table, rows: Array, groups: str | N
 class Tally:
     """What was said of the rows of one file, by period. Rows without a date are under None."""
 
-    def __init__(self, file: str) -> None:
-        self._file = file
+    def __init__(self, spec: AuditSpec, file: str, out: Path) -> None:
+        self._spec, self._file, self._out = spec, file, out
+        self._waiting: dict[str, list[pa.Table]] = defaultdict(list)
+        self._bytes = 0
         self.by_period: dict[str | None, Counts] = defaultdict(Counts)
 
-    def add(self, batch: Converted) -> tuple[dict[str, pa.Table], pa.Table]:
-        """Count a batch, and give its kept rows by period and its table of rows set aside."""
+    def add(self, batch: Converted) -> pa.Table:
+        """Count a batch and store its kept rows. Gives its table of rows set aside."""
         encoded = batch.periods.dictionary_encode(null_encoding="encode")
         periods, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
         counts = [self.by_period[period] for period in periods]
@@ -84,11 +100,21 @@ class Tally:
         # One sort and a slice for each period cost far less than a selection for each.
         rows, kept_codes = batch.table, codes[batch.kept].astype(np.int16)
         rows = rows.take(np.argsort(kept_codes, kind="stable")) if len(periods) > 1 else rows
-        by_period = {}
-        for code, size in enumerate(np.bincount(kept_codes)):
-            if size:
-                by_period[periods[code]], rows = rows[:size], rows[size:]
-        return by_period, _set_aside(self._file, batch)
+        self._bytes += rows.nbytes
+        for period, size in zip(periods, np.bincount(kept_codes), strict=False):
+            self._waiting[period] += [rows[:size]] if size else []
+            rows = rows[size:]
+        self.store(BLOCK_ROWS if self._bytes < MAX_WAITING_BYTES else 1)
+        return _set_aside(self._file, batch)
+
+    def store(self, least: int = 1) -> None:
+        """Write a part of each period for which `least` rows are waiting."""
+        for period in [p for p, parts in self._waiting.items() if sum(map(len, parts)) >= least]:
+            part, counts = pa.concat_tables(self._waiting.pop(period)), self.by_period[period]
+            write_part(self._out / period, counts.stored, part)
+            self.by_period[period] = Counts.together([counts, count_block(self._spec, part)])
+        # A slice keeps its whole batch in memory, so rows count until none are waiting.
+        self._bytes *= any(self._waiting.values())
 
 
 def _set_aside(file: str, batch: Converted) -> pa.Table:

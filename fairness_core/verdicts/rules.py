@@ -3,6 +3,7 @@
 docs/verdicts.md is made from it. A rule's line there is its `when`, or its test's docstring.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -55,12 +56,12 @@ class Case:
     @property
     def margin(self) -> float:
         """The distance from the estimate to the value that its range must clear."""
-        return self.standard.room(self.figure.value, (self.figure.value, self.figure.value))
+        return self.standard.clearance(self.figure.value, (self.figure.value, self.figure.value))
 
     @property
     def is_open(self) -> bool:
         """Whether the range, with every widening, gives no verdict."""
-        return self.standard.room(self.figure.value, self.widened[0]) <= 0
+        return self.standard.clearance(self.figure.value, self.widened[0]) <= 0
 
     @cached_property
     def disparate_companions(self) -> list[str]:
@@ -77,10 +78,10 @@ class Case:
     def settles(self, **terms: float | str) -> bool:
         """Whether the observed rows' range gives a verdict, with these `terms` changed."""
         ends = range_of(self.figure.observed, replace(self.terms, **terms))  # type: ignore[arg-type]
-        return self.standard.room(self.figure.value, ends) > 0
+        return self.standard.clearance(self.figure.value, ends) > 0
 
     def overturned_by(self, *others: Figure) -> bool:
-        own = decide(self.figure.observed.model_copy(update={"rival": 0.0}), self.terms)
+        own = decide(self.figure.observed.model_copy(update={"mix_shift": 0.0}), self.terms)
         return any(decide(other, self.terms) != own for other in others)
 
 
@@ -102,6 +103,25 @@ class Rule(NamedTuple):
             flags = (flag for flag in case.evidence.flags if flag.code == self.code)
             found = self.test(case) if self.test else next(flags, None)
         return found if isinstance(found, Reason) else Reason.of(self.code) if found else None
+
+
+def doubtful_values(case: Case) -> bool:
+    """Reading found codes, far values or values of the other sign, and the range would give
+    another verdict if they were all in the smaller group and were really like the rest."""
+    sizes = sum((Counter(check.figures) for check in case.checks if not check.passed), Counter())
+    figure, (low, high), measure = case.figure, case.widened[0], case.evidence.measure
+    members = max(min(case.evidence.effective.values(), default=case.evidence.rows), 1)
+    # A row that is misplaced moves a mean by about two standard deviations over the group's size.
+    rows = sizes["doubtful_weight"] + sizes["doubtful_features"] * (measure == "adjusted_gap")
+    move = rows * 2 * figure.error / members**0.5
+    if measure in ("raw_gap", "adjusted_gap"):
+        move += sizes["their_distance"] / members
+    else:  # One decision moves a ratio of rates by 1 / (n p), which its error gives.
+        move += sizes["doubtful_outcomes"] * (figure.error**2 + 1 / members)
+    moved = (
+        case.standard.verdict(figure.value + by, (low + by, high + by)) for by in (move, 0, -move)
+    )
+    return len(set(moved)) > 1
 
 
 def set_aside_lean(case: Case) -> Reason | None:
@@ -154,8 +174,8 @@ def thin_evidence(case: Case) -> Reason | None:
 def own_mix(case: Case) -> bool:
     """The two answers of `either_mix` would not get the same verdict."""
     figure = case.figure.observed
-    moved = {"value": figure.value + figure.rival, "rival": 0.0}
-    return bool(figure.rival) and case.overturned_by(figure.model_copy(update=moved))
+    moved = {"value": figure.value + figure.mix_shift, "mix_shift": 0.0}
+    return bool(figure.mix_shift) and case.overturned_by(figure.model_copy(update=moved))
 
 
 def on_threshold(case: Case) -> bool:
@@ -246,7 +266,7 @@ _NO_RANGE = {
 RULES = (
     *(Rule(code, "no_range", when) for code, when in _NO_RANGE.items()),
     *(Rule(code, "widens", widening.__doc__ or "") for code, widening in WIDENINGS.items()),
-    *_tested("no_verdict", unsound_records, set_aside_lean),
+    *_tested("no_verdict", unsound_records, doubtful_values, set_aside_lean),
     *_tested("no_all_clear", failed_check, blank_outcomes, reporters_contradicted),
     *_tested("no_verdict", thin_evidence),
     Rule("many_unseen", "no_verdict", "Over 15% of the records are in groups that names miss."),

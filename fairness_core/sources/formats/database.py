@@ -1,12 +1,14 @@
 """A SQL query's rows, kept in a file. No error from here holds the URL or the database's words."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +24,19 @@ from fairness_core.sources.wanted import wanted_columns
 from fairness_core.spec import AuditSpec
 
 T = TypeVar("T")
+BEGIN_READ_ONLY = dict.fromkeys(["postgresql", "mysql", "mariadb"], "START TRANSACTION READ ONLY")
+BEGIN_READ_ONLY |= {"oracle": "SET TRANSACTION READ ONLY", "sqlite": "PRAGMA query_only = ON"}
+_TESTED = ("postgresql", "sqlite")
+"""Where the tests show that the database itself refuses a select that writes."""
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|--[^\r\n]*|/\*.*?\*/""", re.DOTALL)
+_QUOTED_OTHERWISE = re.compile(
+    r"""[\\#\[`]|\$\w*\$|\bq'|'''|\"\"\"|//|--\S|/\*!|/\*((?!\*/)[\s\S])*/\*"""
+)
+"""What starts a string or a comment in some dialects only, so that its end cannot be told."""
+_WRITES = re.compile(
+    r"\b(insert|update|delete|merge|into|create|alter|drop|truncate|grant|revoke|exec(ute)?|call"
+    r"|commit)\b"
+)
 
 
 def fetch(spec: AuditSpec, path: Path, progress: Progress = silent) -> None:
@@ -70,8 +85,11 @@ def _batches(spec: AuditSpec) -> Iterator[pa.RecordBatch]:
         )
     with ExitStack() as stack:
         engine = _safely(partial(_engine, url), partial(_bad_url, variable))
+        require_one_select(spec.source.query, engine.name)
         connection = _safely(engine.connect, partial(_no_connection, variable))
         stack.callback(_safely, connection.close, _failed_query)
+        if begin := BEGIN_READ_ONLY.get(engine.name):
+            _safely(partial(connection.exec_driver_sql, begin), _failed_query)
         # As text for the driver, so that a colon or a percent sign in it is no parameter.
         connection.execution_options(stream_results=True, no_parameters=True)
         result = _safely(partial(connection.exec_driver_sql, spec.source.query), _failed_query)
@@ -87,7 +105,7 @@ def _batches(spec: AuditSpec) -> Iterator[pa.RecordBatch]:
 
 
 def _engine(url: str) -> sqlalchemy.Engine:
-    return sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+    return sqlalchemy.create_engine(read_only_url(url), poolclass=sqlalchemy.NullPool)
 
 
 def _safely(call: Callable[[], T], explain: Callable[[Exception], Exception]) -> T:
@@ -111,7 +129,7 @@ def _bad_url(variable: str, error: Exception) -> Exception:
 def _no_connection(variable: str, error: Exception) -> Exception:
     return UnreachableError(
         f"The database in {variable} cannot be reached, or refused the login ({_code(error)}). "
-        "Check that it is running, and the host, user and password in the URL."
+        "Check that it is running, and the host or path, user and password in the URL."
     )
 
 
@@ -122,8 +140,8 @@ def _failed_query(error: Exception) -> Exception:
             "Run again."
         )
     return InputError(
-        f"The database refused {QUERY} ({_code(error)}). Its message is left out, since it may "
-        "quote a record: run the query in your SQL client to see it."
+        f"The database refused {QUERY} ({_code(error)}), which may only read. Its message is left "
+        "out, since it may quote a record: a SQL client will show it."
     )
 
 
@@ -131,3 +149,29 @@ def _code(error: Exception) -> str:
     """The kind of the driver's error, such as UndefinedTable."""
     cause: Any = getattr(error, "orig", None) or error
     return type(cause).__name__
+
+
+def require_one_select(query: str, dialect: str) -> None:
+    """Refuse, before it is sent, a query that could write or could end its transaction."""
+    query = query.lower()
+    bare = _QUOTED.sub(" ", query)
+    unquoted = query if _QUOTED_OTHERWISE.search(query) else bare
+    if re.search(r";[\s;]*[^\s;]", unquoted) or not re.match(r"[\s(]*(select|with)\b", bare):
+        raise InputError(
+            f"{QUERY} was not sent: it must be one select statement, with no semicolon but at its "
+            "end. An audit never changes a database."
+        )
+    if dialect not in _TESTED and (word := _WRITES.search(unquoted)):
+        raise InputError(
+            f'{QUERY} was not sent: it has the word "{word[0]}", and no read-only transaction can '
+            f"be relied on in {dialect}. Use a plain select, and quote any column of that name."
+        )
+
+
+def read_only_url(given: str) -> sqlalchemy.URL:
+    """SQLite is told to open its file for reading, or a mistyped path would make a new one."""
+    url = sqlalchemy.make_url(given)
+    if url.get_backend_name() != "sqlite" or not url.database:
+        return url
+    uri = url.database if "uri" in url.query else f"file:{quote(url.database)}"
+    return url.set(database=uri).update_query_dict({"mode": "ro", "uri": "true"})

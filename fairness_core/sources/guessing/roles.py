@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from fairness_core.group_words import usual_group
+from fairness_core.group_words import is_answer, usual_group
 from fairness_core.limits import MAX_GROUPS
+from fairness_core.sources.file_records import NEARLY_ALL
 from fairness_core.sources.guessing.found import Column
 from fairness_core.sources.profiles import ID_NAME
-from fairness_core.sources.refusals import NEARLY_ALL
 from fairness_core.sources.values.cells import to_tracts, to_zips
-from fairness_core.sources.values.words import is_answer, to_hispanic
+from fairness_core.sources.values.words import to_hispanic
 
 # Patterns are searched in a column's name as lower-case words.
 PERSON = "(customer|cust|applicant|borrower|insured|policy ?holder|client|member|driver|employee)"

@@ -1,8 +1,9 @@
-"""Categories and groups: one stored word for all the spellings of each."""
+"""Categories, groups and listed values: one meaning for all the spellings of each."""
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
-from fairness_core.group_words import match_group, usual_group
+from fairness_core.group_words import is_answer, match_group, usual_group
 from fairness_core.limits import MAX_GROUPS
 from fairness_core.sources.values.cells import (
     MISSING,
@@ -18,38 +19,26 @@ from fairness_core.sources.values.cells import (
     NO_VALUE,
     UNREADABLE,
     YES,
+    among,
     as_text,
+    by_distinct,
     by_word,
     is_true,
+    plain,
+    to_flags,
 )
+from fairness_core.sources.values.numbers import to_numbers
 from fairness_core.spec import FEMALE, MALE, AuditSpec
+from fairness_core.spelling import sense
 
 HISPANIC = "hispanic"
-_NOT_REPORTED = re.compile(
-    r"((race|ethnicity|sex|gender|information|patient|applicant|other)\W+)?(unk(nown)?\b.*"
-    r"|un(disclosed|reported|specified|available|determined|answered)|withheld|exempt|joint"
-    r"|no (answer|response|data|information|co.?applicant)|(declined?s?|refused|unable to)\b.*"
-    r"|not (reported|provided|stated|specified|disclosed|given|available|applicable|collected"
-    r"|asked|known|answered|identified|recorded|indicated|sure)\b.*|free form text only"
-    r"|(i )?((prefers?|choose|chose) not|(do|does|did) ?n.?t)\b.*)"
-)
-"""What forms, HR systems and the public HMDA files write where a person gave no one group."""
 _SEXES = dict.fromkeys(["f", "female", "fem", "woman", "women", "w"], FEMALE)
 _SEXES |= dict.fromkeys(["m", "male", "man", "men"], MALE)
 _NEITHER_SEX = re.compile(r"[xuon]|other|non.?binary|intersex|both|.*\bboth\b.*")
 _IS_HISPANIC = re.compile(r"hisp|latin|spanish|mexican|chican|puerto ric|cuban|^hl?$")
 _NOT_HISPANIC = re.compile(r"^(not?|non|nhl?)\b|\b(not|non)\W*(of )?(hisp|latin|spanish)")
-
-
-def sense(word: str) -> str:
-    """What is the same in "Urban" and "URBAN ", or in 7, 07 and 7.0."""
-    key = " ".join(unicodedata.normalize("NFKC", word).casefold().split())
-    return re.sub(r"^0*(\d+?)(?:[.,]00?)?$", r"\1", key).removesuffix(".")
-
-
-def is_answer(word: str) -> bool:
-    """Whether a word says more than that the person gave no group."""
-    return not _NOT_REPORTED.fullmatch(sense(word))
+_FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+"""Not the letters, since F may be a kind of loan and N a region."""
 
 
 def to_sexes(cells: pa.Array) -> tuple[pa.Array, Array]:
@@ -82,33 +71,41 @@ def to_hispanic(cells: pa.Array) -> Array:
 
 
 class Categories:
-    """The values of one column. Each is stored as the first batch that has it mostly spells it."""
+    """The values of one column. All spellings of each are stored as one."""
 
     def __init__(self, limit: int, refusal: str, spellings: Iterable[str] = ()) -> None:
         self._limit, self._refusal = limit, refusal
         self._preferred = {sense(word): word for word in spellings}
-        self._stored: dict[str | None, str | None] = {}
+        self._spelled: dict[str | None, str | None] = {None: None}
+        self._rows = Counter[str]()
         self.by_sense: dict[str, str] = {}
 
     def read(self, cells: pa.Array) -> pa.Array:
         coded = cells.dictionary_encode()
         words = as_text(coded.dictionary).to_pylist()
-        if not self._stored.keys() >= set(words):
-            counts = np.bincount(coded.indices.drop_null(), minlength=len(words))
-            for word in (words[index] for index in np.argsort(-counts, kind="stable")):
-                if word not in self._stored:
-                    self._stored[word] = word and self._choose(word)
-        return pa.array([self._stored[word] for word in words], pa.string()).take(coded.indices)
-
-    def _choose(self, word: str) -> str | None:
-        return None if sense(word) in MISSING else self._admit(word)
-
-    def _admit(self, word: str) -> str:
-        tidy = re.sub(r"^(\d+)\.0$", r"\1", " ".join(unicodedata.normalize("NFC", word).split()))
-        stored = self.by_sense.setdefault(sense(word), self._preferred.get(sense(word), tidy))
+        counts = np.bincount(coded.indices.drop_null(), minlength=len(words))
+        stored: list[str | None] = [None] * len(words)
+        for index in np.argsort(-counts, kind="stable"):
+            if (word := words[index]) not in self._spelled:
+                self._spelled[word] = (meant := self._meant(word)) and self._tidy(meant)
+            if spelled := self._spelled[word]:
+                self._rows[spelled] += counts[index]
+                stored[index] = self.by_sense.setdefault(sense(spelled), spelled)
         if len(self.by_sense) > self._limit:
             raise InputError(self._refusal)
-        return stored
+        return pa.array(stored, pa.string()).take(coded.indices)
+
+    @property
+    def usual(self) -> dict[str, str]:
+        """The commonest spelling of each meaning, which does not depend on the order of rows."""
+        return {sense(word): word for word in sorted(self._rows, key=lambda w: (self._rows[w], w))}
+
+    def _meant(self, word: str) -> str | None:
+        return None if sense(word) in MISSING else word
+
+    def _tidy(self, word: str) -> str:
+        tidy = re.sub(r"^(\d+)\.0$", r"\1", " ".join(unicodedata.normalize("NFC", word).split()))
+        return self._preferred.get(sense(word), tidy)
 
 
 class Groups(Categories):
@@ -132,9 +129,49 @@ class Groups(Categories):
         # "None" is an answer to "which disability?", but it is no race.
         return key not in (NO_VALUE if self._known else MISSING) and is_answer(key)
 
-    def _choose(self, word: str) -> str | None:
+    def _meant(self, word: str) -> str | None:
         if not self.is_reported(word):
             return None
         word = self._renamed.get(sense(word), word)
         word = HISPANIC if self._by_ethnicity and usual_group(word) == HISPANIC else word
-        return self._admit(match_group(word, self._known) or word)
+        return match_group(word, self._known) or word
+
+
+def is_listed(cells: pa.Array, values: Iterable[str]) -> Array:
+    """Which cells hold one of `values`, in any letter case. 1 is 01 and 1.0, and "" is no value."""
+    words = _tidy(pa.array(list(values), pa.string()))
+    numbers, empty = _numbers(words), "" in words.to_pylist()
+    flags = [_FLAGS[word] for word in words.to_pylist() if word in _FLAGS]
+
+    def parse(text: pa.Array) -> Array:
+        found = among(_tidy(text), {*words.to_pylist(), *(MISSING if empty else ())})
+        found |= np.isin(_numbers(text), numbers[np.isfinite(numbers)])
+        return found | np.isin(to_flags(text), flags) if flags else found
+
+    return is_true(by_distinct(cells, parse).fill_null(empty))
+
+
+def without(cells: pa.Array, codes: Iterable[str]) -> pa.Array:
+    """The column, with empty cells in place of `codes`."""
+    return pc.if_else(is_listed(cells, codes), None, cells)
+
+
+def recoded(cells: pa.Array, meanings: Mapping[str, str]) -> pa.Array:
+    """The column as text, with what each code stands for in its place."""
+
+    def parse(text: pa.Array) -> pa.Array:
+        words = text
+        for code, meaning in meanings.items():
+            words = pc.if_else(is_listed(text, [code]), meaning, words)
+        return as_text(words)
+
+    return by_distinct(as_text(cells).fill_null(""), parse)
+
+
+def _tidy(text: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(plain(text), r"\s+", " ").fill_null("")
+
+
+def _numbers(text: pa.Array) -> Array:
+    numbers = to_numbers(text)
+    return np.where(np.isinf(numbers), to_numbers(text, ","), numbers)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -26,7 +27,6 @@ def check(
     home: HomeOption = None,
 ) -> None:
     """Validate the settings and the records. Trains nothing."""
-    from fairness_core.sources.read import check_records
     from fairness_core.spec import load_spec
 
     spec = load_spec(audit)
@@ -34,8 +34,7 @@ def check(
         from fairness_core.tarnet.fitting import choose_device
 
         choose_device(spec.model.device)
-    with progress_bars() as progress:
-        summary = check_records(spec, audit.parent, set_aside, progress)
+    summary = _read(spec, audit.parent, set_aside)
     print("\n".join(_describe(summary, spec)), flush=True)
     for notice in dict.fromkeys([*summary.notices, *_on_outcomes(summary, spec)]):
         say(f"Note: {notice}")
@@ -50,6 +49,28 @@ def check(
         raise typer.Exit(1)
     but = ", though its reports will carry these cautions" if cautions else ""
     say(f"The settings and the records are ready for `disparity run`{but}.")
+
+
+def _read(spec: "AuditSpec", base: Path, set_aside: Path | None) -> "RecordsSummary":
+    """Read as a run does, but keep nothing, except a file of the rows set aside."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    from fairness_core.sources import SET_ASIDE_FILE, find_files, read_records
+    from pipelines.cli.export import check_destination, write_file
+
+    inputs = find_files(spec, base)
+    if set_aside:
+        check_destination(set_aside, inputs)
+    with TemporaryDirectory() as scratch, progress_bars() as progress:
+        summary = read_records(spec, base, Path(scratch), progress)
+        if set_aside:
+            rows = pq.read_table(Path(scratch, SET_ASIDE_FILE))
+            check_destination(set_aside, inputs, len(rows))
+            write_file(
+                rows.to_batches() or [pa.RecordBatch.from_pylist([], rows.schema)], set_aside
+            )
+    return summary
 
 
 def _on_outcomes(summary: "RecordsSummary", spec: "AuditSpec") -> Iterator[str]:
