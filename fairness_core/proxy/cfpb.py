@@ -1,4 +1,4 @@
-"""The CFPB's BISG recipe for surnames: its one list, and its way of looking a name up."""
+"""The CFPB's BISG recipe for surnames: the 2010 list without that of 2000, and its look-up."""
 
 import re
 from dataclasses import dataclass

@@ -267,11 +267,11 @@ def codes_among_amounts(seen: Seen) -> Said:
 def far_values(seen: Seen) -> Said:
     for doubt in seen.doubted(codes=False):
         name, (file, line) = seen.amounts[doubt.column], doubt.first
-        like = "reversals, which must be netted" if doubt.kind == SIGN else "another unit or scale"
+        like = "reversals to be netted" if doubt.kind == SIGN else "another unit or scale"
         yield (
             f'"{name}" has values {doubt.kind} in {_rows(doubt.rows)}, the first in {file}, line '
-            f"{line}. They look like {like}. Mend those rows, or leave them out under [only]; or, "
-            f"if they are real, list the column in columns.real_extremes."
+            f"{line}. They look like {like}, and no verdict that hinges on them is given. Mend "
+            "those rows or, if they are real, list the column in columns.real_extremes."
         )
 
 

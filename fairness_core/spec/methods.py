@@ -18,7 +18,8 @@ class Proxy(Section):
     """How names and places become probabilities."""
 
     method: Annotated[Literal["blend", "cfpb", "lstm"], Choice] = "blend"
-    """All tables and the LSTM; the CFPB's plain BISG recipe; or the LSTM alone."""
+    """All tables and the LSTM; the CFPB's plain BISG recipe, without its surnames from 2000 or its
+    block groups; or the LSTM alone."""
     shares: dict[str, float] | None = None
     """Each group's share of the records, if known. Otherwise the shares are estimated."""
     made_from: Annotated[Literal["unknown", "names"], Choice] = "unknown"
