@@ -314,12 +314,13 @@ REGISTER = {
     ),
     "no_target_leakage": Declared(
         _GAPS,
-        "no_all_clear",
+        "caution",
         "No feature reproduces the outcome by itself.",
         "The outcome can be read off {features}, so allowing for that would explain any gap away. "
         "If it follows from the decision, take it out of the features. If it is a rule that "
         "settles some cases by itself, leave those out with [only].",
         "features that reproduce the outcome",
+        rule="target_leakage",
     ),
     "surnames_are_borne_out": Declared(
         _GAPS,

@@ -36,8 +36,7 @@ WORDS = {
     "past the limit.",
     "quantile_gap": "The average hides a material gap at the {percent}th percentile: a part of the "
     "group fares worse.",
-    "adverse_ratio": "The unfavourable decision is much commoner than for the reference group, "
-    "though the ratio of favourable ones is within its limit.",
+    "target_leakage": "A listed factor reproduces the outcome, so it would explain any gap away.",
     "names_differ": "Surnames alone, or first names alone, leave room for a material gap. "
     "Reported groups would help.",
     "too_few_records": "There are too few records to tell a material disparity from none.",

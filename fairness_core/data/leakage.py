@@ -10,6 +10,8 @@ MIN_ROWS = 30
 _MARKED, _SEPARATED, _STRAYS = 0.5, 0.9, 0.01
 """Judgements. Half of approvals are funded at the least, a lender's hard cut-off accounts for
 well under nine denials in ten, and records are miskeyed in under one row in a hundred."""
+_MIRRORED, _OVERRIDDEN = 0.8, 0.05
+"""Judgements. A flag such as `booked` follows most decisions, but for the few that are reversed."""
 _LEVEL_ROWS = 30
 """A judgement: a rarer level is often all of one class by chance."""
 _COPY = 0.999
@@ -22,7 +24,8 @@ def reproduces(feature: pd.Series, outcome: Array) -> bool:
     `feature` holds numbers or text, with missing values or not, and `outcome` is finite.
     For an outcome of 0 and 1, some set of the feature's values must hold at most 1% of one class
     and much of the other: half for a single value or the blanks, and 90% for a cut-off or a union
-    of levels. For an amount, the Pearson or the rank correlation must be 0.999 in size.
+    of levels. A single value that holds 80% of one class may hold 5% of the other. For an amount,
+    the Pearson or the rank correlation must be 0.999 in size.
 
     >>> denied = np.arange(100) % 2
     >>> reproduces(pd.Series(np.where(denied, 0, 5000 + np.arange(100))), denied)
@@ -39,7 +42,8 @@ def reproduces(feature: pd.Series, outcome: Array) -> bool:
     shares = rows / rows.sum(axis=1, keepdims=True)
     blank = shares[:, :1]
     nothing = blank + shares[:, 1:][:, np.asarray(values == 0, bool)].sum(axis=1, keepdims=True)
-    if _separates(np.hstack([shares, nothing]), _MARKED):
+    single = np.hstack([shares, nothing])
+    if _separates(single, _MARKED) or _separates(single, _MIRRORED, _OVERRIDDEN):
         return True
     if numeric:
         below = shares[:, 1:].cumsum(axis=1)
@@ -47,13 +51,13 @@ def reproduces(feature: pd.Series, outcome: Array) -> bool:
     return _levels_separate(rows)
 
 
-def _separates(shares: Array, least: float) -> bool:
+def _separates(shares: Array, least: float, strays: float = _STRAYS) -> bool:
     """Whether any set of values, or its complement, has `least` of one class and little else.
 
     `shares` is (2, sets): the share of each class in each set.
     """
     both = np.hstack([shares, 1 - shares]).round(12)
-    return bool(((both.max(axis=0) >= least) & (both.min(axis=0) <= _STRAYS)).any())
+    return bool(((both.max(axis=0) >= least) & (both.min(axis=0) <= strays)).any())
 
 
 def _levels_separate(rows: Array) -> bool:

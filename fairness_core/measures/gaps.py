@@ -20,6 +20,7 @@ from fairness_core.measures.regression import Regression, regress
 from fairness_core.measures.reporters import beside_names
 from fairness_core.measures.second_opinion import second_opinion
 from fairness_core.measures.shares import share_rows
+from fairness_core.reasons import Reason
 from fairness_core.results import Check
 from fairness_core.spelling import listing
 from fairness_core.tarnet import BayesianTarnet
@@ -60,19 +61,20 @@ def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assess
     spline = regress(sample, membership, "spline") if model else None
 
     gaps, checks = _adjusted_gaps(assessor, means, residuals), list(membership.checks)
-    scores = [means.name_scores[OUTCOME]]
+    scores, leaked = [means.name_scores[OUTCOME]], None
     if model and residuals and spline:
         scores.append(residuals.means.name_scores.get(adjusted.RESIDUAL, {}))
         shown = {g: gap for g, gap in gaps.items() if not membership.withheld(g, reference)}
         standard = gap_limits(sample, means[OUTCOME, reference].value)
         gaps, enough_records = second_opinion(spline, assessor, gaps, standard, model)
         checks += [adjusted.check_overlap(shown), enough_records, check_leakage(sample)]
+        leaked = None if checks[-1].passed else Reason.of("target_leakage")
     if membership.kind == "proxied":
         checks.append(check_name_independence(*scores, relied_on=True))
 
     levels = share_rows(sample, assessor) + raw.mean_rows(means, assessor, spec)
     found = Measured(estimates=levels, checks=checks)
-    found += _compared(sample, assessor, means, gaps, bool(residuals), tails)
+    found += _compared(sample, assessor, means, gaps, bool(residuals), tails, leaked)
     if unaided and named_means:
         # The gate learnt from the reported groups, so its overlap is no measure of the names'.
         named = _adjusted_gaps(unaided, named_means, named_residuals)
@@ -108,6 +110,7 @@ def _compared(
     gaps: dict[str, AdjustedGap],
     has_features: bool,
     tails: Mapping[str, Callable[[], QuantileGaps]],
+    leaked: Reason | None = None,
 ) -> Measured:
     """The rows and the evidence of both gaps, and the rows of their `tails`."""
     outcome, reference = sample.spec.outcome, assessor.reference
@@ -131,10 +134,12 @@ def _compared(
                 limits=(-1, 1) if outcome.kind == "binary" else ANYWHERE,
             )
             figure = against_limit(gap.quantity, base, standard, sample.spec)
-            # A limit that is a share of the mean is a share of each quantile of the outcome too.
-            scaled = base.value if outcome.limit is None and not is_adjusted else None
-            companions = tail.companions(name, group, standard, scaled)
-            evidence = assessor.evidence(row, figure, standard, [gap.caveat], companions)
+            # A limit that is a share of the mean is the same share of each higher quantile.
+            relative = outcome.limit is None and not is_adjusted
+            share = sample.spec.policy.material_gap * relative
+            companions = tail.companions(name, group, standard, share)
+            flags = [gap.caveat, leaked if is_adjusted else None]
+            evidence = assessor.evidence(row, figure, standard, flags, companions)
             repeats = measure == "adjusted_gap" and not is_adjusted
             rows = [] if repeats or gap.caveat else tail.rows(name, group, assessor)
             found += Measured(estimates=[row, *rows], evidence=[evidence])

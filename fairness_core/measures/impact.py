@@ -9,12 +9,12 @@ import pandas as pd
 from fairness_core.data.columns import OUTCOME
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
-from fairness_core.evidence import Companion, Measured, Standard
+from fairness_core.evidence import Measured, Standard
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import UNDEFINED, Quantity, span
 from fairness_core.measures.decisions import favourable
-from fairness_core.measures.limits import adverse_limit
+from fairness_core.measures.limits import adverse_limit, against_adverse_limit
 from fairness_core.measures.reporters import beside_names
 from fairness_core.reasons import Reason
 from fairness_core.spec import AuditSpec
@@ -70,22 +70,35 @@ def _measured(means: GroupMeans, assessor: Assessor, spec: AuditSpec) -> Measure
     if not reason and everyone and spec.outcome.kind == "continuous":
         reason = Reason.of("all_favoured")
 
-    def adverse(group: str) -> list[Companion]:
-        """An amount with a threshold has no gap in rates that would be held to this limit."""
-        excess = (rates[reference] - rates[group]).figure
-        if not excess or spec.outcome.kind == "binary":
-            return []
-        limit = Standard(adverse_limit(1 - rates[reference].value, spec.policy), "above")
-        return [Companion(measure="adverse_rate_gap", figure=excess, standard=limit)]
-
     evidence = [
-        assessor.evidence(
-            each, ratios[each.group].figure, impact_standard(spec), [reason], adverse(each.group)
-        )
+        assessor.evidence(each, ratios[each.group].figure, impact_standard(spec), [reason])
         for each in estimates
         if each.measure == "impact_ratio"
     ]
-    return Measured(estimates=estimates, evidence=evidence)
+    found = Measured(estimates=estimates, evidence=evidence)
+    thresholded = spec.outcome.kind == "continuous" and not reason
+    return found + _adverse_rate_gaps(rates, assessor, spec) if thresholded else found
+
+
+def _adverse_rate_gaps(rates: dict[str, Quantity], assessor: Assessor, spec: AuditSpec) -> Measured:
+    """The gap in unfavourable decisions, held to `policy.max_adverse_ratio`.
+
+    A yes-or-no outcome's raw gap does this already. An amount's threshold needs it only where such
+    decisions are so rare that the impact ratio's limit is the looser of the two.
+    """
+    reference, found = rates[assessor.reference], Measured()
+    limit = adverse_limit(1 - reference.value, spec.policy)
+    if not limit < (1 - spec.policy.min_impact_ratio) * reference.value:
+        return found
+    for group in assessor.others:
+        gap = reference - rates[group]
+        row = assessor.estimate(
+            "adverse_rate_gap", group, gap, reference=assessor.reference, limits=(-1, 1)
+        )
+        figure = against_adverse_limit(gap, 1 - reference, spec.policy)
+        evidence = assessor.evidence(row, figure, Standard(limit, "above"))
+        found += Measured(estimates=[row], evidence=[evidence])
+    return found
 
 
 def _favourable(spec: AuditSpec, block: pd.DataFrame) -> dict[str, Array]:

@@ -60,5 +60,10 @@ def against_limit(
     stated = spec.policy.material_gap if spec.outcome.limit is None else spec.outcome.limit
     if not gap.figure or spec.outcome.kind != "binary" or abs(standard.threshold) >= stated:
         return gap.figure
-    both = gap - (spec.policy.max_adverse_ratio - 1) * (reference - reference.value)
-    return gap.figure.model_copy(update={"against_limit": both.figure})
+    return against_adverse_limit(gap, reference, spec.policy)
+
+
+def against_adverse_limit(gap: Quantity, reference: Quantity, policy: Policy) -> Figure | None:
+    """The gap's figure, with the error that an `adverse_limit` takes from the `reference` rate."""
+    both = gap - (policy.max_adverse_ratio - 1) * (reference - reference.value)
+    return gap.figure and gap.figure.model_copy(update={"against_limit": both.figure})

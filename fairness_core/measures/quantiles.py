@@ -1,7 +1,8 @@
 """Gaps at quantiles, which show a part of a group faring worse where the mean hides it."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -15,13 +16,14 @@ from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.correction import bias_corrected
 from fairness_core.inference.means import group_means
 from fairness_core.inference.quantity import Quantity
+from fairness_core.inference.ranges import critical_value
 from fairness_core.results import Estimate
 
 BANDWIDTH = 0.05
 """The density is taken between the quantiles this far to either side. A judgement: it is about the
-standard error of a share in the fewest records that get a figure."""
-MIN_EFFECTIVE = 100
-"""A judgement: with fewer effective records, under ten lie beyond the outer quantiles."""
+standard error of a share in the fewest records that get every quantile."""
+MIN_BEYOND = 10
+"""A judgement: the fewest effective records beyond a quantile that is measured."""
 
 Values = Callable[[pd.DataFrame], tuple[Array, Mapping[str, Array]]]
 """Each row's value and, by group, the ω that makes reference records stand for those like it."""
@@ -49,18 +51,28 @@ class Quantile:
         return self.sparsity * (self.level - (under + 1) / 2)
 
 
-def weighted_quantiles(distinct: Array, mass: Array) -> list[Quantile]:
-    """From the weight on each distinct value. Weights from names can be negative, so the
-    distribution function is sorted, which is Chernozhukov's rearrangement."""
+def weighted_quantiles(distinct: Array, codes: Array, weights: Array) -> dict[int, Quantile]:
+    """By percent, from each row's weight and the index of its value in `distinct`.
+
+    Weights from names can be negative, so the distribution function is sorted, which is
+    Chernozhukov's rearrangement. The density is the lower of two: over `BANDWIDTH`, and over
+    Woodruff's interval, which shows a quantile that chance could move across a gap in the values.
+    """
+    mass = np.bincount(codes, weights)
+    # Other groups' values must not be interpolated, which would give a withheld one away.
+    distinct, mass = distinct[mass != 0], mass[mass != 0]
     middle = np.sort((np.cumsum(mass) - mass / 2) / mass.sum())
-    found = []
-    for level in (percent / 100 for percent in QUANTILES):
-        low, value, high = np.interp(level + BANDWIDTH * np.arange(-1, 2), middle, distinct)
-        index = np.searchsorted(middle, level, side="right")
+    found = {}
+    for percent in QUANTILES:
+        level = percent / 100
+        error = np.sqrt(level * (1 - level)) * np.linalg.norm(weights) / weights.sum()
+        widths = np.array([BANDWIDTH, min(critical_value() * error, BANDWIDTH)])
+        low, high = (np.interp(level + side * widths, middle, distinct) for side in (-1, 1))
+        value, index = np.interp(level, middle, distinct), np.searchsorted(middle, level, "right")
         below, above = distinct.take([index - 1, index], mode="clip")
         # Past either end the quantile is that end's value, whatever the share at it.
-        sparsity = (high - low) / (2 * BANDWIDTH) * (0 < index < len(middle))
-        found.append(Quantile(level, value, below, above, sparsity))
+        sparsity = ((high - low) / (2 * widths)).max() * (0 < index < len(middle))
+        found[percent] = Quantile(level, float(value), below, above, sparsity)
     return found
 
 
@@ -70,28 +82,28 @@ def outcome_values(block: pd.DataFrame) -> tuple[Array, dict[str, Array]]:
 
 @dataclass(frozen=True)
 class QuantileGaps:
-    """By group, its gap at each of `QUANTILES`, beside the reference's own quantile."""
+    """By group and percent, the gap beside the reference's own quantile."""
 
-    gaps: dict[str, list[tuple[Quantity, float]]]
+    gaps: dict[str, dict[int, tuple[Quantity, float]]]
 
     def rows(self, measure: str, group: str, assessor: Assessor) -> list[Estimate]:
         return [
             assessor.estimate(f"{measure}_{percent}", group, gap, reference=assessor.reference)
-            for percent, (gap, _) in zip(QUANTILES, self.gaps.get(group, []), strict=False)
+            for percent, (gap, _) in self.gaps.get(group, {}).items()
         ]
 
     def companions(
-        self, measure: str, group: str, standard: Standard, mean: float | None
+        self, measure: str, group: str, standard: Standard, share: float
     ) -> list[Companion]:
-        """With the reference's `mean`, the limit is a share of it, and grows with the quantile."""
+        """Each has the mean's limit, or that `share` of the reference's quantile if it is more."""
         return [
             Companion(
                 measure=f"{measure}_{percent}",
                 figure=gap.figure,
-                standard=replace(standard, threshold=standard.threshold * scale, spread=None),
+                standard=Standard(math.copysign(size, standard.threshold), standard.unfavourable),
             )
-            for percent, (gap, base) in zip(QUANTILES, self.gaps.get(group, []), strict=False)
-            for scale in [max(base / mean, 1.0) if mean else 1.0]
+            for percent, (gap, base) in self.gaps.get(group, {}).items()
+            for size in [max(abs(standard.threshold), share * abs(base))]
             if gap.figure
         ]
 
@@ -106,13 +118,15 @@ def quantile_gaps(
     """Q(τ | group) - Q(τ | reference), each as a group mean of its influence function (Firpo,
     Fortin and Lemieux). Call the result to have them. `blend` is as in the adjusted gap."""
     membership, reference, pilot = assessor.membership, assessor.reference, sample.pilot
-    least = max(MIN_EFFECTIVE, membership.min_cell / (min(QUANTILES) / 100))
-    groups = [
-        group
-        for group in assessor.others
-        if not membership.withheld(group, reference)
-        if min(map(membership.effective_count, (group, reference))) * sample.pilot_share >= least
-    ]
+
+    def percents(group: str) -> list[int]:
+        if membership.withheld(group, reference):
+            return []
+        count = min(map(membership.effective_count, (group, reference))) * sample.pilot_share
+        least = max(MIN_BEYOND, membership.min_cell)
+        return [each for each in QUANTILES if count * min(each, 100 - each) / 100 >= least]
+
+    groups = list(filter(percents, assessor.others))
     if not groups or sample.spec.outcome.kind == "binary" or sample.spec.outcome.per:
         return lambda: QuantileGaps({})
     values, ratios = values_of(pilot)
@@ -125,7 +139,7 @@ def quantile_gaps(
         weighting = membership.names.probabilities(pilot)[:, own] * row_weights(pilot)[:, 0]
 
     # A side is a group, and the group whose ω weighs it, if any does.
-    sides: dict[tuple[str, str], tuple[list[Quantile], float]] = {}
+    sides: dict[tuple[str, str], tuple[dict[int, Quantile], float]] = {}
     for group in groups:
         like = weights[reference] + blends[group] * (weighting - weights[reference])
         alike = like * ratios.get(group, 1.0)
@@ -136,11 +150,11 @@ def quantile_gaps(
             ((group, ""), weights[group], weights[group]),
             (matched, alike, like),
         ):
-            quantiles = weighted_quantiles(distinct, np.bincount(codes, mass))
+            quantiles = weighted_quantiles(distinct, codes, mass)
             sides[side] = quantiles, mass.sum() / total.sum()
     if not sides:
         return lambda: QuantileGaps({})
-    only_for = {_name(side, q): side[0] for side, (each, _) in sides.items() for q in each}
+    only_for = {_name(side, q): side[0] for side, (each, _) in sides.items() for q in each.values()}
     variables = partial(_variables, values_of, sides)
     means = group_means(sample, membership, variables, columns, ranges=False, only_for=only_for)
 
@@ -149,13 +163,12 @@ def quantile_gaps(
         theirs = means[names[1], reference].uncorrected
         theirs += blends[group] * theirs.bias_terms.to_weighting if theirs.bias_terms else 0.0
         linear = means[names[0], group].uncorrected + own.value - theirs - other.value
-        return bias_corrected(
-            linear, max(means.effect_probabilities[name] for name in names)
-        ), other.value
+        chance = max(means.effect_probabilities[name] for name in names)
+        return bias_corrected(linear, chance), other.value
 
-    def of(group: str) -> list[tuple[Quantity, float]]:
+    def of(group: str) -> dict[int, tuple[Quantity, float]]:
         own, other = sides[group, ""][0], sides[reference, group if ratios else ""][0]
-        return [gap(group, *pair) for pair in zip(own, other, strict=True)]
+        return {each: gap(group, own[each], other[each]) for each in percents(group)}
 
     return lambda: QuantileGaps({group: of(group) for group in groups if (group, "") in sides})
 
@@ -166,12 +179,12 @@ def _name(side: tuple[str, str], quantile: Quantile) -> str:
 
 def _variables(
     values_of: Values,
-    sides: dict[tuple[str, str], tuple[list[Quantile], float]],
+    sides: dict[tuple[str, str], tuple[dict[int, Quantile], float]],
     block: pd.DataFrame,
 ) -> dict[str, Array]:
     values, ratios = values_of(block)
     return {
         _name(side, quantile): quantile.influence(values) * ratios.get(side[1], 1.0) / mean_ratio
         for side, (quantiles, mean_ratio) in sides.items()
-        for quantile in quantiles
+        for quantile in quantiles.values()
     }

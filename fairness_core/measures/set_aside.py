@@ -115,14 +115,21 @@ def _slack(
     own, other = (level("mean", each, (found.lowest, found.highest)) for each in pair)
     decided = ratio("favourable_rate", flipped=spec.outcome.favourable == "low")
     warranted = ratio("prevalence", flipped=spec.outcome.predicts == 0)
+    raw = _difference(own, other)
     # The features may have predicted either extreme for these rows, so all the width is open.
     width = sum(shares[each] for each in pair) * (found.highest - found.lowest)
     return {
-        "raw_gap": (own[0] - own[1] + other[2] - other[0], own[2] - own[0] + other[0] - other[1]),
-        "adjusted_gap": (width, width),
+        "raw_gap": raw,
+        "adjusted_gap": (width, width) if spec.columns.features else raw,
+        "adverse_rate_gap": _difference(*(level("favourable_rate", g, flipped=True) for g in pair)),
         "impact_ratio": ratio("favourable_rate"),
         "pe_gap": (decided[0] + warranted[1], decided[1] + warranted[0]),
     }
+
+
+def _difference(own: list[float], other: list[float]) -> Span:
+    """How far down and up a gap could move, from each side's figure, lowest and highest."""
+    return own[0] - own[1] + other[2] - other[0], own[2] - own[0] + other[0] - other[1]
 
 
 def check_set_aside(found: SetAside, reference: str) -> Check:

@@ -15,7 +15,7 @@ from fairness_core.evidence import (
     SingleName,
     Standard,
 )
-from fairness_core.inference.ranges import satterthwaite
+from fairness_core.inference.ranges import interval, satterthwaite
 from fairness_core.results import Spread
 
 
@@ -50,11 +50,17 @@ def pool(periods: Sequence[Evidence], returning: float, comparisons: int) -> Evi
                 standard=_standard([each.standard for each in own]),
             )
             for measure, own in sorted(companions.items())
-        ],
+        ]
+        + [each for own in companions.values() for each in own if _proven(each, comparisons)],
         flags=[flags[key] for key in sorted(flags)],
         effective={group: count / design_effect for group, count in counts.items()},
         periods=len(periods),
     )
+
+
+def _proven(companion: Companion, comparisons: int) -> bool:
+    """Whether one period's interval lies wholly past the limit. Other periods do not undo that."""
+    return all(map(companion.standard.material, interval(companion.figure, comparisons)))
 
 
 def _standard(standards: Sequence[Standard]) -> Standard:

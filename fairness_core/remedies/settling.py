@@ -20,7 +20,8 @@ from fairness_core.tarnet import BayesianTarnet
 from fairness_core.verdicts.judge import POWER_Z, judge
 from fairness_core.verdicts.rules import SETTLED_BY_ANSWERS
 
-VARIABLES = {"raw_gap": RAW, "adjusted_gap": ADJUSTED, "impact_ratio": DECISION, "pe_gap": DECISION}
+VARIABLES = {"raw_gap": RAW, "adjusted_gap": ADJUSTED}
+VARIABLES |= dict.fromkeys(("impact_ratio", "adverse_rate_gap", "pe_gap"), DECISION)
 SIZES = np.outer(10 ** np.arange(2, 7), [1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8]).ravel().astype(int)
 """Round numbers, since the answer is only good to about a quarter."""
 

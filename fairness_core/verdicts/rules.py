@@ -131,8 +131,8 @@ def set_aside_lean(case: Case) -> Reason | None:
 
 
 def blank_outcomes(case: Case) -> bool:
-    """`even_blanks` fired, and the range reaches the limit. Without the blanks it would not, or
-    their worst case alone takes the estimate past it."""
+    """`even_blanks` took the range past the limit. Or it was past already, and the blanks' worst
+    case would take the estimate itself there."""
     if "even_blanks" not in case.widened[1] or not case.is_open or not case.figure.blanks:
         return False
     ends = case.figure.value - case.figure.blanks.down, case.figure.value + case.figure.blanks.up
@@ -152,17 +152,12 @@ def reporters_contradicted(case: Case) -> bool:
 
 
 def quantile_gap(case: Case) -> Reason | None:
-    """An amount's gap at the 10th, 25th, 50th, 75th or 90th percentile is past the limit, and its
-    range, corrected for those five too, excludes zero. An adjusted gap takes those of the
-    residuals. An outcome with `per` has none."""
+    """An amount's gap at the 10th, 25th, 50th, 75th or 90th percentile would be a disparity by
+    itself, with a further correction for their number. A percentile is measured where each group
+    has `policy.min_cell` effective records beyond it. An adjusted gap takes those of the
+    residuals, and a ratio of sums (`outcome.per`) has none."""
     percents = (measure.rpartition("_")[2] for measure in case.disparate_companions)
     return next((Reason.of("quantile_gap", percent=int(p)) for p in percents if p.isdigit()), None)
-
-
-def adverse_ratio(case: Case) -> bool:
-    """An impact ratio at `outcome.threshold`: the unfavourable decision is over
-    `policy.max_adverse_ratio` times as common as for the reference, and surely commoner."""
-    return "adverse_rate_gap" in case.disparate_companions
 
 
 def thin_evidence(case: Case) -> Reason | None:
@@ -209,8 +204,9 @@ def truth_still_missing(case: Case) -> bool:
 
 
 def no_limit(case: Case) -> bool:
-    """The outcome is an amount with no `outcome.limit`. Either the range, or one name's, reaches
-    the line for a small gap, or the gap is surely there and is estimated past the negligible."""
+    """The outcome is an amount with no `outcome.limit`, and a share of its mean may be too loose a
+    limit. The range, or that from one name alone, reaches a small gap; or the range excludes zero
+    and the estimate is more than negligible."""
     if not (spread := case.standard.spread):
         return False
     harm, figure = case.standard.harm, case.figure
@@ -258,8 +254,8 @@ _NO_RANGE = {
     "truth_reversed": "A PE gap: decisions run against the truth that they are set to predict.",
     "undefined": "The measure is undefined, as a ratio is when the reference's rate is zero.",
     "few_reporters": "Some groups are reported, but under 10 times for the group or the reference.",
-    "names_contradicted": "The groups come from names, and the first names of people with this "
-    "group's surnames fall short of it: see the check `surnames_are_borne_out`.",
+    "names_contradicted": "The groups come from names, and the check `surnames_are_borne_out` has "
+    "failed for this group or for the reference.",
     "place_in_probabilities": "Probabilities are supplied, and place affects the outcome.",
 }
 
@@ -267,16 +263,23 @@ RULES = (
     *(Rule(code, "no_range", when) for code, when in _NO_RANGE.items()),
     *(Rule(code, "widens", widening.__doc__ or "") for code, widening in WIDENINGS.items()),
     *_tested("no_verdict", unsound_records, doubtful_values, set_aside_lean),
+    Rule(
+        "target_leakage",
+        "no_all_clear",
+        "An adjusted gap: a feature reproduces the outcome by itself, so the check "
+        "`no_target_leakage` has failed.",
+    ),
     *_tested("no_all_clear", failed_check, blank_outcomes, reporters_contradicted),
     *_tested("no_verdict", thin_evidence),
     Rule("many_unseen", "no_verdict", "Over 15% of the records are in groups that names miss."),
     *_tested("no_verdict", own_mix),
-    *_tested("no_all_clear", quantile_gap, adverse_ratio),
+    *_tested("no_all_clear", quantile_gap),
     Rule(
         "scarce_name",
         "no_all_clear",
-        "Race comes from names alone, and under about two records in five have a usable first "
-        "name, so nothing checks the surnames. `policy.name_correlation = 0` waives this.",
+        "Race comes from this tool's proxy alone, with no first names or with them in under "
+        "about two records in five, so nothing checks the surnames. `policy.name_correlation = 0` "
+        "waives this.",
     ),
     Rule(
         "unvouched_probabilities",

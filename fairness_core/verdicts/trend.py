@@ -31,6 +31,7 @@ MEASURES = (
     "adjusted_gap",
     "favourable_rate",
     "impact_ratio",
+    "adverse_rate_gap",
     "prevalence",
     "pe_gap",
 )
@@ -160,8 +161,11 @@ def _pool(
 ) -> Pooled | None:
     """The verdict on the periods `since` the figure last moved."""
     left_out = _left_out(points, since)
+    # The periods in which names pass their test would be those with too few records to fail it.
+    fired = (point.finding.rules for point in points[-MAX_POOLED:] if point.finding)
+    contradicted = any("names_contradicted" in rules for rules in fired)
     points = [point for point in points if point.period not in left_out]
-    if len(points) < MIN_POOLED:
+    if len(points) < MIN_POOLED or contradicted:
         return None
     pairs = [after.shared.get(before.period) for before, after in combinations(points, 2)]
     counted = [share for share in pairs if share is not None]

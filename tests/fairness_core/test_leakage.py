@@ -20,6 +20,7 @@ def levels(letters):
 
 LEAKS = {
     "booked": TAKEN_UP,
+    "booked, with overrides": rng.random(ROWS) < np.where(DENIED, 0.025, 0.95),
     "funded, else 0": TAKEN_UP * AMOUNT,
     "funded, else blank": np.where(TAKEN_UP, AMOUNT, np.nan),
     "funded, else 0 or blank": np.where(TAKEN_UP, AMOUNT, rng.choice([0, np.nan], ROWS)),

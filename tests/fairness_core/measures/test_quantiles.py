@@ -61,6 +61,23 @@ def test_a_spread_that_the_features_explain_is_not_in_the_adjusted_ones(make_spe
     assert raw.min() > 50 and np.abs(adjusted).max() < 20
 
 
-def test_a_group_with_few_beyond_the_outer_quantiles_has_none():
-    book = two_groups(np.random.default_rng(0), 300)
-    assert gaps(book).empty
+def test_a_small_group_has_only_the_inner_quantiles():
+    measures = gaps(two_groups(np.random.default_rng(0), 200))["measure"]
+    assert list(measures) == ["quantile_gap_25", "quantile_gap_50", "quantile_gap_75"]
+
+
+def test_a_withheld_groups_value_plays_no_part():
+    book = pd.DataFrame({c.REPORTED_GROUP: ["black", "white"] * 1000 + ["aian"]})
+    usual = np.random.default_rng(0).choice([0.0, 1000.0], 2000, p=[0.8, 0.2])
+    one, other = (gaps(book.assign(outcome=[*usual, own]))["estimate"] for own in (3.0, 437.0))
+    assert list(one) == pytest.approx(list(other))
+
+
+def test_a_median_between_two_products_is_not_sure_by_chance():
+    covered = []
+    for rng in np.random.default_rng(0).spawn(40):
+        book = two_groups(rng, 20_000)
+        book[c.OUTCOME] = rng.normal(rng.choice([500, 1000], len(book)), 30)
+        [row] = gaps(book, prefix="quantile_gap_50").itertuples()
+        covered.append(row.low < 0 < row.high)
+    assert sum(covered) >= 36

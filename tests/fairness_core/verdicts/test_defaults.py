@@ -66,11 +66,16 @@ def test_rare_denials_are_not_cleared_from_names(rng):
     assert raw_gaps(book, DENIALS)["black"].verdict == "disparity"
 
 
-def test_a_score_whose_cutoff_declines_one_group_thrice_as_often_is_not_cleared(rng):
-    book = denials(30_000, (0.06, 0.02), 0.3, rng)
+@pytest.mark.parametrize(("rows", "verdict"), [(30_000, "disparity"), (500, "inconclusive")])
+def test_a_score_with_a_cutoff_is_held_to_the_same_ratio(rng, rows, verdict):
+    book = denials(rows, (0.022, 0.008), 0.3, rng)
+    decided = audited(book, {"kind": "binary"}).finding("raw_gap", "black")
     book[c.OUTCOME] = rng.uniform(0, 100, len(book)) + 100 * book[c.OUTCOME]
-    finding = audited(book, {"threshold": 100}).finding("impact_ratio", "black")
-    assert finding.low > 0.9 and finding.why.code == "adverse_ratio"
+    report = audited(book, {"threshold": 100})
+    finding = report.finding("adverse_rate_gap", "black")
+    assert report.finding("impact_ratio", "black").verdict == CLEARED
+    assert finding.verdict == decided.verdict == summarize(report).verdict == verdict
+    assert finding.threshold == pytest.approx(decided.threshold)
 
 
 def test_a_fair_book_with_a_fifth_denied_is_cleared_from_names(rng, name_proxy):
@@ -108,8 +113,8 @@ def test_even_blanks_that_hide_a_gap_are_cleared_only_if_they_are_undecided(rng)
 
 def test_a_few_blanks_do_not_cost_a_fair_book_its_all_clear(rng):
     book = denials(60_000, (0.2, 0.2), 0.3, rng)
-    book[c.OUTCOME] = book[c.OUTCOME].mask(rng.random(len(book)) < 0.01)
-    assert summarize(audited(book, {"kind": "binary"})).verdict == CLEARED
+    book[c.OUTCOME] = book[c.OUTCOME].mask(rng.random(len(book)) < 0.025)
+    assert {f.verdict for f in audited(book, {"kind": "binary"}).findings if f.high} == {CLEARED}
 
 
 def test_surnames_alone_clear_nothing_unless_the_user_trusts_them(rng):
@@ -168,6 +173,15 @@ def test_a_gap_that_the_mean_hides_is_shown_and_not_cleared(rng, shape, groups, 
     row = report.headline(f"quantile_gap_{percent}", "black")
     assert row.range_low < true["black"] - true["white"] < row.range_high
     assert f"{percent}th percentile" in render_html(report).partition('id="quantiles"')[2]
+
+
+@pytest.mark.parametrize(("mean", "members", "limit"), [(2, 10_000, None), (1000, 105, 50)])
+def test_it_is_not_cleared_around_zero_or_in_a_small_group(rng, mean, members, limit):
+    black = np.arange(30_000) < members
+    book = pd.DataFrame({c.REPORTED_GROUP: np.where(black, "black", "white")})
+    book[c.OUTCOME] = rng.normal(mean, 100, len(book)) + black * np.resize([200, -200], len(book))
+    finding = raw_gaps(book, hard_books.settings({"limit": limit}))["black"]
+    assert "quantile_gap" in finding.rules
 
 
 @pytest.mark.parametrize("first_names", [("white",), ("white", "api")])

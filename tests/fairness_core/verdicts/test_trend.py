@@ -3,7 +3,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairness_core.checks import checked
-from fairness_core.evidence import BiasTerms, Blanks, Evidence, Figure, SingleName, Standard
+from fairness_core.evidence import (
+    BiasTerms,
+    Blanks,
+    Companion,
+    Evidence,
+    Figure,
+    SingleName,
+    Standard,
+)
 from fairness_core.inference.ranges import row_of
 from fairness_core.monitoring.pooling import pool
 from fairness_core.monitoring.results import PeriodResults
@@ -177,3 +185,19 @@ def test_a_pool_ignores_the_order_of_its_periods(periods, returning, random):
     one, other = (judge(pool(order, returning, 2), [], Policy()) for order in orders)
     assert (one.verdict, one.rules) == (other.verdict, other.rules)
     assert (one.low, one.high) == pytest.approx((other.low, other.high))
+
+
+def test_fair_periods_do_not_undo_one_that_proves_a_gap_at_a_quantile():
+    def month(gap):
+        tail = Companion(
+            measure="quantile_gap_10", figure=Figure(value=gap, error=1), standard=BELOW_FIVE
+        )
+        return period(0).evidence[0].model_copy(update={"companions": [tail]})
+
+    for odd, rules in (-6, []), (-20, ["quantile_gap"]):
+        assert judge(pool([month(0)] * 11 + [month(odd)], 0, 2), [], Policy()).rules == rules
+
+
+def test_no_pool_is_made_of_the_periods_too_thin_to_contradict_the_names(trend):
+    contradicted = period(-7, flags=[Reason.of("names_contradicted", group="b")])
+    assert trend(*[period(-7)] * 4).pooled and not trend(contradicted, *[period(-7)] * 4).pooled
