@@ -112,8 +112,8 @@ class Seen:
             if role == c.OUTCOME and not self.spec.outcome.per:
                 sizes["doubtful_outcomes"] += doubt.rows
                 sizes["their_distance"] += doubt.distance
-            elif doubt.column.startswith(c.FEATURE):
-                sizes["doubtful_features"] += doubt.rows
+            elif doubt.column.startswith(c.FEATURE):  # The models give a code a term of its own.
+                sizes["doubtful_features"] += doubt.rows * (check == _FAR)
             elif role != c.AMOUNT:
                 sizes["doubtful_weight"] += doubt.distance / abs(doubt.usual or 1)
         return sizes

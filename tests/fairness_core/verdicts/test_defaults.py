@@ -158,7 +158,7 @@ SHAPES = {
 def test_a_gap_that_the_mean_hides_is_shown_and_not_cleared(rng, shape, groups, name_proxy):
     book = draw_people(20_000, USUAL_SHARES, rng).rename(columns={"group": c.REPORTED_GROUP})
     black = book[c.REPORTED_GROUP] == "black"
-    book[c.OUTCOME] = rng.normal(1000, 100, len(book)) + black * SHAPES[shape](rng.random(20_000))
+    book[c.OUTCOME] = rng.normal(2000, 100, len(book)) + black * SHAPES[shape](rng.random(20_000))
     report = audited(book, {"limit": 50}, NAMES if groups == "from names" else None, name_proxy)
     finding = report.finding("raw_gap", "black")
     assert finding.why.code == "quantile_gap"

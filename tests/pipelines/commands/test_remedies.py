@@ -39,7 +39,7 @@ settle_seconds = 0
 @pytest.fixture
 def loans(project):
     """The lender's score leans on an area that stands in for race, and predicts nothing."""
-    rng, rows = np.random.default_rng(0), 3000
+    rng, rows = np.random.default_rng(0), 9000
     p = rng.beta(0.1, 0.2, rows).round(3)
     risk, area = rng.normal(size=rows), rng.normal(2 * (rng.random(rows) < p))
     frame = pd.DataFrame({"loan": [f"LN{n:05}" for n in range(rows)], "risk": risk, "area": area})
@@ -80,7 +80,7 @@ def test_each_remedy_joins_the_report_and_no_list_is_kept(loans, ask):
     read = pd.read_csv(files).merge(pd.read_csv(loans.month(1)), on=["loan", "risk", "area"])
     assert read["denied"].tolist() == [1, 0, 0] * 5
 
-    too_many = ask("survey", "--size", 3001, "-o", asked)
+    too_many = ask("survey", "--size", 9001, "-o", asked)
     assert (too_many.status, len(pd.read_csv(asked))) == (2, 300)
     [report] = json.loads(loans.run("--json").out)
     assert (report["alternatives"], report["survey"]["size"]) == (found, 300)
