@@ -62,22 +62,26 @@ def _keys(spec: AuditSpec, part: pa.Table) -> Array:
     for outcome in spec.all_outcomes:
         own = (spec.stored(column, outcome) for column in c.OF_AN_OUTCOME)
         tiers.append((*own, *c.family(c.FEATURE, spec.features_of(outcome))))
-    placed = {c.ORIGIN, c.ID, c.ID_HASH, *(column for tier in tiers for column in tier)}
-    tiers += [tuple(name for name in part.column_names if name not in placed)]
     present = ([name for name in tier if name in part.column_names] for tier in tiers)
-    hashes = [_hash(part, names) for names in present if names]
+    hashes = [_hash(part, names, loosely=True) for names in present if names]
+    placed = {c.ORIGIN, c.ID_HASH, *(name for tier in tiers for name in tier)}
+    rest = [f.name for f in part.schema if f.name not in placed or f.type == pa.string()]
+    hashes += [_hash(part, [name for name in rest if name != c.ID], loosely=False)]
     last = (name for name in (c.ID_HASH, c.ORIGIN) if name in part.column_names)
     hashes += [part[name].to_numpy().view(np.uint64) for name in last]
     return np.stack(hashes, axis=1).astype(">u8").view(f"S{8 * len(hashes)}").ravel()
 
 
-def _hash(part: pa.Table, names: Sequence[str]) -> Array:
+def _hash(part: pa.Table, names: Sequence[str], *, loosely: bool) -> Array:
     total = np.zeros(len(part), np.uint64)
     for cells in (part[name].combine_chunks() for name in names):
         if cells.type == pa.string():
             coded = cells.fill_null("").dictionary_encode()
-            words = pd.util.hash_array(np.asarray(coded.dictionary), categorize=False)
-            values = words[coded.indices.to_numpy()]
+            words = coded.dictionary
+            if loosely:  # Case, accents and punctuation must not move a row.
+                words = pc.utf8_upper(pc.utf8_normalize(words, "NFKD"))
+                words = pc.replace_substring_regex(words, "[^0-9A-Z]", "")
+            values = pd.util.hash_array(np.asarray(words), categorize=False)[coded.indices]
         else:  # A missing number has many patterns of bits, and this makes them one.
             values = np.nan_to_num(np.asarray(cells).astype(float), nan=np.inf).view(np.uint64)
         total = pd.util.hash_array(total ^ values)

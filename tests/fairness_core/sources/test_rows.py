@@ -137,6 +137,12 @@ def test_order_decides_neither_which_duplicate_stays_nor_how_a_word_is_spelled(
     assert set(forward.rows["feature:territory"]) == {"urban", "rural"}
 
 
+def test_the_spelling_of_names_and_words_moves_no_row(read, book):
+    shouted = book.assign(territory=book["territory"].str.upper())
+    shouted.loc[::2, "last_name"] = book["last_name"].str.normalize("NFD").str.upper()
+    assert read(shouted).rows["outcome"].equals(read(book).rows["outcome"])
+
+
 def test_equal_rows_are_sorted_a_block_at_a_time(settings, tmp_path, monkeypatch):
     monkeypatch.setattr(hashing, "BLOCK_ROWS", 1024)
     parts = [
