@@ -26,10 +26,9 @@ from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.proxy import NameProxy, build_name_tables
-from fairness_core.remedies.alternatives import find_alternatives, judge
-from fairness_core.remedies.performance import Dealer
-from fairness_core.remedies.problem import pose
-from fairness_core.remedies.rows import Rows
+from fairness_core.remedies.alternatives import evaluate_finalists, find_alternatives
+from fairness_core.remedies.evaluation import RankMatcher, Rows
+from fairness_core.remedies.problem import define_problem
 from fairness_core.remedies.search import search
 
 
@@ -45,7 +44,7 @@ class Population:
         return self.book.draw(self.size, np.random.default_rng(10**6))
 
     @cached_property
-    def dealer(self) -> Dealer:
+    def matcher(self) -> RankMatcher:
         loans, groups = self.loans, [GROUP, "white"]
         rows = Rows(
             loans[self.book.features].add_prefix(c.FEATURE),
@@ -56,14 +55,14 @@ class Population:
             groups=groups,
             group_weights=(loans[["group"]].to_numpy() == groups).astype(float),
         )
-        return Dealer(rows, "auc", seed=0)
+        return RankMatcher(rows, "auc", seed=0)
 
     def effect(self, scores: Array) -> tuple[float, float]:
         """The true change in the group's gap, and the true loss."""
-        outcome, performance = self.dealer.deal(scores)
-        rows = self.dealer.rows
+        outcome, performance = self.matcher.assign(scores)
+        rows = self.matcher.rows
         change = rows.contrast(GROUP, "white") @ (outcome - rows.outcome)
-        return float(change), 1 - performance.value / self.dealer.today().value
+        return float(change), 1 - performance.value / self.matcher.today().value
 
     @cached_property
     def carried(self) -> float:
@@ -75,13 +74,13 @@ def one_search(population: Population, rows: int, seed: int) -> dict[str, Any]:
     """A search from names alone. Coverage is of the first alternative that it reports."""
     book = population.book
     sample = Sample.of(book.stored(book.draw(rows, np.random.default_rng(seed))), book.spec)
-    problem = pose(sample, fit_membership(sample))
+    problem = define_problem(sample, fit_membership(sample))
     found = search(problem, seed)
-    result = judge(problem, found, book.spec, "all")
+    result = evaluate_finalists(problem, found, book.spec, "all")
     shown = {each.name: each for each in result.alternatives}
     first = shown[result.recommended or result.alternatives[0].name]
     tried = [each for each in found.tried if each.name == first.name]
-    change, loss = population.effect(found.scores(tried, population.dealer.rows.frame)[0])
+    change, loss = population.effect(found.scores(tried, population.matcher.rows.frame)[0])
     interval = first.disparity_change[GROUP]
     return {
         "name": first.name,
@@ -125,13 +124,13 @@ def none(rows: int, runs: int) -> Iterator[list[str]]:
 
 def on_real_people(case: Case) -> dict[str, Any]:
     """A search from names, judged on its held-out rows by the recorded groups."""
-    problem = pose(*fitted(case.records(features=True), case.spec))
+    problem = define_problem(*fitted(case.records(features=True), case.spec))
     found, rows = search(problem, seed=0), problem.held_out
-    result = judge(problem, found, case.spec, "all")
+    result = evaluate_finalists(problem, found, case.spec, "all")
     shown = {each.name: each for each in result.alternatives}
     first = shown[result.recommended or result.alternatives[0].name]
     scores = found.scores([each for each in found.tried if each.name == first.name], rows.frame)[0]
-    new = Dealer(rows, problem.metric, seed=0).deal(scores)[0]
+    new = RankMatcher(rows, problem.metric, seed=0).assign(scores)[0]
     means = pd.DataFrame({"new": new, "old": rows.outcome}).groupby(problem.stored["group"]).mean()
     gaps = means - means.loc[REFERENCE]
     changes = [

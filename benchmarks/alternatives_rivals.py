@@ -32,9 +32,9 @@ from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.proxy.scoring import proxy_frame
-from fairness_core.remedies.alternatives import judge
-from fairness_core.remedies.problem import pose
-from fairness_core.remedies.rows import split_rows
+from fairness_core.remedies.alternatives import evaluate_finalists
+from fairness_core.remedies.evaluation import split_rows
+from fairness_core.remedies.problem import define_problem
 from fairness_core.remedies.search import search
 from fairness_core.spec import parse_spec
 from fairness_core.synthetic.adult import load_adult
@@ -131,9 +131,9 @@ class Ours:
 
     def __init__(self, data: Data, seed: int, *, by_name: bool) -> None:
         sample, start = data.sample(seed, by_name=by_name), time.process_time()
-        problem = pose(sample, fit_membership(sample))
+        problem = define_problem(sample, fit_membership(sample))
         found = search(problem, seed)
-        judge(problem, found, sample.spec, "all")
+        evaluate_finalists(problem, found, sample.spec, "all")
         self.seconds = time.process_time() - start
         self.contrast = problem.choose.contrast(*data.pair)
         self.choose, self.held_out = (

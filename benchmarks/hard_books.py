@@ -18,7 +18,7 @@ from fairness_core.measures.gaps import headline_gaps
 from fairness_core.measures.set_aside import allow_for_blanks, compare_set_aside
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.monitoring import PrevalenceShift
-from fairness_core.monitoring.assess import assess_equality
+from fairness_core.monitoring.equality import assess_equality
 from fairness_core.monitoring.shift import detect_shift
 from fairness_core.proxy.groups import GROUPS, share_vector
 from fairness_core.proxy.shares import posterior

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from benchmarks.proxy_quality import BOOK, linear_gap, trained_proxy
+from benchmarks.proxy_quality import BOOK, linear_gap, proxy_parser, trained_proxy
 from benchmarks.studies import print_table
 from benchmarks.synthetic.records import draw_couples
 from fairness_core.data.columns import NAME_LIKELIHOOD, family
@@ -20,7 +20,11 @@ OWN, OTHER = ["surname", "first_name"], ["co_surname", "co_first_name"]
 
 
 def rows() -> Iterator[list[str]]:
-    proxy, geography, columns = trained_proxy(), build_geography(), family(NAME_LIKELIHOOD, GROUPS)
+    proxy, geography, columns = (
+        trained_proxy(proxy_parser(__doc__).parse_args().folder),
+        build_geography(),
+        family(NAME_LIKELIHOOD, GROUPS),
+    )
     for matching in (1.0, 0.8, 0.0):
         people = draw_couples(200_000, BOOK, matching, np.random.default_rng(0))
         books = people[OWN + OTHER], people[OWN], people[OTHER].set_axis(OWN, axis=1)

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 import numpy as np
 import pandas as pd
 
-from benchmarks.proxy_quality import BOOK, trained_proxy
+from benchmarks.proxy_quality import BOOK, proxy_parser, trained_proxy
 from benchmarks.studies import print_table
 from fairness_core.proxy import NameProxy
 from fairness_core.proxy.applicants import fit_name_order, read_applicants
@@ -83,6 +83,8 @@ def rows(splitters: list[Splitter]) -> Iterator[list[str]]:
 
 if __name__ == "__main__":
     peers = {"nameparser": with_nameparser, "probablepeople": with_probablepeople}
-    splitters: dict[str, Splitter] = {"Ours": partial(ours, trained_proxy())}
+    splitters: dict[str, Splitter] = {
+        "Ours": partial(ours, trained_proxy(proxy_parser(__doc__).parse_args().folder))
+    }
     splitters |= {name: split for name, split in peers.items() if find_spec(name)}
     print_table(["Layout, in half the rows", *splitters], rows(list(splitters.values())))

@@ -11,8 +11,8 @@ import pandas as pd
 from benchmarks.german_credit import load_german_credit
 from benchmarks.studies import VALIDATION, add_validation_option, print_table
 from fairness_core.data import columns as c
+from fairness_core.monitoring.pe_classifier import measure_yardstick
 from fairness_core.monitoring.quantifier import fit_quantifier
-from fairness_core.monitoring.yardstick import measure_yardstick
 from fairness_core.spec import parse_spec
 from fairness_core.synthetic.adult import load_adult
 

@@ -43,6 +43,12 @@ BOOK = {
 }
 
 
+def proxy_parser(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("folder", type=Path, nargs="?", help="where the trained proxy is kept")
+    return parser
+
+
 def trained_proxy(folder: Path | None) -> NameProxy:
     """From `folder`, which is filled on first use."""
     if folder and folder.exists():
@@ -158,9 +164,8 @@ def sex_gaps(proxy: NameProxy, panel: Path) -> Iterator[tuple[str, str, float, f
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = proxy_parser(__doc__)
     add_validation_option(parser)
-    parser.add_argument("folder", type=Path, nargs="?", help="where the trained proxy is kept")
     options = parser.parse_args()
     proxy, geography = trained_proxy(options.folder), build_geography()
     error = cfpb_error(proxy, options.validation / "cfpb_bisg")

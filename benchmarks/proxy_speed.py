@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from surgeo import BIFSGModel
 
-from benchmarks.proxy_quality import BOOK, trained_proxy
+from benchmarks.proxy_quality import BOOK, proxy_parser, trained_proxy
 from benchmarks.studies import print_table
 from fairness_core.data.table import Array
 from fairness_core.proxy import build_geography, proxy_frame
@@ -47,7 +47,11 @@ def rows() -> Iterator[list[str]]:
         "10% unlisted surnames": (with_unlisted(listed, 0.1, rng), 8),
     }
     # Both sides load their tables and run once before the clock starts.
-    ours = partial(proxy_frame, name_proxy=trained_proxy(), geography=build_geography())
+    ours = partial(
+        proxy_frame,
+        name_proxy=trained_proxy(proxy_parser(__doc__).parse_args().folder),
+        geography=build_geography(),
+    )
     surgeo = BIFSGModel()
     for label, (people, target) in books.items():
         peer = partial(surgeo.get_probabilities, *(people[c] for c in INPUTS))

@@ -13,8 +13,8 @@ from benchmarks.studies import print_table
 from fairness_core.data import columns as c
 from fairness_core.data.encoding import Encoder
 from fairness_core.inference.quantity import span
+from fairness_core.monitoring.moments import new_classifier
 from fairness_core.monitoring.quantifier import METHODS, fit_quantifier
-from fairness_core.monitoring.scorer import new_classifier
 
 SHIFTS = np.linspace(-0.3, 0.3, 7)
 ROWS_PER_GROUP = 1000

@@ -14,7 +14,7 @@ from benchmarks.synthetic.scenarios import Scenario
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.monitoring import Equality, PrevalenceShift
-from fairness_core.monitoring.assess import assess_equality
+from fairness_core.monitoring.equality import assess_equality
 from fairness_core.monitoring.shift import detect_shift
 from fairness_core.spec import parse_spec
 from fairness_core.verdicts.judge import judge

@@ -29,9 +29,9 @@ from fairness_core.membership.answers import asked_rows
 from fairness_core.membership.assisted import fit_assisted
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.membership.model import Membership
-from fairness_core.remedies.results import SurveyPlan
-from fairness_core.remedies.settling import count_people_to_ask
-from fairness_core.remedies.survey import PROBABILITY, plan_survey, ranking_auc, with_names
+from fairness_core.remedies.sample_size import count_people_to_ask
+from fairness_core.remedies.search_and_survey_results import SurveyPlan
+from fairness_core.remedies.survey import PROBABILITY, membership_scores, plan_survey, ranking_auc
 from fairness_core.spec.methods import Survey
 from fairness_core.verdicts.judge import judged
 
@@ -84,7 +84,7 @@ def leak(listed: pd.DataFrame, membership: Membership, group: str) -> dict[str, 
     assert membership.names
     names, member = membership.names.names, (listed["group"] == group).to_numpy(float)
     tier = np.unique(listed[c.ASKED_PROBABILITY].round(4), return_inverse=True)[1]
-    scores = with_names(names(listed)[:, names.groups.index(group)], tier, member)
+    scores = membership_scores(names(listed)[:, names.groups.index(group)], tier, member)
     mix = (np.bincount(tier, member) / np.bincount(tier))[tier]
     found = (ranking_auc(each, member, np.ones(len(tier))) for each in (mix, *scores))
     return dict(zip(("alone", "names", "both"), found, strict=True))

@@ -11,7 +11,7 @@ from fairness_core.data.columns import ROW
 from fairness_core.progress import Progress, silent
 from fairness_core.remedies import files
 from fairness_core.remedies.lists import with_ids
-from fairness_core.remedies.results import Alternatives, SurveyPlan
+from fairness_core.remedies.search_and_survey_results import Alternatives, SurveyPlan
 from fairness_core.sources import ids_in_frame
 from fairness_core.spec import AuditSpec
 
@@ -155,14 +155,15 @@ def files_to_review(
         InputError: The settings or records are unusable, or no denial has a match.
 
     Example:
-        >>> frame = pd.DataFrame({"race": ["black", "white"] * 100, "score": range(500, 700)})
-        >>> frame["denied"] = (frame["score"] < 560) | (frame["score"] == 650)
+        >>> frame = pd.DataFrame({"race": ["black"] * 100 + ["white"] * 100})
+        >>> frame["score"] = [*range(500, 700, 4)] * 4
+        >>> frame["denied"] = (frame["score"] < 560) | (frame.index == 40)
         >>> settings = {
         ...     "columns": {"reported_group": "race", "features": ["score"]},
         ...     "outcome": {"column": "denied", "kind": "binary", "favourable": "low"},
         ... }
         >>> files_to_review(frame, settings, size=1)[["decision", "score"]].values.tolist()
-        [['unfavourable', 650.0], ['favourable', 649.0], ['favourable', 647.0]]
+        [['unfavourable', 660.0], ['favourable', 660.0], ['favourable', 660.0]]
     """
     spec = frame_settings(settings, "files_to_review()")
     own = spec.asking(spec.question_about(outcome, attribute))

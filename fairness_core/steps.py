@@ -57,7 +57,7 @@ STEPS = {
     ),
     "disparity_bounds": Step("measures.bounds.disparity_bounds", "sample membership draws"),
     "disparity_estimates": Step(
-        "remedies.settling.disparities_with_survey", "sample membership bayesian_tarnet"
+        "remedies.sample_size.disparities_with_survey", "sample membership bayesian_tarnet"
     ),
     "segments": Step(
         "measures.segments.audit_segments",
@@ -66,7 +66,7 @@ STEPS = {
     ),
     "prevalence_shift": Step("monitoring.shift.detect_shift", "sample membership earlier"),
     "proportional_equality": Step(
-        "remedies.settling.equality_with_survey", "sample membership prevalence_shift"
+        "remedies.sample_size.equality_with_survey", "sample membership prevalence_shift"
     ),
     "alternatives": Step("remedies.alternatives.find_alternatives", "sample membership period"),
     "survey_plan": Step("remedies.survey.plan_survey", "sample membership period asked"),

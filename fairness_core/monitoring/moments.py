@@ -1,15 +1,21 @@
-"""Group means of the scores and features: all that quantifiers and shift tests know of a period."""
+"""A cross-fitted classifier of the truth, and each group's means of its scores and features.
+
+These moments are all that the quantifiers and the shift tests know of a period.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 
 from fairness_core.data.columns import OUTCOME, TRUTH, family
 from fairness_core.data.encoding import Encoder
-from fairness_core.data.sample import Sample
-from fairness_core.data.table import Array
+from fairness_core.data.sample import Sample, units
+from fairness_core.data.table import Array, row_lottery
 from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity
 from fairness_core.membership.fitting import fit_membership
@@ -17,6 +23,10 @@ from fairness_core.membership.model import Membership
 from fairness_core.monitoring.truth import truth_variables
 from fairness_core.spec import AuditSpec
 
+FOLDS, MAX_LEVELS, MAX_FIT_ROWS, BOOST_FROM_ROWS = 4, 20, 40_000, 10_000
+"""Judgements that keep a fit to seconds. A poorer score costs precision, and adds no bias."""
+MIN_PER_CLASS = 20
+"""With fewer records of either truth than this, no classifier is fitted."""
 SCORE = "score"
 SIGNAL = "signal:"
 IF_TRUE = " if true"
@@ -27,11 +37,65 @@ _SAMPLE_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Signals:
-    """What is watched in a scored record: soft bins of the score, then the features that drive it.
+class Scorer:
+    """P(truth = 1 | features), cross-fitted: no row is scored by a model that was fitted on it.
 
-    The bins are hat functions. They sum to one, and any score that is linear between the knots,
-    the classifier's own included, is a weighted sum of them.
+    New rows are assigned to the same folds, so their scores have the distribution of the training
+    rows' out-of-fold scores. The audited decision is never an input, or a change in how decisions
+    are made would be mistaken for a change in the truth.
+    """
+
+    encoder: Encoder
+    models: list[Any]
+    seed: int
+
+    def __call__(self, frame: pd.DataFrame) -> Array:
+        return np.concatenate([self._score(chunk) for chunk in self.encoder.chunks(frame)])
+
+    def _score(self, frame: pd.DataFrame) -> Array:
+        design, fold = self.encoder.encode(frame), _folds(frame, self.seed)
+        scores = np.empty(len(frame))
+        for index in np.unique(fold):
+            scores[fold == index] = self.models[index].predict_proba(design[fold == index])[:, 1]
+        return scores
+
+
+def fit_scorer(frame: pd.DataFrame, features: list[str], seed: int) -> Scorer | None:
+    """Fit on rows whose truth is known. None if the features or the truth hardly vary."""
+    rng = np.random.default_rng(seed)
+    frame = frame.iloc[rng.permutation(len(frame))[:MAX_FIT_ROWS]]
+    boosted = len(frame) >= BOOST_FROM_ROWS
+    encoder = Encoder.fit(frame, features, "tamed" if boosted else "spline", max_levels=MAX_LEVELS)
+    truth, fold = frame[TRUTH].to_numpy(), _folds(frame, seed)
+    if encoder.width == 0 or min(truth.sum(), (1 - truth).sum()) < MIN_PER_CLASS:
+        return None
+    design = encoder.encode(frame)
+    models = [
+        new_classifier(boosted=boosted).fit(design[fold != index], truth[fold != index])
+        for index in range(FOLDS)
+    ]
+    return Scorer(encoder, models, seed)
+
+
+def new_classifier(*, boosted: bool) -> Any:
+    if boosted:
+        return HistGradientBoostingClassifier(
+            learning_rate=0.25, max_iter=40, max_leaf_nodes=12, early_stopping=False, random_state=0
+        )
+    return LogisticRegression(C=0.3, solver="newton-cholesky")
+
+
+def _folds(frame: pd.DataFrame, seed: int) -> Array:
+    # Not `seed` itself, whose lottery has chosen which rows are in a sample.
+    return (row_lottery(units(frame), seed + 7) * FOLDS).astype(int)
+
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    """The variables that are monitored: soft bins of the score, and its strongest correlates.
+
+    The bins are hat functions (linear B-splines). They sum to one, and any score that is linear
+    between the knots, the classifier's own included, is a weighted sum of them.
     """
 
     knots: Array
@@ -85,7 +149,7 @@ class Moments:
         *,
         by_truth: bool = False,
     ) -> "Moments":
-        """Rows that are no one period, such as a baseline, get a membership of their own."""
+        """Compute the group means. Without a `membership`, one is fitted to these rows."""
         sample = Sample.of(pd.concat([frame, signals(frame)], axis=1), spec)
         membership = membership or fit_membership(sample)
         variables = partial(_variables, spec, signals.names, by_truth)

@@ -1,4 +1,4 @@
-"""Several periods' evidence on one comparison as one piece. Their order plays no part."""
+"""Pooling one comparison over periods, as an equally weighted meta-analysis in any order."""
 
 import math
 from collections import Counter, defaultdict
@@ -20,10 +20,11 @@ from fairness_core.results import Spread
 
 
 def pool(periods: Sequence[Evidence], returning: float, comparisons: int) -> Evidence:
-    """The evidence on the periods' plain mean. Each must have a figure.
+    """The evidence on the periods' unweighted mean. Each must have a figure.
 
-    Weighting by precision would favour some values, since a rate's error depends on the rate.
-    `returning` is the correlation of two periods' errors, from the people who are in both.
+    Inverse-variance weights would be biased, since a rate's standard error depends on the rate.
+    `returning` is the correlation of two periods' errors, from the people who are in both. It
+    inflates the variance by Kish's design effect.
     """
     first = periods[0]
     flags = {flag.model_dump_json(): flag for each in periods for flag in each.flags}
@@ -68,7 +69,7 @@ def _standard(standards: Sequence[Standard]) -> Standard:
 
 
 def _mean(figures: Sequence[Figure], design_effect: float) -> Figure:
-    """Errors average out. A bias does not, and a period that is free of one adds zero to it."""
+    """The mean figure. Standard errors add in quadrature, while bias terms are averaged."""
     size = len(figures)
 
     def means(rows: Sequence[Sequence[float]]) -> list[float]:

@@ -1,4 +1,4 @@
-"""Each group's true rate in a period without truth, from earlier periods that have it."""
+"""Quantification: each group's prevalence in a period without truth, assuming prior shift."""
 
 import math
 from collections.abc import Sequence
@@ -12,8 +12,7 @@ from fairness_core.data.columns import FEATURE, TRUTH
 from fairness_core.data.table import Array
 from fairness_core.inference.quantity import Quantity
 from fairness_core.membership.model import Membership
-from fairness_core.monitoring.moments import SCORE, Moments, Signals
-from fairness_core.monitoring.scorer import Scorer, fit_scorer
+from fairness_core.monitoring.moments import SCORE, Moments, Scorer, Signals, fit_scorer
 from fairness_core.reasons import Reason
 from fairness_core.spec import AuditSpec
 
@@ -25,10 +24,12 @@ MIN_LABELLED = 5
 MIN_SEPARATION_Z = 3.0
 """A denominator within the usual three standard errors of zero makes a ratio explode."""
 SEPARATION_PSEUDO_RECORDS = 10
-"""A judgement: it steadies groups of a few dozen, as in German Credit, and spares large ones."""
+"""How strongly a group's denominator is shrunk toward that of all groups. A judgement: it steadies
+groups of a few dozen, as in German Credit, and hardly moves large ones."""
 SHAPE_PSEUDO_RECORDS = 200
-"""Large, since a wrong shape costs EM only precision, while a noisy one would bias it."""
-USUAL_SHIFT = 0.25
+"""How strongly a group's score distributions are shrunk toward those of all groups. Large, since a
+wrong shape costs EM only precision, while a noisy one would bias it."""
+SHIFT_PRIOR_SD = 0.25
 """The prior standard deviation of a change in a true rate."""
 
 
@@ -63,16 +64,17 @@ class Quantifier:
         return None
 
     def prevalence(self, period: Moments, group: str, method: Method) -> Quantity:
-        """The estimate, pulled toward the baseline's rate as far as it is uncertain.
+        """The estimate, shrunk toward the baseline's prevalence under a normal prior.
 
-        The pull does not narrow the interval, so that a large true shift is still covered.
+        The shrinkage does not narrow the confidence interval, so a large true shift is still
+        covered.
         """
         before, change = self.baseline.rate(group), self.change(period, group, method)
-        trust = USUAL_SHIFT**2 / (USUAL_SHIFT**2 + change.error**2)
-        return (before + change).through(np.clip(before.value + trust * change.value, 0, 1), 1)
+        weight = SHIFT_PRIOR_SD**2 / (SHIFT_PRIOR_SD**2 + change.error**2)
+        return (before + change).through(np.clip(before.value + weight * change.value, 0, 1), 1)
 
     def change(self, period: Moments, group: str, method: Method) -> Quantity:
-        """π - π₀, before any pull."""
+        """The change in prevalence, π - π₀, before shrinkage."""
         phi = self.baseline.signals.knots if method == "scaled_average" else self._em(period, group)
         return self.drift(period, group, phi) / self.separation(group, phi)
 
@@ -82,7 +84,7 @@ class Quantifier:
         return combine(phi, now) - combine(phi, before)
 
     def _labelled(self, group: str) -> float:
-        """1 / (1/n₁ + 1/n₀): what the group's records are worth for comparing the two truths."""
+        """The effective sample size for comparing the two classes, 1 / (1/n₁ + 1/n₀)."""
         rate = self.baseline.rate(group).value
         return self.baseline.membership.effective_count(group) * rate * (1 - rate)
 
@@ -90,14 +92,14 @@ class Quantifier:
         return self._labelled(group) / (self._labelled(group) + pseudo_records)
 
     def separation(self, group: str, phi: Array) -> Quantity:
-        """The denominator, shrunk toward that of all groups, with its posterior deviation."""
+        """The denominator E₀[φ | 1] - E₀[φ | 0], shrunk toward that of all groups."""
         own = combine(phi, self.baseline.separations[group])
         weight = self._own_weight(group, SEPARATION_PSEUDO_RECORDS)
         pooled = phi @ (self.pooled[1] - self.pooled[0])
         return own.through(weight * own.value + (1 - weight) * pooled, math.sqrt(weight))
 
     def _em(self, period: Moments, group: str) -> Array:
-        """P(truth = 1 | bin) under the rate that it then implies."""
+        """The posterior P(truth = 1 | bin) at the fixed point of Saerens's EM algorithm."""
         bins, before = len(self.baseline.signals.knots), self.baseline.rate(group).value
         mean, now, separation = (
             np.array([quantity.value for quantity in quantities[:bins]])
@@ -121,7 +123,7 @@ class Quantifier:
 def fit_quantifier(
     frame: pd.DataFrame, spec: AuditSpec, membership: Membership | None = None
 ) -> Quantifier | None:
-    """From records whose truth is known. None if there is nothing to learn from."""
+    """Fit on records whose truth is known. None if the features or the truth hardly vary."""
     features = [column for column in frame if column.startswith(FEATURE)]
     scorer = fit_scorer(frame, features, spec.seed)
     if scorer is None:

@@ -1,7 +1,8 @@
-"""The shift stage: one period beside earlier ones, and its true rates estimated from them."""
+"""Shift detection: one period against earlier ones, with its prevalences estimated from them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -9,8 +10,10 @@ import pandas as pd
 
 from fairness_core.checks import checked
 from fairness_core.data import columns as c
-from fairness_core.data.sample import Sample
-from fairness_core.data.table import Table
+from fairness_core.data.columns import CLUSTER
+from fairness_core.data.people import PERSON_COLUMNS, person_hashes
+from fairness_core.data.sample import Sample, row_weights
+from fairness_core.data.table import Table, row_lottery
 from fairness_core.group_words import group_label
 from fairness_core.inference.quantity import UNDEFINED
 from fairness_core.measures.impact import NO_DECISION
@@ -18,9 +21,10 @@ from fairness_core.membership.fitting import fit_membership
 from fairness_core.membership.model import Membership
 from fairness_core.monitoring import alarms
 from fairness_core.monitoring.moments import Moments
+from fairness_core.monitoring.pe_classifier import measure_yardstick
 from fairness_core.monitoring.quantifier import METHODS, Quantifier, fit_quantifier
-from fairness_core.monitoring.renewals import shared_clusters
-from fairness_core.monitoring.results import (
+from fairness_core.monitoring.shift_and_trend_results import (
+    MAX_POOLED,
     PrevalenceShift,
     Quantified,
     ShiftKind,
@@ -28,7 +32,6 @@ from fairness_core.monitoring.results import (
     Yardstick,
 )
 from fairness_core.monitoring.truth import NO_TRUTH, check_direction, find_arrival, pe_gap
-from fairness_core.monitoring.yardstick import measure_yardstick
 from fairness_core.reasons import Reason, because
 from fairness_core.results import Check
 from fairness_core.spec import AuditSpec
@@ -42,6 +45,9 @@ _CHECKS: dict[ShiftKind, str] = {
     "prior_shift": "prior_shift",
     "other_shift": "quantifier_valid",
 }
+OVERLAP_ROWS = 200_000
+"""About how many of a period's rows are sampled to measure its overlap with another. Every period
+keeps the same clusters."""
 
 
 def detect_shift(
@@ -77,7 +83,7 @@ def detect_shift(
         by_name = [] if arrived else _from_names_alone(quantifier, period, unknown)
         result = found.model_copy(update={"baseline": result.baseline, "by_name": by_name})
     elif arrived:
-        yardstick = _own_yardstick(sample.pilot, spec, membership)
+        yardstick = _within_period_yardstick(sample.pilot, spec, membership)
         result = result.model_copy(update={"yardstick": yardstick})
     tests += result.tests
     update = {"tests": tests, "shared_clusters": shared_clusters(sample, earlier)}
@@ -89,13 +95,13 @@ def compare(
 ) -> PrevalenceShift:
     """Test each group for a shift, and estimate the true rates of those that allow it."""
     spec, baseline = quantifier.spec, quantifier.baseline
-    tests, voided = alarms.group_tests(quantifier, period, arrived=arrived, unknown=unknown)
+    tests, invalidated = alarms.group_tests(quantifier, period, arrived=arrived, unknown=unknown)
     membership = period.membership
     reasons = {group: quantifier.withheld(period, group) for group in membership.all_groups}
-    if len(voided) > 1 and sum(map(membership.count, voided)) > membership.rows / 2:
+    if len(invalidated) > 1 and sum(map(membership.count, invalidated)) > membership.rows / 2:
         # A change this widespread has hardly spared the groups that are too small to show it.
         reasons = dict.fromkeys(reasons, Reason.of("other_shift", group="most groups"))
-    reasons |= {group: Reason.of("other_shift", group=group) for group in voided}
+    reasons |= {group: Reason.of("other_shift", group=group) for group in invalidated}
     targets = {
         group: quantifier.prevalence(period, group, spec.shift.quantifier).value
         for group, withheld in reasons.items()
@@ -150,10 +156,10 @@ def _quantify(
     return rows
 
 
-def _own_yardstick(
+def _within_period_yardstick(
     frame: pd.DataFrame, spec: AuditSpec, membership: Membership
 ) -> Yardstick | None:
-    """For a period with truth and no history: out-of-fold scores, matched to the observed rates."""
+    """The PE classifier's cost for a period with truth and no history, from out-of-fold scores."""
     rows = frame.sample(min(len(frame), YARDSTICK_ROWS), random_state=spec.seed)
     quantifier = _fit_on_truth(rows, spec, membership)
     if quantifier is None:
@@ -185,7 +191,7 @@ def _fit_on_truth(frame: pd.DataFrame, spec: AuditSpec, fitted: Membership) -> Q
 
 
 def _if_whole(membership: Membership, frame: pd.DataFrame) -> Membership | None:
-    """A membership holds sums over the rows that it was fitted on, so it suits no part of them."""
+    """The membership, if `frame` has all its rows. Its stored sums are wrong for a subset."""
     return membership if len(frame) == membership.rows else None
 
 
@@ -203,3 +209,39 @@ def _checks(tests: list[ShiftTest], spec: AuditSpec, arrived: bool) -> list[Chec
             figures = {"tests": float(len(ran)), "p_value": min(test.p_value for test in ran)}
             checks.append(checked(name, not raised, figures, " ".join(raised)))
     return checks
+
+
+def shared_clusters(sample: Sample, earlier: Sequence[tuple[str, Sample]]) -> dict[str, float]:
+    """Sample overlap with each earlier period, which limits what pooling them can add.
+
+    It is the correlation of the two periods' means if a person's outcome never changes. With nₐ and
+    n_b a cluster's weight in each, that is Σ nₐ n_b / √(Σ nₐ² Σ n_b²).
+    """
+    earlier = earlier[1 - MAX_POOLED :]
+    if not any(CLUSTER in each.columns for each in (sample, *dict(earlier).values())):
+        return {}
+    share = OVERLAP_ROWS / sample.rows
+    now, found = _cluster_sizes(sample, share), {}
+    for period, past in earlier:
+        before = _cluster_sizes(past, share)
+        scale = np.linalg.norm(now) * np.linalg.norm(before)
+        found[period] = float((now * before).sum() / scale) if scale else 0.0
+    return found
+
+
+def _cluster_sizes(sample: Sample, share: float) -> pd.Series:
+    """The weight of each sampled cluster. A period without clusters goes by name and place."""
+    names = [
+        n for n in PERSON_COLUMNS if n in sample.table.columns and CLUSTER not in sample.columns
+    ]
+    blocks = sample.table.map(
+        partial(_sampled_cluster_sizes, share), [*sample.design_columns, *names]
+    )
+    return pd.concat(blocks).groupby(level=0).sum()
+
+
+def _sampled_cluster_sizes(share: float, block: pd.DataFrame) -> pd.Series:
+    """The same for one block. A negative cluster has no id, so no other period can share it."""
+    clusters = block[CLUSTER].to_numpy() if CLUSTER in block else person_hashes(block)
+    sizes = pd.Series(row_weights(block)[:, 0], clusters)
+    return sizes[(row_lottery(clusters, 0) < share) & (clusters >= 0)].groupby(level=0).sum()

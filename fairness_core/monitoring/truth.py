@@ -1,4 +1,4 @@
-"""The truth column: whether it has arrived, which way it runs, and the PE gap that it gives."""
+"""The truth column: how much has arrived, its direction, and the proportional equality (PE) gap."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -61,7 +61,10 @@ def truth_variables(spec: AuditSpec, block: pd.DataFrame) -> dict[str, Array]:
 def pe_gap(
     spec: AuditSpec, predicted: tuple[Quantity, Quantity], true: tuple[Quantity, Quantity]
 ) -> Quantity:
-    """The ratio of predicted rates minus that of true rates, each given as (group, reference)."""
+    """The proportional equality gap: the ratio of predicted rates minus that of true rates.
+
+    Each pair of rates is given as (group, reference).
+    """
     if spec.outcome.predicts == 0:
         true = (1 - true[0], 1 - true[1])
     return rate_ratio(*predicted) - rate_ratio(*true)
@@ -75,7 +78,7 @@ def pe_standard(spec: AuditSpec) -> Standard:
 
 
 def check_direction(table: Table, spec: AuditSpec) -> Check | None:
-    """Whether positive decisions go with the truth that they are said to predict."""
+    """Test that decisions are not negatively correlated with the truth (the phi coefficient)."""
     if not spec.outcome.has_decision:
         return None
     counts = table.sum(partial(_confusion, spec), [OUTCOME, TRUTH])["counts"].astype(float)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from fairness_core.lazy import lazy_exports
-from fairness_core.proxy.results import Calibration, NameQuality, ProxySummary
+from fairness_core.proxy.diagnostics import Calibration, NameQuality, ProxySummary
 from fairness_core.proxy.settings import GEOGRAPHY_FILES, NameFiles, Training
 
 if TYPE_CHECKING:

@@ -24,11 +24,11 @@ from fairness_core.data.columns import (
 )
 from fairness_core.data.table import Array, Table, row_lottery
 from fairness_core.proxy.curves import MIN_BIN, group_calibration
+from fairness_core.proxy.diagnostics import Calibration, GroupCalibration, ProxySummary
 from fairness_core.proxy.groups import CATCH_ALL, GROUPS, MIN_NAMED
 from fairness_core.proxy.name_proxy import NameProxy
 from fairness_core.proxy.names import UNLISTED_BEARERS
 from fairness_core.proxy.places import Places, places_check
-from fairness_core.proxy.results import Calibration, GroupCalibration, ProxySummary
 from fairness_core.proxy.scoring import KEYS, LIKELIHOODS, PLACE
 from fairness_core.proxy.shares import estimate_shares, posterior
 from fairness_core.results import Check

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fairness_core.data.table import Array
-from fairness_core.proxy.results import GroupCalibration, ReliabilityBin
+from fairness_core.proxy.diagnostics import GroupCalibration, ReliabilityBin
 
 BINS, MIN_BIN = 10, 50
 """Tenths, by convention, merged until chance moves a bin's observed share by at most 0.07."""

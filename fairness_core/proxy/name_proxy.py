@@ -16,7 +16,7 @@ from fairness_core.expectations import name_tables_are_valid
 from fairness_core.progress import Progress, silent
 from fairness_core.proxy.blend import Lexicon, blend
 from fairness_core.proxy.cfpb import SurnameList
-from fairness_core.proxy.results import HeldOutNames, NameQuality
+from fairness_core.proxy.diagnostics import HeldOutNames, NameQuality
 from fairness_core.proxy.settings import Training
 from fairness_core.proxy.sources import Sources
 from fairness_core.results import Result

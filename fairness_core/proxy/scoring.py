@@ -17,12 +17,12 @@ from fairness_core.progress import Progress, silent
 from fairness_core.proxy.applicants import CO_PARTS, NAME_COLUMNS, fit_name_order
 from fairness_core.proxy.cleaning import KINDS
 from fairness_core.proxy.couples import co_applicant_likelihood
+from fairness_core.proxy.diagnostics import ProxySummary
 from fairness_core.proxy.groups import GROUPS, share_vector
 from fairness_core.proxy.mixture import Mixture, fit_mixture, fixed_mixture, with_matching
 from fairness_core.proxy.name_proxy import PARTS, NameProxy
 from fairness_core.proxy.names import Names, score_names, surname_odds
 from fairness_core.proxy.places import PLACE_KINDS, UNKNOWN, Places
-from fairness_core.proxy.results import ProxySummary
 from fairness_core.proxy.sexes import SEXES, sex_likelihood
 from fairness_core.proxy.shares import posterior
 from fairness_core.spec import AuditSpec, Proxy

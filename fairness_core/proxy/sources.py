@@ -11,8 +11,8 @@ from fairness_core.errors import InputError
 from fairness_core.proxy.census import CENSUS, EARLIER_CENSUS, OTHER_NAMES, VOTERS
 from fairness_core.proxy.cleaning import name_keys
 from fairness_core.proxy.curves import group_calibration
+from fairness_core.proxy.diagnostics import HeldOutNames
 from fairness_core.proxy.groups import GROUPS, normalise
-from fairness_core.proxy.results import HeldOutNames
 
 RARE = 500
 """A judgement: names with fewer bearers resemble the unlisted ones, which have under 100."""

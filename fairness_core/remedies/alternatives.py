@@ -1,14 +1,14 @@
-"""A search for a less discriminatory alternative, from the sample to the record that is filed."""
+"""The search for a less discriminatory alternative (LDA), from the sample to its filed record."""
 
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.inference.ranges import critical_value
 from fairness_core.membership.model import Membership
-from fairness_core.remedies.choice import Tried, finalists, trade_offs
+from fairness_core.remedies.evaluation import RankMatcher
 from fairness_core.remedies.held_out import TODAY, HeldOut
-from fairness_core.remedies.performance import Dealer
-from fairness_core.remedies.problem import Problem, pose
-from fairness_core.remedies.results import (
+from fairness_core.remedies.problem import Problem, define_problem
+from fairness_core.remedies.search import Search, Tried, finalists, search, trade_offs
+from fairness_core.remedies.search_and_survey_results import (
     OBJECTIONS,
     Alternative,
     Alternatives,
@@ -16,35 +16,41 @@ from fairness_core.remedies.results import (
     Interval,
     Trial,
 )
-from fairness_core.remedies.search import Search, search
 from fairness_core.spec import AuditSpec
 
 BASELINE = "today's decisions"
 FAITHFUL_COPY = {"auc": 0.75, "correlation": 0.5}
-"""A judgement: halfway from chance to perfect. A worse copy is another rule altogether."""
+"""The least agreement with today's outcomes for a surrogate model to stand for today's rule. A
+judgement: halfway from chance to perfect."""
 
 
 def find_alternatives(sample: Sample, membership: Membership, period: str) -> Alternatives:
-    """Search on some rows, and report on others."""
-    problem = pose(sample, membership)
-    return judge(problem, search(problem, sample.spec.seed), sample.spec, period)
+    """Fit candidates on training rows, rank them on validation rows, and test on held-out rows."""
+    problem = define_problem(sample, membership)
+    return evaluate_finalists(problem, search(problem, sample.spec.seed), sample.spec, period)
 
 
-def judge(problem: Problem, found: Search, spec: AuditSpec, period: str) -> Alternatives:
-    """The one use of the held-out rows. What is shown and the finalists' order are fixed before."""
+def evaluate_finalists(
+    problem: Problem, found: Search, spec: AuditSpec, period: str
+) -> Alternatives:
+    """Test the candidates on the held-out rows, and recommend the first finalist that passes.
+
+    This is the only use of those rows. The candidates to show and the finalists' order are fixed
+    beforehand, so the estimates have no selection bias.
+    """
     goal, rows = problem.goal, problem.held_out
     chosen = finalists(found.tried)
     shown = _shown(found, chosen)
-    dealer, scores = Dealer(rows, problem.metric, spec.seed), found.scores(shown, rows.frame)
-    dealt = {each.name: dealer.deal(score) for each, score in zip(shown, scores, strict=True)}
-    held = HeldOut.measure(problem.stored, {name: d[0] for name, d in dealt.items()}, goal, spec)
-    standard = dealt[found.copy][1] if found.copy else dealer.today()
+    matcher, scores = RankMatcher(rows, problem.metric, spec.seed), found.scores(shown, rows.frame)
+    assigned = {each.name: matcher.assign(score) for each, score in zip(shown, scores, strict=True)}
+    held = HeldOut.measure(problem.stored, {name: d[0] for name, d in assigned.items()}, goal, spec)
+    standard = assigned[found.copy][1] if found.copy else matcher.today()
     poor_copy = bool(found.copy) and standard.value < FAITHFUL_COPY[problem.metric]
     features = c.members(c.FEATURE, problem.features)
 
     def report(each: Tried) -> Alternative:
         name, group, recipe = each.name, each.group, each.candidate.recipe
-        loss, error = dealt[name][1].loss(standard, rows)
+        loss, error = assigned[name][1].loss(standard, rows)
         reach, tests = critical_value() * error, max(len(chosen), 1)
         failed = (
             held.objections(name, group, (loss, error), found.copy or TODAY, tests)
@@ -56,7 +62,7 @@ def judge(problem: Problem, found: Search, spec: AuditSpec, period: str) -> Alte
         return Alternative(
             name=name,
             features=[] if recipe.column else [f for f in features if f not in recipe.dropped],
-            performance=dealt[name][1].value,
+            performance=assigned[name][1].value,
             disparity=held.gaps(name),
             impact_ratio=held.impact_ratios(name),
             recipe=recipe,
@@ -87,7 +93,7 @@ def judge(problem: Problem, found: Search, spec: AuditSpec, period: str) -> Alte
         baseline=Baseline(
             name=BASELINE,
             features=c.members(c.FEATURE, rows.frame),
-            performance=dealer.today().value,
+            performance=matcher.today().value,
             disparity=held.gaps(TODAY),
             impact_ratio=held.impact_ratios(TODAY),
         ),
@@ -100,11 +106,11 @@ def judge(problem: Problem, found: Search, spec: AuditSpec, period: str) -> Alte
 
 
 def _shown(found: Search, chosen: list[Tried]) -> list[Tried]:
-    """The finalists, what losses are measured from, the challengers and the best trade-offs."""
+    """The finalists, the surrogate of today's rule, the challengers and the Pareto frontier."""
     own = [each for each in found.tried if each.candidate.recipe.column or each.name == found.copy]
-    # Whether or not it helps, a reader asks what happens without the most suspect feature.
-    suspect = [each for each in found.tried if each.name == found.without_suspect]
-    return list(dict.fromkeys([*chosen, *own, *suspect, *trade_offs(found.tried)]))
+    # Whether or not it helps, a reader asks what happens without the strongest proxy feature.
+    top_proxy = [each for each in found.tried if each.name == found.without_top_proxy]
+    return list(dict.fromkeys([*chosen, *own, *top_proxy, *trade_offs(found.tried)]))
 
 
 def _trial(each: Tried) -> Trial:
@@ -165,9 +171,9 @@ def _notes(
             "The recommended model reads only features, but the groups steered its training. "
             "Ask counsel whether that is allowed where you operate."
         )
-    if thin := [group for group in held.assessor.others if held.is_thin(group)]:
+    if unsure := [group for group in held.assessor.others if held.lacks_evidence(group)]:
         notes.append(
-            f"The held-out records say too little to rule out a harm to {', '.join(thin)}."
+            f"The held-out records say too little to rule out a harm to {', '.join(unsure)}."
         )
     if best and held.assessor.families > 1:
         notes.append(

@@ -1,4 +1,4 @@
-"""Files for a person to read: the least expected denials, beside the approvals most like them.
+"""Matched files for a comparative file review: unexpected denials beside the nearest approvals.
 
 Nothing here reads a name or a group's probability, so being listed says nothing of anyone's group
 that they did not report.
@@ -31,8 +31,8 @@ PAIR, DECISION = "comparison", "decision"
 
 
 @dataclass(frozen=True, eq=False)
-class Expectation:
-    """An additive model of how unfavourable an outcome the features call for."""
+class OutcomeModel:
+    """An additive regression of how unfavourable the outcome is, on the features."""
 
     spec: AuditSpec
     encoder: Encoder
@@ -41,7 +41,7 @@ class Expectation:
     logged: bool
 
     def read(self, block: pd.DataFrame) -> tuple[Array, Array, Array]:
-        """Each feature's part of the score, (n, F); who fared badly; and how unexpectedly."""
+        """Each feature's term of the score, (n, F); who fared badly; and how unexpectedly."""
         spans = self.encoder.spans
         terms = self.encoder.terms
         parts = np.column_stack(
@@ -90,7 +90,7 @@ def _badness(spec: AuditSpec, block: pd.DataFrame, logged: bool = False) -> Arra
     return amount if spec.outcome.favourable == "low" else -amount
 
 
-def _fit(sample: Sample) -> Expectation:
+def _fit(sample: Sample) -> OutcomeModel:
     rows, spec = sample.draw(FIT_ROWS), sample.spec
     encoder = Encoder.fit(rows, sample.features, "spline", max_levels=MAX_LEVELS)
     if not encoder.width:
@@ -112,7 +112,7 @@ def _fit(sample: Sample) -> Expectation:
         plain, in_logs = (np.std(y - model.fit(design, y).predict(design)) for y in (badness, logs))
         logged = in_logs * gmean(rows[c.OUTCOME]) < plain  # Box and Cox's likelihood
     model.fit(design, _badness(spec, rows, logged))
-    return Expectation(spec, encoder, model.coef_.ravel(), np.ravel(model.intercept_)[0], logged)
+    return OutcomeModel(spec, encoder, model.coef_.ravel(), np.ravel(model.intercept_)[0], logged)
 
 
 def _named_group(sample: Sample, word: str) -> str:
@@ -128,7 +128,9 @@ def _reported(block: pd.DataFrame) -> pd.Series:
     return block.get(c.REPORTED_GROUP, pd.Series(index=block.index, dtype="str"))
 
 
-def _denials(model: Expectation, group: str | None, size: int, block: pd.DataFrame) -> pd.DataFrame:
+def _denials(
+    model: OutcomeModel, group: str | None, size: int, block: pd.DataFrame
+) -> pd.DataFrame:
     _, fared_badly, surprise = model.read(block)
     reported = _reported(block)
     wanted = reported == group if group else reported != model.spec.reference_group
@@ -137,13 +139,17 @@ def _denials(model: Expectation, group: str | None, size: int, block: pd.DataFra
 
 
 def _most_surprising(denials: pd.DataFrame, size: int) -> pd.DataFrame:
-    """One file a person, or renewals would fill the list."""
+    """The least expected denials, with one file a person, or renewals would fill the list."""
     ranked = denials.sort_values("surprise", ascending=False, kind="stable")
     return ranked[~pd.Index(units(ranked)).duplicated()].head(size)
 
 
-def _matches(model: Expectation, denials: pd.DataFrame, block: pd.DataFrame) -> pd.DataFrame:
-    """The block's nearest, by each feature's effect. Those that are no stronger come first."""
+def _matches(model: OutcomeModel, denials: pd.DataFrame, block: pd.DataFrame) -> pd.DataFrame:
+    """Nearest-neighbour matching of each denial to the block's approvals.
+
+    The distance is Euclidean in the features' fitted effects. Approvals that are no better
+    qualified than the denial come first.
+    """
     parts, fared_badly, _ = model.read(block)
     reported, unit = _reported(block), units(block)
     of_reference = (reported == model.spec.reference_group).to_numpy() & ~fared_badly

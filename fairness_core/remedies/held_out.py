@@ -1,4 +1,4 @@
-"""Candidates on rows that the search never saw, with the audit's own intervals and ranges."""
+"""Candidates on the held-out test rows, with the audit's own confidence intervals and ranges."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,8 +16,9 @@ from fairness_core.inference.ranges import critical_value
 from fairness_core.measures.decisions import favourable
 from fairness_core.measures.impact import rate_ratio
 from fairness_core.membership.fitting import fit_membership
-from fairness_core.remedies.choice import MIN_GAIN, Goal
-from fairness_core.remedies.results import Interval
+from fairness_core.remedies.problem import Goal
+from fairness_core.remedies.search import MIN_GAIN
+from fairness_core.remedies.search_and_survey_results import Interval
 from fairness_core.spec import AuditSpec
 
 TODAY = "today"
@@ -30,8 +31,8 @@ A judgement: at 1%, a bound inside the tolerance itself takes several times the 
 class HeldOut:
     """Group means of today's outcomes, and of each candidate's change to them.
 
-    A change is measured as a variable of its own, so that what the two outcomes share, names'
-    effects included, cancels before any error is estimated.
+    A change is a paired difference, row by row, so that what the two outcomes share, name effects
+    included, cancels before any standard error is estimated.
     """
 
     means: GroupMeans
@@ -43,7 +44,7 @@ class HeldOut:
     def measure(
         cls, frame: pd.DataFrame, outcomes: dict[str, Array], goal: Goal, spec: AuditSpec
     ) -> "HeldOut":
-        """`frame` holds stored rows, and `outcomes` what each candidate would hand out to them."""
+        """`frame` holds stored rows, and `outcomes` what each candidate would assign to them."""
         variables = {TODAY: frame[OUTCOME].to_numpy()}
         variables |= {name: outcome - variables[TODAY] for name, outcome in outcomes.items()}
         if spec.outcome.has_decision:
@@ -59,19 +60,19 @@ class HeldOut:
 
     @property
     def groups(self) -> list[str]:
-        """Those with a figure, but the reference."""
+        """The groups whose gap can be shown, other than the reference."""
         withheld, reference = self.assessor.membership.withheld, self.goal.reference
         return [group for group in self.assessor.others if not withheld(group, reference)]
 
-    def is_thin(self, group: str) -> bool:
-        """Whether the evidence on it is too thin or too doubtful for a verdict."""
+    def lacks_evidence(self, group: str) -> bool:
+        """Whether the group has too few effective records, or a caveat, to carry a verdict."""
         membership, pair = self.assessor.membership, (group, self.goal.reference)
         return group not in self.groups or bool(
             membership.is_thin(*pair) or membership.caveat(*pair)
         )
 
     def change(self, name: str, group: str) -> Quantity:
-        """In the group's gap. For `TODAY`, it is the gap itself."""
+        """A candidate's change in the group's gap. For `TODAY`, it is the gap itself."""
         return self.means[name, group] - self.means[name, self.goal.reference]
 
     def gap(self, name: str, group: str) -> Quantity:
@@ -96,19 +97,19 @@ class HeldOut:
         return self._intervals({g: rate_ratio(rate(g), rate(self.goal.reference)) for g in groups})
 
     def removed(self, name: str, group: str) -> float | None:
-        """The share of the group's gap that goes. A gap that turns round counts as left."""
+        """The share of the group's gap that is removed. A reversed gap counts as remaining."""
         before = self.goal.worse * self.gap(TODAY, group).value
         return 1 - abs(self.gap(name, group).value) / before if before > 0 else None
 
     def objections(
         self, name: str, group: str, loss: tuple[float, float], standard: str, tests: int
     ) -> list[str]:
-        """The codes of the conditions that a candidate fails, if `tests` candidates are judged.
+        """The codes of the conditions that a candidate fails, Bonferroni-corrected for `tests`.
 
-        `loss` is an estimate and its error. The gain must hold against today's outcomes, and
-        against the `standard` too where that is only a copy of them.
+        `loss` is an estimate and its standard error. The gain must hold against today's outcomes,
+        and against `standard` too where that is a surrogate model of them.
         """
-        if self.is_thin(group):
+        if self.lacks_evidence(group):
             return ["thin_evidence"]
         goal, failed = self.goal, []
         after = goal.worse * self.gap(name, group)
@@ -128,13 +129,17 @@ class HeldOut:
         return list(dict.fromkeys(failed))
 
     def _harms_another(self, name: str, group: str) -> bool:
-        """At a fixed total the reference must give up its lead, so its harm is to fall behind."""
+        """Whether another group is materially worse off.
+
+        With the total held fixed the reference must give up its lead, so it counts as harmed only
+        if it falls behind.
+        """
         goal = self.goal
         if -goal.worse * self.gap(name, group).value > goal.harm:
             return True
         harms = {other: goal.worse * self.means[name, other] for other in self.groups}
         return any(
-            harm.value > goal.harm and (not self.is_thin(other) or self._above_zero(harm, 1))
+            harm.value > goal.harm and (not self.lacks_evidence(other) or self._above_zero(harm, 1))
             for other, harm in harms.items()
         )
 

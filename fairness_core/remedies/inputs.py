@@ -1,4 +1,4 @@
-"""The features as candidates see them: in full, in bands, and as a matrix for each family."""
+"""Feature encoding for the candidates: splines, indicators, quartile bins and target encoding."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,7 @@ import pandas as pd
 
 from fairness_core.data.encoding import Encoder, positions
 from fairness_core.data.table import Array, row_lottery
-from fairness_core.remedies.rows import Rows
+from fairness_core.remedies.evaluation import Rows
 
 BANDS = 4
 """A judgement: quartiles, about as few as a tariff's coarsest factor has."""
@@ -16,7 +16,8 @@ MAX_LEVELS, MIN_LEVELS, ALL_LEVELS = 48, 8, 1000
 """A category keeps its levels if it has no more than its even part of the last number, held
 between the first two. A judgement, which keeps the linear family's matrix within memory."""
 PRIOR_ROWS = 20
-"""A judgement: a level's mean target is shrunk toward the overall one as if by this many rows."""
+"""The smoothing of the target encoding: a level's mean is shrunk toward the overall one as if by
+this many rows. A judgement."""
 FOLDS = 5
 """For the mean targets of wide categories, as in scikit-learn's TargetEncoder."""
 
@@ -29,7 +30,7 @@ class Inputs:
     level_means: dict[str, pd.Series]
     """Per category, each level's mean target less the overall one."""
     wide: list[str]
-    """The categories with so many levels that they are read as that mean."""
+    """The high-cardinality categories, which are target-encoded."""
     edges: dict[str, Array]
     """Per feature that can be coarsened, where its bands meet. A category's are in mean target."""
     encoder: Encoder
@@ -56,7 +57,7 @@ class Inputs:
 
 @dataclass(frozen=True, eq=False)
 class Matrices:
-    """Some rows' features and challengers' scores, and nothing else about them."""
+    """The design matrices of some rows. They hold features and challengers' scores only."""
 
     inputs: Inputs
     frame: pd.DataFrame
@@ -120,7 +121,7 @@ def _look_up(means: pd.Series, levels: pd.Series) -> Array:
 
 
 def _out_of_fold(levels: pd.Series, residual: Array, weight: Array, fold: Array) -> Array:
-    """A row's own target must not be in its level's mean, or models would trust that too much."""
+    """Cross-fitted target encoding, so that a row's own target does not leak into its feature."""
     encoded = np.zeros(len(levels))
     for index in np.unique(fold):
         own = fold == index

@@ -10,7 +10,7 @@ from fairness_core.spec import AuditSpec
 
 
 def require_ids(spec: AuditSpec) -> None:
-    """Before any work is done."""
+    """Refuse settings without an id column, so that no work is done for an unusable list."""
     if not spec.columns.id:
         raise InputError(
             "The list names records by their ids, and the audit has no id column. "
@@ -19,7 +19,7 @@ def require_ids(spec: AuditSpec) -> None:
 
 
 def with_ids(listed: pd.DataFrame, ids: Sequence[object], spec: AuditSpec) -> pd.DataFrame:
-    """`ids` are those of the list's `row` column, whose place they take."""
+    """The list with `ids` in place of its `row` column, and features under the user's names."""
     names = {ROW: spec.columns.id or "index"}
     for column in listed:
         # A feature that is called "decision", say, keeps its prefix.

@@ -1,4 +1,4 @@
-"""From an audit's sample to what a search needs: its rows, its target and its goal."""
+"""The set-up of a search for alternatives: its data split, its target and its goal."""
 
 from dataclasses import dataclass, replace
 
@@ -13,10 +13,8 @@ from fairness_core.inference.ranges import critical_value
 from fairness_core.measures.limits import gap_limits
 from fairness_core.membership.model import Membership
 from fairness_core.monitoring.truth import find_arrival
-from fairness_core.remedies.choice import Goal
-from fairness_core.remedies.performance import Dealer, Metric
-from fairness_core.remedies.results import Target
-from fairness_core.remedies.rows import Rows, split_rows
+from fairness_core.remedies.evaluation import Metric, RankMatcher, Rows, split_rows
+from fairness_core.remedies.search_and_survey_results import Target
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import listing
 
@@ -24,9 +22,26 @@ MIN_ROWS = 500
 """A judgement: with fewer, the 175 held out could not show even half of a large gap to be gone."""
 MIN_PER_CLASS = 20
 """Of each value of a yes-or-no target, in each split: the usual floor for fitting or for an AUC."""
-MOST_TELLING, BINS = 2 / 3, 20
-"""A feature that explains this share of who is in a group is the group by another name. A
-judgement: a copy of the group explains about all of it, and "husband" or "wife" 0.4 of sex."""
+MAX_GROUP_R2, BINS = 2 / 3, 20
+"""A feature whose R² for membership of a group is above this is barred, as the group by another
+name. A judgement: a copy of the group explains about all of it, and "husband" or "wife" 0.4 of sex.
+"""
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A search's objective and constraints: whose gaps to narrow, and what that may cost."""
+
+    reference: str
+    groups: list[str]
+    """Those that today's decisions treat worse than the reference."""
+    compared_groups: list[str]
+    """Every group but the reference that has evidence enough to show a harm."""
+    worse: int
+    """1 if a higher outcome is worse for a person, else -1."""
+    tolerance: float
+    harm: float
+    """The change in a group's mean outcome beyond which it is materially worse off."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +60,8 @@ class Problem:
     notes: list[str]
 
 
-def pose(sample: Sample, membership: Membership) -> Problem:
-    """Everything here is decided without the held-out rows' outcomes."""
+def define_problem(sample: Sample, membership: Membership) -> Problem:
+    """Split the rows and fix the target and the goal, without using the held-out outcomes."""
     frame, spec = sample.pilot, sample.spec
     features, challengers = _features(sample), _challengers(frame)
     if withheld := membership.withheld(spec.reference_group):
@@ -82,10 +97,10 @@ def pose(sample: Sample, membership: Membership) -> Problem:
     notes = [f"{why_not} {_REPRODUCED}"] if why_not else []
     seen = rows.take(~masks[2])
     goal = _goal(seen, membership, sample)
-    if telling := [name for name in features if _gives_away(name, seen, goal)]:
-        features = [name for name in features if name not in telling]
+    if revealing := [name for name in features if _reveals_group(name, seen, goal)]:
+        features = [name for name in features if name not in revealing]
         barred = (
-            f"No candidate may read {listing(c.members(c.FEATURE, telling))}, which all but gives "
+            f"No candidate may read {listing(c.members(c.FEATURE, revealing))}, which all but gives "
             "a person's group away."
         )
         if not features:
@@ -125,20 +140,26 @@ def _features(sample: Sample) -> list[str]:
     return features
 
 
-def _gives_away(feature: str, seen: Rows, goal: Goal) -> bool:
-    """By an analysis of variance of each group's weights, less all that chance could explain."""
+def _reveals_group(feature: str, seen: Rows, goal: Goal) -> bool:
+    """Whether the feature all but determines a group, by one-way analysis of variance.
+
+    The between-level sum of squares of the group's weights is first reduced by the most that chance
+    could explain.
+    """
     people = seen.take(~pd.Index(seen.cluster).duplicated())
     values = people.frame[feature]
     if pd.api.types.is_numeric_dtype(values):
         values = np.ceil(values.rank(pct=True) * BINS)
     level = pd.factorize(values, use_na_sentinel=False)[0]
-    w = people.group_weights[:, [seen.groups.index(g) for g in (goal.reference, *goal.bystanders)]]
+    w = people.group_weights[
+        :, [seen.groups.index(g) for g in (goal.reference, *goal.compared_groups)]
+    ]
     sizes, share = np.bincount(level), w.mean(axis=0)
     means = np.column_stack([np.bincount(level, column) / sizes for column in w.T])
     within = ((w - means[level]) ** 2).sum(axis=0) / max(len(w) - len(sizes), 1)
     between = sizes @ (means - share) ** 2 - (len(sizes) + 3 * np.sqrt(2 * len(sizes))) * within
     repeated = len(w) > 1.2 * len(sizes)  # Otherwise it is an id, which tells nothing of others.
-    return repeated and bool((between > MOST_TELLING * len(w) * share * (1 - share)).any())
+    return repeated and bool((between > MAX_GROUP_R2 * len(w) * share * (1 - share)).any())
 
 
 def _challengers(frame: pd.DataFrame) -> list[str]:
@@ -159,7 +180,7 @@ def _varies(values: Array) -> bool:
 def _usable_truth(
     sample: Sample, rows: Rows, masks: tuple[Array, ...], spec: AuditSpec
 ) -> tuple[Rows | None, str | None]:
-    """The rows with the truth as their target, or else why it cannot be."""
+    """The rows with the truth as their target, or else the reason that it cannot be used."""
     if withheld := find_arrival(sample.table).withheld:
         return None, withheld.worded()
     truth, predicts = sample.pilot[c.TRUTH].to_numpy(), spec.outcome.predicts
@@ -167,7 +188,7 @@ def _usable_truth(
     if not all(_varies(rows.target[mask]) for mask in masks):
         return None, "Too few records have each value of the truth to learn it."
     seen = rows.take(~masks[2])
-    today = Dealer(seen, "auc", spec.seed).today()
+    today = RankMatcher(seen, "auc", spec.seed).today()
     reach = critical_value() * seen.error(today.influence)
     if today.value < 0.5 - reach:
         # Otherwise turning every decision round would look like a splendid alternative.
@@ -194,7 +215,7 @@ def _goal(seen: Rows, membership: Membership, sample: Sample) -> Goal:
     return Goal(
         reference=reference,
         groups=[group for group, (gap, error) in gaps.items() if gap > critical_value() * error],
-        bystanders=others,
+        compared_groups=others,
         worse=worse,
         tolerance=spec.alternatives.tolerance,
         harm=min(

@@ -1,4 +1,4 @@
-"""Whom to ask for their group, what to expect of the answers, and what the list gives away."""
+"""Drawing a survey of people's groups, with its expected precision and its disclosure risk."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -17,23 +17,30 @@ from fairness_core.inference.ranges import critical_value
 from fairness_core.membership.fitting import MIN_REPORTED
 from fairness_core.membership.model import Membership
 from fairness_core.membership.softmax import fit_logistic
-from fairness_core.remedies.design import UNIFORM_SHARE, Design, Scorer, plan_design
-from fairness_core.remedies.performance import auc
-from fairness_core.remedies.results import Disclosure, Precision, SurveyPlan
-from fairness_core.remedies.terms import RAW, fit_terms, totals
+from fairness_core.remedies.evaluation import auc
+from fairness_core.remedies.search_and_survey_results import Disclosure, Precision, SurveyPlan
+from fairness_core.remedies.survey_design import (
+    RAW,
+    UNIFORM_SHARE,
+    AllocationScorer,
+    Design,
+    fit_influence_model,
+    plan_design,
+    totals,
+)
 from fairness_core.spec.methods import Survey
 from fairness_core.spelling import listing
 
 PLANNING_ROWS = 40_000
 """A judgement: they give a half-width to within a few percent."""
-SPARE = 1.5
-"""A judgement: how far a plan stays above each least count, which one list may miss by chance."""
+SAFETY_FACTOR = 1.5
+"""A plan exceeds each minimum count by this factor, since one draw may fall short. A judgement."""
 PROBABILITY = "probability"
 
 
 @dataclass(frozen=True, eq=False)
 class Drawn:
-    """A plan, which may be kept, and its list, which never is."""
+    """A survey's plan, which may be stored, and its list of people, which never is."""
 
     plan: SurveyPlan
     listed: pd.DataFrame
@@ -41,7 +48,7 @@ class Drawn:
 
 
 def plan_survey(sample: Sample, membership: Membership, period: str, asked: Survey) -> Drawn:
-    """Draw as many people as are `asked` for, for the gaps of the groups that are named there."""
+    """Draw a stratified sample of `asked.size` people, designed for the gaps of `asked.groups`."""
     size, wanted = asked.size, asked.groups
     if membership.kind == "reported" or membership.names is None:
         raise InputError("Every record already has a reported group, so there is nobody to ask.")
@@ -86,7 +93,9 @@ def surveyable(sample: Sample, membership: Membership) -> list[str]:
     """The groups that names can find, but the reference and any too small ever to get a verdict."""
     found = membership.names.groups if membership.names and membership.kind != "reported" else []
     others = [group for group in found if group != sample.spec.reference_group]
-    large = [group for group in others if membership.count(group) >= SPARE * MIN_FOR_VERDICT]
+    large = [
+        group for group in others if membership.count(group) >= SAFETY_FACTOR * MIN_FOR_VERDICT
+    ]
     return [group for group in large if not membership.withheld(group)]
 
 
@@ -96,15 +105,15 @@ def design_survey(
     """The design and the rows that it was made from, if any of those can be asked."""
     assert membership.names
     rows = sample.pilot if c.CLUSTER in sample.columns else sample.draw(PLANNING_ROWS)
-    terms = fit_terms(sample, membership.names.names, rows)
-    if terms.reported(rows).all():
+    model = fit_influence_model(sample, membership.names.names, rows)
+    if model.reported(rows).all():
         return None
-    return plan_design(terms, rows, len(rows) / sample.rows, groups), rows
+    return plan_design(model, rows, len(rows) / sample.rows, groups), rows
 
 
 def _draw(sample: Sample, design: Design, size: int) -> tuple[pd.DataFrame, Array]:
-    """Exactly `size` people, by systematic sampling through the tiers, and each tier's size."""
-    wanted = design.scorer.terms.columns
+    """Exactly `size` people, by systematic sampling over the strata; and each stratum's size."""
+    wanted = design.scorer.model.columns
     wanted += [column for column in (c.WEIGHT, c.CLUSTER) if column in sample.columns]
     rows = pd.concat(sample.table.map(partial(_scored, design.scorer), wanted), ignore_index=True)
     person, unit = pd.factorize(rows["unit"].to_numpy())
@@ -113,46 +122,49 @@ def _draw(sample: Sample, design: Design, size: int) -> tuple[pd.DataFrame, Arra
             f"A survey of {size:,} people was asked for, but only {len(unit):,} in this period "
             "have no reported group. Ask fewer, or set a longer period."
         )
-    tier = np.searchsorted(design.edges, np.bincount(person, rows["score"]))
-    sizes = np.bincount(tier, minlength=len(design.heights))
-    chance, seed = design.chances(size, sizes)[tier], sample.spec.seed + 21
-    order = np.lexsort([row_lottery(unit, seed), tier])
+    stratum = np.searchsorted(design.edges, np.bincount(person, rows["score"]))
+    sizes = np.bincount(stratum, minlength=len(design.relative_rates))
+    chance, seed = design.chances(size, sizes)[stratum], sample.spec.seed + 21
+    order = np.lexsort([row_lottery(unit, seed), stratum])
     reach = np.cumsum(chance[order])
     marks = (np.arange(size) + np.random.default_rng(seed).random()) * reach[-1] / size
     drawn = np.isin(person, order[np.searchsorted(reach, marks)])
     return pd.DataFrame({c.ROW: rows[c.ROW][drawn], PROBABILITY: chance[person][drawn]}), sizes
 
 
-def _scored(scorer: Scorer, block: pd.DataFrame) -> pd.DataFrame:
+def _scored(scorer: AllocationScorer, block: pd.DataFrame) -> pd.DataFrame:
     """The rows that can be asked. A person's score is shared among their rows."""
-    block = block[~scorer.terms.reported(block)]
-    people = scorer.terms.people(block)
+    block = block[~scorer.model.reported(block)]
+    people = scorer.model.people(block)
     score = (scorer(people) / np.bincount(people.person))[people.person]
     return pd.DataFrame({c.ROW: block[c.ROW].to_numpy(), "unit": units(block), "score": score})
 
 
 def _precision(design: Design, group: str, chances: Array) -> Precision:
-    outlook, eligible = design.gap(RAW, group), design.sizes.sum()
-    variance, spread = outlook.variance(chances), outlook.spreads.sum()
+    expected, eligible = design.gap(RAW, group), design.sizes.sum()
+    variance, spread = expected.variance(chances), expected.spreads.sum()
     return Precision(
         group=group,
         half_width=critical_value() * variance**0.5,
-        half_width_if_half_answer=critical_value() * outlook.variance(chances / 2) ** 0.5,
-        random_equivalent=round(eligible * spread / (variance - outlook.known + spread or 1)),
+        half_width_if_half_answer=critical_value() * expected.variance(chances / 2) ** 0.5,
+        random_equivalent=round(eligible * spread / (variance - expected.known + spread or 1)),
     )
 
 
 def _disclosure(design: Design, rows: pd.DataFrame, group: str, chances: Array) -> Disclosure:
-    """Among the listed, if each belongs to the group with the chance that the audit gives them."""
-    terms, people, tier = design.scorer.terms, design.people, design.tier
-    k, listed = terms.names.groups.index(group), chances[tier]
+    """Disclosure risk: how well the inclusion probability predicts a listed person's group.
+
+    It is an AUC, in which each person belongs to the group with their posterior probability.
+    """
+    model, people, stratum = design.scorer.model, design.people, design.stratum
+    k, listed = model.names.groups.index(group), chances[stratum]
     member = people.q[people.unknown, k]
-    by_name = totals(people.person, terms.names(rows))[:, k] / np.bincount(people.person)
-    shares = design.by_tier(people.q[:, k]) / np.bincount(tier)
-    names, both = with_names(by_name[people.unknown], tier, member)
+    by_name = totals(people.person, model.names(rows))[:, k] / np.bincount(people.person)
+    shares = design.by_stratum(people.q[:, k]) / np.bincount(stratum)
+    names, both = membership_scores(by_name[people.unknown], stratum, member)
     return Disclosure(
         group=group,
-        from_probability=ranking_auc(shares[tier], member, listed),
+        from_probability=ranking_auc(shares[stratum], member, listed),
         from_names=ranking_auc(names, member, listed),
         from_both=ranking_auc(both, member, listed),
         share=np.average(member, weights=listed),
@@ -160,10 +172,10 @@ def _disclosure(design: Design, rows: pd.DataFrame, group: str, chances: Array) 
     )
 
 
-def with_names(by_name: Array, tier: Array, member: Array) -> tuple[Array, Array]:
-    """Scores for being a `member` from the names alone, and from the names and the tier."""
+def membership_scores(by_name: Array, stratum: Array, member: Array) -> tuple[Array, Array]:
+    """Logistic scores for being a `member`: from the names alone, and with the stratum."""
     odds = logit(np.clip(by_name, 1e-6, 1 - 1e-6)) / 3
-    design = np.column_stack([np.ones(len(odds)), odds, np.eye(tier.max() + 1)[tier]])
+    design = np.column_stack([np.ones(len(odds)), odds, np.eye(stratum.max() + 1)[stratum]])
     return odds, design @ fit_logistic(design, member)
 
 

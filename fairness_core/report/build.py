@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from fairness_core.evidence import Disparities, Segments
-from fairness_core.monitoring.results import Equality, PrevalenceShift
-from fairness_core.proxy.results import Calibration, ProxySummary
-from fairness_core.remedies.results import Alternatives, SurveyPlan
+from fairness_core.monitoring.shift_and_trend_results import Equality, PrevalenceShift
+from fairness_core.proxy.diagnostics import Calibration, ProxySummary
+from fairness_core.remedies.search_and_survey_results import Alternatives, SurveyPlan
 from fairness_core.report.model import Provenance, RecordNotes, Report, Rows, Settings, TrueRates
 from fairness_core.results import Bounds, Check, Estimate, Segment, Training
 from fairness_core.sources.summary import RecordsSummary, one_sided

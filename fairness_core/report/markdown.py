@@ -4,8 +4,8 @@ import base64
 import re
 import string
 
-from fairness_core.monitoring.results import Trend
-from fairness_core.proxy.results import Calibration
+from fairness_core.monitoring.shift_and_trend_results import Trend
+from fairness_core.proxy.diagnostics import Calibration
 from fairness_core.report.model import Report
 from fairness_core.report.pictures import key_charts, reliability_chart
 from fairness_core.report.prose.summary import summarize

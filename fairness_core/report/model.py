@@ -9,15 +9,15 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field
 
 from fairness_core.evidence import Evidence
-from fairness_core.monitoring.results import (
+from fairness_core.monitoring.shift_and_trend_results import (
     Basis,
     Hindsight,
     PeriodResults,
     PrevalenceShift,
     Yardstick,
 )
-from fairness_core.proxy.results import Calibration, ProxySummary
-from fairness_core.remedies.results import Alternatives, SurveyPlan
+from fairness_core.proxy.diagnostics import Calibration, ProxySummary
+from fairness_core.remedies.search_and_survey_results import Alternatives, SurveyPlan
 from fairness_core.results import (
     Bounds,
     Check,

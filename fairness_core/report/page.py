@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from fairness_core.checks import declared
 from fairness_core.evidence import QUANTILES
-from fairness_core.monitoring.results import Trend
+from fairness_core.monitoring.shift_and_trend_results import Trend
 from fairness_core.report.figures import Figures
 from fairness_core.report.model import Report, headline_of
 from fairness_core.report.panels import Panels, estimated_periods

@@ -2,8 +2,8 @@
 
 from statistics import median_low
 
-from fairness_core.monitoring.results import Series, Trend
-from fairness_core.proxy.results import GroupCalibration
+from fairness_core.monitoring.shift_and_trend_results import Series, Trend
+from fairness_core.proxy.diagnostics import GroupCalibration
 from fairness_core.report.charts import WIDE, Axis, Mark, Plot, Point, span_of
 from fairness_core.report.figures import axis_of, pair, parity_of
 from fairness_core.report.model import Report

@@ -6,7 +6,7 @@ from itertools import cycle
 from typing import TYPE_CHECKING
 
 from fairness_core.group_words import CENSUS_LABELS
-from fairness_core.proxy.results import Calibration
+from fairness_core.proxy.diagnostics import Calibration
 from fairness_core.report.charts import IntervalChart
 from fairness_core.report.figures import Figures
 from fairness_core.report.model import Report

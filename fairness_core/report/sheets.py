@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from fairness_core.monitoring.results import PrevalenceShift, Trend
-from fairness_core.proxy.results import Calibration
-from fairness_core.remedies.results import Alternatives
+from fairness_core.monitoring.shift_and_trend_results import PrevalenceShift, Trend
+from fairness_core.proxy.diagnostics import Calibration
+from fairness_core.remedies.search_and_survey_results import Alternatives
 from fairness_core.report.model import Report
 from fairness_core.report.prose.remedies import Remedy
 from fairness_core.report.prose.summary import summarize

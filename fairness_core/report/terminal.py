@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from fairness_core.monitoring.results import Trend
+from fairness_core.monitoring.shift_and_trend_results import Trend
 from fairness_core.report.model import Report
 from fairness_core.report.prose.comparisons import questions
 from fairness_core.report.prose.groups import KEEP_WATCH, GroupSummary

@@ -10,7 +10,7 @@ from fairness_core.checks import failures
 from fairness_core.evidence import Evidence, Figure
 from fairness_core.inference.ranges import interval, row_of
 from fairness_core.monitoring.pooling import pool
-from fairness_core.monitoring.results import (
+from fairness_core.monitoring.shift_and_trend_results import (
     MAX_POOLED,
     MIN_POOLED,
     Change,

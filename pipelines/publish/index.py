@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 import fairness_core.report as forms
-from fairness_core.monitoring.results import Trend
+from fairness_core.monitoring.shift_and_trend_results import Trend
 from pipelines.publish.status import Series, Status, kept_report
 from pipelines.stages.reports import CURRENT, REPORT_PAGE, REVIEW_PAGE, TREND_PAGE, review, trend
 from pipelines.store.entries import Entry, entries, write_atomically

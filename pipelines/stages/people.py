@@ -10,7 +10,7 @@ from fairness_core import sources, steps
 from fairness_core.checks import checked
 from fairness_core.data import columns as c
 from fairness_core.errors import InputError
-from fairness_core.proxy.results import Calibration, ProxySummary
+from fairness_core.proxy.diagnostics import Calibration, ProxySummary
 from fairness_core.results import Check
 from fairness_core.sources import PeriodRecords
 from pipelines.stages.census import geography_table, name_proxy

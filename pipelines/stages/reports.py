@@ -8,8 +8,8 @@ from typing import Any
 import fairness_core.report as forms
 from fairness_core import monitoring
 from fairness_core.checks import checked
-from fairness_core.proxy.results import Calibration
-from fairness_core.remedies.results import Alternatives, SurveyPlan
+from fairness_core.proxy.diagnostics import Calibration
+from fairness_core.remedies.search_and_survey_results import Alternatives, SurveyPlan
 from fairness_core.report import Provenance, Report
 from fairness_core.results import Check, Training
 from fairness_core.sources import PeriodRecords

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import takewhile
 
-from fairness_core.monitoring.results import Change, Trend
+from fairness_core.monitoring.shift_and_trend_results import Change, Trend
 from fairness_core.report.model import Report
 from fairness_core.report.prose.comparisons import questions
 from fairness_core.report.prose.text import capital, joined, listed

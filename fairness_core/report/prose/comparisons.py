@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fairness_core.monitoring.results import Pooled, Trend
+from fairness_core.monitoring.shift_and_trend_results import Pooled, Trend
 from fairness_core.report.model import Report
 from fairness_core.report.prose.text import fixed
 from fairness_core.report.prose.wording import VERDICTS, Wording

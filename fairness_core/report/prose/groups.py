@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from fairness_core.monitoring.results import Trend
+from fairness_core.monitoring.shift_and_trend_results import Trend
 from fairness_core.report.model import Report, headline_of
 from fairness_core.report.prose import next_steps
 from fairness_core.report.prose.causes import explanation

@@ -3,7 +3,7 @@
 import math
 import shlex
 
-from fairness_core.monitoring.results import MAX_POOLED
+from fairness_core.monitoring.shift_and_trend_results import MAX_POOLED
 from fairness_core.report.model import Report
 from fairness_core.report.prose.causes import causes
 from fairness_core.report.prose.comparisons import MENDABLE, Line

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from fairness_core.remedies.results import (
+from fairness_core.remedies.search_and_survey_results import (
     OBJECTIONS,
     Alternative,
     Alternatives,

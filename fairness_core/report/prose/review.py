@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from fairness_core.monitoring.results import Trend
+from fairness_core.monitoring.shift_and_trend_results import Trend
 from fairness_core.report.model import Report
 from fairness_core.report.prose.groups import KEEP_WATCH, GroupSummary
 from fairness_core.report.prose.reach import officers_told

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from fairness_core.checks import declared
-from fairness_core.monitoring.results import Trend
+from fairness_core.monitoring.shift_and_trend_results import Trend
 from fairness_core.report.model import Report
 from fairness_core.report.prose.changes import news, previous_period, skipped
 from fairness_core.report.prose.groups import (

@@ -36,7 +36,7 @@ def alternatives(
     home: HomeOption = None,
 ) -> None:
     """Search for a less discriminatory way to decide."""
-    from fairness_core.remedies.results import Alternatives
+    from fairness_core.remedies.search_and_survey_results import Alternatives
     from pipelines.cli.demand import demand
     from pipelines.stages import remedies
     from pipelines.store.home import Home

@@ -16,7 +16,7 @@ from fairness_core.measures.gaps import headline_gaps
 from fairness_core.measures.raw import outcome_means
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.monitoring import PrevalenceShift
-from fairness_core.monitoring.assess import assess_equality
+from fairness_core.monitoring.equality import assess_equality
 from fairness_core.proxy.groups import GROUPS, share_vector
 from fairness_core.proxy.shares import posterior
 from fairness_core.report.prose.summary import summarize

@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.studies import fitted
 from fairness_core.monitoring import PrevalenceShift
-from fairness_core.monitoring.assess import assess_equality
+from fairness_core.monitoring.equality import assess_equality
 
 
 def assess(frame, spec):

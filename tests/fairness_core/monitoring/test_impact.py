@@ -6,7 +6,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from benchmarks.studies import fitted
 from fairness_core.monitoring import PrevalenceShift
-from fairness_core.monitoring.assess import assess_equality
+from fairness_core.monitoring.equality import assess_equality
 
 
 def decisions(**counts):

@@ -7,7 +7,7 @@ from benchmarks.studies import fitted
 from benchmarks.synthetic.records import draw_records
 from fairness_core.data.sample import Sample
 from fairness_core.monitoring import PrevalenceShift
-from fairness_core.monitoring.assess import assess_equality
+from fairness_core.monitoring.equality import assess_equality
 from fairness_core.monitoring.quantifier import fit_quantifier
 from fairness_core.monitoring.shift import detect_shift
 from fairness_core.synthetic.insurance import THRESHOLD

@@ -10,9 +10,8 @@ from fairness_core.data import columns as c
 from fairness_core.data.people import person_hashes
 from fairness_core.data.sample import Sample
 from fairness_core.evidence import Evidence, Figure, Standard
-from fairness_core.monitoring.renewals import shared_clusters
-from fairness_core.monitoring.results import PeriodResults
-from fairness_core.monitoring.shift import _rows_of
+from fairness_core.monitoring.shift import _rows_of, shared_clusters
+from fairness_core.monitoring.shift_and_trend_results import PeriodResults
 from fairness_core.report.prose.terms import rows_told
 from fairness_core.results import Estimate
 from fairness_core.tarnet.model import folds_of

@@ -10,12 +10,10 @@ from benchmarks.studies import fitted
 from benchmarks.synthetic.loans import BOOKS_WITHOUT_AN_ALTERNATIVE, STAND_IN, LoanBook
 from fairness_core import InputError
 from fairness_core.data import columns as c
-from fairness_core.remedies.alternatives import find_alternatives, judge
-from fairness_core.remedies.choice import Goal
+from fairness_core.remedies.alternatives import evaluate_finalists, find_alternatives
+from fairness_core.remedies.evaluation import auc, split_rows
 from fairness_core.remedies.held_out import TODAY, HeldOut
-from fairness_core.remedies.performance import auc
-from fairness_core.remedies.problem import pose
-from fairness_core.remedies.rows import split_rows
+from fairness_core.remedies.problem import Goal, define_problem
 from fairness_core.remedies.search import search
 
 BOOK = LoanBook()
@@ -34,9 +32,9 @@ def stored(loans):
 
 @pytest.fixture(scope="module")
 def searched(stored):
-    problem = pose(*fitted(stored, BOOK.spec))
+    problem = define_problem(*fitted(stored, BOOK.spec))
     found = search(problem, seed=0)
-    return problem, found, judge(problem, found, BOOK.spec, "all")
+    return problem, found, evaluate_finalists(problem, found, BOOK.spec, "all")
 
 
 def named(result, name):
@@ -48,7 +46,7 @@ def test_the_stand_in_is_dropped_and_its_gap_goes(searched):
     assert STAND_IN not in named(result, result.recommended).features
     population = Population(BOOK, size=40_000)
     tried = [each for each in found.tried if each.name == result.recommended]
-    change, loss = population.effect(found.scores(tried, population.dealer.rows.frame)[0])
+    change, loss = population.effect(found.scores(tried, population.matcher.rows.frame)[0])
     assert change / population.carried > 0.8
     assert loss < 0.01
 
@@ -56,10 +54,10 @@ def test_the_stand_in_is_dropped_and_its_gap_goes(searched):
 def test_scores_read_only_features_and_keep_the_approval_rate(searched):
     problem, found, _ = searched
     assert all(column.startswith((c.FEATURE, c.CHALLENGER)) for column in problem.held_out.frame)
-    dealer = Population(BOOK, size=2000).dealer
+    matcher = Population(BOOK, size=2000).matcher
     own = [each for each in found.tried if not each.candidate.recipe.column]
-    for scores in found.scores(own, dealer.rows.frame):
-        assert dealer.deal(scores)[0].sum() == dealer.rows.outcome.sum()
+    for scores in found.scores(own, matcher.rows.frame):
+        assert matcher.assign(scores)[0].sum() == matcher.rows.outcome.sum()
 
 
 def test_a_feature_that_is_the_group_by_another_name_reaches_no_candidate(loans, stored):
@@ -67,7 +65,7 @@ def test_a_feature_that_is_the_group_by_another_name_reaches_no_candidate(loans,
     telling = {"segment": loans["group"], "flag": (loans["group"] == "api") * 1.0, "bisg": black}
     harmless = {"branch": (loans.index % 3000).astype(str), "file": loans.index.astype(str)}
     added = pd.DataFrame(telling | harmless).add_prefix(c.FEATURE)
-    problem = pose(*fitted(stored.join(added), BOOK.spec))
+    problem = define_problem(*fitted(stored.join(added), BOOK.spec))
     assert c.members(c.FEATURE, problem.features) == [*BOOK.features, *harmless]
     assert '"segment"' in problem.notes[0]
 

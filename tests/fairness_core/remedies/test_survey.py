@@ -15,8 +15,8 @@ from fairness_core.measures import raw
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.reasons import Reason
 from fairness_core.remedies import survey
-from fairness_core.remedies.design import MOST_ADDED, MOST_TELLING, UNIFORM_SHARE
-from fairness_core.remedies.settling import count_people_to_ask
+from fairness_core.remedies.sample_size import count_people_to_ask
+from fairness_core.remedies.survey_design import MAX_EXCESS_SHARE, MAX_GROUP_SHARE, UNIFORM_SHARE
 from fairness_core.results import Estimate
 from fairness_core.spec import parse_spec
 from fairness_core.synthetic import people
@@ -81,9 +81,9 @@ def test_no_probability_labels_its_people(book, draw):
     by_probability = pd.Series(p[found.listed[c.ROW], 2]).groupby(
         found.listed["probability"].values
     )
-    assert by_probability.mean().max() <= MOST_TELLING
+    assert by_probability.mean().max() <= MAX_GROUP_SHARE
     for each in draw(book).plan.disclosure:
-        assert each.largest_share <= max(MOST_TELLING, each.share + MOST_ADDED) + 0.1
+        assert each.largest_share <= max(MAX_GROUP_SHARE, each.share + MAX_EXCESS_SHARE) + 0.1
         assert each.from_probability < each.from_names <= each.from_both + 0.01
 
 

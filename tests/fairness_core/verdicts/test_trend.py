@@ -6,7 +6,7 @@ from fairness_core.checks import checked
 from fairness_core.evidence import BiasTerms, Blanks, Evidence, Figure, SingleName, Standard
 from fairness_core.inference.ranges import row_of
 from fairness_core.monitoring.pooling import pool
-from fairness_core.monitoring.results import PeriodResults
+from fairness_core.monitoring.shift_and_trend_results import PeriodResults
 from fairness_core.reasons import Reason
 from fairness_core.results import Estimate, Spread
 from fairness_core.spec import Policy

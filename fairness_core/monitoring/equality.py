@@ -1,4 +1,4 @@
-"""The equality stage: disparate impact beside proportional equality, observed or estimated."""
+"""Adverse impact ratios and proportional equality (PE), with observed or estimated prevalence."""
 
 from functools import partial
 
@@ -12,7 +12,12 @@ from fairness_core.measures.impact import NO_DECISION, RATE, impact_ratios
 from fairness_core.measures.reporters import beside_names
 from fairness_core.measures.set_aside import allow_for_blanks, compare_set_aside
 from fairness_core.membership.model import Membership
-from fairness_core.monitoring.results import Equality, Hindsight, PrevalenceShift, Quantified
+from fairness_core.monitoring.shift_and_trend_results import (
+    Equality,
+    Hindsight,
+    PrevalenceShift,
+    Quantified,
+)
 from fairness_core.monitoring.truth import (
     check_direction,
     find_arrival,
@@ -34,11 +39,11 @@ def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShi
     arrival = find_arrival(table)
     arrived = arrival.withheld is None
     direction = check_direction(table, spec) if arrived else shift.truth_direction
-    doubt = reversed_truth(spec) if direction and not direction.passed else None
+    caveat = reversed_truth(spec) if direction and not direction.passed else None
 
-    found = _estimated(assessor, shift.quantified, spec, doubt, headline=not arrived)
+    found = _estimated(assessor, shift.quantified, spec, caveat, headline=not arrived)
     if arrived:
-        found = _observed(sample, assessor, doubt) + Measured(estimates=found.estimates)
+        found = _observed(sample, assessor, caveat) + Measured(estimates=found.estimates)
     elif not shift.quantified:
         also = shift.why if shift.why != arrival.withheld else None
         reason = arrival.withheld and arrival.withheld.model_copy(update={"also": also})
@@ -47,9 +52,9 @@ def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShi
     unaided = assessor.from_names_alone
     if unaided and spec.outcome.has_decision and (arrived or shift.by_name):
         by_name = (
-            _observed(sample, unaided, doubt)
+            _observed(sample, unaided, caveat)
             if arrived
-            else _estimated(unaided, shift.by_name, spec, doubt, headline=False)
+            else _estimated(unaided, shift.by_name, spec, caveat, headline=False)
         )
         found = beside_names(found, by_name, "reporters_hide_no_pe_gap", assessor.rho)
 
@@ -64,14 +69,14 @@ def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShi
     )
 
 
-def _observed(sample: Sample, assessor: Assessor, doubt: Reason | None) -> Measured:
-    """Figures from the records with truth, and ranges that hold whatever the others' truth is."""
+def _observed(sample: Sample, assessor: Assessor, caveat: Reason | None) -> Measured:
+    """Complete-case estimates, with worst-case (Manski) bounds for the rows that lack a truth."""
     spec = sample.spec
     means = group_means(
         sample, assessor.membership, partial(truth_variables, spec), [OUTCOME, TRUTH]
     )
     reference, estimates, evidence = assessor.reference, [], []
-    rates = {group: _possible_rates(means, group) for group in (reference, *assessor.others)}
+    rates = {group: _rate_bounds(means, group) for group in (reference, *assessor.others)}
     row = partial(assessor.estimate, estimator=OBSERVED)
     for group, possible in rates.items():
         reason = _too_few_known(means, assessor, group)
@@ -81,16 +86,16 @@ def _observed(sample: Sample, assessor: Assessor, doubt: Reason | None) -> Measu
         if not spec.outcome.has_decision:
             reason = NO_DECISION
         reason = reason or _too_few_known(means, assessor, reference)
-        gaps = _possible_gaps(spec, means, (group, reference), (possible, rates[reference]))
+        gaps = _gap_bounds(spec, means, (group, reference), (possible, rates[reference]))
         gap, unbounded = _figure(gaps), not all(each.defined for each in gaps)
         estimates.append(row("pe_gap", group, gap, reference=reference, reason=reason))
-        flags = [doubt, Reason.of("undefined") if unbounded else None]
+        flags = [caveat, Reason.of("undefined") if unbounded else None]
         evidence.append(assessor.evidence(estimates[-1], gap, pe_standard(spec), flags))
     return Measured(estimates=estimates, evidence=evidence)
 
 
 def _figure(possible: list[Quantity]) -> Figure | None:
-    """The first of the quantities, with the others as its extremes where they differ from it."""
+    """The complete-case figure, with its worst-case bounds as `extremes` where they differ."""
     known, *others = (each.figure for each in possible)
     if known is None:
         return None
@@ -99,8 +104,8 @@ def _figure(possible: list[Quantity]) -> Figure | None:
     return known.model_copy(update={"extremes": extremes}) if differ else known
 
 
-def _possible_rates(means: GroupMeans, group: str) -> list[Quantity]:
-    """The rate among the known; then the group's rate if every unknown is 0, and if it is 1."""
+def _rate_bounds(means: GroupMeans, group: str) -> list[Quantity]:
+    """The complete-case prevalence, then its bounds: every missing truth as 0, and as 1."""
     truth, known = means["truth", group], means["known", group]
     # The engine gives a rate of exactly 1 an error; but that all truth is in is no estimate.
     if abs(known.value - 1) < 1e-9:
@@ -108,13 +113,13 @@ def _possible_rates(means: GroupMeans, group: str) -> list[Quantity]:
     return [truth / known, truth, truth + 1 - known]
 
 
-def _possible_gaps(
+def _gap_bounds(
     spec: AuditSpec,
     means: GroupMeans,
     pair: tuple[str, str],
     rates: tuple[list[Quantity], list[Quantity]],
 ) -> list[Quantity]:
-    """The gap among the known, and at both extremes of the unknown."""
+    """The complete-case PE gap, then its two worst cases for the missing truth."""
     (rate, low, high), (reference_rate, reference_low, reference_high) = rates
     group, reference = pair
     everyone = (means["positive", group], means["positive", reference])
@@ -140,7 +145,7 @@ def _estimated(
     assessor: Assessor,
     rows: list[Quantified],
     spec: AuditSpec,
-    doubt: Reason | None,
+    caveat: Reason | None,
     *,
     headline: bool,
 ) -> Measured:
@@ -159,7 +164,7 @@ def _estimated(
                 continue
             estimates.append(row("pe_gap", group, gap, reference=reference, reason=found.why))
             if chosen:
-                evidence.append(assessor.evidence(estimates[-1], gap, pe_standard(spec), [doubt]))
+                evidence.append(assessor.evidence(estimates[-1], gap, pe_standard(spec), [caveat]))
     return Measured(estimates=estimates, evidence=evidence)
 
 

@@ -1,11 +1,14 @@
-"""The PE classifier of Biswas and Mukherjee beside its baseline, in aggregate figures only."""
+"""The accuracy cost of proportional equality, by Biswas and Mukherjee's PE classifier.
+
+It is post-processing with a threshold for each group. Only aggregate figures come of it.
+"""
 
 import numpy as np
 
 from fairness_core.data.columns import ROW, TRUTH
 from fairness_core.data.table import Array, row_lottery
 from fairness_core.monitoring.moments import SCORE, Moments
-from fairness_core.monitoring.results import GroupYardstick, Yardstick
+from fairness_core.monitoring.shift_and_trend_results import GroupYardstick, Yardstick
 
 BASELINE_THRESHOLD = 0.5
 """The most accurate threshold for calibrated scores."""

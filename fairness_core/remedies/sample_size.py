@@ -1,4 +1,4 @@
-"""How many people a survey must ask to settle each inconclusive finding."""
+"""Power analysis: how many people a survey must ask to settle each inconclusive finding."""
 
 from typing import TypeVar
 
@@ -11,10 +11,9 @@ from fairness_core.measures.estimates import estimate_disparities
 from fairness_core.membership.fitting import MIN_REPORTED, MIN_REPORTERS
 from fairness_core.membership.model import Membership
 from fairness_core.monitoring import Equality, PrevalenceShift
-from fairness_core.monitoring.assess import assess_equality
-from fairness_core.remedies.design import Design
-from fairness_core.remedies.survey import SPARE, design_survey, surveyable
-from fairness_core.remedies.terms import ADJUSTED, DECISION, RAW
+from fairness_core.monitoring.equality import assess_equality
+from fairness_core.remedies.survey import SAFETY_FACTOR, design_survey, surveyable
+from fairness_core.remedies.survey_design import ADJUSTED, DECISION, RAW, Design
 from fairness_core.results import Estimate
 from fairness_core.tarnet import BayesianTarnet
 from fairness_core.verdicts.judge import POWER_Z, judge
@@ -31,14 +30,14 @@ Headlines = dict[tuple[str, str], Estimate]
 def disparities_with_survey(
     sample: Sample, membership: Membership, model: BayesianTarnet
 ) -> Disparities:
-    """The gaps, with how many people to ask where they are left open."""
+    """The raw and adjusted gaps, with the survey size that would settle each inconclusive one."""
     return count_people_to_ask(sample, membership, estimate_disparities(sample, membership, model))
 
 
 def equality_with_survey(
     sample: Sample, membership: Membership, shift: PrevalenceShift
 ) -> Equality:
-    """The same for the impact ratio and proportional equality."""
+    """The impact ratio and proportional equality, with survey sizes likewise."""
     return count_people_to_ask(sample, membership, assess_equality(sample, membership, shift))
 
 
@@ -65,7 +64,10 @@ def count_people_to_ask(sample: Sample, membership: Membership, measured: M) -> 
 
 
 def _margin(evidence: Evidence, rows: Headlines) -> float:
-    """How far the estimate is from the value that it must clear, as a gap in its variable."""
+    """The effect size to detect: the estimate's distance from the value that it must clear.
+
+    It is given as a gap in the underlying variable.
+    """
 
     def figure(measure: str, group: str, field: str = "estimate") -> float:
         return getattr(rows.get((measure, group)), field, None) or 0.0
@@ -78,9 +80,8 @@ def _margin(evidence: Evidence, rows: Headlines) -> float:
     size, line = standard.harm(figure(measure, group)), standard.harm(standard.threshold)
     if size > line:
         return scale * size
-    if (
-        spread := standard.spread
-    ):  # Between `negligible` and the line, only a limit gives a verdict.
+    # Between `negligible` and the line, only a limit gives a verdict.
+    if spread := standard.spread:
         line = min(line, abs(spread.small)) if size <= abs(spread.negligible) else size
     return scale * (line - size)
 
@@ -88,15 +89,17 @@ def _margin(evidence: Evidence, rows: Headlines) -> float:
 def _size(design: Design, evidence: Evidence, error: float) -> int | None:
     """The fewest people that bring the standard error down to `error`, if all of them answer."""
     variable = VARIABLES[evidence.measure]
-    outlook = design.gap(variable if variable in design.people.moves else RAW, evidence.group)
-    q = design.people.q[:, design.scorer.terms.names.groups.index(evidence.group)]
+    expected = design.gap(variable if variable in design.people.influence else RAW, evidence.group)
+    q = design.people.q[:, design.scorer.model.names.groups.index(evidence.group)]
     count, eligible = q.sum() / design.drawn_share, int(design.sizes.sum())
-    unknown, doubt = (design.by_tier(each) / design.drawn_share for each in (q, q * (1 - q)))
+    unknown, uncertainty = (
+        design.by_stratum(each) / design.drawn_share for each in (q, q * (1 - q))
+    )
     for size in [*SIZES[eligible > SIZES], eligible]:
         chances = design.chances(size)
-        effective = count**2 / (count + doubt @ (1 / chances - 1))
+        effective = count**2 / (count + uncertainty @ (1 / chances - 1))
         answers = count - unknown @ (1 - chances)
         least = min(size / MIN_REPORTED, answers / MIN_REPORTERS, effective / MIN_FOR_VERDICT)
-        if least >= SPARE and outlook.variance(chances) <= error**2:
+        if least >= SAFETY_FACTOR and expected.variance(chances) <= error**2:
             return int(size)
     return None

@@ -28,7 +28,8 @@ class Interval(Result):
     low: float
     high: float
     range_low: float | None = None
-    """With `range_high`, the interval widened for what names carry besides the group."""
+    """With `range_high`, the sensitivity range: the interval, widened for bias from name effects.
+    """
     range_high: float | None = None
 
 
@@ -106,7 +107,7 @@ class Alternative(Baseline):
 
 
 class Trial(Result):
-    """One candidate on the rows used for choosing. Choice flatters these figures."""
+    """One candidate on the validation rows. Selection makes these figures optimistic."""
 
     name: str
     recipe: Recipe
@@ -124,7 +125,7 @@ class Alternatives(Result):
     groups: list[str]
     """The groups that today's decisions treat worse than the reference, which the search is for."""
     estimator: str = ""
-    """Of the held-out gaps. The figures in `searched` are never leaned."""
+    """The estimator of the held-out gaps. The figures in `searched` have no bias correction."""
     target: Target
     """What the candidates predict: `columns.truth`, or else today's outcome."""
     metric: Literal["auc", "correlation"]
@@ -148,7 +149,7 @@ class Alternatives(Result):
 
 
 class Precision(Result):
-    """What a survey should do for one group's raw gap, in the outcome's units."""
+    """The expected precision of one group's raw gap after a survey, in the outcome's units."""
 
     group: str
     half_width: float
@@ -159,7 +160,7 @@ class Precision(Result):
 
 
 class Disclosure(Result):
-    """How well the sampling probabilities tell one group from the rest: 0.5 is not at all."""
+    """Disclosure risk: the AUC with which inclusion probabilities tell a group from the rest."""
 
     group: str
     from_probability: float

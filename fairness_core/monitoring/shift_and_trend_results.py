@@ -11,7 +11,7 @@ Basis = Literal["observed", "estimated", "unknown"]
 """Whether true rates were counted, estimated by a quantifier, or neither."""
 
 ShiftKind = Literal["group_mix", "prior_shift", "other_shift"]
-"""A group's share moved; its true rate moved; or its records changed in some other way."""
+"""A group's share moved; its prevalence moved (prior shift); or its records changed otherwise."""
 
 MIN_POOLED, MAX_POOLED = 3, 12
 """The periods in a pool: from a quarter to a year of months."""
@@ -41,7 +41,7 @@ class ShiftTest(Result):
     size: float
     """`after` minus `before`; for `other_shift`, the misfit in standard deviations."""
     p_value: float
-    """Corrected for all of the period's tests."""
+    """Bonferroni-corrected for all of the period's tests."""
     alarm: bool
 
     def told(self, truth: str | None, *, estimated: bool, baseline: str = "") -> str:
@@ -105,7 +105,7 @@ class PrevalenceShift(Explained):
 
 
 class Hindsight(Result):
-    """A quantifier's estimate of a group's true rate, beside the truth that came later."""
+    """A backtest: a quantifier's estimate of a group's prevalence, beside the later truth."""
 
     group: str
     quantifier: str
@@ -168,7 +168,7 @@ class Change(Result):
 
 
 class Pooled(Result):
-    """Several periods taken together, where the latest alone is too thin to decide."""
+    """Several periods taken together, where the latest alone has too little power to decide."""
 
     periods: list[str]
     estimate: Estimate
