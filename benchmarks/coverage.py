@@ -11,8 +11,8 @@ from benchmarks.studies import fitted, print_table
 from benchmarks.synthetic.scenarios import SCENARIOS, Scenario
 from fairness_core.inference.assessor import Assessor
 from fairness_core.measures import raw
-from fairness_core.measures.comparisons import comparison_weights
 from fairness_core.measures.gaps import headline_gaps
+from fairness_core.measures.other_estimators import comparison_weights
 from fairness_core.spec import AuditSpec, Policy
 from fairness_core.tarnet import fit_tarnet
 from fairness_core.verdicts.judge import judged

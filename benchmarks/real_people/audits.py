@@ -18,9 +18,9 @@ from fairness_core.inference.correction import corrected_means
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.ranges import Tuning
 from fairness_core.measures import adjusted, raw
-from fairness_core.measures.comparisons import comparison_weights
 from fairness_core.measures.gaps import headline_gaps
 from fairness_core.measures.impact import impact_ratios, rate_ratio
+from fairness_core.measures.other_estimators import comparison_weights
 from fairness_core.membership.model import Membership
 from fairness_core.membership.weights import UsualWeights
 from fairness_core.results import Check

@@ -20,7 +20,7 @@ LEVELS, RESIDUAL_BINS = np.arange(1, 50) / 50, 10
 
 
 class Band(NamedTuple):
-    """One group's predicted outcomes. The arrays are sorted samples of P_μ and of P_μ ∓ P_σ."""
+    """One group's MC-dropout band: sorted samples of the predictions P_μ, and of P_μ ∓ P_σ."""
 
     mean: float
     deviation: float
@@ -35,7 +35,10 @@ class Band(NamedTuple):
 
 
 def disparity_bounds(sample: Sample, membership: Membership, draws: Table) -> Bounds:
-    """From the table of each row's MC summaries. Means use every row; distributions, the pilot."""
+    """Wasserstein bounds for each pair of groups, from each row's MC-dropout mean and deviation.
+
+    Means use every row. Distributions use the pilot sample.
+    """
     spec, groups = sample.spec, membership.groups
     columns = family(MC_MEAN, groups) + family(MC_DEVIATION, groups)
     summarise = partial(_totals_and_draw, PILOT_ROWS / draws.rows, spec.seed)

@@ -1,4 +1,4 @@
-"""Which features carry each raw gap, and which of them stand in for the group."""
+"""The Oaxaca-Blinder decomposition of each raw gap, and each feature's strength as a proxy."""
 
 from functools import partial
 
@@ -76,7 +76,7 @@ def _effects(fit: Regression, block: pd.DataFrame) -> dict[str, Array]:
 def _coefficient_error(
     fit: Regression, membership: Membership, column: str, group: str, reference: str
 ) -> Quantity:
-    """Zero, with the error that a part owes to its feature's coefficients."""
+    """Zero, with the standard error that a feature's part gets from its estimated coefficients."""
     averages = _totals(fit, column) / membership.headline.divisor[:, None]
     difference = averages[fit.groups.index(group)] - averages[fit.groups.index(reference)]
     return Quantity.independent(0.0, np.sqrt(max(fit.variance(column, difference), 0)))
@@ -107,6 +107,7 @@ def _explained(fit: Regression, term: Term, counts: Array) -> float:
 
 
 def _scores(fit: Regression, membership: Membership, raw: GroupMeans) -> list[FeatureScore]:
+    """Each feature's adjusted R² for group membership, and its share of the outcome's variance."""
     weights = membership.headline
     rows = max(weights.counts.sum(), 1)
     shares = weights.counts / rows

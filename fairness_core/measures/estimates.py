@@ -5,14 +5,13 @@ from fairness_core.data.sample import Sample
 from fairness_core.evidence import Disparities
 from fairness_core.inference.assessor import Assessor
 from fairness_core.measures import raw
-from fairness_core.measures.comparisons import comparison_weights
 from fairness_core.measures.drivers import find_drivers
 from fairness_core.measures.gaps import Gaps, headline_gaps
 from fairness_core.measures.harm import harm_rows
 from fairness_core.measures.independence import check_name_independence, shows_name_effects
 from fairness_core.measures.officers import rank_officers
+from fairness_core.measures.other_estimators import comparison_weights, rate_bounds
 from fairness_core.measures.places import outcomes_by_place
-from fairness_core.measures.rate_bounds import rate_bounds
 from fairness_core.measures.regression import regress
 from fairness_core.measures.set_aside import allow_for_blanks, check_set_aside, compare_set_aside
 from fairness_core.membership.model import Membership

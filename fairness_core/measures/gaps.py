@@ -18,7 +18,6 @@ from fairness_core.measures.limits import against_limit, gap_limits
 from fairness_core.measures.quantiles import QuantileGaps, outcome_values, quantile_gaps
 from fairness_core.measures.regression import Regression, regress
 from fairness_core.measures.reporters import beside_names
-from fairness_core.measures.second_opinion import second_opinion
 from fairness_core.measures.shares import share_rows
 from fairness_core.results import Check
 from fairness_core.spelling import listing
@@ -65,7 +64,9 @@ def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assess
         scores.append(residuals.means.name_scores.get(adjusted.RESIDUAL, {}))
         shown = {g: gap for g, gap in gaps.items() if not membership.withheld(g, reference)}
         standard = gap_limits(sample, means[OUTCOME, reference].value)
-        gaps, enough_records = second_opinion(spline, assessor, gaps, standard, model)
+        gaps, enough_records = adjusted.check_against_regression(
+            spline, assessor, gaps, standard, model
+        )
         checks += [adjusted.check_overlap(shown), enough_records, check_leakage(sample)]
     if membership.kind == "proxied":
         checks.append(check_name_independence(*scores, relied_on=True))

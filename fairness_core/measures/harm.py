@@ -1,4 +1,4 @@
-"""What an adjusted gap comes to for a whole group, in money and in people."""
+"""Total harm: an adjusted gap summed over a whole group, in money and in people affected."""
 
 import math
 from functools import partial
@@ -59,17 +59,17 @@ def harm_rows(
                 measure, group, each * sign, reference=assessor.reference, reason=gap.withheld
             )
             ends = [sign * (each.value + slope * move) for move in moves]
-            rows.append(_times(row, ends, share, size))
+            rows.append(_scaled_to_group(row, ends, share, size))
     return rows
 
 
 def _gaps_in_money(
     sample: Sample, assessor: Assessor, model: BayesianTarnet, gaps: dict[str, AdjustedGap]
 ) -> dict[str, tuple[Quantity, float]]:
-    """Per person: E[a | group] · gap + Cov(a, r | group) - Cov(a, r | reference).
+    """Harm per person: E[a | group] · gap + Cov(a, r | group) - Cov(a, r | reference).
 
-    a is the amount and r the residual. The covariances count a gap that grows with the loan.
-    Each comes with E[a | group].
+    a is the amount and r the residual. The covariances count a gap that grows with the loan. Each
+    comes with E[a | group].
     """
     reference = assessor.reference
     if AMOUNT not in sample.columns or reference not in model.groups:
@@ -98,14 +98,17 @@ def _gaps_in_money(
 def _variables(
     model: BayesianTarnet, reference: int, usual: float, block: pd.DataFrame
 ) -> dict[str, Array]:
-    """A row without an amount is taken to have the usual one."""
+    """The amount, the residual and their product. A missing amount is imputed by the mean."""
     amount = block[AMOUNT].fillna(usual).to_numpy()
     residual = block[OUTCOME].to_numpy() - model.predict(block).means[:, reference]
     return {AMOUNT: amount, "residual": residual, "product": amount * residual}
 
 
-def _times(each: Estimate, ends: list[float], share: Estimate, total: float) -> Estimate:
-    """A figure per person, whose range has these `ends`, times the group's size and its doubt."""
+def _scaled_to_group(each: Estimate, ends: list[float], share: Estimate, total: float) -> Estimate:
+    """A figure per person times the group's size, with the errors of both (delta method).
+
+    `ends` are those of the per-person figure's range.
+    """
     if each.estimate is None or share.estimate is None:
         return each.model_copy(update=dict.fromkeys(_FIGURES))
     value = each.estimate * share.estimate

@@ -1,4 +1,4 @@
-"""Disparate impact: each group's rate of favourable decisions, and the ratios between them."""
+"""Disparate impact: favourable rates, and adverse impact ratios for the four-fifths rule."""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,7 @@
-"""The `name_independence` check: a name should say nothing more once the group is known."""
+"""The `name_independence` check, a test of the exclusion restriction.
+
+Given the group, a name should not predict the outcome.
+"""
 
 from fairness_core.checks import checked
 from fairness_core.data.columns import FIRST_NAME_KEY, SURNAME_KEY, TRACT, ZIP
@@ -6,12 +9,15 @@ from fairness_core.inference.ranges import critical_value
 from fairness_core.results import Check
 
 LEVEL = 0.01
-"""How often the check fails where names carry nothing."""
+"""The test's significance level: how often it fails where the restriction holds."""
 SHARED = {SURNAME_KEY: "surname", FIRST_NAME_KEY: "first name", ZIP: "ZIP code", TRACT: "tract"}
 
 
 def check_name_independence(*scores: dict[str, float], relied_on: bool) -> Check:
-    """From the z-scores, by name key, of the outcome and of its residual from the features."""
+    """A one-sided, Bonferroni-corrected test that people who share a name share outcomes.
+
+    `scores` are the z-scores, by name key, of the outcome and of its residual from the features.
+    """
     largest = {key: max(each.get(key, -9.0) for each in scores) for z in scores for key in z}
     limit = critical_value(sum(map(len, scores)), level=2 * LEVEL)
     failing = [SHARED.get(key, "proxy result") for key, z in largest.items() if z > limit]

@@ -1,4 +1,4 @@
-"""Where a gap in the outcome becomes material."""
+"""Materiality thresholds: the size of gap that is a disparity, and the equivalence margin."""
 
 import numpy as np
 

@@ -1,8 +1,9 @@
-"""Who decides: each dealer's, broker's or loan officer's like-for-like gap.
+"""Each dealer's, broker's or loan officer's adjusted gap, with false discoveries controlled.
 
-The model is r = α_officer + Σₖ pₖ (βₖ + δ_officer,k) + noise, where r is the outcome less what the
-reference group would get with the same features, and pₖ is the chance of group k given the name
-and the officer's own mix of customers. An officer who is dear to everyone has a high α and no gap.
+The fixed-effects model is r = α_officer + Σₖ pₖ (βₖ + δ_officer,k) + noise, where r is the outcome
+less what the reference group would get with the same features, and pₖ is the probability of group k
+given the name and the officer's own mix of customers. An officer who charges everyone more has a
+high α and no gap.
 """
 
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ from fairness_core.tarnet import BayesianTarnet
 MAX_ROWS = 2_000_000
 """A larger period is sampled, so that the ranking takes about 500 MB at most."""
 PSEUDO_RECORDS = 20
-"""An officer's mix of customers, and the variance of their decisions, are pulled toward everyone's
+"""An officer's mix of customers, and the variance of their decisions, are shrunk toward everyone's
 as if by this many records. A judgement: it steadies an officer who has a few dozen."""
 MIN_IN_CELL = 3
 """An officer is ranked for a group with at least this many of its people, and of the reference's.
@@ -36,7 +37,7 @@ With fewer, a flag would speak of one person."""
 
 
 @dataclass(frozen=True, eq=False)
-class _Book:
+class _OfficerRecords:
     """Each row's officer, residual and group probabilities."""
 
     frame: pd.DataFrame
@@ -56,10 +57,11 @@ class _Book:
         return self.total @ (self.weight[:, None] * values) / (self.total @ self.weight)[:, None]
 
     def centred(self, values: Array) -> Array:
+        """The within transformation: `values` less their officer's mean."""
         return values - self.means(values)[self.officer]
 
-    def apart(self, values: Array) -> Array:
-        """Each column of `values`, less each officer's own regression of it on the others.
+    def partialled_out(self, values: Array) -> Array:
+        """Each column, residualised on the others within each officer (Frisch-Waugh-Lovell).
 
         Without it a group would be compared with all other customers, not with the reference.
         """
@@ -74,8 +76,8 @@ class _Book:
         return left
 
     @property
-    def once(self) -> Array:
-        """Each row's part of one person, so that renewals are not counted as more people."""
+    def person_share(self) -> Array:
+        """One over the rows that a person has, so that renewals are not counted as more people."""
         if c.CLUSTER not in self.frame:
             return np.ones(len(self.frame))
         return (
@@ -107,21 +109,23 @@ def rank_officers(
     intercepts = book.means((book.residual - book.p[:, others] @ common)[:, None])[book.officer, 0]
 
     sign, rows, splits = 1 if spec.outcome.favourable == "low" else -1, [], []
-    records, counts = np.bincount(book.officer), book.total @ (book.p * book.once[:, None])
+    records, counts = np.bincount(book.officer), book.total @ (book.p * book.person_share[:, None])
     seen = [others.index(membership.groups.index(group)) for group in groups]
     rate = spec.policy.false_discovery / (spec.question_count * len(groups))
-    for group, own_part in zip(groups, book.apart(p[:, seen]).T, strict=True):
+    for group, own_part in zip(groups, book.partialled_out(p[:, seen]).T, strict=True):
         k = membership.groups.index(group)
         column, cell = others.index(k), np.minimum(counts[:, k], counts[:, own])
         contrast = weights[:, k] / weights[:, k].sum() - weights[:, own] / weights[:, own].sum()
         within = leverage[:, column] * noise
         splits.append(
-            _split(book, group, found_gaps[group].value, contrast, intercepts, noise, within)
+            _within_and_between(
+                book, group, found_gaps[group].value, contrast, intercepts, noise, within
+            )
         )
-        able = (counts.sum(axis=1).round() >= spec.policy.min_cell) & (cell >= MIN_IN_CELL)
-        tested = _test(book, own_part, sign * noise, sign * common[column], able, rate)
+        rankable = (counts.sum(axis=1).round() >= spec.policy.min_cell) & (cell >= MIN_IN_CELL)
+        tested = _test_officers(book, own_part, sign * noise, sign * common[column], rankable, rate)
         for rank, (j, row) in enumerate(tested.iterrows(), start=1):
-            low, high = sorted(sign * (row.gap + z * row.error) for z in _ends())
+            low, high = sorted(sign * (row.gap + z * row.error) for z in _critical_values())
             figures = {"estimate": sign * row.shrunk, "low": low, "high": high}
             rows.append(
                 OfficerGap(
@@ -138,22 +142,24 @@ def rank_officers(
 
 def _read(
     sample: Sample, membership: Membership, model: BayesianTarnet
-) -> tuple[_Book, pd.Index, Array]:
-    """The book, its officers' labels, and each row's (n, K) group weights."""
-    narrow = partial(_narrow, membership, model, sample.spec.reference_group, sample.spec.seed)
+) -> tuple[_OfficerRecords, pd.Index, Array]:
+    """The records, their officers' labels, and each row's (n, K) group weights."""
+    read_block = partial(
+        _read_block, membership, model, sample.spec.reference_group, sample.spec.seed
+    )
     columns = [c.OFFICER, c.OUTCOME, *sample.design_columns, *model.columns]
     columns += membership.headline.columns
-    parts = list(sample.table.map(partial(narrow, MAX_ROWS / sample.rows), columns))
+    parts = list(sample.table.map(partial(read_block, MAX_ROWS / sample.rows), columns))
     frame = pd.concat([part[0] for part in parts], ignore_index=True)
     likelihood, weights = (np.concatenate([part[i] for part in parts]) for i in (1, 2))
     officer, labels = pd.factorize(frame[c.OFFICER], sort=True)
     weight, shares = row_weights(frame)[:, 0], np.maximum(membership.headline.counts, 1e-9)
     mix = np.maximum(_by_officer(officer) @ weights, 0) + PSEUDO_RECORDS * shares / shares.sum()
     p = posterior(likelihood, mix[officer]) if len(frame) else likelihood
-    return _Book(frame, officer, weight, frame[c.OUTCOME].to_numpy(), p), labels, weights
+    return _OfficerRecords(frame, officer, weight, frame[c.OUTCOME].to_numpy(), p), labels, weights
 
 
-def _narrow(
+def _read_block(
     membership: Membership,
     model: BayesianTarnet,
     reference: str,
@@ -169,38 +175,39 @@ def _narrow(
     return kept, membership.likelihood(block), membership.weights(block)
 
 
-def _test(
-    book: _Book, p: Array, noise: Array, common: float, able: Array, rate: float
+def _test_officers(
+    book: _OfficerRecords, p: Array, noise: Array, common: float, rankable: Array, rate: float
 ) -> pd.DataFrame:
-    """By officer, worst first: the gap, its error, the shrunk gap, and whether it stands out.
+    """By officer, worst first: the gap, its error, its empirical Bayes estimate, and a flag.
 
-    `p` is the group's probability, beyond the other groups'. A higher `noise` is the worse.
+    The flag is a skewness-adjusted one-sided test, under Benjamini-Hochberg at `rate`. `p` is the
+    group's probability with the other groups' partialled out. A higher `noise` is the worse.
     """
     h = book.weight * p
     information, squares = book.total @ (h * p), book.total @ h**2
-    able = able & (information > 1e-9)
-    if not able.any() or not (h * noise).any():
+    rankable = rankable & (information > 1e-9)
+    if not rankable.any() or not (h * noise).any():
         return pd.DataFrame()
-    # The variance where it counts, among the group's own records, with clusters allowed for.
+    # The cluster-robust residual variance, weighted toward the group's own records.
     variance = Scatter.of((h * noise)[:, None], book.frame).matrix.item() / squares.sum()
     records, usual = np.bincount(book.officer), np.average(noise**2, weights=book.weight)
     own = book.means((noise**2)[:, None])[:, 0] / usual
     # One who seems steadier than the rest may only have been spared the rare large values.
     scale = np.maximum((records * own + PSEUDO_RECORDS) / (records + PSEUDO_RECORDS), 1)
-    error = np.sqrt(variance * scale * squares)[able] / information[able]
-    gap = common + (book.total @ (h * noise))[able] / information[able]
+    error = np.sqrt(variance * scale * squares)[rankable] / information[rankable]
+    gap = common + (book.total @ (h * noise))[rankable] / information[rankable]
     # Denials and losses are so skewed that a normal tail would flag the unlucky.
     third = np.average(noise**3, weights=np.abs(h) ** 3) / variance**1.5
-    skew = np.maximum(third * (book.total @ h**3)[able] / squares[able] ** 1.5, 0)
+    skew = np.maximum(third * (book.total @ h**3)[rankable] / squares[rankable] ** 1.5, 0)
     excess = gap - max(np.quantile(gap, 0.5, weights=error**-2, method="inverted_cdf"), 0)
     flagged = discoveries(stats.pearson3.sf(excess / error, skew), rate)
     found = {"gap": gap, "error": error, "shrunk": shrunk(gap, error), "flagged": flagged}
-    ranked = pd.DataFrame(found, np.flatnonzero(able))
+    ranked = pd.DataFrame(found, np.flatnonzero(rankable))
     return ranked.sort_values(["flagged", "shrunk"], ascending=False, kind="stable")
 
 
-def _split(
-    book: _Book,
+def _within_and_between(
+    book: _OfficerRecords,
     group: str,
     whole: float,
     contrast: Array,
@@ -208,14 +215,14 @@ def _split(
     noise: Array,
     within_influence: Array,
 ) -> OfficerSplit:
-    """The part between officers is the gap in their intercepts, and the rest is within."""
+    """Decompose the gap: between officers is the gap in their fixed effects, within the rest."""
     between = contrast @ intercepts
     through_intercepts = book.means((contrast / book.weight)[:, None])[book.officer, 0]
     influence = contrast * (intercepts - np.average(intercepts, weights=book.weight))
     influence += through_intercepts * book.weight * noise
     scatter = Scatter.of(np.column_stack([within_influence, influence]), book.frame).matrix
     (within_low, within_high), (between_low, between_high) = (
-        value + np.array(_ends()) * np.sqrt(variance)
+        value + np.array(_critical_values()) * np.sqrt(variance)
         for value, variance in zip((whole - between, between), np.diag(scatter), strict=True)
     )
     return OfficerSplit(
@@ -235,5 +242,5 @@ def _by_officer(officer: Array) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(officer)), (officer, rows)), shape)
 
 
-def _ends() -> tuple[float, float]:
+def _critical_values() -> tuple[float, float]:
     return -critical_value(), critical_value()

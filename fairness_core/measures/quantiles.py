@@ -24,12 +24,12 @@ MIN_EFFECTIVE = 100
 """A judgement: with fewer effective records, under ten lie beyond the outer quantiles."""
 
 Values = Callable[[pd.DataFrame], tuple[Array, Mapping[str, Array]]]
-"""Each row's value and, by group, the ω that makes reference records stand for those like it."""
+"""Each row's value and, by group, the density ratio ω that reweights the reference to match it."""
 
 
 @dataclass(frozen=True)
 class Quantile:
-    """One quantile of the pilot, and the recentred influence function whose mean is the sample's.
+    """One quantile of the pilot sample, with its recentred influence function (RIF).
 
     It is Parzen's mid-quantile, which moves smoothly where many records share a value.
     """
@@ -50,8 +50,11 @@ class Quantile:
 
 
 def weighted_quantiles(distinct: Array, mass: Array) -> list[Quantile]:
-    """From the weight on each distinct value. Weights from names can be negative, so the
-    distribution function is sorted, which is Chernozhukov's rearrangement."""
+    """Quantiles from the weight on each distinct value.
+
+    Weights from names can be negative, so the distribution function is made monotone by sorting it
+    (Chernozhukov's rearrangement).
+    """
     middle = np.sort((np.cumsum(mass) - mass / 2) / mass.sum())
     found = []
     for level in (percent / 100 for percent in QUANTILES):

@@ -1,4 +1,4 @@
-"""Means and raw gaps, and the examiners' measures that are functions of them."""
+"""Means and raw gaps, with the standardized mean difference, marginal effect and odds ratio."""
 
 from functools import partial
 

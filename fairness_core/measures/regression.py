@@ -1,4 +1,4 @@
-"""Linear or logistic regression on group and controls, with the weights as the group."""
+"""Linear or logistic regression on group and controls, with weights in place of group dummies."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -19,19 +19,20 @@ from fairness_core.membership.model import Membership
 from fairness_core.membership.weights import Weights
 
 MAX_STEPS = 25
-"""Of Newton's method, as in R's `glm`."""
+"""The most iterations of Newton's method, as in R's `glm`."""
 MAX_LOG_ODDS = 12.0
-"""A difference beyond this means that the fit ran off, as it does when a rate is 0 or 1."""
+"""A coefficient beyond this means separation, as when a group's rate is 0 or 1."""
 WIDE_RIDGE = {False: 1e-10, True: 0.01}
-"""On the levels of wide categories. Without a link it only keeps an empty level solvable. With one,
-it is a prior of ±10 in the log odds, so that a level with no denials does not run off."""
+"""The ridge penalty on high-cardinality ("wide") categories. In a linear fit it only keeps an empty
+level solvable. In a logistic one it is a prior of ±10 in the log odds, against separation."""
 
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """θ is one intercept per group, the narrow features' coefficients, and the wide ones' levels.
+    """A fit with absorbed fixed effects. θ is the groups' intercepts, slopes, and those effects.
 
-    The wide levels are absorbed, as fixed effects are, so their cost is linear in their number.
+    A high-cardinality ("wide") category enters as fixed effects, whose cost is linear in their
+    number. The other features are "narrow".
     """
 
     groups: list[str]
@@ -41,11 +42,12 @@ class Regression:
     information: sparse.csr_array
     """Minus the derivative of the score. Without a link, this is the design's Gram matrix."""
     reduced: Array
-    """The information on all but the wide levels, once those are absorbed."""
+    """The information on the other coefficients, with the fixed effects absorbed (Schur
+    complement)."""
     projection: Array
     """The regression of the other columns on the wide levels."""
     covariance: Array
-    """Of all but the wide levels."""
+    """The robust (sandwich) covariance of all coefficients but the fixed effects."""
     noise: float
     """The residuals' variance."""
     converged: bool
@@ -56,7 +58,7 @@ class Regression:
         return slice(own.start + len(self.groups), own.stop + len(self.groups))
 
     def variance(self, column: str, combination: Array) -> float:
-        """Of a linear combination of one feature's coefficients."""
+        """The variance of a linear combination of one feature's coefficients."""
         own, narrow = self.coefficients(column), len(self.reduced)
         if own.stop <= narrow:
             return float(combination @ self.covariance[own, own] @ combination)
@@ -68,11 +70,11 @@ class Regression:
 
     @cached_property
     def _identified(self) -> Array:
-        """The projection onto the contrasts that the records can tell."""
+        """The projection onto the estimable contrasts."""
         return self.reduced @ pseudo_inverse(self.reduced)
 
     def difference(self, group: str, reference: str, *, like: Quantity) -> Quantity:
-        """The group's coefficient. Names move it by as many standard errors as they do `like`."""
+        """The group's coefficient. Its bias from names, in standard errors, is that of `like`."""
         if not (self.converged and {group, reference} <= set(self.groups)):
             return UNDEFINED
         contrast = np.zeros(len(self.reduced))
@@ -107,9 +109,14 @@ def regress(
     projection, ridge, converged = np.zeros((len(theta) - size, size)), WIDE_RIDGE[logistic], True
     # Most steps are taken on the pilot; the last ones, and the errors, on every row.
     pilot = Sample.of(sample.pilot, sample.spec)
-    for rows, rough in (pilot, not logistic), (sample if sample.pilot_share < 1 else pilot, False):
+    for rows, skip_errors in (
+        (pilot, not logistic),
+        (sample if sample.pilot_share < 1 else pilot, False),
+    ):
         for _ in range((MAX_STEPS if logistic else 1) * converged):
-            summand = partial(_sums, weights, narrow, wide, logistic, rough, theta, projection)
+            summand = partial(
+                _sums, weights, narrow, wide, logistic, skip_errors, theta, projection
+            )
             sums = rows.defer(summand, columns)()
             score = np.r_[sums["score"], sums["wide_score"] - ridge * theta[size:]]
             solved = _solve(sums["wide"], np.column_stack([sums["cross"], score[size:]]), ridge)
@@ -142,12 +149,12 @@ def _sums(
     narrow: Encoder,
     wide: list[Term],
     logistic: bool,
-    rough: bool,
+    skip_errors: bool,
     theta: Array,
     projection: Array,
     block: pd.DataFrame,
 ) -> Sums:
-    """`rough` sums leave out what only the errors need."""
+    """A block's score and information and, unless `skip_errors`, the meat of the sandwich."""
     groups, size = len(weights.groups), projection.shape[1]
     total: Sums = {}
     for rows in narrow.chunks(block):
@@ -170,7 +177,7 @@ def _sums(
             "wide": d.T @ d.multiply(steepness[:, None]),
             "squares": error @ error,
         }
-        if not rough:
+        if not skip_errors:
             scores = np.empty((size, len(rows))).T
             scores[:, :groups] = errors
             np.multiply(x, error[:, None], out=scores[:, groups:])

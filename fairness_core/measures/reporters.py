@@ -1,7 +1,7 @@
-"""Whether the people who report their group tell another story than everyone's names.
+"""A check for groups that are missing not at random, against the estimate from names alone.
 
-No model of who reports can see that, within one group, those with bad outcomes keep silent or are
-recorded in another group. The names can, since everyone has one.
+No model of nonresponse can detect that, within one group, those with bad outcomes keep silent or
+are recorded in another group. The estimate from names can, since everyone has a name.
 """
 
 from collections.abc import Sequence

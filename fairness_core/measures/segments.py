@@ -1,4 +1,4 @@
-"""The measures again within each product, state or other segment."""
+"""Subgroup analysis: the measures again within each product, state or other segment."""
 
 from dataclasses import replace
 from functools import partial
@@ -12,10 +12,10 @@ from fairness_core.data.table import Table
 from fairness_core.evidence import Evidence, Measured, MeasuredSegment, Segments
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.ranges import Terms, range_of
-from fairness_core.measures.disclosure import revealing_cells
 from fairness_core.measures.gaps import headline_gaps
 from fairness_core.measures.impact import impact_ratios
 from fairness_core.measures.set_aside import allow_for_blanks, compare_set_aside
+from fairness_core.measures.suppression import revealing_cells
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.membership.model import CLEAR_NOTHING, Membership
 from fairness_core.progress import Progress, silent
@@ -107,7 +107,7 @@ def _without(segment: MeasuredSegment, groups: set[str]) -> MeasuredSegment:
 
 
 def check_agreement(segments: list[MeasuredSegment], whole: Measured, rho: float) -> Check:
-    """Fails if a segment's gap is, beyond chance, of the other sign than the whole's."""
+    """Fails on Simpson's paradox: a segment's gap is significantly opposite to the whole's."""
     overall = {
         (row.measure, row.group): row.estimate
         for row in whole.estimates

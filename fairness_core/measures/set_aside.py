@@ -1,4 +1,4 @@
-"""Whose rows lack a usable outcome, and how far those rows could move each comparison."""
+"""Missing outcomes: a test of missingness by group, and worst-case (Manski) bounds for it."""
 
 import math
 from functools import partial
@@ -25,7 +25,7 @@ M = TypeVar("M", bound=Measured)
 
 
 def compare_set_aside(sample: Sample, assessor: Assessor) -> SetAside | None:
-    """Each group's share of blank outcomes. None if there are none."""
+    """Each group's share of blank outcomes, if any, with a z-test against the reference's."""
     membership, reference = assessor.membership, assessor.reference
     if sample.set_aside is None:
         return None
@@ -95,7 +95,7 @@ def allow_for_blanks(measured: M, found: SetAside | None, spec: AuditSpec) -> M:
 def _slack(
     group: str, figures: dict[tuple[str, str], float | None], found: SetAside, spec: AuditSpec
 ) -> dict[str, Span]:
-    """By measure, how far down and up the blanks could move it.
+    """By measure, how far down and up the blank outcomes could move it.
 
     These are Manski's bounds: one side's blanks are all as low as can be, and the other's as high.
     """

@@ -1,4 +1,4 @@
-"""Each group's share of the records, with a range for how ill the name tables may fit them."""
+"""Each group's share of the records, with a sensitivity range for misfit of the name tables."""
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,8 @@ from fairness_core.proxy.shares import posterior
 from fairness_core.results import Estimate
 
 MISFIT = 0.5
-"""A share from names may be off by this many times √mean p(1 - p), the doubt that is left about a
-typical record. It is the least that holds every share on the panel of real people."""
+"""A share from names may be biased by this many times √mean p(1 - p), the uncertainty about a
+typical record's group. It is the least that covers every share on the panel of real people."""
 PLACE_STEPS = 12
 """Of Newton's method, and of the scaling that starts it. Both settle in about five."""
 
@@ -59,10 +59,11 @@ def share_rows(sample: Sample, assessor: Assessor, misfit: float = MISFIT) -> li
 
 
 def _with_places(pilot: pd.DataFrame, names: LinearWeights, mass: Array) -> Array:
-    """P(group | name, place), if customers are their neighbours but for one odds ratio a group.
+    """BISG's P(group | name, place), with one selection odds ratio for each group.
 
-    The odds maximise the likelihood of the names given the places. Where places are segregated
-    they leave the names little to decide, so names that fit the tables badly do less harm.
+    Customers are taken to resemble their neighbours but for those odds, which maximise the
+    likelihood of the names given the places. Where places are segregated they leave the names
+    little to decide, so names that fit the tables badly do less harm.
     """
     groups = names.names.groups
     likelihood = pilot[names.columns].to_numpy(np.float64)

@@ -100,8 +100,8 @@ def define_problem(sample: Sample, membership: Membership) -> Problem:
     if revealing := [name for name in features if _reveals_group(name, seen, goal)]:
         features = [name for name in features if name not in revealing]
         barred = (
-            f"No candidate may read {listing(c.members(c.FEATURE, revealing))}, which all but gives "
-            "a person's group away."
+            f"No candidate may read {listing(c.members(c.FEATURE, revealing))}, which all but "
+            "gives a person's group away."
         )
         if not features:
             raise InputError(f"{barred} List other factors as columns.features.")

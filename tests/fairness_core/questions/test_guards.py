@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairness_core.measures.disclosure import complementary_cells
+from fairness_core.measures.suppression import complementary_cells
 
 
 def loans(gap, rows=8000, seed=0):

@@ -1,4 +1,4 @@
-"""Which cells to withhold besides the small ones, so that no subtraction isolates a few people."""
+"""Complementary cell suppression, so that differencing the shown cells isolates no small one."""
 
 from functools import partial
 
@@ -17,7 +17,7 @@ Cell = tuple[str, str]
 def revealing_cells(
     sample: Sample, whole: Membership, parts: dict[Cell, Membership]
 ) -> dict[str, set[Cell]]:
-    """By group. Groups from names alone do not add up exactly enough to be subtracted."""
+    """By group, the segments to suppress. Estimates from names are too noisy to be differenced."""
     columns = sorted({SEGMENT + column for column, _ in parts})
     if whole.kind == "proxied" or not columns:
         return {}

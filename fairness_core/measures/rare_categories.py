@@ -1,9 +1,10 @@
-"""The effects of category levels that have too few records for the network to learn.
+"""Leave-one-out fixed effects for rare categories, which have too few records for the network.
 
-With a handful of records to each territory, the Tarnet's head and gate both shrink its effect, and
-what they leave passes for a gap or hides one. So each record is also compared with the others in
-its level, with nothing shrunk. It is left out of its own comparison: otherwise the noise in its
-group weights would meet itself, and bias the gap. The cost is linear in the levels.
+With a handful of records to each territory, the Tarnet's outcome and propensity models both shrink
+its effect, and the remainder can create a gap or hide one. So each record's residual is also
+compared with the others in its category, with no shrinkage. As in a jackknife estimator, it is left
+out of its own comparison: otherwise the noise in its group weights would correlate with itself, and
+bias the gap. The cost is linear in the categories.
 """
 
 from dataclasses import dataclass, field
@@ -18,17 +19,17 @@ from fairness_core.data.sample import Sample, row_weights, units
 from fairness_core.data.table import Array
 from fairness_core.membership.model import Membership
 
-THIN_RECORDS = 100
-"""A level with fewer training records is thin. A judgement: from there on, the network's prior
+RARE_RECORDS = 100
+"""A category with fewer training records is rare. A judgement: from there on, the network's prior
 shrinks an effect by a few percent, and the gap's bias is the product of two such errors."""
 SWEEPS = 20
-"""Of backfitting, where several categories have thin levels. Only a level's sum of effects
-matters, which settles in a few sweeps even where one category nests another."""
+"""Of backfitting, where several features have rare categories. Only a row's sum of effects matters,
+which converges in a few sweeps even where one feature nests another."""
 
 
 @dataclass(frozen=True, eq=False)
-class ThinLevels:
-    """What the network's residuals still owe to thin levels."""
+class RareCategoryEffects:
+    """Leave-one-out fixed effects of rare categories, fitted to the network's residuals."""
 
     levels: dict[str, list[str]] = field(default_factory=dict)
     level_effects: dict[str, Array] = field(default_factory=dict)
@@ -36,7 +37,8 @@ class ThinLevels:
     """By row, for the rows that the effects were measured on: the effect without that row's own
     cluster, or NaN if the level has no other."""
     inflation: dict[str, float] = field(default_factory=dict)
-    """By group: what the error of its gap grows by, because levels and groups go together."""
+    """By group: the factor on its gap's standard error, from categories that correlate with groups.
+    """
 
     def effects(self, block: pd.DataFrame) -> tuple[Array, Array]:
         """Each row's effect, and whether any other record shares its levels."""
@@ -49,37 +51,39 @@ class ThinLevels:
         return np.nan_to_num(effects), ~np.isnan(effects)
 
 
-def thin_levels(pilot: pd.DataFrame, encoder: Encoder, trained: int) -> dict[str, list[str]]:
-    """By feature, the levels that a network trained on `trained` rows saw seldom or never."""
+def find_rare_categories(
+    pilot: pd.DataFrame, encoder: Encoder, trained: int
+) -> dict[str, list[str]]:
+    """By feature, the categories that a network trained on `trained` rows saw seldom or never."""
     found = {}
     for term in encoder.terms:
         if not pd.api.types.is_numeric_dtype(pilot[term.column]):
             counts = pilot[term.column].value_counts() * min(trained / len(pilot), 1)
             # The commonest level needs no indicator of its own.
             unencoded = ~counts.index.isin([*counts.index[:1], *(term.levels or [])])
-            found[term.column] = sorted(counts.index[(counts < THIN_RECORDS) | unencoded])
+            found[term.column] = sorted(counts.index[(counts < RARE_RECORDS) | unencoded])
     return {column: levels for column, levels in found.items() if levels}
 
 
-def fit_thin_levels(
+def fit_rare_categories(
     sample: Sample,
     membership: Membership,
     levels: dict[str, list[str]],
     residuals: Array,
     ratios: Array,
     blend: Array,
-) -> ThinLevels:
-    """Solve α = aᵀ (r - L (r - w α)) on the pilot, for the gaps α.
+) -> RareCategoryEffects:
+    """Fit the fixed effects jointly with the gaps α, by solving α = aᵀ (r - L (r - w α)).
 
-    r are the `residuals`, w the group weights, a the doubly robust contrasts that the (n, K)
-    density `ratios` and the `blend` give, and L replaces each row by the mean of the others in
-    its level.
+    r are the pilot's `residuals`, w the group weights, a the doubly robust contrasts that the (n,
+    K) density `ratios` and the `blend` give, and L replaces each row by the mean of the others in
+    its category.
     """
     pilot, groups = sample.pilot, membership.groups
     w = membership.headline.of(pilot)
     mass = row_weights(pilot)[:, 0] * w.any(axis=1)
-    codes = {column: positions(pilot[column], thin) for column, thin in levels.items()}
-    others = _LevelMeans(list(codes.values()), mass, units(pilot))
+    codes = {column: positions(pilot[column], rare) for column, rare in levels.items()}
+    others = _LeaveOneOutEffects(list(codes.values()), mass, units(pilot))
 
     counted = (mass * others.matched)[:, None]
     reference = [groups.index(sample.spec.reference_group)]
@@ -103,7 +107,7 @@ def fit_thin_levels(
     seen = (contrasts**2).T @ (1 / (1 - others.leverage))
     inflation = np.sqrt(variances / np.maximum(seen, 1e-300))
     effects = np.where(others.matched, left_out @ combination, np.nan)
-    return ThinLevels(
+    return RareCategoryEffects(
         levels=levels,
         level_effects={c: table @ combination for c, table in zip(levels, tables, strict=True)},
         pilot_effects=pd.Series(effects, pilot[ROW].to_numpy()),
@@ -111,11 +115,11 @@ def fit_thin_levels(
     )
 
 
-class _LevelMeans:
-    """Least squares on the indicators of thin levels, with each cluster left out of its own fit.
+class _LeaveOneOutEffects:
+    """Fixed effects by backfitting, with each cluster left out of its own fitted value.
 
-    A code of -1 is a level that is not thin. With several categories, the leverage of a cluster
-    is taken to be its weight in the thinnest of its levels.
+    A code of -1 is a category that is not rare. With several features, the leverage of a cluster is
+    taken to be its weight in the rarest of its categories.
     """
 
     def __init__(self, codes: list[Array], mass: Array, clusters: Array) -> None:
@@ -125,8 +129,8 @@ class _LevelMeans:
             averager, totals = _averager(code, mass)
             self.averagers.append(averager)
             sizes.append(np.append(totals, np.inf)[code])
-        thinnest, size = np.argmin(sizes, axis=0), np.min(sizes, axis=0)
-        cells = pd.DataFrame({"by": thinnest, "level": np.choose(thinnest, codes), "of": clusters})
+        rarest, size = np.argmin(sizes, axis=0), np.min(sizes, axis=0)
+        cells = pd.DataFrame({"by": rarest, "level": np.choose(rarest, codes), "of": clusters})
         self.cell = cells.groupby(list(cells), sort=False).ngroup().to_numpy()
         self.own, own_mass = _averager(self.cell, mass)
         leverage = own_mass[self.cell] / np.maximum(size, 1e-300)
@@ -139,9 +143,9 @@ class _LevelMeans:
         tables = [np.zeros((averager.shape[0], values.shape[1])) for averager in self.averagers]
         for _ in range(SWEEPS if len(tables) > 1 else 1):
             for code, averager, table in zip(self.codes, self.averagers, tables, strict=True):
-                step, thin = averager @ rest, code >= 0
+                step, rare = averager @ rest, code >= 0
                 table += step
-                rest[thin] -= step[code[thin]]
+                rest[rare] -= step[code[rare]]
         pull = (self.leverage / (1 - self.leverage))[:, None] * (self.own @ rest)[self.cell]
         return tables, (values - rest - pull) * self.matched[:, None]
 
