@@ -92,7 +92,7 @@ class Figure(Result):
 
     @property
     def observed(self) -> "Figure":
-        """As the rows with an outcome and a truth give it, whatever the others hold."""
+        """The complete-case figure, with no bounds for missing outcomes or missing truth."""
         return self.model_copy(update={"extremes": [], "blanks": None})
 
     @property
@@ -122,19 +122,23 @@ class Standard:
         return excess > 0 and not math.isclose(value, self.threshold, abs_tol=1e-12)
 
     def clearance(self, value: float, ends: Span) -> float:
-        """By how much the range of `value` misses what it must: no harm, or a material one."""
+        """The margin by which the range passes its test. Zero or less is inconclusive.
+
+        A material `value` must exclude no disparity (a significance test). Any other must exclude a
+        material one (an equivalence test).
+        """
         least, most = sorted(map(self.harm, ends))
         return least if self.material(value) else self.harm(self.threshold) - most
 
     def verdict(self, value: float, ends: Span) -> Verdict:
-        """By the range alone. The judge's other rules can still withhold it."""
+        """The verdict from the range alone. The judge's other rules can still withhold it."""
         if self.clearance(value, ends) <= 0:
             return "inconclusive"
         return "disparity" if self.material(value) else "no_material_disparity"
 
 
 class Companion(Result):
-    """Another measure of the same comparison, in which a disparity forbids the all-clear."""
+    """A secondary measure, such as a quantile gap, in which a disparity forbids clearing."""
 
     measure: str
     figure: Figure
@@ -150,7 +154,7 @@ class Evidence(Result):
     estimator: str
     standard: Standard
     comparisons: int = 1
-    """How many comparisons its range is corrected for."""
+    """The number of comparisons in its Bonferroni correction."""
     figure: Figure | None = None
     """Null if it is withheld or undefined, for which `flags` gives the reason."""
     flags: list[Reason] = []
@@ -160,7 +164,8 @@ class Evidence(Result):
     """Where groups are reported and there are names too, the figure from the names alone."""
     assessed: bool = True
     effective: dict[str, float] = {}
-    """For the group and the reference: how many known members would be as precise."""
+    """The effective sample size of the group and of the reference: how many known members would be
+    as precise."""
     rows: int = 0
     worth: float | None = None
     """The group's effective count over its size. Null where every group is reported."""

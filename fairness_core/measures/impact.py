@@ -44,7 +44,7 @@ def impact_ratios(sample: Sample, assessor: Assessor) -> Measured:
 
 
 def _impact_ratios(sample: Sample, assessor: Assessor) -> Callable[[], Measured]:
-    """Call the result to have them, so that both ways of telling the groups share a pass."""
+    """The ratios, deferred, so that those from reported groups and from names share one pass."""
     means = GroupMeans(dict, {})
     if sample.spec.outcome.has_decision:
         variables = partial(_favourable, sample.spec)

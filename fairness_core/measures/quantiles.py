@@ -86,7 +86,7 @@ class QuantileGaps:
     def companions(
         self, measure: str, group: str, standard: Standard, mean: float | None
     ) -> list[Companion]:
-        """With the reference's `mean`, the limit is a share of it, and grows with the quantile."""
+        """The quantile gaps as evidence. Given the reference's `mean`, limits scale with them."""
         return [
             Companion(
                 measure=f"{measure}_{percent}",

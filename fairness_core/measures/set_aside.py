@@ -29,7 +29,7 @@ def compare_set_aside(sample: Sample, assessor: Assessor) -> SetAside | None:
     membership, reference = assessor.membership, assessor.reference
     if sample.set_aside is None:
         return None
-    # The assisted weights read the outcome, which these rows lack. They may lack a report too.
+    # The AIPW weights read the outcome, which these rows lack. They may lack a report too.
     by_name = membership.kind == "assisted" or (
         membership.kind == "reported"
         and membership.names

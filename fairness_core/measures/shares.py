@@ -22,7 +22,7 @@ PLACE_STEPS = 12
 
 
 def share_rows(sample: Sample, assessor: Assessor, misfit: float = MISFIT) -> list[Estimate]:
-    """From reported groups, else as stated, else from names and places, else from names."""
+    """Each group's share: as reported, else as stated, else by maximum likelihood from names."""
     membership = assessor.membership
     shares, names = group_shares(membership), membership.names
     if membership.known or names is None:

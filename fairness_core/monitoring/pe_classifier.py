@@ -60,7 +60,7 @@ def measure_yardstick(
 
 
 def _scores(period: Moments) -> Array:
-    """With ties broken at random, so that a threshold can reach any rate."""
+    """The scores with ties broken at random, so that a threshold can reach any rate."""
     return period.frame[SCORE].to_numpy() + 1e-9 * row_lottery(period.frame[ROW].to_numpy(), -1)
 
 

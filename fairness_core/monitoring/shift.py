@@ -241,7 +241,7 @@ def _cluster_sizes(sample: Sample, share: float) -> pd.Series:
 
 
 def _sampled_cluster_sizes(share: float, block: pd.DataFrame) -> pd.Series:
-    """The same for one block. A negative cluster has no id, so no other period can share it."""
+    """One block's cluster weights. A negative cluster has no id, so no other period shares it."""
     clusters = block[CLUSTER].to_numpy() if CLUSTER in block else person_hashes(block)
     sizes = pd.Series(row_weights(block)[:, 0], clusters)
     return sizes[(row_lottery(clusters, 0) < share) & (clusters >= 0)].groupby(level=0).sum()

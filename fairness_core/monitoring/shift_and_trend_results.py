@@ -91,7 +91,8 @@ class PrevalenceShift(Explained):
     tests: list[ShiftTest] = []
     quantified: list[Quantified] = []
     by_name: list[Quantified] = Field([], exclude_if=lambda rows: not rows)
-    """The same from names alone, to check an assisted audit's reporters until the truth arrives."""
+    """The same from names alone, against which the reported groups are checked until the truth
+    arrives."""
     yardstick: Yardstick | None = None
     shared_clusters: dict[str, float] = {}
     """With `columns.cluster`: by earlier period, how far its people are this period's, 0 to 1."""

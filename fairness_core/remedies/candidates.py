@@ -249,7 +249,7 @@ class Booster:
 
 
 def _recipe(family: Any, target: Target, **how: Any) -> Recipe:
-    """With the features under the user's own names."""
+    """A candidate's recipe, with the features under the user's own names."""
     for key in ("dropped", "coarsened"):
         how[key] = tuple(column.removeprefix(FEATURE) for column in how.get(key, ()))
     return Recipe(family=family, target=target, **how)

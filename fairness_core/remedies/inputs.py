@@ -116,7 +116,7 @@ def _level_means(levels: pd.Series, residual: Array, weight: Array) -> pd.Series
 
 
 def _look_up(means: pd.Series, levels: pd.Series) -> Array:
-    """An unseen or blank level is taken to be average."""
+    """Each row's target encoding. An unseen or blank level gets the overall mean."""
     return np.append(means.to_numpy(), 0.0)[positions(levels, means.index)]
 
 

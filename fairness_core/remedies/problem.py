@@ -130,7 +130,7 @@ _REPRODUCED = (
 
 
 def _features(sample: Sample) -> list[str]:
-    """Those that vary. `AuditSpec.asking` has taken out the attribute itself."""
+    """The features that vary. `AuditSpec.asking` has taken out the protected attribute."""
     features = [name for name in sample.features if sample.pilot[name].nunique(dropna=False) > 1]
     if not features:
         raise InputError(

@@ -224,7 +224,7 @@ def _gap_to_penalise(train: Rows, goal: Goal) -> GapContrast | None:
 
 
 def _challenger(column: str, train: Rows) -> Candidate:
-    """A user's score may run either way: a credit score falls as the price rises."""
+    """A user's score as a candidate, signed to rise with the outcome by rank covariance."""
     ranks = train.frame[column].rank().to_numpy()
     sign = 1.0 if np.cov(ranks, train.outcome)[0, 1] >= 0 else -1.0
     recipe = Recipe(family="challenger", column=column.removeprefix(CHALLENGER))

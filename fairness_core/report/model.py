@@ -232,4 +232,5 @@ def report_schema() -> dict[str, Any]:
 
 def settings_schema() -> dict[str, Any]:
     """The JSON Schema of audit.toml, for editors that check TOML against one."""
-    return {"$schema": SCHEMA_DIALECT} | AuditSpec.model_json_schema() | {"title": "audit.toml"}
+    about = {"title": "audit.toml", "description": "Everything that one audit.toml says."}
+    return {"$schema": SCHEMA_DIALECT} | AuditSpec.model_json_schema() | about
