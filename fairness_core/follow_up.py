@@ -57,8 +57,9 @@ def find_alternatives(
         >>> columns = {"reported_group": "race", "features": ["risk", "area"], "truth": "default"}
         >>> denial = {"column": "denied", "kind": "binary", "favourable": "low"}
         >>> search = find_alternatives(frame, {"columns": columns, "outcome": denial})
-        >>> "without area" in search.recommended
-        True
+        >>> best = next(each for each in search.alternatives if each.name == search.recommended)
+        >>> best.group, best.gap_removed > 0.5
+        ('black', True)
     """
     spec = frame_settings(settings, "find_alternatives()")
     own = spec.asking(spec.question_about(outcome, attribute))
