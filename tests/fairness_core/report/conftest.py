@@ -4,7 +4,7 @@ import pytest
 
 from fairness_core.evidence import Disparities
 from fairness_core.monitoring import shift_and_trend_results as equality
-from fairness_core.proxy import results as proxy
+from fairness_core.proxy import diagnostics as proxy
 from fairness_core.reasons import Reason, because
 from fairness_core.remedies import search_and_survey_results as remedies
 from fairness_core.report import Provenance, build_report
