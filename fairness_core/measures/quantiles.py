@@ -26,12 +26,12 @@ MIN_BEYOND = 10
 """A judgement: the fewest effective records beyond a quantile that is measured."""
 
 Values = Callable[[pd.DataFrame], tuple[Array, Mapping[str, Array]]]
-"""Each row's value and, by group, the ω that makes reference records stand for those like it."""
+"""Each row's value and, by group, the density ratio ω that reweights the reference to match it."""
 
 
 @dataclass(frozen=True)
 class Quantile:
-    """One quantile of the pilot, and the recentred influence function whose mean is the sample's.
+    """One quantile of the pilot sample, with its recentred influence function (RIF).
 
     It is Parzen's mid-quantile, which moves smoothly where many records share a value.
     """
@@ -54,8 +54,8 @@ class Quantile:
 def weighted_quantiles(distinct: Array, codes: Array, weights: Array) -> dict[int, Quantile]:
     """By percent, from each row's weight and the index of its value in `distinct`.
 
-    Weights from names can be negative, so the distribution function is sorted, which is
-    Chernozhukov's rearrangement. The density is the lower of two: over `BANDWIDTH`, and over
+    Weights from names can be negative, so the distribution function is made monotone by sorting
+    (Chernozhukov's rearrangement). The density is the lower of two: over `BANDWIDTH`, and over
     Woodruff's interval, which shows a quantile that chance could move across a gap in the values.
     """
     mass = np.bincount(codes, weights)
