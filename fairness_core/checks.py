@@ -352,9 +352,7 @@ REGISTER = {
         "results could not be estimated for some groups.",
         rule="other_shift",
     ),
-    "newest_period_is_steady": Declared(
-        "prevalence_shift trend", "news", "The newest period has no shift alarm."
-    ),
+    "newest_period_is_steady": Declared("trend", "news", "The newest period has no shift alarm."),
     "truth_direction": Declared(
         "proportional_equality",
         "caution",

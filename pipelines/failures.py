@@ -23,6 +23,10 @@ class UnsettledError(StepError):
     """A file may still be being written."""
 
 
+class RetiredError(StepError):
+    """Dagster still has the definitions of an audit that its home no longer has."""
+
+
 def explain(error: BaseException) -> str:
     """Our own message, the system's, or else only the error's type and where it was raised."""
     if isinstance(error, InputError | StepError | UnreachableError):

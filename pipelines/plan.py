@@ -1,5 +1,6 @@
 """What is left to do in an audit, found without starting Dagster."""
 
+import shutil
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -10,11 +11,12 @@ from pipelines.stages import stages_of
 from pipelines.stages.people import records
 from pipelines.stages.reports import report
 from pipelines.store.entries import digest, write_atomically
+from pipelines.store.home import Home
 from pipelines.store.intake import intake
 from pipelines.store.stage import Stage
 from pipelines.store.work import SharedWork, Work
 
-WITHDRAWS_TAG = "withdraws_report"
+QUIET_TAG = "disparity/quiet"
 
 
 @dataclass(frozen=True)
@@ -24,24 +26,21 @@ class Task:
     stages: list[Stage]
     period: str = ""
     on_demand: bool = False
-    withdraws: bool = False
-    """It only fails the reports of a blocked period in the UI, which is no news to a webhook."""
+    quiet: bool = False
+    """Its failure would be no news to a webhook: it is a retry, or withdraws a blocked report."""
 
     @property
     def tags(self) -> dict[str, str]:
-        return {WITHDRAWS_TAG: "true"} if self.withdraws else {}
+        return {QUIET_TAG: "true"} if self.quiet else {}
 
     @property
     def partition(self) -> str | None:
         return self.period if any(stage.scope == "period" for stage in self.stages) else None
 
 
-def intake_task(work: Work, *, fetch: bool = False) -> Task | None:
-    """It comes before any other, since the periods are not known until the files are read.
-
-    Only running a query shows whether its rows have changed. With `fetch`, that is always due.
-    """
-    return Task([intake]) if (fetch and work.spec.source) or due(work, [intake]) else None
+def intake_task(work: Work) -> Task | None:
+    """It comes before any other, since the periods are not known until the files are read."""
+    return Task([intake]) if due(work, [intake]) else None
 
 
 def period_task(work: Work) -> Task | None:
@@ -60,7 +59,7 @@ def period_task(work: Work) -> Task | None:
     for stage in pending:
         # If the run fails, Dagster shows these as failed even when the old inputs come back.
         record(work, stage, "")
-    return Task(pending, work.period, withdraws=pending == withdrawn) if pending else None
+    return Task(pending, work.period, quiet=pending == withdrawn) if pending else None
 
 
 def awaits_records(work: Work) -> bool:
@@ -87,18 +86,38 @@ def record(work: SharedWork, stage: Stage, key: str) -> None:
         write_atomically(note, key)
 
 
+def record_again(work: Work) -> None:
+    """Make the period's stages due, so that a run enters them in Dagster's history once more."""
+    for stage in stages_of(work.spec):
+        if stage.scope == "period":
+            record(work, stage, "")
+
+
+def forget_history(work: Work) -> None:
+    """Note that Dagster's history has nothing of the audit, or of the assets that it shares."""
+    if notes := _notes(work.home):
+        for folder in (work.audit.store, work.audit.reports, work.home.shared):
+            shutil.rmtree(notes / folder.relative_to(work.home.root), ignore_errors=True)
+
+
 def _recorded(work: SharedWork, stage: Stage) -> str:
     note = _note(work, stage)
     return note.read_text() if note and note.exists() else ""
 
 
 def _note(work: SharedWork, stage: Stage) -> Path | None:
-    """In the instance's folder and under its database, since another's history would be bare."""
-    settings = work.home.dagster / "dagster.yaml"
+    notes = _notes(work.home)
+    return notes and notes / work.folder(stage).relative_to(work.home.root) / "key"
+
+
+def _notes(home: Home) -> Path | None:
+    """Each history has its own: a component's, and that of each database of the home's Dagster."""
+    if home.embedded:
+        return home.store / "recorded" / digest(home.key_prefix)[:12]
+    settings = home.dagster / "dagster.yaml"
     if not settings.exists():
         return None
-    asset = work.folder(stage).relative_to(work.home.root)
-    return settings.parent / "recorded" / _database(settings.read_bytes()) / asset / "key"
+    return home.dagster / "recorded" / _database(settings.read_bytes())
 
 
 @lru_cache(maxsize=1)

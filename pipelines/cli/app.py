@@ -10,6 +10,7 @@ import typer
 
 from pipelines.cli.commands.check import check
 from pipelines.cli.commands.demo import demo
+from pipelines.cli.commands.forget import forget
 from pipelines.cli.commands.init import init
 from pipelines.cli.commands.proxy import proxy
 from pipelines.cli.commands.remedies import alternatives, files, survey
@@ -27,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, init, check, run, alternatives, survey, files, proxy, ui, schema):
+for command in (demo, init, check, run, alternatives, survey, files, proxy, ui, forget, schema):
     app.command()(command)
 
 

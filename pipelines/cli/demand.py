@@ -87,6 +87,7 @@ def demand(
 ) -> Iterator[Demand]:
     """By default the newest period and the first question. `output` is for a list of records."""
     audit = Audit.load(home, path, progress, wait="brief")
+    audit.require_own_name(home.audits())
     work, question = Work.on(audit), audit.spec.question_about(outcome, attribute)
     if output:
         _check_output(audit, output)

@@ -1,32 +1,22 @@
 """Running the UI's own Dagster jobs in this process."""
 
-import json
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import dagster as dg
 
 from fairness_core.errors import InputError
-from pipelines.defs.assets import (
-    EXIT_STATUS,
-    PROXY_JOB,
-    add_periods,
-    asset_key,
-    audit_definitions,
-    job_name,
-)
+from pipelines.defs.assets import audit_definitions
 from pipelines.defs.catalogue import combine
 from pipelines.defs.instance import alive, open_instance
+from pipelines.defs.names import EXIT_STATUS, PROXY_JOB, asset_key, job_name
+from pipelines.defs.partitions import add_periods
 from pipelines.failures import BAD_INPUT, FAILED, StepError
 from pipelines.plan import Task
 from pipelines.store.work import SharedWork, Work
 
-_LOCATION, _REPOSITORY = "disparity", "__repository__"
-"""As workspace.yaml and Dagster name them."""
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 """The command says what went wrong. The instance keeps every event regardless."""
 
@@ -59,10 +49,10 @@ class Launcher:
         if isinstance(self.work, Work) and task.partition:
             add_periods(self.instance, self.work)
         run_id = str(uuid.uuid4())
-        keys = [asset_key(stage, owner) for stage in task.stages]
+        keys = [asset_key(stage, self.work.home, owner) for stage in task.stages]
         name = job_name(owner, task.on_demand) if owner else PROXY_JOB
         job = self.definitions.resolve_job_def(name)
-        with alive(self.work.home, run_id), _as_launched_by_the_ui(self.instance, name):
+        with alive(self.work.home, run_id):
             result = job.execute_in_process(
                 run_id=run_id,
                 instance=self.instance,
@@ -70,7 +60,7 @@ class Launcher:
                 asset_selection=keys,
                 run_config=_QUIET,
                 raise_on_error=False,
-                tags={".dagster/repository": f"{_REPOSITORY}@{_LOCATION}", **task.tags},
+                tags=task.tags,
             )
         if result.success:
             return None
@@ -89,32 +79,6 @@ class Launcher:
         return Failed(run_id, message, FAILED, blocked=bool(blocks))
 
 
-@contextmanager
-def _as_launched_by_the_ui(instance: dg.DagsterInstance, job: str) -> Iterator[None]:
-    """The Overview leaves out a run without a code location, and `execute_in_process` takes none.
-
-    So the location is given in the form in which Dagster stores it, to the call that makes the run.
-    """
-    location = {"__class__": "RegisteredRepositoryLocationOrigin", "location_name": _LOCATION}
-    repository = {
-        "__class__": "ExternalRepositoryOrigin",
-        "repository_location_origin": location,
-        "repository_name": _REPOSITORY,
-    }
-    origin = {
-        "__class__": "ExternalPipelineOrigin",
-        "external_repository_origin": repository,
-        "pipeline_name": job,
-    }
-    stored: Any = dg.deserialize_value(json.dumps(origin))
-    create = partial(instance.create_run_for_job, remote_job_origin=stored)
-    vars(instance)["create_run_for_job"] = create
-    try:
-        yield
-    finally:
-        del vars(instance)["create_run_for_job"]
-
-
 def _interrupted(event: dg.DagsterEvent) -> bool:
     error = getattr(event.event_specific_data, "error", None)
     return error is not None and "Interrupt" in (error.cls_name or "")
@@ -124,9 +88,9 @@ def _interrupted(event: dg.DagsterEvent) -> bool:
 def launcher(work: SharedWork) -> Iterator[Launcher]:
     audits = [work.audit] if isinstance(work, Work) else []
 
-    def bench(registration: object, period: str, dask: object) -> SharedWork:
+    def bench(home: object, registration: object, scheduler: object) -> SharedWork:
         """Every run sees the files as the command listed them."""
-        return work.at(period) if isinstance(work, Work) else work
+        return work
 
     definitions = combine(work.home, bench, map(audit_definitions, audits))
     with open_instance(work.home) as instance:

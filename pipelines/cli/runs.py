@@ -1,5 +1,6 @@
 """Bringing an audit, or the proxy, up to date. Dagster is imported only if there is work."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from pipelines.defs import cluster
 from pipelines.failures import BAD_INPUT, FAILED
 from pipelines.plan import Task, awaits_records, due, intake_task, period_task, trend_task
 from pipelines.publish import archive, delivery, webhook
+from pipelines.publish.status import Status
 from pipelines.stages import SHARED, stages_of
 from pipelines.stages.census import load_proxy
 from pipelines.stages.people import records
@@ -68,9 +70,18 @@ class Outcome:
         return page if page.exists() else None
 
 
-def run_audit(home: Home, path: Path, progress: Progress, period: str | None = None) -> Outcome:
+def run_audit(
+    home: Home,
+    path: Path,
+    progress: Progress,
+    period: str | None = None,
+    *,
+    take_over: bool = False,
+) -> Outcome:
     """Register the audit, and run each period that is missing or stale."""
     audit = Audit.load(home, path, progress, wait="brief")
+    if not take_over:
+        audit.require_own_name(home.audits())
     work = Work.on(audit)
     try:
         with audit.in_use(), ExitStack() as stack:
@@ -115,7 +126,7 @@ def launching(work: Work, stack: ExitStack) -> Launch:
         return stack.enter_context(launcher(replace(work, runner=runner)))
 
     def launch(task: Task) -> "Failed | None":
-        if (failed := dagster().run(task)) and not task.withdraws:
+        if (failed := dagster().run(task)) and not task.quiet:
             webhook.queue_failure(work.audit, failed.run_id, task.partition)
         return failed
 
@@ -130,7 +141,10 @@ def admit(work: Work, period: str | None, launch: Launch) -> list[Work]:
         from pipelines.defs.automation import schedule_of
 
         schedule_of(audit)
-    failed = (task := intake_task(work, fetch=True)) and launch(task)
+    # Only running a query shows whether its rows have changed, and only reading lifts a flag.
+    flagged = Status.load(home, audit.registration).flagged
+    task = Task([intake]) if audit.spec.source or flagged else intake_task(work)
+    failed = task and launch(task)
     if failed and (audit.spec.source or not work.entry(intake).whole):
         raise failed.error
     periods = [each for each in work.periods() if period in (None, each.period)]
@@ -143,7 +157,10 @@ def admit(work: Work, period: str | None, launch: Launch) -> list[Work]:
         say(f'This file takes the place of {known.settings} as "{audit.spec.name}".')
     for notice in work.intake.summary.notices:
         say(notice)
-    home.register(audit.registration)
+    for old in home.register(audit.registration):
+        erase = shlex.join(["disparity", "forget", old.name])
+        archive.retire(home, old)
+        say(f'"{old.name}" is no longer run. Its reports are kept. `{erase}` erases its records.')
     return periods
 
 
@@ -163,7 +180,7 @@ def catch_up(work: Work, periods: list[Work], launch: Launch) -> int:
     archive.publish(work)
     for task in _tasks(work, periods):
         doing = "checking" if task.stages == [records] else "auditing"
-        if not task.withdraws:
+        if not task.quiet:
             say(f"{name}: " + (f"{doing} {task.period}" if task.period else "drawing the trend"))
         if failed := launch(task):
             status = max(status, failed.status)

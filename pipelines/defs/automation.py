@@ -1,50 +1,50 @@
 """What starts an audit when nobody is watching: its schedule and its sensors."""
 
 import json
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 
 import dagster as dg
 
 from fairness_core.errors import InputError
-from pipelines.defs.assets import add_periods, asset_key, job_name
-from pipelines.defs.instance import PARTITION_TAG, belongs, close_killed_runs
-from pipelines.failures import StepError, UnsettledError, explain
-from pipelines.plan import WITHDRAWS_TAG, Task, awaits_records, intake_task, period_task, trend_task
-from pipelines.publish import archive, delivery, webhook
-from pipelines.stages import stages_of
-from pipelines.stages.people import records
+from pipelines.defs.instance import stay_alive, under_way
+from pipelines.defs.names import PARTITION_TAG, asset_key, belongs, job_name, notify_job
+from pipelines.defs.ticks import Requests, requests, watched
+from pipelines.failures import RetiredError, UnsettledError
+from pipelines.plan import QUIET_TAG
+from pipelines.publish import delivery, webhook
 from pipelines.store.audit import Audit
-from pipelines.store.entries import digest
-from pipelines.store.home import Home
-from pipelines.store.sweep import sweep
-from pipelines.store.work import Work
+from pipelines.store.intake import intake
 
 SENSOR_SECONDS = 15
 """A judgement: a tick costs little, and whoever drops a file is waiting to see it taken up."""
-_UNFINISHED = [
-    dg.DagsterRunStatus.QUEUED,
-    dg.DagsterRunStatus.STARTING,
-    dg.DagsterRunStatus.STARTED,
-]
+RETRY_SECONDS = (60, 300, 1500)
+"""The sensor's pauses before it asks again for what a run has failed to make. A judgement: they
+outlast the restart of a machine or a database. What fails for longer is left to the schedule."""
 
-Requests = dict[str, dg.RunRequest]
-"""By a digest of what the run is to make."""
+Tick = list[dg.RunRequest] | dg.SkipReason
+Attempts = dict[str, tuple[int, float]]
+"""The sensor's cursor: how often it has asked for each run, and when it last did."""
 
 
-def automation(audit: Audit) -> dg.Definitions:
+def automation(audit: Audit, deps: Sequence[dg.AssetKey] = ()) -> dg.Definitions:
     """The audit's schedule and sensors, all running from the start."""
-    running = dg.Definitions(schedules=[schedule_of(audit)], sensors=[_file_sensor(audit)])
-    return (
-        dg.Definitions.merge(running, _notifying(audit)) if audit.spec.notify.webhook else running
-    )
+    running = dg.Definitions(schedules=[schedule_of(audit)], sensors=[_file_sensor(audit, deps)])
+    return dg.Definitions.merge(running, notifying(audit))
 
 
 def schedule_of(audit: Audit) -> dg.ScheduleDefinition:
-    def tick(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+    def tick(context: dg.ScheduleEvaluationContext) -> Tick:
         try:
-            found = requests(audit, context.instance, scheduled=True)
-        except UnsettledError as wait:
-            return dg.SkipReason(str(wait))
-        return list(found.values()) or dg.SkipReason("The audit is already running.")
+            if _preview(context):
+                return list(requests(audit, context.instance, "schedule")[0].values())
+            with watched(audit, context.instance, "schedule") as asked:
+                asked += requests(audit, context.instance, "schedule")[0].values()
+        except (RetiredError, UnsettledError) as reason:
+            return dg.SkipReason(str(reason))
+        return asked or dg.SkipReason("The audit is already running.")
 
     try:
         return dg.schedule(
@@ -62,112 +62,91 @@ def schedule_of(audit: Audit) -> dg.ScheduleDefinition:
         ) from None
 
 
-def _file_sensor(audit: Audit) -> dg.SensorDefinition:
+def _preview(context: dg.ScheduleEvaluationContext) -> bool:
+    """The UI can evaluate a future tick, whose requests it does not launch."""
+    with suppress(Exception):  # a context that was built by hand may have no time
+        return context.scheduled_execution_time > datetime.now(UTC)
+    return False
+
+
+def _file_sensor(audit: Audit, deps: Sequence[dg.AssetKey]) -> dg.SensorDefinition:
+    sources = [asset_key(intake, audit.home, audit.registration), *deps]
+
     @dg.sensor(
         name=f"{audit.registration.identifier}_files",
         job_name=job_name(audit.registration),
         minimum_interval_seconds=SENSOR_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
-        description="Audits what new files, late truth or changed settings have made stale.",
+        description="Audits what new records, late truth or changed settings have made stale.",
     )
-    def files(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+    def files(context: dg.SensorEvaluationContext) -> Tick:
+        if deps and not any(map(context.instance.get_latest_materialization_event, sources)):
+            return dg.SkipReason("No upstream asset has been materialized yet.")
+        cursor = json.loads(context.cursor or "{}")
+        attempts: Attempts = cursor if isinstance(cursor, dict) else {}
         try:
-            found = requests(audit, context.instance, scheduled=False)
-        except UnsettledError as wait:
-            return dg.SkipReason(str(wait))
-        # A run that failed is left to the schedule. Run keys would do that too, but are spent for
-        # good, so that inputs which change and change back would never be audited again.
-        asked = json.loads(context.cursor or "[]")
-        context.update_cursor(json.dumps(list(found)))
-        new = [request for cause, request in found.items() if cause not in asked]
-        return new or dg.SkipReason("There is nothing new to audit.")
+            with watched(audit, context.instance, "sensor") as asked:
+                found, busy = requests(audit, context.instance, "sensor")
+                if not busy:  # what is running is not found, and may yet fail
+                    attempts = {cause: attempts[cause] for cause in found if cause in attempts}
+                asked += _not_too_soon(found, attempts)
+        except (RetiredError, UnsettledError) as reason:
+            return dg.SkipReason(str(reason))
+        context.update_cursor(json.dumps(attempts))
+        return asked or dg.SkipReason("There is nothing new to audit.")
 
     return files
 
 
-def _notifying(audit: Audit) -> dg.Definitions:
+def _not_too_soon(found: Requests, attempts: Attempts) -> list[dg.RunRequest]:
+    """The requests that are new, or due to be tried again. They are added to `attempts`."""
+    chosen: list[dg.RunRequest] = []
+    for cause, request in found.items():
+        count, last = attempts.get(cause, (0, 0.0))
+        if count > len(RETRY_SECONDS) or (count and time.time() < last + RETRY_SECONDS[count - 1]):
+            continue
+        if QUIET_TAG not in request.tags and count:
+            request = dg.RunRequest(
+                partition_key=request.partition_key,
+                asset_selection=request.asset_selection,
+                tags={**request.tags, QUIET_TAG: "true"},
+            )
+        reading = any(key.path[-1] == intake.name for key in request.asset_selection or ())
+        if not request.partition_key and not reading and any(r.partition_key for r in chosen):
+            continue  # the trend waits for the reports that are asked for now
+        chosen.append(request)
+        attempts[cause] = count + 1, time.time()
+    return chosen
+
+
+def notifying(audit: Audit) -> dg.Definitions:
     """Ticks only fill the outbox. A run empties it, so that a slow webhook holds up no sensor."""
+    if not audit.spec.notify.webhook:
+        return dg.Definitions()
     name, running = audit.registration.identifier, dg.DefaultSensorStatus.RUNNING
 
     @dg.op(name=f"{name}_webhook")
-    def send() -> None:
-        delivery.deliver(Audit.registered(audit.home, audit.registration))
+    def send(context: dg.OpExecutionContext) -> None:
+        stay_alive(audit.home, context.run.run_id)
+        delivery.deliver(Audit.addressed(audit.home, audit.registration) or audit)
 
-    @dg.job(name=f"notify_{name}", description="Sends the outbox to the audit's webhook.")
+    @dg.job(name=notify_job(audit.registration), description="Sends the outbox to the webhook.")
     def notify() -> None:
         send()
 
     @dg.sensor(name=f"{name}_outbox", job=notify, default_status=running)
     def outbox(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Starts a run when a message is waiting for the webhook."""
-        sending = dg.RunsFilter(job_name=notify.name, statuses=_UNFINISHED)
-        due = delivery.due(audit) and not context.instance.get_runs(sending, limit=1)
-        return dg.RunRequest() if due else dg.SkipReason("No message is due.")
+        due = delivery.due(audit)
+        if due and not any(r.job_name == notify.name for r in under_way(context.instance, audit)):
+            return dg.RunRequest()
+        return dg.SkipReason("No message is due.")
 
     @dg.run_failure_sensor(name=f"{name}_failures", default_status=running)
     def failures(context: dg.RunFailureSensorContext) -> None:
         """Puts a message in the outbox for each failed run."""
         run = context.dagster_run
-        if belongs(run, audit.registration) and WITHDRAWS_TAG not in run.tags:
+        if belongs(run, audit.home, audit.registration) and QUIET_TAG not in run.tags:
             webhook.queue_failure(audit, run.run_id, run.tags.get(PARTITION_TAG))
 
     return dg.Definitions(jobs=[notify], sensors=[outbox, failures])
-
-
-def requests(loaded: Audit, instance: dg.DagsterInstance, *, scheduled: bool) -> Requests:
-    """A run for whatever is stale, found from the listing of the files and the store alone."""
-    home, audit = Home(loaded.home.root), loaded
-    try:
-        audit = Audit.registered(home, loaded.registration, wait="never")
-        close_killed_runs(home, instance)
-        runs = instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))
-        busy = {run.tags.get(PARTITION_TAG) for run in runs if belongs(run, audit.registration)}
-        work = Work.on(audit)
-        with audit.in_use():
-            if task := intake_task(work):
-                return _requests(work, [task] if None not in busy else [])
-            add_periods(instance, work)
-            archive.publish(work)
-            found = _requests(work, _stale(work, busy, scheduled))
-        sweep(work, stages_of(work.spec, on_demand=True))
-        return found
-    except UnsettledError:
-        raise
-    except Exception as error:
-        problem = explain(error)
-    archive.flag(home, audit.registration, problem)
-    webhook.queue_refusal(audit, problem)
-    raise StepError(problem)
-
-
-def _stale(work: Work, busy: set[str | None], scheduled: bool) -> list[Task]:
-    tasks: list[Task | None] = []
-    for each in work.periods():
-        tasks.append(None if each.period in busy else period_task(each))
-        if awaits_records(each):
-            break  # the later periods look back at it, and may not be stale at all
-    if not busy:
-        tasks.append(trend_task(work))
-    if scheduled and None not in busy:
-        tasks.append(intake_task(work, fetch=True))
-    if scheduled and not busy and not any(tasks):
-        # The tick leaves a run in the history, but no new report to fool the freshness policy.
-        tasks = [Task([records], work.intake.periods[-1])]
-    return [task for task in tasks if task]
-
-
-def _aims(work: Work, task: Task) -> list[dict[str, str]]:
-    """What the run is to end with, which is the same after it has failed half way."""
-    ends = [stage for stage in task.stages if stage.published] or task.stages[-1:]
-    return [work.keys(stage) for stage in ends]
-
-
-def _requests(work: Work, tasks: list[Task]) -> Requests:
-    return {
-        digest([task.period, _aims(work.at(task.period), task)]): dg.RunRequest(
-            partition_key=task.partition,
-            asset_selection=[asset_key(stage, work.audit.registration) for stage in task.stages],
-            tags=task.tags,
-        )
-        for task in tasks
-    }

@@ -1,35 +1,37 @@
 """All of a home's assets, jobs, schedules and sensors, as Dagster definitions."""
 
-import warnings
 from collections.abc import Iterable
 
 import dagster as dg
 
 from fairness_core.report import escape_markdown
-from pipelines.defs.assets import audit_definitions, shared_definitions
-from pipelines.defs.automation import automation
-from pipelines.defs.resources import Bench, Dask, Workbench
+from pipelines.defs.assets import audit_definitions, shared_assets
+from pipelines.defs.automation import automation, notifying
+from pipelines.defs.names import PROXY_JOB
+from pipelines.defs.resources import DASK, WORKBENCH, Bench, Dask, workbench
 from pipelines.failures import explain
-from pipelines.publish import archive
+from pipelines.publish import archive, webhook
 from pipelines.store.audit import Audit
 from pipelines.store.home import Home, Registration
 
-# Checks by partition are a preview feature, and Dagster says so for every check.
-warnings.filterwarnings("ignore", category=dg.PreviewWarning)
-
 
 def combine(
-    home: Home, workbench: Workbench | Bench, audits: Iterable[dg.Definitions]
+    home: Home, bench: dg.ResourceDefinition | Bench, audits: Iterable[dg.Definitions]
 ) -> dg.Definitions:
-    tools = {"workbench": workbench, "dask": Dask()}
-    # Any other executor would import torch and Great Expectations again for each step.
-    common = dg.Definitions(resources=tools, executor=dg.in_process_executor)
-    return dg.Definitions.merge(common, shared_definitions(home), *audits)
+    shared = shared_assets(home)
+    job = dg.define_asset_job(PROXY_JOB, shared, description="From census files to the proxy.")
+    common = dg.Definitions(
+        assets=shared,
+        jobs=[job],
+        resources={WORKBENCH: bench, DASK: Dask()},
+        # Any other executor would import torch and Great Expectations again for each step.
+        executor=dg.in_process_executor,
+    )
+    return dg.Definitions.merge(common, *audits)
 
 
 def load_definitions(home: Home) -> dg.Definitions:
-    audits = [_registered(home, each) for each in home.registrations()]
-    return combine(home, Workbench(home=str(home.root)), audits)
+    return combine(home, workbench, [_registered(home, each) for each in home.registrations()])
 
 
 def _registered(home: Home, registration: Registration) -> dg.Definitions:
@@ -45,4 +47,8 @@ def _registered(home: Home, registration: Registration) -> dg.Definitions:
         description=escape_markdown(problem),
         group_name=registration.identifier,
     )
-    return dg.Definitions(assets=[notice])
+    broken = dg.Definitions(assets=[notice])
+    if addressed := Audit.addressed(home, registration):
+        webhook.queue_refusal(addressed, problem)
+        return dg.Definitions.merge(broken, notifying(addressed))
+    return broken

@@ -21,6 +21,7 @@ python_logs:
 # Fails runs that were killed while they were starting.
 run_monitoring:
   enabled: true
+  poll_interval_seconds: 30
 
 freshness:
   enabled: true

@@ -1,22 +1,33 @@
-"""The home's Dagster instance."""
+"""The home's Dagster instance, and which of its runs still live."""
 
 import atexit
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import dagster as dg
 from filelock import FileLock, Timeout
 
 from fairness_core.errors import InputError
+from pipelines.defs.names import PARTITION_TAG, WHY, belongs, notify_job
 from pipelines.failures import cannot_write
+from pipelines.plan import QUIET_TAG
 from pipelines.publish import webhook
+from pipelines.stages.reports import report
 from pipelines.store.audit import Audit
-from pipelines.store.home import Home, Registration
+from pipelines.store.home import Home
 
 TEMPLATE = Path(__file__).with_name("dagster.yaml")
-PARTITION_TAG = "dagster/partition"
+SILENT_SECONDS = 120
+"""By then a started run holds its lock. A judgement, with room for a busy machine."""
+ABANDONED_SECONDS = 3600
+"""The age from which a started run counts only while a process uses the audit's store. A judgement:
+it spares the runs that are merely between steps."""
+_STARTED = dg.DagsterRunStatus.STARTED
+_UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, _STARTED]
 
 
 @contextmanager
@@ -28,13 +39,12 @@ def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir(mode=0o700)
             shutil.copyfile(TEMPLATE, draft / TEMPLATE.name)
-            with dg.DagsterInstance.from_config(str(draft)) as instance:
-                instance.all_instigator_state()
-                instance.all_asset_keys()
-                instance.get_runs_count()
+            with dg.DagsterInstance.local_temp(str(draft)) as instance:
+                instance.get_asset_keys()
+                instance.get_run_records(limit=1)
             draft.rename(home.dagster)
         try:
-            instance = dg.DagsterInstance.from_config(str(home.dagster))
+            instance = dg.DagsterInstance.local_temp(str(home.dagster))
         except Exception as error:  # its text may hold the database's password
             if isinstance(error, OSError) or cannot_write(error):
                 raise
@@ -55,36 +65,57 @@ def alive(home: Home, run_id: str) -> Iterator[None]:
         yield
 
 
+@cache
 def stay_alive(home: Home, run_id: str) -> None:
-    """`alive` until this process ends, for code within a run, which cannot see the run's end."""
-    held = ExitStack()
-    held.enter_context(alive(home, run_id))
-    atexit.register(held.close)
+    """`alive` until this process ends, for code within a run, which cannot see the run's end.
+
+    A team's own Dagster may spread a run over many processes, and has its own run monitoring.
+    """
+    if not home.embedded:
+        held = ExitStack()
+        held.enter_context(alive(home, run_id))
+        atexit.register(held.close)
+
+
+def under_way(instance: dg.DagsterInstance, audit: Audit) -> list[dg.DagsterRun]:
+    """The instance's unfinished runs, less those that cannot still be working on the audit."""
+    found = instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED))
+    recent = [each for each in found if _age(each) < ABANDONED_SECONDS]
+    return [each.dagster_run for each in (recent if recent != found and audit.idle() else found)]
+
+
+def _age(run: dg.RunRecord) -> float:
+    return time.time() - run.start_time if run.start_time else 0.0
 
 
 def close_killed_runs(home: Home, instance: dg.DagsterInstance) -> None:
     """Mark killed runs as failed. Left as started, they would fill the run queue for good."""
-    for path in home.locks.glob("*.run"):
-        try:
-            with FileLock(path, blocking=False):
-                run = instance.get_run_by_id(path.stem)
-                if run and not run.is_finished:
-                    _tell_webhook(home, run)
-                    instance.report_run_failed(run, "The run's process was killed.")
-                path.unlink(missing_ok=True)
-        except Timeout:
-            continue
+    if home.embedded:
+        return
+    locks = set(home.locks.glob("*.run"))
+    for each in instance.get_run_records(dg.RunsFilter(statuses=[_STARTED])):
+        run = each.dagster_run
+        audits = home.registrations()
+        ours = (belongs(run, home, a) or run.job_name == notify_job(a) for a in audits)
+        if _age(each) > SILENT_SECONDS and any(ours):
+            locks.add(home.locks / f"{run.run_id}.run")  # it may have died before it took one
+    for path in locks:
+        with suppress(Timeout), FileLock(path, blocking=False):
+            killed = instance.get_run_by_id(path.stem)
+            if killed and not killed.is_finished:
+                _close(home, instance, killed)
+            path.unlink(missing_ok=True)
 
 
-def belongs(run: dg.DagsterRun, audit: Registration) -> bool:
-    """Assets chosen in the UI run under a job of Dagster's own."""
-    prefixes = {key.path[0] for key in run.asset_selection or ()}
-    return run.job_name == audit.job or audit.slug in prefixes
-
-
-def _tell_webhook(home: Home, run: dg.DagsterRun) -> None:
+def _close(home: Home, instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+    why, period = "The run's process was killed.", run.tags.get(PARTITION_TAG)
     for registration in home.registrations():
-        if belongs(run, registration):
-            with suppress(InputError):  # settings that cannot be read name no webhook
-                audit = Audit.registered(home, registration)
-                webhook.queue_failure(audit, run.run_id, run.tags.get(PARTITION_TAG))
+        told = belongs(run, home, registration) and QUIET_TAG not in run.tags
+        if told and (audit := Audit.addressed(home, registration)):
+            webhook.queue_failure(audit, run.run_id, period)
+    for key in run.asset_selection or ():
+        if key.path[-1] == report.name:
+            seen = dg.AssetObservation(key, partition=period, metadata={WHY: why})
+            instance.report_runless_asset_event(seen)
+    # Dagster's run monitoring calls this too, but cannot watch a process of its default launcher.
+    instance.report_run_failed(run, why)

@@ -1,13 +1,16 @@
 """Keeping reports/ true: which version of each report is current, and what has changed."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from fairness_core import sources
+from fairness_core.errors import InputError
 from fairness_core.sources import SET_ASIDE_FILE
+from pipelines.failures import UnsettledError
 from pipelines.publish import webhook
-from pipelines.publish.index import write_index
+from pipelines.publish.index import RETIRED, write_index
 from pipelines.publish.status import (
     STATUS_FILE,
     PeriodStatus,
@@ -18,9 +21,10 @@ from pipelines.publish.status import (
 )
 from pipelines.stages.people import records
 from pipelines.stages.reports import CURRENT, TREND_PAGE, report, review, trend, why_no_report
+from pipelines.store.audit import Audit
 from pipelines.store.entries import write_atomically
 from pipelines.store.home import Home, Registration
-from pipelines.store.intake import file_entry
+from pipelines.store.intake import file_entry, intake
 from pipelines.store.work import Work
 
 
@@ -28,6 +32,7 @@ def publish(work: Work) -> None:
     """Point each `current` link at the report for the present inputs, or take it away."""
     audit = work.audit
     with FileLock(audit.home.locks / "reports.lock"):
+        work = _present(work)
         before = Status.load(audit.home, audit.registration)
         status = _status(work, before)
         for slug, series in status.series.items():
@@ -42,12 +47,47 @@ def publish(work: Work) -> None:
         _save(audit.home, audit.registration, before, status)
 
 
+def outdated(work: Work) -> bool:
+    """Whether `publish` would change anything."""
+    before = Status.load(work.home, work.audit.registration)
+    return _status(work, before) != before or not work.home.index.exists()
+
+
+def _present(work: Work) -> Work:
+    """A long run must not put back a report that a later one has found to be stale."""
+    audit = work.audit
+    with suppress(InputError, UnsettledError):
+        now = Work.on(Audit.registered(audit.home, audit.registration, wait="never"))
+        changed = now.spec != audit.spec or now.audit.listing() != audit.stamps
+        if changed and now.entry(intake).whole and now.intake.periods:
+            return now
+    return work
+
+
 def flag(home: Home, registration: Registration, problem: str) -> None:
-    """Say on the index page that the audit's settings or files cannot be read."""
+    """Say on the index page that the audit cannot be run. It stays said until `unflag`."""
+    text = f"Its reports may be out of date, because it cannot be run: {problem}"
+    _warn(home, registration, text)
+
+
+def retire(home: Home, registration: Registration) -> None:
+    """Say that the audit's reports, if it has any, will not be kept up to date."""
+    if Status.kept_in(home.reports / registration.slug):
+        _warn(home, registration, RETIRED)
+
+
+def _warn(home: Home, registration: Registration, text: str) -> None:
     with FileLock(home.locks / "reports.lock"):
         before = Status.load(home, registration)
-        text = f"Its reports may be out of date, because it cannot be run: {problem}"
-        _save(home, registration, before, before.model_copy(update={"problem": text}))
+        after = before.model_copy(update={"problem": text, "flagged": True})
+        _save(home, registration, before, after)
+
+
+def unflag(home: Home, registration: Registration) -> None:
+    """The records have just been read. The next `publish` takes the notice down."""
+    with FileLock(home.locks / "reports.lock"):
+        if (before := Status.load(home, registration)).flagged:
+            _save(home, registration, before, before.model_copy(update={"flagged": False}))
 
 
 def list_set_aside(work: Work) -> None:
@@ -85,8 +125,9 @@ def _status(work: Work, before: Status) -> Status:
         series.periods = dict(sorted(periods.items()))
     if len(asked) > 1 and (entry := work.entry(review)).whole:
         status.review = entry.key
-    problem = work.intake.problem
-    status.problem = problem and f"Its reports leave out what cannot be read. {problem}"
+    if not status.flagged:
+        problem = work.intake.problem
+        status.problem = problem and f"Its reports leave out what cannot be read. {problem}"
     return status
 
 
@@ -131,7 +172,7 @@ def _queue_changed_verdicts(work: Work, before: Series, status: Series) -> None:
 def _save(home: Home, registration: Registration, before: Status, status: Status) -> None:
     if status == before and home.index.exists():
         return
-    write_index(home, registration.slug, status)
+    write_index(home, {registration.slug: status})
     # The status goes last: if this is killed before then, the next run writes both again.
     path = home.reports / registration.slug / STATUS_FILE
     write_atomically(path, status.model_dump_json(indent=1))

@@ -1,6 +1,7 @@
 """The page that lists every audit, period and version of a home."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,12 +15,17 @@ from pipelines.stages.reports import CURRENT, REPORT_PAGE, REVIEW_PAGE, TREND_PA
 from pipelines.store.entries import Entry, entries, write_atomically
 from pipelines.store.home import Home
 
+RETIRED = "This audit is no longer run, so its reports may be out of date."
 
-def write_index(home: Home, slug: str, status: Status) -> None:
-    """`status` is that of the audit `slug`, and is newer than its status.json."""
-    statuses = {other.slug: Status.load(home, other) for other in home.registrations()}
-    statuses = dict(sorted((statuses | {slug: status}).items()))
-    audits = [_audit(home, *each) for each in statuses.items()]
+
+def write_index(home: Home, newer: Mapping[str, Status]) -> None:
+    """`newer` has, by slug, any status that is newer than its status.json."""
+    active = {audit.slug: Status(audit=audit.name) for audit in home.audits()}
+    kept = {folder.name: s for folder in home.reports.iterdir() if (s := Status.kept_in(folder))}
+    audits = []
+    for slug, status in sorted({**active, **kept, **newer}.items()):
+        entry = _audit(home, slug, status)
+        audits.append(entry if slug in {*active, *newer} else replace(entry, status=RETIRED))
     write_atomically(home.index, forms.render_index(audits))
 
 

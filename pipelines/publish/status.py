@@ -46,6 +46,8 @@ class Status(Series):
     format: Literal[1] = FORMAT
     audit: str
     problem: str = ""
+    flagged: bool = False
+    """The audit could not be run. `problem` says why, until its records have been read again."""
     questions: dict[str, QuestionStatus] = {}
     """By folder. An audit's only question is not here: it has `periods` and `trend`."""
     review: str | None = None
@@ -56,10 +58,13 @@ class Status(Series):
 
     @classmethod
     def load(cls, home: Home, registration: Registration) -> "Status":
-        with suppress(FileNotFoundError, ValidationError):
-            text = (home.reports / registration.slug / STATUS_FILE).read_bytes()
-            return cls.model_validate_json(text)
-        return cls(audit=registration.name)
+        return cls.kept_in(home.reports / registration.slug) or cls(audit=registration.name)
+
+    @classmethod
+    def kept_in(cls, folder: Path) -> "Status | None":
+        with suppress(FileNotFoundError, NotADirectoryError, ValidationError):
+            return cls.model_validate_json((folder / STATUS_FILE).read_bytes())
+        return None
 
 
 def kept_report(folder: Path | None) -> Report | None:

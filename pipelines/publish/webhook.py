@@ -40,7 +40,8 @@ def queue_failure(audit: Audit, run_id: str, period: str | None) -> None:
 
 def queue_refusal(audit: Audit, problem: str) -> None:
     """No run could start. The same problem is told once a day."""
-    cause, text = [problem, datetime.now(UTC).date()], "its settings or records cannot be read."
+    cause = [problem, datetime.now(UTC).date()]
+    text = "it could not be run, so its reports may be out of date."
     queue(audit, "run_failed", cause, text, period=None, run_id=None)
 
 

@@ -150,7 +150,7 @@ def _shift_inputs(work: Work) -> dict[str, Any]:
 
 
 def steadiness(work: Work) -> list[Check]:
-    """The UI sums a check up by the period that ran last, which need not be the newest."""
+    """For the trend. The UI sums up a period's check over all periods, so an old alarm stays."""
     for each in reversed(work.periods()):
         if (entry := each.entry(prevalence_shift)).whole and (checks := entry.manifest.checks):
             alarms = " ".join(check.message for check in checks if not check.passed)
@@ -162,7 +162,6 @@ def steadiness(work: Work) -> list[Check]:
 @stage(
     earlier=(records,),
     inputs=_shift_inputs,
-    watch=steadiness,
     load=stored(monitoring.PrevalenceShift),
 )
 def prevalence_shift(work: Work, out: Path) -> Made:

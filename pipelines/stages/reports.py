@@ -8,7 +8,6 @@ from typing import Any
 import fairness_core.report as forms
 from fairness_core import monitoring
 from fairness_core.checks import checked
-from fairness_core.proxy.results import Calibration
 from fairness_core.remedies.results import Alternatives, SurveyPlan
 from fairness_core.report import Provenance, Report
 from fairness_core.results import Check, Training
@@ -17,7 +16,7 @@ from fairness_core.spec import AuditSpec
 from fairness_core.verdicts.trend import build_trend
 from pipelines.stages import census, estimates, people, remedies
 from pipelines.store.code import release
-from pipelines.store.entries import Entry, Made, digest
+from pipelines.store.entries import Made, digest
 from pipelines.store.stage import Stage, stage
 from pipelines.store.work import Work
 
@@ -180,21 +179,6 @@ def _links(work: Work, others: list[Work], period: str) -> forms.Links:
         trend=f"../../trend/{CURRENT}/{TREND_PAGE}",
         periods={o.period: f"../../{o.period}/{CURRENT}/{REPORT_PAGE}" for o in _ready(others)},
     )
-
-
-def _findings(work: Work) -> dict[str, str]:
-    [made] = current_reports([work])
-    return forms.markdown_parts(made, trend=trend_up_to(work, made))
-
-
-def previews(stage: Stage, work: Work, entry: Entry) -> dict[str, str]:
-    """Markdown for the Dagster UI, by title."""
-    if stage.name == report.name:
-        return {**_findings(work), "charts": forms.charts_markdown(*current_reports([work]))}
-    if stage.name == people.proxy_calibration.name:
-        return {"reliability": forms.reliability_markdown(entry.result(Calibration))}
-    newest = _ready(work.periods())[-1:] if stage.name == trend.name else []
-    return {f"{w.period}, {title}": text for w in newest for title, text in _findings(w).items()}
 
 
 def _provenance(work: Work) -> Provenance:

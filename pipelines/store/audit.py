@@ -3,20 +3,21 @@
 import filecmp
 import os
 import time
+import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from filelock import FileLock, ReadWriteLock
+from filelock import FileLock, ReadWriteLock, Timeout
 
 from fairness_core import sources
 from fairness_core.errors import InputError
 from fairness_core.progress import Progress, silent
-from fairness_core.spec import AuditSpec, Question, load_spec
-from pipelines.failures import UnsettledError
+from fairness_core.spec import AuditSpec, Notify, Question, load_spec
+from pipelines.failures import RetiredError, UnsettledError
 from pipelines.store.entries import digest
 from pipelines.store.home import Home, Registration
 
@@ -60,6 +61,40 @@ class Audit:
             )
         return audit
 
+    @classmethod
+    def addressed(cls, home: Home, registration: Registration) -> "Audit | None":
+        """Just enough of an audit to reach its webhook, even if its other settings are broken."""
+        with suppress(OSError, ValueError):
+            section = tomllib.loads(registration.settings.read_text("utf-8-sig")).get("notify", {})
+            if (notify := Notify.model_validate(section)).webhook:
+                known: dict[str, Any] = {"name": registration.name, "notify": notify}
+                return cls(home, registration, AuditSpec.model_construct(**known))
+        return None
+
+    def require_known(self) -> None:
+        """Else a daemon that has yet to reload would read a forgotten audit's records again."""
+        if not self.home.knows(self.registration):
+            raise RetiredError("The audit is no longer registered with this settings file.")
+
+    def require_own_name(self, among: list[Registration]) -> None:
+        """Refuse a name that another settings file has, unless that file has gone or is renamed."""
+        mine = self.registration
+        for other in among:
+            if other.name == mine.name and other.settings != mine.settings and _still_named(other):
+                raise InputError(
+                    f'{mine.settings}: this home already has an audit named "{mine.name}", from '
+                    f"{other.settings}. Change `name`, or put this file in its place with "
+                    "`disparity run --replace`."
+                )
+
+    def enrol(self) -> None:
+        """Before a run of Dagster's stores anything. A component's audit is noted as in use."""
+        self.require_known()
+        if self.home.embedded:
+            # Not against components: each deployment may have the file at another path.
+            self.require_own_name(self.home.registrations())
+            self.home.register(self.registration)
+
     @cached_property
     def asked(self) -> dict[Question, AuditSpec]:
         """The settings of each question."""
@@ -75,7 +110,7 @@ class Audit:
 
     @property
     def store(self) -> Path:
-        return self.home.store / "audits" / self.registration.slug
+        return self.home.store_of(self.registration)
 
     @property
     def reports(self) -> Path:
@@ -83,13 +118,18 @@ class Audit:
 
     @cached_property
     def lock(self) -> ReadWriteLock:
-        """Shared by the runs that use this audit's store, and held alone to clean it."""
-        return ReadWriteLock(self.home.locks / f"{self.registration.slug}.db", is_singleton=False)
+        return self.home.lock_of(self.registration)
 
     @contextmanager
     def in_use(self) -> Iterator["Audit"]:
         with self.lock.read_lock():
             yield self
+
+    def idle(self) -> bool:
+        """Whether no process is using the audit's store."""
+        with suppress(Timeout), self.lock.write_lock(blocking=False):
+            return True
+        return False
 
     @cached_property
     def stamps(self) -> dict[str, Stamp]:
@@ -144,3 +184,11 @@ class Audit:
 
     def list_again(self) -> None:
         vars(self).pop("stamps", None)
+
+
+def _still_named(audit: Registration) -> bool:
+    """A file that cannot be read just now keeps its claim."""
+    try:
+        return load_spec(audit.settings).name == audit.name
+    except InputError:
+        return audit.settings.exists()

@@ -3,12 +3,15 @@
 import os
 import re
 import tomllib
-from dataclasses import dataclass
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from anyascii import anyascii
+from filelock import ReadWriteLock
 from pydantic import BaseModel, Field, ValidationError
 
 from fairness_core.errors import InputError
@@ -17,6 +20,7 @@ from fairness_core.toml_settings import Section
 from pipelines.store.entries import FORMAT, digest, write_atomically
 
 _FOLDERS = ("audits", "store", "reports", "outbox", "locks")
+_COMPONENT_FILE = "component.json"
 HOST = "127.0.0.1"
 _PORTS = range(20_000, 30_000)
 """Above the usual services, and below those that systems give to outgoing connections."""
@@ -56,10 +60,6 @@ class Registration(BaseModel):
         """The name, made safe for a Dagster job."""
         return self.slug.lower().replace("-", "_")
 
-    @property
-    def job(self) -> str:
-        return f"audit_{self.identifier}"
-
 
 def question_slug(question: Question) -> str:
     """Such as "loss-ratio-by-race": the question, made safe for a folder and an asset key."""
@@ -79,11 +79,26 @@ class Home:
     """Everything that the product keeps, readable by its owner alone."""
 
     root: Path
+    embedded: bool = False
+    """Whether it is used by a component, under a Dagster instance that is not the home's own."""
+    key_prefix: tuple[str, ...] = ()
+    """What a component puts before its asset keys."""
+    published_at: str | None = field(default=None, compare=False)
+    """Where a component's team serves reports/, if it does."""
+
+    @staticmethod
+    def locate(path: Path | None = None) -> Path:
+        """`path`, else DISPARITY_HOME, else ./.disparity."""
+        return Path(path or os.environ.get("DISPARITY_HOME") or ".disparity").expanduser().resolve()
 
     @classmethod
     def open(cls, path: Path | None = None) -> "Home":
-        """The home at `path`, else at DISPARITY_HOME, else ./.disparity. It is made if absent."""
-        root = Path(path or os.environ.get("DISPARITY_HOME") or ".disparity").expanduser().resolve()
+        """The home that `locate` finds. It is made if absent."""
+        return cls(cls.locate(path)).reopened()
+
+    def reopened(self) -> "Home":
+        """The home with its folders made, and its settings yet to be read."""
+        root = self.root
         try:
             root.mkdir(mode=0o700, parents=True, exist_ok=True)
             # A folder that holds other things is not ours to close; our folders in it are.
@@ -97,11 +112,22 @@ class Home:
                 f"{root} cannot be the home ({error.strerror}). Name a folder that you can "
                 "write to with --home."
             ) from None
-        return cls(root)
+        return replace(self)
 
     @property
     def store(self) -> Path:
         return self.root / "store"
+
+    @property
+    def shared(self) -> Path:
+        return self.store / "shared"
+
+    def store_of(self, audit: Registration) -> Path:
+        return self.store / "audits" / audit.slug
+
+    def lock_of(self, audit: Registration) -> ReadWriteLock:
+        """Shared by the runs that use the audit's store, and held alone to clean it."""
+        return ReadWriteLock(self.locks / f"{audit.slug}.db", is_singleton=False)
 
     @property
     def reports(self) -> Path:
@@ -148,8 +174,8 @@ class Home:
         return self.settings.reports_port or _PORTS[int(digest(self.root), 16) % len(_PORTS)]
 
     @property
-    def reports_url(self) -> str:
-        return f"http://{HOST}:{self.reports_port}"
+    def reports_url(self) -> str | None:
+        return self.published_at if self.embedded else f"http://{HOST}:{self.reports_port}"
 
     def refusal(self, error: ValidationError, *section: str) -> InputError:
         """What is wrong with settings.toml."""
@@ -158,18 +184,17 @@ class Home:
         return InputError(f"{self.settings_file}: {key}: {problem['msg']}. Mend or remove it.")
 
     def registrations(self) -> list[Registration]:
-        """The registered audits. A file that is no registration is passed over."""
-        found = []
-        for path in sorted((self.root / "audits").glob("*.json")):
-            try:
-                found.append(Registration.model_validate_json(path.read_bytes()))
-            except ValidationError:
-                continue
-        return found
+        """The audits that the home's own Dagster runs."""
+        return _registrations((self.root / "audits").glob("*.json"))
+
+    def audits(self) -> list[Registration]:
+        """Those, and the audits that a component has run."""
+        components = self.store.glob(f"audits/*/{_COMPONENT_FILE}")
+        return [*self.registrations(), *_registrations(components)]
 
     def registered(self, audit: Registration) -> Registration | None:
         """The earlier registration under the same name, if there is one."""
-        for other in self.registrations():
+        for other in self.audits():
             if other.name == audit.name:
                 return other
             if other.identifier == audit.identifier:
@@ -179,13 +204,34 @@ class Home:
                 )
         return None
 
-    def register(self, audit: Registration) -> None:
-        """Add the audit, in place of any that has its name or its settings file."""
-        for other in self.registrations():
-            if other.settings == audit.settings and other.name != audit.name:
-                self._registration_file(other).unlink(missing_ok=True)
-        if self.registered(audit) != audit:
-            write_atomically(self._registration_file(audit), audit.model_dump_json(indent=1))
+    def knows(self, audit: Registration) -> bool:
+        """Whether this settings file is still to be run. A component needs no registration."""
+        own = ((other.name, other.settings) for other in self.registrations())
+        return self.embedded or (audit.name, audit.settings) in own
 
-    def _registration_file(self, audit: Registration) -> Path:
+    def register(self, audit: Registration) -> list[Registration]:
+        """Add the audit, in place of any with its name or settings file. Gives the renamed ones."""
+        same_file = (other for other in self.audits() if other.settings == audit.settings)
+        renamed = [other for other in same_file if other.name != audit.name]
+        for other in renamed:
+            self.registration_file(other).unlink(missing_ok=True)
+            self._component_file(other).unlink(missing_ok=True)
+        path = self._component_file(audit) if self.embedded else self.registration_file(audit)
+        if self.registered(audit) != audit or not path.exists():
+            write_atomically(path, audit.model_dump_json(indent=1))
+        return renamed
+
+    def registration_file(self, audit: Registration) -> Path:
         return self.root / "audits" / f"{audit.slug}.json"
+
+    def _component_file(self, audit: Registration) -> Path:
+        return self.store_of(audit) / _COMPONENT_FILE
+
+
+def _registrations(paths: Iterable[Path]) -> list[Registration]:
+    """A file that is no registration, or has just been deleted, is passed over."""
+    found = []
+    for path in sorted(paths):
+        with suppress(FileNotFoundError, ValidationError):
+            found.append(Registration.model_validate_json(path.read_bytes()))
+    return found

@@ -36,7 +36,7 @@ class SharedWork:
 
     def folder(self, stage: Stage) -> Path:
         """Where the stage's entries are, current or not."""
-        return self.home.store / "shared" / stage.name
+        return self.home.shared / stage.name
 
     def about(self, stage: Stage) -> Self:
         """This work as the stage has to see it."""

@@ -24,6 +24,9 @@ def run(
     fail_on_disparity: Annotated[
         bool, typer.Option("--fail-on-disparity", help="Exit with 3 if a disparity is found.")
     ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Take the place of another file with the same name.")
+    ] = False,
     home: HomeOption = None,
 ) -> None:
     """Register an audit, and run each period that is missing or stale."""
@@ -32,7 +35,7 @@ def run(
     from pipelines.store.home import Home
 
     with progress_bars() as progress:
-        outcome = run_audit(Home.open(home), audit, progress, period)
+        outcome = run_audit(Home.open(home), audit, progress, period, take_over=replace)
     if as_json:
         print(json.dumps([report.model_dump(mode="json") for report in outcome.reports], indent=1))
     else:

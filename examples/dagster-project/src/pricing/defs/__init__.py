@@ -1,0 +1,1 @@
+"""The assets and components that Dagster loads."""

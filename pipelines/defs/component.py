@@ -1,0 +1,104 @@
+"""An audit as a Dagster component, for a team's own code location."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+import dagster as dg
+
+from pipelines.defs.assets import audit_definitions, shared_assets
+from pipelines.defs.automation import automation
+from pipelines.defs.names import asset_key
+from pipelines.defs.resources import WORKBENCH, workbench
+from pipelines.stages import SHARED, stages_of
+from pipelines.store.audit import Audit
+from pipelines.store.home import Home
+from pipelines.store.intake import intake
+
+Upstream = str | Sequence[str] | dg.AssetKey | dg.AssetSpec | dg.AssetsDefinition
+
+
+def _beside_the_yaml(context: dg.ResolutionContext, path: str | None) -> Path | None:
+    return context.resolve_source_relative_path(str(Path(path).expanduser())) if path else None
+
+
+# Dagster takes one asset that two components both bring for one, if it is the same object.
+_shared_assets = cache(shared_assets)
+
+
+@dataclass
+class DisparityAudit(dg.Component, dg.Resolvable):
+    """Audits decisions for disparity between groups, whenever the upstream assets change.
+
+    It brings the audit's assets, checks, jobs, schedule and sensors, and no executor.
+
+    Args:
+        settings: The audit.toml. In YAML, a relative path starts from that file's folder.
+        home: The folder for records and reports, which every run and sensor must see. Audits with
+            the same home share one name proxy. The default is DISPARITY_HOME, else ./.disparity.
+        deps: The assets that write the records, as keys such as "marts/quotes", or as assets.
+        key_prefix: What goes before every asset key, such as "compliance/fairness".
+        reports_url: Where the team serves the home's reports/. Without it, metadata gives paths.
+        automation_sensor: Whether to bring a running sensor for the automation condition. Turn it
+            off if one of the team's own already targets every asset.
+
+    Example:
+        audit = DisparityAudit(settings="audit.toml", home="/srv/audits", deps=["quotes"])
+        defs = dg.Definitions.merge(team_definitions, audit.definitions())
+    """
+
+    settings: Annotated[str | Path, dg.Resolver(_beside_the_yaml, model_field_type=str)]
+    home: Annotated[
+        str | Path | None, dg.Resolver(_beside_the_yaml, model_field_type=str | None)
+    ] = None
+    deps: Annotated[Sequence[Upstream], dg.Resolver.default(model_field_type=list[str])] = ()
+    key_prefix: Annotated[
+        str | Sequence[str] | None, dg.Resolver.default(model_field_type=str | list[str] | None)
+    ] = None
+    reports_url: str | None = None
+    automation_sensor: bool = True
+
+    def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
+        return self.definitions()
+
+    def definitions(self) -> dg.Definitions:
+        """The same definitions, for a project that does not use components. Nothing is written."""
+        prefix = self.key_prefix or ()
+        home = Home(
+            Home.locate(Path(self.home) if self.home else None),
+            embedded=True,
+            key_prefix=tuple(prefix.strip("/").split("/") if isinstance(prefix, str) else prefix),
+            published_at=self.reports_url.rstrip("/") if self.reports_url else None,
+        )
+        audit = Audit.load(home, Path(self.settings).expanduser())
+        given = [self.deps] if isinstance(self.deps, str) else self.deps
+        deps = [key for each in given for key in _keys(each)]
+        proxied = any(stage in SHARED for stage in stages_of(audit.spec))
+        common = dg.Definitions(
+            assets=_shared_assets(home) if proxied else [],
+            sensors=[_follower(audit)] if deps and self.automation_sensor else [],
+            resources={WORKBENCH: workbench},
+        )
+        return dg.Definitions.merge(common, audit_definitions(audit, deps), automation(audit, deps))
+
+
+def _keys(upstream: Upstream) -> list[dg.AssetKey]:
+    if isinstance(upstream, dg.AssetsDefinition):
+        return sorted(upstream.keys)
+    if isinstance(upstream, dg.AssetSpec):
+        return [upstream.key]
+    if isinstance(upstream, dg.AssetKey):
+        return [upstream]
+    return [dg.AssetKey(upstream.split("/") if isinstance(upstream, str) else upstream)]
+
+
+def _follower(audit: Audit) -> dg.SensorDefinition:
+    """Dagster's default sensor for automation conditions starts out stopped."""
+    return dg.AutomationConditionSensorDefinition(
+        f"{audit.registration.identifier}_upstream",
+        target=dg.AssetSelection.assets(asset_key(intake, audit.home, audit.registration)),
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Reads the records again when an upstream asset has been materialized.",
+    )
