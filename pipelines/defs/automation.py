@@ -12,7 +12,6 @@ from fairness_core.errors import InputError
 from pipelines.defs.instance import stay_alive, under_way
 from pipelines.defs.names import PARTITION_TAG, asset_key, belongs, job_name, notify_job
 from pipelines.defs.ticks import Requests, requests, watched
-from pipelines.failures import RetiredError, UnsettledError
 from pipelines.plan import QUIET_TAG
 from pipelines.publish import delivery, webhook
 from pipelines.store.audit import Audit
@@ -37,14 +36,12 @@ def automation(audit: Audit, deps: Sequence[dg.AssetKey] = ()) -> dg.Definitions
 
 def schedule_of(audit: Audit) -> dg.ScheduleDefinition:
     def tick(context: dg.ScheduleEvaluationContext) -> Tick:
-        try:
-            if _preview(context):
-                return list(requests(audit, context.instance, "schedule")[0].values())
-            with watched(audit, context.instance, "schedule") as asked:
-                asked += requests(audit, context.instance, "schedule")[0].values()
-        except (RetiredError, UnsettledError) as reason:
-            return dg.SkipReason(str(reason))
-        return asked or dg.SkipReason("The audit is already running.")
+        def choose() -> list[dg.RunRequest]:
+            return list(requests(audit, context.instance, "schedule")[0].values())
+
+        return (
+            choose() if _preview(context) else watched(audit, context.instance, "schedule", choose)
+        )
 
     try:
         return dg.schedule(
@@ -82,18 +79,18 @@ def _file_sensor(audit: Audit, deps: Sequence[dg.AssetKey]) -> dg.SensorDefiniti
     def files(context: dg.SensorEvaluationContext) -> Tick:
         if deps and not any(map(context.instance.get_latest_materialization_event, sources)):
             return dg.SkipReason("No upstream asset has been materialized yet.")
-        cursor = json.loads(context.cursor or "{}")
-        attempts: Attempts = cursor if isinstance(cursor, dict) else {}
-        try:
-            with watched(audit, context.instance, "sensor") as asked:
-                found, busy = requests(audit, context.instance, "sensor")
-                if not busy:  # what is running is not found, and may yet fail
-                    attempts = {cause: attempts[cause] for cause in found if cause in attempts}
-                asked += _not_too_soon(found, attempts)
-        except (RetiredError, UnsettledError) as reason:
-            return dg.SkipReason(str(reason))
-        context.update_cursor(json.dumps(attempts))
-        return asked or dg.SkipReason("There is nothing new to audit.")
+
+        def choose() -> list[dg.RunRequest]:
+            cursor = json.loads(context.cursor or "{}")
+            attempts: Attempts = cursor if isinstance(cursor, dict) else {}
+            found, busy = requests(audit, context.instance, "sensor")
+            if not busy:  # what is running is not found, and may yet fail
+                attempts = {cause: attempts[cause] for cause in found if cause in attempts}
+            chosen = _not_too_soon(found, attempts)
+            context.update_cursor(json.dumps(attempts))
+            return chosen
+
+        return watched(audit, context.instance, "sensor", choose)
 
     return files
 

@@ -1,8 +1,8 @@
 """What a tick of the schedule or the sensor asks for, found from listings and the store alone."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -98,27 +98,28 @@ def _request(work: Work, task: Task, asker: Asker) -> dg.RunRequest:
     )
 
 
-@contextmanager
 def watched(
-    audit: Audit, instance: dg.DagsterInstance, asker: Asker
-) -> Iterator[list[dg.RunRequest]]:
-    """Gives a list for a tick's requests, and has any failure of the tick told.
+    audit: Audit,
+    instance: dg.DagsterInstance,
+    asker: Asker,
+    choose: Callable[[], list[dg.RunRequest]],
+) -> list[dg.RunRequest] | dg.SkipReason:
+    """A tick that asks for what `choose` gives. Any failure of it is told.
 
     A tick can also fail where its own code cannot see it: Dagster may time it out, or refuse its
     requests. So each leaves a note until its runs exist, and the later ticks look at the notes.
     """
     audit = replace(audit, home=audit.home.reopened())
-    note = _note(audit, asker)
-    asked: list[dg.RunRequest] = []
-    problem = ""
+    note, asked = _note(audit, asker), []
     try:
         audit.require_known()
         _find_lost_ticks(audit, instance)
         if not note.exists():
             note.touch()
-        yield asked
-    except (RetiredError, UnsettledError):
-        raise
+        asked = choose()
+        return asked or dg.SkipReason("There is nothing to audit that is not being run already.")
+    except (RetiredError, UnsettledError) as reason:
+        return dg.SkipReason(str(reason))
     except Exception as error:
         problem = explain(error)
     finally:
@@ -126,9 +127,8 @@ def watched(
         with suppress(FileNotFoundError):
             if not note.read_text():
                 note.write_text("asked") if asked else note.unlink()
-    if problem:
-        _tell(audit, problem)
-        raise StepError(problem)
+    _tell(audit, problem)
+    raise StepError(problem)  # out here, so that Dagster does not log the original as its context
 
 
 def _note(audit: Audit, asker: str) -> Path:

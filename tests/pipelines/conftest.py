@@ -189,12 +189,15 @@ def webhook():
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             status = server.statuses.pop(0) if server.statuses else 200
+            server.posts += 1
             if status is None:
                 closing.wait()
                 return
             if status == 200:
                 server.messages.append(body)
             self.send_response(status)
+            if server.retry_after:
+                self.send_header("Retry-After", server.retry_after)
             self.end_headers()
 
         def log_message(self, *_):
@@ -202,7 +205,7 @@ def webhook():
 
     closing = threading.Event()
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.messages, server.statuses = [], []
+        server.messages, server.statuses, server.posts, server.retry_after = [], [], 0, ""
         server.url = f"http://127.0.0.1:{server.server_port}/secret-token"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         with mock.patch.dict("os.environ", no_proxy="127.0.0.1"):

@@ -12,17 +12,19 @@ import requests
 import fairness_core.tarnet.fitting
 from fairness_core.synthetic.insurance import write_insurance_book
 from pipelines.cli.pages import serving_reports
-from pipelines.defs.assets import add_periods
+from pipelines.defs import instance as home_instance
 from pipelines.defs.catalogue import load_definitions
 from pipelines.defs.instance import alive, close_killed_runs, open_instance
+from pipelines.defs.partitions import add_periods
+from pipelines.defs.results import NOT_RAISED
 
 SURNAME, ID = "Zzyzxwicz", "ID-8675309"
 MARKUP = "<img src=x> [link](x) **loud**"
 
 
-def materialize(project, name, period):
+def materialize(project, name, period, job="audit_prices"):
     project.register()
-    job = load_definitions(project.home).resolve_job_def("audit_prices")
+    job = load_definitions(project.home).resolve_job_def(job)
     with open_instance(project.home) as instance:
         add_periods(instance, project.work())
         return job.execute_in_process(
@@ -157,24 +159,63 @@ def test_a_missing_census_file_is_refused(book, disparity, tmp_path):
     assert "census.surnames" in ran.err
 
 
-def test_the_ui_lists_the_commands_runs_and_counts_only_checks_that_were_made(audited):
+def test_a_run_that_died_before_its_first_step_is_closed_and_says_so(audited, monkeypatch):
+    job = load_definitions(audited.home).resolve_job_def("audit_prices")
     with open_instance(audited.home) as instance:
-        origins = {run.remote_job_origin.location_name for run in instance.get_runs()}
-    assert origins == {"disparity"}
+        chosen = {"asset_selection": {key("report")}, "tags": {"dagster/partition": "2026-02"}}
+        run = instance.create_run_for_job(job, **chosen)
+        instance.report_dagster_event(dg.DagsterEvent("PIPELINE_START", job.name), run.run_id)
+        close_killed_runs(audited.home, instance)
+        assert not instance.get_run_by_id(run.run_id).is_finished
+        monkeypatch.setattr(home_instance, "SILENT_SECONDS", -1)
+        close_killed_runs(audited.home, instance)
+        assert instance.get_run_by_id(run.run_id).is_failure
+    assert "killed" in why_it_failed(audited, "2026-02")
+
+
+def key(name):
+    return dg.AssetKey(["prices", name])
+
+
+def why_it_failed(project, period):
+    wanted = dg.AssetRecordsFilter(key("report"), asset_partitions=[period])
+    with open_instance(project.home) as instance:
+        [seen] = instance.fetch_observations(wanted, limit=1).records
+    return seen.asset_observation.metadata["why it failed"].value
+
+
+def latest_checks(project):
+    """What the UI lists for each check of the audit's assets. One that was skipped is None."""
+    graph = load_definitions(project.home).resolve_asset_graph()
+    keys = [check for check in graph.asset_check_keys if check.asset_key.path[0] == "prices"]
+    with open_instance(project.home) as instance:
+        found = {check: instance.get_latest_asset_check_evaluation_record(check) for check in keys}
+    return {
+        (check.asset_key.path[-1], check.name): each.evaluation
+        if each.status.value != "PLANNED"
+        else None
+        for check, each in found.items()
+    }
+
+
+def test_a_healthy_audit_has_every_check_passed(audited):
+    checks = latest_checks(audited)
+    assert len(checks) > 20
+    assert [name for name, check in checks.items() if not (check and check.passed)] == []
+
+
+def test_a_check_with_nothing_to_test_says_so_and_one_that_was_made_has_its_figures(audited):
     # The first period has nothing to be compared with, and the second has.
     first, second = (materialize(audited, "prevalence_shift", p) for p in ("2026-01", "2026-02"))
-    assert first.success
-    made = [check.check_name for check in first.get_asset_check_evaluations()]
-    assert made == ["newest_period_is_steady"]
+    told = {check.description.replace("\\", "") for check in first.get_asset_check_evaluations()}
+    assert told == {NOT_RAISED}
     checks = second.get_asset_check_evaluations()
-    assert "prior_shift" in [check.check_name for check in checks]
+    assert "prior_shift" in [check.check_name for check in checks if check.metadata]
     figures = [figure.value for check in checks for figure in check.metadata.values()]
     assert all(len(f"{abs(figure):e}".split("e")[0].rstrip("0")) <= 4 for figure in figures)
 
 
-def test_the_link_on_the_report_asset_opens_the_report(audited):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        audited.home.settings_file.write_text(f"reports_port = {free.getsockname()[1]}")
+def test_the_link_on_the_report_asset_opens_the_report(audited, browser):
     [made] = materialize(audited, "report", "2026-02").get_asset_materialization_events()
     metadata = made.materialization.metadata
     assert list(metadata)[:2] == ["open report", "findings"]
@@ -184,26 +225,93 @@ def test_the_link_on_the_report_asset_opens_the_report(audited):
     # The UI shows no longer text in place.
     assert max(len(metadata["findings"].value), len(group.value)) < 1000
     link = metadata["open report"]
-    with serving_reports(audited.home), requests.Session() as browser:
-        browser.trust_env = False
-        page = (audited.current("2026-02") / "report.html").read_bytes()
-        assert browser.get(link.value).content == page
-        assert not browser.get(link.value, headers={"Host": "another.example"}).ok
-        assert not browser.get(f"{audited.home.reports_url}/prices/set_aside.parquet").ok
+    assert (
+        browser.get(link.value).content == (audited.current("2026-02") / "report.html").read_bytes()
+    )
+    assert not browser.get(link.value, headers={"Host": "another.example"}).ok
+    assert not browser.get(f"{audited.home.reports_url}/prices/set_aside.parquet").ok
 
 
-def test_an_alarm_in_the_newest_period_stays_in_sight(audited):
-    audited.write(3, sex=lambda frame: frame["sex"].where(frame.index < 200, "female"))
+def test_the_alarm_on_the_trend_is_the_newest_periods_and_execute_all_keeps_older_ones(audited):
+    def mostly_women(frame):
+        return frame["sex"].where(frame.index < 200, "female")
+
+    audited.write(3, sex=mostly_women)
     assert audited.run().status == 0
-    assert materialize(audited, "prevalence_shift", "2026-02").success
-    for asset in ("prevalence_shift", "trend"):
-        key = dg.AssetCheckKey(dg.AssetKey(["prices", asset]), "newest_period_is_steady")
-        with open_instance(audited.home) as instance:
-            latest = instance.get_latest_asset_check_evaluation_record(key).evaluation
-        assert not latest.passed
-        told = latest.description.replace("\\", "")
-        assert re.match(r"2026-03: .*female: Its share of records rose from \d+% to \d+%", told)
+    [latest] = [c for name, c in latest_checks(audited).items() if "steady" in name[1]]
+    assert (latest.asset_key, latest.passed) == (key("trend"), False)
+    alarm = r"2026-03: .*female: Its share of records rose from \d+% to \d+%"
+    assert re.match(alarm, latest.description.replace("\\", ""))
     assert re.search(r"Shift alarm\. .*female: Its share of", audited.home.index.read_text())
+
+    # The mix of the three months before.
+    audited.write(4, sex=lambda frame: frame["sex"].where(frame.index < 467, "female"))
+    assert audited.run().status == 0
+    assert latest_checks(audited)["trend", "newest_period_is_steady"].passed
+
+    # As the UI's "Execute all" asks: checks alone, and no partition.
+    job = load_definitions(audited.home).resolve_job_def("audit_prices")
+    mix = dg.AssetCheckKey(key("prevalence_shift"), "group_mix")
+    with open_instance(audited.home) as instance:
+        checks = job.get_subset(asset_selection=set(), asset_check_selection={mix})
+        ran = checks.execute_in_process(instance=instance)
+    [check] = ran.get_asset_check_evaluations()
+    assert (check.passed, ran.get_asset_materialization_events()) == (False, [])
+    assert re.match(alarm, check.description.replace("\\", ""))
+
+
+def test_a_new_month_that_is_blocked_says_why_on_its_report(audited):
+    audited.write(3, price=lambda frame: frame["price"].astype(str).where(frame.index % 3 > 0, "x"))
+    assert audited.run().status == 1
+    assert shown(audited)["2026-03"] == "FAILED"
+    assert "few_rows_set_aside" in why_it_failed(audited, "2026-03")
+
+    audited.month(3).unlink()
+    assert audited.run().status == 0
+    with open_instance(audited.home) as instance:
+        newest = instance.get_latest_materialization_event(key("report"))
+        assert newest.run_id == instance.get_runs(limit=1)[0].run_id
+    assert newest.asset_materialization.partition == "2026-02"
+    assert all(check.passed for check in latest_checks(audited).values())
+
+
+def test_a_step_that_fails_says_why_on_the_report_that_it_stops(audited, monkeypatch):
+    audited.write(3)
+    monkeypatch.setattr(fairness_core.tarnet.fitting, "fit_tarnet", lambda *_: 1 / 0)
+    assert audited.run().status == 1
+    assert "ZeroDivisionError" in why_it_failed(audited, "2026-03")
+
+
+@pytest.fixture
+def browser(audited):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        audited.home.settings_file.write_text(f"reports_port = {free.getsockname()[1]}")
+    with serving_reports(audited.home), requests.Session() as session:
+        session.trust_env = False
+        yield session
+
+
+def test_a_remedy_shows_its_finding_and_a_link(audited, browser):
+    ran = materialize(audited, "alternatives", "2026-02", "remedies_prices")
+    [made] = ran.get_asset_materialization_events()
+    metadata = made.materialization.metadata
+    headline = metadata["finding"].value.splitlines()[0].removeprefix("### ")
+    assert headline.endswith("less discriminatory alternative was found")
+    assert headline in browser.get(metadata["open alternatives"].value).text
+    assert (audited.current("2026-02") / "alternatives.html").exists()
+
+
+def test_an_earlier_link_to_the_trend_opens(audited, browser):
+    [made] = materialize(audited, "trend", None).get_asset_materialization_events()
+    link = made.materialization.metadata["open trend"].value
+    # Earlier releases linked to the version, which the next one replaces.
+    older = link.replace("current", audited.current("trend").resolve().name)
+    audited.month(2).unlink()
+    assert audited.run().status == 0
+    page = (audited.current("trend") / "trend.html").read_bytes()
+    assert [browser.get(each).content for each in (link, older)] == [page, page]
+    gone = browser.get(f"{audited.home.reports_url}/prices/2026-02/current/report.html")
+    assert gone.content == audited.home.index.read_bytes()
 
 
 def shown(project):

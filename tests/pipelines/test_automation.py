@@ -1,21 +1,32 @@
+import json
 import sqlite3
+import traceback
 from contextlib import closing
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 import pandas as pd
 import pytest
 
 from fairness_core import sources
+from pipelines.defs import ticks
 from pipelines.defs.catalogue import load_definitions
 from pipelines.defs.instance import open_instance
 from pipelines.failures import StepError
+from pipelines.plan import QUIET_TAG, Task
+from pipelines.publish import archive, delivery
+from pipelines.stages.people import records
 from pipelines.store.home import Registration
 
+NOTIFY = '[notify]\nwebhook = "http://127.0.0.1/never-called"'
+STARTED = dg.DagsterRunStatus.STARTED
 
-def tick(project, kind="files", cursor=None):
-    project.register()
-    repository = load_definitions(project.home).get_repository_def()
+
+def tick(project, kind="files", cursor=None, loaded=None):
+    """`loaded` has the definitions, if the daemon is to have had them from before."""
+    if loaded is None:
+        project.register()
+    repository = (loaded or load_definitions(project.home)).get_repository_def()
     with open_instance(project.home) as instance:
         if kind == "schedule":
             with dg.build_schedule_context(instance, repository_def=repository) as context:
@@ -34,6 +45,7 @@ def launch(project, result, job="audit_prices"):
                 instance=instance,
                 partition_key=request.partition_key,
                 asset_selection=request.asset_selection,
+                tags=request.tags,
                 raise_on_error=False,
             )
             for request in result.run_requests
@@ -60,10 +72,12 @@ def test_a_tick_reads_no_file_and_asks_once_for_a_new_month(audited, monkeypatch
 
 def test_late_truth_asks_for_a_re_audit_without_training(audited):
     audited.write(1, claim=lambda frame: frame["claim"].where(frame.index > 10))
-    launch(audited, tick(audited))
+    first = tick(audited)
+    assert audited.current("2026-01").exists(), "a tick publishes nothing"
+    launch(audited, first)
     second = tick(audited)
-    assert asked(second) == {"2026-01": {"records"}}
     assert not audited.current("2026-01").exists()
+    assert asked(second) == {"2026-01": {"records"}}
     launch(audited, second)
     later = {"prevalence_shift", "proportional_equality", "report"}
     assert asked(tick(audited)) == {"2026-01": later, "2026-02": later}
@@ -95,7 +109,7 @@ def test_a_period_with_a_run_under_way_is_not_asked_for_again(audited):
     with open_instance(audited.home) as instance:
         instance.add_dynamic_partitions("prices_periods", ["2026-03"])
         tags = {"dagster/partition": "2026-03"}
-        instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags=tags)
+        instance.create_run_for_job(job, status=STARTED, tags=tags)
     assert asked(tick(audited)) == {}
 
 
@@ -142,7 +156,6 @@ def test_a_bad_file_fails_a_run_and_another_run_tells_the_webhook(audited, webho
 
     audited.month(3).unlink()
     launch(audited, tick(audited))
-    tick(audited)
     assert "3.csv" not in audited.home.index.read_text()
 
 
@@ -151,6 +164,121 @@ def test_missing_files_fail_the_tick_and_show_on_the_index(audited):
     with pytest.raises(StepError, match="tsv"):
         tick(audited)
     assert "tsv" in audited.home.index.read_text()
+    audited.edit("*.tsv", "*.csv")
+    launch(audited, tick(audited))
+    assert "tsv" not in audited.home.index.read_text()
+
+
+def told(project):
+    return [json.loads(path.read_text()) for path in delivery.waiting(project.work().audit)]
+
+
+@pytest.mark.parametrize("kind", ["schedule", "files"])
+def test_any_error_in_a_tick_reaches_the_index_and_the_outbox(audited, kind, monkeypatch):
+    audited.add(NOTIFY)
+    monkeypatch.setattr(dg.DagsterInstance, "add_dynamic_partitions", lambda *_: {}["Zzyzxwicz"])
+    with pytest.raises((StepError, dg.DagsterUserCodeExecutionError)) as raised:
+        tick(audited, kind)
+    assert "may be out of date" in audited.home.index.read_text()
+    assert [message["event"] for message in told(audited)] == ["run_failed"]
+    logged = "".join(traceback.format_exception(raised.value))
+    assert "KeyError" in logged and "Zzyzxwicz" not in logged + audited.home.index.read_text()
+
+
+def test_a_tick_whose_requests_dagster_refuses_is_told_by_a_later_one(audited, monkeypatch):
+    audited.add(NOTIFY)
+    launch(audited, tick(audited, "schedule"))
+    monkeypatch.setattr(ticks, "LOST_SECONDS", 0)
+    tick(audited)
+    assert told(audited) == []
+
+    with open_instance(audited.home) as instance:
+        instance.delete_run(instance.get_runs(limit=1)[0].run_id)  # so that it is not taken for new
+    with monkeypatch.context() as patch, pytest.raises(Exception, match="run_key"):
+        patch.setattr(ticks, "_stale", lambda *_: [Task([records], f"2026-0{n}") for n in (1, 2)])
+        patch.setattr(ticks, "_request", lambda *_: dg.RunRequest())
+        tick(audited, "schedule")
+    recovery = tick(audited)
+    assert "A tick of its schedule started no run" in audited.home.index.read_text()
+    assert [message["event"] for message in told(audited)] == ["run_failed"]
+    launch(audited, recovery)
+    assert "started no run" not in audited.home.index.read_text()
+
+
+def test_settings_that_cannot_be_loaded_still_reach_the_webhook(audited, webhook):
+    audited.add(f'[notify]\nwebhook = "{webhook.url}"')
+    audited.edit("draws", "drawz")
+    launch(audited, tick(audited, "outbox", loaded=load_definitions(audited.home)), "notify_prices")
+    assert [message["event"] for message in webhook.messages] == ["run_failed"]
+    assert "drawz" in audited.home.index.read_text()
+
+
+def test_a_schedule_tick_asks_for_two_stale_periods_and_a_preview_is_not_watched(audited):
+    audited.write(3)
+    audited.write(4)
+    launch(audited, tick(audited))
+    schedule = load_definitions(audited.home).get_repository_def()
+    tomorrow = datetime.now(UTC) + timedelta(days=1)
+    with (
+        open_instance(audited.home) as instance,
+        dg.build_schedule_context(instance, tomorrow, repository_def=schedule) as context,
+    ):
+        assert schedule.get_schedule_def("prices_schedule").evaluate_tick(context).run_requests
+    assert not list(audited.home.locks.glob("*.schedule-tick"))
+    assert list(asked(tick(audited, "schedule"))) == ["2026-03", "2026-04"]
+
+
+def test_the_sensor_tries_failed_work_again_after_pauses_and_then_leaves_it(audited):
+    audited.write(3)
+    launch(audited, tick(audited))
+    result, quiet = tick(audited), []
+    while result.run_requests:
+        [request] = result.run_requests
+        quiet.append(QUIET_TAG in request.tags)
+        # Its run is under way for a tick, and then fails.
+        job = load_definitions(audited.home).resolve_job_def("audit_prices")
+        with open_instance(audited.home) as instance:
+            run = instance.create_run_for_job(job, tags=request.tags, status=STARTED)
+            cursor = tick(audited, cursor=result.cursor).cursor
+            instance.report_run_failed(run)
+        assert not tick(audited, cursor=cursor).run_requests
+        long_ago = {cause: [count, 0] for cause, (count, _) in json.loads(cursor).items()}
+        result = tick(audited, cursor=json.dumps(long_ago))
+    assert quiet == [False, True, True, True]
+    assert list(asked(tick(audited, "schedule"))) == ["2026-03"]
+
+
+def test_a_long_run_does_not_put_back_a_report_that_has_become_stale(audited):
+    long_run = audited.work()
+    assert long_run.periods()
+    audited.write(2, gap=0)
+    launch(audited, tick(audited))
+    archive.publish(long_run)
+    assert not audited.current("2026-02").exists()
+
+
+def test_runs_sweep_the_store_and_ticks_do_not(audited):
+    files = audited.work().audit.store / "files"
+    before = set(files.glob("*/manifest.json"))
+    scheduled = tick(audited, "schedule")
+    tick(audited)
+    assert len(before) == 4, "the copies of the two files were read again"
+    assert set(files.glob("*/manifest.json")) == before
+    launch(audited, scheduled)
+    assert len(list(files.glob("*/manifest.json"))) == 2
+
+
+def test_a_daemon_that_has_not_reloaded_leaves_a_forgotten_audit_alone(audited, disparity):
+    loaded = load_definitions(audited.home)
+    assert disparity("forget", "prices", "--yes", "--home", audited.home.root).status == 0
+    for kind in ("files", "schedule"):
+        assert "no longer registered" in tick(audited, kind, loaded=loaded).skip_message
+    with open_instance(audited.home) as instance:
+        queued = loaded.resolve_job_def("audit_prices").execute_in_process(
+            instance=instance, partition_key="2026-01", raise_on_error=False
+        )
+    assert not queued.success
+    assert not audited.work().audit.store.exists()
 
 
 def test_one_broken_audit_leaves_the_others_loaded(project):
@@ -181,7 +309,7 @@ def warehouse(project, monkeypatch):
     return load
 
 
-def test_a_query_is_run_by_the_command_and_the_schedule_and_never_by_a_tick(
+def test_a_query_is_run_by_the_command_and_the_schedule_and_after_a_failure_by_the_sensor(
     project, warehouse, monkeypatch
 ):
     warehouse(1)
@@ -197,11 +325,15 @@ def test_a_query_is_run_by_the_command_and_the_schedule_and_never_by_a_tick(
     launch(project, tick(project))
     assert "bayesian_tarnet" not in asked(tick(project)).get("2026-01", ())
     assert "2026-02" in asked(tick(project))
+    assert asked(tick(project, "schedule")).keys() == {None, "2026-02"}
 
     monkeypatch.setenv("WAREHOUSE_URL", f"sqlite:///{project.folder}/secret-warehouse/gone.db")
     failed = project.run()
     assert failed.status in (1, 2)
     assert (january / "report.json").exists()
     assert "may be out of date" in project.home.index.read_text()
+    archive.publish(project.work())
+    assert "may be out of date" in project.home.index.read_text()
+    assert asked(tick(project)) == {None: {"intake"}}
     kept = [path.read_bytes() for path in project.home.root.rglob("*") if path.is_file()]
     assert not any(b"secret-warehouse" in text for text in [*kept, failed.err.encode()])

@@ -142,7 +142,7 @@ def test_after_a_full_disk_the_next_run_finishes_without_training_again(audited,
     assert [key.to_user_string() for key in keys] == ["prices/report"]
 
 
-@pytest.mark.parametrize("call", ["from_config", "add_dynamic_partitions"])
+@pytest.mark.parametrize("call", ["local_temp", "add_dynamic_partitions"])
 def test_a_disk_too_full_for_dagsters_own_database_is_named(audited, monkeypatch, call):
     def fill(*_):
         with sqlalchemy.create_engine("sqlite://").connect() as database:

@@ -2,6 +2,7 @@ import json
 import os
 import threading
 import time
+from email.utils import formatdate
 from socketserver import BaseRequestHandler, TCPServer
 
 import dagster as dg
@@ -96,6 +97,62 @@ def test_the_daemon_waits_longer_after_each_failure_and_at_last_gives_up(project
     age(message, delivery.LIFETIME_SECONDS + 1)
     deliver(audit)
     assert (delivery.due(audit), dead_letters(audit)) == (False, [("status 503", "run")])
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_retry_after_holds_back_every_message_until_its_time(
+    project, webhook, monkeypatch, as_date
+):
+    audit, now = notified(project, webhook.url, retries=3), time.time()
+    webhook.statuses, webhook.retry_after = [429], formatdate(now + 600) if as_date else "600"
+    for run in "abc":
+        queue_failure(audit, run, None)
+    for later, posts in [(0, 1), (500, 1), (700, 4)]:
+        monkeypatch.setattr(time, "time", lambda later=later: now + later)
+        assert delivery.due(audit) == (later != 500)
+        deliver(audit)
+        assert webhook.posts == posts
+    assert len(webhook.messages) == 3
+
+
+@pytest.mark.parametrize(("header", "pause"), [("7", 7), ("soon", 0.5), ("-1", 0.5)])
+def test_a_short_retry_after_is_waited_out(project, webhook, monkeypatch, header, pause):
+    audit, pauses = notified(project, webhook.url), []
+    webhook.statuses, webhook.retry_after = [503], header
+    monkeypatch.setattr(time, "sleep", pauses.append)
+    queue_failure(audit, "run", None)
+    deliver(audit)
+    assert (pauses, len(webhook.messages)) == ([pause], 1)
+
+
+def test_a_rate_limit_without_retry_after_spares_the_other_messages(project, webhook):
+    audit = notified(project, webhook.url, retries=0)
+    webhook.statuses += [429] * 3
+    for run in "abc":
+        queue_failure(audit, run, None)
+    deliver(audit)
+    assert (webhook.posts, len(delivery.waiting(audit))) == (1, 3)
+
+
+def test_a_teams_workflow_gets_a_card_and_no_other_receiver_does(project, webhook):
+    project.edit('"prices"', '"R&D **prices**"')
+    workflow = f"{webhook.url}/workflows/1/triggers/manual/paths/invoke?api-version=1"
+    settings = project.settings.read_text()
+    for url in (workflow, webhook.url):
+        project.settings.write_text(settings)
+        audit = notified(project, url)
+        queue_failure(audit, str(len(webhook.messages)), None)
+        deliver(audit)
+    teams, other = webhook.messages
+    [card] = teams["attachments"]
+    assert (teams["type"], card["contentType"], card["content"]["type"]) == (
+        "message",
+        "application/vnd.microsoft.card.adaptive",
+        "AdaptiveCard",
+    )
+    [block] = card["content"]["body"]
+    assert block["inlines"] == [{"type": "TextRun", "text": "R&D **prices**: run 0 failed."}]
+    assert teams.keys() - other.keys() == {"type", "attachments"}
 
 
 def test_a_receiver_that_never_finishes_its_answer_is_left_at_the_deadline(project, monkeypatch):
