@@ -10,3 +10,8 @@ if TYPE_CHECKING:
 __all__ = ["DisparityAudit"]
 
 __getattr__ = lazy_exports(__name__, {"DisparityAudit": "defs.component"})
+
+
+def __dir__() -> list[str]:
+    """`dg` finds components by listing this module."""
+    return [*globals(), *__all__]

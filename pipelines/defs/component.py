@@ -24,8 +24,11 @@ def _beside_the_yaml(context: dg.ResolutionContext, path: str | None) -> Path | 
     return context.resolve_source_relative_path(str(Path(path).expanduser())) if path else None
 
 
-# Dagster takes one asset that two components both bring for one, if it is the same object.
 _shared_assets = cache(shared_assets)
+"""Of two audits that bring the same objects, Dagster keeps one copy."""
+_bringers: dict[tuple[int, Home], tuple[dg.ComponentTree, "DisparityAudit"]] = {}
+"""Loading from YAML copies every asset, so there only a home's first audit brings the proxy's.
+The tree is kept with it, so that its id is not given to another."""
 
 
 @dataclass
@@ -61,10 +64,17 @@ class DisparityAudit(dg.Component, dg.Resolvable):
     automation_sensor: bool = True
 
     def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
-        return self.definitions()
+        audit, tree = self._audit(), context.component_tree
+        proxied = _uses_proxy(audit)
+        first = proxied and _bringers.setdefault((id(tree), audit.home), (tree, self))[1] == self
+        return self._definitions(audit, with_proxy=first)
 
     def definitions(self) -> dg.Definitions:
         """The same definitions, for a project that does not use components. Nothing is written."""
+        audit = self._audit()
+        return self._definitions(audit, with_proxy=_uses_proxy(audit))
+
+    def _audit(self) -> Audit:
         prefix = self.key_prefix or ()
         home = Home(
             Home.locate(Path(self.home) if self.home else None),
@@ -72,16 +82,21 @@ class DisparityAudit(dg.Component, dg.Resolvable):
             key_prefix=tuple(prefix.strip("/").split("/") if isinstance(prefix, str) else prefix),
             published_at=self.reports_url.rstrip("/") if self.reports_url else None,
         )
-        audit = Audit.load(home, Path(self.settings).expanduser())
+        return Audit.load(home, Path(self.settings).expanduser())
+
+    def _definitions(self, audit: Audit, *, with_proxy: bool) -> dg.Definitions:
         given = [self.deps] if isinstance(self.deps, str) else self.deps
         deps = [key for each in given for key in _keys(each)]
-        proxied = any(stage in SHARED for stage in stages_of(audit.spec))
         common = dg.Definitions(
-            assets=_shared_assets(home) if proxied else [],
+            assets=_shared_assets(audit.home) if with_proxy else [],
             sensors=[_follower(audit)] if deps and self.automation_sensor else [],
             resources={WORKBENCH: workbench},
         )
         return dg.Definitions.merge(common, audit_definitions(audit, deps), automation(audit, deps))
+
+
+def _uses_proxy(audit: Audit) -> bool:
+    return any(stage in SHARED for stage in stages_of(audit.spec))
 
 
 def _keys(upstream: Upstream) -> list[dg.AssetKey]:
