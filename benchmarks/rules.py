@@ -14,13 +14,13 @@ import pandas as pd
 
 from benchmarks import all_clears, hard_books
 from benchmarks.real_people import audits, panel
-from benchmarks.studies import VALIDATION, fitted, print_table
+from benchmarks.studies import add_validation_option, fitted, print_table, proxy_from
 from fairness_core.evidence import Evidence
 from fairness_core.inference import ranges
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.ranges import PANEL, PANEL_RHO, WIDENINGS, Terms, Tuning, range_of
 from fairness_core.measures.gaps import headline_gaps
-from fairness_core.proxy import NameProxy, build_name_tables
+from fairness_core.proxy import NameProxy
 from fairness_core.results import Check
 from fairness_core.spec import Policy
 from fairness_core.verdicts.judge import judge
@@ -41,13 +41,12 @@ SWITCHES: dict[str, Switch] = {
     },
     "The floor, in the first three": (nullcontext, replace(PANEL, floor=0.0)),
     "Their growth for a lone name": (partial(patch.object, ranges, "LONE_NAME", 1.0), PANEL),
-    "The cap on `overstated`": (partial(patch.object, ranges, "MOST_CORRELATION", 1e9), PANEL),
 }
 
 
-def roster_trials(name_proxy: NameProxy) -> Iterator[Trial]:
+def roster_trials(name_proxy: NameProxy, validation: Path) -> Iterator[Trial]:
     """Raw gaps on both panels: whole, in segments, in small draws, and from surnames only."""
-    named = panel.read_rosters() | panel.read_rosters(VALIDATION / "panel_2")
+    named = panel.read_rosters(validation / "panel") | panel.read_rosters(validation / "panel_2")
     rosters = {name: panel.proxied(people, name_proxy) for name, people in named.items()}
     for whole in [*panel.cases(rosters), *panel.other_outcomes(rosters)]:
         parts = [*panel.segments(whole), *panel.small_draws(whole), panel.surnames_only(whole)]
@@ -88,11 +87,15 @@ def tally(trials: list[Trial], tuning: Tuning) -> pd.Series:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    add_validation_option(parser)
     parser.add_argument("--runs", type=int, default=20, help="of each built book")
     parser.add_argument("--proxy", type=Path, help="a saved name proxy; without it one is trained")
     options = parser.parse_args()
-    proxy = NameProxy.load(options.proxy) if options.proxy else NameProxy.train(build_name_tables())
-    sets = {"Rosters": list(roster_trials(proxy)), "Built books": list(built_trials(options.runs))}
+    proxy = proxy_from(options.proxy)
+    sets = {
+        "Rosters": list(roster_trials(proxy, options.validation)),
+        "Built books": list(built_trials(options.runs)),
+    }
     for name, trials in sets.items():
         lines = {}
         for switched, (patched, tuning) in SWITCHES.items():

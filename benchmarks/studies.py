@@ -1,5 +1,6 @@
 """What the benchmarks share: fitting, timing, tables, and where the validation data lies."""
 
+import argparse
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -10,11 +11,24 @@ if TYPE_CHECKING:
 
     from fairness_core.data.sample import Sample
     from fairness_core.membership.model import Membership
+    from fairness_core.proxy import NameProxy
     from fairness_core.spec import AuditSpec
 
 T = TypeVar("T")
 
 VALIDATION = Path(__file__).resolve().parents[2] / "shared" / "data" / "validation"
+"""The default folder of the validation data, which is not distributed."""
+
+
+def add_validation_option(parser: argparse.ArgumentParser) -> None:
+    """Give `--validation FOLDER` to a benchmark that reads the validation data."""
+    parser.add_argument(
+        "--validation",
+        type=Path,
+        default=VALIDATION,
+        metavar="FOLDER",
+        help="the validation data; by default ../shared/data/validation",
+    )
 
 
 def fitted(
@@ -26,6 +40,13 @@ def fitted(
 
     sample = Sample.of(frame, spec, **blocks)
     return sample, fit_membership(sample)
+
+
+def proxy_from(folder: Path | None) -> "NameProxy":
+    """The name proxy that was saved there or, with no folder, a newly trained one."""
+    from fairness_core.proxy import NameProxy, build_name_tables
+
+    return NameProxy.load(folder) if folder else NameProxy.train(build_name_tables())
 
 
 def timed(work: Callable[[], T]) -> tuple[float, T]:

@@ -13,7 +13,7 @@ Effect = Literal["no_report", "no_verdict", "no_all_clear", "caution", "news"]
 
 
 class Declared(NamedTuple):
-    """One check, as the register has it."""
+    """One check's entry in the register."""
 
     assets: str
     """The assets that show it, separated by spaces."""
@@ -76,6 +76,15 @@ REGISTER = {
     ),
     "no_codes_among_amounts": Declared(
         "records", "no_all_clear", "No column of amounts has a pile of one far value, such as 9999."
+    ),
+    "amounts_share_a_scale": Declared(
+        "records",
+        "caution",
+        "No column of amounts has values far from the rest on a log scale, or of the other sign.",
+        rule="doubtful_values",
+    ),
+    "outcome_fits_its_unit": Declared(
+        "records", "no_verdict", "The outcome has the scale and the sign that its settings imply."
     ),
     "ethnicity_is_used": Declared(
         "records", "no_all_clear", "No column of ethnicity is left unused beside reported race."
@@ -430,5 +439,5 @@ def shown_on(asset: str) -> dict[str, Declared]:
 
 
 def failures(checks: Iterable[Check]) -> list[Check]:
-    """Those that failed, and so forbid an all-clear."""
+    """The failed checks that forbid a verdict of `no_material_disparity`."""
     return [check for check in checks if check.bears_on_verdicts and not check.passed]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from fairness_core.spelling import fold
+from fairness_core.spelling import fold, sense
 
 # Only words that mean one group. "Other", "Indian", "Native" and "American" do not.
 _GROUP_WORDS = {
@@ -21,6 +21,15 @@ _USUAL = {
     word: group for group, words in _GROUP_WORDS.items() for word in [group, *words.split("|")]
 }
 _FILLER = re.compile(r"\b((non|not) hispanic( or latino)?|nh|or|and|alone)\b")
+_NOT_REPORTED = re.compile(
+    r"((race|ethnicity|sex|gender|information|patient|applicant|other)\W+)?(unk(nown)?\b.*"
+    r"|un(disclosed|reported|specified|available|determined|answered)|withheld|exempt|joint"
+    r"|no (answer|response|data|information|co.?applicant)|(declined?s?|refused|unable to)\b.*"
+    r"|not (reported|provided|stated|specified|disclosed|given|available|applicable|collected"
+    r"|asked|known|answered|identified|recorded|indicated|sure)\b.*|free form text only"
+    r"|(i )?((prefers?|choose|chose) not|(do|does|did) ?n.?t)\b.*)"
+)
+"""What forms, HR systems and the public HMDA files write where a person gave no one group."""
 PROXY_GROUPS = tuple(_GROUP_WORDS)
 
 # Only for display: any other word for a group is shown as the user wrote it.
@@ -32,6 +41,11 @@ CENSUS_LABELS = {
     "aian": "American Indian or Alaska Native",
     "multiracial": "Multiracial",
 }
+
+
+def is_answer(word: str) -> bool:
+    """Whether a word says more than that the person gave no group."""
+    return not _NOT_REPORTED.fullmatch(sense(word))
 
 
 def usual_group(word: str) -> str | None:

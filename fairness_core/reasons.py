@@ -45,6 +45,8 @@ WORDS = {
     "no_limit": "The gap is a small share of the average, but may not be small beside how much the "
     "outcome varies. Say what size of gap matters, as outcome.limit.",
     "failed_check": 'The check "{check}" failed, and what it found could be hiding a gap.',
+    "doubtful_values": "Some values look like codes, reversals or another unit, and the answer "
+    "turns on them.",
     "unsound_records": 'The check "{check}" failed, which could make a gap or hide one.',
     "set_aside_lean": "Rows without a usable outcome are not equally common for {group} and the "
     "reference group, and what they hold could change the answer.",

@@ -18,7 +18,7 @@ from fairness_core.measures.adjusted import AdjustedGap
 from fairness_core.results import Estimate
 from fairness_core.tarnet import BayesianTarnet
 
-_FIGURES = ("estimate", "low", "high", "range_low", "range_high", "error", "linear")
+_FIGURES = ("estimate", "low", "high", "range_low", "range_high", "error", "linear", "p_value")
 
 
 def harm_rows(
@@ -56,7 +56,7 @@ def harm_rows(
             totals["people_affected"] = Quantity(sign), 0.0, records
         for measure, (each, slope, size) in totals.items():
             row = assessor.estimate(
-                measure, group, each * sign, reference=assessor.reference, reason=gap.obstacle
+                measure, group, each * sign, reference=assessor.reference, reason=gap.withheld
             )
             ends = [sign * (each.value + slope * move) for move in moves]
             rows.append(_times(row, ends, share, size))
@@ -79,7 +79,9 @@ def _gaps_in_money(
         return {}
     variables = partial(_variables, model, model.groups.index(reference), usual)
     columns = [OUTCOME, AMOUNT, *model.columns]
-    means = group_means(sample, assessor.membership, variables, columns, ranges=False, leaned=False)
+    means = group_means(
+        sample, assessor.membership, variables, columns, ranges=False, corrected=False
+    )
 
     def covariance(group: str) -> Quantity:
         return means["product", group] - means[AMOUNT, group] * means["residual", group]
@@ -118,4 +120,4 @@ def _times(each: Estimate, ends: list[float], share: Estimate, total: float) -> 
     corners = product(ends, sizes)
     ends = interval + [per_person * (size or 0) for per_person, size in corners]
     figures = [total * figure for figure in (value, *interval, min(ends), max(ends), error)]
-    return each.model_copy(update=dict(zip(_FIGURES, [*figures, None], strict=True)))
+    return each.model_copy(update=dict(zip(_FIGURES, [*figures, None, None], strict=True)))

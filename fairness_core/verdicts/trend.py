@@ -59,7 +59,7 @@ class _Point:
             return None
         old, new = (row.estimate if row.linear is None else row.linear for row in (a, b))
         move, linear = b.estimate - a.estimate, (new or 0) - (old or 0)
-        return Figure(value=move, error=math.hypot(a.error, b.error), lean=move - linear)
+        return Figure(value=move, error=math.hypot(a.error, b.error), correction=move - linear)
 
 
 def build_trend(periods: Sequence[tuple[str, PeriodResults]], spec: AuditSpec) -> Trend:
@@ -100,12 +100,14 @@ def _tracks(
     tracks: dict[tuple[str, str], list[_Point]] = {}
     for period, results in periods:
         findings = {(finding.measure, finding.group): finding for finding in results.findings}
+        # A bias that is too small to turn one period's verdict does not shrink as periods pool.
+        doubtful = any("their_distance" in check.figures for check in results.checks)
         sound = {
             key: each
             for each in results.evidence
             for key in [(each.measure, each.group)]
             if findings[key].threshold is not None and "many_unseen" not in findings[key].rules
-            if not failures(results.checks)
+            if not failures(results.checks) and not doubtful
         }
         for row in results.estimates:
             key, compared = (row.measure, row.group), row.reference in (None, spec.reference_group)

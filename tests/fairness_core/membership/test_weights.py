@@ -6,12 +6,12 @@ import pytest
 import statsmodels.api as sm
 
 from benchmarks.studies import fitted
+from benchmarks.synthetic import paper
+from benchmarks.synthetic.scenarios import GAPS, Scenario
 from fairness_core.data import columns as c
 from fairness_core.data import sample
 from fairness_core.inference.means import group_means
 from fairness_core.proxy.shares import PSEUDO_RECORDS, estimate_shares, posterior
-from fairness_core.synthetic import paper
-from fairness_core.synthetic.scenarios import GAPS, Scenario
 
 
 def outcome(block):
@@ -81,14 +81,14 @@ def test_blocks_and_sampling_do_not_change_the_estimate(book, make_spec, monkeyp
 
 def test_a_group_that_names_cannot_see_gets_a_reason(book, make_spec):
     membership = fitted(book, make_spec())[1]
-    assert membership.obstacle("multiracial").code == "not_told_apart"
-    assert membership.obstacle("black", "white") is None
+    assert membership.withheld("multiracial").code == "not_told_apart"
+    assert membership.withheld("black", "white") is None
 
 
 def test_names_that_say_nothing_give_no_figures(book, make_spec):
     blank = book.assign(**{column: 1.0 for column in book if "likelihood" in column})
     membership = fitted(blank, make_spec())[1]
-    assert all(membership.obstacle(group) for group in membership.all_groups)
+    assert all(membership.withheld(group) for group in membership.all_groups)
 
 
 def test_reporting_by_approved_applicants_alone_is_not_trusted(book, make_spec):

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from fairness_core.monitoring.results import Pooled, Trend
 from fairness_core.report.model import Report
-from fairness_core.report.text import fixed
-from fairness_core.report.vocabulary import VERDICTS
-from fairness_core.report.wording import Wording
+from fairness_core.report.prose.text import fixed
+from fairness_core.report.prose.wording import VERDICTS, Wording
 
 MENDABLE = {
     "failed_check": "Mend what the caution at the top names, and audit again.",
     "unsound_records": "Mend what the caution at the top names, and audit again.",
+    "doubtful_values": "Mend what the caution at the top names, and audit again.",
     "set_aside_lean": "Recover the outcomes that are blank or unusable, and audit again.",
     "blank_outcomes": "Recover the outcomes that are blank or unusable. If a blank means that no "
     'decision was made, set `outcome.blank = "undecided"`.',
