@@ -5,7 +5,7 @@ from pathlib import Path
 import fairness_core.report as forms
 from fairness_core.proxy.results import Calibration
 from fairness_core.remedies.results import Alternatives, SurveyPlan
-from fairness_core.report.remedies import Told, tell
+from fairness_core.report.prose.remedies import Told, tell
 from pipelines.stages.people import proxy_calibration
 from pipelines.stages.remedies import alternatives, survey_plan
 from pipelines.stages.reports import CURRENT, current_reports, report, trend, trend_up_to
