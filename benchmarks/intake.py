@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.studies import print_table
 from fairness_core.synthetic.insurance import write_insurance_book
 from pipelines.cli.launch import launcher
-from pipelines.defs.ticks import requests
+from pipelines.defs.automation import run_requests
 from pipelines.plan import Task
 from pipelines.store.audit import Audit
 from pipelines.store.home import Home
@@ -33,11 +33,11 @@ def trial(scratch: Path, rows: int) -> list[str]:
         home.register(work.audit.registration)
         with launcher(work) as dagster:
             times = [time.process_time()]
-            requests(work.audit, dagster.instance, "sensor")
+            run_requests(work.audit, dagster.instance, "sensor")
             times.append(time.process_time())
             dagster.run(Task([intake]))
             times.append(time.process_time())
-            requests(work.audit, dagster.instance, "sensor")
+            run_requests(work.audit, dagster.instance, "sensor")
             times.append(time.process_time())
         noticing, reading, planning = (times[n + 1] - times[n] for n in range(3))
         cells += [str(work.entry(intake).manifest.facts["files read now"]), f"{reading:.1f} s"]

@@ -1,4 +1,4 @@
-"""What may be said about an error. A library's own words may quote a person's name."""
+"""Error types, and messages for them that are safe to log: a library's text may quote a name."""
 
 import errno
 import os
@@ -12,7 +12,7 @@ FAILED, BAD_INPUT, DISPARITY = 1, 2, 3
 
 
 class StepError(Exception):
-    """Work stopped, for a reason that is safe to print and to log."""
+    """A step failed, with a message that is safe to print and to log."""
 
 
 class BlockedError(StepError):
@@ -24,11 +24,15 @@ class UnsettledError(StepError):
 
 
 class RetiredError(StepError):
-    """Dagster still has the definitions of an audit that its home no longer has."""
+    """Dagster still has the definitions of an audit that is no longer registered."""
 
 
 def explain(error: BaseException) -> str:
-    """Our own message, the system's, or else only the error's type and where it was raised."""
+    """A message that quotes no record.
+
+    It is the error's own text if this package or the system wrote it. Otherwise it gives only the
+    error's type and where it was raised.
+    """
     if isinstance(error, InputError | StepError | UnreachableError):
         return str(error)
     if os.environ.get("DISPARITY_DEBUG"):

@@ -1,4 +1,8 @@
-"""What is left to do in an audit, found without starting Dagster."""
+"""Which runs an audit needs, found without importing Dagster.
+
+A stage needs a run if its result is not in the store, or is not the one that Dagster last
+materialized. A small file for each stage, its mark, holds the key of that last materialization.
+"""
 
 import shutil
 from dataclasses import dataclass
@@ -21,13 +25,13 @@ QUIET_TAG = "disparity/quiet"
 
 @dataclass(frozen=True)
 class Task:
-    """One Dagster run."""
+    """The stages and the partition of one Dagster run."""
 
     stages: list[Stage]
     period: str = ""
     on_demand: bool = False
     quiet: bool = False
-    """Its failure would be no news to a webhook: it is a retry, or withdraws a blocked report."""
+    """Send no webhook message if it fails: it is a retry, or withdraws a blocked report."""
 
     @property
     def tags(self) -> dict[str, str]:
@@ -39,89 +43,99 @@ class Task:
 
 
 def intake_task(work: Work) -> Task | None:
-    """It comes before any other, since the periods are not known until the files are read."""
+    """The run that reads new files. It comes first, as only the files say which periods exist."""
     return Task([intake]) if due(work, [intake]) else None
 
 
 def period_task(work: Work) -> Task | None:
     """The run that brings one period up to date.
 
-    A known block is not tried again, except once by a report that Dagster still shows as made.
+    Stages below a failed blocking check are left out. The exception is a report that Dagster still
+    shows as materialized: it is run once more, so that it turns red.
     """
     stages = [stage for stage in stages_of(work.spec) if stage.scope != "audit"]
-    if awaits_records(work):
+    if records_changed(work):
         return Task([records], work.period)
     pending = due(work, stages)
-    blocks = {work.folder(s) for s in stages if s not in pending and work.blockage(s)}
-    blocked = [s for s in pending if blocks & set(map(work.about(s).folder, work.lineage(s)))]
-    withdrawn = [stage for stage in blocked if stage.published and _recorded(work, stage)]
+    blocks = {work.folder(s) for s in stages if s not in pending and work.block_reason(s)}
+    blocked = [s for s in pending if blocks & set(map(work.for_stage(s).folder, work.lineage(s)))]
+    withdrawn = [stage for stage in blocked if stage.published and _materialized_key(work, stage)]
     pending = [stage for stage in pending if stage in withdrawn or stage not in blocked]
     for stage in pending:
         # If the run fails, Dagster shows these as failed even when the old inputs come back.
-        record(work, stage, "")
+        mark_materialized(work, stage, "")
     return Task(pending, work.period, quiet=pending == withdrawn) if pending else None
 
 
-def awaits_records(work: Work) -> bool:
-    """Whether an audited period's files have changed. Their content will say what is stale."""
-    return not work.entry(records).whole and any(_recorded(q, report) for q in work.questions())
+def records_changed(work: Work) -> bool:
+    """Whether the files of an audited period have changed.
+
+    If so, `records` runs alone first, because its column hashes decide what else is stale.
+    """
+    return not work.entry(records).whole and any(
+        _materialized_key(q, report) for q in work.questions()
+    )
 
 
 def trend_task(work: Work) -> Task | None:
-    """The run that draws together the reports: each question's trend, and the review."""
+    """The run of the assets that span all periods: each question's trend, and the review."""
     reported = any(q.entry(report).whole for each in work.periods() for q in each.questions())
     across = [stage for stage in stages_of(work.spec) if stage.scope == "audit" and stage.published]
     return Task(pending) if reported and (pending := due(work, across)) else None
 
 
 def due(work: SharedWork, stages: list[Stage]) -> list[Stage]:
-    """Those that are missing, or are not what Dagster's history has as their latest."""
+    """The stages whose result is not stored, or is not the one that Dagster last materialized."""
     entries = {stage: work.entry(stage) for stage in stages}
-    return [s for s, entry in entries.items() if not entry.whole or _recorded(work, s) != entry.key]
+    return [
+        s
+        for s, entry in entries.items()
+        if not entry.whole or _materialized_key(work, s) != entry.key
+    ]
 
 
-def record(work: SharedWork, stage: Stage, key: str) -> None:
-    """Note which of the stage's entries Dagster's history has as its latest."""
-    if (note := _note(work, stage)) and _recorded(work, stage) != key:
-        write_atomically(note, key)
+def mark_materialized(work: SharedWork, stage: Stage, key: str) -> None:
+    """Record the key of the stage's latest materialization. An empty key makes the stage due."""
+    if (mark := _mark_file(work, stage)) and _materialized_key(work, stage) != key:
+        write_atomically(mark, key)
 
 
-def record_again(work: Work) -> None:
-    """Make the period's stages due, so that a run enters them in Dagster's history once more."""
+def mark_period_unmaterialized(work: Work) -> None:
+    """Make the period's stages due, so that a run materializes them again from the store."""
     for stage in stages_of(work.spec):
         if stage.scope == "period":
-            record(work, stage, "")
+            mark_materialized(work, stage, "")
 
 
-def forget_history(work: Work) -> None:
-    """Note that Dagster's history has nothing of the audit, or of the assets that it shares."""
-    if notes := _notes(work.home):
+def clear_materialized_marks(work: Work) -> None:
+    """Make all of the audit's stages due, and the shared ones, for a new Dagster instance."""
+    if marks := _marks_folder(work.home):
         for folder in (work.audit.store, work.audit.reports, work.home.shared):
-            shutil.rmtree(notes / folder.relative_to(work.home.root), ignore_errors=True)
+            shutil.rmtree(marks / folder.relative_to(work.home.root), ignore_errors=True)
 
 
-def _recorded(work: SharedWork, stage: Stage) -> str:
-    note = _note(work, stage)
-    return note.read_text() if note and note.exists() else ""
+def _materialized_key(work: SharedWork, stage: Stage) -> str:
+    mark = _mark_file(work, stage)
+    return mark.read_text() if mark and mark.exists() else ""
 
 
-def _note(work: SharedWork, stage: Stage) -> Path | None:
-    notes = _notes(work.home)
-    return notes and notes / work.folder(stage).relative_to(work.home.root) / "key"
+def _mark_file(work: SharedWork, stage: Stage) -> Path | None:
+    marks = _marks_folder(work.home)
+    return marks and marks / work.folder(stage).relative_to(work.home.root) / "key"
 
 
-def _notes(home: Home) -> Path | None:
-    """Each history has its own: a component's, and that of each database of the home's Dagster."""
+def _marks_folder(home: Home) -> Path | None:
+    """Where the marks are kept. Each of Dagster's event logs has its own folder."""
     if home.embedded:
         return home.store / "recorded" / digest(home.key_prefix)[:12]
     settings = home.dagster / "dagster.yaml"
     if not settings.exists():
         return None
-    return home.dagster / "recorded" / _database(settings.read_bytes())
+    return home.dagster / "recorded" / _storage_digest(settings.read_bytes())
 
 
 @lru_cache(maxsize=1)
-def _database(settings: bytes) -> str:
+def _storage_digest(settings: bytes) -> str:
     try:
         sections = dict(yaml.safe_load(settings) or {})
     except (yaml.YAMLError, TypeError, ValueError):

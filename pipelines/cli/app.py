@@ -1,8 +1,10 @@
 """The `disparity` command."""
 
 import atexit
+import ctypes
 import gc
 import os
+import platform
 import signal
 import sys
 from typing import Annotated
@@ -19,7 +21,6 @@ from pipelines.cli.commands.run import run
 from pipelines.cli.commands.schema import schema
 from pipelines.cli.commands.ui import ui
 from pipelines.cli.console import HomeOption, say
-from pipelines.cli.memory import keep_freed_memory
 
 # Without rich, help is quick, and no traceback shows local variables, which may hold names.
 app = typer.Typer(
@@ -31,6 +32,13 @@ app = typer.Typer(
 )
 for command in (demo, init, check, run, alternatives, survey, files, proxy, ui, forget, schema):
     app.command()(command)
+_GLIBC = {
+    "MALLOC_TRIM_THRESHOLD_": (-1, 2**28),
+    "MALLOC_MMAP_THRESHOLD_": (-3, 2**25),
+    "MALLOC_ARENA_MAX": (-8, 1),
+}
+"""By variable: mallopt's number for it, and a value. Up to 256 MB stay free in one heap, which
+serves all arrays of up to 32 MB, the most that glibc allows."""
 
 
 def show_version(asked: bool) -> None:
@@ -61,7 +69,7 @@ def main() -> None:
     # exit, were a sixth of a small audit. Young garbage is collected as often as ever.
     gc.set_threshold(*gc.get_threshold()[:2], 100)
     atexit.register(gc.freeze)
-    keep_freed_memory()
+    tune_malloc()
     try:
         app(prog_name="disparity")
     except Exception as error:
@@ -69,3 +77,17 @@ def main() -> None:
 
         say(f"Error: {explain(error)}")
         sys.exit(exit_status(error))
+
+
+def tune_malloc() -> None:
+    """Have glibc keep freed memory, in this process and its children, unless the user says not.
+
+    Otherwise each block's arrays are returned to the system and mapped again page by page, which
+    was measured at a tenth of a large audit.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        for variable, (option, value) in _GLIBC.items():
+            if variable not in os.environ:
+                os.environ[variable] = str(value)
+                ctypes.CDLL(None).mallopt(option, value)

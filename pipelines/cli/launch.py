@@ -1,4 +1,4 @@
-"""Running the UI's own Dagster jobs in this process."""
+"""Running the audit's Dagster jobs in the command's own process."""
 
 import uuid
 from collections.abc import Iterator
@@ -8,11 +8,10 @@ from dataclasses import dataclass
 import dagster as dg
 
 from fairness_core.errors import InputError
+from pipelines.definitions import combine
 from pipelines.defs.assets import audit_definitions
-from pipelines.defs.catalogue import combine
-from pipelines.defs.instance import alive, open_instance
+from pipelines.defs.instance import add_periods, open_instance, run_lock
 from pipelines.defs.names import EXIT_STATUS, PROXY_JOB, asset_key, job_name
-from pipelines.defs.partitions import add_periods
 from pipelines.failures import BAD_INPUT, FAILED, StepError
 from pipelines.plan import Task
 from pipelines.store.work import SharedWork, Work
@@ -29,7 +28,7 @@ class Failed:
     message: str
     status: int
     blocked: bool = False
-    """By a failed check and nothing else, which the stored verdict tells better."""
+    """Whether a blocking check was the only cause. Its stored message is then the one to show."""
 
     @property
     def error(self) -> Exception:
@@ -52,7 +51,7 @@ class Launcher:
         keys = [asset_key(stage, self.work.home, owner) for stage in task.stages]
         name = job_name(owner, task.on_demand) if owner else PROXY_JOB
         job = self.definitions.resolve_job_def(name)
-        with alive(self.work.home, run_id):
+        with run_lock(self.work.home, run_id):
             result = job.execute_in_process(
                 run_id=run_id,
                 instance=self.instance,
@@ -68,7 +67,7 @@ class Launcher:
         if any(_interrupted(event) for event in result.all_events):
             raise KeyboardInterrupt
         work = self.work.at(task.period) if isinstance(self.work, Work) else self.work
-        blocks = {work.about(s).blockage(*work.lineage(s), s) for s in task.stages} - {None}
+        blocks = {work.for_stage(s).block_reason(*work.lineage(s), s) for s in task.stages} - {None}
         for event in result.get_step_failure_events():
             told = event.step_failure_data.user_failure_data
             if told and told.description not in blocks:
@@ -88,10 +87,10 @@ def _interrupted(event: dg.DagsterEvent) -> bool:
 def launcher(work: SharedWork) -> Iterator[Launcher]:
     audits = [work.audit] if isinstance(work, Work) else []
 
-    def bench(home: object, registration: object, scheduler: object) -> SharedWork:
+    def provide(home: object, registration: object, scheduler: object) -> SharedWork:
         """Every run sees the files as the command listed them."""
         return work
 
-    definitions = combine(work.home, bench, map(audit_definitions, audits))
+    definitions = combine(work.home, provide, map(audit_definitions, audits))
     with open_instance(work.home) as instance:
         yield Launcher(work, definitions, instance)

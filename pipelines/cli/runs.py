@@ -15,7 +15,7 @@ from fairness_core.report import Report
 from pipelines.cli.console import say
 from pipelines.defs import cluster
 from pipelines.failures import BAD_INPUT, FAILED
-from pipelines.plan import Task, awaits_records, due, intake_task, period_task, trend_task
+from pipelines.plan import Task, due, intake_task, period_task, records_changed, trend_task
 from pipelines.publish import archive, delivery, webhook
 from pipelines.publish.status import Status
 from pipelines.stages import SHARED, stages_of
@@ -34,8 +34,7 @@ from pipelines.stages.reports import (
 from pipelines.store.audit import Audit
 from pipelines.store.home import Home
 from pipelines.store.intake import intake
-from pipelines.store.sweep import sweep
-from pipelines.store.work import SharedWork, Work
+from pipelines.store.work import SharedWork, Work, prune_store
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,8 +46,8 @@ Launch = Callable[[Task], "Failed | None"]
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """Where an audit stands after a run."""
+class RunResult:
+    """An audit's current reports and the exit status, after `disparity run`."""
 
     work: Work
     reports: list[Report]
@@ -77,20 +76,20 @@ def run_audit(
     period: str | None = None,
     *,
     take_over: bool = False,
-) -> Outcome:
+) -> RunResult:
     """Register the audit, and run each period that is missing or stale."""
     audit = Audit.load(home, path, progress, wait="brief")
     if not take_over:
-        audit.require_own_name(home.audits())
+        audit.require_unique_name(home.audits())
     work = Work.on(audit)
     try:
         with audit.in_use(), ExitStack() as stack:
-            launch = launching(work, stack)
-            periods = admit(work, period, launch)
+            launch = lazy_launcher(work, stack)
+            periods = read_and_register(work, period, launch)
             status = catch_up(work, periods, launch)
             asked = [question for each in periods for question in each.questions()]
-            outcome = Outcome(work, current_reports(asked), status)
-        sweep(work, stages_of(work.spec, on_demand=True))
+            outcome = RunResult(work, current_reports(asked), status)
+        prune_store(work, stages_of(work.spec, on_demand=True))
         return outcome
     except InputError as error:
         webhook.queue_refusal(audit, str(error))
@@ -114,7 +113,7 @@ def trained_proxy(path: Path | None, progress: Progress) -> tuple["NameProxy", "
     return load_proxy(work)
 
 
-def launching(work: Work, stack: ExitStack) -> Launch:
+def lazy_launcher(work: Work, stack: ExitStack) -> Launch:
     """Dagster and the cluster are started for the first task, and stay until `stack` closes."""
     scheduler = work.home.dask_scheduler
 
@@ -133,14 +132,14 @@ def launching(work: Work, stack: ExitStack) -> Launch:
     return launch
 
 
-def admit(work: Work, period: str | None, launch: Launch) -> list[Work]:
+def read_and_register(work: Work, period: str | None, launch: Launch) -> list[Work]:
     """Read the files. Refuse bad settings and records before any report changes, or register."""
     audit, home = work.audit, work.home
     known = home.registered(audit.registration)
     if known != audit.registration:
-        from pipelines.defs.automation import schedule_of
+        from pipelines.defs.automation import audit_schedule
 
-        schedule_of(audit)
+        audit_schedule(audit)
     # Only running a query shows whether its rows have changed, and only reading lifts a flag.
     flagged = Status.load(home, audit.registration).flagged
     task = Task([intake]) if audit.spec.source or flagged else intake_task(work)
@@ -165,11 +164,11 @@ def admit(work: Work, period: str | None, launch: Launch) -> list[Work]:
 
 
 def _tasks(work: Work, periods: list[Work]) -> Iterator[Task]:
-    """Each is planned when its turn comes, since the one before may have done some of it."""
+    """The runs that are needed. Each is planned lazily, as the one before may do some of it."""
     for each in periods:
-        if awaits_records(each):
+        if records_changed(each):
             yield Task([records], each.period)
-        task = None if awaits_records(each) else period_task(each)
+        task = None if records_changed(each) else period_task(each)
         yield from filter(None, [task])
     yield from filter(None, [trend_task(work)])
 

@@ -1,26 +1,38 @@
-"""Running `dagster dev` on the home, and reloading it when an audit is added or edited."""
+"""The servers behind `disparity ui`: `dagster dev` on the home, and one for the reports."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from http import HTTPStatus
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
 import requests
 
 from fairness_core.errors import InputError
 from pipelines.cli.console import say
-from pipelines.cli.pages import serving_reports
 from pipelines.defs.instance import open_instance
 from pipelines.failures import FAILED
+from pipelines.stages.reports import CURRENT
 from pipelines.store.home import HOST, Home
 
 WORKSPACE = Path(__file__).parents[1] / "workspace.yaml"
 _RELOAD = (
     'mutation { reloadRepositoryLocation(repositoryLocationName: "disparity") { __typename } }'
 )
+_PRUNED_VERSION = re.compile(
+    r"(?:(?<=/trend/)|(?<=/review/))[0-9a-f]{20}(?=/(trend|[^/]+/review)\.html$)"
+)
+"""The version in the address of a page of which only the newest is kept."""
 
 
 def serve(home: Home, port: int) -> int:
@@ -87,3 +99,47 @@ def _settings_stamps(home: Home) -> dict[Path, int]:
         with suppress(OSError):
             stamps[path] = path.stat().st_mtime_ns
     return stamps
+
+
+class _ReportHandler(SimpleHTTPRequestHandler):
+    def send_head(self) -> Any:
+        # Another name for this address would be a website's, whose scripts could read the pages.
+        local = self.headers.get("Host", "").rsplit(":", 1)[0] in (HOST, "localhost")
+        # set_aside.parquet is a link into the store.
+        page = Path(self.translate_path(self.path))
+        if not local or not page.resolve().is_relative_to(self.directory):
+            return self.send_error(HTTPStatus.NOT_FOUND)
+        if page.suffix == ".html" and not page.exists() and (other := self._redirect_target(page)):
+            self.send_response(HTTPStatus.FOUND)
+            self.send_header("Location", f"/{quote(other.as_posix())}")
+            return self.end_headers()
+        return super().send_head()
+
+    def _redirect_target(self, page: Path) -> Path | None:
+        """For an old link whose page is gone: the newest trend or review, or the index."""
+        path = page.relative_to(self.directory).as_posix()
+        newest = Path(_PRUNED_VERSION.sub(CURRENT, path))
+        found = (each for each in (newest, Path("index.html")) if (self.directory / each).exists())
+        return next(found, None)
+
+    def list_directory(self, path: Any) -> None:
+        self.send_error(HTTPStatus.NOT_FOUND)
+
+    def end_headers(self) -> None:
+        self.send_header("Cache-Control", "no-store")  # `current` may move to an older file
+        super().end_headers()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+
+@contextmanager
+def serving_reports(home: Home) -> Iterator[None]:
+    """Serve reports/ over HTTP, since a browser follows no link from the UI to a file."""
+    handler = partial(_ReportHandler, directory=str(home.reports.resolve()))
+    with ThreadingHTTPServer((HOST, home.reports_port), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield
+        finally:
+            server.shutdown()

@@ -27,7 +27,7 @@ _FOLLOW_UPSTREAM = (
     dg.AutomationCondition.eager().without(~dg.AutomationCondition.any_deps_missing())
     & dg.AutomationCondition.all_deps_blocking_checks_passed()
 )
-"""An upstream table need not have every one of its partitions."""
+"""Eager, except that an upstream table may lack some of its partitions."""
 
 
 def shared_assets(home: Home) -> list[dg.AssetsDefinition]:
@@ -35,7 +35,7 @@ def shared_assets(home: Home) -> list[dg.AssetsDefinition]:
 
 
 def audit_definitions(audit: Audit, deps: Sequence[dg.AssetKey] = ()) -> dg.Definitions:
-    """`deps` are the assets that write the audit's records."""
+    """The audit's assets, checks and jobs. `deps` are the assets that write its records."""
 
     def job(stages: list[Stage], on_demand: bool, does: str) -> Any:
         return dg.define_asset_job(
@@ -113,12 +113,17 @@ def _upstream(stage: Stage, audit: Audit | None) -> list[Stage]:
     if len(audit.asked) == 1:
         return [need for need in stage.needs if need.applies(audit.spec)]
     questions = [stage.question] if stage.question else audit.asked
-    needs = (need.of(q) for q in questions for need in stage.needs if need.applies(audit.asked[q]))
+    needs = (
+        need.for_question(q)
+        for q in questions
+        for need in stage.needs
+        if need.applies(audit.asked[q])
+    )
     return list(dict.fromkeys(needs))
 
 
 def _freshness(spec: AuditSpec) -> dg.FreshnessPolicy | None:
-    """Records without dates are not expected to recur, unless the settings say when."""
+    """The freshness policy of `report`. Undated records have none, unless the settings ask."""
     # Half a period of grace, and a warning at four fifths of the time, are judgements.
     usual = 1.5 * _PERIOD_DAYS[spec.period] if spec.columns.date else None
     days = spec.schedule.stale_after_days or usual

@@ -1,4 +1,4 @@
-"""Runners of block functions: this machine's cores, or a Dask cluster."""
+"""Where functions of a block of rows run: on local threads, or on a Dask cluster."""
 
 import pickle
 import time
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from fairness_core.errors import InputError
 from fairness_core.threads import on_cores
 from pipelines.failures import StepError, explain
-from pipelines.store.code import release
+from pipelines.store.code import source_digest
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -48,26 +48,26 @@ def connect(scheduler: str | None) -> Iterator["Runner"]:
         ) from None
     # A function that carries the name tables is large by design, and is sent only once.
     with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
-        _refuse_strangers(client)
+        _require_same_version(client)
         yield partial(_map, client)
 
 
-def _refuse_strangers(client: "Client") -> None:
+def _require_same_version(client: "Client") -> None:
     def version() -> str | None:
         """Nested, so that its code is sent: another version may have none of our functions."""
         from importlib import import_module
 
         try:
-            return import_module("pipelines.store.code").release()
+            return import_module("pipelines.store.code").source_digest()
         except (ImportError, AttributeError):
             return None
 
     for worker, found in client.run(version).items():
-        if found != release():
-            raise _stranger(f"The Dask worker at {worker}")
+        if found != source_digest():
+            raise _version_error(f"The Dask worker at {worker}")
 
 
-def _stranger(worker: str) -> InputError:
+def _version_error(worker: str) -> InputError:
     return InputError(
         f"{worker} does not have this version of disparity-audit, and could give other figures. "
         "Install the same version on every worker, and restart them."
@@ -79,7 +79,7 @@ def _map(client: "Client", function: Callable[[Any], Any], blocks: Iterable[Any]
     shared = client.submit(pickle.loads, pickle.dumps(function), pure=False)
     pending: deque[Future] = deque()
     for block in blocks:
-        pending.append(client.submit(_call, release(), shared, [block], pure=False))
+        pending.append(client.submit(_call, source_digest(), shared, [block], pure=False))
         if len(pending) == BLOCKS_IN_FLIGHT:
             yield _wait(client, pending.popleft())
     while pending:
@@ -88,8 +88,8 @@ def _map(client: "Client", function: Callable[[Any], Any], blocks: Iterable[Any]
 
 def _call(wanted: str, function: Callable[[Any], Any], arguments: list[Any]) -> Any:
     """Errors come back as values, since a worker would write their text to its log."""
-    if wanted != release():  # it has joined since the run began
-        return _stranger("A Dask worker")
+    if wanted != source_digest():  # it has joined since the run began
+        return _version_error("A Dask worker")
     try:
         return function(*arguments)
     except InputError as error:

@@ -11,7 +11,7 @@ import dagster as dg
 from pipelines.defs.assets import audit_definitions, shared_assets
 from pipelines.defs.automation import automation
 from pipelines.defs.names import asset_key
-from pipelines.defs.resources import WORKBENCH, workbench
+from pipelines.defs.resources import WORK_PROVIDER, work_provider
 from pipelines.stages import SHARED, stages_of
 from pipelines.store.audit import Audit
 from pipelines.store.home import Home
@@ -20,13 +20,13 @@ from pipelines.store.intake import intake
 Upstream = str | Sequence[str] | dg.AssetKey | dg.AssetSpec | dg.AssetsDefinition
 
 
-def _beside_the_yaml(context: dg.ResolutionContext, path: str | None) -> Path | None:
+def _relative_to_yaml(context: dg.ResolutionContext, path: str | None) -> Path | None:
     return context.resolve_source_relative_path(str(Path(path).expanduser())) if path else None
 
 
 _shared_assets = cache(shared_assets)
-"""Of two audits that bring the same objects, Dagster keeps one copy."""
-_bringers: dict[tuple[int, Home], tuple[dg.ComponentTree, "DisparityAudit"]] = {}
+"""Cached, because Dagster drops a duplicate definition only if it is the same object."""
+_proxy_owners: dict[tuple[int, Home], tuple[dg.ComponentTree, "DisparityAudit"]] = {}
 """Loading from YAML copies every asset, so there only a home's first audit brings the proxy's.
 The tree is kept with it, so that its id is not given to another."""
 
@@ -52,9 +52,9 @@ class DisparityAudit(dg.Component, dg.Resolvable):
         defs = dg.Definitions.merge(team_definitions, audit.definitions())
     """
 
-    settings: Annotated[str | Path, dg.Resolver(_beside_the_yaml, model_field_type=str)]
+    settings: Annotated[str | Path, dg.Resolver(_relative_to_yaml, model_field_type=str)]
     home: Annotated[
-        str | Path | None, dg.Resolver(_beside_the_yaml, model_field_type=str | None)
+        str | Path | None, dg.Resolver(_relative_to_yaml, model_field_type=str | None)
     ] = None
     deps: Annotated[Sequence[Upstream], dg.Resolver.default(model_field_type=list[str])] = ()
     key_prefix: Annotated[
@@ -66,7 +66,9 @@ class DisparityAudit(dg.Component, dg.Resolvable):
     def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
         audit, tree = self._audit(), context.component_tree
         proxied = _uses_proxy(audit)
-        first = proxied and _bringers.setdefault((id(tree), audit.home), (tree, self))[1] == self
+        first = (
+            proxied and _proxy_owners.setdefault((id(tree), audit.home), (tree, self))[1] == self
+        )
         return self._definitions(audit, with_proxy=first)
 
     def definitions(self) -> dg.Definitions:
@@ -89,8 +91,8 @@ class DisparityAudit(dg.Component, dg.Resolvable):
         deps = [key for each in given for key in _keys(each)]
         common = dg.Definitions(
             assets=_shared_assets(audit.home) if with_proxy else [],
-            sensors=[_follower(audit)] if deps and self.automation_sensor else [],
-            resources={WORKBENCH: workbench},
+            sensors=[_automation_sensor(audit)] if deps and self.automation_sensor else [],
+            resources={WORK_PROVIDER: work_provider},
         )
         return dg.Definitions.merge(common, audit_definitions(audit, deps), automation(audit, deps))
 
@@ -109,8 +111,8 @@ def _keys(upstream: Upstream) -> list[dg.AssetKey]:
     return [dg.AssetKey(upstream.split("/") if isinstance(upstream, str) else upstream)]
 
 
-def _follower(audit: Audit) -> dg.SensorDefinition:
-    """Dagster's default sensor for automation conditions starts out stopped."""
+def _automation_sensor(audit: Audit) -> dg.SensorDefinition:
+    """A running sensor for the automation condition. Dagster's default one starts out stopped."""
     return dg.AutomationConditionSensorDefinition(
         f"{audit.registration.identifier}_upstream",
         target=dg.AssetSelection.assets(asset_key(intake, audit.home, audit.registration)),

@@ -1,4 +1,4 @@
-"""One step of a Dagster run: making a stage, and telling Dagster how that went."""
+"""The body of every asset: build the stage, and yield its materialization and check results."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,12 +8,12 @@ import dagster as dg
 from fairness_core.checks import checked
 from fairness_core.errors import InputError
 from fairness_core.results import Check
-from pipelines.defs import results
+from pipelines.defs.instance import add_periods, drop_periods
+from pipelines.defs.metadata import check_result, check_results, completed, metadata
 from pipelines.defs.names import EXIT_STATUS, WHY, asset_key
-from pipelines.defs.partitions import add_periods, drop_periods
 from pipelines.defs.resources import work_for
 from pipelines.failures import StepError, exit_status, explain
-from pipelines.plan import record
+from pipelines.plan import mark_materialized
 from pipelines.publish import archive
 from pipelines.stages import ON_DEMAND, stages_of
 from pipelines.stages.people import records
@@ -53,16 +53,18 @@ class Step:
         else:
             try:
                 if entry and (blockers := entry.manifest.blockers) and not stage.published:
-                    yield from self._why(context, self._stopped(work), describe(stage, blockers))
+                    yield from self._failure_observations(
+                        context, self._downstream(work), describe(stage, blockers)
+                    )
                 yield from events
             finally:
                 if entry:
-                    record(work, stage, entry.key)
+                    mark_materialized(work, stage, entry.key)
             return
-        yield from self._why(context, [stage, *self._stopped(work)], failure[0])
+        yield from self._failure_observations(context, [stage, *self._downstream(work)], failure[0])
         for check in context.selected_asset_check_keys if stage is intake else ():
             unread = checked(check.name, False, message=failure[0])
-            yield results.check_result(check, [unread.model_copy(update={"blocking": True})])
+            yield check_result(check, [unread.model_copy(update={"blocking": True})])
         # Raised out here, so that Dagster does not log the original as its context.
         raise dg.Failure(*failure)
 
@@ -72,30 +74,33 @@ class Step:
         stage = self.stage
         if stage.scope == "period" and not context.has_partition_key:
             raise StepError(f"The asset {stage.name} is made for one period. Choose a partition.")
-        record(work, stage, "")
+        mark_materialized(work, stage, "")
         entry, built = _make(stage, work, context.instance)
         made = dg.MaterializeResult[None](
             asset_key=self.key,
-            metadata={**results.metadata(stage, work, entry), "reused": not built},
+            metadata={**metadata(stage, work, entry), "reused": not built},
             data_version=dg.DataVersion(work.keys(stage)[stage.name]),
         )
         checks = _checks(stage, work, entry)
-        return entry, [made, *results.check_results(context.selected_asset_check_keys, checks)]
+        return entry, [made, *check_results(context.selected_asset_check_keys, checks)]
 
-    def _stopped(self, work: SharedWork | None) -> list[Stage]:
+    def _downstream(self, work: SharedWork | None) -> list[Stage]:
         """The stages downstream of this one."""
         if not isinstance(work, Work):
             return []
 
         def below(stage: Stage) -> bool:
-            return self.stage in (need.of(stage.question) for need in work.lineage(stage))
+            return self.stage in (need.for_question(stage.question) for need in work.lineage(stage))
 
         return list(filter(below, stages_of(work.spec, on_demand=True)))
 
-    def _why(
+    def _failure_observations(
         self, context: dg.AssetExecutionContext, stages: list[Stage], why: str
     ) -> Iterator[dg.AssetObservation]:
-        """For the pages of the assets that this run leaves red. A failure is only in its log."""
+        """A "why it failed" observation for each asset that this run leaves failed.
+
+        Dagster shows a failure's own text only in the run's log, and not on the asset's page.
+        """
         chosen = context.run.asset_selection
         for stage in stages:
             key = asset_key(stage, self.home, self.owner)
@@ -111,21 +116,21 @@ def _on_demand(stage: Stage) -> bool:
 
 
 def _checks(stage: Stage, work: SharedWork, entry: Entry) -> list[Check]:
-    return results.completed(stage, entry.manifest.checks + stage.watch(work.about(stage)))
+    return completed(stage, entry.manifest.checks + stage.live_checks(work.for_stage(stage)))
 
 
 def _checks_alone(context: dg.AssetExecutionContext, stage: Stage, work: SharedWork) -> list[Event]:
-    """The UI's "Execute all" names no partition, so it gets the checks of every period."""
+    """Evaluate checks without materializing. With no partition, as from "Execute all", on all."""
     if isinstance(work, Work) and stage.scope == "period" and not work.period:
         checks = [
             check.model_copy(update={"message": f"{each.period}: {check.message}"})
             for each in work.periods()
-            if not each.blockage(*each.lineage(stage))
+            if not each.block_reason(*each.lineage(stage))
             for check in _checks(stage, each, each.make(stage)[0])
         ]
     else:
         checks = _checks(stage, work, work.make(stage)[0])
-    return [*results.check_results(context.selected_asset_check_keys, checks)]
+    return [*check_results(context.selected_asset_check_keys, checks)]
 
 
 def _make(stage: Stage, work: SharedWork, instance: dg.DagsterInstance) -> tuple[Entry, bool]:
@@ -133,11 +138,11 @@ def _make(stage: Stage, work: SharedWork, instance: dg.DagsterInstance) -> tuple
     if not isinstance(work, Work):
         return work.make(stage)
     if stage is intake:
-        return _take_in(work, instance)
+        return _run_intake(work, instance)
     try:
         made = work.make(stage)
         if _on_demand(stage):
-            _add_to_report(work.about(stage))
+            _add_to_report(work.for_stage(stage))
     finally:
         blocks = any(declared.effect == "no_report" for declared in stage.checks.values())
         if stage.published or _on_demand(stage) or (blocks and not stage.question):
@@ -148,26 +153,28 @@ def _make(stage: Stage, work: SharedWork, instance: dg.DagsterInstance) -> tuple
 
 
 def _add_to_report(work: Work) -> None:
-    """A remedy is read in the period's report. One that is yet to be made will have it anyway."""
+    """Rebuild the period's report with the remedy, unless its upstream stages are still to run."""
     if all(work.entry(need).whole for need in work.lineage(report)):
         work.make(report)
 
 
-def _take_in(work: Work, instance: dg.DagsterInstance) -> tuple[Entry, bool]:
+def _run_intake(work: Work, instance: dg.DagsterInstance) -> tuple[Entry, bool]:
     audit = work.audit
     try:
         if work.spec.source:
             work.fetch()
         made = work.make(intake)
     except Exception as error:
-        if audit.home.knows(audit.registration):
+        if audit.home.is_registered(audit.registration):
             archive.flag(audit.home, audit.registration, explain(error))
         raise
     try:
         add_periods(instance, work)
         drop_periods(instance, work)
     finally:
-        record(work, intake, made[0].key)  # also for a refusal, which would only come again
+        mark_materialized(
+            work, intake, made[0].key
+        )  # also for a refusal, which would only come again
     archive.unflag(audit.home, audit.registration)
     if work.intake.problem:
         raise InputError(work.intake.problem)

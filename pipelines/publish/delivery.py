@@ -1,5 +1,6 @@
 """Sending the outbox to the webhook, in a bounded time, whatever the receiver does."""
 
+import html
 import json
 import logging
 import threading
@@ -7,11 +8,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 
 from fairness_core.spec import Notify
-from pipelines.publish.teams import body_for
 from pipelines.store.audit import Audit
 from pipelines.store.entries import write_atomically
 
@@ -26,17 +27,19 @@ LONGEST_HOLD_SECONDS = 6 * 3600
 """The most that Retry-After can ask for, as in urllib3. A wrong clock must not end all messages."""
 LIFETIME_SECONDS = 7 * 86400
 """A message that still fails at this age is given up. A judgement: it outlasts a holiday."""
+_TRIGGER = "/triggers/manual/paths/invoke"
+"""How a workflow's address ends. Its host varies with the tenant and the cloud."""
 
 
-class _Refusal(NamedTuple):
-    """Why a message was not accepted. It never holds the address, which is a secret."""
+class _Failure(NamedTuple):
+    """Why a post failed. It never holds the webhook's address, which is a secret."""
 
     why: str
-    general: bool = True
-    """Silence and a rate limit would meet the other messages too."""
-    final: bool = False
+    affects_all: bool = True
+    """Whether the other messages would fail too, as with no answer or a rate limit."""
+    permanent: bool = False
     wait: float = 0.0
-    """The seconds for which the receiver has asked to be left alone."""
+    """The seconds that Retry-After asks for."""
 
 
 def outbox(audit: Audit) -> Path:
@@ -52,7 +55,7 @@ def due(audit: Audit) -> bool:
     """Whether any waiting message is new, or has sat out the pause after its last failure."""
     return not _held(audit) and any(
         time.time() - last >= min(FIRST_PAUSE_SECONDS * 2 ** (failures - 1), LONGEST_PAUSE_SECONDS)
-        for failures, last in map(_failures, outbox(audit).glob("*.json"))
+        for failures, last in map(_failed_deliveries, outbox(audit).glob("*.json"))
     )
 
 
@@ -64,15 +67,17 @@ def deliver(audit: Audit) -> None:
     deadline = time.monotonic() + max(DEADLINE_SECONDS, notify.timeout_seconds)
     # If another process is sending, what it leaves is for the next delivery.
     with suppress(Timeout), FileLock(outbox(audit) / ".lock", blocking=False):
-        refusal = None
+        failure = None
         for path in waiting(audit):
             if _held(audit):
                 break
-            if refusal is None or not refusal.general:
-                refusal = _send(notify, path, deadline)
-                if refusal:
-                    log.warning("The webhook failed (%s). %s", refusal.why, _fate(path, refusal))
-            _settle(path, refusal)
+            if failure is None or not failure.affects_all:
+                failure = _send(notify, path, deadline)
+                if failure:
+                    log.warning(
+                        "The webhook failed (%s). %s", failure.why, _what_next(path, failure)
+                    )
+            _record_outcome(path, failure)
 
 
 def _held(audit: Audit) -> bool:
@@ -82,30 +87,30 @@ def _held(audit: Audit) -> bool:
     return False
 
 
-def _send(notify: Notify, path: Path, deadline: float) -> _Refusal | None:
+def _send(notify: Notify, path: Path, deadline: float) -> _Failure | None:
     for attempt in range(notify.retries + 1):
-        refusal = _post(notify, path, min(notify.timeout_seconds, deadline - time.monotonic()))
-        if refusal and refusal.wait:
-            write_atomically(path.with_name(_HOLD), str(time.time() + refusal.wait))
-        pause = max(0.5 * 2**attempt, refusal.wait if refusal else 0)
+        failure = _post(notify, path, min(notify.timeout_seconds, deadline - time.monotonic()))
+        if failure and failure.wait:
+            write_atomically(path.with_name(_HOLD), str(time.time() + failure.wait))
+        pause = max(0.5 * 2**attempt, failure.wait if failure else 0)
         last = attempt == notify.retries or time.monotonic() + pause >= deadline
-        if refusal is None or refusal.final or last:
+        if failure is None or failure.permanent or last:
             break
         time.sleep(pause)
-    return refusal
+    return failure
 
 
-def _post(notify: Notify, path: Path, seconds: float) -> _Refusal | None:
+def _post(notify: Notify, path: Path, seconds: float) -> _Failure | None:
     """One attempt. It has a thread, since a socket's timeout starts again with every byte."""
     import requests
 
-    outcomes: list[_Refusal | None] = [_Refusal("no answer in time")]
+    outcomes: list[_Failure | None] = [_Failure("no answer in time")]
 
     def attempt() -> None:
         try:
             with requests.post(
                 str(notify.webhook),
-                data=body_for(str(notify.webhook), path.read_bytes()),
+                data=_request_body(str(notify.webhook), path.read_bytes()),
                 headers={"Content-Type": "application/json", "Idempotency-Key": path.stem},
                 timeout=seconds,
                 allow_redirects=False,
@@ -113,11 +118,13 @@ def _post(notify: Notify, path: Path, seconds: float) -> _Refusal | None:
             ) as response:
                 status, wait = response.status_code, response.headers.get("Retry-After", "")
         except Exception as error:  # a malformed host raises errors of several libraries
-            outcomes.append(_Refusal(type(error).__name__))
+            outcomes.append(_Failure(type(error).__name__))
             return
-        final = status < 500 and status not in (408, 425, 429)
-        refusal = _Refusal(f"status {status}", status == 429, final, 0 if final else _seconds(wait))
-        outcomes.append(refusal if status >= 300 else None)
+        permanent = status < 500 and status not in (408, 425, 429)
+        failure = _Failure(
+            f"status {status}", status == 429, permanent, 0 if permanent else _seconds(wait)
+        )
+        outcomes.append(failure if status >= 300 else None)
 
     if seconds > 0:
         thread = threading.Thread(target=attempt, daemon=True)
@@ -127,7 +134,7 @@ def _post(notify: Notify, path: Path, seconds: float) -> _Refusal | None:
 
 
 def _seconds(retry_after: str) -> float:
-    """The header is a number of seconds, or a date."""
+    """Parse Retry-After, which is a number of seconds or a date."""
     from urllib3.exceptions import InvalidHeader
     from urllib3.util import Retry
 
@@ -136,33 +143,61 @@ def _seconds(retry_after: str) -> float:
     return 0.0
 
 
-def _is_hopeless(path: Path, refusal: _Refusal) -> bool:
-    return refusal.final or time.time() - path.stat().st_mtime > LIFETIME_SECONDS
+def _gives_up(path: Path, failure: _Failure) -> bool:
+    return failure.permanent or time.time() - path.stat().st_mtime > LIFETIME_SECONDS
 
 
-def _fate(path: Path, refusal: _Refusal) -> str:
-    if _is_hopeless(path, refusal):
+def _what_next(path: Path, failure: _Failure) -> str:
+    if _gives_up(path, failure):
         return f"The message is given up, and kept in {path.with_name(DEAD_LETTERS)}."
     return "The message will be tried again."
 
 
-def _settle(path: Path, refusal: _Refusal | None) -> None:
-    """A message that is done with keeps its name, so that its cause is not told twice."""
+def _record_outcome(path: Path, failure: _Failure | None) -> None:
+    """Count the failure, or rename the message as sent or dead, so that it is not queued again."""
     count = path.with_suffix(".failures")
-    if refusal and not _is_hopeless(path, refusal):
-        write_atomically(count, str(_failures(path)[0] + 1))
+    if failure and not _gives_up(path, failure):
+        write_atomically(count, str(_failed_deliveries(path)[0] + 1))
         return
-    if refusal:
-        letter = {"why": refusal.why, "message": json.loads(path.read_bytes())}
+    if failure:
+        letter = {"why": failure.why, "message": json.loads(path.read_bytes())}
         with path.with_name(DEAD_LETTERS).open("a", encoding="utf-8") as file:
             file.write(json.dumps(letter) + "\n")
-    path.rename(path.with_suffix(".dead" if refusal else ".sent"))
+    path.rename(path.with_suffix(".dead" if failure else ".sent"))
     count.unlink(missing_ok=True)
 
 
-def _failures(path: Path) -> tuple[int, float]:
+def _failed_deliveries(path: Path) -> tuple[int, float]:
     """How many deliveries of the message have failed, and when the last did."""
     count = path.with_suffix(".failures")
     with suppress(FileNotFoundError):
         return int(count.read_text()), count.stat().st_mtime
     return 0, 0.0
+
+
+def _request_body(address: str, message: bytes) -> bytes:
+    """The message, with an Adaptive Card added if the address is that of a Teams workflow.
+
+    A workflow does not show `text`. Other receivers get no card, since some give `type` and
+    `attachments` another meaning.
+    """
+    if not urlsplit(address).path.rstrip("/").endswith(_TRIGGER):
+        return message
+    fields = json.loads(message)
+    # A TextRun, unlike a TextBlock, is not read as Markdown.
+    lines = [
+        {"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": line}]}
+        for line in html.unescape(fields["text"]).split("\n\n")
+    ]
+    card = {
+        "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
+        "type": "AdaptiveCard",
+        "version": "1.2",
+        "body": lines,
+    }
+    attachment = {
+        "contentType": "application/vnd.microsoft.card.adaptive",
+        "contentUrl": None,
+        "content": card,
+    }
+    return json.dumps({**fields, "type": "message", "attachments": [attachment]}).encode()

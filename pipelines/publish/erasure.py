@@ -20,13 +20,15 @@ WAIT_SECONDS = 5
 
 @dataclass(frozen=True)
 class Erasure:
+    """What `disparity forget` deletes of one audit."""
+
     home: Home
     audit: Registration
     reports: bool
 
     @classmethod
     def of(cls, home: Home, name: str, *, reports: bool) -> "Erasure":
-        """The audit may be registered, or long retired. Only its exact name will do."""
+        """Find the audit by its exact name, whether it is registered or retired."""
         owners = {folder.name: Status.kept_in(folder) for folder in home.reports.iterdir()}
         names = {slug: status.audit for slug, status in owners.items() if status}
         names |= {audit.slug: audit.name for audit in home.audits()}
@@ -38,7 +40,7 @@ class Erasure:
             listed = ", ".join(f'"{each}"' for each in known) or "none"
             raise InputError(f'{home.root} has no audit named "{name}". It has {listed}.')
         erasure = cls(home, audit, reports)
-        for path in erasure.doomed:
+        for path in erasure.targets:
             if path.is_symlink() and path.is_dir():
                 raise InputError(
                     f"{path} is a link to another folder, which may hold more than this audit. "
@@ -47,7 +49,7 @@ class Erasure:
         return erasure
 
     @property
-    def doomed(self) -> dict[Path, str]:
+    def targets(self) -> dict[Path, str]:
         """What will be deleted, and what each is."""
         home, slug = self.home, self.audit.slug
         paths = {
@@ -63,9 +65,9 @@ class Erasure:
 
     def describe(self) -> list[str]:
         home, name = self.home, self.audit.name
-        doomed = [f"  {path} ({_size(path)}): {what}" for path, what in self.doomed.items()]
-        lines = [f'This deletes, of the audit "{name}":', *doomed]
-        lines = lines if doomed else [f'The home has no personal data of the audit "{name}".']
+        listed = [f"  {path} ({_size(path)}): {what}" for path, what in self.targets.items()]
+        lines = [f'This deletes, of the audit "{name}":', *listed]
+        lines = lines if listed else [f'The home has no personal data of the audit "{name}".']
         if not self.reports and (home.reports / self.audit.slug).exists():
             lines.append("Its reports stay, and name nobody. --reports deletes them too.")
         lines.append("Your own files, and Dagster's history of runs and findings, are not touched.")
@@ -80,7 +82,7 @@ class Erasure:
                 # First, so that if this is cut short, no report is left looking looked after.
                 archive.retire(home, self.audit)
                 with FileLock(home.locks / "reports.lock"):
-                    for path in self.doomed:
+                    for path in self.targets:
                         shutil.rmtree(path) if path.is_dir() else path.unlink()
                     write_index(home, {})
         except Timeout:

@@ -19,7 +19,7 @@ RETIRED = "This audit is no longer run, so its reports may be out of date."
 
 
 def write_index(home: Home, newer: Mapping[str, Status]) -> None:
-    """`newer` has, by slug, any status that is newer than its status.json."""
+    """Write index.html. `newer` has, by slug, any status that is newer than its status.json."""
     active = {audit.slug: Status(audit=audit.name) for audit in home.audits()}
     kept = {folder.name: s for folder in home.reports.iterdir() if (s := Status.kept_in(folder))}
     audits = []
@@ -82,7 +82,7 @@ def _entry(
 
 
 def _kept_trend(folder: Path, series: Series) -> Trend:
-    """Empty if there is none, or it has been deleted or damaged since."""
+    """The stored trend, or an empty one if it is missing or damaged."""
     with suppress(FileNotFoundError, ValidationError):
         return Entry(folder / series.trend).result(Trend) if series.trend else Trend()
     return Trend()

@@ -68,7 +68,7 @@ class Status(Series):
 
 
 def kept_report(folder: Path | None) -> Report | None:
-    """None also if the report has been deleted or damaged since."""
+    """The report in `folder`, or None if it is missing or damaged."""
     with suppress(FileNotFoundError, ValidationError):
         return (
             _load(folder / REPORT_FILE, (folder / REPORT_FILE).stat().st_ctime_ns)
@@ -80,5 +80,5 @@ def kept_report(folder: Path | None) -> Report | None:
 
 @lru_cache(maxsize=256)
 def _load(path: Path, changed: int) -> Report:
-    """The index is written after each report, and would parse all the others again."""
+    """Cached, because the index is rewritten after each report and needs all the others."""
     return Report.load(path)

@@ -1,4 +1,4 @@
-"""What the user's webhook is told: changed verdicts and failed runs, each queued once."""
+"""The webhook's messages: changed verdicts and failed runs, each queued once."""
 
 import html
 import json
@@ -33,13 +33,13 @@ def queue(audit: Audit, event: str, cause: Any, text: str, **details: Any) -> No
 
 
 def queue_failure(audit: Audit, run_id: str, period: str | None) -> None:
-    """The error's text stays on this machine, in the run's log."""
+    """Report a failed run. The error's text stays on this machine, in the run's log."""
     text = f"run {run_id} failed" + (f" in {period}." if period else ".")
     queue(audit, "run_failed", run_id, text, period=period, run_id=run_id)
 
 
 def queue_refusal(audit: Audit, problem: str) -> None:
-    """No run could start. The same problem is told once a day."""
+    """Report that no run could start. The same problem is sent at most once a day."""
     cause = [problem, datetime.now(UTC).date()]
     text = "it could not be run, so its reports may be out of date."
     queue(audit, "run_failed", cause, text, period=None, run_id=None)
@@ -48,7 +48,7 @@ def queue_refusal(audit: Audit, problem: str) -> None:
 def queue_changes(
     audit: Audit, question: Question, before: Report | None, after: Report | None
 ) -> None:
-    """With nothing to compare with, a disparity is the only news."""
+    """Report the verdicts that differ from `before`. With no earlier report, only disparities."""
     if after is None:
         return
     old, new = _verdicts(before), _verdicts(after)

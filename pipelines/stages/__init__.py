@@ -11,7 +11,7 @@ from pipelines.store.stage import DECLARED, Stage
 
 SHARED = tuple(stage for stage in DECLARED.values() if stage.scope == "shared")
 ON_DEMAND = (remedies.alternatives, remedies.survey_plan)
-"""Made only when a command or a person in the UI asks."""
+"""Output only when a command or a person in the UI asks."""
 PER_PERIOD = tuple(DECLARED[name] for name in STEPS if DECLARED[name] not in ON_DEMAND)
 
 
@@ -25,5 +25,7 @@ def stages_of(spec: AuditSpec, *, on_demand: bool = False) -> list[Stage]:
     stages = [stage for stage in every if not stage.per_question and stage.applies(spec)]
     for question in spec.questions:
         asked, named = spec.asking(question), question if len(spec.questions) > 1 else None
-        stages += [each.of(named) for each in every if each.per_question and each.applies(asked)]
+        stages += [
+            each.for_question(named) for each in every if each.per_question and each.applies(asked)
+        ]
     return [*stages, reports.review] if reports.review.applies(spec) else stages

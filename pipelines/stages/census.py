@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from fairness_core import proxy
 from fairness_core.errors import InputError
-from pipelines.store.entries import Made, file_digest
+from pipelines.store.entries import Output, file_digest
 from pipelines.store.stage import stage
 from pipelines.store.work import SharedWork
 
@@ -39,8 +39,8 @@ def _digests(files: Mapping[str, Path]) -> dict[str, Any]:
     return {role: file_digest(path) for role, path in files.items()}
 
 
-def _listing(files: Mapping[str, Path]) -> Made:
-    return Made(facts={path.name: file_digest(path) for path in files.values()})
+def _listing(files: Mapping[str, Path]) -> Output:
+    return Output(facts={path.name: file_digest(path) for path in files.values()})
 
 
 def _table(folder: Path) -> "pd.DataFrame":
@@ -50,7 +50,7 @@ def _table(folder: Path) -> "pd.DataFrame":
 
 
 @stage(scope="shared", inputs=lambda work: _digests(vars(name_files(work))))
-def census_name_files(work: SharedWork, out: Path) -> Made:
+def census_name_files(work: SharedWork, out: Path) -> Output:
     """The Census Bureau's surname and first-name files and the voter lists, by SHA-256."""
     return _listing(vars(name_files(work)))
 
@@ -60,14 +60,14 @@ def census_name_files(work: SharedWork, out: Path) -> Made:
     needs=(census_name_files,),
     inputs=lambda work: work.keys(census_name_files),
 )
-def name_tables(work: SharedWork, out: Path) -> Made:
+def name_tables(work: SharedWork, out: Path) -> Output:
     """One row per listed name and source, with its count and each group's share."""
     from fairness_core.expectations import name_tables_are_valid
     from pipelines.defs.expectations import validate
 
     tables = proxy.build_name_tables(name_files(work))
     tables.to_parquet(out / TABLE_FILE)
-    return Made(checks=[name_tables_are_valid(tables, validate)], facts={"rows": len(tables)})
+    return Output(checks=[name_tables_are_valid(tables, validate)], facts={"rows": len(tables)})
 
 
 @stage(
@@ -76,17 +76,17 @@ def name_tables(work: SharedWork, out: Path) -> Made:
     inputs=lambda work: {"training": training(work), **work.keys(name_tables)},
     load=lambda work, entry: load_proxy(work)[0],
 )
-def name_proxy(work: SharedWork, out: Path) -> Made:
+def name_proxy(work: SharedWork, out: Path) -> Output:
     """The character LSTM trained on the name tables, and the tables shrunk toward it."""
     tables = _table(work.get(name_tables).folder)
     trained = proxy.NameProxy.train(tables, training(work), work.progress)
     trained.save(out)
     closed = {f"{h.part} distance closed": h.distance_closed for h in trained.quality.held_out}
-    return Made(checks=trained.quality.checks, facts={**closed})
+    return Output(checks=trained.quality.checks, facts={**closed})
 
 
 @stage(scope="shared", inputs=lambda work: _digests(proxy.GEOGRAPHY_FILES))
-def census_geography_files(work: SharedWork, out: Path) -> Made:
+def census_geography_files(work: SharedWork, out: Path) -> Output:
     """The Census Bureau's 2020 counts of adults by ZIP code area and by tract, by SHA-256."""
     return _listing(proxy.GEOGRAPHY_FILES)
 
@@ -97,14 +97,14 @@ def census_geography_files(work: SharedWork, out: Path) -> Made:
     inputs=lambda work: work.keys(census_geography_files),
     load=lambda work, entry: load_proxy(work)[1],
 )
-def geography_table(work: SharedWork, out: Path) -> Made:
+def geography_table(work: SharedWork, out: Path) -> Output:
     """One row per ZIP code area or tract, with each group's adults."""
     from fairness_core.expectations import geography_is_valid
     from pipelines.defs.expectations import validate
 
     geography = proxy.build_geography()
     geography.to_parquet(out / TABLE_FILE)
-    return Made(checks=[geography_is_valid(geography, validate)], facts={"rows": len(geography)})
+    return Output(checks=[geography_is_valid(geography, validate)], facts={"rows": len(geography)})
 
 
 def load_proxy(work: SharedWork) -> tuple["proxy.NameProxy", "pd.DataFrame"]:

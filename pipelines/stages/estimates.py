@@ -15,11 +15,11 @@ from pipelines.stages.people import (
     proxied_records,
     proxy_calibration,
     records,
+    result_loader,
     run_step,
-    stored,
-    taken,
+    step_argument,
 )
-from pipelines.store.entries import Entry, Facts, Made
+from pipelines.store.entries import Entry, Facts, Output
 from pipelines.store.stage import stage
 from pipelines.store.work import Work
 
@@ -32,6 +32,7 @@ _SAMPLING = {"draws", "sample_rows"}
 
 
 def _people(work: Work, *, but: tuple[str, ...]) -> dict[str, Any]:
+    """The inputs that say who is in the records, less the columns in `but`."""
     spec = work.spec
     return {
         "columns": columns(work, but=(c.SEGMENT, *but)),
@@ -40,7 +41,7 @@ def _people(work: Work, *, but: tuple[str, ...]) -> dict[str, Any]:
     }
 
 
-def judging(work: Work) -> Any:
+def verdict_settings(work: Work) -> Any:
     """The settings that every estimate and verdict depends on."""
     return work.spec.model_dump(include={"seed", "outcome", "policy", "reference_group", "proxy"})
 
@@ -71,12 +72,12 @@ def _model(work: Work, entry: Entry) -> "BayesianTarnet":
     },
     load=_membership,
 )
-def membership(work: Work, out: Path) -> Made:
+def membership(work: Work, out: Path) -> Output:
     """The weights that stand in for each group: from reported groups, from names, or from both."""
     if not (check := checked("question_has_records", _has_records(work))).passed:
-        return Made(checks=[check])
+        return Output(checks=[check])
     found, _ = run_step(work, membership)
-    return Made(found, [check], facts={"groups are": found.kind, "groups": len(found.groups)})
+    return Output(found, [check], facts={"groups are": found.kind, "groups": len(found.groups)})
 
 
 @stage(
@@ -86,12 +87,12 @@ def membership(work: Work, out: Path) -> Made:
     },
     load=_model,
 )
-def bayesian_tarnet(work: Work, out: Path) -> Made:
+def bayesian_tarnet(work: Work, out: Path) -> Output:
     """The network trained on the period: a shared representation, a gate and a head per group."""
     model, _ = run_step(work, bayesian_tarnet)
     model.save(out)
     facts = model.training.model_dump(include={"rows", "epochs", "held_out_loss", "device"})
-    return Made(model.training, facts=facts)
+    return Output(model.training, facts=facts)
 
 
 @stage(
@@ -100,30 +101,30 @@ def bayesian_tarnet(work: Work, out: Path) -> Made:
         **work.keys(bayesian_tarnet),
     },
 )
-def mc_samples(work: Work, out: Path) -> Made:
+def mc_samples(work: Work, out: Path) -> Output:
     """MC-dropout draws: a row per record, a row per draw and group, and a sample kept in full."""
     summary, checks = run_step(work, mc_samples, out=out)
-    return Made(summary, checks, summary.model_dump(exclude={"groups"}))
+    return Output(summary, checks, summary.model_dump(exclude={"groups"}))
 
 
 @stage(
-    inputs=lambda work: {"settings": judging(work), **work.keys(mc_samples)},
-    load=stored(Bounds),
+    inputs=lambda work: {"settings": verdict_settings(work), **work.keys(mc_samples)},
+    load=result_loader(Bounds),
 )
-def disparity_bounds(work: Work, out: Path) -> Made:
+def disparity_bounds(work: Work, out: Path) -> Output:
     """One row per pair of groups: lower and upper bounds on the distance between their outcomes."""
     bounds, _ = run_step(work, disparity_bounds)
-    return Made(bounds, facts={"pairs": len(bounds.pairs), "draws": bounds.draws})
+    return Output(bounds, facts={"pairs": len(bounds.pairs), "draws": bounds.draws})
 
 
 @stage(
-    inputs=lambda work: {"settings": judging(work), **work.keys(bayesian_tarnet)},
-    load=stored(Disparities),
+    inputs=lambda work: {"settings": verdict_settings(work), **work.keys(bayesian_tarnet)},
+    load=result_loader(Disparities),
 )
-def disparity_estimates(work: Work, out: Path) -> Made:
+def disparity_estimates(work: Work, out: Path) -> Output:
     """One row per measure, group and estimator: shares and gaps, their intervals and drivers."""
     found, _ = run_step(work, disparity_estimates)
-    return Made(found, found.checks, {"groups are": found.membership})
+    return Output(found, found.checks, {"groups are": found.membership})
 
 
 @stage(
@@ -132,25 +133,29 @@ def disparity_estimates(work: Work, out: Path) -> Made:
         "settings": [work.spec.segments, work.spec.model],
         **work.keys(disparity_estimates),
     },
-    load=stored(Segments),
+    load=result_loader(Segments),
 )
-def segments(work: Work, out: Path) -> Made:
+def segments(work: Work, out: Path) -> Output:
     """The measures again, for each value of each segment column."""
     found, _ = run_step(work, segments)
-    return Made(found, found.checks, {"segments": len(found.segments)})
+    return Output(found, found.checks, {"segments": len(found.segments)})
 
 
 def _shift_inputs(work: Work) -> dict[str, Any]:
     return {
         **_people(work, but=()),
         **work.keys(membership),
-        "settings": [judging(work), work.spec.shift],
+        "settings": [verdict_settings(work), work.spec.shift],
         "earlier": {past.period: past.keys(*_PEOPLE) for past in work.earlier()},
     }
 
 
-def steadiness(work: Work) -> list[Check]:
-    """For the trend. The UI sums up a period's check over all periods, so an old alarm stays."""
+def newest_shift_check(work: Work) -> list[Check]:
+    """Whether the newest period has a shift alarm.
+
+    The check is on `trend`, because the UI sums up a partitioned check over all partitions, where
+    an old alarm would stay.
+    """
     for each in reversed(work.periods()):
         if (entry := each.entry(prevalence_shift)).whole and (checks := entry.manifest.checks):
             alarms = " ".join(check.message for check in checks if not check.passed)
@@ -162,9 +167,9 @@ def steadiness(work: Work) -> list[Check]:
 @stage(
     earlier=(records,),
     inputs=_shift_inputs,
-    load=stored(monitoring.PrevalenceShift),
+    load=result_loader(monitoring.PrevalenceShift),
 )
-def prevalence_shift(work: Work, out: Path) -> Made:
+def prevalence_shift(work: Work, out: Path) -> Output:
     """How the period differs from earlier ones, and the real results that they imply for it."""
     from fairness_core.data.sample import Sample
 
@@ -174,19 +179,19 @@ def prevalence_shift(work: Work, out: Path) -> Made:
             for need in past.needs(membership):
                 past.get(need)
             if _has_records(past):
-                earlier.append((past.period, Sample.asked(taken(past, "table"), past.spec)))
+                earlier.append((past.period, Sample.asked(step_argument(past, "table"), past.spec)))
         except BlockedError:
             continue
     shift, _ = run_step(work, prevalence_shift, earlier=earlier)
     facts: Facts = {"alarms": len(shift.alarms), "baseline periods": len(shift.baseline)}
-    return Made(shift, shift.checks, facts)
+    return Output(shift, shift.checks, facts)
 
 
 @stage(
     inputs=lambda work: work.keys(prevalence_shift),
-    load=stored(monitoring.Equality),
+    load=result_loader(monitoring.Equality),
 )
-def proportional_equality(work: Work, out: Path) -> Made:
+def proportional_equality(work: Work, out: Path) -> Output:
     """One row per group and measure: its impact ratio, true rate and proportional-equality gap."""
     found, _ = run_step(work, proportional_equality)
-    return Made(found, found.checks, {"true rates are": found.basis})
+    return Output(found, found.checks, {"true rates are": found.basis})

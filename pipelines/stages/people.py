@@ -14,12 +14,12 @@ from fairness_core.proxy.diagnostics import Calibration, ProxySummary
 from fairness_core.results import Check
 from fairness_core.sources import PeriodRecords
 from pipelines.stages.census import geography_table, name_proxy
-from pipelines.store.entries import Entry, Made
+from pipelines.store.entries import Entry, Output
 from pipelines.store.intake import intake, stored_file
 from pipelines.store.stage import DECLARED, Stage, stage
 from pipelines.store.work import Work
 
-_latest: list[tuple[Any, Any]] = []
+_sample_cache: list[tuple[Any, Any]] = []
 
 
 def columns(work: Work, *, only: tuple[str, ...] = ("",), but: tuple[str, ...] = ()) -> Any:
@@ -47,11 +47,13 @@ def _of_other_questions(work: Work) -> set[str]:
 
 def run_step(work: Work, stage: Stage, **given: Any) -> tuple[Any, list[Check]]:
     """Run the stage's step, on what is `given` and on what earlier stages have stored."""
-    return steps.run(stage.name, lambda name: given[name] if name in given else taken(work, name))
+    return steps.run(
+        stage.name, lambda name: given[name] if name in given else step_argument(work, name)
+    )
 
 
-def taken(work: Work, name: str) -> Any:
-    """One argument of a step."""
+def step_argument(work: Work, name: str) -> Any:
+    """Load the argument of a step that `fairness_core.steps` calls `name`."""
     if name == "validate":
         from pipelines.defs.expectations import validate
 
@@ -74,12 +76,12 @@ def _table(work: Work, name: str) -> Any:
         return rows
     # One run's stages share the period's sample, so that they draw its pilot once.
     wanted = (rows.blocks, rows.runner, work.spec)
-    if not _latest or _latest[0][0] != wanted:
-        _latest[:] = [(wanted, Sample.asked(rows, work.spec))]
-    return _latest[0][1]
+    if not _sample_cache or _sample_cache[0][0] != wanted:
+        _sample_cache[:] = [(wanted, Sample.asked(rows, work.spec))]
+    return _sample_cache[0][1]
 
 
-def stored(model: type[BaseModel]) -> Callable[[Work, Entry], Any]:
+def result_loader(model: type[BaseModel]) -> Callable[[Work, Entry], Any]:
     return lambda work, entry: entry.result(model)
 
 
@@ -104,18 +106,18 @@ def _unread_parts(work: Work) -> list[str]:
 
 
 @stage(
-    asks=False,
+    by_question=False,
     needs=(intake,),
     inputs=_records_inputs,
     content=lambda entry: [entry.result(PeriodRecords).hashes, bool(entry.manifest.blockers)],
 )
-def records(work: Work, out: Path) -> Made:
+def records(work: Work, out: Path) -> Output:
     """One row per usable record of the period, typed and under the product's column names."""
     from fairness_core.data.table import Table
 
     if problems := _unread_parts(work):
         check = checked("records_are_valid", False, message=problems[0])
-        return Made(PeriodRecords(audited=0), [check])
+        return Output(PeriodRecords(audited=0), [check])
     summary, read = work.intake.summary, work.intake.read
     files = [stored_file(work, n, read[n].conventions) for n in summary.periods[work.period].files]
     parts = [(file.result(sources.FileRecords), file.folder) for file in files]
@@ -128,35 +130,35 @@ def records(work: Work, out: Path) -> Made:
         "with a reported group": counts.reported,
         "with truth": counts.with_truth,
     }
-    return Made(counts, checks + counts.checks, {**facts})
+    return Output(counts, checks + counts.checks, {**facts})
 
 
 @stage(
-    asks=False,
+    by_question=False,
     inputs=lambda work: {
         "columns": columns(work, only=c.NAMES_AND_PLACES),
         "settings": [work.spec.proxy, work.spec.proxies_race, work.spec.proxies_sex],
         **work.keys(name_proxy, geography_table),
     },
-    load=stored(ProxySummary),
+    load=result_loader(ProxySummary),
 )
-def proxied_records(work: Work, out: Path) -> Made:
+def proxied_records(work: Work, out: Path) -> Output:
     """One row per record: the likelihood of its names in each group, and its probabilities."""
     summary, valid = run_step(work, proxied_records, out=out)
     shares = {f"share of {group}": share for group, share in summary.shares.items()}
-    return Made(summary, valid, {"rows": summary.rows, **shares})
+    return Output(summary, valid, {"rows": summary.rows, **shares})
 
 
 @stage(
-    asks=False,
+    by_question=False,
     inputs=lambda work: {
         "columns": columns(work, only=(c.REPORTED_GROUP, c.SEX)),
         "settings": [work.spec.seed, work.spec.policy.min_cell],
         **work.keys(proxied_records),
     },
-    load=stored(Calibration),
+    load=result_loader(Calibration),
 )
-def proxy_calibration(work: Work, out: Path) -> Made:
+def proxy_calibration(work: Work, out: Path) -> Output:
     """How far the probabilities can be trusted: on held-out names, and on reported groups."""
     found, _ = run_step(work, proxy_calibration)
-    return Made(found, found.checks, {"reported rows": found.reported_rows})
+    return Output(found, found.checks, {"reported rows": found.reported_rows})

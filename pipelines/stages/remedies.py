@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from fairness_core.data import columns as c
 from fairness_core.spec.methods import Survey
 from pipelines.stages import estimates, people
-from pipelines.store.entries import Made, write_atomically
+from pipelines.store.entries import Output, write_atomically
 from pipelines.store.stage import stage
 from pipelines.store.work import Work
 
@@ -35,25 +35,25 @@ def _requested(work: Work) -> Survey:
 
 @stage(
     inputs=lambda work: {
-        "settings": [estimates.judging(work), work.spec.alternatives],
+        "settings": [estimates.verdict_settings(work), work.spec.alternatives],
         "columns": people.columns(work, only=(c.TRUTH, c.CHALLENGER)),
         **work.keys(estimates.membership),
     },
 )
-def alternatives(work: Work, out: Path) -> Made:
+def alternatives(work: Work, out: Path) -> Output:
     """The record of a search for a less discriminatory alternative, judged on held-out records."""
     found, _ = people.run_step(work, alternatives)
     recommended = "yes" if found.recommended else "none"
-    return Made(found, facts={"tried": len(found.searched), "recommended": recommended})
+    return Output(found, facts={"tried": len(found.searched), "recommended": recommended})
 
 
 @stage(
     inputs=lambda work: {
-        "settings": [estimates.judging(work), _requested(work)],
+        "settings": [estimates.verdict_settings(work), _requested(work)],
         **work.keys(estimates.membership),
     },
 )
-def survey_plan(work: Work, out: Path) -> Made:
+def survey_plan(work: Work, out: Path) -> Output:
     """What a survey of groups should achieve. Its list is never stored: the command draws it."""
     plan = people.run_step(work, survey_plan, asked=_requested(work))[0].plan
-    return Made(plan, facts={"to ask": plan.size, "without a group": plan.eligible})
+    return Output(plan, facts={"to ask": plan.size, "without a group": plan.eligible})

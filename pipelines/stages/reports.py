@@ -15,8 +15,8 @@ from fairness_core.sources import PeriodRecords
 from fairness_core.spec import AuditSpec
 from fairness_core.verdicts.trend import build_trend
 from pipelines.stages import census, estimates, people, remedies
-from pipelines.store.code import release
-from pipelines.store.entries import Made, digest
+from pipelines.store.code import source_digest
+from pipelines.store.entries import Output, digest
 from pipelines.store.stage import Stage, stage
 from pipelines.store.work import Work
 
@@ -43,7 +43,7 @@ def _report_inputs(work: Work) -> dict[str, Any]:
 
 
 def _remedies(work: Work) -> list[Stage]:
-    """Those that someone has asked for, on these very records and settings."""
+    """The remedy stages that have been built from the present records and settings."""
     return [each for each in (remedies.alternatives, remedies.survey_plan) if work.made(each)]
 
 
@@ -55,7 +55,7 @@ def _counts(work: Work, counts: PeriodRecords) -> Any:
 
 
 def _unread(work: Work) -> list[Check]:
-    """A file that has never been readable may have rows in any period."""
+    """A failed check for each file that was never readable, and so may have rows in any period."""
     told = "{} could not be read. Any rows that it has in this period are left out."
     never_read = (name for name, file in work.intake.unread.items() if not file.periods)
     return [checked("files_are_readable", False, message=told.format(name)) for name in never_read]
@@ -66,7 +66,7 @@ def _unread(work: Work) -> list[Check]:
     inputs=_report_inputs,
     caveat=_unread,
 )
-def report(work: Work, out: Path) -> Made:
+def report(work: Work, out: Path) -> Output:
     """The period's report, as JSON, a page, a workbook and Parquet. Earlier versions are kept."""
     counts = work.get(people.records).result(PeriodRecords)
     # The other checks reach the report inside their steps' results.
@@ -87,7 +87,9 @@ def report(work: Work, out: Path) -> Made:
     forms.write_report(made, out, trend=trend_up_to(work, made), links=links)
     verdicts = Counter(finding.verdict for finding in made.findings)
     facts = {"disparities": verdicts.pop("disparity", 0), **verdicts, "rows": made.rows.audited}
-    return Made(checks=[check for check in made.checks if check.name in report.checks], facts=facts)
+    return Output(
+        checks=[check for check in made.checks if check.name in report.checks], facts=facts
+    )
 
 
 def _ready(periods: list[Work]) -> list[Work]:
@@ -99,9 +101,9 @@ def _ready(periods: list[Work]) -> list[Work]:
     needs=(report,),
     published=True,
     inputs=lambda work: {"reports": [each.keys(report) for each in _ready(work.periods())]},
-    watch=estimates.steadiness,
+    live_checks=estimates.newest_shift_check,
 )
-def trend(work: Work, out: Path) -> Made:
+def trend(work: Work, out: Path) -> Output:
     """One series per measure and group across the current reports, and what changed."""
     reports = current_reports(work.periods())
     found = _trend(reports, work.spec)
@@ -109,15 +111,15 @@ def trend(work: Work, out: Path) -> Made:
         links = _links(work, work.periods(), reports[-1].period)
         page = forms.render_trend(found, reports[-1], links=replace(links, trend=None))
         (out / TREND_PAGE).write_text(page, encoding="utf-8")
-    return Made(found, facts={"periods": len(reports), "changes": len(found.changes)})
+    return Output(found, facts={"periods": len(reports), "changes": len(found.changes)})
 
 
 def why_no_report(work: Work) -> str | None:
     """Why the question can have no report for the period, if a stored verdict says so."""
-    return work.blockage(*work.lineage(report))
+    return work.block_reason(*work.lineage(report))
 
 
-def _standing(work: Work) -> str:
+def _key_or_reason(work: Work) -> str:
     """The key of the report, or the reason that there is none."""
     entry = work.entry(report)
     return entry.key if entry.whole else why_no_report(work) or "Not audited yet."
@@ -125,25 +127,25 @@ def _standing(work: Work) -> str:
 
 @stage(
     scope="audit",
-    asks=False,
+    by_question=False,
     needs=(report,),
     applies=lambda spec: len(spec.questions) > 1,
     published=True,
     inputs=lambda work: {
         "reports": {
-            each.period: {asked.slug: _standing(asked) for asked in each.questions()}
+            each.period: {asked.slug: _key_or_reason(asked) for asked in each.questions()}
             for each in work.periods()
         }
     },
 )
-def review(work: Work, out: Path) -> Made:
+def review(work: Work, out: Path) -> Output:
     """For each period, a cover page and a workbook: a grid of the questions by the groups."""
     for each in work.periods():
         reports, pages, trends, missing = [], {}, {}, {}
         for asked in each.questions():
             question, entry = asked.spec.question, asked.entry(report)
             if not entry.whole:
-                missing[question] = _standing(asked)
+                missing[question] = _key_or_reason(asked)
                 continue
             reports.append(Report.load(entry.folder / REPORT_FILE))
             pages[question] = f"../../../{asked.slug}/{each.period}/{entry.key}/{REPORT_PAGE}"
@@ -152,7 +154,7 @@ def review(work: Work, out: Path) -> Made:
         if reports:
             folder, nav = out / each.period, forms.Links(index="../../../../index.html")
             forms.write_review(reports, folder, pages, missing=missing, trends=trends, nav=nav)
-    return Made(facts={"questions": len(work.questions()), "periods": len(work.periods())})
+    return Output(facts={"questions": len(work.questions()), "periods": len(work.periods())})
 
 
 def current_reports(periods: list[Work]) -> list[Report]:
@@ -171,7 +173,7 @@ def trend_up_to(work: Work, made: Report) -> monitoring.Trend | None:
 
 
 def _links(work: Work, others: list[Work], period: str) -> forms.Links:
-    """From a report's folder or the trend's, which lie equally deep."""
+    """Navigation links, relative to a report's folder or the trend's, which lie equally deep."""
     audit = "../../.." if work.slug else "../.."
     return forms.Links(
         index=f"{audit}/../index.html",
@@ -191,5 +193,5 @@ def _provenance(work: Work) -> Provenance:
         settings=_settings_digest(work.spec),
         model=work.entry(estimates.bayesian_tarnet).content,
         seed=work.spec.seed,
-        versions=forms.installed_versions() | {"code": release()[:12]},
+        versions=forms.installed_versions() | {"code": source_digest()[:12]},
     )

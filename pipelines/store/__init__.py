@@ -1,1 +1,1 @@
-"""The home, and making each thing in it once."""
+"""The home folder, and the content-addressed store in it."""

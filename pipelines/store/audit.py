@@ -40,7 +40,7 @@ class Audit:
     spec: AuditSpec
     progress: Progress = silent
     wait: Wait = "full"
-    """For fresh files: brief if a person has just asked for the audit, and never in a sensor."""
+    """How long to wait on fresh files: "brief" for a command, and "never" in a tick."""
 
     @classmethod
     def load(
@@ -62,8 +62,8 @@ class Audit:
         return audit
 
     @classmethod
-    def addressed(cls, home: Home, registration: Registration) -> "Audit | None":
-        """Just enough of an audit to reach its webhook, even if its other settings are broken."""
+    def webhook_only(cls, home: Home, registration: Registration) -> "Audit | None":
+        """An audit with only its name and `[notify]`, for when its other settings are broken."""
         with suppress(OSError, ValueError):
             section = tomllib.loads(registration.settings.read_text("utf-8-sig")).get("notify", {})
             if (notify := Notify.model_validate(section)).webhook:
@@ -71,12 +71,12 @@ class Audit:
                 return cls(home, registration, AuditSpec.model_construct(**known))
         return None
 
-    def require_known(self) -> None:
-        """Else a daemon that has yet to reload would read a forgotten audit's records again."""
-        if not self.home.knows(self.registration):
+    def require_registered(self) -> None:
+        """Stop a daemon that has not reloaded from reading a forgotten audit's records again."""
+        if not self.home.is_registered(self.registration):
             raise RetiredError("The audit is no longer registered with this settings file.")
 
-    def require_own_name(self, among: list[Registration]) -> None:
+    def require_unique_name(self, among: list[Registration]) -> None:
         """Refuse a name that another settings file has, unless that file has gone or is renamed."""
         mine = self.registration
         for other in among:
@@ -87,12 +87,12 @@ class Audit:
                     "`disparity run --replace`."
                 )
 
-    def enrol(self) -> None:
-        """Before a run of Dagster's stores anything. A component's audit is noted as in use."""
-        self.require_known()
+    def claim_name(self) -> None:
+        """Check that the audit may store results, and list a component's audit in the home."""
+        self.require_registered()
         if self.home.embedded:
             # Not against components: each deployment may have the file at another path.
-            self.require_own_name(self.home.registrations())
+            self.require_unique_name(self.home.registrations())
             self.home.register(self.registration)
 
     @cached_property
@@ -187,7 +187,7 @@ class Audit:
 
 
 def _still_named(audit: Registration) -> bool:
-    """A file that cannot be read just now keeps its claim."""
+    """Whether the settings file still has this name. One that cannot be read just now does."""
     try:
         return load_spec(audit.settings).name == audit.name
     except InputError:

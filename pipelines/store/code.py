@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 PACKAGES = ("fairness_core", "pipelines")
 
 _PLUMBING = r"pipelines\.(failures|store\.(?!intake))"
-"""These decide where results are kept and how errors are told, and change no result."""
+"""Modules left out of code versions: they store results and word errors, and change no figure."""
 _IMPORT = re.compile(r"^ *(?:from (\S+) import (\([^)]*\)|.*)|import (\S+))", re.MULTILINE)
 """Anywhere in a file. A lazy export is found through its import under `if TYPE_CHECKING`."""
 
@@ -28,7 +28,7 @@ def code_version(modules: Iterable[str], root: Path = ROOT) -> str:
 
 
 @cache
-def release() -> str:
+def source_digest() -> str:
     """A digest of every file of the product."""
     return digest([file_digest(path) for name in PACKAGES for path in _files(ROOT / name)])
 

@@ -1,4 +1,4 @@
-"""Folders that appear whole or not at all, each named by a digest of what it was made from."""
+"""Content-addressed folders, each written atomically and named by a digest of its inputs."""
 
 import hashlib
 import json
@@ -36,8 +36,8 @@ def file_digest(path: Path) -> str:
 
 
 @dataclass(frozen=True)
-class Made:
-    """What a stage hands back, besides the files that it wrote."""
+class Output:
+    """What a stage's build function returns, besides the files that it wrote."""
 
     result: BaseModel | None = None
     checks: list[Check] = field(default_factory=list)
@@ -83,7 +83,7 @@ class Entry:
 
     @property
     def whole(self) -> bool:
-        """Whether it exists, with none of its files since deleted or cut short."""
+        """Whether it is complete: it exists, and none of its files is deleted or cut short."""
         try:
             sizes = self.manifest.sizes
             return all((self.folder / name).stat().st_size == sizes[name] for name in sizes)
@@ -98,7 +98,7 @@ class Entry:
     def result(self, model: type[Model]) -> Model:
         return model.model_validate_json((self.folder / RESULT).read_bytes())
 
-    def make(self, build: Callable[[Path], Made]) -> bool:
+    def make(self, build: Callable[[Path], Output]) -> bool:
         """Have `build` fill the folder unless it is whole already. True if it did."""
         if self.whole:
             return False
@@ -118,7 +118,7 @@ class Entry:
                 shutil.rmtree(draft, ignore_errors=True)
         return True
 
-    def _seal(self, draft: Path, made: Made) -> None:
+    def _seal(self, draft: Path, made: Output) -> None:
         if made.result is not None:
             (draft / RESULT).write_text(made.result.model_dump_json(), encoding="utf-8")
         files = sorted(path for path in draft.rglob("*") if path.is_file())

@@ -204,7 +204,7 @@ class Home:
                 )
         return None
 
-    def knows(self, audit: Registration) -> bool:
+    def is_registered(self, audit: Registration) -> bool:
         """Whether this settings file is still to be run. A component needs no registration."""
         own = ((other.name, other.settings) for other in self.registrations())
         return self.embedded or (audit.name, audit.settings) in own

@@ -13,12 +13,12 @@ from fairness_core.errors import InputError
 from fairness_core.sources import Conventions, FileRecords, RecordsSummary
 from pipelines.failures import UnsettledError
 from pipelines.store.audit import Audit
-from pipelines.store.entries import Entry, Made, write_atomically
+from pipelines.store.entries import Entry, Output, write_atomically
 from pipelines.store.stage import stage
 
 
 class OnAudit(Protocol):
-    """All that reading needs of the work in hand."""
+    """The part of `Work` that this stage needs. Importing `Work` here would be a cycle."""
 
     @property
     def audit(self) -> Audit: ...
@@ -40,7 +40,7 @@ class UnreadFile(BaseModel):
 
 
 class Intake(BaseModel):
-    """What became of an audit's files. It is all that a sensor has to know of them."""
+    """Which files were read, which were not, and their periods. Sensors plan from this alone."""
 
     summary: RecordsSummary = RecordsSummary(periods={})
     read: dict[str, ReadFile] = {}
@@ -68,10 +68,10 @@ def _passed_over(work: OnAudit) -> list[str]:
 
 @stage(
     scope="audit",
-    asks=False,
+    by_question=False,
     inputs=lambda work: _inputs(work, work.audit.stamps) | {"passed over": _passed_over(work)},
 )
-def intake(work: OnAudit, out: Path) -> Made:
+def intake(work: OnAudit, out: Path) -> Output:
     """Each file's rows, typed and by period. Only a file that is new or changed is read."""
     spec, names = work.audit.spec, list(work.audit.stamps)
     conventions: dict[str, Conventions] = {}
@@ -108,7 +108,7 @@ def intake(work: OnAudit, out: Path) -> Made:
         found.refusal = next(iter(problems.values()))
     check = checked("files_are_readable", not found.problem, message=found.problem)
     facts = {"files": len(names), "files read now": len(opened), "periods": len(found.periods)}
-    return Made(found, [check], {**facts})
+    return Output(found, [check], {**facts})
 
 
 def file_entry(work: OnAudit, name: str, conventions: Conventions) -> Entry:
@@ -120,13 +120,15 @@ def stored_file(work: OnAudit, name: str, conventions: Conventions) -> Entry:
     """One file's rows, or the failed check that says why it has none."""
     audit = work.audit
 
-    def read(out: Path) -> Made:
+    def read(out: Path) -> Output:
         try:
             path = audit.base / name
-            made = Made(sources.read_file(audit.spec, path, name, out, conventions, audit.progress))
+            made = Output(
+                sources.read_file(audit.spec, path, name, out, conventions, audit.progress)
+            )
         except InputError as error:
             problem = str(error) if name in str(error) else f"{name}: {error}"
-            made = Made(checks=[checked("records_are_valid", False, message=problem)])
+            made = Output(checks=[checked("records_are_valid", False, message=problem)])
         if audit.listing().get(name) != audit.stamps[name]:
             raise UnsettledError(f"{name} changed while it was being read. Run again.")
         return made

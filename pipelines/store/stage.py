@@ -12,9 +12,9 @@ from fairness_core.checks import Declared, shown_on
 from fairness_core.results import Check
 from fairness_core.spec import AuditSpec, Question
 from pipelines.store.code import code_version
-from pipelines.store.entries import Entry, Made
+from pipelines.store.entries import Entry, Output
 
-Build = Callable[[Any, Path], Made]
+Build = Callable[[Any, Path], Output]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,33 +25,33 @@ class Stage:
     inputs: Callable[[Any], Mapping[str, Any]]
     """Everything that the result depends on. With the version of the code, it makes the key."""
     scope: Literal["shared", "period", "audit"] = "period"
-    asks: bool = True
-    """Made for each of an audit's questions, under its settings, and not once for all."""
+    by_question: bool = True
+    """Whether it is built for each question (an outcome by an attribute), or once for all."""
     needs: tuple["Stage", ...] = ()
     """Upstream stages. They must exist and must have passed their blocking checks."""
     earlier: tuple["Stage", ...] = ()
-    """Those that have to exist for the earlier periods too, though they need not pass."""
+    """Stages that must also exist for the earlier periods, though their checks need not pass."""
     applies: Callable[[AuditSpec], bool] = lambda spec: True
     load: Callable[[Any, Entry], Any] = lambda work, entry: None
-    """Its result, as a later step takes it."""
+    """Loads its result, as the argument of a later step."""
     content: Callable[[Entry], Any] | None = None
-    """What later stages depend on, if different inputs may well give the same result."""
+    """Its data version, if different inputs often give the same result. The default is its key."""
     caveat: Callable[[Any], Any] = lambda work: None
-    """What a result made now has to mention, though it does not outdate one made before."""
-    watch: Callable[[Any], list[Check]] = lambda work: []
-    """Checks for the Dagster UI on how the audit stands now. They are not stored."""
+    """What a new result must mention. It enters the key, but leaves an existing result current."""
+    live_checks: Callable[[Any], list[Check]] = lambda work: []
+    """Checks that are evaluated at every materialization, and are not stored."""
     published: bool = False
     """Kept for good under reports/, and not in the store."""
     question: Question | None = None
-    """Set by `of`. Without one, a stage is about the question of the work that asks for it."""
+    """Set by `for_question`. If None, the `Work` that builds the stage gives the question."""
 
     @property
     def per_question(self) -> bool:
-        return self.asks and self.scope != "shared"
+        return self.by_question and self.scope != "shared"
 
-    def of(self, question: Question | None) -> "Stage":
-        """This stage, about one question of several."""
-        return _about(self, question) if question and self.per_question else self
+    def for_question(self, question: Question | None) -> "Stage":
+        """A copy of this stage that is bound to one of an audit's questions."""
+        return _for_question(self, question) if question and self.per_question else self
 
     @property
     def name(self) -> str:
@@ -63,7 +63,7 @@ class Stage:
 
     @property
     def checks(self) -> dict[str, Declared]:
-        """Those that it may make."""
+        """The checks that are declared on this asset."""
         return shown_on(self.name)
 
     @cached_property
@@ -72,13 +72,13 @@ class Stage:
 
     @property
     def modules(self) -> list[str]:
-        """Its own, and those of its step."""
+        """The modules from which its code version is computed: its own, and its step's."""
         step = steps.STEPS.get(self.name)
         return [self.build.__module__, *(step.modules if step else ())]
 
 
 @cache
-def _about(stage: Stage, question: Question) -> Stage:
+def _for_question(stage: Stage, question: Question) -> Stage:
     return replace(stage, question=question)
 
 
@@ -86,7 +86,11 @@ DECLARED: dict[str, Stage] = {}
 
 
 def stage(**fields: Any) -> Callable[[Build], Stage]:
-    """A stage with the name of a step has that step's needs, and applies when the step does."""
+    """Declare a stage.
+
+    If `fairness_core.steps` has a step of the same name, the stage takes its upstream stages from
+    that step, and applies when the step does.
+    """
 
     def declare(build: Build) -> Stage:
         name, needs = build.__name__, (*fields.get("needs", ()), *fields.get("earlier", ()))

@@ -1,20 +1,24 @@
-"""Making each stage once for each distinct set of inputs, and enforcing its failed checks."""
+"""Building each stage once per set of inputs, enforcing its blocking checks, and pruning."""
 
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from filelock import Timeout
+
 from fairness_core.errors import InputError
 from fairness_core.progress import Progress, silent
 from fairness_core.results import Check
+from fairness_core.sources import Conventions
 from fairness_core.spec import AuditSpec, Question
 from pipelines.failures import BlockedError, UnsettledError
 from pipelines.store.audit import Audit
 from pipelines.store.entries import Entry, digest
 from pipelines.store.home import Home, question_slug
-from pipelines.store.intake import Intake, intake
+from pipelines.store.intake import Intake, file_entry, intake
 from pipelines.store.stage import Stage
 
 if TYPE_CHECKING:
@@ -26,7 +30,7 @@ REREADS = 3
 
 @dataclass(frozen=True, eq=False)
 class SharedWork:
-    """Making the stages that belong to no audit."""
+    """Finds and builds the store's entries for the stages that all audits share."""
 
     home: Home
     progress: Progress = silent
@@ -38,8 +42,8 @@ class SharedWork:
         """Where the stage's entries are, current or not."""
         return self.home.shared / stage.name
 
-    def about(self, stage: Stage) -> Self:
-        """This work as the stage has to see it."""
+    def for_stage(self, stage: Stage) -> Self:
+        """This work, with the question that the stage is about, or with none if it is about all."""
         return self
 
     def needs(self, stage: Stage) -> list[Stage]:
@@ -53,7 +57,7 @@ class SharedWork:
         folder = self.folder(stage)
         # The trend depends on which reports are ready, and that changes during a run.
         if (stage.scope == "audit" and stage.published) or folder not in self._entries:
-            work = self.about(stage)
+            work = self.for_stage(stage)
             inputs = {"code": stage.code_version, **stage.inputs(work)}
             entry = Entry.keyed(folder, inputs)
             if (caveat := stage.caveat(work)) and not entry.whole:
@@ -62,7 +66,7 @@ class SharedWork:
         return self._entries[folder]
 
     def made(self, stage: Stage) -> Entry | None:
-        """The entry if it exists, for keys that depend on what is in it."""
+        """The entry if it is built. If not, keys that depend on its content are provisional."""
         entry = self.entry(stage)
         if entry.whole:
             return entry
@@ -70,30 +74,30 @@ class SharedWork:
         return None
 
     def keys(self, *stages: Stage) -> dict[str, str]:
-        """What to list among a stage's inputs, for it to be remade whenever these change."""
+        """The stages' data versions, to list among the inputs of a stage that depends on them."""
         return {stage.name: self._version(stage) for stage in stages}
 
     def make(self, stage: Stage) -> tuple[Entry, bool]:
         """The entry, and whether it had to be built. Whatever it needs is made first."""
-        work = self.about(stage)
+        work = self.for_stage(stage)
         for need in work.lineage(stage):
-            work._pass(need, work._build(need)[0])
+            work._require_passed(need, work._build(need)[0])
         return work._build(stage)
 
     def get(self, stage: Stage) -> Entry:
         """The entry, unless it or anything upstream failed a blocking check, in any run."""
         entry, _ = self.make(stage)
-        self._pass(stage, entry)
+        self._require_passed(stage, entry)
         return entry
 
     def lineage(self, stage: Stage) -> list[Stage]:
-        """Everything upstream, each after what it needs."""
-        work = self.about(stage)
+        """Every upstream stage, in topological order."""
+        work = self.for_stage(stage)
         chains = ([*work.lineage(need), need] for need in work.needs(stage))
         return list(dict.fromkeys(each for chain in chains for each in chain))
 
-    def blockage(self, *stages: Stage) -> str | None:
-        """Why what needs these stages cannot be made, if a stored verdict says so."""
+    def block_reason(self, *stages: Stage) -> str | None:
+        """The message of the first of these stages that has failed a blocking check, if any."""
         for stage in stages:
             entry = self.entry(stage)
             if entry.whole and (blockers := entry.manifest.blockers):
@@ -107,16 +111,16 @@ class SharedWork:
 
     def _build(self, stage: Stage) -> tuple[Entry, bool]:
         entry = self.entry(stage)
-        return entry, entry.make(lambda out: stage.build(self.about(stage), out))
+        return entry, entry.make(lambda out: stage.build(self.for_stage(stage), out))
 
-    def _pass(self, stage: Stage, entry: Entry) -> None:
+    def _require_passed(self, stage: Stage, entry: Entry) -> None:
         if blockers := entry.manifest.blockers:
             raise BlockedError(describe(stage, blockers))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Work(SharedWork):
-    """Making the stages of one audit, at one of its periods and about one of its questions."""
+    """Finds and builds the store's entries for one audit, at one period and for one question."""
 
     audit: Audit
     period: str = ""
@@ -140,7 +144,7 @@ class Work(SharedWork):
 
     @property
     def intake(self) -> Intake:
-        """What the files hold, for which they are read if need be. Raises if nothing is usable."""
+        """The summary of the files, which are read if need be. Raises if none is usable."""
         found = _load_intake(self.make(intake)[0].folder)
         if found.refusal:
             raise InputError(found.refusal)
@@ -157,7 +161,7 @@ class Work(SharedWork):
     def questions(self) -> list["Work"]:
         return [replace(self, question=question) for question in self.audit.asked]
 
-    def about(self, stage: Stage) -> Self:
+    def for_stage(self, stage: Stage) -> Self:
         question = stage.question or self.question or next(iter(self.audit.asked))
         wanted = question if stage.per_question else None
         return self if wanted == self.question else replace(self, question=wanted)
@@ -171,7 +175,7 @@ class Work(SharedWork):
     def folder(self, stage: Stage) -> Path:
         if stage.scope == "shared":
             return super().folder(stage)
-        slug, period = self.about(stage).slug, self.period if stage.scope == "period" else ""
+        slug, period = self.for_stage(stage).slug, self.period if stage.scope == "period" else ""
         if stage.published:
             return self.audit.reports.joinpath(slug, period or stage.name)
         return self.audit.store.joinpath(slug, stage.name, period)
@@ -179,7 +183,7 @@ class Work(SharedWork):
     def needs(self, stage: Stage) -> list[Stage]:
         # A stage over all periods takes those that are ready, and waits for none.
         needs = () if stage.scope == "audit" else stage.needs
-        spec = self.about(stage).spec
+        spec = self.for_stage(stage).spec
         return [need for need in needs if need.applies(spec) and need is not intake]
 
     def keys(self, *stages: Stage) -> dict[str, str]:
@@ -198,7 +202,7 @@ class Work(SharedWork):
         return super()._build(stage)
 
     def forget_keys(self) -> None:
-        """For when an input has just changed."""
+        """Drop the cached keys, after an input has changed."""
         self._entries.clear()
 
     def _look_again(self) -> None:
@@ -214,3 +218,26 @@ def describe(stage: Stage, blockers: list[Check]) -> str:
 @lru_cache(maxsize=8)
 def _load_intake(folder: Path) -> Intake:
     return Entry(folder).result(Intake)
+
+
+def prune_store(work: Work, stages: list[Stage]) -> None:
+    """Delete the stored entries that the audit's present inputs no longer lead to.
+
+    Nothing is deleted while a run uses the store, or while a key is provisional. Reports are never
+    deleted.
+    """
+    audit = work.audit
+    with suppress(Timeout), audit.lock.write_lock(blocking=False):
+        periods = work.periods()
+        if not all(each.made(stage) for each in periods for stage in stages if stage.content):
+            return
+        live = {each.entry(stage).folder for each in periods for stage in stages}
+        live |= {file_entry(work, name, Conventions()).folder for name in audit.stamps}
+        live |= {file_entry(work, n, f.conventions).folder for n, f in work.intake.read.items()}
+        live.add(audit.base)
+        parents = [audit.store / levels for levels in ("*", "*/*", "*/*/*")]
+        parents += [work.folder(stage) for stage in stages if stage.scope == "audit"]
+        for parent in parents:
+            pattern = parent.relative_to(audit.home.root) / ("[0-9a-f]" * 20)
+            for folder in set(audit.home.root.glob(str(pattern))) - live:
+                shutil.rmtree(folder, ignore_errors=True)

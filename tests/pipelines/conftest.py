@@ -19,7 +19,7 @@ import pytest
 from fairness_core.progress import silent
 from pipelines.cli import app as cli
 from pipelines.cli.runs import trained_proxy
-from pipelines.plan import record
+from pipelines.plan import mark_materialized
 from pipelines.store.audit import Audit
 from pipelines.store.home import Home
 from pipelines.store.intake import intake
@@ -167,7 +167,7 @@ def audited(_audited, tmp_path):
     project = Project(tmp_path)
     work = project.work()
     project.register()
-    record(work, intake, work.make(intake)[0].key)  # the copies have new stamps
+    mark_materialized(work, intake, work.make(intake)[0].key)  # the copies have new stamps
     return project
 
 

@@ -11,12 +11,11 @@ import requests
 
 import fairness_core.tarnet.fitting
 from fairness_core.synthetic.insurance import write_insurance_book
-from pipelines.cli.pages import serving_reports
+from pipelines.cli.server import serving_reports
+from pipelines.definitions import load_definitions
 from pipelines.defs import instance as home_instance
-from pipelines.defs.catalogue import load_definitions
-from pipelines.defs.instance import alive, close_killed_runs, open_instance
-from pipelines.defs.partitions import add_periods
-from pipelines.defs.results import NOT_RAISED
+from pipelines.defs.instance import add_periods, fail_killed_runs, open_instance, run_lock
+from pipelines.defs.metadata import NOT_RAISED
 
 SURNAME, ID = "Zzyzxwicz", "ID-8675309"
 MARKUP = "<img src=x> [link](x) **loud**"
@@ -86,7 +85,7 @@ def test_a_killed_run_is_closed_and_a_live_one_is_not(audited):
             for _ in range(2)
         )
     (audited.home.locks / f"{killed}.run").touch()
-    with alive(audited.home, live), open_instance(audited.home) as instance:
+    with run_lock(audited.home, live), open_instance(audited.home) as instance:
         assert instance.get_run_by_id(killed).is_failure
         assert not instance.get_run_by_id(live).is_finished
 
@@ -96,7 +95,7 @@ def test_a_run_that_is_about_to_succeed_is_not_taken_for_killed(audited, monkeyp
 
     def after_a_tick(instance, event, **options):
         if event.dagster_event_type == dg.DagsterEventType.RUN_SUCCESS:
-            close_killed_runs(audited.home, instance)
+            fail_killed_runs(audited.home, instance)
         store(instance, event, **options)
 
     monkeypatch.setattr(dg.DagsterInstance, "handle_new_event", after_a_tick)
@@ -165,10 +164,10 @@ def test_a_run_that_died_before_its_first_step_is_closed_and_says_so(audited, mo
         chosen = {"asset_selection": {key("report")}, "tags": {"dagster/partition": "2026-02"}}
         run = instance.create_run_for_job(job, **chosen)
         instance.report_dagster_event(dg.DagsterEvent("PIPELINE_START", job.name), run.run_id)
-        close_killed_runs(audited.home, instance)
+        fail_killed_runs(audited.home, instance)
         assert not instance.get_run_by_id(run.run_id).is_finished
         monkeypatch.setattr(home_instance, "SILENT_SECONDS", -1)
-        close_killed_runs(audited.home, instance)
+        fail_killed_runs(audited.home, instance)
         assert instance.get_run_by_id(run.run_id).is_failure
     assert "killed" in why_it_failed(audited, "2026-02")
 

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from fairness_core import sources
-from pipelines.defs import ticks
-from pipelines.defs.catalogue import load_definitions
+from pipelines.definitions import load_definitions
+from pipelines.defs import automation
 from pipelines.defs.instance import open_instance
 from pipelines.failures import StepError
 from pipelines.plan import QUIET_TAG, Task
@@ -188,15 +188,17 @@ def test_any_error_in_a_tick_reaches_the_index_and_the_outbox(audited, kind, mon
 def test_a_tick_whose_requests_dagster_refuses_is_told_by_a_later_one(audited, monkeypatch):
     audited.add(NOTIFY)
     launch(audited, tick(audited, "schedule"))
-    monkeypatch.setattr(ticks, "LOST_SECONDS", 0)
+    monkeypatch.setattr(automation, "LOST_SECONDS", 0)
     tick(audited)
     assert told(audited) == []
 
     with open_instance(audited.home) as instance:
         instance.delete_run(instance.get_runs(limit=1)[0].run_id)  # so that it is not taken for new
     with monkeypatch.context() as patch, pytest.raises(Exception, match="run_key"):
-        patch.setattr(ticks, "_stale", lambda *_: [Task([records], f"2026-0{n}") for n in (1, 2)])
-        patch.setattr(ticks, "_request", lambda *_: dg.RunRequest())
+        patch.setattr(
+            automation, "_stale", lambda *_: [Task([records], f"2026-0{n}") for n in (1, 2)]
+        )
+        patch.setattr(automation, "_request", lambda *_: dg.RunRequest())
         tick(audited, "schedule")
     recovery = tick(audited)
     assert "A tick of its schedule started no run" in audited.home.index.read_text()

@@ -51,7 +51,7 @@ def test_a_report_is_the_same_when_a_worker_is_killed(audited, workers, monkeypa
 
 def test_a_worker_of_another_version_is_refused_even_if_it_joins_late(workers, monkeypatch):
     with cluster.connect(workers.scheduler_address) as runner:
-        monkeypatch.setattr(cluster, "release", lambda: "another")
+        monkeypatch.setattr(cluster, "source_digest", lambda: "another")
         with pytest.raises(InputError, match="this version"):
             list(runner(abs, [1]))
     with pytest.raises(InputError, match="worker at"), cluster.connect(workers.scheduler_address):

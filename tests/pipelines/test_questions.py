@@ -9,7 +9,7 @@ import pytest
 
 from fairness_core.report import Report
 from fairness_core.spec import Question
-from pipelines.defs.catalogue import load_definitions
+from pipelines.definitions import load_definitions
 from pipelines.plan import period_task, trend_task
 from pipelines.stages import stages_of
 from pipelines.stages.people import records

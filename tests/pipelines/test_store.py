@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fairness_core.results import Check
-from pipelines.store.entries import Entry, Made, entries, write_atomically
+from pipelines.store.entries import Entry, Output, entries, write_atomically
 
 
 def build(out):
     (out / "figures.txt").write_text("1 2 3")
-    return Made(Check(name="kept", passed=True))
+    return Output(Check(name="kept", passed=True))
 
 
 def test_equal_inputs_are_built_once_and_other_inputs_get_their_own_entry(tmp_path):

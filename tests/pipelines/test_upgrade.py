@@ -16,7 +16,7 @@ import pytest
 
 from fairness_core import NameProxy, Report
 from fairness_core.report import render_html
-from pipelines.defs.catalogue import load_definitions
+from pipelines.definitions import load_definitions
 from pipelines.defs.instance import open_instance
 
 

@@ -8,7 +8,7 @@ from socketserver import BaseRequestHandler, TCPServer
 import dagster as dg
 import pytest
 
-from pipelines.defs.catalogue import load_definitions
+from pipelines.definitions import load_definitions
 from pipelines.defs.instance import open_instance
 from pipelines.publish import delivery
 from pipelines.publish.delivery import deliver

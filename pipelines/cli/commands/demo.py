@@ -20,7 +20,7 @@ def demo(home: HomeOption = None) -> None:
     from fairness_core.synthetic.adult import write_adult_audit
     from fairness_core.synthetic.insurance import write_insurance_book
     from fairness_core.synthetic.mortgages import write_mortgage_book
-    from pipelines.cli.demand import demand
+    from pipelines.cli.on_demand import on_demand
     from pipelines.cli.runs import run_audit
     from pipelines.stages import ON_DEMAND
     from pipelines.store.home import Home
@@ -33,7 +33,7 @@ def demo(home: HomeOption = None) -> None:
     loans = write_mortgage_book(folder / "mortgages")
     with progress_bars() as progress:
         # Before the run, so that the month's report is written once, with both sections.
-        with demand(opened, book.settings, progress, book.newest_with_truth) as asked:
+        with on_demand(opened, book.settings, progress, book.newest_with_truth) as asked:
             for stage in ON_DEMAND:
                 asked.make(stage)
         pricing, income, review = (
@@ -41,7 +41,7 @@ def demo(home: HomeOption = None) -> None:
         )
     print("Real records: UCI Adult, by sex.\n")
     show(income, income.reports)
-    print("Made-up records: auto insurance, from names and ZIP codes alone.\n")
+    print("Output-up records: auto insurance, from names and ZIP codes alone.\n")
     show(pricing, pricing.reports[-1:])
     print("What was planted:", *book.story, sep="\n- ", end="\n\n")
     _compare_prices(book, pricing.reports)

@@ -26,7 +26,7 @@ def forget(
         raise InputError(f"There is no home at {Home.locate(home)}. Name it with --home.")
     erasure = Erasure.of(Home.open(home), name, reports=reports)
     print(*erasure.describe(), sep="\n", flush=True)
-    if not erasure.doomed:
+    if not erasure.targets:
         return
     if not yes and not _confirmed():
         say("Nothing was deleted. Answer y, or give --yes.")

@@ -37,13 +37,13 @@ def alternatives(
 ) -> None:
     """Search for a less discriminatory way to decide."""
     from fairness_core.remedies.search_and_survey_results import Alternatives
-    from pipelines.cli.demand import demand
+    from pipelines.cli.on_demand import on_demand
     from pipelines.stages import remedies
     from pipelines.store.home import Home
 
     with (
         progress_bars() as progress,
-        demand(Home.open(home), audit, progress, period, outcome, attribute) as asked,
+        on_demand(Home.open(home), audit, progress, period, outcome, attribute) as asked,
     ):
         found = asked.make(remedies.alternatives).result(Alternatives)
         report, folder = asked.publish()
@@ -67,13 +67,13 @@ def survey(
     home: HomeOption = None,
 ) -> None:
     """List whom to ask for their group, and say what their answers should settle."""
-    from pipelines.cli.demand import demand
+    from pipelines.cli.on_demand import on_demand
     from pipelines.stages import estimates, people, remedies
     from pipelines.store.home import Home
 
     with (
         progress_bars() as progress,
-        demand(Home.open(home), audit, progress, period, outcome, attribute, output) as asked,
+        on_demand(Home.open(home), audit, progress, period, outcome, attribute, output) as asked,
     ):
         wanted = asked.work.spec.survey.unless(size, group or ())
         asked.make(estimates.membership)
@@ -106,12 +106,12 @@ def files(
 ) -> None:
     """List the least expected denials beside the approvals most like them."""
     from fairness_core.remedies.files import PAIR, files_to_review
-    from pipelines.cli.demand import demand
+    from pipelines.cli.on_demand import on_demand
     from pipelines.store.home import Home
 
     with (
         progress_bars() as progress,
-        demand(Home.open(home), audit, progress, period, outcome, attribute, output) as asked,
+        on_demand(Home.open(home), audit, progress, period, outcome, attribute, output) as asked,
     ):
         sample, membership = asked.fitted()
         listed = files_to_review(sample, group, size)

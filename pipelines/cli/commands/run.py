@@ -10,7 +10,7 @@ from pipelines.cli.console import HomeOption, progress_bars, say
 
 if TYPE_CHECKING:
     from fairness_core.report import Report
-    from pipelines.cli.runs import Outcome
+    from pipelines.cli.runs import RunResult
 
 
 def run(
@@ -46,7 +46,7 @@ def run(
     raise typer.Exit(outcome.status or (DISPARITY if found else 0))
 
 
-def show(outcome: "Outcome", reports: list["Report"]) -> None:
+def show(outcome: "RunResult", reports: list["Report"]) -> None:
     """Print the newest period's findings, the headline of each other, and their pages."""
     from rich.console import Console
 

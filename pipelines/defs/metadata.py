@@ -1,4 +1,4 @@
-"""What the Dagster UI shows of a stored entry: links, previews, counts and checks."""
+"""What the Dagster UI shows of a stored result: materialization metadata and check results."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -7,23 +7,30 @@ from urllib.parse import quote
 
 import dagster as dg
 
+import fairness_core.report as forms
 from fairness_core.checks import checked, declared
+from fairness_core.proxy.diagnostics import Calibration
+from fairness_core.remedies.search_and_survey_results import Alternatives, SurveyPlan
 from fairness_core.report import escape_markdown
+from fairness_core.report.prose.remedies import Told, tell
 from fairness_core.results import Check
-from pipelines.defs.previews import pages_of, previews
+from pipelines.stages.people import proxy_calibration
+from pipelines.stages.remedies import alternatives, survey_plan
+from pipelines.stages.reports import CURRENT, current_reports, report, trend, trend_up_to
 from pipelines.store.entries import Entry
 from pipelines.store.home import Home
 from pipelines.store.stage import Stage
 from pipelines.store.work import SharedWork, Work
 
 DIGITS = 3
-"""Significant ones, as in the reports."""
+"""Significant digits, as in the reports."""
 NOT_RAISED = "Not raised: nothing was found against it, or these records give it nothing to test."
 _LIMITS = {"maximum": "most allowed", "minimum": "least allowed"}
+_REMEDIES = (alternatives.name, survey_plan.name)
 
 
 def metadata(stage: Stage, work: SharedWork, entry: Entry) -> dict[str, Any]:
-    work = work.about(stage)
+    work = work.for_stage(stage)
     shown = previews(stage, work, entry) if isinstance(work, Work) else {}
     pages = pages_of(stage, work, entry) if isinstance(work, Work) else {}
     facts = {"dagster/row_count" if k == "rows" else k: v for k, v in entry.manifest.facts.items()}
@@ -86,3 +93,43 @@ def _rounded(value: int | float | str) -> int | float | str:
     if not isinstance(value, float):
         return value
     return float(f"{value:.0f}" if abs(value) >= 10**DIGITS else f"{value:.{DIGITS}g}")
+
+
+def previews(stage: Stage, work: Work, entry: Entry) -> dict[str, str]:
+    """The Markdown to show in the asset's metadata, by title."""
+    if stage.name == report.name:
+        return {**_findings(work), "charts": forms.charts_markdown(*current_reports([work]))}
+    if stage.name == proxy_calibration.name:
+        return {"reliability": forms.reliability_markdown(entry.result(Calibration))}
+    if told := _remedy(stage, work, entry):
+        headline, conclusion = map(forms.escape_markdown, (told.headline, told.conclusion))
+        return {"finding": f"### {headline}\n\n{conclusion}"}
+    if stage.name == trend.name:
+        for newest in [each for each in work.periods() if each.entry(report).whole][-1:]:
+            return {f"{newest.period}, {title}": text for title, text in _findings(newest).items()}
+    return {}
+
+
+def pages_of(stage: Stage, work: Work, entry: Entry) -> dict[str, Path]:
+    """The pages to link to, by title. Dagster keeps a link for good, so each path must last."""
+    if told := _remedy(stage, work, entry):
+        return {told.name: work.entry(report).folder / f"{told.name}.html"}
+    if stage.name in _REMEDIES:
+        return {"index": work.home.index}
+    # Every version of a report is kept, but only the newest trend and review.
+    folder = entry.folder.with_name(CURRENT) if stage.scope == "audit" else entry.folder
+    pages = (name for name in entry.manifest.sizes if stage.published and name.endswith(".html"))
+    return {page.removesuffix(".html"): folder / page for page in pages}
+
+
+def _findings(work: Work) -> dict[str, str]:
+    [made] = current_reports([work])
+    return forms.markdown_parts(made, trend=trend_up_to(work, made))
+
+
+def _remedy(stage: Stage, work: Work, entry: Entry) -> Told | None:
+    """A remedy's finding as the period's report words it, or None if there is no report yet."""
+    if stage.name not in _REMEDIES or not (made := current_reports([work])):
+        return None
+    searched = stage.name == alternatives.name
+    return tell(entry.result(Alternatives) if searched else entry.result(SurveyPlan), *made)

@@ -1,4 +1,4 @@
-"""Work that a person asks for, on one period and one question of an audit."""
+"""Commands that build part of an audit on request, for one period and one question."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,12 +15,12 @@ from fairness_core.report import Report
 from fairness_core.sources.listing import would_list
 from pipelines.cli.console import say
 from pipelines.cli.export import check_destination, write_file
-from pipelines.cli.runs import Launch, admit, catch_up, launching
+from pipelines.cli.runs import Launch, catch_up, lazy_launcher, read_and_register
 from pipelines.failures import StepError
 from pipelines.plan import Task, due
 from pipelines.publish import delivery
 from pipelines.stages import ON_DEMAND, estimates
-from pipelines.stages.people import records, taken
+from pipelines.stages.people import records, step_argument
 from pipelines.stages.reports import CURRENT, REPORT_FILE, report
 from pipelines.store.audit import Audit
 from pipelines.store.entries import Entry
@@ -36,24 +36,28 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Demand:
+class OnDemand:
+    """One period and question of an audit, and the means to run its stages."""
+
     work: Work
     launch: Launch
 
     def make(self, stage: Stage) -> Entry:
-        """The stage and all that it needs, as runs that the UI shows."""
+        """Build the stage and everything upstream of it, in runs that the UI shows."""
         work = self.work
         chain = [*work.lineage(stage), stage]
         for on_demand in (False, True):
             stages = (each for each in chain if (each in ON_DEMAND) == on_demand)
-            pending = due(work, [each.of(work.question if work.slug else None) for each in stages])
+            pending = due(
+                work, [each.for_question(work.question if work.slug else None) for each in stages]
+            )
             if failed := pending and self.launch(Task(pending, work.period, on_demand)):
-                raise StepError(work.blockage(*chain)) if failed.blocked else failed.error
+                raise StepError(work.block_reason(*chain)) if failed.blocked else failed.error
         return work.get(stage)
 
     def fitted(self) -> tuple["Sample", "Membership"]:
         self.make(estimates.membership)
-        return taken(self.work, "sample"), taken(self.work, "membership")
+        return step_argument(self.work, "sample"), step_argument(self.work, "membership")
 
     def publish(self) -> tuple[Report, Path]:
         """The period's report, with a section for what has been made, and its folder."""
@@ -76,7 +80,7 @@ class Demand:
 
 
 @contextmanager
-def demand(
+def on_demand(
     home: Home,
     path: Path,
     progress: Progress,
@@ -84,20 +88,23 @@ def demand(
     outcome: str | None = None,
     attribute: str | None = None,
     output: Path | None = None,
-) -> Iterator[Demand]:
-    """By default the newest period and the first question. `output` is for a list of records."""
+) -> Iterator[OnDemand]:
+    """Open an audit at a period and a question: by default the newest and the first.
+
+    `output` is the file for a list of records. It is checked before any work is done.
+    """
     audit = Audit.load(home, path, progress, wait="brief")
-    audit.require_own_name(home.audits())
+    audit.require_unique_name(home.audits())
     work, question = Work.on(audit), audit.spec.question_about(outcome, attribute)
     if output:
         _check_output(audit, output)
     try:
         with audit.in_use(), ExitStack() as stack:
-            launch = launching(work, stack)
-            work = replace(admit(work, period, launch)[-1], question=question)
+            launch = lazy_launcher(work, stack)
+            work = replace(read_and_register(work, period, launch)[-1], question=question)
             if work.slug:
                 say(f"{audit.spec.name}, {work.period}: {work.slug}")
-            yield Demand(work, launch)
+            yield OnDemand(work, launch)
     finally:
         delivery.deliver(audit)
 
