@@ -242,7 +242,7 @@ class Soak:
     def two_months_and_a_kill(self) -> None:
         home, killed = self.daemon.home, dict[str, str | None]()
         for feed in self.feeds:
-            feed.write({2: month(2), 3: month(3, truth=False)})
+            feed.write({2: month(2, truth=False), 3: month(3, truth=False)})
 
         def kill() -> bool:
             for feed in self.feeds:
@@ -287,12 +287,12 @@ class Soak:
 
     def a_mend_with_late_truth(self) -> None:
         for feed in self.feeds:
-            feed.write({3: month(3)})
+            feed.write({2: month(2), 3: month(3)})
         wait_until("all is audited", lambda: all(f.settled(self.daemon.home) for f in self.feeds))
 
 
 def trial(scratch: Path, *, short: bool = False) -> dict[str, Any]:
-    """The short form has only the files, and of the disturbances only a power cut."""
+    """One soak. The short form has only the files, two months at once, and a killed run."""
     home, started = Home.open(scratch / "home"), time.monotonic()
     with ExitStack() as stack:
         webhook, messages = stack.enter_context(receiver())
@@ -324,6 +324,7 @@ def trial(scratch: Path, *, short: bool = False) -> dict[str, Any]:
             run_audit(calm, path, silent)
             expected = feed.reports(calm)
             same[feed.name] = len(expected) == 3 and feed.reports(home) == expected
+        print(f"{time.strftime('%X')} the reports are the same: {same}", file=sys.stderr)
         return {
             **same,
             "runs": len(daemon.runs()),
@@ -341,10 +342,13 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
     with TemporaryDirectory() as scratch:
         folder = (options.keep or Path(scratch)).resolve()
-        print_table(
-            ["Trial", "Same reports: files", "PostgreSQL", "Runs", "Failed ticks", "Minutes"],
-            ([n, *trial(folder / str(n)).values()] for n in range(1, options.trials + 1)),
-        )
+        endings = [trial(folder / str(number)) for number in range(1, options.trials + 1)]
+    print_table(
+        ["Trial", "Same reports: files", "PostgreSQL", "Runs", "Failed ticks", "Minutes"],
+        ([number, *ending.values()] for number, ending in enumerate(endings, 1)),
+    )
+    if not all(ending["files"] and ending["postgres"] for ending in endings):
+        sys.exit("A soak ended with other reports than those of an undisturbed run.")
 
 
 if __name__ == "__main__":

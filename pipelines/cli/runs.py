@@ -157,7 +157,7 @@ def read_and_register(work: Work, period: str | None, launch: Launch) -> list[Wo
     for notice in work.intake.summary.notices:
         say(notice)
     for old in home.register(audit.registration):
-        erase = shlex.join(["disparity", "forget", old.name])
+        erase = shlex.join(["disparity", "forget", old.name, "--home", str(home.root)])
         archive.retire(home, old)
         say(f'"{old.name}" is no longer run. Its reports are kept. `{erase}` erases its records.')
     return periods

@@ -184,7 +184,7 @@ def run_requests(
     work, scheduled = Work.on(audit), instigator == "schedule"
     with audit.in_use():
         audit.require_registered()
-        # Looking at the records again is what lifts the flag. The webhook has had its target.
+        # Only reading the records again clears the index's notice. Its cause has been sent.
         flagged = Status.load(home, audit.registration).flagged
         again = Task([intake], quiet=flagged and not scheduled)
         if task := intake_task(work):
@@ -199,9 +199,8 @@ def run_requests(
                 # Any run publishes. This one makes no report, which would fool a freshness policy.
                 tasks = [Task([records], work.intake.periods[-1], quiet=not scheduled)]
         tasks = [task for task in tasks if task.stages != [intake] or "intake" not in busy]
-        return {
-            _target_digest(work, task): _request(work, task, instigator) for task in tasks
-        }, bool(busy)
+        found = {_target_digest(work, task): _request(work, task, instigator) for task in tasks}
+        return found, bool(busy)
 
 
 def _stale(work: Work, busy: set[str]) -> list[Task]:
@@ -224,6 +223,8 @@ def _stale(work: Work, busy: set[str]) -> list[Task]:
 
 def _target_digest(work: Work, task: Task) -> str:
     """Identifies a run by the results that it is to produce, so a retry has the same digest."""
+    if task.stages == [intake] and work.spec.source:
+        return work.audit.base.name  # of the query and not its rows, which may differ every time
     ends = [stage for stage in task.stages if stage.published] or task.stages[-1:]
     return digest([task.period, [work.at(task.period).keys(stage) for stage in ends]])[:20]
 

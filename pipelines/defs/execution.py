@@ -159,22 +159,19 @@ def _add_to_report(work: Work) -> None:
 
 
 def _run_intake(work: Work, instance: dg.DagsterInstance) -> tuple[Entry, bool]:
+    """Read the records. If none is usable, the stage stays due, so that it is tried again."""
     audit = work.audit
     try:
         if work.spec.source:
             work.fetch()
         made = work.make(intake)
+        add_periods(instance, work)
+        drop_periods(instance, work)
     except Exception as error:
         if audit.home.is_registered(audit.registration):
             archive.flag(audit.home, audit.registration, explain(error))
         raise
-    try:
-        add_periods(instance, work)
-        drop_periods(instance, work)
-    finally:
-        mark_materialized(
-            work, intake, made[0].key
-        )  # also for a refusal, which would only come again
+    mark_materialized(work, intake, made[0].key)
     archive.unflag(audit.home, audit.registration)
     if work.intake.problem:
         raise InputError(work.intake.problem)

@@ -339,3 +339,28 @@ def test_a_query_is_run_by_the_command_and_the_schedule_and_after_a_failure_by_t
     assert asked(tick(project)) == {None: {"intake"}}
     kept = [path.read_bytes() for path in project.home.root.rglob("*") if path.is_file()]
     assert not any(b"secret-warehouse" in text for text in [*kept, failed.err.encode()])
+
+
+def test_a_query_whose_rows_are_refused_is_run_again(project, warehouse):
+    def execute(statement):
+        with closing(sqlite3.connect(project.folder / "secret-warehouse.db")) as database:
+            database.executescript(statement)
+
+    warehouse(1)
+    execute("update quotes set price = 'x'")
+    [refused] = launch(project, tick(project, "schedule"))
+    assert not refused.success
+    assert "may be out of date" in project.home.index.read_text()
+
+    # The sensor pauses between queries, even if each gives other rows.
+    retry = tick(project)
+    execute("update quotes set price = 'y'")
+    launch(project, retry)
+    assert asked(tick(project, cursor=retry.cursor)) == {}
+
+    execute("delete from quotes")
+    warehouse(1)
+    [mended] = launch(project, tick(project, "schedule"))
+    assert mended.success
+    assert "may be out of date" not in project.home.index.read_text()
+    assert list(asked(tick(project))) == ["2026-01"]

@@ -22,7 +22,7 @@ def forget(
     from pipelines.publish.erasure import Erasure
     from pipelines.store.home import Home
 
-    if not Home.locate(home).is_dir():
+    if not Home(Home.locate(home)).store.is_dir():
         raise InputError(f"There is no home at {Home.locate(home)}. Name it with --home.")
     erasure = Erasure.of(Home.open(home), name, reports=reports)
     print(*erasure.describe(), sep="\n", flush=True)
