@@ -25,6 +25,9 @@ MAX_OUTCOMES = 20
 MAX_FILES_TO_REVIEW = 1000
 """Denials in one list. Each is compared with every approval, and is then read by a person."""
 
+MIN_ROWS_TO_SEARCH = 500
+"""For alternatives. With fewer, the 175 held out could not show half of a large gap to be gone."""
+
 MAX_PERIODS = 1200
 """A century of months. More means that the column holds something other than dates."""
 

@@ -22,6 +22,9 @@ from fairness_core.results import Estimate
 BANDWIDTH = 0.05
 """The density is taken between the quantiles this far to either side. A judgement: it is about the
 standard error of a share in the fewest records that get every quantile."""
+JUMP = 2.0
+"""A side of Woodruff's interval that is this many times as long as the density implies has crossed
+a gap. A judgement: in a smooth distribution the ratio is 1, give or take a fifth."""
 MIN_BEYOND = 10
 """A judgement: the fewest effective records beyond a quantile that is measured."""
 
@@ -55,8 +58,8 @@ def weighted_quantiles(distinct: Array, codes: Array, weights: Array) -> dict[in
     """By percent, from each row's weight and the index of its value in `distinct`.
 
     Weights from names can be negative, so the distribution function is made monotone by sorting
-    (Chernozhukov's rearrangement). The density is the lower of two: over `BANDWIDTH`, and over
-    Woodruff's interval, which shows a quantile that chance could move across a gap in the values.
+    (Chernozhukov's rearrangement). The density is taken over `BANDWIDTH`. Where chance could move
+    the quantile across a gap in the values, it is over the longer side of Woodruff's interval.
     """
     mass = np.bincount(codes, weights)
     # Other groups' values must not be interpolated, which would give a withheld one away.
@@ -66,12 +69,15 @@ def weighted_quantiles(distinct: Array, codes: Array, weights: Array) -> dict[in
     for percent in QUANTILES:
         level = percent / 100
         error = np.sqrt(level * (1 - level)) * np.linalg.norm(weights) / weights.sum()
-        widths = np.array([BANDWIDTH, min(critical_value() * error, BANDWIDTH)])
-        low, high = (np.interp(level + side * widths, middle, distinct) for side in (-1, 1))
         value, index = np.interp(level, middle, distinct), np.searchsorted(middle, level, "right")
         below, above = distinct.take([index - 1, index], mode="clip")
+        smooth, woodruff = (
+            abs(np.interp([level - width, level + width], middle, distinct) - value) / width
+            for width in (BANDWIDTH, min(critical_value() * error, BANDWIDTH))
+        )
+        sparsity = woodruff.max() if woodruff.max() > JUMP * smooth.mean() else smooth.mean()
         # Past either end the quantile is that end's value, whatever the share at it.
-        sparsity = ((high - low) / (2 * widths)).max() * (0 < index < len(middle))
+        sparsity *= 0 < index < len(middle)
         found[percent] = Quantile(level, float(value), below, above, sparsity)
     return found
 

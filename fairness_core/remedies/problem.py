@@ -10,6 +10,7 @@ from fairness_core.data.sample import Sample, row_weights, units
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
 from fairness_core.inference.ranges import critical_value
+from fairness_core.limits import MIN_ROWS_TO_SEARCH
 from fairness_core.measures.limits import gap_limits
 from fairness_core.membership.model import Membership
 from fairness_core.monitoring.truth import find_arrival
@@ -18,8 +19,6 @@ from fairness_core.remedies.search_and_survey_results import Target
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import listing
 
-MIN_ROWS = 500
-"""A judgement: with fewer, the 175 held out could not show even half of a large gap to be gone."""
 MIN_PER_CLASS = 20
 """Of each value of a yes-or-no target, in each split: the usual floor for fitting or for an AUC."""
 MAX_GROUP_R2, BINS = 2 / 3, 20
@@ -81,10 +80,13 @@ def define_problem(sample: Sample, membership: Membership) -> Problem:
         group_weights=weights.of(frame),
     )
     masks = split_rows(rows.cluster, spec.seed)
-    if len(rows) < MIN_ROWS or min(len(np.unique(rows.cluster[m])) for m in masks) < MIN_ROWS / 10:
+    if (
+        len(rows) < MIN_ROWS_TO_SEARCH
+        or min(len(np.unique(rows.cluster[m])) for m in masks) < MIN_ROWS_TO_SEARCH / 10
+    ):
         raise InputError(
-            f"A search for alternatives needs at least {MIN_ROWS:,} independent records, to train, "
-            f"choose and test on; this period has {len(np.unique(rows.cluster)):,}. "
+            f"A search for alternatives needs at least {MIN_ROWS_TO_SEARCH:,} independent records, "
+            f"to train, choose and test on; this period has {len(np.unique(rows.cluster)):,}. "
             "Set a longer period."
         )
     if not all(_varies(outcome[mask]) for mask in masks):

@@ -25,6 +25,8 @@ from fairness_core.report.page import (
     render_trend,
 )
 from fairness_core.report.pictures import key_charts
+from fairness_core.report.prose.next_steps import Shell
+from fairness_core.report.stamp import Stamp
 from fairness_core.report.terminal import remedy_table, review_table, terminal_table
 
 __all__ = [
@@ -33,6 +35,8 @@ __all__ = [
     "PeriodEntry",
     "Provenance",
     "Report",
+    "Shell",
+    "Stamp",
     "build_report",
     "charts_markdown",
     "escape_markdown",

@@ -10,6 +10,7 @@ from typing import Any
 from fairness_core.monitoring.shift_and_trend_results import Trend
 from fairness_core.report.model import Report
 from fairness_core.report.page import Links, render, render_html
+from fairness_core.report.prose.next_steps import Shell
 from fairness_core.report.prose.remedies import Remedy, tell
 from fairness_core.report.prose.review import Review, review_of
 from fairness_core.report.prose.text import joined
@@ -129,6 +130,7 @@ def write_review(
     *,
     missing: Mapping[Question, str] | None = None,
     trends: Mapping[Question, Trend] | None = None,
+    shells: Mapping[Question, Shell] | None = None,
     nav: Links | None = None,
 ) -> None:
     """Write review.html and review.xlsx for the reports of one audit and period.
@@ -138,7 +140,7 @@ def write_review(
     """
     if len({(report.audit, report.period) for report in reports}) != 1:
         raise ValueError("A review needs at least one report, and all of one audit and period.")
-    review = review_of(reports, links, missing, trends)
+    review = review_of(reports, links, missing, trends, shells)
     nav = replace(nav or Links(), workbook=REVIEW_WORKBOOK)
     folder.mkdir(parents=True, exist_ok=True)
     page = render("review.html", nav, review=review, report=reports[0])

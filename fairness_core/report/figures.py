@@ -81,7 +81,7 @@ class Figures:
             )
             for row in rows
         ]
-        return self._chart("The overall gap by each estimator", "raw_gap", marks)
+        return self._chart("The raw gap by each estimator", "raw_gap", marks)
 
     def drivers(self) -> IntervalChart | None:
         marks = []
@@ -90,7 +90,7 @@ class Figures:
             if any(part.feature for part in parts):
                 marks += self._parts(group, parts)
         return self._chart(
-            f"Parts of the overall gap in the {self._words.outcome}", "raw_gap", marks, limits=[]
+            f"Parts of the raw gap in the {self._words.outcome}", "raw_gap", marks, limits=[]
         )
 
     def places(self) -> IntervalChart | None:

@@ -8,6 +8,7 @@ from fairness_core.monitoring.shift_and_trend_results import Trend
 from fairness_core.proxy.diagnostics import Calibration
 from fairness_core.report.model import Report
 from fairness_core.report.pictures import key_charts, reliability_chart
+from fairness_core.report.prose.next_steps import Shell
 from fairness_core.report.prose.summary import summarize
 from fairness_core.report.prose.text import capital, listed, plain
 from fairness_core.report.prose.wording import DISCLAIMER, VERDICTS, heading
@@ -32,9 +33,11 @@ def markdown_summary(report: Report, *, trend: Trend | None = None) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def markdown_parts(report: Report, *, trend: Trend | None = None) -> dict[str, str]:
+def markdown_parts(
+    report: Report, *, trend: Trend | None = None, shell: Shell | None = None
+) -> dict[str, str]:
     """The same in short parts, by plain title. Dagster's UI hides a long text behind a link."""
-    summary, escape = summarize(report, trend), escape_markdown
+    summary, escape = summarize(report, trend, shell), escape_markdown
     parts = {
         "findings": [f"### {escape(summary.headline)}", escape(summary.qualifier)],
         "cautions": [*map(escape, summary.cautions)],
@@ -43,7 +46,7 @@ def markdown_parts(report: Report, *, trend: Trend | None = None) -> dict[str, s
     figures = {}
     for group in summary.groups:
         name, step = plain(listed(group.names)), f"**Next:** {escape(group.action)}"
-        parts[f"{name}: {group.status}"] = [escape(group.told), step]
+        parts[f"{name}: {group.status}"] = [escape(group.told), step, _code(group.command)]
         figures[f"{name}, in figures"] = [
             f"- {escape(line.question)}: **{VERDICTS[line.verdict]}**. {escape(line.statement)}"
             for line in group.lines
@@ -56,6 +59,12 @@ def markdown_parts(report: Report, *, trend: Trend | None = None) -> dict[str, s
         "terms": [*terms, escape(DISCLAIMER)],
     }
     return {title: "\n\n".join(filter(None, blocks)) for title, blocks in parts.items() if blocks}
+
+
+def _code(text: str) -> str:
+    """A code span, inside more backticks than the text has."""
+    fence = "`" * (text.count("`") + 1)
+    return f"{fence} {plain(text)} {fence}" * bool(text)
 
 
 def charts_markdown(report: Report) -> str:

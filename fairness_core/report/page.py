@@ -12,9 +12,11 @@ from fairness_core.report.figures import Figures
 from fairness_core.report.model import Report, headline_of
 from fairness_core.report.panels import Panels, estimated_periods
 from fairness_core.report.prose import causes, changes, comparisons, reach, summary, text, wording
+from fairness_core.report.prose.next_steps import Shell
 from fairness_core.report.prose.remedies import remedies_of, tell
 from fairness_core.report.prose.review import review_of
 from fairness_core.report.prose.terms import MEANINGS, rows_told, where_groups_come_from
+from fairness_core.report.stamp import SLOT
 from fairness_core.spec import Question
 
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Links:
-    """Where a page leads, as paths relative to it. Nothing on a page depends on following one."""
+    """Where a page leads, by paths relative to it. Nothing on a page depends on following one."""
 
     index: str | None = None
     review: str | None = None
@@ -33,6 +35,8 @@ class Links:
     """The reports of other periods, by period."""
     beside: dict[str, str] = field(default_factory=dict)
     """The other pages in its own folder, by label."""
+    shell: Shell | None = None
+    """What the commands in its next steps name."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class AuditEntry:
 
 def render_html(report: Report, *, trend: Trend | None = None, links: Links | None = None) -> str:
     """The report as one page that needs no other file, no script and no network."""
-    return render("report.html", links, **_context(report, trend))
+    return render("report.html", links, **_context(report, trend, links.shell if links else None))
 
 
 def render_trend(trend: Trend, latest: Report, *, links: Links | None = None) -> str:
@@ -84,12 +88,12 @@ def render(template: str, links: Links | None, **context: Any) -> str:
     return _environment().get_template(template).render(context, links=links or Links())
 
 
-def _context(report: Report, trend: Trend | None) -> dict[str, Any]:
+def _context(report: Report, trend: Trend | None, shell: Shell | None = None) -> dict[str, Any]:
     return {
         "report": report,
         "trend": trend,
         "settings": report.settings,
-        "summary": summary.summarize(report, trend),
+        "summary": summary.summarize(report, trend, shell),
         "words": wording.Wording(report),
         "figures": Figures(report),
         "plots": Panels(report),
@@ -132,6 +136,9 @@ def _environment() -> "jinja2.Environment":
         summarize=summary.summarize,
         review_of=review_of,
         causes=causes.causes,
+        first_to_check=causes.first_to_check,
+        context=comparisons.context,
+        STAMP_SLOT=SLOT,
         skipped=changes.skipped,
         estimated_periods=estimated_periods,
         headline_of=headline_of,

@@ -26,9 +26,7 @@ class Panels:
     def trend(self, trend: Trend, measure: str) -> list[Plot]:
         """A panel for each group. A period without a report keeps its place, and stays empty."""
         periods = sorted(trend.periods + skipped(trend.periods))
-        series = [s for s in trend.series if s.measure == measure and _dots(s, periods)]
-        series = [s for s in series if measure == "share" or s.group not in self.unseen(trend)]
-        if not series:
+        if not (series := self.series(trend, measure)):
             return []
         last, parity = len(periods) - 1, parity_of(measure)
         named = sorted({round(i * last / (MAX_TICKS - 1)) for i in range(MAX_TICKS)})
@@ -57,6 +55,17 @@ class Panels:
             )
             for each in series
         ]
+
+    def series(self, trend: Trend, measure: str) -> list[Series]:
+        """Those of the groups that have a figure to show."""
+        found = [s for s in trend.series if s.measure == measure and _dots(s, trend.periods)]
+        return [s for s in found if measure == "share" or s.group not in self.unseen(trend)]
+
+    @staticmethod
+    def value(series: Series, period: str) -> Mark | None:
+        """One period's figure, for the table under a plot."""
+        dots = _dots(series, series.periods)
+        return next((dot for dot in dots if series.periods[int(dot.x)] == period), None)
 
     def unseen(self, trend: Trend) -> set[str]:
         """The groups that are not assessed now, and on which no period or pool has a verdict."""
@@ -147,7 +156,7 @@ def _dots(series: Series, periods: list[str]) -> list[Mark]:
         Mark(
             row.estimate,
             pair(row.low, row.high),
-            _could_be(row, finding),
+            _range(row, finding),
             state(finding) or verdict,
             x=periods.index(period),
         )
@@ -156,7 +165,7 @@ def _dots(series: Series, periods: list[str]) -> list[Mark]:
     ]
 
 
-def _could_be(row: Estimate, finding: Finding | None) -> Point | None:
+def _range(row: Estimate, finding: Finding | None) -> Point | None:
     ends = (finding and pair(finding.low, finding.high)) or pair(row.range_low, row.range_high)
     return (max(ends[0], 0), ends[1]) if ends and row.measure == "impact_ratio" else ends
 

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 from fairness_core.monitoring.shift_and_trend_results import Trend
 from fairness_core.report.model import Report
 from fairness_core.report.prose.comparisons import questions
-from fairness_core.report.prose.groups import KEEP_WATCH, GroupSummary
+from fairness_core.report.prose.groups import GroupSummary
+from fairness_core.report.prose.next_steps import Shell
 from fairness_core.report.prose.remedies import Remedy, tell
 from fairness_core.report.prose.review import Answer, review_of
 from fairness_core.report.prose.summary import summarize
 from fairness_core.report.prose.terms import rows_told, where_groups_come_from
 from fairness_core.report.prose.text import NO_FIGURE, capital, joined, listed, plain
-from fairness_core.report.prose.wording import GAPS, NOT_ASSESSED, Wording, heading, period_name
+from fairness_core.report.prose.wording import GAPS, Wording, heading, period_name
 from fairness_core.spec import Question
 
 if TYPE_CHECKING:
@@ -24,15 +25,15 @@ STYLES = {"disparity": "bold red", "inconclusive": "yellow", "no_material_dispar
 
 
 def terminal_table(
-    report: Report, *, trend: Trend | None = None, brief: bool = False
+    report: Report, *, trend: Trend | None = None, shell: Shell | None = None, brief: bool = False
 ) -> "RenderableType":
     """The findings, for a rich console; if `brief`, only the headline and any cautions.
 
-    Users' text is never read as markup.
+    Users' text is never read as markup. Print it with `crop=False`, so that a command stays whole.
     """
     from rich.console import Group
 
-    summary, words = summarize(report, trend), Wording(report)
+    summary, words = summarize(report, trend, shell), Wording(report)
     opening = Group(
         _text(f"{heading(report)}: {summary.headline}", "bold"),
         *(_text(f"Caution: {caution}", "yellow") for caution in summary.cautions),
@@ -50,7 +51,7 @@ def terminal_table(
         where_groups_come_from(report),
         f"Gaps in the {words.outcome}{words.in_units('raw_gap')},",
         f"against {words.baseline('raw_gap', '').removeprefix('than ')}",
-        "(with the best single figure)." if report.names_leak else "(with what each could be).",
+        "(with the best single figure)." if report.names_leak else "(with the range of each).",
     )
     return Group(
         opening,
@@ -59,7 +60,7 @@ def terminal_table(
         *(
             _step(listed(group.names), group, _beyond_the_table(group))
             for group in summary.groups
-            if group.verdict != NOT_ASSESSED and group.action != KEEP_WATCH
+            if group.is_due
         ),
         *(_text(f"{summary.since}: {change}", "cyan") for change in summary.changes),
         *(_text(f"Also seen: {note}", "cyan") for note in summary.also.values()),
@@ -71,12 +72,13 @@ def review_table(
     *,
     missing: Mapping[Question, str] | None = None,
     trends: Mapping[Question, Trend] | None = None,
+    shells: Mapping[Question, Shell] | None = None,
     brief: bool = False,
 ) -> "RenderableType":
     """The same for one period's questions: a grid, and then each step that is due."""
     from rich.console import Group
 
-    review = review_of(reports, missing=missing, trends=trends)
+    review = review_of(reports, missing=missing, trends=trends, shells=shells)
     outcomes = list(dict.fromkeys(answer.question.outcome for answer in review.answers))
     table = _table(["Group", *map(capital, outcomes)])
     for answers in review.by_attribute.values():
@@ -93,7 +95,7 @@ def review_table(
         ),
     )
     steps = (
-        _step(f"{answer.title}, {listed(each.names)}", each, each.still_open or each.meaning)
+        _step(f"{answer.title}, {listed(each.names)}", each, joined(each.finding, each.meaning))
         for answer, each in review.steps
     )
     also = (
@@ -130,15 +132,19 @@ def _gap(report: Report, words: Wording, measure: str, group: str) -> str:
 
 
 def _beyond_the_table(group: GroupSummary) -> str:
-    if group.verdict != "disparity":
-        return group.still_open or group.meaning
     shown = group.main is not None and group.main.measure in GAPS
-    return joined(group.meaning * (not shown), group.cause)
+    return joined(group.finding, group.meaning * (not shown), group.cause)
 
 
-def _step(title: str, group: GroupSummary, told: str) -> "Text":
+def _step(title: str, group: GroupSummary, told: str) -> "RenderableType":
+    from rich.console import Group
+    from rich.text import Text
+
     lead = _text(f"{capital(title)}: ", STYLES[group.verdict])
-    return _text("").append(lead).append(f"{plain(told)}\n  Next: {plain(group.action)}")
+    step = _text("").append(lead).append(f"{plain(told)}\n  Next: {plain(group.action)}")
+    # A line break in a command would be pasted with it.
+    command = Text(f"    {plain(group.command)}", no_wrap=True, overflow="ignore")
+    return Group(step, command) if group.command else step
 
 
 def _cell(answer: Answer | None, group: str) -> "Text":

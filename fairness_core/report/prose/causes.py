@@ -1,17 +1,17 @@
-"""Why a group fares worse: what the listed factors carry, and which may stand in for the group."""
+"""Why a group fares worse: what the listed factors carry, and which may be a proxy for it."""
 
 from dataclasses import dataclass
 
 from fairness_core.report.model import Report
 from fairness_core.report.prose.comparisons import Line
-from fairness_core.report.prose.text import MAX_NAMED, joined, listed, percent, quoted
+from fairness_core.report.prose.text import percent, quoted
 from fairness_core.report.prose.wording import Wording
 
 MIN_SHARE = 0.1
 """A factor is named as a cause if it carries this share of the gap. A judgement: dropping a
 factor that carries less could not change what the reader is told."""
 MIN_SEPARATION = 0.25
-"""A factor may stand in for a group if the group's average in it is this many standard deviations
+"""A factor may be a proxy for a group if the group's average in it is this many standard deviations
 from the reference's. A judgement, borrowed from the usual rule for imbalance in matched samples."""
 
 
@@ -23,13 +23,12 @@ class Cause:
     feature: str
     amount: float
     share: float
-    """Of the overall gap. It passes 1 where other factors work the other way."""
+    """Of the raw gap. It passes 1 where other factors work the other way."""
     separation: float | None
 
     @property
-    def stands_in(self) -> bool | None:
-        """None in a report that did not measure it."""
-        return None if self.separation is None else abs(self.separation) >= MIN_SEPARATION
+    def may_be_proxy(self) -> bool:
+        return abs(self.separation or 0) >= MIN_SEPARATION
 
     @property
     def share_text(self) -> str:
@@ -39,7 +38,7 @@ class Cause:
 
 
 def causes(report: Report, group: str) -> list[Cause]:
-    """Largest first. There are none unless the overall gap is surely against the group."""
+    """Largest first. There are none unless the raw gap is surely against the group."""
     sign, gap = Wording(report).against, report.headline("raw_gap", group)
     if not gap or not gap.estimate or min(sign * (gap.low or 0), sign * (gap.high or 0)) <= 0:
         return []
@@ -49,33 +48,33 @@ def causes(report: Report, group: str) -> list[Cause]:
         if part.group == group and part.feature and min(sign * part.low, sign * part.high) > 0
         if part.estimate / gap.estimate >= MIN_SHARE
     ]
-    return sorted(found, key=lambda cause: -cause.share)[:MAX_NAMED]
+    return sorted(found, key=lambda cause: -cause.share)
+
+
+def first_to_check(report: Report, group: str) -> Cause | None:
+    """Of the possible proxies, the one that carries most; without any, the largest factor."""
+    return min(causes(report, group), key=lambda cause: not cause.may_be_proxy, default=None)
 
 
 def explanation(report: Report, words: Wording, group: str, lines: dict[str, Line]) -> str:
-    """How much of a disparity remains like for like, and what carries the rest."""
+    """One sentence: which factor carries a disparity, and how much remains like for like."""
     adjusted = lines.get("adjusted_gap")
     if not adjusted or not report.settings.columns.features:
         return "No factors were listed that might explain it."
-    remains = f"Like for like, it is {adjusted.phrase}."
-    overall, carried = lines["raw_gap"].verdict != "no_material_disparity", causes(report, group)
     if not adjusted.lead:
-        first = f"Like for like could not be measured. {adjusted.reason}"
-    elif adjusted.verdict == "disparity":
-        extent = "explain only part of it" if carried and overall else "do not explain it"
-        first = joined(f"The listed factors {extent}.", remains * overall)
-    elif adjusted.verdict == "inconclusive":
-        first = f"Whether the listed factors explain it is not settled. {remains}"
-    else:
-        within = f"Like for like, it is {adjusted.phrase}, which is within the limit."
-        first = joined("It comes through the listed factors." * overall, within)
-    parts = [
-        f"{quoted(cause.feature)} carries {words.amount('raw_gap', cause.amount)}"
-        for cause in carried[:2]
-    ]
-    stand_ins = [quoted(cause.feature) for cause in carried if cause.stands_in]
-    return joined(
-        first,
-        f"Of the overall gap, {listed(parts)}." if parts else None,
-        f"{listed(stand_ins)} may stand in for the group." if stand_ins else None,
-    )
+        return f"The adjusted gap could not be measured. {adjusted.reason}"
+    overall = lines["raw_gap"].verdict != "no_material_disparity"
+    remains = {
+        "disparity": f"like for like it is still {adjusted.phrase}",
+        "inconclusive": f"like for like it is {adjusted.phrase}, which is not settled",
+        "no_material_disparity": f"like for like it is {adjusted.phrase}, within the limit",
+    }[adjusted.verdict]
+    if overall and (cause := first_to_check(report, group)):
+        proxy = ", a possible proxy for the group," * cause.may_be_proxy
+        amount = words.amount("raw_gap", cause.amount)
+        return f"{quoted(cause.feature)}{proxy} carries {amount} of the raw gap; {remains}."
+    if adjusted.verdict == "disparity":
+        return f"The listed factors do not explain it{f': {remains}' * overall}."
+    if overall and adjusted.verdict == "no_material_disparity":
+        return f"It comes through the listed factors: {remains}."
+    return f"Allowing for the listed factors, {remains}."

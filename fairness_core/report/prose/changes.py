@@ -98,7 +98,7 @@ def _move(words: Wording, changes: dict[str, Change], turned: set[str]) -> str |
 def _like_for_like(
     report: Report, group: str, changes: dict[str, Change], trend: Trend | None
 ) -> str | None:
-    """Whether a move in the overall gap came from the people or from how they were treated."""
+    """Whether a move in the raw gap came from the people or from how they were treated."""
     raw = changes.get("raw_gap")
     if not trend or not raw or not raw.moved or "adjusted_gap" not in questions(report):
         return None
@@ -113,10 +113,10 @@ def _like_for_like(
         return None
     mostly_treatment = (after - before) / (raw.after - raw.before) > 1 / 2
     if (adjusted := changes.get("adjusted_gap")) and adjusted.moved:
-        return "Like for like moved too, so the listed factors do not explain all of it."
+        return "The adjusted gap moved too, so the listed factors do not explain all of it."
     if mostly_treatment:
         return None
-    return "Like for like did not move, so the change comes from the group’s listed factors."
+    return "The adjusted gap did not move, so the change comes from the group’s listed factors."
 
 
 def alarms_told(report: Report) -> dict[str, str]:

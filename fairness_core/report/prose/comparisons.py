@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from fairness_core.monitoring.shift_and_trend_results import Pooled, Trend
 from fairness_core.report.model import Report
-from fairness_core.report.prose.text import fixed
-from fairness_core.report.prose.wording import VERDICTS, Wording
+from fairness_core.report.prose.text import fixed, p_value
+from fairness_core.report.prose.wording import GAPS, VERDICTS, Wording
+from fairness_core.results import Estimate, Finding
 
 MENDABLE = {
     "failed_check": "Mend what the caution at the top names, and audit again.",
@@ -26,6 +27,30 @@ MENDABLE = {
 }
 """Reasons for `inconclusive` that more records cannot remove, each with what does."""
 
+MAX_SURVEY, MAX_SURVEYED_SHARE = 5000, 0.5
+"""A survey is advised up to this many people, and this share of those without a reported group.
+Judgements: ten times the default size, and answers from over half of a book are not to be had."""
+
+
+@dataclass(frozen=True)
+class Chance:
+    """What sampling error alone leaves open about a figure."""
+
+    interval: str = ""
+    """The 95% confidence interval."""
+    p_value: str = ""
+
+
+@dataclass(frozen=True)
+class Context:
+    """A figure that gets no verdict."""
+
+    name: str
+    size: str
+    meaning: str
+    """What completes `size`."""
+    chance: Chance
+
 
 @dataclass(frozen=True)
 class Line:
@@ -33,12 +58,15 @@ class Line:
 
     measure: str
     question: str
+    """The measure's standard name."""
+    gloss: str
     verdict: str
     size: str | None
     baseline: str
-    """What completes `size` and `doubt`: "than the White average of $1,078"."""
-    doubt: str | None
+    """What completes `size` and `range`: "than the White average of $1,078"."""
+    range: str | None
     """The range behind the verdict."""
+    chance: Chance
     reason: str
     """Why it is inconclusive, if it is."""
     code: str | None = None
@@ -48,30 +76,33 @@ class Line:
     pooled: Pooled | None = None
     """This period and those before it together, if that settles what this one leaves open."""
     to_ask: int | None = None
-    """How many people's reported groups would settle it, if the period has that many to ask."""
+    """How many people's reported groups would settle it, if so many can be asked."""
 
     @property
     def lead(self) -> str | None:
         """The figure to quote."""
-        return self.doubt if self.range_first and self.doubt else self.size
+        return self.range if self.range_first and self.range else self.size
 
     @property
     def phrase(self) -> str:
         """The same, after a verb."""
-        return f"anywhere from {self.doubt}" if self.lead == self.doubt else f"{self.lead}"
+        return f"anywhere from {self.range}" if self.lead == self.range else f"{self.lead}"
 
     @property
     def aside(self) -> str:
         """The other one of the figure and its range."""
-        if not (self.size and self.doubt):
+        if not (self.size and self.range):
             return ""
-        return f"best single figure {self.size}" if self.range_first else f"could be {self.doubt}"
+        return f"best single figure {self.size}" if self.range_first else f"range {self.range}"
 
     @property
     def statement(self) -> str:
         if not self.lead:
             return self.reason
-        return "; ".join(filter(None, (f"{self.lead} {self.baseline}", self.aside)))
+        told = f"{self.lead} {self.baseline}"
+        # The baseline of a ratio has an aside of its own.
+        aside = f" ({self.aside})" if self.measure in GAPS else f"; {self.aside}"
+        return told + aside * bool(self.aside)
 
     @property
     def outlook(self) -> str:
@@ -93,6 +124,7 @@ def questions(report: Report) -> list[str]:
         "raw_gap": True,
         "adjusted_gap": bool(columns.features),
         "impact_ratio": decided,
+        "adverse_rate_gap": any(f.measure == "adverse_rate_gap" for f in report.findings),
         "pe_gap": decided and bool(columns.truth),
     }
     # Without features the adjusted gap repeats the raw gap, unless their verdicts differ.
@@ -111,34 +143,83 @@ def compare(report: Report, words: Wording, group: str, trend: Trend | None) -> 
 
 def _line(report: Report, words: Wording, measure: str, group: str, trend: Trend | None) -> Line:
     estimate, finding = report.headline(measure, group), report.finding(measure, group)
-    size = doubt = None
+    size = ends = None
     baseline = words.baseline(measure, group)
     if estimate and estimate.estimate is not None:
         size = words.size(measure, estimate.estimate, relative=True)
         if finding and finding.low is not None and finding.high is not None:
-            doubt = words.doubt(measure, finding.low, finding.high)
+            ends = words.range(measure, finding.low, finding.high)
     if measure == "pe_gap" and (ratios := _two_ratios(report, words, group)):
         size, baseline = ratios
     explained = finding if finding and finding.reason else estimate
     verdict = finding.verdict if finding else "inconclusive"
-    needed = finding and (finding.people_to_ask or finding.reported_needed)
-    unasked = report.rows.audited - report.records.reported
-    surveyed = report.question.attribute == "race"
     code = explained.why.code if explained and explained.why else None
     pooled = _settled(report, measure, group, trend) if verdict == "inconclusive" else None
+    # Earlier periods cannot clear one whose own records have a fault.
+    if pooled and pooled.finding.verdict != "disparity" and code in MENDABLE:
+        pooled = None
     return Line(
         measure=measure,
         question=words.measure(measure),
+        gloss=words.gloss(measure),
         verdict=verdict,
         size=size,
         baseline=baseline,
-        doubt=doubt,
+        range=ends,
+        chance=_chance(words, estimate),
         reason=words.reason(explained, group) if explained else "Not computed.",
         code=code,
         range_first=report.names_leak and measure != "pe_gap",
         pooled=pooled,
-        to_ask=needed if needed and needed <= unasked and surveyed else None,
+        to_ask=_to_ask(report, finding),
     )
+
+
+def _chance(words: Wording, row: Estimate | None) -> Chance:
+    if not row or row.estimate is None or row.low is None:
+        return Chance()
+    p = "" if row.p_value is None else p_value(row.p_value)
+    return Chance(words.span(row.measure, row.low, row.high), p)
+
+
+def _to_ask(report: Report, finding: Finding | None) -> int | None:
+    """None also once a survey has been answered: a second would need more people than the first."""
+    answered = report.settings.columns.asked_probability and report.records.reported
+    unasked = report.rows.audited - report.records.reported
+    needed = None if answered or not finding else finding.people_to_ask
+    return needed if needed and needed <= min(MAX_SURVEY, MAX_SURVEYED_SHARE * unasked) else None
+
+
+def context(report: Report, words: Wording, group: str) -> list[Context]:
+    """The figures that examiners quote beside a group's verdicts, where the report has them."""
+    by_weighting = (
+        row
+        for row in report.estimates
+        if (row.measure, row.group, row.estimator) == ("raw_gap", group, "weighting")
+        if not row.headline
+    )
+    kinds = [
+        (
+            report.headline("denial_odds_ratio", group),
+            "Odds ratio",
+            f"times the {words.reference} group’s odds of the bad outcome",
+        ),
+        (
+            report.headline("standardized_mean_difference", group),
+            "Standardized mean difference",
+            "standard deviations",
+        ),
+        (
+            next(by_weighting, None),
+            "Raw gap by BISG weighting",
+            "by the usual method, which tends to understate a gap",
+        ),
+    ]
+    return [
+        Context(name, words.number(row.measure, row.estimate), meaning, _chance(words, row))
+        for row, name, meaning in kinds
+        if row and row.estimate is not None
+    ]
 
 
 def _settled(report: Report, measure: str, group: str, trend: Trend | None) -> Pooled | None:

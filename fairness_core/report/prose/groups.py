@@ -1,4 +1,4 @@
-"""One group on the first screen: what was found, why, and what to do."""
+"""One group on the first screen: what was found, why, and what to do, in a sentence each."""
 
 from dataclasses import dataclass, replace
 
@@ -8,13 +8,11 @@ from fairness_core.report.prose import next_steps
 from fairness_core.report.prose.causes import explanation
 from fairness_core.report.prose.changes import periods_running
 from fairness_core.report.prose.comparisons import MENDABLE, Line, compare, questions
+from fairness_core.report.prose.next_steps import KEEP_WATCH, Step
 from fairness_core.report.prose.reach import officers_told, stake
 from fairness_core.report.prose.text import joined, listed, some
 from fairness_core.report.prose.wording import NOT_ASSESSED, STATES, Wording
 from fairness_core.results import Finding
-
-KEEP_WATCH = "Keep monitoring."
-"""The step where none is due."""
 
 
 @dataclass(frozen=True)
@@ -28,21 +26,37 @@ class GroupSummary:
     status: str
     lines: list[Line]
     """Empty if nothing could be measured."""
-    meaning: str
-    action: str
+    meaning: str = ""
+    step: Step = KEEP_WATCH
+    extent: str = ""
+    """What completes `status`: "in the raw gap and the adjusted gap"."""
     further: str = ""
-    """What adds to `meaning`."""
+    """What adds to `meaning`. The page gives it with the group's comparisons."""
     cause: str = ""
     main: Line | None = None
     """The comparison that `meaning` is about."""
-    still_open: str = ""
-    """The start of `meaning`, where a comparison is inconclusive."""
     is_new: bool = False
     """Whether it has a disparity, and had none in the period before."""
+    command: str = ""
+    """The step's command, as it is typed."""
+
+    @property
+    def action(self) -> str:
+        return self.step.text
+
+    @property
+    def is_due(self) -> bool:
+        """Whether the group was assessed and calls for a step."""
+        return self.verdict != NOT_ASSESSED and self.step != KEEP_WATCH
+
+    @property
+    def finding(self) -> str:
+        """The verdict and where it holds, as a sentence."""
+        return f"{self.status} {self.extent}." * bool(self.extent)
 
     @property
     def told(self) -> str:
-        return joined(self.meaning, self.further, self.cause)
+        return joined(self.finding, self.meaning, self.cause, self.further)
 
 
 def summarize_group(
@@ -50,14 +64,13 @@ def summarize_group(
 ) -> GroupSummary:
     """`warned` says whether the report carries a caution."""
     summary = _by_verdicts(report, words, group, trend, warned)
-    if not (step := next_steps.for_officers(report, group)):
+    if not (review := next_steps.for_officers(report, words, group)):
         return summary
     if summary.verdict == "no_material_disparity":
-        meaning = f"{summary.meaning} But {officers_told(report, group)}"
-        summary = replace(summary, status=f"{summary.status} as a whole", meaning=meaning)
-    if step in summary.action:
-        return summary
-    return replace(summary, action=joined(summary.action.removeprefix(KEEP_WATCH), step))
+        cause = f"But {officers_told(report, group)}"
+        summary = replace(summary, status=f"{summary.status} as a whole", cause=cause)
+    rest = summary.action * (summary.step != KEEP_WATCH)
+    return replace(summary, step=replace(summary.step, text=joined(review, rest)))
 
 
 def _by_verdicts(
@@ -67,7 +80,7 @@ def _by_verdicts(
     lines = list(by_measure.values())
     found = [line for line in lines if line.verdict == "disparity"]
     segments = _hidden_in_segments(report, words, group, {line.measure for line in found})
-    base = GroupSummary([group], [words.group(group)], "disparity", "Disparity", lines, "", "")
+    base = GroupSummary([group], [words.group(group)], "disparity", "Disparity", lines)
     if found:
         further = f"There is a further disparity where {some(segments)}." * bool(segments)
         like_for_like = by_measure.get("adjusted_gap") or by_measure["raw_gap"]
@@ -76,12 +89,11 @@ def _by_verdicts(
         since = f"It has been found in {running} reports in a row." * (running > 1)
         return replace(
             base,
+            extent=f"in {_subjects(words, found)}" + ", and in a segment" * bool(segments),
             meaning=_told(words, found[0]) or "The group fares worse.",
-            further=joined(cost, *_briefly(words, found[1:]), further, since),
-            cause=joined(
-                explanation(report, words, group, by_measure), _warranted(report, words, lines)
-            ),
-            action=next_steps.after_disparity(report, words, group, {f.measure for f in found}),
+            further=joined(cost, _against_results(report, words, lines), further, since),
+            cause=explanation(report, words, group, by_measure),
+            step=next_steps.after_disparity(report, words, group, {f.measure for f in found}),
             main=found[0],
         )
     if segments:
@@ -89,7 +101,7 @@ def _by_verdicts(
             base,
             status="Disparity in a segment",
             meaning=f"The whole shows no disparity, but there is one where {some(segments)}.",
-            action="Review those records by themselves. “Segments” has their figures.",
+            step=Step("Review those records by themselves: “Segments” has their figures."),
         )
     base = replace(base, verdict="inconclusive", status="Inconclusive")
     if group in report.not_assessed and not pooled_disparities(lines):
@@ -102,26 +114,28 @@ def _by_verdicts(
                 "Too few members could be identified to say anything either way.",
                 _ruled_out(words, lines),
             ),
-            action=next_steps.without_figures(report),
+            step=next_steps.without_figures(report),
         )
     if not any(line.size for line in lines):
         return replace(
             base,
             lines=[],
-            meaning=f"Could not be measured, so a disparity is not ruled out. {lines[0].reason}",
-            action=next_steps.after_doubt(report, words, group, lines[0]),
+            meaning="Could not be measured, so a disparity is not ruled out.",
+            cause=lines[0].reason,
+            step=next_steps.after_inconclusive(report, words, group, lines[0]),
         )
     if any(line.verdict == "inconclusive" for line in lines):
         return _unsettled(report, words, base)
     reverse = _reverse(report, words, group)
-    action = "Resolve the cautions before relying on this." if warned else KEEP_WATCH
+    step = Step("Resolve the cautions before relying on this.") if warned else KEEP_WATCH
+    again = Step(f"Audit again with {base.names[0]} as the reference group.")
     return replace(
         base,
         verdict="no_material_disparity",
         status=STATES["no_material_disparity"],
-        meaning=joined("Every comparison is within its limit.", reverse),
-        further=_told(words, lines[0]),
-        action=f"Audit again with {base.names[0]} as the reference group." if reverse else action,
+        meaning=_told(words, lines[0]),
+        cause=reverse or "Every comparison is within its limit.",
+        step=again if reverse else step,
         main=lines[0],
     )
 
@@ -130,64 +144,48 @@ def _told(words: Wording, line: Line) -> str:
     """A comparison as a sentence that can be quoted alone."""
     if not line.lead:
         return ""
-    verb = "is anywhere from" if line.range_first and line.doubt else "is"
     if line.measure == "pe_gap":
         return f"The group gets {line.statement}."
-    if line.measure == "impact_ratio":
-        verb = verb.replace("is", "comes")
-        return f"The good outcome ({words.favourable_decision}) {verb} {line.statement}."
-    return f"The {words.outcome} {verb} {line.statement}."
+    subject = {
+        "impact_ratio": f"good outcome ({words.favourable_decision}) comes",
+        "adverse_rate_gap": f"bad outcome ({words.adverse_decision}) comes",
+    }.get(line.measure, f"{words.outcome} is")
+    return f"The {subject} {'anywhere from ' * (line.lead == line.range)}{line.statement}."
 
 
-def _briefly(words: Wording, found: list[Line]) -> list[str]:
-    """Further disparities, except the like-for-like one, which the cause tells."""
-    others = []
-    for line in found:
-        # For a yes-or-no outcome, the ratio only says the overall gap again.
-        if line.measure == "impact_ratio" and not words.in_percent("raw_gap"):
-            others.append(f"The good outcome ({words.favourable_decision}) comes {line.phrase}.")
-        elif line.measure == "pe_gap":
-            others.append(f"Decisions are harsher than its {words.truth_rate} warrants.")
-    return others
-
-
-def _warranted(report: Report, words: Wording, lines: list[Line]) -> str:
-    cleared = any((x.measure, x.verdict) == ("pe_gap", "no_material_disparity") for x in lines)
+def _against_results(report: Report, words: Wording, lines: list[Line]) -> str:
+    """Whether real results warrant the decisions, if proportional equality has a verdict."""
     but = ", but real results have yet to confirm that" * (report.true_rates.basis != "observed")
-    return f"Decisions are within what its {words.truth_rate} warrants{but}." * cleared
+    verdict = next((line.verdict for line in lines if line.measure == "pe_gap"), "")
+    return {
+        "disparity": f"Decisions are harsher than its {words.truth_rate} warrants.",
+        "no_material_disparity": f"Decisions are within what its {words.truth_rate} warrants{but}.",
+    }.get(verdict, "")
 
 
 def _unsettled(report: Report, words: Wording, base: GroupSummary) -> GroupSummary:
     """A group with no disparity in this period, and at least one inconclusive comparison."""
     [group], lines = base.keys, base.lines
-    some_clear = any(line.verdict == "no_material_disparity" for line in lines)
-    base = replace(base, status="Partly inconclusive" if some_clear else "Inconclusive")
+    inconclusive = [line for line in lines if line.verdict == "inconclusive"]
+    base = replace(base, extent=f"in {_subjects(words, inconclusive)}, so not cleared")
     if together := pooled_disparities(lines):
-        meaning = joined(
-            "This period alone cannot tell, but with earlier ones it shows a disparity in",
+        return replace(
+            base,
+            meaning=_told(words, together[0]),
+            cause="This period alone cannot tell, but with earlier ones it shows a disparity in "
             f"{_subjects(words, together)}.",
-            _told(words, together[0]),
+            step=next_steps.after_disparity(report, words, group, {f.measure for f in together}),
+            main=together[0],
         )
-        action = next_steps.after_disparity(report, words, group, {f.measure for f in together})
-        return replace(base, meaning=meaning, action=action, main=together[0])
-    pooled = [line for line in lines if line.pooled]
-    settled = joined(
-        _ruled_out(words, lines),
-        "The other comparisons are within their limits." * some_clear,
-        _reverse(report, words, group),
-    )
+    reverse = _reverse(report, words, group)
     if not (still_open := [line for line in lines if line.is_open]):
-        meaning = f"This period alone cannot settle everything. {settled}"
-        return replace(base, meaning=meaning, action=KEEP_WATCH, main=pooled[0])
+        main = next(line for line in lines if line.pooled)
+        cause = _ruled_out(words, lines)
+        return replace(base, meaning=_told(words, main), cause=cause, further=reverse, main=main)
     main = min(
         still_open, key=lambda line: (line.code not in MENDABLE, line.measure != "adjusted_gap")
     )
     main = replace(main, range_first=main.measure != "pe_gap")
-    extent = f"{_subjects(words, still_open)} {'are' if len(still_open) > 1 else 'is'}"
-    if len(still_open) > 2:
-        extent = f"{len(still_open)} comparisons are"
-    unsettled = f"Not an all-clear: {extent} still open."
-    shown = _told(words, main) if main.measure != "pe_gap" else ""
     guessed = main.size and main.measure == "pe_gap" and report.true_rates.basis == "estimated"
     cause = f"{words.truth} has not arrived, and can only be estimated." if guessed else main.reason
     if main.code == "failed_check":
@@ -196,13 +194,13 @@ def _unsettled(report: Report, words: Wording, base: GroupSummary) -> GroupSumma
         cause = "What the caution at the top names could make a gap, or hide one."
     elif next_steps.is_explained(report, words, group, main):
         cause = explanation(report, words, group, {line.measure: line for line in lines})
+    shown = _told(words, main) if main.measure != "pe_gap" else ""
     return replace(
         base,
-        meaning=joined(unsettled, shown),
-        still_open=unsettled,
-        further=settled,
+        meaning=shown or f"A disparity in {words.subject(main.measure)} is not ruled out.",
+        further=joined(_ruled_out(words, lines), reverse),
         cause=cause,
-        action=next_steps.after_doubt(report, words, group, main),
+        step=next_steps.after_inconclusive(report, words, group, main),
         main=main,
     )
 

@@ -1,111 +1,157 @@
-"""The one step that a group's findings call for. It is always one that the user can take."""
+"""The one step that a group's findings call for: one that can be taken, and was not yet."""
 
 import math
 import shlex
+from dataclasses import dataclass, replace
 
+from fairness_core.limits import MIN_ROWS_TO_SEARCH
 from fairness_core.monitoring.shift_and_trend_results import MAX_POOLED
 from fairness_core.report.model import Report
-from fairness_core.report.prose.causes import causes
+from fairness_core.report.prose.causes import first_to_check
 from fairness_core.report.prose.comparisons import MENDABLE, Line
 from fairness_core.report.prose.reach import flagged_officers
-from fairness_core.report.prose.text import capital, joined, listed, quoted
+from fairness_core.report.prose.text import capital, joined, quoted, roughly
 from fairness_core.report.prose.wording import GAPS, Wording, attribute_name
 from fairness_core.results import Finding
 
-LARGE_SURVEY = 5000
-"""Past this many people, waiting for periods to pool comes first.
-A judgement: ten times the survey's default size."""
+
+@dataclass(frozen=True)
+class Shell:
+    """What a report's commands must name, so that they run as they are printed."""
+
+    program: str = "disparity"
+    settings: str = "audit.toml"
+    home: str | None = None
+    list_prefix: str = ""
+    """With `list_suffix`, what stands around the name of a list of records to make its path."""
+    list_suffix: str = ".csv"
 
 
-def after_disparity(report: Report, words: Wording, group: str, found: set[str]) -> str:
+@dataclass(frozen=True)
+class Step:
+    """What to do next, and the command that does it, if one does."""
+
+    text: str
+    command: tuple[str, ...] = ()
+    """Its name and its own options."""
+    writes: str = ""
+    """The name of the list that it writes."""
+
+    def typed(self, report: Report, shell: Shell) -> str:
+        """The whole command, aimed at the report's period and question."""
+        if not self.command:
+            return ""
+        name, *options = self.command
+        if self.writes:
+            options += ["-o", f"{shell.list_prefix}{self.writes}{shell.list_suffix}"]
+        if report.period != "all":
+            options += ["--period", report.period]
+        if report.settings.policy.questions > 1:
+            question = report.question
+            options += ["--outcome", question.outcome, "--attribute", question.attribute]
+        if shell.home:
+            options += ["--home", shell.home]
+        return shlex.join([shell.program, name, shell.settings, *options])
+
+
+KEEP_WATCH = Step("Keep monitoring.")
+"""The step where none is due."""
+
+
+def after_disparity(report: Report, words: Wording, group: str, found: set[str]) -> Step:
     """`found` holds the measures with a disparity."""
     if not report.settings.columns.features:
-        return "List the legitimate factors and audit again. Take this to counsel."
+        return Step("List the legitimate factors and audit again, and take this to counsel.")
     result = report.alternatives
     searched = result is not None and group in result.groups
     consider = "Consider the alternative under “What can be done”."
     offered = bool(searched and result and result.recommended)
     if "adjusted_gap" in found:
-        column = quoted(report.settings.outcome.label)
-        step = for_officers(report, group) or f"Find what sets {column} besides the listed factors."
-        return joined(step, consider * offered, "Take this to counsel.")
+        step = _review_files(report, words, group)
+        return replace(step, text=joined(step.text, consider * offered))
     if offered:
-        return consider
+        return Step(consider)
     if searched:
-        return "No alternative was found: file the record of the search, and tell counsel."
-    search = f"for a rule with a less unequal effect: run {_command(report, 'alternatives')}."
-    if carried := [quoted(cause.feature) for cause in causes(report, group)]:
-        verb = "are" if carried[1:] else "is"
-        return f"Check that {listed(carried)} {verb} justified, and look {search}"
-    return f"Look {search}"
+        return Step("No alternative was found: file the record of the search, and tell counsel.")
+    cause = first_to_check(report, group)
+    check = f"Check that {quoted(cause.feature) if cause else 'each listed factor'} is justified"
+    if result or report.rows.audited < MIN_ROWS_TO_SEARCH:
+        return Step(f"{check}, and tell counsel.")
+    return Step(f"{check}, and search for a less discriminatory rule.", ("alternatives",))
 
 
-def for_officers(report: Report, group: str) -> str:
+def _review_files(report: Report, words: Wording, group: str) -> Step:
+    column = quoted(report.settings.outcome.label)
+    aim = f"compare matched files to find what else sets {column}, and take this to counsel."
+    if not report.settings.columns.id:
+        return Step(f"Name an id column as `columns.id`, then {aim}")
+    # Without reported groups the list is the same for all, since names never choose a file.
+    if report.membership == "proxied":
+        return Step(capital(aim), ("files",), "files")
+    return Step(
+        capital(aim), ("files", "--group", group), f"files-{report.groups.index(group) + 1}"
+    )
+
+
+def for_officers(report: Report, words: Wording, group: str) -> str:
     """The step that is due if any who decide stand out, whatever the group's own verdict."""
     count = flagged_officers(report, group)
-    who = "the one who stands out" if count == 1 else f"the {count:,} who stand out"
-    return f"Review the decisions of {who}, listed under “Who decides”." * bool(count)
+    who = f"{words.officers(count)} who stand{'s' * (count == 1)} out"
+    return f"Review the {f'{count:,} ' * (count > 1)}{who}." * bool(count)
 
 
-def after_doubt(report: Report, words: Wording, group: str, line: Line) -> str:
-    """The cheapest step that can settle the line. No count is asked for that the book lacks."""
+def after_inconclusive(report: Report, words: Wording, group: str, line: Line) -> Step:
+    """The cheapest step that can settle the line."""
     finding, subject = report.finding(line.measure, group), words.subject(line.measure)
     if line.code in MENDABLE:
-        return MENDABLE[line.code]
+        return Step(MENDABLE[line.code])
     if awaits_truth(report, line):
-        return f"Wait for {words.truth} to arrive. The period is then audited again."
+        return Step(f"Wait for {words.truth} to arrive, when the period is audited again.")
     if not line.size:
         return without_figures(report)
     if not finding or finding.threshold is None:
-        return "Mend that, and audit again."
+        return Step("Mend that, and audit again.")
     if is_explained(report, words, group, line):
         return after_disparity(report, words, group, {line.measure})
-    if line.to_ask and (line.to_ask <= LARGE_SURVEY or report.period == "all"):
-        if report.survey and report.survey.size >= line.to_ask:
-            return f"Ask the {report.survey.size:,} people in the survey under “What can be done”."
-        return joined(
-            f"Ask about {line.to_ask:,} people for their group, which may settle {subject}.",
-            _pick_them(report, "--size", str(line.to_ask)),
-            "The survey that was planned is too small for that." * bool(report.survey),
-        )
-    if _surely_against(words, finding):
-        return (
-            f"Review it as you would a disparity: {subject} is surely against the group, and only "
-            "whether it is past the limit is open."
-        )
-    more = "keep auditing: periods are pooled as they come."
-    if report.period == "all":
-        more = "audit again with more records."
-    if _pooling_can_settle(report, finding) and line.code not in ("name_effects", "names_differ"):
-        return capital(more)
-    # One step for every such reason, since chance picks among them from month to month.
-    if report.membership != "reported":
-        more = f"record people’s groups where you can, and {more}"
     if line.to_ask:
-        return f"{capital(more)} Asking about {line.to_ask:,} people may settle this period."
-    return f"{capital(more)} It may stay open even then."
+        return _survey(report, line.to_ask, subject)
+    if _surely_against(words, finding):
+        return Step(
+            f"Review it as a disparity: {subject} is surely against the group, and only whether "
+            "it is past the limit is open."
+        )
+    return Step(_more_evidence(report, line, finding))
 
 
-def _command(report: Report, name: str, *options: str) -> str:
-    """As it is typed in the audit's folder, with the options that aim it at this report."""
-    aim = ["--period", report.period] * (report.period != "all")
-    if report.settings.policy.questions > 1:
-        aim += ["--outcome", report.question.outcome, "--attribute", report.question.attribute]
-    return f"`{shlex.join(['disparity', name, 'audit.toml', *options, *aim])}`"
+def _survey(report: Report, size: int, subject: str) -> Step:
+    if report.survey and report.survey.size >= size:
+        return Step(f"Ask the {report.survey.size:,} people in the survey that was planned.")
+    larger = ", more than were planned" * bool(report.survey)
+    ask = f"Ask {size:,} people for their group{larger}, which should settle {subject}."
+    if not report.settings.columns.id:
+        return Step(f"{ask} To list them, name an id column as `columns.id`.")
+    return Step(ask, ("survey", "--size", str(size)), f"ask-{size}")
 
 
-def _pick_them(report: Report, *options: str) -> str:
-    return f"To pick them, run {_command(report, 'survey', '-o', 'ask.csv', *options)}."
+def _more_evidence(report: Report, line: Line, finding: Finding) -> str:
+    """The step where no survey within reach would settle it."""
+    by_names = line.code in ("name_effects", "names_differ")
+    if _pooling_can_settle(report, finding) and not by_names:
+        if report.period != "all":
+            return "Keep auditing: periods are pooled as they come."
+        count = f"about {roughly(finding.records_needed):,} " if finding.records_needed else ""
+        return f"Audit again with {count}more records."
+    if report.membership == "proxied":
+        return "Record people’s groups from now on, since names alone are unlikely to settle it."
+    return "Audit a much larger book: one of this size is unlikely to settle it."
 
 
 def is_explained(report: Report, words: Wording, group: str, line: Line) -> bool:
-    """Whether an open overall gap is better put down to the factors than settled by a survey.
+    """Whether an open raw gap is better put down to the factors than settled by a survey.
 
-    It is surely against the group, and like for like is cleared.
+    It is surely against the group, and the adjusted gap is cleared.
     """
-    if line.measure != "raw_gap" or line.code in MENDABLE:
-        return False
-    if line.to_ask and line.to_ask <= LARGE_SURVEY:
+    if line.measure != "raw_gap" or line.code in MENDABLE or line.to_ask:
         return False
     raw, adjusted = (report.finding(measure, group) for measure in GAPS)
     if not (raw and adjusted and report.settings.columns.features):
@@ -118,12 +164,11 @@ def awaits_truth(report: Report, line: Line) -> bool:
     return line.measure == "pe_gap" and unknown
 
 
-def without_figures(report: Report) -> str:
+def without_figures(report: Report) -> Step:
+    """A survey is no step here: it would reach too few of a group that names cannot find."""
     if report.membership == "reported":
-        return "Audit a longer period, to have more records."
-    if report.question.attribute != "race":
-        return f"Record each person’s {attribute_name(report.question)}, and audit again."
-    return f"Ask people for their group, and audit again. {_pick_them(report)}"
+        return Step("Audit a longer period, to have more records.")
+    return Step(f"Record everyone’s {attribute_name(report.question)} from now on.")
 
 
 def _parity(finding: Finding) -> float:

@@ -3,7 +3,7 @@
 from statistics import median
 
 from fairness_core.report.model import Report
-from fairness_core.report.prose.text import joined, quoted, some
+from fairness_core.report.prose.text import joined, some
 from fairness_core.report.prose.wording import Wording
 
 BANDS = {
@@ -16,17 +16,17 @@ PLACE_KINDS = {"tract": "census tract", "zip": "ZIP code"}
 
 
 def stake(report: Report, words: Wording, group: str) -> str:
-    """What a like-for-like disparity comes to, summed over the group."""
+    """What an adjusted disparity comes to, summed over the group."""
     people, harm = (report.headline(measure, group) for measure in ("people_affected", "harm"))
     count = cost = ""
     if people and people.estimate and people.estimate > 0:
         count = words.number("people_affected", people.estimate)
     if harm and harm.estimate and harm.estimate > 0:
-        doubt = words.span("harm", max(harm.range_low or 0, 0), harm.range_high)
-        cost = f"about {words.number('harm', harm.estimate)} in all; could be {doubt}."
+        ends = words.span("harm", max(harm.range_low or 0, 0), harm.range_high)
+        cost = f"about {words.number('harm', harm.estimate)} in all (range {ends})."
     if report.settings.outcome.kind != "binary":
         over = f"Over about {count} records, the" if count else "The"
-        return f"{over} like-for-like gap cost the group {cost}" * bool(cost)
+        return f"{over} adjusted gap cost the group {cost}" * bool(cost)
     return joined(
         f"About {count} more got the bad outcome than the listed factors explain." * bool(count),
         f"That cost the group {cost}" * bool(cost),
@@ -40,9 +40,9 @@ def flagged_officers(report: Report, group: str | None = None) -> int:
 
 def officers_told(report: Report, group: str) -> str:
     """How many treat the group worse, or nothing if none does."""
-    count, column = flagged_officers(report, group), quoted(report.settings.columns.officer)
-    told = f"{count:,} of those who decide ({column}) treat{'s' * (count == 1)} the group worse."
-    return told * bool(count)
+    count = flagged_officers(report, group)
+    who = f"{count:,} {Wording(report).officers(count)}"
+    return f"{who} treat{'s' * (count == 1)} the group worse than the rest do." * bool(count)
 
 
 def also_seen(report: Report, words: Wording) -> dict[str, str]:
@@ -61,8 +61,8 @@ def _officers(report: Report, words: Wording) -> str | None:
     sizes = [gap.estimate for gap in report.officers.gaps if gap.flagged and gap.estimate]
     size = f" The typical gap is {words.size('adjusted_gap', median(sizes))}." if sizes else ""
     return (
-        f"{count:,} of the {report.officers.total:,} who decide "
-        f"({quoted(report.settings.columns.officer)}) treat{'s' * (count == 1)} the {some(groups)} "
+        f"{count:,} of the {report.officers.total:,} {words.officers()} "
+        f"treat{'s' * (count == 1)} the {some(groups)} "
         f"group{'s' * (len(groups) > 1)} clearly worse than the rest do, like for like.{size}"
     )
 

@@ -128,7 +128,7 @@ def _survey(plan: SurveyPlan, words: Wording) -> Told:
         "Survey plan",
         f"Ask {plan.size:,} people for their group",
         f"They are drawn from the {plan.eligible:,} people without a reported group, favouring "
-        "those whose answers would say most. With the answers, each overall gap should be known "
+        "those whose answers would say most. With the answers, each raw gap should be known "
         "this closely, without relying on names alone.",
         ["Group", "If all answer", "If half answer", "As good as asking, at random"],
         [

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from fairness_core.monitoring.shift_and_trend_results import Trend
 from fairness_core.report.model import Report
-from fairness_core.report.prose.groups import KEEP_WATCH, GroupSummary
+from fairness_core.report.prose.groups import GroupSummary
+from fairness_core.report.prose.next_steps import Shell
 from fairness_core.report.prose.reach import officers_told
 from fairness_core.report.prose.summary import Summary, named, summarize
 from fairness_core.report.prose.text import counted, joined, some
@@ -121,10 +122,7 @@ class Review:
     def steps(self) -> list[tuple[Answer, GroupSummary]]:
         """Each assessed group that calls for a step, disparities first."""
         due = [
-            (answer, group)
-            for answer in self.answers
-            for group in answer.groups
-            if group.verdict != NOT_ASSESSED and group.action != KEEP_WATCH
+            (answer, group) for answer in self.answers for group in answer.groups if group.is_due
         ]
         return sorted(due, key=lambda pair: _URGENCY.index(pair[1].verdict))
 
@@ -159,10 +157,12 @@ def review_of(
     links: Mapping[Question, str] | None = None,
     missing: Mapping[Question, str] | None = None,
     trends: Mapping[Question, Trend] | None = None,
+    shells: Mapping[Question, Shell] | None = None,
 ) -> Review:
-    links, trends = links or {}, trends or {}
+    links, trends, shells = links or {}, trends or {}, shells or {}
     answers = [
-        Answer(r.question, links.get(r.question), r, summarize(r, trends.get(r.question)))
-        for r in reports
+        Answer(q, links.get(q), report, summarize(report, trends.get(q), shells.get(q)))
+        for report in reports
+        for q in [report.question]
     ]
     return Review(answers + [Answer(each, problem=why) for each, why in (missing or {}).items()])

@@ -11,6 +11,7 @@ from fairness_core.report.prose.groups import (
     pooled_disparities,
     summarize_group,
 )
+from fairness_core.report.prose.next_steps import Shell
 from fairness_core.report.prose.reach import also_seen, flagged_officers
 from fairness_core.report.prose.terms import scope, terms
 from fairness_core.report.prose.text import counted, joined, listed, percent, sentence, some
@@ -39,21 +40,22 @@ class Summary:
         return worst(group.verdict for group in self.groups if group.verdict != NOT_ASSESSED)
 
 
-def summarize(report: Report, trend: Trend | None = None) -> Summary:
+def summarize(report: Report, trend: Trend | None = None, shell: Shell | None = None) -> Summary:
     """What the page, the terminal, the Markdown and the workbook all say first."""
     words, warnings = Wording(report), cautions(report)
     to_resolve = any(warning != NAMES_LEAK for warning in warnings)
     changed = news(report, words, trend)
     new = {each.group for each in changed if each.new_disparity}
     groups = [
-        replace(summarize_group(report, words, group, trend, to_resolve), is_new=group in new)
+        replace(each, is_new=group in new, command=each.step.typed(report, shell or Shell()))
         for group in report.compared
+        for each in [summarize_group(report, words, group, trend, to_resolve)]
     ]
     order = list(STATES)
     groups.sort(key=lambda group: (not group.lines, order.index(group.verdict)))
     but = ", but read the cautions" * bool(warnings)
     if flagged_officers(report):
-        but = ", but some of those who decide stand out"
+        but = f", but some {words.officers()} stand out"
     headline, qualifier = _headline(groups, words, but)
     changes = [f"{words.group(each.group)}: {each.text}" for each in changed]
     if previous := previous_period(report, trend):
@@ -101,7 +103,7 @@ def named(groups: list[str]) -> str:
 def _merged(groups: list[GroupSummary]) -> list[GroupSummary]:
     merged: dict[object, GroupSummary] = {}
     for position, group in enumerate(groups):
-        key = position if group.lines else (group.meaning, group.action)
+        key = position if group.lines else (group.meaning, group.cause, group.step)
         earlier = merged.get(key, replace(group, keys=[], names=[]))
         merged[key] = replace(
             group, keys=earlier.keys + group.keys, names=earlier.names + group.names
@@ -116,7 +118,7 @@ LARGE_STANDARDIZED_GAP = 0.5
 
 NAMES_LEAK = (
     "Here names predict the outcome beyond the group, so a single figure may be off either way. "
-    "Rely on the ranges, which allow for this. A 95% interval allows for chance alone."
+    "Rely on the ranges, which allow for this. A confidence interval allows for chance alone."
 )
 
 

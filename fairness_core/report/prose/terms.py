@@ -4,7 +4,7 @@ from fairness_core.data.columns import FIRST_NAME, SURNAME
 from fairness_core.report.model import Report
 from fairness_core.report.prose.comparisons import questions
 from fairness_core.report.prose.text import counted, joined, percent, quoted, some
-from fairness_core.report.prose.wording import Wording
+from fairness_core.report.prose.wording import FOUR_FIFTHS, Wording
 
 MEANINGS = {
     "Disparity": "a gap against the group that is both clear and material.",
@@ -44,8 +44,7 @@ def scope(report: Report, words: Wording) -> str:
         f"Each group is compared with the {words.reference} group on the {words.outcome}{ratio};",
         f"{'higher' if outcome.favourable == 'high' else 'lower'} is better for the person.",
         where_groups_come_from(report),
-        f"“Like for like” compares people who are alike in the listed factors ({some(features)})."
-        * bool(features),
+        f"The adjusted gap compares like for like, allowing for {some(features)}." * bool(features),
     )
 
 
@@ -55,6 +54,8 @@ def where_groups_come_from(report: Report) -> str:
         source = "first names"
     elif report.membership == "proxied" and _surnames_only(report):
         source = "surnames alone, which can hide a gap that first names would show"
+    if report.question.attribute.startswith("race") and source == "names":
+        source = "names, by a form of BISG"
     return {
         "reported": "Groups are as given in the records.",
         "assisted": f"Groups are estimated from {source}, corrected by "
@@ -78,19 +79,32 @@ def terms(report: Report, words: Wording) -> dict[str, str]:
         way = "more" if words.against > 0 else "less"
         gap = f" Limit: {words.amount('raw_gap', words.limit)} {way}{_as_ratio(report, words)}."
     meanings = {
-        "raw_gap": f"the difference in the {words.outcome}.{gap}",
-        "adjusted_gap": "the same, between people who are alike in the listed factors.",
-        "impact_ratio": f"how often {words.favourable_decision}, beside the {words.reference} "
-        "group. "
-        f"Limit: {percent(policy.min_impact_ratio, 0)} as often.",
+        "raw_gap": f"the overall difference in the {words.outcome}.{gap}",
+        "adjusted_gap": "the same, like for like: between people who are alike in the listed "
+        "factors.",
+        "impact_ratio": f"how often {words.favourable_decision}, as a percentage of how often it "
+        f"is for the {words.reference} group. Limit: {percent(policy.min_impact_ratio, 0)} as often"
+        f"{', the four-fifths rule' * (policy.min_impact_ratio == FOUR_FIFTHS)}.",
+        "adverse_rate_gap": f"the difference in how often {words.adverse_decision}. Limit: "
+        f"{policy.max_adverse_ratio:g} times as often.",
         "pe_gap": f"how many times as often {words.decision(positive=True)}, less how many times "
         f"as often real results ({words.truth}) would warrant. "
         f"Limit: {words.size('pe_gap', words.against * policy.pe_tolerance)}.",
     }
     errors = "chance" if report.membership != "proxied" else "chance and for estimating the groups"
+    ranges = {
+        "Range": f"what the figure could be, allowing for {errors}. The verdict rests on it.",
+        "Confidence interval": "what it could be, allowing for chance alone.",
+        "p-value": "how often chance alone would give so large a gap, if there were none.",
+    }
+    if report.membership != "reported" and report.question.attribute.startswith("race"):
+        ranges["BISG"] = (
+            "Bayesian Improved Surname Geocoding, which gives the probability of each group from "
+            "census counts of names and places."
+        )
     return (
         {words.measure(m): meanings[m] for m in questions(report) if m in meanings}
-        | {"Could be": f"the range after allowing for {errors}. The verdict rests on it."}
+        | ranges
         | {k: v for k, v in MEANINGS.items() if report.not_assessed or k != "Not assessed"}
     )
 

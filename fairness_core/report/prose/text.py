@@ -76,6 +76,10 @@ def percent(share: float | None, decimals: int = 1) -> str:
     return NO_FIGURE if share is None else fixed(100 * share, decimals, edge=0) + "%"
 
 
+def p_value(value: float) -> str:
+    return "< 0.001" if value < 0.001 else fixed(value, 2 + (value < 0.1), edge=0.05)
+
+
 def significant(value: float | None) -> str:
     """A statistic of unknown scale, to three digits or to the unit."""
     if value is None:

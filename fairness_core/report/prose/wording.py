@@ -47,27 +47,39 @@ NOT_ASSESSED = "not_assessed"
 STATES = VERDICTS | {NOT_ASSESSED: "Not assessed"}
 
 COMPARISONS = {
-    "raw_gap": "Overall",
-    "adjusted_gap": "Like for like",
-    "impact_ratio": "Good outcomes",
-    "pe_gap": "Against results",
+    "raw_gap": "Raw gap",
+    "adjusted_gap": "Adjusted gap",
+    "impact_ratio": "Adverse impact ratio",
+    "adverse_rate_gap": "Adverse rate gap",
+    "pe_gap": "Proportional equality",
 }
 """The measures that get a verdict. Summary, charts and trend all call them this."""
 
-SUBJECTS = {
-    "raw_gap": "the overall gap",
-    "adjusted_gap": "the like-for-like gap",
-    "impact_ratio": "the rate of good outcomes",
+GLOSSES = {
+    "raw_gap": "overall",
+    "adjusted_gap": "like for like",
+    "impact_ratio": "good outcomes",
+    "adverse_rate_gap": "bad outcomes",
+    "pe_gap": "against real results",
 }
-"""The same, inside a sentence."""
+"""What stands beside each of those terms, for a reader who does not know it."""
+FOUR_FIFTHS = 0.8
+"""The impact ratio in the EEOC's Uniform Guidelines, 29 CFR 1607.4(D)."""
 
 MEASURES = COMPARISONS | {
     "share": "Share of records",
     "favourable_rate": "Rate of good outcomes",
     "impact_ratio_most_favoured": "Impact ratio to the most favoured group",
+    "denial_odds_ratio": "Odds ratio",
     "rate_bounds": "Bounds on the rate",
     "rate_gap_bounds": "Bounds on the gap in rates",
 }
+
+OFFICERS = (
+    *("broker", "dealer", "agent", "underwriter", "originator", "adjuster", "producer"),
+    *("loan officer", "officer", "branch"),
+)
+"""What those who decide are called, if their column's name has one of these words."""
 
 ESTIMATORS = {
     "reported": "Reported groups",
@@ -119,7 +131,7 @@ FIRM_BASELINE = 0.8
 it. A judgement: the percentage is then right within a quarter, and a baseline near 0 gives none."""
 
 _RATES = {"share", "favourable_rate", "prevalence", "rate_bounds"}
-_RATE_GAPS = {"marginal_effect", "rate_gap_bounds"}
+_RATE_GAPS = {"adverse_rate_gap", "marginal_effect", "rate_gap_bounds"}
 _AMOUNT_GAPS = {*GAPS, *chain(*QUANTILE_GAPS.values()), "regression_coefficient"}
 _SIGNED = {*_AMOUNT_GAPS, *_RATE_GAPS, "pe_gap", "standardized_mean_difference"}
 
@@ -182,16 +194,31 @@ class Wording:
         own = {"mean": capital(self.outcome), "prevalence": f"Rate of {self.truth}"}
         return own.get(key) or MEASURES.get(key) or humanize(key)
 
+    def gloss(self, key: str) -> str:
+        if key == "impact_ratio" and self._report.settings.policy.min_impact_ratio == FOUR_FIFTHS:
+            return "four-fifths rule"
+        return GLOSSES.get(key, "")
+
     def subject(self, key: str) -> str:
+        """A measure's name inside a sentence."""
         if key == "pe_gap":
-            return f"the gap against real results ({self.truth})"
-        return SUBJECTS.get(key) or quoted(self.measure(key))
+            return "the proportional equality gap"
+        return (
+            f"the {COMPARISONS[key].lower()}" if key in COMPARISONS else quoted(self.measure(key))
+        )
+
+    def officers(self, count: int = 2) -> str:
+        """Those who decide, by the word in their column's name: "brokers"."""
+        column = re.sub("[^a-z]+", " ", (self._report.settings.columns.officer or "").lower())
+        noun = next((word for word in OFFICERS if word in column), "decision maker")
+        return noun + ("es" if noun.endswith("ch") else "s") * (count != 1)
 
     def title(self, key: str) -> str:
         """A measure's name with what it is about, for a chart."""
         about = dict.fromkeys(GAPS, f"gap in the {self.outcome}") | {
             "impact_ratio": f"how often {self.favourable_decision}",
             "favourable_rate": f"how often {self.favourable_decision}",
+            "adverse_rate_gap": f"how much more often {self.adverse_decision}",
             "pe_gap": f"how far decisions depart from what {self.truth} warrants",
         }
         return ": ".join(filter(None, (self.measure(key), about.get(key))))
@@ -242,9 +269,13 @@ class Wording:
     def favourable_decision(self) -> str:
         return self.decision(positive=self._outcome.favourable == "high")
 
+    @property
+    def adverse_decision(self) -> str:
+        return self.decision(positive=self._outcome.favourable != "high")
+
     def worse(self, measure: str) -> int:
         """Which way a judged measure moves when the group fares worse: up (1) or down (-1)."""
-        return -1 if measure == "impact_ratio" else self.against
+        return {"impact_ratio": -1, "adverse_rate_gap": 1}.get(measure, self.against)
 
     def in_percent(self, measure: str) -> bool:
         """Whether the measure is stored as a fraction, and shown times 100."""
@@ -291,12 +322,12 @@ class Wording:
         aside = f" ({share})" if share else ""
         return f"{self.amount(measure, value)}{aside} {_way(value)}"
 
-    def doubt(self, measure: str, low: float, high: float) -> str:
+    def range(self, measure: str, low: float, high: float) -> str:
         """Its range in words: "$47 to $75 more", or "$12 less to $30 more"."""
         if measure == "impact_ratio":
             return f"{self.span(measure, low, high)} as often"
         if measure == "pe_gap":
-            return f"a difference of {self.span(measure, low, high)}"
+            return self.span(measure, low, high)
         if low < 0 <= high:
             return f"{self.size(measure, low)} to {self.brief(measure, high).lstrip('+')} more"
         near, far = sorted((low, high), key=abs)
@@ -307,6 +338,8 @@ class Wording:
         reference = self._report.settings.reference_group
         if measure == "pe_gap":
             return "from what results warrant"
+        if measure == "adverse_rate_gap":
+            return f"often than for the {self.reference} group"
         if measure == "adjusted_gap":
             return f"than for the {self.reference} group with the same listed factors"
         if measure == "impact_ratio":
@@ -344,7 +377,8 @@ class Wording:
             return fixed(roughly(value), 0)
         signed = measure in _SIGNED
         if self.in_percent(measure):
-            return fixed(100 * value, 1, signed=signed, edge=0)
+            # A normal interval can run past what a rate, or a gap in rates, can be.
+            return fixed(100 * min(max(value, -signed), 1), 1, signed=signed, edge=0)
         decimals = self._decimals if self._in_outcome_units(measure) else 2
         is_money = self._in_outcome_units(measure) and self._unit.before
         if is_money and (decimals == 1 or (decimals == 0 and 0.005 <= abs(value) <= 0.5)):

@@ -60,7 +60,9 @@ def judged(verdicts, reference):
                 findings.append(Finding(**key, verdict=OPEN, **reason))
                 continue
             value = values[verdict]
-            estimates.append(estimate(measure, group, value, half, reference=reference))
+            estimates.append(
+                estimate(measure, group, value, half, reference=reference, p_value=0.02)
+            )
             more = {"records_needed": 280_000, "reported_needed": 900}
             more |= because(Reason.of("too_few_records"))
             ends = {"low": value - 2 * half, "high": value + 2 * half}
@@ -213,6 +215,7 @@ def make_report(
         rows["estimates"] += [
             estimate("raw_gap", group, 30.0, 4.0, estimator="weighting", headline=False),
             estimate("denial_odds_ratio", group, 1.4, 0.1),
+            estimate("standardized_mean_difference", group, 0.2, 0.05),
         ]
     if officer:
         rows["estimates"] += [

@@ -16,7 +16,9 @@ FLAGS = (
 MARKUP = '"><img src=x onerror=alert(1)></title></style><script>alert(1)</script>{{ 7*7 }}'
 # The last is what is left of a sheet of paper between its margins.
 LAYOUTS = [("screen", 1280), ("screen", 800), ("screen", 360), ("print", 688)]
-JARGON = r"BISG|proxy|Tarnet|estimator|interval|sensitivity|calibrat|ρ|\b(MC|PE|DI|aian|api)\b"
+JARGON = r"Tarnet|estimator|sensitivity|calibrat|ρ|\b(MC|PE|DI|aian|api)\b"
+STANDARD_TERMS = """raw gap, adjusted gap, adverse impact ratio, four-fifths, odds ratio, BISG,
+    standardized mean difference, proportional equality, confidence interval, p-value"""
 
 # Every piece of text that leaves the page, or that lies on another.
 FAULTS = """() => {
@@ -115,10 +117,30 @@ def test_the_first_screen_has_every_group_in_plain_words(show, report):
     assert box["y"] + box["height"] <= 900
     assert summary.locator(".group:not(.heads)").count() == len(report.compared)
     assert "Caution" in text and "so not cleared: Hispanic" in text
-    assert not re.search(JARGON, text.replace("95% interval", ""))
+    assert not re.search(JARGON, text)
     explained = {term.removesuffix(":") for term in page.locator(".terms b").all_inner_texts()}
-    used = page.locator(".lines:not(.heads) .line > :first-child").all_inner_texts()
-    assert {*used, "Material", "Inconclusive"} <= explained
+    used = page.locator(".lines:not(.heads) .line:not(.context) > :first-child").all_inner_texts()
+    names = {text.splitlines()[0] for text in used}
+    assert {*names, "Material", "Inconclusive", "BISG", "p-value"} <= explained
+
+
+def test_each_figure_stands_under_its_standard_term(show, report):
+    lines = show(forms.render_html(report)).locator(".lines").all_inner_texts()
+    beside_figures = " ".join(lines).lower()
+    terms = [term.strip().lower() for term in STANDARD_TERMS.split(",")]
+    assert [term for term in terms if term not in beside_figures] == []
+
+
+def test_a_phone_keeps_the_headings_of_the_reviews_grid(show, report, trend_of):
+    page = show(pages(report, trend_of(report))[0])
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert "By race, against White" in page.locator(".questions").inner_text()
+
+
+def test_the_trend_has_its_values_in_a_table(show, report, trend_of):
+    table = show(forms.render_trend(trend_of(report), report)).locator("table").first
+    assert table.locator("tbody th").all_inner_texts() == ["2026-01", "2025-12", "2025-11"]
+    assert table.locator("td").first.inner_text().split("\n") == ["+$140", "+$120 to +$160"]
 
 
 def test_markup_stays_text(show, report_with, trend_of):
@@ -148,7 +170,7 @@ def test_the_page_has_every_section_and_overstates_nothing(report, trend_of):
     sections += "assumptions ranges examiners estimators model proxy checks provenance"
     assert re.findall(r'<section id="(\w+)"', html) == sections.split()
     assert "Usual BISG weighting" in html
-    assert not re.search(r"confidence|compliant|\bNone\b|\bnan\b", html)
+    assert not re.search(r"compliant|\bNone\b|\bnan\b", html)
 
 
 def test_a_report_without_figures_still_renders(report_of, trend_of):
@@ -179,7 +201,7 @@ def test_only_the_appendix_has_jargon(report_with, trend_of):
     report = report_with("a")
     body = forms.render_html(report, trend=trend_of(report)).partition("<main>")[2]
     text = re.sub("<[^>]*>", " ", body.partition('id="appendix"')[0])
-    assert "Who decides" in text
+    assert "Brokers" in text
     assert not re.search(
         r"BISG|proxy|Tarnet|LSTM|ρ|policy\.|[Bb]locking|True rate|\b1 points", text
     )

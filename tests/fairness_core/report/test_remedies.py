@@ -34,12 +34,14 @@ def test_a_search_that_was_made_is_not_asked_for_again(report_of, remedies_for):
     report, search = report_of({"black": {"raw_gap": "disparity"}}), remedies_for("black")
 
     def step(result):
-        return summarize(report.model_copy(update={"alternatives": result})).groups[0].action
+        [group] = summarize(report.model_copy(update={"alternatives": result})).groups
+        return group.command or group.action
 
     found = search["alternatives"]
     assert "disparity alternatives" in step(None)
     assert step(found).startswith("Consider the alternative")
     assert "No alternative was found" in step(found.model_copy(update={"recommended": None}))
+    assert "disparity" not in step(found.model_copy(update={"groups": []}))
 
 
 def test_a_report_and_its_remedies_link_to_each_other(report, remedies_for, tmp_path):

@@ -45,7 +45,7 @@ def test_every_link_leads_to_a_file(folder):
     targets = [
         page.parent / unquote(path)
         for page in folder.rglob("*.html")
-        for path in re.findall(r'<a href="([^"#]*)', page.read_text("utf-8"))
+        for path in re.findall(r'<a href="([^"#]+)', page.read_text("utf-8"))
     ]
     assert len({path.resolve() for path in targets}) == 6
     assert all(path.is_file() for path in targets)

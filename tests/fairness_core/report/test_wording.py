@@ -17,8 +17,8 @@ def approvals(report_of):
 
 def test_a_binary_outcome_is_told_in_points(approvals):
     assert approvals.size("raw_gap", -0.041) == "4.1 percentage points less"
-    assert approvals.doubt("raw_gap", -0.06, -0.02) == "2.0 to 6.0 percentage points less"
-    assert approvals.doubt("raw_gap", -0.06, 0.02) == "6.0 percentage points less to 2.0 more"
+    assert approvals.range("raw_gap", -0.06, -0.02) == "2.0 to 6.0 percentage points less"
+    assert approvals.range("raw_gap", -0.06, 0.02) == "6.0 percentage points less to 2.0 more"
     assert approvals.number("mean", 0.5) == "50.0%"
 
 
@@ -73,3 +73,10 @@ def test_a_vast_range_runs_off_the_axis_but_no_point_does():
     usual = [Mark(10, (5, 15)), Mark(20, (15, 25))]
     assert max(span_of([*usual, Mark(900, (-5000, 7000))], [0])) == 900
     assert max(span_of([*usual, Mark(900, (890, 910))], [0])) == 910
+
+
+def test_a_rate_is_never_shown_past_what_it_can_be(report):
+    words = Wording(report)
+    assert words.span("share", -0.02, 0.05) == "0.0% to 5.0%"
+    assert words.span("favourable_rate", 0.9, 1.1) == "90.0% to 100.0%"
+    assert words.span("adverse_rate_gap", -0.02, 1.3) == "−2.0 to +100.0"
