@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 
 from fairness_core.data import columns as c
-from fairness_core.data.table import Table
-from fairness_core.data.view import Column, Formula
+from fairness_core.data.table import Column, Formula, Table
 from fairness_core.spec import FEMALE, MALE, AuditSpec, age_groups
 
 _FAMILIES = (
@@ -31,7 +30,7 @@ Family = dict[str, Column]
 
 
 @dataclass(frozen=True)
-class Sources:
+class Evidence:
     """What the records hold about one attribute."""
 
     reported: Column | None = None
@@ -58,7 +57,7 @@ def with_groups(columns: dict[str, Column], table: Table, spec: AuditSpec) -> di
         }
     if spec.attribute == "age":
         older = Formula(partial(_by_age, spec.policy.age_cut), [c.AGE])
-        evidence, itself = Sources(older), c.AGE
+        evidence, itself = Evidence(older), c.AGE
     else:
         evidence = _sex(table) if spec.attribute == "sex" else _race_by_sex(table)
         itself = c.SEX
@@ -70,20 +69,20 @@ def with_groups(columns: dict[str, Column], table: Table, spec: AuditSpec) -> di
     return rest | evidence.columns
 
 
-def _race(table: Table) -> Sources:
+def _race(table: Table) -> Evidence:
     families: dict[str, Family] = {
         prefix: {group: prefix + group for group in groups}
         for prefix in _FAMILIES
         if (groups := c.members(prefix, table.columns))
     }
     reported = c.REPORTED_GROUP if c.REPORTED_GROUP in table.columns else None
-    return Sources(reported, families, [key for key in _OF_RACE[1:] if key in table.columns])
+    return Evidence(reported, families, [key for key in _OF_RACE[1:] if key in table.columns])
 
 
-def _sex(table: Table) -> Sources:
+def _sex(table: Table) -> Evidence:
     reported = c.SEX if c.SEX in table.columns else None
     if not c.members(c.SEX_LIKELIHOOD, table.columns):
-        return Sources(reported)
+        return Evidence(reported)
     # Most first names leave no doubt, so a prior of one half serves for the probabilities.
     by_name: Family = {sex: c.SEX_LIKELIHOOD + sex for sex in (FEMALE, MALE)}
     shares: Family = {
@@ -92,14 +91,14 @@ def _sex(table: Table) -> Sources:
     keys = [c.FIRST_NAME_KEY] * (c.FIRST_NAME_KEY in table.columns)
     if c.ASKED_PROBABILITY in table.columns and c.REPORTED_GROUP not in table.columns:
         keys.append(c.ASKED_PROBABILITY)  # No race is reported, so the survey asked for sex.
-    return Sources(reported, {c.NAME_LIKELIHOOD: by_name, c.PROBABILITY: shares}, keys)
+    return Evidence(reported, {c.NAME_LIKELIHOOD: by_name, c.PROBABILITY: shares}, keys)
 
 
-def _race_by_sex(table: Table) -> Sources:
-    """The product of the evidence on each: a first name's sex is taken to say nothing of race.
+def _race_by_sex(table: Table) -> Evidence:
+    """Multiply the likelihoods of race and of sex, which are taken to be independent.
 
     Where both are reported for some people only, the likelihoods come from names alone, since the
-    assisted estimator learns from the reporters how far the names are off for everyone else.
+    AIPW estimator learns from those who report how biased the names are for everyone else.
     """
     race, sex = _race(table), _sex(table)
     both = (
@@ -109,7 +108,7 @@ def _race_by_sex(table: Table) -> Sources:
     all_races = races.sum() == table.rows
     all_sexes = sex.reported is not None and table.counts(c.SEX).sum() == table.rows
     if all_races and all_sexes:
-        return Sources(both)
+        return Evidence(both)
 
     sexes = sex.families.get(c.PROBABILITY, {})
     if sex.reported and (all_sexes or not race.reported):
@@ -129,7 +128,7 @@ def _race_by_sex(table: Table) -> Sources:
         }
         for prefix, family in race.families.items()
     }
-    return Sources(both, families, race.others)
+    return Evidence(both, families, race.others)
 
 
 def _known(column: str, value: str, otherwise: Column | None) -> Formula:
@@ -137,8 +136,8 @@ def _known(column: str, value: str, otherwise: Column | None) -> Formula:
     return Formula(partial(_indicator, value), [column, *filter(None, [otherwise])])
 
 
-def _if_named(of_sex: Column, race: Sources) -> Column:
-    """A row whose name says nothing of race must stay without a usable name."""
+def _if_named(of_sex: Column, race: Evidence) -> Column:
+    """The probability of a sex, set to one half in rows whose name says nothing of race."""
     by_name = race.families.get(c.NAME_LIKELIHOOD)
     return Formula(_unless_equal, [of_sex, *by_name.values()]) if by_name else of_sex
 

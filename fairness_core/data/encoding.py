@@ -204,7 +204,7 @@ def _nearest(ascending: Array, levels: ArrayLike) -> Array:
 
 
 def _codes(values: Array, counts: Array) -> list[float]:
-    """Common values that lie far from all others, or that pile up at either end.
+    """Likely sentinel values: point masses far from the other values, or at either end.
 
     Taking a real amount for a code loses nothing, since its indicator can carry any effect.
     """

@@ -14,7 +14,7 @@ NO_CLUSTER = -1
 PERSON_COLUMNS = (c.SURNAME, c.FULL_NAME, c.FIRST_NAME, c.TRACT, c.ZIP)
 _PROBED_ROWS = 20_000
 """About so many rows are compared: all those of some surnames. They give the share to a point."""
-_HEAVY = 0.2
+_MAX_REPEATS = 0.2
 """With a fifth of the rows repeats, alike in outcome, a 95% interval covers about 90%."""
 _ENOUGH = 100  # A judgement: in fewer rows, a fifth may repeat by chance.
 
@@ -44,11 +44,11 @@ def check_repetition(table: Table) -> list[Check]:
     if c.FULL_NAME in people:
         words = people[c.FULL_NAME].str.partition(" ")
         people = people.assign(**{c.FULL_NAME: words[0], c.FIRST_NAME: words[2]})
-    # Common names meet by chance. Dealing out the other columns anew shows how often.
-    dealt = people.apply(np.random.default_rng(0).permutation)
-    distinct, by_chance = (len(np.unique(person_hashes(each))) for each in (people, dealt))
+    # Common names meet by chance. Permuting each column shows how often.
+    shuffled = people.apply(np.random.default_rng(0).permutation)
+    distinct, by_chance = (len(np.unique(person_hashes(each))) for each in (people, shuffled))
     share = 1 - distinct / by_chance
-    return [at_most("rows_are_independent", share, _HEAVY)] if share > _HEAVY else []
+    return [at_most("rows_are_independent", share, _MAX_REPEATS)] if share > _MAX_REPEATS else []
 
 
 def _probed(share: float, block: pd.DataFrame) -> pd.DataFrame:

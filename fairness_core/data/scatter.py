@@ -1,4 +1,4 @@
-"""The middle of a sandwich variance, for rows that are independent or that come in clusters."""
+"""The meat of a sandwich variance estimator: heteroskedasticity-robust or cluster-robust."""
 
 from dataclasses import dataclass
 

@@ -1,6 +1,6 @@
 """Tables that are read one block at a time, so that memory follows the block and not the file."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -13,7 +13,6 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from fairness_core.data.columns import ROW
-from fairness_core.data.view import View
 
 BLOCK_ROWS = 131_072
 """A judgement: about 50 MB with fifty columns, so that each thread can hold several."""
@@ -42,7 +41,7 @@ def part_path(folder: Path, index: int) -> Path:
 
 
 def row_lottery(rows: Array, seed: int) -> Array:
-    """A number in [0, 1) per row that depends on the row and the seed, never on the block."""
+    """A uniform hash in [0, 1) of each row number and the seed, the same in any block."""
     salt = pd.util.hash_array(np.array([seed], dtype=np.int64))[0]
     return (pd.util.hash_array(rows.astype(np.uint64) ^ salt) >> 11) / 2.0**53
 
@@ -50,6 +49,55 @@ def row_lottery(rows: Array, seed: int) -> Array:
 def drawn_rows(share: float, seed: int, block: pd.DataFrame) -> pd.DataFrame:
     """About `share` of the rows. With one seed, a smaller draw is part of a larger one."""
     return block if share >= 1 else block[row_lottery(block[ROW].to_numpy(), seed) < share]
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """A function of stored columns, given by name, and of other formulas. It must pickle."""
+
+    function: Callable[..., Any]
+    arguments: Sequence["Formula | str"]
+
+
+Column = Formula | str
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A filter on a stored table, with columns that are computed as each block is read."""
+
+    columns: Mapping[str, Column]
+    conditions: Sequence[Column] = ()
+    """A row is in the view if each of these is true of it."""
+
+    def sources(self, wanted: Sequence[str]) -> list[str]:
+        """The stored columns from which the `wanted` ones are made."""
+        needed = [*(self.columns[name] for name in wanted), *self.conditions]
+        return list(dict.fromkeys(source for column in needed for source in _sources(column)))
+
+    def of(self, stored: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
+        for condition in self.conditions:
+            if not (holds := _evaluate(condition, stored, {})).all():
+                stored = stored[holds].reset_index(drop=True)
+        known: dict[Formula, Any] = {}
+        made = {name: _evaluate(self.columns[name], stored, known) for name in wanted}
+        return pd.DataFrame(made, index=stored.index, copy=False)
+
+
+def _sources(column: Column) -> list[str]:
+    if isinstance(column, str):
+        return [column]
+    return [source for argument in column.arguments for source in _sources(argument)]
+
+
+def _evaluate(column: Column, stored: pd.DataFrame, known: dict[Formula, Any]) -> Any:
+    """A formula that several others share is worked out once, and kept in `known`."""
+    if isinstance(column, str):
+        return stored[column]
+    if column not in known:
+        arguments = (_evaluate(argument, stored, known) for argument in column.arguments)
+        known[column] = column.function(*arguments)
+    return known[column]
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +219,7 @@ class Table:
 
 
 def merged(parts: Iterator[pd.DataFrame]) -> pd.DataFrame:
-    """Hundreds of small frames, each left amid a freed block, would keep that memory from reuse."""
+    """Concatenate frames a few at a time, since many small ones would fragment the heap."""
     batches = []
     while some := list(islice(parts, MERGED_AT_ONCE)):
         batches.append(pd.concat(some, ignore_index=True))

@@ -14,8 +14,8 @@ import pandas as pd
 
 from fairness_core.data.table import Array
 from fairness_core.proxy.groups import GROUPS, NEVER, normalise
+from fairness_core.proxy.name_lists import NameList, NameLists
 from fairness_core.proxy.shares import posterior
-from fairness_core.proxy.sources import NameList, Sources
 
 POPULATIONS = ["nation", "listed_names", "southern_voters"]
 """`listed_names` is the nation less its rarest names, so records may have few of those."""
@@ -30,7 +30,7 @@ AIAN = GROUPS.index("aian")
 
 @dataclass(frozen=True)
 class Lexicon:
-    """What is known of the surnames, or of the first names. Every field is stored as it is."""
+    """The smoothed table of surnames, or of first names. A saved proxy stores each field."""
 
     keys: Array
     count: Array
@@ -77,12 +77,12 @@ class Lexicon:
         return np.einsum("npk,pk,np->npk", shares.take([0, 0, 1], axis=1), scales, factors)
 
 
-def blend(sources: Sources, lstm: Array, held_out: Array) -> Lexicon:
+def blend(lists: NameLists, lstm: Array, held_out: Array) -> Lexicon:
     """Shrink each list's shares toward the other lists and the LSTM's shares (names, 2, groups)."""
-    census, earlier, voters = sources.census, sources.earlier, sources.voters
+    census, earlier, voters = lists.census, lists.earlier, lists.voters
     people = census.listed + census.unlisted
     nation = normalise(people)
-    rare = [sources.rare, voters.has & (sources.rare | ~census.has)]
+    rare = [lists.rare, voters.has & (lists.rare | ~census.has)]
     unlisted = normalise(np.stack([census.unlisted, voters.unlisted]))
     shift = unlisted / np.stack([lstm[rows, head].mean(axis=0) for head, rows in enumerate(rare)])
 
@@ -90,11 +90,11 @@ def blend(sources: Sources, lstm: Array, held_out: Array) -> Lexicon:
     seen = voters.has * np.maximum(voters.count / ENTRIES_PER_VOTER, FEWEST_VOTERS)
     older = _rebased(earlier, normalise(census.listed) / normalise(earlier.listed + NEVER))
     voted = _with_aian(_rebased(voters, nation / VOTER_MIX), guess)
-    rivals = [guess, older, voted * np.sqrt(seen / FEWEST_VOTERS)[:, None]]
-    national, weights = _shrink(census.shares * census.count[:, None], rivals, held_out & rare[0])
+    priors = [guess, older, voted * np.sqrt(seen / FEWEST_VOTERS)[:, None]]
+    national, weights = _shrink(census.shares * census.count[:, None], priors, held_out & rare[0])
 
-    rivals = [lstm[:, 1], _rebased(census, VOTER_MIX / nation)]
-    southern, _ = _shrink(voters.shares * seen[:, None], rivals, held_out & rare[1])
+    priors = [lstm[:, 1], _rebased(census, VOTER_MIX / nation)]
+    southern, _ = _shrink(voters.shares * seen[:, None], priors, held_out & rare[1])
     # Where the voter files are silent, voters are the nation in another mix of groups.
     expected = posterior(national, VOTER_MIX / nation)
     southern = np.where(voters.has[:, None], _with_aian(southern, expected), expected)
@@ -105,7 +105,7 @@ def blend(sources: Sources, lstm: Array, held_out: Array) -> Lexicon:
     ratio[both] = scale * voters.count[both] / census.count[both]
     rarest = census.unlisted.sum() * _expected_ratio(unlisted[0], nation) * unlisted[1]
     return Lexicon(
-        keys=sources.keys,
+        keys=lists.keys,
         count=census.count.astype(np.float32),
         shares=np.stack([national, southern], axis=1).astype(np.float32),
         nation=nation,
@@ -137,14 +137,14 @@ def _with_aian(voters: Array, other: Array) -> Array:
     return shares
 
 
-def _shrink(counts: Array, rivals: list[Array], held_out: Array) -> tuple[Array, Array]:
-    """Top `counts` up with people from each rival list, as many as the held-out names support."""
-    weights = _fit_pseudo_counts(counts[held_out], np.stack([each[held_out] for each in rivals]))
-    return normalise(counts + sum(map(np.multiply, weights, rivals))), weights
+def _shrink(counts: Array, priors: list[Array], held_out: Array) -> tuple[Array, Array]:
+    """Empirical Bayes shrinkage: add pseudo-counts from each prior, tuned on held-out names."""
+    weights = _fit_pseudo_counts(counts[held_out], np.stack([each[held_out] for each in priors]))
+    return normalise(counts + sum(map(np.multiply, weights, priors))), weights
 
 
-def _fit_pseudo_counts(counts: Array, rivals: Array) -> Array:
-    """The weights under which the rivals best predict the counts: a Dirichlet-multinomial."""
+def _fit_pseudo_counts(counts: Array, priors: Array) -> Array:
+    """Each prior's weight, by maximum likelihood under a Dirichlet-multinomial model."""
     from scipy.optimize import minimize
     from scipy.special import gammaln
 
@@ -152,8 +152,8 @@ def _fit_pseudo_counts(counts: Array, rivals: Array) -> Array:
         return float((gammaln(alpha).sum(axis=1) - gammaln(alpha.sum(axis=1))).mean())
 
     def loss(log_weights: Array) -> float:
-        alpha = np.tensordot(np.exp(log_weights), rivals, 1)
+        alpha = np.tensordot(np.exp(log_weights), priors, 1)
         return log_beta(alpha) - log_beta(alpha + counts)
 
-    fit = minimize(loss, np.ones(len(rivals)), method="L-BFGS-B", bounds=[(-2, 7)] * len(rivals))
-    return np.exp(fit.x) * rivals.any(axis=(1, 2))
+    fit = minimize(loss, np.ones(len(priors)), method="L-BFGS-B", bounds=[(-2, 7)] * len(priors))
+    return np.exp(fit.x) * priors.any(axis=(1, 2))

@@ -90,10 +90,12 @@ def calibrate(
         implied[PLACE] = shares_from_places(national[rows], evidence[PLACE][rows], nation)
 
     reported_rows, known = _reported_records(table, sample, spec)
-    reported = [_against(known, group, spec.policy.min_cell) for group in GROUPS if len(known)]
+    reported = [
+        _calibration_of(known, group, spec.policy.min_cell) for group in GROUPS if len(known)
+    ]
     of_names = [*_name_checks(sample, summary, listed), *_agreement_checks(evidence, implied)]
     if reported_rows >= MIN_COVERED * table.rows:
-        of_names = list(map(_harmless, of_names))
+        of_names = list(map(_advisory, of_names))
     return Calibration(
         held_out=name_proxy.quality.held_out,
         reported_rows=reported_rows,
@@ -115,10 +117,10 @@ def calibrate(
 
 
 def agreement(first: Array, second: Array, shares: Array) -> float | None:
-    """At most how strongly two likelihoods co-vary, as a share of what their groups predict.
+    """The covariance of two posteriors, over its expectation under conditional independence.
 
-    It is near one for real people and near zero for shuffled ones. Sampling error counts in the
-    records' favour, at 99.9%. None if the records are too alike for anything to be predicted.
+    It is near one for real people and near zero for shuffled ones. The one-sided 99.9% upper
+    confidence bound is returned, or None if the expected covariance is near zero.
     """
     a, b = posterior(first, shares), posterior(second, shares)
     centred = [p - p.mean(axis=0) for p in (a, b)]
@@ -177,7 +179,7 @@ def _name_checks(
 def _real_names(
     sample: pd.DataFrame, proxy: NameProxy, listed: dict[str, float]
 ) -> Iterator[Check]:
-    """Are the names listed? Would the census find more bearers if the columns were swapped?"""
+    """Check that the names are listed, and that surnames and first names are not swapped."""
     if listed:
         yield at_least("names_recognised", min(listed.values()), 0.4)
     fit = np.zeros(len(sample))
@@ -197,23 +199,23 @@ def _agreement_checks(evidence: dict[str, Array], implied: dict[str, Array]) -> 
             if value is not None:
                 check = at_least(name, value, MIN_AGREEMENT)
                 # If the two names agree, the fault is in the places, on which no gap rests.
-                yield _harmless(check) if vouched_for else check
+                yield _advisory(check) if vouched_for else check
                 vouched_for = check.passed
 
 
-def _harmless(check: Check) -> Check:
+def _advisory(check: Check) -> Check:
     return check.model_copy(update={"bears_on_verdicts": False})
 
 
 def _shares_check(
     evidence: dict[str, Array], implied: dict[str, Array], summary: ProxySummary
 ) -> Iterator[Check]:
-    rivals = list(implied.values())
+    estimates = list(implied.values())
     if summary.shares_stated:
-        rivals.append(np.array([summary.shares[group] for group in GROUPS]))
-    if len(rivals) > 1:
+        estimates.append(np.array([summary.shares[group] for group in GROUPS]))
+    if len(estimates) > 1:
         fewest = min(_informative(each).sum() for each in evidence.values())
-        yield at_most("shares_agree", np.ptp(rivals, axis=0).max(), 0.1 + 5 / np.sqrt(fewest))
+        yield at_most("shares_agree", np.ptp(estimates, axis=0).max(), 0.1 + 5 / np.sqrt(fewest))
 
 
 def _fit_check(summary: ProxySummary, proxy: NameProxy) -> Iterator[Check]:
@@ -241,13 +243,13 @@ def _reported_records(
     return rows, known if rows >= max(MIN_BIN, spec.policy.min_cell) else pd.DataFrame()
 
 
-def _against(known: pd.DataFrame, group: str, min_cell: int) -> GroupCalibration:
+def _calibration_of(known: pd.DataFrame, group: str, min_cell: int) -> GroupCalibration:
     member = (known[REPORTED_GROUP] == group).to_numpy(float)
     return group_calibration(group, known[PROBABILITY + group].to_numpy(), member, min_cell)
 
 
 def _contradiction_check(known: pd.DataFrame) -> Iterator[Check]:
-    """Real people often miss the tables' probabilities by some points, but never most of them."""
+    """Fail if most people whose names point clearly to a group report another group."""
     found = []
     for group in CLEAR_GROUPS if len(known) else ():
         said = known[REPORTED_GROUP][known[PROBABILITY + group] > CLEAR_GROUP]

@@ -127,7 +127,7 @@ def plain_capitals(text: str) -> str:
 
 
 def _close_up(dotted: re.Match[str]) -> str:
-    """M.D. and L.L.C. are words, but J.P. is two initials."""
+    """Join dotted abbreviations such as M.D. and L.L.C., and keep initials such as J.P. apart."""
     word = dotted[0].replace(".", "")
     return word if word in SUFFIXES or word in BUSINESS_WORDS else dotted[0]
 
@@ -147,7 +147,7 @@ def _is_business(words: list[str]) -> bool:
 
 
 def without_titles(words: list[str], keep: int = 1) -> list[str]:
-    """Less leading titles, and trailing suffixes for as long as over `keep` words are left."""
+    """Remove leading titles, and trailing suffixes while more than `keep` words are left."""
     while len(words) > keep and words[-1] in SUFFIXES:
         words = words[:-1]
     while len(words) > 1 and words[0] in TITLES:

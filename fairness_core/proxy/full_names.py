@@ -111,7 +111,7 @@ def split_people(text: str) -> list[str]:
 
 
 def _is_firm(sides: list[str]) -> bool:
-    """Smith & Sons is one, and John and Mary Church are not."""
+    """Whether the text names a firm: "Smith & Sons" does, "John and Mary Church" does not."""
     kinds = [cleaning.clean_name(side, SURNAME).kind for side in sides]
     return cleaning.BUSINESS in kinds or sides[-1].strip() in cleaning.BUSINESS_HINTS
 
@@ -150,12 +150,12 @@ def _extract(texts: pd.Index, pattern: str) -> pd.DataFrame:
 
 
 def _words(text: str) -> list[str]:
-    """Less stray marks, and Jr and its like, which may stand anywhere."""
+    """The words of a name, without punctuation or suffixes such as Jr, wherever they stand."""
     words = [word for word in text.split() if any(map(str.isalnum, word))]
     return [word for word in words if word not in GENERATIONS] or words
 
 
 def _first_name(given: list[str]) -> str:
-    """Middle names go, unless the first name is only an initial."""
+    """The first given name, or the middle name if the first is only an initial."""
     given = [word for word in given if word not in TITLES]
     return next((word for word in given if len(word) > 1), " ".join(given))

@@ -26,7 +26,7 @@ def normalise(weights: Array) -> Array:
 
 
 def row_sums(values: Array) -> Array:
-    """Over the last axis, which is kept. For short rows, `sum` is four times slower."""
+    """Sum over the last axis, and keep it. For short rows, `sum` is four times slower."""
     return np.einsum("...k->...", values)[..., np.newaxis]
 
 

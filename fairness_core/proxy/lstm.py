@@ -58,7 +58,7 @@ class NameLSTM(nn.Module):
         return logits.unflatten(1, (2, len(GROUPS))).softmax(2).mean(0).permute(2, 0, 1)
 
     def hidden(self, letters: torch.Tensor, part: torch.Tensor) -> torch.Tensor:
-        """(names, WIDTH): all that comes before the dropout."""
+        """(names, WIDTH): the features that enter the dropout layer."""
         runs = [letters[:, RUN - 1 :]]
         for back in range(1, RUN):
             runs.append(runs[-1] + 28**back * letters[:, RUN - 1 - back : -back] + back)

@@ -1,4 +1,9 @@
-"""The shares of groups and of populations in a set of records, fitted without any labels."""
+"""The mixture model of a set of records, fitted by maximum likelihood without any labels.
+
+Its parameters are the groups' shares, the weights of the populations that the name lists describe,
+and `matching`. A record's group is its first applicant's. With probability `matching` a
+co-applicant is of that group, and otherwise is drawn from the groups' shares.
+"""
 
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -8,7 +13,6 @@ import numpy as np
 from fairness_core.data.columns import CO_SURNAME
 from fairness_core.data.table import Array
 from fairness_core.proxy.applicants import CO_PARTS, PART_OF
-from fairness_core.proxy.couples import fit_matching
 from fairness_core.proxy.groups import GROUPS, NEVER, normalise, spread
 from fairness_core.proxy.names import Names
 from fairness_core.proxy.shares import estimate_shares, posterior
@@ -19,9 +23,27 @@ PRIOR_RECORDS = 50
 """A file is fitted as if it had this many more records, drawn from the nation."""
 
 
+MATCHING_RECORDS = np.array([16.0, 4.0])
+"""Pseudo-records of matched and of chance couples. A judgement: most couples share a group, and a
+few hundred joint applications should outweigh that belief."""
+
+
+def co_applicant_likelihood(own: Array, shares: Array, matching: float) -> Array:
+    """P(co-applicant's names | applicant's group), from P(those names | their `own` group)."""
+    return matching * own + (1 - matching) * (own @ shares)[:, np.newaxis]
+
+
+def fit_matching(applicant: Array, co_applicant: Array, shares: Array) -> float:
+    """The `matching` under which the two people's names (rows, groups) are likeliest."""
+    matched = (applicant * co_applicant) @ shares
+    by_chance = (applicant @ shares) * (co_applicant @ shares)
+    both = np.column_stack([matched, by_chance])
+    return float(estimate_shares(both, pseudo=MATCHING_RECORDS)[0])
+
+
 @dataclass(frozen=True)
 class Mixture:
-    """Given these, each row's result depends on that row alone."""
+    """The fitted parameters. Given them, a row's probabilities depend on that row alone."""
 
     shares: Array
     prior: Array
@@ -41,7 +63,7 @@ class Mixture:
 
 
 def name_likelihood(names: Names, populations: Array) -> Array:
-    """(rows, groups), summing to one in each row."""
+    """P(name | group) as (rows, groups), mixed over `populations` and scaled to sum to one."""
     distinct = normalise(np.einsum("nsk,s->nk", names.likelihoods, populations)) + NEVER
     return spread(distinct, names.codes)
 
@@ -74,7 +96,7 @@ def fit_mixture(names: dict[str, Names], place: Array, nation: Array) -> Mixture
 
 
 def with_matching(mixture: Mixture, names: dict[str, Names]) -> Mixture:
-    """Fitted even where the shares are stated, since a wrong `matching` would shrink every gap."""
+    """Add the fitted `matching`, even to stated shares: a wrong one attenuates every gap."""
     own = theirs = np.empty((0, len(GROUPS)))
     if CO_SURNAME in names:
         own = reduce(np.multiply, (mixture.likelihood(names, p) for p in CO_PARTS if p in names))

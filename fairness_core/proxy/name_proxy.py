@@ -17,8 +17,8 @@ from fairness_core.progress import Progress, silent
 from fairness_core.proxy.blend import Lexicon, blend
 from fairness_core.proxy.cfpb import SurnameList
 from fairness_core.proxy.diagnostics import HeldOutNames, NameQuality
+from fairness_core.proxy.name_lists import NameLists
 from fairness_core.proxy.settings import Training
-from fairness_core.proxy.sources import Sources
 from fairness_core.results import Result
 from fairness_core.threads import one_thread
 
@@ -80,7 +80,7 @@ class NameProxy:
         from fairness_core.proxy import lstm
 
         settings = settings or Training()
-        sources = [Sources.of(tables, part) for part in PARTS]
+        sources = [NameLists.of(tables, part) for part in PARTS]
         seen = [_seen(each, settings.max_names) for each in sources]
         fitted = [rows & ~each.held_out for each, rows in zip(sources, seen, strict=True)]
         weights = lstm.train_lstm(
@@ -165,7 +165,7 @@ def _load(folder: Path, written: int) -> NameProxy:
     )
 
 
-def _seen(sources: Sources, limit: int | None) -> Array:
+def _seen(sources: NameLists, limit: int | None) -> Array:
     """About `limit` names, or all. The hash's last digit is left for choosing the held-out ones."""
     return sources.keys // 10 % len(sources.keys) < (limit or len(sources.keys))
 

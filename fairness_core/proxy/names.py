@@ -56,7 +56,7 @@ class Names:
         """The rows whose name has one of the `keys`."""
         return np.isin(self.keys, keys)[self.codes]
 
-    def voided(self, rows: Array, kind: int) -> "Names":
+    def blanked(self, rows: Array, kind: int) -> "Names":
         """With the names of `rows` replaced by one of `kind`, which says nothing."""
         if not rows.any():
             return self
@@ -85,13 +85,13 @@ def score_names(
     names = dict(zip(texts, scored, strict=True))
     for last, first in ((SURNAME, FIRST_NAME), (CO_SURNAME, CO_FIRST_NAME)):
         if last in names and first in names:
-            names[last], names[first] = _without_impostors(names[last], names[first])
+            names[last], names[first] = _without_non_persons(names[last], names[first])
     for part, co_part in CO_PARTS.items():
         if co_part in names:
-            names[co_part] = _only_news(names[co_part], names.get(part), names[SURNAME])
+            names[co_part] = _without_repeats(names[co_part], names.get(part), names[SURNAME])
     if method == "cfpb" and CO_SURNAME in names:
         # The CFPB turns to the co-applicant only if the applicant's surname is not listed.
-        names[CO_SURNAME] = names[CO_SURNAME].voided(names[SURNAME].informative, BLANK)
+        names[CO_SURNAME] = names[CO_SURNAME].blanked(names[SURNAME].informative, BLANK)
     return names
 
 
@@ -103,22 +103,22 @@ def surname_odds(proxy: NameProxy, words: pd.Index) -> Array:
     return (last / first)[texts.codes]
 
 
-def _without_impostors(last: Names, first: Names) -> tuple[Names, Names]:
-    """A firm's name, John Doe and NULL NULL are often spread over both columns."""
+def _without_non_persons(last: Names, first: Names) -> tuple[Names, Names]:
+    """Blank both names of a firm or a placeholder, such as John Doe or NULL NULL."""
     firm = (last.kinds == BUSINESS)[last.codes] | (first.kinds == BUSINESS)[first.codes]
     nobody = last.among([_DOE, *_NULLS])
     surnames, firsts = (each.keys[each.codes[nobody]] for each in (last, first))
     nobody[nobody] = np.where(surnames == _DOE, np.isin(firsts, [_JOHN, _JANE]), firsts == surnames)
-    last, first = (x.voided(firm, BUSINESS).voided(nobody, PLACEHOLDER) for x in (last, first))
+    last, first = (x.blanked(firm, BUSINESS).blanked(nobody, PLACEHOLDER) for x in (last, first))
     return last, first
 
 
-def _only_news(co_name: Names, same_part: Names | None, surname: Names) -> Names:
-    """A name that both people bear counts once, and a firm takes no group from its guarantor."""
+def _without_repeats(co_name: Names, same_part: Names | None, surname: Names) -> Names:
+    """Blank a co-applicant's name if the applicant has it too, or if the applicant is a firm."""
     silent = co_name.among(_NULLS) | (surname.kinds == BUSINESS)[surname.codes]
     if same_part:
         silent |= co_name.keys[co_name.codes] == same_part.keys[same_part.codes]
-    return co_name.voided(silent, BLANK)
+    return co_name.blanked(silent, BLANK)
 
 
 def _score(texts: Texts, part: str, proxy: NameProxy, method: str | None) -> Names:

@@ -97,7 +97,7 @@ class Places:
         return spread(np.vstack(stacked), found), kinds
 
     def _with_lost_zeros(self, codes: pd.Index) -> pd.Index:
-        """A block group that lost its leading zero has a tract's length. The lists tell which."""
+        """Restore the leading zero of block groups, which without it are as long as tracts."""
         restored = "0" + codes.str[:-1]
         kinds = [kind for kind in self.likelihoods if _LEVELS[kind][0] == TRACT]
         as_given, with_zero = (

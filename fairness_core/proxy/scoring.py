@@ -16,10 +16,15 @@ from fairness_core.data.table import Array, Sums, Table, row_lottery
 from fairness_core.progress import Progress, silent
 from fairness_core.proxy.applicants import CO_PARTS, NAME_COLUMNS, fit_name_order
 from fairness_core.proxy.cleaning import KINDS
-from fairness_core.proxy.couples import co_applicant_likelihood
 from fairness_core.proxy.diagnostics import ProxySummary
 from fairness_core.proxy.groups import GROUPS, share_vector
-from fairness_core.proxy.mixture import Mixture, fit_mixture, fixed_mixture, with_matching
+from fairness_core.proxy.mixture import (
+    Mixture,
+    co_applicant_likelihood,
+    fit_mixture,
+    fixed_mixture,
+    with_matching,
+)
 from fairness_core.proxy.name_proxy import PARTS, NameProxy
 from fairness_core.proxy.names import Names, score_names, surname_odds
 from fairness_core.proxy.places import PLACE_KINDS, UNKNOWN, Places
@@ -155,7 +160,7 @@ def _mixture(names: dict[str, Names], place: Array, proxy: NameProxy, settings: 
 
 
 def _of_race(names: dict[str, Names], place: Array, mixture: Mixture) -> list[pd.DataFrame]:
-    """`place` is overwritten: fresh memory for a million rows costs more than the arithmetic."""
+    """The likelihoods and posteriors of race. It overwrites `place`, to save an allocation."""
     parts = {LIKELIHOODS[part]: part for part in PARTS if part in names}
     found = on_cores(partial(mixture.likelihood, names), parts.values())
     families = dict(zip(parts, found, strict=True))
@@ -179,7 +184,7 @@ def _of_sex(names: dict[str, Names]) -> pd.DataFrame:
 
 
 def _labels(names: dict[str, Names], kinds: Array) -> pd.DataFrame:
-    """Each row's kinds of name and place, its names' keys, and what its answer rests on."""
+    """Each row's kinds of name and place, its names' keys, and its `proxy_source`."""
     labels = {KIND + PLACE: pd.Categorical.from_codes(kinds, PLACE_KINDS)}
     source = np.zeros(len(kinds), dtype=np.int16)
     for part, choices in zip(PARTS, _EVIDENCE, strict=False):

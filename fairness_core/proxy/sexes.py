@@ -7,8 +7,8 @@ import pandas as pd
 
 from fairness_core.data.table import Array
 from fairness_core.proxy.census import OTHER_NAMES
+from fairness_core.proxy.name_lists import RARE
 from fairness_core.proxy.settings import NameFiles
-from fairness_core.proxy.sources import RARE
 from fairness_core.spec.questions import FEMALE, MALE
 
 SEXES = [FEMALE, MALE]

@@ -11,7 +11,7 @@ from fairness_core.sources.conventions import read_together
 from fairness_core.sources.file_records import Conventions, FileRecords
 from fairness_core.sources.listing import QUERY, find_files, passed_over
 from fairness_core.sources.summary import SET_ASIDE_FILE, PeriodRecords, RecordsSummary
-from fairness_core.sources.wanted import reading_settings
+from fairness_core.sources.used_columns import reading_settings
 
 if TYPE_CHECKING:
     from fairness_core.sources.formats.database import fetch

@@ -16,8 +16,8 @@ from fairness_core.sources.hashing import hash_clusters, hash_ids
 from fairness_core.sources.layout_rows import Totals, repeats_header
 from fairness_core.sources.outcomes import (
     Cells,
-    Decided,
     Masks,
+    OutcomeValues,
     any_of,
     count_values,
     filters,
@@ -27,6 +27,12 @@ from fairness_core.sources.outcomes import (
     weight_named,
 )
 from fairness_core.sources.summary import questions_of
+from fairness_core.sources.used_columns import (
+    number_columns,
+    stray_remark,
+    unknown_word_remark,
+    word_columns,
+)
 from fairness_core.sources.values.cells import (
     NO_VALUE,
     UNREADABLE,
@@ -45,12 +51,6 @@ from fairness_core.sources.values.words import (
     is_listed,
     to_hispanic,
     to_sexes,
-)
-from fairness_core.sources.wanted import (
-    number_columns,
-    stray_remark,
-    unknown_word_remark,
-    word_columns,
 )
 from fairness_core.spec import AuditSpec
 
@@ -76,9 +76,9 @@ class Converter:
     """Converts the batches of one file, remembering the words and decimal marks that it has met."""
 
     def __init__(
-        self, spec: AuditSpec, source: Source, kinds: dict[str, Kind], told: Conventions
+        self, spec: AuditSpec, source: Source, kinds: dict[str, Kind], agreed: Conventions
     ) -> None:
-        self._listed, spellings = told.listed, told.spellings
+        self._listed, spellings = agreed.listed, agreed.spellings
         self._spec, self._columns, self._kinds, self._source = spec, spec.columns, kinds, source
         self._uses, self._numbers = word_columns(spec, kinds), number_columns(spec, kinds)
         self._marks = DecimalMarks(source.name, source.separator, spec.files.decimal)
@@ -107,7 +107,7 @@ class Converter:
         undated = {date: ~is_true(periods.is_valid())}
         short = "Fewer cells than the header, with the last taken as empty"
         remarks[short] = np.isin(batch.lines, batch.too_short)
-        columns, records = self._groups_told(cells, remarks), ~any_of(layout, rows)
+        columns, records = self._group_columns(cells, remarks), ~any_of(layout, rows)
         for outcome in filter(spec.weight_of, spec.all_outcomes):
             negative = records & (outcomes[outcome.label].sizes[stored.WEIGHT] < 0)
             due = "zero or more, not negative. Net each reversal against the row that it reverses"
@@ -120,12 +120,12 @@ class Converter:
             reasons[key] = first_reasons(layout, {OUT_OF_SCOPE: ~scope}, undated, faults, lacking)
             if first := {text: reasons[key][text] for text in lacking if text in reasons[key]}:
                 ungrouped[key] = np.where(any_of(first, rows), values, np.nan)
-        known = {attribute: ~any_of(faults, rows) for attribute, faults in unknown.items()}
+        grouped = {attribute: ~any_of(faults, rows) for attribute, faults in unknown.items()}
         wanted = records & any_of({label: each.scope for label, each in outcomes.items()}, rows)
-        kept = wanted & ~undated[date] & any_of(known, rows)
+        kept = wanted & ~undated[date] & any_of(grouped, rows)
         columns = self._outcomes(cells, outcomes, records) | columns
-        if len(known) > 1:
-            columns |= {stored.KNOWN + attribute: told for attribute, told in known.items()}
+        if len(grouped) > 1:
+            columns |= {stored.KNOWN + attribute: known for attribute, known in grouped.items()}
         if EVERY not in reasons:
             reasons[EVERY] = of_all_questions(list(reasons.values()), rows)
         if self._columns.id:
@@ -157,7 +157,7 @@ class Converter:
         features = stored.family(stored.FEATURE, self._kinds)
         return pa.table(read).select([*(name for name in read if name not in features), *features])
 
-    def _outcomes(self, cells: Cells, outcomes: dict[str, Decided], records: Array) -> Cells:
+    def _outcomes(self, cells: Cells, outcomes: dict[str, OutcomeValues], records: Array) -> Cells:
         """Each outcome's stored columns. Its values and filters are noted for the refusals."""
         spec = self._spec
         columns: Cells = {}
@@ -179,26 +179,26 @@ class Converter:
             where = f"{self._source.name}, line {batch.lines[rows][0]}"
             raise InputError(f"{where}: {subject} must be {due}.")
 
-    def _groups_told(self, cells: Cells, remarks: Masks) -> Cells:
+    def _group_columns(self, cells: Cells, remarks: Masks) -> Cells:
         """The columns that say which group a person is in, by any attribute."""
-        named, told = self._columns, self._given(cells)
+        named, known = self._columns, self._given(cells)
         if named.reported_group:
-            told[stored.REPORTED_GROUP] = as_text(cells[named.reported_group])
+            known[stored.REPORTED_GROUP] = as_text(cells[named.reported_group])
         if name := named.reported_ethnicity:
             hispanic = to_hispanic(cells[name])
             remarks[unknown_word_remark(name)] = hispanic == UNREADABLE
-            race = told[stored.REPORTED_GROUP]
+            race = known[stored.REPORTED_GROUP]
             # In HMDA's "Joint" one applicant is Hispanic, and the file does not say which.
             race = pc.if_else(is_listed(cells[name], ["joint"]), "Joint", race)
-            told[stored.REPORTED_GROUP] = pc.if_else(hispanic == 1, HISPANIC, race)
+            known[stored.REPORTED_GROUP] = pc.if_else(hispanic == 1, HISPANIC, race)
         if named.sex and self._spec.by_sex:
-            told[stored.SEX], remarks[unknown_word_remark(named.sex)] = to_sexes(cells[named.sex])
+            known[stored.SEX], remarks[unknown_word_remark(named.sex)] = to_sexes(cells[named.sex])
         if name := named.age:
             ages = self._marks.read(name, cells[name])
             unfit = np.isinf(ages) | (ages < 0) | (ages > _OLDEST)
             remarks[f'"{name}" is no age from 0 to {_OLDEST}, and is taken as missing'] = unfit
-            told[stored.AGE] = np.where(unfit, np.nan, ages)
-        return told
+            known[stored.AGE] = np.where(unfit, np.nan, ages)
+        return known
 
     def _given(self, cells: Cells) -> Cells:
         """The user's probabilities, scaled to sum to one, and NaN in rows where they are unfit."""
@@ -214,20 +214,20 @@ class Converter:
         shares = np.divide(values, total, out=np.full_like(values, np.nan), where=fit)
         return dict(zip(stored.family(stored.GIVEN, names), shares.T, strict=True))
 
-    def _unknown(self, told: Cells) -> dict[str, Masks]:
+    def _unknown(self, known: Cells) -> dict[str, Masks]:
         """By attribute: the rows whose group nothing tells. With names, every row has a proxy."""
         named = self._columns
         race, sex, age = {}, {}, {}
         if named.probabilities:
-            given = told[stored.GIVEN + named.groups[0]]
+            given = known[stored.GIVEN + named.groups[0]]
             race["the probabilities are missing, negative or above one"] = np.isnan(given)
         elif named.reported_group and not named.groups:
-            reported = by_word(told[stored.REPORTED_GROUP], self._groups.is_reported, pa.bool_())
+            reported = by_word(known[stored.REPORTED_GROUP], self._groups.is_reported, pa.bool_())
             race[f'no group in "{named.reported_group}"'] = ~is_true(reported)
-        if stored.SEX in told and not (named.first_name or named.full_name):
-            sex[f'neither female nor male in "{named.sex}"'] = is_true(told[stored.SEX].is_null())
+        if stored.SEX in known and not (named.first_name or named.full_name):
+            sex[f'neither female nor male in "{named.sex}"'] = is_true(known[stored.SEX].is_null())
         if named.age:
-            age[f'no age in "{named.age}"'] = np.isnan(told[stored.AGE])
+            age[f'no age in "{named.age}"'] = np.isnan(known[stored.AGE])
         faults = {"race": race, "sex": sex, "age": age, "race_sex": race | sex}
         return {attribute: faults[attribute] for attribute in self._spec.attributes}
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from fairness_core.data.columns import REPORTED_GROUP
 from fairness_core.group_words import usual_group
-from fairness_core.sources.file_records import Contents, Conventions, Counts, FileRecords, Kind
+from fairness_core.sources.file_records import ColumnCounts, Conventions, Counts, FileRecords, Kind
 from fairness_core.spec import FEMALE, MALE, AuditSpec
 from fairness_core.spelling import fold
 
@@ -21,26 +21,28 @@ def read_together(spec: AuditSpec, names: Iterable[str], read: Reader) -> dict[s
 
     `read` gives the records of the named file, or None to leave that file out.
     """
-    told = dict.fromkeys(names, Conventions())
-    files = {name: found for name in told if (found := read(name, told[name]))}
+    conventions = dict.fromkeys(names, Conventions())
+    files = {name: found for name in conventions if (found := read(name, conventions[name]))}
     # Spellings come second, since a feature that changes kind gains or loses its words.
     for disagreements in _kinds_and_dates, _spellings:
         changes = list(disagreements(spec, list(files.values()))) if files else []
         for name, change in zip(list(files), changes, strict=True):
             if change:
-                told[name] = told[name].model_copy(update=change)
-                if found := read(name, told[name]):
+                conventions[name] = conventions[name].model_copy(update=change)
+                if found := read(name, conventions[name]):
                     files[name] = found
                 else:
                     del files[name]
     return files
 
 
-def contents_of(files: Sequence[FileRecords]) -> dict[str, Contents]:
+def contents_of(files: Sequence[FileRecords]) -> dict[str, ColumnCounts]:
     """The outcome, the features and the segments over all `files`."""
     if len(files) == 1:
         return files[0].contents
-    return {name: Contents.together(f.contents[name] for f in files) for name in files[0].contents}
+    return {
+        name: ColumnCounts.together(f.contents[name] for f in files) for name in files[0].contents
+    }
 
 
 def vocabulary_of(files: Sequence[FileRecords]) -> dict[str, dict[str, str]]:
@@ -60,7 +62,7 @@ def is_place(spec: AuditSpec, name: str) -> bool:
     return fold(name) in (fold(spec.columns.zip or ""), fold(spec.columns.tract or ""))
 
 
-def feature_kinds(spec: AuditSpec, contents: dict[str, Contents]) -> dict[str, Kind]:
+def feature_kinds(spec: AuditSpec, contents: dict[str, ColumnCounts]) -> dict[str, Kind]:
     return {
         name: "category" if is_stated_code(spec, name) else contents[name].kind
         for name in spec.all_features

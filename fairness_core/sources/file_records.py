@@ -31,7 +31,7 @@ _ADDED = ["stored", "audited", "with_truth", "groups", "total", "squares", "reas
 _ADDED += ["ungrouped", "ungrouped_total"]
 
 
-class Contents(Result):
+class ColumnCounts(Result):
     """What a sample of one column holds. Counts are of cells."""
 
     filled: int = 0
@@ -73,8 +73,8 @@ class Contents(Result):
         return "number" if self.numeric > self.words and amounts else "category"
 
 
-class Doubt(NamedTuple):
-    """Some odd values of one stored column of amounts."""
+class Anomaly(NamedTuple):
+    """The sentinel codes, outliers or values of the other sign in one column of amounts."""
 
     column: str
     kind: float | str
@@ -86,10 +86,10 @@ class Doubt(NamedTuple):
     usual: float
 
     @classmethod
-    def together(cls, doubts: Iterable["Doubt"]) -> list["Doubt"]:
+    def together(cls, anomalies: Iterable["Anomaly"]) -> list["Anomaly"]:
         """One for each column and kind."""
-        found: dict[tuple[str, float | str], Doubt] = {}
-        for new in doubts:
+        found: dict[tuple[str, float | str], Anomaly] = {}
+        for new in anomalies:
             old = found.get(new[:2], new._replace(rows=0, distance=0))
             rows, distance = old.rows + new.rows, old.distance + new.distance
             first = min(old.first, new.first)
@@ -178,7 +178,7 @@ class FileRecords(Result):
     periods: dict[str, Counts]
     """Repeated ids still count as audited: they are found when a period is assembled."""
     undated: Counts
-    contents: dict[str, Contents]
+    contents: dict[str, ColumnCounts]
     """Of the outcomes, the features and the segments."""
     kinds: dict[str, Kind]
     """How each feature was read."""

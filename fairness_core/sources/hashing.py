@@ -113,8 +113,8 @@ def _sip_hash(text: pa.Array, key: str) -> Array:
     return np.where(among(pc.utf8_lower(text), NO_VALUE), 0, hashes.view(np.int64))
 
 
-def numbered_apart(clusters: Array, rows: Array, period: str) -> Array:
-    """Rows without a cluster get a negative number that no other row of any period has."""
+def with_singleton_clusters(clusters: Array, rows: Array, period: str) -> Array:
+    """Give each row without a cluster a negative number that no row of any period shares."""
     start = hash_ids(pa.array([period]))[0] & (2**62 - 1)
     return np.where(clusters < 0, -1 - start - rows, clusters)
 

@@ -23,17 +23,22 @@ from fairness_core.sources.outcomes import Cells, Masks, filters, in_scope
 from fairness_core.sources.profiles import Profile
 from fairness_core.sources.summary import SET_ASIDE_FILE
 from fairness_core.sources.tally import SET_ASIDE, Tally
+from fairness_core.sources.used_columns import (
+    like_an_id,
+    optional_columns,
+    wanted_columns,
+    word_columns,
+)
 from fairness_core.sources.values.cells import is_true
 from fairness_core.sources.values.dates import (
     as_dates,
     is_ambiguous,
+    numeric_formats,
     order_needed,
-    readings,
     shown_order,
     to_periods,
 )
 from fairness_core.sources.values.words import recoded, without
-from fairness_core.sources.wanted import late_columns, like_an_id, wanted_columns, word_columns
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import fold, listing
 
@@ -110,7 +115,7 @@ class _File:
     def __init__(self, spec: AuditSpec, source: Source, conventions: Conventions) -> None:
         self._spec, self._source, self._conventions = spec, source, conventions
         self.wanted = dict.fromkeys(filter(None, [conventions.listed]), "") | wanted_columns(spec)
-        self._positions = locate(source.header, self.wanted, source.name, late_columns(spec))
+        self._positions = locate(source.header, self.wanted, source.name, optional_columns(spec))
         self._format = spec.files.date_format
         self.date_order: Order | Literal["assumed"] | None = None
 
@@ -154,7 +159,7 @@ class _File:
         name, span, zone = self._spec.columns.date, self._spec.period, self._spec.files.timezone
         if not name:
             return pa.repeat(WHOLE, len(cells[self._spec.outcome.column])), {}
-        self._format = self._format or self._only_reading(name, cells[name])
+        self._format = self._format or self._sole_format(name, cells[name])
         dates = as_dates(cells[name], self._format, zone)
         periods = to_periods(dates, span, self._order(name) if is_ambiguous(dates, span) else "mdy")
         if zone or not getattr(dates.type, "tz", None):
@@ -163,9 +168,9 @@ class _File:
         remark = f'"{name}" is near the turn of a period, and taken in UTC without files.timezone'
         return periods, {remark: is_true(pc.not_equal(periods, western))}
 
-    def _only_reading(self, name: str, cells: pa.Array) -> str | None:
+    def _sole_format(self, name: str, cells: pa.Array) -> str | None:
         """The format of dates that are numbers. A few without a sure one are set aside."""
-        share, formats = readings(cells)
+        share, formats = numeric_formats(cells)
         if len(formats) != 1 and share > STRAY_SHARE:
             cause = f"could be in the formats {listing(formats)}" if formats else "fit no format"
             raise InputError(

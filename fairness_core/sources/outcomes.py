@@ -36,7 +36,7 @@ Masks = dict[str, Array]
 """The rows of which each sentence is true."""
 
 
-class Decided(NamedTuple):
+class OutcomeValues(NamedTuple):
     """One outcome in one batch."""
 
     values: Array
@@ -60,7 +60,9 @@ def in_scope(spec: AuditSpec, outcome: Outcome, cells: Cells) -> Array:
     return scope
 
 
-def read_outcome(spec: AuditSpec, outcome: Outcome, cells: Cells, marks: DecimalMarks) -> Decided:
+def read_outcome(
+    spec: AuditSpec, outcome: Outcome, cells: Cells, marks: DecimalMarks
+) -> OutcomeValues:
     name, scope = outcome.column, in_scope(spec, outcome, cells)
     if outcome.kind == "continuous":
         values, due = marks.read(name, cells[name], outcome.one_percent), "a number"
@@ -86,7 +88,7 @@ def read_outcome(spec: AuditSpec, outcome: Outcome, cells: Cells, marks: Decimal
         scope &= weights != 0
         faults[f"{weight_named(spec, outcome)} is missing or not a number"] = ~np.isfinite(weights)
         sizes[stored.WEIGHT] = np.where(np.isfinite(weights) & (scope | (weights > 0)), weights, 0)
-    return Decided(values, scope, faults, sizes)
+    return OutcomeValues(values, scope, faults, sizes)
 
 
 def weight_named(spec: AuditSpec, outcome: Outcome) -> str:

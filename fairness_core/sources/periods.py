@@ -15,14 +15,14 @@ from fairness_core.data import columns as c
 from fairness_core.data.people import PERSON_COLUMNS, check_repetition, person_hashes
 from fairness_core.data.table import BLOCK_ROWS, Array, Table, row_lottery
 from fairness_core.sources.conventions import RARE, rare_words
-from fairness_core.sources.file_records import EVERY, Counts, Doubt, FileRecords
-from fairness_core.sources.hashing import SeenIds, in_order, numbered_apart
+from fairness_core.sources.file_records import EVERY, Anomaly, Counts, FileRecords
+from fairness_core.sources.hashing import SeenIds, in_order, with_singleton_clusters
 from fairness_core.sources.merging import describe_period
 from fairness_core.sources.profiles import Profile
 from fairness_core.sources.summary import SET_ASIDE_FILE, PeriodRecords
 from fairness_core.sources.tally import SET_ASIDE, count_block, write_part
+from fairness_core.sources.used_columns import amount_columns
 from fairness_core.sources.values.cells import among, raw_bytes
-from fairness_core.sources.wanted import amount_columns
 from fairness_core.spec import AuditSpec
 
 _LINES = 2**40  # An origin is the number of a file times this, plus a line.
@@ -63,7 +63,7 @@ def assemble_period(
         if lost := old.audited - new.audited:
             new.reasons[reason] = lost
             new.first_seen[reason] = f"{records[numbers[0]].name}, line {lines[0]}"
-    described = describe_period(spec, records, counts, blocks.doubts)
+    described = describe_period(spec, records, counts, blocks.anomalies)
     for each in described, *described.questions.values():
         each.checks.extend(repetition)
     hashes = {column: digest.hexdigest() for column, digest in blocks.hashes.items()}
@@ -89,7 +89,7 @@ class _Blocks:
         self._spec, self._files, self._period, self._out = spec, files, period, out
         self._waiting: list[pa.Table] = []
         self._earlier: dict[str, Array] = defaultdict(lambda: np.empty(0))
-        self.counts, self.doubts = Counts(), list[Doubt]()
+        self.counts, self.anomalies = Counts(), list[Anomaly]()
         self.hashes: dict[str, Any] = defaultdict(hashlib.sha256)
 
     def add(self, rows: pa.Table | None, least: int) -> None:
@@ -105,27 +105,27 @@ class _Blocks:
         rows = np.arange(len(block)) + self.counts.stored
         block = block.take(np.argsort(row_lottery(rows, -2))).add_column(0, c.ROW, [rows])
         if c.CLUSTER in block.column_names:
-            clusters = numbered_apart(block[c.CLUSTER].to_numpy(), rows, self._period)
+            clusters = with_singleton_clusters(block[c.CLUSTER].to_numpy(), rows, self._period)
             block = _with(block, c.CLUSTER, clusters)
         self.counts = Counts.together([self.counts, count_block(self._spec, block)])
         for column in amount_columns(self._spec, self._files[0].kinds):
-            self.doubts += self._doubts(column, block)
+            self.anomalies += self._anomalies(column, block)
         block = block.drop_columns(c.ORIGIN)
         for name in filter(c.ID.__ne__, block.column_names):
             self.hashes[name].update(_content(block[name].combine_chunks()))
         write_part(self._out, index, block)
 
-    def _doubts(self, column: str, block: pa.Table) -> Iterator[Doubt]:
-        """A block is a random sample of its period. A short one borrows from the one before."""
+    def _anomalies(self, column: str, block: pa.Table) -> Iterator[Anomaly]:
+        """A column's anomalies in a block. A short block is profiled with rows of the last."""
         values, origins = block[column].to_numpy(), block[c.ORIGIN].to_numpy()
         sample = np.r_[values, self._earlier[column][len(values) :]]
         self._earlier[column], profile = sample, Profile.of_numbers(sample)
-        for kind, odd in profile.odd_values().items():
+        for kind, odd in profile.anomalies().items():
             if (rows := np.isin(values, odd)).any():
                 number, line = divmod(int(origins[rows].min()), _LINES)
                 distance = float(np.abs(values[rows] - profile.median).sum())
                 first, usual = (self._files[number].name, line), profile.median
-                yield Doubt(column, kind, int(rows.sum()), first, distance, usual)
+                yield Anomaly(column, kind, int(rows.sum()), first, distance, usual)
 
     def cluster_by_person(self) -> None:
         """Add to the stored blocks a cluster for each name and place."""
@@ -134,7 +134,9 @@ class _Blocks:
             people = block.select(
                 [n for n in PERSON_COLUMNS if n in block.column_names]
             ).to_pandas()
-            hashes = numbered_apart(person_hashes(people), block[c.ROW].to_numpy(), self._period)
+            hashes = with_singleton_clusters(
+                person_hashes(people), block[c.ROW].to_numpy(), self._period
+            )
             self.hashes[c.CLUSTER].update(hashes)
             write_part(self._out, index, block.append_column(c.CLUSTER, [hashes]))
 

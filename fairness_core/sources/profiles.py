@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairness_core.data.table import Array
-from fairness_core.sources.file_records import ABOVE, BELOW, NEARLY_ALL, SIGN, Contents, Kind
+from fairness_core.sources.file_records import ABOVE, BELOW, NEARLY_ALL, SIGN, ColumnCounts, Kind
 from fairness_core.sources.values.cells import as_text, by_distinct, is_true, to_flags
 from fairness_core.sources.values.numbers import to_numbers
 from fairness_core.spelling import listing
@@ -30,7 +30,7 @@ _USUAL_CODES = (1111, 7777, 8888, 9999, 99_999, 999_999)
 _CODE_GAP, _PLAIN_GAP = 0.2, 0.5
 """How far a pile is from the rest, over their range. Beside credit scores from 300 to 850, 999 is
 at 0.27 and 0 at 0.55. A value that does not look like a code must be the farther."""
-_PILE_SHARE, _TIMES, _PILES = 0.002, 5, 9
+_MASS_SHARE, _TIMES, _MAX_RUN = 0.002, 5, 9
 """Judgements: a pile has this share of the rows, and so many times the rows of its neighbours. A
 bureau's codes for no score are a run of up to nine."""
 _FAR, _DEVIATIONS = 7, 4
@@ -59,7 +59,7 @@ class Profile:
 
     @classmethod
     def of_numbers(cls, values: Array) -> Self:
-        """In ascending order, which `median`, `codes` and `odd_values` need."""
+        """In ascending order, which `median`, `codes` and `anomalies` need."""
         numbers, counts = np.unique(values[np.isfinite(values)], return_counts=True)
         return cls(pa.array(numbers), counts, numbers)
 
@@ -71,7 +71,7 @@ class Profile:
     def kind(self) -> Kind:
         return self.contents("").kind
 
-    def contents(self, name: str) -> Contents:
+    def contents(self, name: str) -> ColumnCounts:
         """The counts that are kept of the column called `name`."""
         numbers = np.sort(self.numbers[np.isfinite(self.numbers)])
         top = np.argsort(-self.counts)[:100]  # Yes and no have fewer spellings than this.
@@ -79,7 +79,7 @@ class Profile:
         common = self.words.filter(self.counts > 1).to_pylist() if few else []
         counting = (np.diff(numbers) == 1).sum() > NEARLY_ALL * (len(numbers) - 1)
         unique = len(self.words) >= NEARLY_ALL * self.filled
-        return Contents(
+        return ColumnCounts(
             filled=self.filled,
             numeric=self.counts[np.isfinite(self.numbers)].sum(),
             words=self.counts[np.isinf(self.numbers)].sum(),
@@ -97,7 +97,7 @@ class Profile:
         """Of the values other than zero."""
         return _quantile(self.numbers, self.counts * (self.numbers != 0), 0.5)
 
-    def odd_values(self) -> dict[float | str, Array]:
+    def anomalies(self) -> dict[float | str, Array]:
         """The values unlike the bulk: each code, those of the other sign, and those far off."""
         codes = self.codes()
         rest = (self.numbers != 0) & ~np.isin(self.numbers, codes)
@@ -114,35 +114,38 @@ class Profile:
         return odd
 
     def codes(self) -> list[float]:
-        """The values that seem to stand for "no value": piles that stand apart from the rest."""
+        """Likely sentinel codes for a missing value: point masses apart from the other values."""
         found = set(filter(self._is_spike, _USUAL_CODES))
         plain = ~np.isin(self.numbers, CODES)
         rest, counts = self.numbers[plain], self.counts[plain]
         # Prices that all end in 99 are no codes.
         if len(rest) > 1 and not all(value % 100 == 99 or value % 1 > 0.985 for value in rest[-2:]):
-            piles = [*self._far_piles(rest, counts), *self._far_piles(rest[::-1], counts[::-1])]
-            rest, counts = (each[~np.isin(rest, piles)] for each in (rest, counts))
+            masses = [
+                *self._isolated_point_masses(rest, counts),
+                *self._isolated_point_masses(rest[::-1], counts[::-1]),
+            ]
+            rest, counts = (each[~np.isin(rest, masses)] for each in (rest, counts))
             for code, rows in zip(self.numbers[~plain], self.counts[~plain], strict=True):
                 # A stray outlier beyond a pile does not hide it, but a tail that runs past it does.
                 body = rest[within := (abs(rest) < abs(code)) | (rest * code < 0)]
                 if len(body) > 1 and counts[~within].sum() < rows:
                     least = (_CODE_GAP if rows > 1 else 1 + _PLAIN_GAP) * np.ptp(body)
-                    piles += [code] * bool(max(code - body[-1], body[0] - code) >= least)
-            found.update(piles)
+                    masses += [code] * bool(max(code - body[-1], body[0] - code) >= least)
+            found.update(masses)
         return sorted(map(float, found))
 
     def _is_spike(self, code: float) -> bool:
         rows = self.counts[self.numbers == code].sum()
-        if len(self.numbers) <= _MANY_VALUES or rows < _PILE_SHARE * self.filled:
+        if len(self.numbers) <= _MANY_VALUES or rows < _MASS_SHARE * self.filled:
             return False
         near = (abs(self.numbers - code) < code / 4) & (self.numbers != code)
         return bool(rows > _TIMES * self.counts[near].max(initial=1))
 
-    def _far_piles(self, inwards: Array, counts: Array) -> Array:
-        """A run of the first values. Terms and limits are far apart too, but each is a pile."""
-        for size in range(_PILES if len(inwards) >= _MANY_VALUES else 0, 0, -1):
+    def _isolated_point_masses(self, inwards: Array, counts: Array) -> Array:
+        """The first few values, if they are frequent and a wide gap parts them from the rest."""
+        for size in range(_MAX_RUN if len(inwards) >= _MANY_VALUES else 0, 0, -1):
             gap = abs(inwards[size - 1] - inwards[size])
-            many = max(_PILE_SHARE * self.filled, _TIMES * np.median(counts[size:][:3]), 3 * size)
+            many = max(_MASS_SHARE * self.filled, _TIMES * np.median(counts[size:][:3]), 3 * size)
             apart = max(_PLAIN_GAP * abs(inwards[size] - inwards[-2]), 10 * np.ptp(inwards[:size]))
             if gap >= apart and counts[:size].sum() >= many:
                 return inwards[:size]

@@ -47,7 +47,7 @@ def read_records(
 
 @contextmanager
 def _readers(spec: AuditSpec, base: Path, progress: Progress) -> Iterator[Readers]:
-    """Of the audit's files. A query's rows are fetched into a temporary one."""
+    """A reader for each of the audit's files. A query's rows go into a temporary file."""
     paths = {Path(os.path.relpath(p, base)).as_posix(): p for p in find_files(spec, base)}
     with TemporaryDirectory() as scratch:
         if spec.source:

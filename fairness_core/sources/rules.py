@@ -22,13 +22,13 @@ from fairness_core.sources.file_records import (
     BELOW,
     SIGN,
     STRAY_SHARE,
-    Contents,
+    Anomaly,
+    ColumnCounts,
     Counts,
-    Doubt,
     FileRecords,
 )
 from fairness_core.sources.outcomes import FEW_VALUES, by_meaning, filters, to_decisions
-from fairness_core.sources.wanted import (
+from fairness_core.sources.used_columns import (
     amount_columns,
     like_an_id,
     stray_remark,
@@ -54,12 +54,12 @@ _ETHNICITY = re.compile(
     r"(?i)^(?!.*(tract|zip|pct|percent|share|prob)|p_).*(ethnic|hispanic|latino)"
 )
 
-Said = Iterator[str]
+Messages = Iterator[str]
 
 
 @dataclass(frozen=True)
-class Seen:
-    """Some records as one question sees them."""
+class Scope:
+    """What a rule is given: the counts of some records, for one question."""
 
     audit: AuditSpec
     spec: AuditSpec
@@ -68,14 +68,14 @@ class Seen:
     files: Sequence[FileRecords]
     whole: Counts
     periods: dict[str, Counts] = field(default_factory=dict)
-    doubts: Sequence[Doubt] = ()
+    anomalies: Sequence[Anomaly] = ()
 
     @property
     def own(self) -> Counts:
         return self.whole.of(self.key)
 
     @cached_property
-    def contents(self) -> dict[str, Contents]:
+    def contents(self) -> dict[str, ColumnCounts]:
         return contents_of(self.files)
 
     @cached_property
@@ -88,69 +88,71 @@ class Seen:
         kinds = {name: self.files[0].kinds[name] for name in self.spec.all_features}
         return amount_columns(self.spec, kinds)
 
-    def doubted(self, *, codes: bool) -> list[Doubt]:
-        """The codes, or the other odd values, unless the settings say that they are real."""
+    def anomalous(self, *, codes: bool) -> list[Anomaly]:
+        """The sentinel codes, or else the other anomalies, unless the settings call them real."""
         real = [name for name, listed in self.spec.missing.items() if not listed]
         vouched = set(map(fold, [*real, *self.spec.columns.real_extremes * (not codes)]))
         found = []
-        for doubt in Doubt.together(d for d in self.doubts if isinstance(d.kind, float) == codes):
-            name, role = self.amounts.get(doubt.column), doubt.column.partition(":")[0]
+        for anomaly in Anomaly.together(
+            d for d in self.anomalies if isinstance(d.kind, float) == codes
+        ):
+            name, role = self.amounts.get(anomaly.column), anomaly.column.partition(":")[0]
             # Nothing earned or at stake is a true amount, and so is a day's exposure.
-            true = role in (c.PER, c.AMOUNT, c.WEIGHT) and doubt.kind in (0, BELOW)
-            factor = doubt.column.startswith(c.FEATURE) and not codes
-            rare = factor and doubt.rows < _FAR_FEATURES * self.whole.stored
+            true = role in (c.PER, c.AMOUNT, c.WEIGHT) and anomaly.kind in (0, BELOW)
+            factor = anomaly.column.startswith(c.FEATURE) and not codes
+            rare = factor and anomaly.rows < _FAR_FEATURES * self.whole.stored
             tiers = factor and self.contents[str(name)].distinct <= FEW_VALUES
             if name and not (true or rare or tiers or fold(name) in vouched):
-                found.append(doubt)
+                found.append(anomaly)
         return found
 
     def sizes(self, check: str) -> dict[str, float]:
-        """A check's figures, from which the judge tells whether a verdict hinges on odd values."""
+        """A check's figures, from which the judge tells whether a verdict hinges on anomalies."""
         sizes: dict[str, float] = defaultdict(float)
-        for doubt in self.doubted(codes=check == _CODES) if check in (_CODES, _FAR) else ():
-            role = doubt.column.partition(":")[0]
+        for anomaly in self.anomalous(codes=check == _CODES) if check in (_CODES, _FAR) else ():
+            role = anomaly.column.partition(":")[0]
             if role == c.OUTCOME and not self.spec.outcome.per:
-                sizes["doubtful_outcomes"] += doubt.rows
-                sizes["their_distance"] += doubt.distance
-            elif doubt.column.startswith(c.FEATURE):  # The models give a code a term of its own.
-                sizes["doubtful_features"] += doubt.rows * (check == _FAR)
+                sizes["doubtful_outcomes"] += anomaly.rows
+                sizes["their_distance"] += anomaly.distance
+            elif anomaly.column.startswith(c.FEATURE):  # The models give a code a term of its own.
+                sizes["doubtful_features"] += anomaly.rows * (check == _FAR)
             elif role != c.AMOUNT:
-                sizes["doubtful_weight"] += doubt.distance / abs(doubt.usual or 1)
+                sizes["doubtful_weight"] += anomaly.distance / abs(anomaly.usual or 1)
         return sizes
 
 
-def idle_filters(seen: Seen) -> Said:
-    outcome, matched = seen.spec.outcome, {key for file in seen.files for key in file.matched}
-    for name, values in filters(seen.spec, outcome):
+def unmatched_filters(scope: Scope) -> Messages:
+    outcome, matched = scope.spec.outcome, {key for file in scope.files for key in file.matched}
+    for name, values in filters(scope.spec, outcome):
         if f"{outcome.label}\n{name}" not in matched:
             where = f'only of "{outcome.label}"' if name in outcome.only else "[only]"
             yield f'the filter {where} matches no row: "{name}" is never {listing(values)}.'
 
 
-def undecided_values(seen: Seen) -> Said:
+def unmapped_outcome_values(scope: Scope) -> Messages:
     """A binary outcome with values of which the settings do not say what they mean."""
-    outcome, values = seen.spec.outcome, seen.values
+    outcome, values = scope.spec.outcome, scope.values
     meant = to_decisions(pa.array(values, pa.string()), outcome.positives).tolist()
     subject, held = f'the outcome "{outcome.column}"', _counted(values)
-    listed = any(fold(name) == fold(outcome.column) for name, _ in filters(seen.spec, outcome))
+    listed = any(fold(name) == fold(outcome.column) for name, _ in filters(scope.spec, outcome))
     # A stray word among yes and no is set aside, and compared by group like any blank.
     stray = sum(rows for rows, y in zip(values.values(), meant, strict=True) if y not in (0, 1))
     if outcome.kind == "binary" and stray > STRAY_SHARE * values.total() * (1 in meant):
         yield (
             f"{subject} holds other values than 0 and 1, or yes and no: {held}. Set "
-            f'outcome.positive to those that count as 1, or kind = "continuous"{_only(seen)}.'
+            f'outcome.positive to those that count as 1, or kind = "continuous"{_only(scope)}.'
         )
     if outcome.positive and not listed and meant.count(0) > 1 and 1 in meant:
         yield (
             f"{subject} has more than two values, and a withdrawal, say, is neither yes nor no: "
-            f"{held}. List those that count as 1 in outcome.positive{_only(seen)}."
+            f"{held}. List those that count as 1 in outcome.positive{_only(scope)}."
         )
 
 
-def no_amounts(seen: Seen) -> Said:
-    """Words, or a few small whole numbers that the settings do not call amounts."""
-    outcome, values = seen.spec.outcome, seen.values
-    subject, held = f'the outcome "{outcome.column}"', seen.contents[outcome.column]
+def non_numeric_outcome(scope: Scope) -> Messages:
+    """A continuous outcome that holds words, or a few small whole numbers like codes."""
+    outcome, values = scope.spec.outcome, scope.values
+    subject, held = f'the outcome "{outcome.column}"', scope.contents[outcome.column]
     if outcome.kind == "binary":
         return
     if held.numeric < held.filled / 2:
@@ -167,28 +169,28 @@ def no_amounts(seen: Seen) -> Said:
         yield (
             f"{subject} holds a few whole numbers, like codes, which cannot be averaged: "
             f'{_counted(values)}. If they are amounts, set outcome.kind = "continuous". If codes, '
-            f"list those that count as 1 in outcome.positive{_only(seen)}."
+            f"list those that count as 1 in outcome.positive{_only(scope)}."
         )
 
 
-def ids_as_factors(seen: Seen) -> Said:
+def ids_as_factors(scope: Scope) -> Messages:
     """A feature or segment that is an id, or a column with too many values over all files."""
-    kinds, vocabulary = seen.files[0].kinds, vocabulary_of(seen.files)
-    for column, use in word_columns(seen.audit, kinds).items():
-        distinct, held = len(vocabulary[column]), seen.contents.get(use.name, Contents())
-        factor = column.startswith((c.FEATURE, c.SEGMENT)) and not is_place(seen.audit, use.name)
+    kinds, vocabulary = scope.files[0].kinds, vocabulary_of(scope.files)
+    for column, use in word_columns(scope.audit, kinds).items():
+        distinct, held = len(vocabulary[column]), scope.contents.get(use.name, ColumnCounts())
+        factor = column.startswith((c.FEATURE, c.SEGMENT)) and not is_place(scope.audit, use.name)
         if factor and held.is_unique(min(distinct, held.distinct)):
             yield like_an_id(use.name, use.setting)
         if distinct > use.limit:
             yield use.too_many
     for name, kind in kinds.items():
-        if kind == "number" and seen.contents[name].is_unique(seen.contents[name].serial):
+        if kind == "number" and scope.contents[name].is_unique(scope.contents[name].serial):
             yield like_an_id(name, "columns.features")
 
 
-def unknown_words(seen: Seen) -> Said:
+def unknown_words(scope: Scope) -> Messages:
     """Codes for sex, ethnicity or the truth. Whether 1 is male or Hispanic is never guessed."""
-    named, whole = seen.audit.columns, seen.whole
+    named, whole = scope.audit.columns, scope.whole
     for name, example in (
         (named.sex, '{ 1 = "male", 2 = "female" }'),
         (named.reported_ethnicity, '{ 1 = "Hispanic", 2 = "Not Hispanic" }'),
@@ -209,8 +211,8 @@ def unknown_words(seen: Seen) -> Said:
         )
 
 
-def nothing_to_compare(seen: Seen) -> Said:
-    own, outcome, whose = seen.own, seen.spec.outcome, f" for {seen.key}" * bool(seen.key)
+def nothing_to_compare(scope: Scope) -> Messages:
+    own, outcome, whose = scope.own, scope.spec.outcome, f" for {scope.key}" * bool(scope.key)
     if not own.in_scope:
         yield f"no row is in scope{whose}: none both passes every filter and has any weight."
     if not own.audited:
@@ -223,12 +225,12 @@ def nothing_to_compare(seen: Seen) -> Said:
         )
 
 
-def no_groups(seen: Seen) -> Said:
-    named, groups, reference = seen.spec.columns, seen.own.groups, seen.audit.reference_group
+def no_groups(scope: Scope) -> Messages:
+    named, groups, reference = scope.spec.columns, scope.own.groups, scope.audit.reference_group
     subject = f'"{named.reported_group}" (columns.reported_group)'
-    if not seen.spec.by_race:
+    if not scope.spec.by_race:
         return
-    if groups[RARE] > max(seen.spec.policy.min_cell, groups.total() / 2):
+    if groups[RARE] > max(scope.spec.policy.min_cell, groups.total() / 2):
         yield f"{subject} differs in most rows, so it holds no groups."
     if not named.groups and reference not in groups:
         yield (
@@ -237,8 +239,8 @@ def no_groups(seen: Seen) -> Said:
         )
     if not named.groups and len(groups) == 1:
         yield f"{subject} holds one group; an audit compares two or more."
-    for period, own in ((period, each.of(seen.key)) for period, each in seen.periods.items()):
-        words, reported = _unmapped(seen.spec, own), own.groups.total()
+    for period, own in ((period, each.of(scope.key)) for period, each in scope.periods.items()):
+        words, reported = _unmapped(scope.spec, own), own.groups.total()
         share = sum(own.groups[word] for word in words) / max(reported, 1)
         if share > _MAX_UNMAPPED and not (reported == own.audited and reference in groups):
             yield (
@@ -249,38 +251,40 @@ def no_groups(seen: Seen) -> Said:
             )
 
 
-def codes_among_amounts(seen: Seen) -> Said:
-    piles, stated = defaultdict(list), {fold(name): name for name in seen.spec.missing}
-    for doubt in seen.doubted(codes=True):
-        piles[seen.amounts[doubt.column]].append(doubt)
-    for name, found in piles.items():
+def codes_among_amounts(scope: Scope) -> Messages:
+    masses, stated = defaultdict(list), {fold(name): name for name in scope.spec.missing}
+    for anomaly in scope.anomalous(codes=True):
+        masses[scope.amounts[anomaly.column]].append(anomaly)
+    for name, found in masses.items():
         key = stated.get(fold(name), name)
-        known = (code if code.isdigit() else f'"{code}"' for code in seen.spec.missing.get(key, ()))
-        held = " and ".join(f"{doubt.kind:.15g} in {_rows(doubt.rows)}" for doubt in found)
-        codes = ", ".join([*known, *(f"{doubt.kind:.15g}" for doubt in found)])
+        known = (
+            code if code.isdigit() else f'"{code}"' for code in scope.spec.missing.get(key, ())
+        )
+        held = " and ".join(f"{anomaly.kind:.15g} in {_rows(anomaly.rows)}" for anomaly in found)
+        codes = ", ".join([*known, *(f"{anomaly.kind:.15g}" for anomaly in found)])
         yield (
             f'"{name}" has {held}, which stands apart like a code for no value. Under [missing], '
             f"add {toml_key(key)} = [{codes}]; or, if the values are real, {toml_key(key)} = []."
         )
 
 
-def far_values(seen: Seen) -> Said:
-    for doubt in seen.doubted(codes=False):
-        name, (file, line) = seen.amounts[doubt.column], doubt.first
-        like = "reversals to be netted" if doubt.kind == SIGN else "another unit or scale"
+def mixed_scales(scope: Scope) -> Messages:
+    for anomaly in scope.anomalous(codes=False):
+        name, (file, line) = scope.amounts[anomaly.column], anomaly.first
+        like = "reversals to be netted" if anomaly.kind == SIGN else "another unit or scale"
         yield (
-            f'"{name}" has values {doubt.kind} in {_rows(doubt.rows)}, the first in {file}, line '
-            f"{line}. They look like {like}, and no verdict that hinges on them is given. Mend "
-            "those rows or, if they are real, list the column in columns.real_extremes."
+            f'"{name}" has values {anomaly.kind} in {_rows(anomaly.rows)}, the first in {file}, '
+            f"line {line}. They look like {like}, and no verdict that hinges on them is given. "
+            "Mend those rows or, if they are real, list the column in columns.real_extremes."
         )
 
 
-def against_the_unit(seen: Seen) -> Said:
+def outcome_unit_mismatch(scope: Scope) -> Messages:
     """The whole outcome is on another scale, or of another sign, than its settings say."""
-    outcome, own = seen.spec.outcome, seen.own
-    if not own.audited or fold(outcome.column) in map(fold, seen.spec.columns.real_extremes):
+    outcome, own = scope.spec.outcome, scope.own
+    if not own.audited or fold(outcome.column) in map(fold, scope.spec.columns.real_extremes):
         return
-    percents = outcome.one_percent >= 0 or seen.contents[outcome.column].percents
+    percents = outcome.one_percent >= 0 or scope.contents[outcome.column].percents
     fractions = max(-own.lowest, own.highest) <= 1 and own.deviation < min(outcome.limit or 0, 0.1)
     real = "If they are right as they are, list the column in columns.real_extremes."
     if outcome.kind == "continuous" and percents and fractions:
@@ -296,16 +300,16 @@ def against_the_unit(seen: Seen) -> Said:
         )
 
 
-def unused_ethnicity(seen: Seen) -> Said:
+def unused_ethnicity(scope: Scope) -> Messages:
     """Race is reported without a Hispanic group, and the file has a column that would give one."""
-    named, groups = seen.spec.columns, set(map(usual_group, seen.whole.groups))
+    named, groups = scope.spec.columns, set(map(usual_group, scope.whole.groups))
     if (
-        seen.spec.by_race
+        scope.spec.by_race
         and not named.reported_ethnicity
         and groups & {"white", "hispanic"} == {"white"}
     ):
         names = (
-            cell.strip() for file in seen.files for cell in file.header if _ETHNICITY.match(cell)
+            cell.strip() for file in scope.files for cell in file.header if _ETHNICITY.match(cell)
         )
         for name in [name for name in names if fold(name) != fold(str(named.reported_group))][:1]:
             yield (
@@ -315,9 +319,9 @@ def unused_ethnicity(seen: Seen) -> Said:
             )
 
 
-def unlike_ungrouped(seen: Seen) -> Said:
-    """Rows without a group fare so unlike the rest that they may be one group's worst cases."""
-    spec, own = seen.spec, seen.own
+def ungrouped_rows_differ(scope: Scope) -> Messages:
+    """A z-test of the mean outcome of rows without a group against that of the rest."""
+    spec, own = scope.spec, scope.own
     if not (own.ungrouped and own.audited):
         return
     mean, theirs = own.total / own.audited, own.ungrouped_total / own.ungrouped
@@ -335,19 +339,19 @@ def unlike_ungrouped(seen: Seen) -> Said:
         )
 
 
-def copied_files(seen: Seen) -> Said:
+def copied_files(scope: Scope) -> Messages:
     names = defaultdict(list)
-    for file in seen.files:
+    for file in scope.files:
         names[file.sha256].append(file.name)
     for same in (each for each in names.values() if len(each) > 1):
         yield f"{listing(same, 5)} are duplicates of one file. Remove all but one."
 
 
-def odd_files(seen: Seen) -> Said:
+def mismatched_files(scope: Scope) -> Messages:
     """Empty files, and headers that differ from the first file's."""
-    differences, first = defaultdict(list), seen.files[0]
+    differences, first = defaultdict(list), scope.files[0]
     expected = {fold(cell): cell for cell in first.header if cell.strip()}
-    for file in seen.files:
+    for file in scope.files:
         found = {fold(cell): cell for cell in file.header if cell.strip()}
         for word, these, those in ("lacking", expected, found), ("adding", found, expected):
             if names := [cell for key, cell in these.items() if key not in those]:
@@ -358,12 +362,12 @@ def odd_files(seen: Seen) -> Said:
         yield f"The columns of {listing(names, 5)} differ from those of {first.name}, {how}."
 
 
-def odd_features(seen: Seen) -> Said:
-    for name in seen.spec.all_features:
-        kind, held = seen.files[0].kinds[name], seen.contents[name]
+def doubtful_feature_kinds(scope: Scope) -> Messages:
+    for name in scope.spec.all_features:
+        kind, held = scope.files[0].kinds[name], scope.contents[name]
         if not held.filled:
             yield f'The feature "{name}" is empty in every row.'
-        elif kind == "category" and held.numeric and not is_stated_code(seen.audit, name):
+        elif kind == "category" and held.numeric and not is_stated_code(scope.audit, name):
             yield (
                 f'"{name}" mixes numbers and words, and is read as categories. If that is right, '
                 "list it in columns.categorical; if not, replace the words."
@@ -375,43 +379,51 @@ def odd_features(seen: Seen) -> Said:
             )
 
 
-def odd_rows(seen: Seen) -> Said:
-    whose = f' from "{seen.spec.outcome.label}"' * (len(seen.audit.all_outcomes) > 1)
-    yield from (f"Set aside{whose}, {reason}." for reason in seen.own.worded(seen.own.reasons))
-    yield from (f"{remark}." for remark in seen.whole.worded(seen.whole.remarks))
-    if RARE in seen.own.groups:
+def row_notices(scope: Scope) -> Messages:
+    whose = f' from "{scope.spec.outcome.label}"' * (len(scope.audit.all_outcomes) > 1)
+    yield from (f"Set aside{whose}, {reason}." for reason in scope.own.worded(scope.own.reasons))
+    yield from (f"{remark}." for remark in scope.whole.worded(scope.whole.remarks))
+    if RARE in scope.own.groups:
         yield (
-            f'In "{seen.spec.columns.reported_group}", words that fewer than '
-            f'{seen.spec.policy.min_cell} rows have may be names, and are pooled as "{RARE}". Map '
+            f'In "{scope.spec.columns.reported_group}", words that fewer than '
+            f'{scope.spec.policy.min_cell} rows have may be names, and are pooled as "{RARE}". Map '
             "any under [group_names]."
         )
-    if words := [word for word in _unmapped(seen.spec, seen.own) if word != RARE]:
+    if words := [word for word in _unmapped(scope.spec, scope.own) if word != RARE]:
         yield (
-            f'In "{seen.spec.columns.reported_group}", {listing(words)} maps to no group; map each '
-            "under [group_names]. Where all rows are reported such a word is a group of its "
+            f'In "{scope.spec.columns.reported_group}", {listing(words)} maps to no group; map '
+            "each under [group_names]. Where all rows are reported such a word is a group of its "
             "own, and elsewhere it counts as not reported."
         )
 
 
 _CODES, _FAR = "no_codes_among_amounts", "amounts_share_a_scale"
-RULES: dict[str, Sequence[Callable[[Seen], Said]]] = {
+RULES: dict[str, Sequence[Callable[[Scope], Messages]]] = {
     REFUSAL: [
-        *(idle_filters, no_amounts, undecided_values, ids_as_factors, unknown_words),
+        *(
+            unmatched_filters,
+            non_numeric_outcome,
+            unmapped_outcome_values,
+            ids_as_factors,
+            unknown_words,
+        ),
         *(nothing_to_compare, no_groups),
     ],
     _CODES: [codes_among_amounts],
-    _FAR: [far_values],
-    "outcome_fits_its_unit": [against_the_unit],
+    _FAR: [mixed_scales],
+    "outcome_fits_its_unit": [outcome_unit_mismatch],
     "ethnicity_is_used": [unused_ethnicity],
-    "ungrouped_are_alike": [unlike_ungrouped],
-    "files_are_distinct": [lambda seen: iter(()) if seen.spec.columns.id else copied_files(seen)],
-    NOTICE: [copied_files, odd_files, odd_features, odd_rows],
+    "ungrouped_are_alike": [ungrouped_rows_differ],
+    "files_are_distinct": [
+        lambda scope: iter(()) if scope.spec.columns.id else copied_files(scope)
+    ],
+    NOTICE: [copied_files, mismatched_files, doubtful_feature_kinds, row_notices],
 }
 """By their effect: a refusal, the check that fails, or a notice. The most basic come first."""
 
 
-def said(effect: str, questions: Sequence[Seen]) -> Said:
-    return (text for rule in RULES[effect] for seen in questions for text in rule(seen))
+def messages(effect: str, questions: Sequence[Scope]) -> Messages:
+    return (text for rule in RULES[effect] for scope in questions for text in rule(scope))
 
 
 def _unmapped(spec: AuditSpec, counts: Counts) -> list[str]:
@@ -439,6 +451,6 @@ def _counted(values: Counter[str]) -> str:
     return ", ".join(parts + [f"rarer words in {others:,}"] * bool(others))
 
 
-def _only(seen: Seen) -> str:
-    listed = f", and all that are decisions under [only], as {toml_key(seen.spec.outcome.column)}"
-    return f"{listed} = [...]" * (len(seen.values) > 2)
+def _only(scope: Scope) -> str:
+    listed = f", and all that are decisions under [only], as {toml_key(scope.spec.outcome.column)}"
+    return f"{listed} = [...]" * (len(scope.values) > 2)

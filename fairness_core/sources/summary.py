@@ -53,7 +53,7 @@ class PeriodRecords(Result):
     notices: list[str] = []
     """What the user should know about these rows. It speaks of no other period's files."""
     checks: list[Check] = []
-    """Once the period is assembled: the doubts for a report's first screen, as failed checks."""
+    """The checks that failed, once the period is assembled. A report shows them first."""
     questions: dict[str, "PeriodRecords"] = {}
     """The same rows as each question sees them, if there are several."""
 

@@ -82,8 +82,8 @@ class Tally:
         periods, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
         counts = [self.by_period[period] for period in periods]
         refuse_too_many_periods(len(self.by_period))
-        said = [(key, "reasons", masks) for key, masks in batch.reasons.items()]
-        for key, kind, masks in [*said, (EVERY, "remarks", batch.remarks)]:
+        counted = [(key, "reasons", masks) for key, masks in batch.reasons.items()]
+        for key, kind, masks in [*counted, (EVERY, "remarks", batch.remarks)]:
             for text, mask in masks.items():
                 marked = np.flatnonzero(mask)
                 found = np.unique(codes[marked], return_index=True, return_counts=True)

@@ -19,8 +19,8 @@ from fairness_core.progress import Progress, silent
 from fairness_core.sources.formats.header import locate
 from fairness_core.sources.formats.source import READ_ROWS, Batch, Source
 from fairness_core.sources.listing import QUERY
+from fairness_core.sources.used_columns import wanted_columns
 from fairness_core.sources.values.cells import from_values, ordinary
-from fairness_core.sources.wanted import wanted_columns
 from fairness_core.spec import AuditSpec
 
 T = TypeVar("T")

@@ -1,6 +1,7 @@
-"""The choice of a file's reader, and the sources whose columns come already typed."""
+"""The choice of a file's reader, and the readers of Parquet, Delta Lake and data frames."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
@@ -12,7 +13,6 @@ import pyarrow.parquet as pq
 
 from fairness_core.errors import InputError
 from fairness_core.sources.formats.delimited import open_text
-from fairness_core.sources.formats.delta import open_delta
 from fairness_core.sources.formats.source import (
     READ_ROWS,
     Batch,
@@ -44,7 +44,7 @@ def open_file(
         if path.stat().st_size == 0:
             raise InputError(f"{name} is empty. Export it again, or remove it.")
         if path.parent.name == DELTA_LOG:
-            return open_delta(path, name)
+            return _open_delta(path, name)
         if path.name.endswith(QUERY):
             from fairness_core.sources.formats.database import open_fetched
 
@@ -103,3 +103,42 @@ def _open_parquet(path: Path, name: str) -> Source:
             yield from numbered(map(with_partitions, parts), names, file.metadata.num_rows)
 
     return Source(name, header, batches)
+
+
+def _open_delta(commit: Path, name: str) -> Source:
+    """A Delta table as of one commit of its log, and so without the rows deleted by then."""
+    with _delta_errors(name):
+        from deltalake import DeltaTable, QueryBuilder
+
+        table = DeltaTable(commit.parents[1], version=int(commit.stem))
+        header = [field.name for field in table.schema().fields]
+        # Only a scan in one partition gives the rows in the same order every time.
+        settings = {"target_partitions": "1", "batch_size": str(READ_ROWS)}
+        engine = QueryBuilder({f"datafusion.execution.{k}": v for k, v in settings.items()})
+        run = engine.register("records", table).execute
+        total = pa.table(run("select count(*) from records"))[0][0].as_py()
+
+    def batches(positions: Sequence[int]) -> Iterator[Batch]:
+        names = {index: header[index] for index in positions}
+        quoted = ", ".join('"' + column.replace('"', '""') + '"' for column in names.values())
+        with _delta_errors(name):
+            parts = map(pa.record_batch, run(f"select {quoted} from records"))
+            yield from numbered(parts, names, total)
+
+    return Source(name, header, batches)
+
+
+@contextmanager
+def _delta_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError:
+        raise InputError(
+            f"{name} is a Delta Lake table, which needs the package deltalake to tell its rows "
+            "from those deleted. Run: pip install deltalake"
+        ) from None
+    except Exception:  # The library raises plain exceptions too, and their words may quote a row.
+        raise InputError(
+            f"{name} is a Delta Lake table that cannot be read: a file of it is missing or "
+            "damaged, or it uses a feature that deltalake lacks. Export it as Parquet."
+        ) from None

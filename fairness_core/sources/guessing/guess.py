@@ -11,10 +11,10 @@ from fairness_core.group_words import is_answer, usual_group
 from fairness_core.limits import MAX_FEATURES, MAX_LEVELS
 from fairness_core.sources.formats.header import is_heading
 from fairness_core.sources.formats.source import Source
-from fairness_core.sources.guessing.found import Column, Guess
 from fairness_core.sources.guessing.hmda import guess_hmda
-from fairness_core.sources.guessing.outcome import guess_outcome, may_follow
-from fairness_core.sources.guessing.roles import NOT_NOW, PERSON, TRUTH, take_roles
+from fairness_core.sources.guessing.model import Column, Guess
+from fairness_core.sources.guessing.outcome import guess_outcome, is_post_decision
+from fairness_core.sources.guessing.roles import OTHER_TIME, PERSON, TRUTH, take_roles
 from fairness_core.sources.layout_rows import Totals, repeats_header
 from fairness_core.sources.profiles import CODES, ID_NAME, Profile
 from fairness_core.sources.values.dates import Span, is_ambiguous, shown_order, to_periods
@@ -133,9 +133,9 @@ def _why_no_feature(column: Column, outcome: Column | None, guess: Guess) -> str
     unique = held.is_unique(held.distinct if profile.kind == "category" else held.serial)
     if many or unique or (ID_NAME.search(column.name) and not held.like_codes):
         return "it looks like an id"
-    if column.says(TRUTH) and not column.says(NOT_NOW):
+    if column.says(TRUTH) and not column.says(OTHER_TIME):
         return "it may not have been known at the decision"
-    if outcome and may_follow(column, outcome, guess):
+    if outcome and is_post_decision(column, outcome, guess):
         return "it may follow from the outcome"
     return None
 
@@ -157,5 +157,5 @@ def _is_protected(column: Column) -> bool:
 def _codes(column: Column, known: list[str | int]) -> list[int | float]:
     """The codes for no value that pile up among a column's amounts, besides those `known`."""
     numbers = to_numbers(column.cells)[~is_listed(column.cells, map(str, known))]
-    piles = [code for code in Profile.of_numbers(numbers).codes() if code in CODES]
-    return [int(value) if value % 1 == 0 else value for value in piles]
+    masses = [code for code in Profile.of_numbers(numbers).codes() if code in CODES]
+    return [int(value) if value % 1 == 0 else value for value in masses]

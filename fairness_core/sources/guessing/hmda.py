@@ -3,7 +3,7 @@
 from typing import Any
 
 from fairness_core.sources.formats.header import hmda_definitions
-from fairness_core.sources.guessing.found import Column, Guess
+from fairness_core.sources.guessing.model import Column, Guess
 from fairness_core.sources.values.words import is_listed
 from fairness_core.spelling import fold
 

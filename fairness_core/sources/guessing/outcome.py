@@ -8,8 +8,8 @@ import pandas as pd
 
 from fairness_core.data.leakage import reproduces
 from fairness_core.data.table import Array
-from fairness_core.sources.guessing.found import Column, Guess
-from fairness_core.sources.guessing.roles import NOT_NOW
+from fairness_core.sources.guessing.model import Column, Guess
+from fairness_core.sources.guessing.roles import OTHER_TIME
 from fairness_core.sources.outcomes import FEW_VALUES, to_decisions
 from fairness_core.sources.profiles import ID_NAME
 from fairness_core.sources.values.cells import as_text, to_flags
@@ -30,13 +30,13 @@ _OTHERS = [
     (_DECISION, None),
     (r"score|^status$|^(y|label|target|prediction)$", None),
 ]
-_GOOD_NEWS = (
+_APPROVED = (
     r"(?i)([a-z]+ request |application |loan )?(approv|accept|hired|admit|grant|originat|funded)"
 )
-_BAD_NEWS = (
+_DENIED = (
     r"(?i)([a-z]+ request |\w+ion |loan )?(deni|deny|declin|reject|not (approv|hired|admit|select))"
 )
-_AFTERWARDS = (
+_POST_DECISION = (
     r"\b(un)?(booked|funded|bound|issued|disbursed|sold)\b|\bfunding\b|disburse|purchaser"
     r"|adverse|\b(aa|noaa|turn ?down|reason|rsn) (code|cd|reason|\d)|hoepa|counter ?offer"
     r"|origination (charge|fee)|discount points|lender credit|\b(loan|closing) costs|\bnote rate"
@@ -54,10 +54,10 @@ def guess_outcome(guess: Guess, free: dict[str, Column]) -> Column | None:
         c
         for c in free.values()
         if c.distinct > 1
-        and (c.profile.kind != "category" or c.distinct == 2 or _news(c, _GOOD_NEWS))
-        and not (ID_NAME.search(c.name) or c.says(f"reason|{NOT_NOW}"))
+        and (c.profile.kind != "category" or c.distinct == 2 or _words_like(c, _APPROVED))
+        and not (ID_NAME.search(c.name) or c.says(f"reason|{OTHER_TIME}"))
     ]
-    decisions = [c for c in usable if _news(c, _GOOD_NEWS)]
+    decisions = [c for c in usable if _words_like(c, _APPROVED)]
     candidates: list[tuple[Column, str | None]] = [
         *((c, end) for pattern, end in _PLAIN for c in usable if c.says(pattern)),
         *((c, "high") for c in decisions),
@@ -84,9 +84,9 @@ def guess_outcome(guess: Guess, free: dict[str, Column]) -> Column | None:
     return column
 
 
-def may_follow(column: Column, outcome: Column, guess: Guess) -> bool:
+def is_post_decision(column: Column, outcome: Column, guess: Guess) -> bool:
     """Whether it may be a copy or a result of the outcome, which would explain any gap away."""
-    if column.says("|".join([*(pattern for pattern, _ in _PLAIN), _DECISION, _AFTERWARDS])):
+    if column.says("|".join([*(pattern for pattern, _ in _PLAIN), _DECISION, _POST_DECISION])):
         return True
     if column.says(_LOSSES) and not column.says(_HISTORY):
         return True
@@ -96,7 +96,7 @@ def may_follow(column: Column, outcome: Column, guess: Guess) -> bool:
     pairs = np.array([to_numbers(column.cells), to_numbers(outcome.cells)])
     pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
     varied = pairs.shape[1] > 20 and pairs.std(axis=1).all()
-    if _news(column, _GOOD_NEWS) or (varied and abs(np.corrcoef(pairs)[0, 1]) > _COPY):
+    if _words_like(column, _APPROVED) or (varied and abs(np.corrcoef(pairs)[0, 1]) > _COPY):
         return True
     decided = _values(outcome, guess)
     numeric, known = column.profile.kind == "number", np.isfinite(decided)
@@ -114,13 +114,13 @@ def _values(outcome: Column, guess: Guess) -> Array:
     return np.where(is_listed(outcome.cells, decisions), values, np.nan) if decisions else values
 
 
-def _news(column: Column, pattern: str) -> list[str]:
+def _words_like(column: Column, pattern: str) -> list[str]:
     few = column.profile.kind == "category" and column.distinct <= FEW_VALUES
     return [word for word in column.values if re.match(pattern, word)] if few else []
 
 
 def _of_words(guess: Guess, column: Column) -> dict[str, Any]:
-    good, bad = _news(column, _GOOD_NEWS), _news(column, _BAD_NEWS)
+    good, bad = _words_like(column, _APPROVED), _words_like(column, _DENIED)
     if column.distinct > len(good) + 1 and good:
         guess.only[column.name] = good + bad if bad else []
         others = ", ".join(word for word in column.common if word not in good + bad)
@@ -137,7 +137,7 @@ def _among_approved(price: Column, decisions: list[Column]) -> dict[str, Any]:
     """The scope of a price that those who were turned down do not have."""
     priced = np.isfinite(to_numbers(price.cells)) & (to_numbers(price.cells) != 0)
     for decision in decisions:
-        approved = is_listed(decision.cells, good := _news(decision, _GOOD_NEWS))
+        approved = is_listed(decision.cells, good := _words_like(decision, _APPROVED))
         if 2 * priced[~approved].sum() < (~approved).sum() and priced[approved].any():
             return {"only": {decision.name: good}}
     return {}

@@ -5,14 +5,14 @@ import numpy as np
 from fairness_core.group_words import is_answer, usual_group
 from fairness_core.limits import MAX_GROUPS
 from fairness_core.sources.file_records import NEARLY_ALL
-from fairness_core.sources.guessing.found import Column
+from fairness_core.sources.guessing.model import Column
 from fairness_core.sources.profiles import ID_NAME
 from fairness_core.sources.values.cells import to_tracts, to_zips
 from fairness_core.sources.values.words import to_hispanic
 
 # Patterns are searched in a column's name as lower-case words.
 PERSON = "(customer|cust|applicant|borrower|insured|policy ?holder|client|member|driver|employee)"
-NOT_NOW = r"birth|\bdob\b|expir|\bend\b|prior|previous|\blast\b"
+OTHER_TIME = r"birth|\bdob\b|expir|\bend\b|prior|previous|\blast\b"
 TRUTH = r"default|recid|delinq|charge[d]? ?off|^truth$|\b(had|has|any) claim|^claim(ed)?$"
 _OFFICER = r"\b(dealer(ship)?|broker|officer|agent|agency|underwriter|originator|producer|m?lo"
 _OFFICER += r"|nmlsr?|manager|supervisor|recruiter)\b"
@@ -74,7 +74,7 @@ def take_roles(free: dict[str, Column]) -> dict[str, Column]:
         taken["reported_group"] = taken.pop("sex")
     ids = [c for c in free.values() if ID_NAME.search(c.name) or c.says("^uli$")]
     take("id", [c for c in ids if c.distinct > NEARLY_ALL * c.profile.filled > 0])
-    dates = [c for c in free.values() if not c.says(f"{NOT_NOW}|{_NO_DECISION_DATE}")]
+    dates = [c for c in free.values() if not c.says(f"{OTHER_TIME}|{_NO_DECISION_DATE}")]
     take("date", [c for c in dates if c.is_date])
     return taken
 
@@ -89,7 +89,7 @@ def _fits(role: str, column: Column) -> bool:
             parse = to_zips if role == "zip" else to_tracts
             return not column.says(_OFFICER) and column.mostly(parse(column.cells))
         case "truth":
-            return column.is_flag and not column.says(NOT_NOW)
+            return column.is_flag and not column.says(OTHER_TIME)
         case "age":
             return profile.kind == "number"
         case "weight":

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from fairness_core.sources.guessing.found import Guess
+from fairness_core.sources.guessing.model import Guess
 from fairness_core.spec import Policy
 from fairness_core.spelling import listing, toml_key
 

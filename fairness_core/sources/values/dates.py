@@ -140,7 +140,7 @@ def _year(digits: str) -> int:
     return int(digits) if len(digits) == 4 else _YEARS.start + (int(digits) - _YEARS.start) % 100
 
 
-def readings(cells: pa.Array) -> tuple[float, list[str]]:
+def numeric_formats(cells: pa.Array) -> tuple[float, list[str]]:
     """The share of a column's dates that are bare numbers, and the formats that could be theirs."""
     filled = cells.drop_null()
     text = plain(as_text(filled[:: len(filled) // _SAMPLE + 1])).drop_null().to_pandas()

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from fairness_core.errors import InputError
-from fairness_core.sources import hashing, periods, tally, wanted
+from fairness_core.sources import hashing, periods, tally, used_columns
 from fairness_core.sources.formats import delimited
 
 NO_NAMES = {"surname": None, "reported_group": "group"}
@@ -216,7 +216,7 @@ def test_what_cannot_be_audited_is_refused(read, book, change, more, says):
 
 
 def test_too_many_levels_are_refused(read, book, monkeypatch):
-    monkeypatch.setattr(wanted, "MAX_LEVELS", 1)
+    monkeypatch.setattr(used_columns, "MAX_LEVELS", 1)
     with pytest.raises(InputError, match=r"limit for columns\.features"):
         read(book)
 

@@ -113,7 +113,7 @@ def test_yes_as_minus_one_is_refused_until_it_is_named(loans, outcome, yes):
 
 
 def odd(values):
-    found = Profile.of_numbers(np.asarray(values, float)).odd_values()
+    found = Profile.of_numbers(np.asarray(values, float)).anomalies()
     return [kind for kind, values in found.items() if len(values)]
 
 

@@ -1,4 +1,4 @@
-"""What the settings ask of the files: which columns, and how many different values in each."""
+"""The columns that the settings use, by role, and the most values that each may have."""
 
 from typing import Any, NamedTuple
 
@@ -49,8 +49,8 @@ def wanted_columns(spec: AuditSpec) -> dict[str, str]:
     return wanted
 
 
-def late_columns(spec: AuditSpec) -> list[str]:
-    """Those that only some files need have: the truth, a survey's, and the challengers."""
+def optional_columns(spec: AuditSpec) -> list[str]:
+    """The columns that some files may lack: the truth, a survey's, and the challengers."""
     columns = spec.columns
     answers = columns.reported_group or columns.sex
     survey = [columns.asked_probability, answers] * bool(columns.asked_probability)

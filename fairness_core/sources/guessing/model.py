@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fairness_core.sources.profiles import Profile, name_says
 from fairness_core.sources.values.cells import to_flags
-from fairness_core.sources.values.dates import ORDERS, Span, as_dates, readings, to_periods
+from fairness_core.sources.values.dates import ORDERS, Span, as_dates, numeric_formats, to_periods
 from fairness_core.spec import Policy
 
 
@@ -56,7 +56,7 @@ class Column:
     @cached_property
     def formats(self) -> list[str]:
         """Those in which its numbers could be dates."""
-        return readings(self.cells)[1]
+        return numeric_formats(self.cells)[1]
 
     @property
     def dates(self) -> pa.Array:

@@ -1,4 +1,4 @@
-"""What every list says about each name, side by side, and which names are held out."""
+"""The census and voter lists aligned by name, and the names held out to test the LSTM."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ MIN_RARE_NAMES = 500
 
 @dataclass(frozen=True)
 class NameList:
-    """One list, row for row with `Sources.names`. Names that it lacks are all zero."""
+    """One list, row for row with `NameLists.names`. Names that it lacks are all zero."""
 
     shares: Array
     count: Array
@@ -40,7 +40,7 @@ class NameList:
 
 
 @dataclass(frozen=True)
-class Sources:
+class NameLists:
     """The lists of surnames, or of first names."""
 
     part: str
@@ -51,7 +51,7 @@ class Sources:
     voters: NameList
 
     @classmethod
-    def of(cls, tables: pd.DataFrame, part: str) -> "Sources":
+    def of(cls, tables: pd.DataFrame, part: str) -> "NameLists":
         table = tables[tables["part"] == part]
         other = table[table["name"] == OTHER_NAMES]
         table = table[table["name"].str.fullmatch("[A-Z]+")]
