@@ -282,7 +282,7 @@ REGISTER = {
         "regression does not bear out the adjusted gap of {groups}. Merge rare levels, or audit "
         "a longer period.",
         "records per term",
-        "There are too few records for so many factors and categories, so some like-for-like "
+        "There are too few records for so many factors and categories, so some adjusted "
         "figures may be well off. Merge rare categories, or audit a longer period.",
         rule="thin_categories",
     ),

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 INK, MUTED, ALERT = "#1b2330", "#8a93a0", "#a3231b"
 WIDTH, ROW, MARGIN = 9.0, 0.3, 0.6
 """In inches: at 100 dots each, a picture fills the Dagster UI's dialog for Markdown."""
-KEY = "Thick line: 95% interval. Thin line: could be. Dashed: the limit."
+KEY = "Thick line: 95% confidence interval. Thin line: range. Dashed: the limit."
 
 
 def key_charts(report: Report) -> dict[str, bytes]:

@@ -16,7 +16,7 @@ from fairness_core.report.prose.remedies import Told, tell
 from fairness_core.results import Check
 from pipelines.stages.people import proxy_calibration
 from pipelines.stages.remedies import alternatives, survey_plan
-from pipelines.stages.reports import CURRENT, current_reports, report, trend, trend_up_to
+from pipelines.stages.reports import CURRENT, current_reports, report, shell, trend, trend_up_to
 from pipelines.store.entries import Entry
 from pipelines.store.home import Home
 from pipelines.store.stage import Stage
@@ -124,7 +124,7 @@ def pages_of(stage: Stage, work: Work, entry: Entry) -> dict[str, Path]:
 
 def _findings(work: Work) -> dict[str, str]:
     [made] = current_reports([work])
-    return forms.markdown_parts(made, trend=trend_up_to(work, made))
+    return forms.markdown_parts(made, trend=trend_up_to(work, made), shell=shell(work))
 
 
 def _remedy(stage: Stage, work: Work, entry: Entry) -> Told | None:

@@ -11,6 +11,7 @@ from fairness_core.sources import SET_ASIDE_FILE
 from pipelines.failures import UnsettledError
 from pipelines.publish import webhook
 from pipelines.publish.index import RETIRED, write_index
+from pipelines.publish.stamps import stamp_pages
 from pipelines.publish.status import (
     STATUS_FILE,
     PeriodStatus,
@@ -44,6 +45,7 @@ def publish(work: Work) -> None:
             old = before.series.get(each.slug, Series())
             _queue_changed_verdicts(each, old, status.series[each.slug])
         _link(work.folder(review) / CURRENT, status.review)
+        stamp_pages(audit.reports, status)
         _save(audit.home, audit.registration, before, status)
 
 

@@ -11,7 +11,7 @@ from pipelines.store.stage import DECLARED, Stage
 
 SHARED = tuple(stage for stage in DECLARED.values() if stage.scope == "shared")
 ON_DEMAND = (remedies.alternatives, remedies.survey_plan)
-"""Output only when a command or a person in the UI asks."""
+"""Built only when a command or a person in the UI asks."""
 PER_PERIOD = tuple(DECLARED[name] for name in STEPS if DECLARED[name] not in ON_DEMAND)
 
 

@@ -1,5 +1,7 @@
 """The stages that people read: each period's report, and the trend across them."""
 
+import shutil
+import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +14,7 @@ from fairness_core.remedies.search_and_survey_results import Alternatives, Surve
 from fairness_core.report import Provenance, Report
 from fairness_core.results import Check, Training
 from fairness_core.sources import PeriodRecords
+from fairness_core.sources.listing import would_list
 from fairness_core.spec import AuditSpec
 from fairness_core.verdicts.trend import build_trend
 from pipelines.stages import census, estimates, people, remedies
@@ -83,7 +86,7 @@ def report(work: Work, out: Path) -> Output:
         searched=searched and searched.result(Alternatives),
         planned=planned and planned.result(SurveyPlan),
     )
-    links = _links(work, work.earlier(), work.period)
+    links = replace(_links(work, work.period), shell=shell(work))
     forms.write_report(made, out, trend=trend_up_to(work, made), links=links)
     verdicts = Counter(finding.verdict for finding in made.findings)
     facts = {"disparities": verdicts.pop("disparity", 0), **verdicts, "rows": made.rows.audited}
@@ -108,8 +111,9 @@ def trend(work: Work, out: Path) -> Output:
     reports = current_reports(work.periods())
     found = _trend(reports, work.spec)
     if reports:
-        links = _links(work, work.periods(), reports[-1].period)
-        page = forms.render_trend(found, reports[-1], links=replace(links, trend=None))
+        periods = {each.period: f"../../{each.period}/{CURRENT}/{REPORT_PAGE}" for each in reports}
+        links = replace(_links(work, reports[-1].period), trend=None, periods=periods)
+        page = forms.render_trend(found, reports[-1], links=links)
         (out / TREND_PAGE).write_text(page, encoding="utf-8")
     return Output(found, facts={"periods": len(reports), "changes": len(found.changes)})
 
@@ -153,7 +157,10 @@ def review(work: Work, out: Path) -> Output:
                 trends[question] = found
         if reports:
             folder, nav = out / each.period, forms.Links(index="../../../../index.html")
-            forms.write_review(reports, folder, pages, missing=missing, trends=trends, nav=nav)
+            shells = {asked.spec.question: shell(asked) for asked in each.questions()}
+            forms.write_review(
+                reports, folder, pages, missing=missing, trends=trends, shells=shells, nav=nav
+            )
     return Output(facts={"questions": len(work.questions()), "periods": len(work.periods())})
 
 
@@ -172,15 +179,34 @@ def trend_up_to(work: Work, made: Report) -> monitoring.Trend | None:
     return _trend([*earlier, made], work.spec) if earlier else None
 
 
-def _links(work: Work, others: list[Work], period: str) -> forms.Links:
+def _links(work: Work, period: str) -> forms.Links:
     """Navigation links, relative to a report's folder or the trend's, which lie equally deep."""
     audit = "../../.." if work.slug else "../.."
     return forms.Links(
         index=f"{audit}/../index.html",
         review=f"{audit}/review/{CURRENT}/{period}/{REVIEW_PAGE}" if work.slug else None,
         trend=f"../../trend/{CURRENT}/{TREND_PAGE}",
-        periods={o.period: f"../../{o.period}/{CURRENT}/{REPORT_PAGE}" for o in _ready(others)},
     )
+
+
+def shell(work: Work) -> forms.Shell:
+    """What the commands in the report of this period and question name, to run from any folder."""
+    audit, home = work.audit, work.home.root
+    settings, installed = audit.registration.settings, Path(sys.executable).with_name("disparity")
+    name = "-".join(filter(None, (audit.registration.slug, work.slug, work.period)))
+    # A list of people goes neither into the home nor where it would be read as records.
+    places = (
+        (folder, suffix)
+        for folder in settings.parents
+        if not folder.is_relative_to(home)
+        for suffix in (".csv", ".xlsx")
+        if work.spec.source
+        or not would_list(work.spec.records, audit.base, folder / f"{name}-list{suffix}")
+    )
+    folder, suffix = next(places, (Path.home(), ".csv"))
+    on_path = shutil.which("disparity") or not installed.exists()
+    program = "disparity" if on_path else str(installed)
+    return forms.Shell(program, str(settings), str(home), f"{folder / name}-", suffix)
 
 
 def _provenance(work: Work) -> Provenance:

@@ -148,7 +148,7 @@ def _line(report: Report, words: Wording, measure: str, group: str, trend: Trend
     if estimate and estimate.estimate is not None:
         size = words.size(measure, estimate.estimate, relative=True)
         if finding and finding.low is not None and finding.high is not None:
-            ends = words.range(measure, finding.low, finding.high)
+            ends = words.range(measure, *_possible(report, measure, finding.low, finding.high))
     if measure == "pe_gap" and (ratios := _two_ratios(report, words, group)):
         size, baseline = ratios
     explained = finding if finding and finding.reason else estimate
@@ -173,6 +173,14 @@ def _line(report: Report, words: Wording, measure: str, group: str, trend: Trend
         pooled=pooled,
         to_ask=_to_ask(report, finding),
     )
+
+
+def _possible(report: Report, measure: str, low: float, high: float) -> tuple[float, float]:
+    """A raw gap in rates cannot take the group's rate below 0 or above 1."""
+    usual = report.headline("mean", report.settings.reference_group)
+    if measure != "raw_gap" or report.settings.outcome.kind != "binary" or not usual:
+        return low, high
+    return max(low, -(usual.range_high or 1)), min(high, 1 - (usual.range_low or 0))
 
 
 def _chance(words: Wording, row: Estimate | None) -> Chance:

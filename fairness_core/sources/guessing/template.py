@@ -25,7 +25,7 @@ _ROLE_NOTES = {
     "age": "for an audit by age; first names carry it, too",
     "weight": "how much a row counts",
     "cluster": "rows of one person or household are not independent",
-    "officer": "who decided; each is ranked by their like-for-like gap",
+    "officer": "who decided; each is ranked by their adjusted gap",
 }
 _WORTH_ASKING = ("zip", "date", "reported_group", "truth")
 _OUTCOME_NOTES: dict[str, tuple[Any, str]] = {  # Each with the example that is shown if it is open.

@@ -100,6 +100,8 @@ def _blocked(summary: "RecordsSummary", spec: "AuditSpec") -> list[str]:
 
 def _cautions(summary: "RecordsSummary") -> list[str]:
     """Each kind of failed check once, in the words of the first period that has it."""
+    from fairness_core.report.prose.summary import until_mended
+
     failed: dict[tuple[str, frozenset[str]], list[tuple[str, Check]]] = {}
     for period, records in summary.periods.items():
         whole = {check.name for check in records.checks}
@@ -110,7 +112,7 @@ def _cautions(summary: "RecordsSummary") -> list[str]:
     cautions = []
     for (period, check), *others in failed.values():
         also = f" So it is in {len(others)} more of the periods." * bool(others)
-        bar = " Until then, no finding is an all-clear." * check.bears_on_verdicts
+        bar = f" {until_mended(check)}" * check.bears_on_verdicts
         cautions.append(f"{period}: " * (len(summary.periods) > 1) + check.message + bar + also)
     return cautions
 

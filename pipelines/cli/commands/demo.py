@@ -41,7 +41,7 @@ def demo(home: HomeOption = None) -> None:
         )
     print("Real records: UCI Adult, by sex.\n")
     show(income, income.reports)
-    print("Output-up records: auto insurance, from names and ZIP codes alone.\n")
+    print("Made-up records: auto insurance, from names and ZIP codes alone.\n")
     show(pricing, pricing.reports[-1:])
     print("What was planted:", *book.story, sep="\n- ", end="\n\n")
     _compare_prices(book, pricing.reports)

@@ -51,20 +51,27 @@ def show(outcome: "RunResult", reports: list["Report"]) -> None:
     from rich.console import Console
 
     from fairness_core import report as forms
+    from pipelines.stages.reports import shell
 
     console, questions = Console(), outcome.work.spec.questions
     periods = sorted({report.period for report in reports})
     for period in periods:
         made = [report for report in reports if report.period == period]
         brief = period != periods[-1]
+        shells = {each.spec.question: shell(each) for each in outcome.work.at(period).questions()}
         if len(questions) > 1:
             present = {report.question for report in made}
             missing = {question: "" for question in questions if question not in present}
             trends = {each.question: trend for each in made if (trend := outcome.trend(each))}
-            console.print(forms.review_table(made, missing=missing, trends=trends, brief=brief))
+            grid = forms.review_table(
+                made, missing=missing, trends=trends, shells=shells, brief=brief
+            )
+            console.print(grid, crop=False)
             cover = outcome.cover(period)
             print(f"Review: {cover}\n" if cover else f"Report: {outcome.page(made[0])}\n")
         else:
             [report] = made
-            console.print(forms.terminal_table(report, trend=outcome.trend(report), brief=brief))
+            trend, own = outcome.trend(report), shells[report.question]
+            table = forms.terminal_table(report, trend=trend, shell=own, brief=brief)
+            console.print(table, crop=False)
             print(f"Report: {outcome.page(report)}\n")

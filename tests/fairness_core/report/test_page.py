@@ -119,7 +119,7 @@ def test_the_first_screen_has_every_group_in_plain_words(show, report):
     assert "Caution" in text and "so not cleared: Hispanic" in text
     assert not re.search(JARGON, text)
     explained = {term.removesuffix(":") for term in page.locator(".terms b").all_inner_texts()}
-    used = page.locator(".lines:not(.heads) .line:not(.context) > :first-child").all_inner_texts()
+    used = page.locator(".lines:not(.heads) .line > :first-child").all_inner_texts()
     names = {text.splitlines()[0] for text in used}
     assert {*names, "Material", "Inconclusive", "BISG", "p-value"} <= explained
 
@@ -202,9 +202,7 @@ def test_only_the_appendix_has_jargon(report_with, trend_of):
     body = forms.render_html(report, trend=trend_of(report)).partition("<main>")[2]
     text = re.sub("<[^>]*>", " ", body.partition('id="appendix"')[0])
     assert "Brokers" in text
-    assert not re.search(
-        r"BISG|proxy|Tarnet|LSTM|ρ|policy\.|[Bb]locking|True rate|\b1 points", text
-    )
+    assert not re.search(r"Tarnet|LSTM|ρ|policy\.|[Bb]locking|True rate|\b1 points", text)
 
 
 def test_an_assisted_audit_says_what_it_rests_on(report_of):

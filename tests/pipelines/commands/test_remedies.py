@@ -1,13 +1,20 @@
+import html
 import json
 import re
 import shlex
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from fairness_core.report import Report, markdown_summary
+from fairness_core.report import Report
+from fairness_core.report.prose.next_steps import Step
 from fairness_core.sources.listing import would_list
+from pipelines.stages.reports import shell
+from pipelines.store.audit import Audit
+from pipelines.store.work import Work
 
 SETTINGS = """\
 name = "loans"
@@ -93,21 +100,32 @@ def test_each_remedy_joins_the_report_and_no_list_is_kept(loans, ask):
     assert (refused.status, "columns.features" in refused.err) == (2, True)
 
 
-def test_the_commands_that_a_report_gives_run_as_they_are_written(loans, disparity, monkeypatch):
-    frame = pd.read_csv(loans.month(1))
-    few = (frame.index < 3) * 0.5
-    frame.assign(p_white=frame["p_white"] * (1 - few), p_api=frame["p_white"] * few).to_csv(
-        loans.month(1), index=False
-    )
-    loans.edit('black = "p_black"', 'black = "p_black", api = "p_api"')
-    [found] = json.loads(loans.run("--json").out)
-    told = markdown_summary(Report.model_validate(found)).replace("\\", "")
-    commands = [shlex.split(line) for line in re.findall("`disparity (.*?)`", told)]
-    assert {name for name, *_ in commands} == {"alternatives", "survey"}
-    monkeypatch.chdir(loans.folder)
-    for command in commands:
-        ran = disparity(*command, "--home", loans.home.root)
+def test_the_commands_that_a_report_gives_run_as_they_are_printed(
+    loans, disparity, monkeypatch, tmp_path_factory
+):
+    ran = loans.run()
+    [page] = loans.home.reports.glob("*/*/current/report.html")
+    printed = [*map(html.unescape, re.findall('"command"><code>(.*?)<', page.read_text("utf-8")))]
+    assert printed and all(f"    {line}\n" in ran.out for line in printed)
+    report, own = Report.load(page.with_suffix(".json")), shell(loans.work().at("2026-01"))
+    steps = [
+        Step("", ("survey", "--size", "200"), "ask-200"),
+        Step("", ("files",), "files"),
+        Step("", ("files", "--group", "black"), "files-1"),
+        Step("", ("alternatives",)),
+    ]
+    monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
+    for line in dict.fromkeys([*printed, *(step.typed(report, own) for step in steps)]):
+        ran = disparity(*shlex.split(line)[1:])
         assert ran.status == 0, ran.err
+
+
+def test_a_printed_list_goes_outside_the_home_and_the_records(loans):
+    loans.edit('"records"', '"**/*.csv"')
+    assert shell(loans.work().at("2026-01")).list_suffix == ".xlsx"
+    inside = shutil.copy(loans.settings, loans.home.root)
+    prefix = shell(Work.on(Audit.load(loans.home, Path(inside))).at("2026-01")).list_prefix
+    assert Path(prefix).parent == loans.folder
 
 
 def test_only_the_surveyed_file_needs_the_surveys_columns(loans, disparity):
