@@ -215,7 +215,9 @@ class Wording:
 
     def title(self, key: str) -> str:
         """A measure's name with what it is about, for a chart."""
-        about = dict.fromkeys(GAPS, f"gap in the {self.outcome}") | {
+        if key in GAPS:
+            return f"{self.measure(key)} in the {self.outcome}"
+        about = {
             "impact_ratio": f"how often {self.favourable_decision}",
             "favourable_rate": f"how often {self.favourable_decision}",
             "adverse_rate_gap": f"how much more often {self.adverse_decision}",

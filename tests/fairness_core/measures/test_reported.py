@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from fairlearn.metrics import MetricFrame, selection_rate
+from scipy.stats import norm, t
 from statsmodels.stats.contingency_tables import Table2x2
 from statsmodels.stats.meta_analysis import effectsize_smd
 
@@ -63,6 +64,17 @@ def test_denial_odds_ratio(frame, rows):
     table = Table2x2(counts.to_numpy())
     expected = [table.oddsratio, *table.oddsratio_confint()]
     np.testing.assert_allclose(rows.loc["denial_odds_ratio"], expected)
+
+
+def test_p_values_are_those_of_wald_tests(frame):
+    few = frame.head(400)
+    found = black_rows(few, outcome="price", threshold=1150)["p_value"]
+    fit = smf.ols(f"price ~ {GROUP}", few).fit(cov_type="HC0")
+    counts = pd.crosstab(few["race"], few["denied"]).loc[["black", "white"], [1, 0]]
+    scores = [fit.tvalues[BLACK], norm.isf(Table2x2(counts.to_numpy()).oddsratio_pvalue() / 2)]
+    # Student's t, with about as many degrees of freedom as the two groups have records.
+    for measure, score in zip(("raw_gap", "denial_odds_ratio"), scores, strict=True):
+        assert 2 * norm.sf(score) <= found[measure] <= 2 * t.sf(score, counts.sum(axis=1).min() - 1)
 
 
 def test_marginal_effect_and_impact_ratio(frame, rows):
