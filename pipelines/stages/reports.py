@@ -70,7 +70,10 @@ def _unread(work: Work) -> list[Check]:
     caveat=_unread,
 )
 def report(work: Work, out: Path) -> Output:
-    """The period's report, as JSON, a page, a workbook and Parquet. Earlier versions are kept."""
+    """The period's report, as JSON, a page, a workbook and Parquet. Earlier versions are kept.
+
+    If a period is red, its newest event under Events says why it failed.
+    """
     counts = work.get(people.records).result(PeriodRecords)
     # The other checks reach the report inside their steps' results.
     suites = (s for s in work.lineage(report) if any(name.endswith("_valid") for name in s.checks))

@@ -3,6 +3,9 @@
 import json
 import re
 import socket
+import sys
+from contextlib import nullcontext
+from importlib.metadata import entry_points
 
 import dagster as dg
 import pandas as pd
@@ -13,6 +16,7 @@ import fairness_core.tarnet.fitting
 from fairness_core.synthetic.insurance import write_insurance_book
 from pipelines.cli.server import serving_reports
 from pipelines.definitions import load_definitions
+from pipelines.defs import cluster
 from pipelines.defs import instance as home_instance
 from pipelines.defs.instance import add_periods, fail_killed_runs, open_instance, run_lock
 from pipelines.defs.metadata import NOT_RAISED
@@ -42,6 +46,29 @@ def history(home):
 def test_one_asset_alone_reuses_what_is_stored(audited):
     [made] = materialize(audited, "mc_samples", "2026-01").get_asset_materialization_events()
     assert made.materialization.metadata["reused"].value
+
+
+def test_dagsters_own_command_line_materializes_one_asset(audited, monkeypatch):
+    monkeypatch.setenv("DISPARITY_HOME", str(audited.home.root))
+    monkeypatch.setenv("DAGSTER_HOME", str(audited.home.dagster))
+    [dagster] = entry_points(group="console_scripts", name="dagster")
+    line = "asset materialize -m pipelines.definitions --select prices/mc_samples"
+    monkeypatch.setattr(sys, "argv", ["dagster", *line.split(), "--partition", "2026-01"])
+    with pytest.raises(SystemExit) as stopped:
+        dagster.load()()
+    with open_instance(audited.home) as instance:
+        latest = instance.get_latest_materialization_event(key("mc_samples"))
+    assert (stopped.value.code, latest.asset_materialization.partition) == (0, "2026-01")
+
+
+def test_the_launchpad_can_name_a_dask_scheduler_for_one_run(audited, monkeypatch):
+    asked = []
+    monkeypatch.setattr(cluster, "connect", lambda to: asked.append(to) or nullcontext(map))
+    job = load_definitions(audited.home).resolve_job_def("audit_prices")
+    config = {"resources": {"dask": {"config": {"scheduler": "tcp://cluster"}}}}
+    with open_instance(audited.home) as instance:
+        job.execute_in_process(config, instance=instance, asset_selection=[key("intake")])
+    assert asked == ["tcp://cluster"]
 
 
 def test_one_asset_alone_never_reads_a_stale_input(audited):

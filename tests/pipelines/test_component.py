@@ -153,3 +153,21 @@ def test_a_teams_own_sensor_can_evaluate_the_condition(project):
     merged = dg.Definitions.merge(dg.Definitions(assets=[upstream], sensors=[everything]), audit)
     dg.Definitions.validate_loadable(merged)
     assert merged.resolve_asset_graph().get(dg.AssetKey(["prices", "intake"])).automation_condition
+
+
+def test_the_audit_does_not_follow_a_table_that_failed_a_blocking_check(project, team):
+    verdicts = [False, True]
+
+    @dg.asset(key=UPSTREAM, check_specs=[dg.AssetCheckSpec("whole", asset=UPSTREAM, blocking=True)])
+    def quotes():
+        return dg.MaterializeResult(check_results=[dg.AssetCheckResult(passed=verdicts.pop(0))])
+
+    definitions = dg.Definitions.merge(
+        dg.Definitions(assets=[quotes]), embedded(project, deps=[quotes])
+    )
+    result, requested = dg.evaluate_automation_conditions(definitions, team), []
+    while verdicts:
+        dg.materialize([quotes], instance=team, raise_on_error=False)
+        result = dg.evaluate_automation_conditions(definitions, team, cursor=result.cursor)
+        requested.append(result.total_requested)
+    assert requested == [0, 1]

@@ -4,6 +4,8 @@ import sys
 
 import requests
 
+from benchmarks.soak import wait_until
+
 
 def test_a_port_in_use_is_refused(disparity, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -12,7 +14,7 @@ def test_a_port_in_use_is_refused(disparity, tmp_path):
     assert "--port" in ran.err
 
 
-def test_the_ui_serves_the_audits_assets_and_stops_when_told(audited):
+def test_the_ui_serves_the_audits_assets_reloads_edits_and_stops_when_told(audited):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [sys.executable, "-m", "pipelines", "ui", "--port", str(port)]
@@ -22,9 +24,15 @@ def test_the_ui_serves_the_audits_assets_and_stops_when_told(audited):
             assert any("The UI is at" in line for line in server.stderr)
             session = requests.Session()
             session.trust_env = False
-            query = {"query": "{ assetNodes { assetKey { path } } }"}
-            answer = session.post(f"http://127.0.0.1:{port}/graphql", json=query, timeout=60).json()
+
+            def assets():
+                query = {"query": "{ assetNodes { assetKey { path } } }"}
+                answer = session.post(f"http://127.0.0.1:{port}/graphql", json=query, timeout=60)
+                return [node["assetKey"]["path"] for node in answer.json()["data"]["assetNodes"]]
+
+            assert ["prices", "report"] in assets()
+            audited.edit("draws", "drawz")
+            wait_until("it is reloaded", lambda: ["prices", "broken_settings"] in assets())
         finally:
             server.terminate()
-    assert {"assetKey": {"path": ["prices", "report"]}} in answer["data"]["assetNodes"]
     assert server.returncode == 0
