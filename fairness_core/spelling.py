@@ -14,7 +14,8 @@ from fairness_core.limits import MAX_OFFICERS
 
 def encoding_of(sample: bytes) -> str:
     """The encoding of text, among those that software in the US writes."""
-    usual = ["utf-8", "utf-8-sig", "cp1252", "mac-roman", "utf-16", "utf-16-le", "utf-16-be"]
+    usual = ["utf-8", "utf-8-sig", "cp1252", "mac-roman", "cp850"]
+    usual += ["utf-16", "utf-16-le", "utf-16-be"]
     # Plain words are the same in all that have no zero bytes, and drown those that tell.
     telling = (word for word in re.findall(rb"[\w\x80-\xff]+", sample) if not word.isascii())
     sample = sample if b"\0" in sample else b" ".join(telling)

@@ -97,11 +97,12 @@ class Converter:
         spec, rows = self._spec, len(batch.lines)
         self._marks.learn({name: cells[name] for name in self._numbers})
         outcomes = {o.label: read_outcome(spec, o, cells, self._marks) for o in spec.all_outcomes}
-        amounts = (outcomes[o.label].values for o in spec.all_outcomes if o.kind == "continuous")
+        numbers = self._amounts(cells, remarks)
+        amounts = [x for each in outcomes.values() for x in (each.values, *each.sizes.values())]
         layout = {
             "more cells than the header": np.isin(batch.lines, batch.too_long),
             "a repeat of the header": repeats_header(batch, self._source.header),
-            "a row of totals": self._totals.find(batch, next(amounts, None)),
+            "a row of totals": self._totals.find(batch, [*amounts, *numbers.values()]),
         }
         date = f'"{self._columns.date}" is missing or no date in a {spec.period}'
         undated = {date: ~is_true(periods.is_valid())}
@@ -134,7 +135,7 @@ class Converter:
             columns[stored.ID_HASH] = np.where(any_of(reasons[EVERY], rows), 0, ids)
         columns[stored.ORIGIN] = batch.lines
         columns |= {stored.ID: as_text(cells[self._listed])} if self._listed else {}
-        table = self._table(batch, cells, columns, kept, remarks)
+        table = self._table(batch, cells, columns | numbers, kept, remarks)
         remarks = {text: mask & wanted for text, mask in remarks.items() if mask.any()}
         return Converted(table, batch.lines, periods, kept, reasons, remarks, ungrouped)
 
@@ -142,7 +143,7 @@ class Converter:
         self, batch: Batch, cells: Cells, columns: Cells, kept: Array, remarks: Masks
     ) -> pa.Table:
         """The kept rows, with the columns that have no say in which rows those are."""
-        columns = columns | self._people(cells, remarks) | self._amounts(cells, remarks)
+        columns = columns | self._people(cells, remarks)
         if name := self._columns.asked_probability:
             chance = columns[stored.ASKED_PROBABILITY]
             due = "a probability: above 0 and at most 1, or empty for those who were not asked"
@@ -240,10 +241,12 @@ class Converter:
             (stored.TRACT, to_tracts, "eleven-digit tract"),
         ):
             if name := named[column]:
-                people[column] = read = parse(cells[name])
-                remarks[f'"{name}" is no {noun}, and is taken as missing'] = _lost(
-                    cells[name], read
-                )
+                people[column] = parse(cells[name])
+                lost = _lost(cells[name], people[column])
+                remarks[f'"{name}" is no {noun}, and is taken as missing'] = lost
+        if name := named[stored.ZIP]:
+            text = f'"{name}" is read as a three-digit area; Puerto Rico\'s codes need five digits'
+            remarks[text] = is_true(pc.ends_with(people[stored.ZIP], "00"))
         # The two number their regions differently, so they are never mixed.
         place = people.get(stored.ZIP, people.get(stored.TRACT))
         if place is not None and not self._columns.region:

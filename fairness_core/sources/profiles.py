@@ -22,7 +22,7 @@ _CODE_NAME = (
 _FEW_VALUES, _MANY_VALUES = 6, 32
 """Judgements: a column with so few values holds no names, and one with more holds no mere tiers."""
 _WHOLE = [int(digit * length) for digit in "1789" for length in range(3, 13)]
-_WHOLE += [int("9" * length + last) for length in range(2, 12) for last in "678"] + [99]
+_WHOLE += [int("9" * length + last) for length in range(2, 12) for last in "12345678"] + [99]
 CODES = [*{float(f"{s}{n}.{part}") for s in "+-" for n in _WHOLE for part in (0, 9, 99, 999)}, -9]
 """The kind of number that systems write for no value: 1111, 9998, 99.99, -99."""
 _USUAL_CODES = (1111, 7777, 8888, 9999, 99_999, 999_999)
@@ -120,11 +120,10 @@ class Profile:
         rest, counts = self.numbers[plain], self.counts[plain]
         # Prices that all end in 99 are no codes.
         if len(rest) > 1 and not all(value % 100 == 99 or value % 1 > 0.985 for value in rest[-2:]):
-            masses = [
-                *self._isolated_point_masses(rest, counts),
-                *self._isolated_point_masses(rest[::-1], counts[::-1]),
-            ]
-            rest, counts = (each[~np.isin(rest, masses)] for each in (rest, counts))
+            masses: list[float] = []
+            for way in -1, 1, -1:  # Codes at one end stretch the range, and hide the other's.
+                masses += list(self._isolated_point_masses(rest[::way], counts[::way]))
+                rest, counts = (each[~np.isin(rest, masses)] for each in (rest, counts))
             for code, rows in zip(self.numbers[~plain], self.counts[~plain], strict=True):
                 # A stray outlier beyond a pile does not hide it, but a tail that runs past it does.
                 body = rest[within := (abs(rest) < abs(code)) | (rest * code < 0)]

@@ -161,7 +161,7 @@ def non_numeric_outcome(scope: Scope) -> Messages:
             'outcome.kind = "binary", and outcome.positive to the word for yes.'
         )
     numbers = set(map(sense, values))
-    if numbers == {"0", "-1"}:
+    if {number for number in numbers if number[-1:].isdigit()} == {"0", "-1"}:
         yield f"{subject} holds 0 and -1. If -1 is yes, as in Access, set outcome.positive = -1."
     small = all(re.fullmatch(r"-?\d\d?", number) for number in numbers) and numbers != {"0", "1"}
     few = 1 < len(values) <= FEW_VALUES and values.total() >= _ENOUGH_FOR_CODES
@@ -335,7 +335,7 @@ def ungrouped_rows_differ(scope: Scope) -> Messages:
         yield (
             f"The rows that are set aside for having no {spec.attribute.replace('_', ' or ')} "
             f'differ from the rest in "{spec.outcome.label}"{both}. If they come mostly from one '
-            "group, they could hide a gap. Supply what they lack, or names to stand in for it."
+            "group, they could hide a gap, which only knowing their group would settle."
         )
 
 

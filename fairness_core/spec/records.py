@@ -17,14 +17,20 @@ from fairness_core.spelling import listing
 from fairness_core.toml_settings import Choice, Section, Text, Texts
 
 DATE_COUNTS = {
-    "excel": ("D", "1899-12-30"),
-    "sas": ("D", "1960-01-01"),
-    "sas_datetime": ("s", "1960-01-01"),
-    "unix_days": ("D", "1970-01-01"),
-    "unix": ("s", "1970-01-01"),
-    "unix_ms": ("ms", "1970-01-01"),
+    "excel": (86_400, 25_569),
+    "excel_1904": (86_400, 24_107),
+    "julian_day": (86_400, 2_440_587.5),
+    "sas": (86_400, 3653),
+    "sas_datetime": (1, 3653 * 86_400),
+    "spss": (1, 141_428 * 86_400),
+    "stata_ms": (1e-3, 3653 * 86_400_000),
+    "unix_days": (86_400, 0),
+    "unix": (1, 0),
+    "unix_ms": (1e-3, 0),
+    "unix_us": (1e-6, 0),
+    "unix_ns": (1e-9, 0),
 }
-"""Dates that are a count: its unit, and the day from which it runs."""
+"""Dates that are a count: the seconds in its unit, and its value at the start of 1970."""
 
 
 class Columns(Section):

@@ -49,7 +49,7 @@ def open_file(
             from fairness_core.sources.formats.database import open_fetched
 
             return open_fetched(path, name)
-        if program := _OTHER_FORMATS.get(path.suffix.lower()):
+        if program := _OTHER_FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix):
             raise InputError(f"{name} is a {program} file. Export it as CSV or Parquet.")
         if is_parquet(path):
             return _open_parquet(path, name)

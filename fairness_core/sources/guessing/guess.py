@@ -13,10 +13,11 @@ from fairness_core.sources.formats.header import is_heading
 from fairness_core.sources.formats.source import Source
 from fairness_core.sources.guessing.hmda import guess_hmda
 from fairness_core.sources.guessing.model import Column, Guess
-from fairness_core.sources.guessing.outcome import guess_outcome, is_post_decision
+from fairness_core.sources.guessing.outcome import guess_outcome, is_loss, is_post_decision
 from fairness_core.sources.guessing.roles import OTHER_TIME, PERSON, TRUTH, take_roles
 from fairness_core.sources.layout_rows import Totals, repeats_header
 from fairness_core.sources.profiles import CODES, ID_NAME, Profile
+from fairness_core.sources.values.cells import to_flags
 from fairness_core.sources.values.dates import Span, is_ambiguous, shown_order, to_periods
 from fairness_core.sources.values.numbers import to_numbers
 from fairness_core.sources.values.words import is_listed, to_hispanic, to_sexes
@@ -24,7 +25,7 @@ from fairness_core.spelling import fold
 
 # The bases that credit, housing and employment law protect, and what gives one away.
 _PROTECTED = (
-    r"\b(race|racial|sex|gender|(fe)?male|wom[ae]n|black|white|asian|eeo|lgbt\w*|senior|elderly)\b"
+    r"\b(race|racial|sex|gender|(fe)?male|wom[ae]n|black|white|asian|afam|eeo|lgbt\w*|senior|elderly)\b"
     r"|ethnic|hispanic|latino|minority|marital|married|spouse|religio|national(ity| origin)|citizen"
     r"|country|immigra|\bvisa\b|language|disab|handicap|veteran|military|pregnan|maternity|familial"
     r"|children|orientation|salutation|public assistance|^generation$"
@@ -35,6 +36,7 @@ _AGE_OF_A_THING = (
 )
 _PERSONAL = r"name|mail|phone|address|street|\bssn\b|birth|\bdob\b|\bnotes?\b|comment|zip|tract"
 _PERSONAL += rf"|^{PERSON}( code| num)?$|^(first|last|middle)$|^p [a-z]+$|^proxy source$"
+_LATER = "it may not have been known at the decision"
 _TITLES = ("mr", "mrs", "ms", "miss", "mr.", "mrs.", "ms.")
 _ROWS_PER_PERIOD = 1000
 """A judgement: with fewer, a tenth of the rows is too small a group for most verdicts."""
@@ -70,10 +72,11 @@ def _guess_any(free: dict[str, Column], whole_file: bool) -> Guess:
     _guess_groups(guess, taken)
     if "date" in taken:
         _guess_period(guess, taken["date"], whole_file)
-    outcome = guess_outcome(guess, free)
+    outcome, truth = guess_outcome(guess, free), taken.get("truth")
     for column in free.values():
+        later = _LATER if truth and column.reproduces(to_flags(truth.cells)) else None
         full = "too many" if len(guess.features) == MAX_FEATURES else None
-        if reason := _why_no_feature(column, outcome, guess) or full:
+        if reason := _why_no_feature(column, outcome, guess) or later or full:
             guess.left_out[column.name] = reason
             continue
         guess.features.append(column.name)
@@ -116,7 +119,9 @@ def _guess_period(guess: Guess, dates: Column, whole_file: bool) -> None:
     guess.date_order_needed = not order and whole_file and is_ambiguous(dates.cells, guess.period)
 
 
-def _why_no_feature(column: Column, outcome: Column | None, guess: Guess) -> str | None:
+def _why_no_feature(
+    column: Column, outcome: Column | None, truth: Column | None, guess: Guess
+) -> str | None:
     profile = column.profile
     if column.distinct < 2:
         return "it never varies"
@@ -133,8 +138,8 @@ def _why_no_feature(column: Column, outcome: Column | None, guess: Guess) -> str
     unique = held.is_unique(held.distinct if profile.kind == "category" else held.serial)
     if many or unique or (ID_NAME.search(column.name) and not held.like_codes):
         return "it looks like an id"
-    if column.says(TRUTH) and not column.says(OTHER_TIME):
-        return "it may not have been known at the decision"
+    if is_loss(column) or (column.says(TRUTH) and not column.says(OTHER_TIME)):
+        return _LATER
     if outcome and is_post_decision(column, outcome, guess):
         return "it may follow from the outcome"
     return None

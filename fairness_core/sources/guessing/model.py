@@ -5,11 +5,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
+from fairness_core.data.leakage import reproduces
+from fairness_core.data.table import Array
 from fairness_core.sources.profiles import Profile, name_says
-from fairness_core.sources.values.cells import to_flags
+from fairness_core.sources.values.cells import as_text, to_flags
 from fairness_core.sources.values.dates import ORDERS, Span, as_dates, numeric_formats, to_periods
+from fairness_core.sources.values.numbers import to_numbers
 from fairness_core.spec import Policy
 
 
@@ -26,6 +30,12 @@ class Column:
 
     def mostly(self, parsed: pa.Array) -> bool:
         return len(parsed) - parsed.null_count > 0.8 * self.profile.filled > 0
+
+    def reproduces(self, values: Array) -> bool:
+        """Whether this column by itself gives `values`, in the rows where they are finite."""
+        numeric, known = self.profile.kind == "number", np.isfinite(values)
+        cells = to_numbers(self.cells) if numeric else as_text(self.cells).to_pandas()
+        return reproduces(pd.Series(cells)[known], values[known])
 
     @property
     def distinct(self) -> int:

@@ -4,15 +4,13 @@ import re
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from fairness_core.data.leakage import reproduces
 from fairness_core.data.table import Array
 from fairness_core.sources.guessing.model import Column, Guess
 from fairness_core.sources.guessing.roles import OTHER_TIME
 from fairness_core.sources.outcomes import FEW_VALUES, to_decisions
 from fairness_core.sources.profiles import ID_NAME
-from fairness_core.sources.values.cells import as_text, to_flags
+from fairness_core.sources.values.cells import to_flags
 from fairness_core.sources.values.numbers import to_numbers
 from fairness_core.sources.values.words import is_listed
 
@@ -20,7 +18,7 @@ from fairness_core.sources.values.words import is_listed
 _PLAIN = [
     (r"premium|\bprice\b|\bapr\b|interest rate|\bint rate|rate spread|\bmarkup\b", "low"),
     (r"(?<!pre)(?<!pre )approv|accept|\bhired\b|admit|granted|originated", "high"),
-    (r"denied|denial|declined|reject", "low"),
+    (r"denied|denial|\bdeny\b|declined|reject", "low"),
 ]
 _DECISION = r"decision|outcome|action taken|^(action|result)( code)?$"
 _PAY = r"salary|\bwage|\bpay( rate)?$|compensation|hourly rate|credit limit"
@@ -44,6 +42,7 @@ _POST_DECISION = (
 """What is only recorded once the decision is made."""
 _LOSSES = r"\b(n ?)?(claims?|clms?|loss(es)?)\b|claim ?nb|incurred|\bpaid\b|severity|indemnity"
 _LOSSES += r"|\breserves? (amount|amt)|\b(case|outstanding) reserve|\ba?lae\b|burning cost"
+_LOSSES += r"|\b(num|no|nb)(claims?|clms?)|\bclaim(cst|amount|amt|count)|\bultimate\b|\bibnr\b"
 _HISTORY = r"prior|prev|past|\blast\b|hist|since|free|\bno claims?|\d+ ?(y|mo)|in full|\bpre\b"
 _COPY = 0.99  # A judgement: no true factor is so closely correlated with a decision.
 
@@ -84,11 +83,14 @@ def guess_outcome(guess: Guess, free: dict[str, Column]) -> Column | None:
     return column
 
 
+def is_loss(column: Column) -> bool:
+    """Whether its name is that of a claim or a loss, and not of their history."""
+    return column.says(_LOSSES) and not column.says(_HISTORY)
+
+
 def is_post_decision(column: Column, outcome: Column, guess: Guess) -> bool:
     """Whether it may be a copy or a result of the outcome, which would explain any gap away."""
     if column.says("|".join([*(pattern for pattern, _ in _PLAIN), _DECISION, _POST_DECISION])):
-        return True
-    if column.says(_LOSSES) and not column.says(_HISTORY):
         return True
     alike = [("score", "score"), (_PAY, rf"{_PAY}|bonus|\bpay\b|\braise\b|compa ratio")]
     if any(outcome.says(one) and column.says(other) for one, other in alike):
@@ -98,10 +100,7 @@ def is_post_decision(column: Column, outcome: Column, guess: Guess) -> bool:
     varied = pairs.shape[1] > 20 and pairs.std(axis=1).all()
     if _words_like(column, _APPROVED) or (varied and abs(np.corrcoef(pairs)[0, 1]) > _COPY):
         return True
-    decided = _values(outcome, guess)
-    numeric, known = column.profile.kind == "number", np.isfinite(decided)
-    cells = to_numbers(column.cells) if numeric else as_text(column.cells).to_pandas()
-    return reproduces(pd.Series(cells)[known], decided[known])
+    return column.reproduces(_values(outcome, guess))
 
 
 def _values(outcome: Column, guess: Guess) -> Array:

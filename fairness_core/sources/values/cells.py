@@ -169,7 +169,7 @@ def to_zips(cells: pa.Array) -> pa.Array:
     if pc.all(pc.ascii_is_decimal(text)).as_py() and ((lengths >= 4) & (lengths <= 5)).all():
         return _padded(text, 5)
     digits = by_distinct(text, _digits)
-    area = r"^(\d{3})(?:[x*]{2})?$" if _are_areas(digits) else r"^(\d{3})[x*]{2}$"
+    area = r"^(\d{2,3})(?:[x*]{2})?$" if _are_areas(digits) else r"^(\d{3})[x*]{2}$"
     pattern = r"^(?P<code>\d{3,5}?)(?:(?:[- +]+\d{0,4})|\d{4})?$"
     return by_distinct(
         digits, lambda words: _code(pc.replace_substring_regex(words, area, r"\100"), pattern, 5)

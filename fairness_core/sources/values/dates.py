@@ -27,9 +27,10 @@ _YEARS = range(1950, 2100)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _TIME = r"(\d)(?:(?:[t:_, ]+|\s+at\s+)\d\d?:\d\d|t\d{4,6}).*$"
 _NOISE = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bof\b")
-_FORMATS = [*DATE_COUNTS, "%Y", "%Y%m", "%Y%m%d", "%Y%m%d%H%M%S", "%Y%j", "%y%j", "%y%m%d"]
+_FORMATS = [form for form in DATE_COUNTS if form != "excel_1904"]  # Rare, and like Excel's.
+_FORMATS += ["%Y", "%Y%m", "%Y%m%d", "%Y%m%d%H%M%S", "%Y%j", "%y%j", "%y%m%d"]
 _FORMATS += ["%m%d%y", "%m%d%Y", "%d%m%y", "%d%m%Y"]
-_NUMBER = r"^(\d{4,15})(?:[.,]\d+)?$"
+_NUMBER = r"^(\d{4,19})(?:[.,]\d+)?$"
 _ZONED = r"\d:\d\d.*(?:z|utc|[-+]\d\d(?::?\d\d)?)$"
 _FIRST_YEAR, _YEARS_AHEAD = 1990, 2
 """A judgement of when a decision under audit may be dated, unless the number spells its year."""
@@ -181,9 +182,10 @@ def _read(text: pd.Series, form: str, zone: str) -> pd.Series:
     digits = text.str.extract(_NUMBER)[0]
     if form in DATE_COUNTS:
         unit, origin = DATE_COUNTS[form]
-        seconds = digits.astype(float) * (pd.Timedelta(1, unit) / pd.Timedelta(1, "s"))
-        times = pd.Timestamp(origin) + pd.to_timedelta(seconds.where(seconds < 7e9) // 1, "s")
-        if form in ("unix", "unix_ms"):
+        counts = text.where(digits.notna()).str.replace(",", ".").astype(float)
+        seconds = ((counts - origin) * unit).round(3) // 1
+        times = pd.to_datetime(seconds.where(seconds.abs() < 7e9), unit="s")
+        if form.startswith("unix") and form != "unix_days":
             times = times.dt.tz_localize("UTC").dt.tz_convert(zone).dt.tz_localize(None)
         return times.dt.as_unit("s")
     # A number may have lost a leading zero, and strptime would take a shorter one as it came.

@@ -88,9 +88,8 @@ def _parse_formatted(text: pa.Array, mark: Mark, percent: int) -> Array:
 
 def _split(text: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
     """Each number's digits, its exponent, and the signs before and after it."""
-    text = pc.replace_substring_regex(
-        pc.replace_substring_regex(text, r"usd|us\$", "$"), "eur|gbp", "€"
-    )
+    for word, sign in (r"usd|us\$", "$"), ("eur|gbp", "€"), ("cr$", "-"), ("dr$", ""):
+        text = pc.replace_substring_regex(text, word, sign)
     before, digits, exponent, after = pc.extract_regex(text, _PARTS).flatten()
     return digits, exponent, pc.binary_join_element_wise(before, after, "")
 

@@ -163,3 +163,10 @@ def test_losses_are_no_rating_factors_but_their_history_is(pick):
     book = pd.DataFrame({name: pick(0, 1, 2) for name in (*history, *losses)})
     book = book.assign(race=pick("White", "Black"), premium=pick(*range(600, 900)))
     assert guessed(book).columns.features == history
+
+
+def test_losses_are_left_out_under_any_name_though_no_outcome_is_found(pick):
+    book = pd.DataFrame({"race": pick("White", "Black"), "power": pick(*range(40, 90))})
+    book = book.assign(claim=pick(0, 0, 1), numclaims=pick(0, 1, 2))
+    book["amount"] = book["claim"] * pick(*range(500, 900))
+    assert guess_settings(open_frame(book)).features == ["power"]

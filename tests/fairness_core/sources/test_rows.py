@@ -8,6 +8,8 @@ import pytest
 from fairness_core.errors import InputError
 from fairness_core.sources import hashing, periods, tally, used_columns
 from fairness_core.sources.formats import delimited
+from fairness_core.sources.formats.source import Batch
+from fairness_core.sources.layout_rows import Totals
 
 NO_NAMES = {"surname": None, "reported_group": "group"}
 
@@ -307,3 +309,32 @@ def test_unusable_places_are_counted(read, book):
     result = read(spoil(book, "zip", {0: "K1A 0B1", 1: "n/a"}))
     assert result.rows["zip"].isna().sum() == 2
     assert '"zip" is no ZIP code, and is taken as missing: 1 row' in result.notices
+
+
+@pytest.mark.parametrize("sizes", [[1, 59, 60], [3, 57, 1, 59], [3] * 40])
+@pytest.mark.parametrize("summed", ["premium", "miles"])
+def test_subtotals_of_short_blocks_and_of_any_column_are_found(read, book, sizes, summed):
+    blocks = [book[a:b] for a, b in pairwise(np.cumsum([0, *sizes]))]
+    totals = [rows[:1].assign(**{summed: round(rows[summed].sum(), 2)}) for rows in blocks]
+    sheet = pd.concat(each for pair in zip(blocks, totals, strict=True) for each in pair)
+    result = read(sheet, columns={"date": None, "id": None})
+    assert result.summary.periods["all"].reasons == {"a row of totals": len(sizes)}
+    assert result.rows["outcome"].sum() == pytest.approx(book["premium"].sum())
+
+
+def test_no_order_of_honest_amounts_makes_a_subtotal():
+    rng, rows = np.random.default_rng(0), 1000
+    for _ in range(100):
+        bands = pa.array(rng.choice(["Good", "Average"], rows))
+        empty = dict.fromkeys(range(1, 9), pa.nulls(rows))
+        amounts = [
+            rng.choice([-0.25, 0, 0.25, 0.5], rows),
+            rng.choice([5.5, 6, 6.5], rows),
+            np.resize([1, 2, 3], rows),
+            rng.integers(2, size=rows),
+            rng.negative_binomial(1, 0.3, rows),
+            rng.normal(size=rows).round(2),
+            rng.lognormal(8, 2, rows).round(),
+        ]
+        batch = Batch({0: bands} | empty, np.arange(rows), 1)
+        assert not Totals().find(batch, [*amounts, *map(np.sort, amounts)]).any()
