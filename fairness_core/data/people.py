@@ -38,7 +38,7 @@ def check_repetition(table: Table) -> list[Check]:
     keys = [key for key in PERSON_COLUMNS if table.blocks and key in table.columns]
     if not {c.SURNAME, c.FULL_NAME} & set(keys) or c.CLUSTER in table.columns:
         return []
-    people = merged(table.map(partial(_probed, _PROBED_ROWS / table.rows), keys))
+    people = merged(table.map(partial(sample_people, rows=table.rows), keys))
     if len(people) < _ENOUGH:
         return []
     if c.FULL_NAME in people:
@@ -51,7 +51,9 @@ def check_repetition(table: Table) -> list[Check]:
     return [at_most("rows_are_independent", share, _MAX_REPEATS)] if share > _MAX_REPEATS else []
 
 
-def _probed(share: float, block: pd.DataFrame) -> pd.DataFrame:
+def sample_people(block: pd.DataFrame, rows: int) -> pd.DataFrame:
+    """The block's rows whose surname, its first column, is in a sample from a table of `rows`."""
+    share = _PROBED_ROWS / rows
     codes, names = pd.factorize(block.iloc[:, 0].str.upper())
     drawn = row_lottery(pd.util.hash_array(names.to_numpy(object), categorize=False), 0) < share
     return block[np.append(drawn, False)[codes]]

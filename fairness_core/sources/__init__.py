@@ -15,9 +15,8 @@ from fairness_core.sources.used_columns import reading_settings
 
 if TYPE_CHECKING:
     from fairness_core.sources.formats.database import fetch
-    from fairness_core.sources.merging import summarise
     from fairness_core.sources.one_file import read_file
-    from fairness_core.sources.periods import assemble_period, write_set_aside
+    from fairness_core.sources.periods import assemble_period, summarise, write_set_aside
     from fairness_core.sources.read import from_frame, ids_in_frame, ids_of, read_records
 
 __all__ = [
@@ -46,6 +45,6 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {"read_file": "one_file", "assemble_period": "periods", "write_set_aside": "periods"}
-    | {"summarise": "merging", "ids_of": "read", "ids_in_frame": "read"}
+    | {"summarise": "periods", "ids_of": "read", "ids_in_frame": "read"}
     | {"from_frame": "read", "read_records": "read", "fetch": "formats.database"},
 )

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from fairness_core.data import columns as stored
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
+from fairness_core.sources import used_columns as used
 from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Conventions, Kind
 from fairness_core.sources.formats.source import Batch, Source
 from fairness_core.sources.hashing import hash_clusters, hash_ids
@@ -27,12 +28,7 @@ from fairness_core.sources.outcomes import (
     weight_named,
 )
 from fairness_core.sources.summary import questions_of
-from fairness_core.sources.used_columns import (
-    number_columns,
-    stray_remark,
-    unknown_word_remark,
-    word_columns,
-)
+from fairness_core.sources.values import words
 from fairness_core.sources.values.cells import (
     NO_VALUE,
     UNREADABLE,
@@ -44,14 +40,6 @@ from fairness_core.sources.values.cells import (
     to_zips,
 )
 from fairness_core.sources.values.numbers import DecimalMarks
-from fairness_core.sources.values.words import (
-    HISPANIC,
-    Categories,
-    Groups,
-    is_listed,
-    to_hispanic,
-    to_sexes,
-)
 from fairness_core.spec import AuditSpec
 
 _OLDEST = 120  # Past any applicant, and below the codes for no age, which start at 888.
@@ -80,13 +68,13 @@ class Converter:
     ) -> None:
         self._listed, spellings = agreed.listed, agreed.spellings
         self._spec, self._columns, self._kinds, self._source = spec, spec.columns, kinds, source
-        self._uses, self._numbers = word_columns(spec, kinds), number_columns(spec, kinds)
+        self._uses, self._numbers = used.word_columns(spec, kinds), used.number_columns(spec, kinds)
         self._marks = DecimalMarks(source.name, source.separator, spec.files.decimal)
-        self._groups = Groups(spec, spellings.get(stored.REPORTED_GROUP, []))
+        self._groups = words.Groups(spec, spellings.get(stored.REPORTED_GROUP, []))
         self.words = {
             column: self._groups
             if column == stored.REPORTED_GROUP
-            else Categories(use.limit, use.too_many, spellings.get(column, []))
+            else words.Categories(use.limit, use.too_many, spellings.get(column, []))
             for column, use in self._uses.items()
         }
         self.values = {outcome.label: Counter[str]() for outcome in spec.all_outcomes}
@@ -147,13 +135,13 @@ class Converter:
         if name := self._columns.asked_probability:
             chance = columns[stored.ASKED_PROBABILITY]
             due = "a probability: above 0 and at most 1, or empty for those who were not asked"
-            unfit = remarks[stray_remark(name, "number")] | (chance < 0) | (chance > 1)
+            unfit = remarks[used.stray_remark(name, "number")] | (chance < 0) | (chance > 1)
             self._refuse(batch, unfit & kept, f'"{name}" (columns.asked_probability)', due)
             columns[stored.ASKED_PROBABILITY] = np.where(chance == 0, np.nan, chance)
         columns = {c: columns.get(c, cells[use.name]) for c, use in self._uses.items()} | columns
         table = pa.table(columns) if kept.all() else pa.table(columns).filter(kept)
         read = {name: table[name] for name in table.column_names}
-        read |= {c: words.read(table[c].combine_chunks()) for c, words in self.words.items()}
+        read |= {c: own.read(table[c].combine_chunks()) for c, own in self.words.items()}
         # Features keep the order of the settings, whatever their kind.
         features = stored.family(stored.FEATURE, self._kinds)
         return pa.table(read).select([*(name for name in read if name not in features), *features])
@@ -167,7 +155,7 @@ class Converter:
             count_values(self.values[outcome.label], cells[outcome.column], scope & records)
             for name, listed in filters(spec, outcome):
                 key = f"{outcome.label}\n{name}"
-                if key not in self.matched and is_listed(cells[name], listed).any():
+                if key not in self.matched and words.is_listed(cells[name], listed).any():
                     self.matched.add(key)
             own = {stored.OUTCOME: np.where(scope & ~any_of(faults, len(scope)), values, np.nan)}
             own |= {column: _finite(size) for column, size in sizes.items()}
@@ -186,14 +174,14 @@ class Converter:
         if named.reported_group:
             known[stored.REPORTED_GROUP] = as_text(cells[named.reported_group])
         if name := named.reported_ethnicity:
-            hispanic = to_hispanic(cells[name])
-            remarks[unknown_word_remark(name)] = hispanic == UNREADABLE
+            hispanic = words.to_hispanic(cells[name])
+            remarks[used.unknown_word_remark(name)] = hispanic == UNREADABLE
             race = known[stored.REPORTED_GROUP]
             # In HMDA's "Joint" one applicant is Hispanic, and the file does not say which.
-            race = pc.if_else(is_listed(cells[name], ["joint"]), "Joint", race)
-            known[stored.REPORTED_GROUP] = pc.if_else(hispanic == 1, HISPANIC, race)
-        if named.sex and self._spec.by_sex:
-            known[stored.SEX], remarks[unknown_word_remark(named.sex)] = to_sexes(cells[named.sex])
+            race = pc.if_else(words.is_listed(cells[name], ["joint"]), "Joint", race)
+            known[stored.REPORTED_GROUP] = pc.if_else(hispanic == 1, words.HISPANIC, race)
+        if (name := named.sex) and self._spec.by_sex:
+            known[stored.SEX], remarks[used.unknown_word_remark(name)] = words.to_sexes(cells[name])
         if name := named.age:
             ages = self._marks.read(name, cells[name])
             unfit = np.isinf(ages) | (ages < 0) | (ages > _OLDEST)
@@ -270,7 +258,7 @@ class Converter:
             if name and kind != "category":
                 flag = kind == "flag"
                 values = to_flags(cells[name]) if flag else self._marks.read(name, cells[name])
-                remarks[stray_remark(name, kind)] = stray = np.isinf(values)
+                remarks[used.stray_remark(name, kind)] = stray = np.isinf(values)
                 amounts[column] = _finite(values) if stray.any() else values
         return amounts
 
@@ -283,4 +271,4 @@ def _lost(cells: pa.Array, parsed: pa.Array) -> Array:
     """The cells that held something, which could not be read."""
     if parsed.null_count == cells.null_count:
         return np.zeros(len(parsed), dtype=bool)
-    return ~is_listed(cells, ["", *NO_VALUE]) & is_true(parsed.is_null())
+    return ~words.is_listed(cells, ["", *NO_VALUE]) & is_true(parsed.is_null())

@@ -7,6 +7,7 @@ from typing import Any
 from fairness_core.data.columns import REPORTED_GROUP
 from fairness_core.group_words import usual_group
 from fairness_core.sources.file_records import ColumnCounts, Conventions, Counts, FileRecords, Kind
+from fairness_core.sources.used_columns import is_stated_code
 from fairness_core.spec import FEMALE, MALE, AuditSpec
 from fairness_core.spelling import fold
 
@@ -38,11 +39,8 @@ def read_together(spec: AuditSpec, names: Iterable[str], read: Reader) -> dict[s
 
 def contents_of(files: Sequence[FileRecords]) -> dict[str, ColumnCounts]:
     """The outcome, the features and the segments over all `files`."""
-    if len(files) == 1:
-        return files[0].contents
-    return {
-        name: ColumnCounts.together(f.contents[name] for f in files) for name in files[0].contents
-    }
+    names = files[0].contents
+    return {name: ColumnCounts.together(file.contents[name] for file in files) for name in names}
 
 
 def vocabulary_of(files: Sequence[FileRecords]) -> dict[str, dict[str, str]]:
@@ -51,15 +49,6 @@ def vocabulary_of(files: Sequence[FileRecords]) -> dict[str, dict[str, str]]:
         column: {key: word for f in reversed(files) for key, word in f.vocabulary[column].items()}
         for column in files[0].vocabulary
     }
-
-
-def is_stated_code(spec: AuditSpec, feature: str) -> bool:
-    """Whether the settings make the feature categorical, whatever it holds."""
-    return is_place(spec, feature) or fold(feature) in map(fold, spec.columns.categorical)
-
-
-def is_place(spec: AuditSpec, name: str) -> bool:
-    return fold(name) in (fold(spec.columns.zip or ""), fold(spec.columns.tract or ""))
 
 
 def feature_kinds(spec: AuditSpec, contents: dict[str, ColumnCounts]) -> dict[str, Kind]:

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from fairness_core.errors import InputError
 from fairness_core.progress import Progress, silent
+from fairness_core.sources import used_columns as used
 from fairness_core.sources.canonical import Converter
 from fairness_core.sources.conventions import feature_kinds
 from fairness_core.sources.file_records import STRAY_SHARE, Conventions, FileRecords, Order
@@ -23,21 +24,8 @@ from fairness_core.sources.outcomes import Cells, Masks, filters, in_scope
 from fairness_core.sources.profiles import Profile
 from fairness_core.sources.summary import SET_ASIDE_FILE
 from fairness_core.sources.tally import SET_ASIDE, Tally
-from fairness_core.sources.used_columns import (
-    like_an_id,
-    optional_columns,
-    wanted_columns,
-    word_columns,
-)
+from fairness_core.sources.values import dates
 from fairness_core.sources.values.cells import is_true
-from fairness_core.sources.values.dates import (
-    as_dates,
-    is_ambiguous,
-    numeric_formats,
-    order_needed,
-    shown_order,
-    to_periods,
-)
 from fairness_core.sources.values.words import recoded, without
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import fold, listing
@@ -60,7 +48,7 @@ def read_file(
 
     Messages call the file `name`. `out` must be new or empty.
     """
-    source = open_file(path, name, wanted_columns(spec), spec.files.sheet)
+    source = open_file(path, name, used.wanted_columns(spec), spec.files.sheet)
     records = read_source(spec, source, out, conventions or Conventions(), progress)
     with readable(name), path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
@@ -78,9 +66,9 @@ def read_source(
     file = _File(spec, source, conventions)
     contents = {name: profile.contents(name) for name, profile in file.profiles().items()}
     kinds = feature_kinds(spec, contents) | conventions.kinds
-    for name, setting, limit in word_columns(spec, kinds).values():
+    for name, setting, limit in used.word_columns(spec, kinds).values():
         if (held := contents.get(name)) and held.distinct > limit and held.is_unique(held.distinct):
-            raise InputError(like_an_id(name, setting))
+            raise InputError(used.like_an_id(name, setting))
     converter, tally = Converter(spec, source, kinds, conventions), Tally(spec, source.name, out)
     out.mkdir(parents=True, exist_ok=True)
     with pq.ParquetWriter(out / SET_ASIDE_FILE, SET_ASIDE) as set_aside:
@@ -114,8 +102,9 @@ class _File:
 
     def __init__(self, spec: AuditSpec, source: Source, conventions: Conventions) -> None:
         self._spec, self._source, self._conventions = spec, source, conventions
-        self.wanted = dict.fromkeys(filter(None, [conventions.listed]), "") | wanted_columns(spec)
-        self._positions = locate(source.header, self.wanted, source.name, optional_columns(spec))
+        listed, optional = filter(None, [conventions.listed]), used.optional_columns(spec)
+        self.wanted = dict.fromkeys(listed, "") | used.wanted_columns(spec)
+        self._positions = locate(source.header, self.wanted, source.name, optional)
         self._format = spec.files.date_format
         self.date_order: Order | Literal["assumed"] | None = None
 
@@ -160,17 +149,18 @@ class _File:
         if not name:
             return pa.repeat(WHOLE, len(cells[self._spec.outcome.column])), {}
         self._format = self._format or self._sole_format(name, cells[name])
-        dates = as_dates(cells[name], self._format, zone)
-        periods = to_periods(dates, span, self._order(name) if is_ambiguous(dates, span) else "mdy")
-        if zone or not getattr(dates.type, "tz", None):
+        days = dates.as_dates(cells[name], self._format, zone)
+        order = self._order(name) if dates.is_ambiguous(days, span) else "mdy"
+        periods = dates.to_periods(days, span, order)
+        if zone or not getattr(days.type, "tz", None):
             return periods, {}
-        western = to_periods(as_dates(dates, None, "Pacific/Honolulu"), span, "mdy")
+        western = dates.to_periods(dates.as_dates(days, None, "Pacific/Honolulu"), span, "mdy")
         remark = f'"{name}" is near the turn of a period, and taken in UTC without files.timezone'
         return periods, {remark: is_true(pc.not_equal(periods, western))}
 
     def _sole_format(self, name: str, cells: pa.Array) -> str | None:
         """The format of dates that are numbers. A few without a sure one are set aside."""
-        share, formats = numeric_formats(cells)
+        share, formats = dates.numeric_formats(cells)
         if len(formats) != 1 and share > STRAY_SHARE:
             cause = f"could be in the formats {listing(formats)}" if formats else "fit no format"
             raise InputError(
@@ -184,11 +174,11 @@ class _File:
         if self._spec.files.date_order:
             return self._spec.files.date_order
         if self.date_order is None:
-            dates = (cells[name] for _, cells in self.batches([name]))
-            self.date_order = shown_order(dates, f'{self._source.name}: "{name}"') or "assumed"
+            days = (cells[name] for _, cells in self.batches([name]))
+            self.date_order = dates.shown_order(days, f'{self._source.name}: "{name}"') or "assumed"
         order = self._conventions.date_order if self.date_order == "assumed" else self.date_order
         if order == "unsettled":
-            raise order_needed(
+            raise dates.order_needed(
                 f'{self._source.name}: in "{name}", a date like 01/02/2026 could be in January or '
                 "in February"
             )

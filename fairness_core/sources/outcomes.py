@@ -12,23 +12,14 @@ import pyarrow.compute as pc
 from fairness_core.data import columns as stored
 from fairness_core.data.table import Array
 from fairness_core.sources.file_records import OUT_OF_SCOPE
-from fairness_core.sources.values.cells import (
-    NO,
-    NO_VALUE,
-    UNREADABLE,
-    YES,
-    as_text,
-    by_word,
-    to_flags,
-)
+from fairness_core.sources.values.cells import UNREADABLE, as_text
 from fairness_core.sources.values.numbers import DecimalMarks
-from fairness_core.sources.values.words import is_listed
+from fairness_core.sources.values.words import is_blank, is_listed, to_decisions
 from fairness_core.spec import AuditSpec, Outcome
-from fairness_core.spelling import fold, sense
+from fairness_core.spelling import fold
 
 FEW_VALUES = 12
 """A judgement: HMDA has 8 actions, and a column with more values than this holds no decision."""
-_FLAGS = dict.fromkeys(YES, "1") | dict.fromkeys(NO, "0")
 
 Cells = dict[str, pa.Array]
 """A batch's columns, by the names that the settings give them."""
@@ -95,43 +86,14 @@ def weight_named(spec: AuditSpec, outcome: Outcome) -> str:
     return f'"{spec.weight_of(outcome)}" ({"outcome" if outcome.weight else "columns"}.weight)'
 
 
-def to_decisions(cells: pa.Array, positives: tuple[str, ...]) -> Array:
-    """1 for the positive values and 0 for the others; without any, 1 for yes and 0 for no."""
-    if not positives:
-        return to_flags(cells)
-    ones = set(map(_meaning, positives))
-
-    def decide(word: str) -> float | None:
-        return 1.0 if _meaning(word) in ones else None if _is_blank(word) else 0.0
-
-    return by_word(cells, decide, pa.float64()).to_numpy(zero_copy_only=False)
-
-
 def count_values(counts: Counter[str], cells: pa.Array, rows: Array) -> None:
     """Add the values in `rows` to `counts`, until there are too many for a list of codes."""
     if len(counts) <= FEW_VALUES:
         words, sizes = pc.value_counts(cells.filter(rows).drop_null()).flatten()
         top = np.argsort(-sizes.to_numpy(), kind="stable")[: 10 * FEW_VALUES]
         for word, size in zip(as_text(words.take(top)).to_pylist(), sizes.take(top), strict=True):
-            if word and not _is_blank(word):
+            if word and not is_blank(word):
                 counts[word] += size.as_py()
-
-
-def by_meaning(counts: Counter[str]) -> Counter[str]:
-    """The counts with all spellings of a value under the commonest."""
-    spelled: dict[str, str] = {}
-    merged = Counter[str]()
-    for word, rows in counts.most_common():
-        merged[spelled.setdefault(_meaning(word), word)] += rows
-    return merged
-
-
-def _meaning(word: str) -> str:
-    return _FLAGS.get(sense(word), sense(word))
-
-
-def _is_blank(word: str) -> bool:
-    return sense(word) in NO_VALUE and sense(word) != "none"
 
 
 def first_reasons(*faults: Mapping[str, Array]) -> Masks:
@@ -151,7 +113,5 @@ def any_of(masks: Mapping[str, Array], rows: int) -> Array:
 def of_all_questions(reasons: list[Masks], rows: int) -> Masks:
     """The rows that no question audits: out of scope only if they are so for every question."""
     unused = reduce(np.logical_and, (any_of(each, rows) for each in reasons))
-    aside = (
-        {k: mask & unused for k, mask in each.items() if k != OUT_OF_SCOPE} for each in reasons
-    )
+    aside = ({k: own[k] & unused for k in own if k != OUT_OF_SCOPE} for own in reasons)
     return first_reasons(*aside, {OUT_OF_SCOPE: unused})

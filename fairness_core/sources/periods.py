@@ -1,4 +1,4 @@
-"""One period's table, from the rows that each file has in it."""
+"""The periods of several files: their summary, and each one's table from the files' rows."""
 
 import hashlib
 from collections import defaultdict
@@ -7,25 +7,113 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from fairness_core.checks import checked
 from fairness_core.data import columns as c
-from fairness_core.data.people import PERSON_COLUMNS, check_repetition, person_hashes
+from fairness_core.data.people import PERSON_COLUMNS, check_repetition, person_hashes, sample_people
 from fairness_core.data.table import BLOCK_ROWS, Array, Table, row_lottery
-from fairness_core.sources.conventions import RARE, rare_words
-from fairness_core.sources.file_records import EVERY, Anomaly, Counts, FileRecords
+from fairness_core.errors import InputError
+from fairness_core.results import Check
+from fairness_core.sources.conventions import RARE, rare_words, without_rare_words
+from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Anomaly, Counts, FileRecords
+from fairness_core.sources.formats.header import locate
 from fairness_core.sources.hashing import SeenIds, in_order, with_singleton_clusters
-from fairness_core.sources.merging import describe_period
 from fairness_core.sources.profiles import Profile
-from fairness_core.sources.summary import SET_ASIDE_FILE, PeriodRecords
-from fairness_core.sources.tally import SET_ASIDE, count_block, write_part
-from fairness_core.sources.used_columns import amount_columns
+from fairness_core.sources.rules import NOTICE, REFUSAL, RULES, Scope, messages
+from fairness_core.sources.summary import (
+    SET_ASIDE_FILE,
+    PeriodRecords,
+    RecordsSummary,
+    questions_of,
+)
+from fairness_core.sources.tally import SET_ASIDE, count_block, refuse_too_many_periods, write_part
+from fairness_core.sources.used_columns import amount_columns, optional_columns, wanted_columns
 from fairness_core.sources.values.cells import among, raw_bytes
 from fairness_core.spec import AuditSpec
+from fairness_core.spelling import fold
 
 _LINES = 2**40  # An origin is the number of a file times this, plus a line.
+
+
+def summarise(spec: AuditSpec, files: Sequence[FileRecords]) -> RecordsSummary:
+    """The periods of one or more files. Raises if a rule refuses the records."""
+    by_period = defaultdict(list)
+    for file in files:
+        for period in file.periods:
+            by_period[period].append(file)
+    periods = {
+        period: without_rare_words(
+            Counts.together(file.periods[period] for file in its), rare_words(spec, its)
+        )
+        for period, its in sorted(by_period.items())
+    }
+    empty = [periods.pop(period) for period in list(periods) if not periods[period].in_scope]
+    undated = Counts.together([*(file.undated for file in files), *empty])
+    whole = without_rare_words(Counts.together(f.counts for f in files), rare_words(spec, files))
+    refuse_too_many_periods(len(periods))
+    headings = {fold(name) for file in files for name in file.header}
+    somewhere = [name for name in optional_columns(spec) if fold(name) in headings]
+    if len(somewhere) < len(optional_columns(spec)):
+        locate(files[0].header, wanted_columns(spec), files[0].name, somewhere)
+    asked = questions_of(spec).items()
+    scopes = [Scope(spec, own, key, files, whole, periods) for key, own in asked]
+    nothing = ["there are no records; it is empty below the header."]
+    for fault in messages(REFUSAL, scopes) if whole.audited or whole.reasons else nothing:
+        raise InputError(f"{files[0].name if len(files) == 1 else spec.records}: {fault}")
+    return RecordsSummary(
+        files={file.name: file.sha256 for file in files},
+        periods={p: _describe_period(spec, by_period[p], counts) for p, counts in periods.items()},
+        undated=undated.set_aside,
+        undated_by_question={key: undated.of(key).set_aside for key, _ in asked if key},
+        out_of_scope=undated.reasons[OUT_OF_SCOPE],
+        categorical=[name for name, kind in files[0].kinds.items() if kind == "category"],
+        notices=list(dict.fromkeys(messages(NOTICE, scopes))),
+    )
+
+
+def _describe_period(
+    spec: AuditSpec,
+    files: Sequence[FileRecords],
+    counts: Counts,
+    anomalies: list[Anomaly] | None = None,
+) -> PeriodRecords:
+    """A period, from its counts and files. Its checks need `anomalies`, found in assembling it."""
+    asked = questions_of(spec).items()
+    scopes = [Scope(spec, own, key, files, counts, anomalies=anomalies or ()) for key, own in asked]
+
+    def describe(key: str, questions: list[Scope]) -> PeriodRecords:
+        own, first = counts.of(key), questions[0].own
+        mean = first.total / max(first.audited, 1)
+        return PeriodRecords(
+            audited=own.audited,
+            out_of_scope=own.reasons[OUT_OF_SCOPE],
+            reasons=own.set_aside,
+            reported=own.groups.total(),
+            with_truth=own.with_truth,
+            outcome=(first.lowest, mean, first.highest) if first.audited else None,
+            groups=dict(sorted(own.groups.items())),
+            notices=list(dict.fromkeys(messages(NOTICE, questions))),
+            checks=[] if anomalies is None else _checks(questions),
+        )
+
+    each = {one.key: describe(one.key, [one]) for one in scopes if one.key}
+    update = {"files": [file.name for file in files], "questions": each}
+    return describe(EVERY, scopes).model_copy(update=update)
+
+
+def _checks(questions: list[Scope]) -> list[Check]:
+    """The checks that fail for any of the questions."""
+    failed = {
+        (name, message): checked(name, False, scope.sizes(name), message)
+        for name in RULES
+        for scope in questions
+        if name not in (REFUSAL, NOTICE) and (message := " ".join(messages(name, [scope])))
+    }
+    return list(failed.values())
 
 
 def assemble_period(
@@ -47,7 +135,8 @@ def assemble_period(
             rows = rows.drop_columns(c.ID_HASH).filter(~repeated)
         blocks.add(rows, BLOCK_ROWS)
     blocks.add(None, 1)
-    if repetition := check_repetition(Table.open(out)):
+    repetition = check_repetition(Table.of(pd.concat(blocks.people))) if blocks.people else []
+    if repetition:
         blocks.cluster_by_person()
     numbers, lines = np.divmod(np.sort(np.concatenate(repeats)), _LINES)
     reason = f'a duplicate of another row\'s "{spec.columns.id}" in the period'
@@ -63,7 +152,7 @@ def assemble_period(
         if lost := old.audited - new.audited:
             new.reasons[reason] = lost
             new.first_seen[reason] = f"{records[numbers[0]].name}, line {lines[0]}"
-    described = describe_period(spec, records, counts, blocks.anomalies)
+    described = _describe_period(spec, records, counts, blocks.anomalies)
     for each in described, *described.questions.values():
         each.checks.extend(repetition)
     hashes = {column: digest.hexdigest() for column, digest in blocks.hashes.items()}
@@ -90,6 +179,7 @@ class _Blocks:
         self._waiting: list[pa.Table] = []
         self._earlier: dict[str, Array] = defaultdict(lambda: np.empty(0))
         self.counts, self.anomalies = Counts(), list[Anomaly]()
+        self.people: list[pd.DataFrame] = []
         self.hashes: dict[str, Any] = defaultdict(hashlib.sha256)
 
     def add(self, rows: pa.Table | None, least: int) -> None:
@@ -107,6 +197,9 @@ class _Blocks:
         if c.CLUSTER in block.column_names:
             clusters = with_singleton_clusters(block[c.CLUSTER].to_numpy(), rows, self._period)
             block = _with(block, c.CLUSTER, clusters)
+        elif self._spec.columns.has_names:
+            stored = sum(file.periods[self._period].stored for file in self._files)
+            self.people.append(sample_people(_people(block), stored))
         self.counts = Counts.together([self.counts, count_block(self._spec, block)])
         for column in amount_columns(self._spec, self._files[0].kinds):
             self.anomalies += self._anomalies(column, block)
@@ -131,14 +224,14 @@ class _Blocks:
         """Add to the stored blocks a cluster for each name and place."""
         for index, part in enumerate(sorted(self._out.glob("part-*"))):
             block = pq.read_table(part, partitioning=None)
-            people = block.select(
-                [n for n in PERSON_COLUMNS if n in block.column_names]
-            ).to_pandas()
-            hashes = with_singleton_clusters(
-                person_hashes(people), block[c.ROW].to_numpy(), self._period
-            )
+            people = person_hashes(_people(block))
+            hashes = with_singleton_clusters(people, block[c.ROW].to_numpy(), self._period)
             self.hashes[c.CLUSTER].update(hashes)
             write_part(self._out, index, block.append_column(c.CLUSTER, [hashes]))
+
+
+def _people(block: pa.Table) -> pd.DataFrame:
+    return block.select([name for name in PERSON_COLUMNS if name in block.column_names]).to_pandas()
 
 
 def _content(column: pa.Array) -> Any:

@@ -21,9 +21,8 @@ from fairness_core.sources.file_records import Conventions, FileRecords
 from fairness_core.sources.formats.header import locate
 from fairness_core.sources.formats.opening import open_frame
 from fairness_core.sources.listing import QUERY, find_files, passed_over
-from fairness_core.sources.merging import summarise
 from fairness_core.sources.one_file import WHOLE, read_file, read_source
-from fairness_core.sources.periods import assemble_period, write_set_aside
+from fairness_core.sources.periods import assemble_period, summarise, write_set_aside
 from fairness_core.sources.summary import SET_ASIDE_FILE, RecordsSummary
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import fold

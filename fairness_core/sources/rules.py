@@ -11,13 +11,8 @@ import pyarrow as pa
 
 from fairness_core.data import columns as c
 from fairness_core.group_words import usual_group
-from fairness_core.sources.conventions import (
-    RARE,
-    contents_of,
-    is_place,
-    is_stated_code,
-    vocabulary_of,
-)
+from fairness_core.sources import used_columns as used
+from fairness_core.sources.conventions import RARE, contents_of, vocabulary_of
 from fairness_core.sources.file_records import (
     BELOW,
     SIGN,
@@ -27,14 +22,8 @@ from fairness_core.sources.file_records import (
     Counts,
     FileRecords,
 )
-from fairness_core.sources.outcomes import FEW_VALUES, by_meaning, filters, to_decisions
-from fairness_core.sources.used_columns import (
-    amount_columns,
-    like_an_id,
-    stray_remark,
-    unknown_word_remark,
-    word_columns,
-)
+from fairness_core.sources.outcomes import FEW_VALUES, filters
+from fairness_core.sources.values.words import by_meaning, to_decisions
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import fold, listing, sense, toml_key
 
@@ -86,16 +75,15 @@ class Scope:
     @cached_property
     def amounts(self) -> dict[str, str]:
         kinds = {name: self.files[0].kinds[name] for name in self.spec.all_features}
-        return amount_columns(self.spec, kinds)
+        return used.amount_columns(self.spec, kinds)
 
     def anomalous(self, *, codes: bool) -> list[Anomaly]:
         """The sentinel codes, or else the other anomalies, unless the settings call them real."""
         real = [name for name, listed in self.spec.missing.items() if not listed]
         vouched = set(map(fold, [*real, *self.spec.columns.real_extremes * (not codes)]))
         found = []
-        for anomaly in Anomaly.together(
-            d for d in self.anomalies if isinstance(d.kind, float) == codes
-        ):
+        wanted = (each for each in self.anomalies if isinstance(each.kind, float) == codes)
+        for anomaly in Anomaly.together(wanted):
             name, role = self.amounts.get(anomaly.column), anomaly.column.partition(":")[0]
             # Nothing earned or at stake is a true amount, and so is a day's exposure.
             true = role in (c.PER, c.AMOUNT, c.WEIGHT) and anomaly.kind in (0, BELOW)
@@ -176,16 +164,17 @@ def non_numeric_outcome(scope: Scope) -> Messages:
 def ids_as_factors(scope: Scope) -> Messages:
     """A feature or segment that is an id, or a column with too many values over all files."""
     kinds, vocabulary = scope.files[0].kinds, vocabulary_of(scope.files)
-    for column, use in word_columns(scope.audit, kinds).items():
+    for column, use in used.word_columns(scope.audit, kinds).items():
         distinct, held = len(vocabulary[column]), scope.contents.get(use.name, ColumnCounts())
-        factor = column.startswith((c.FEATURE, c.SEGMENT)) and not is_place(scope.audit, use.name)
+        factor = column.startswith((c.FEATURE, c.SEGMENT))
+        factor = factor and not used.is_place(scope.audit, use.name)
         if factor and held.is_unique(min(distinct, held.distinct)):
-            yield like_an_id(use.name, use.setting)
+            yield used.like_an_id(use.name, use.setting)
         if distinct > use.limit:
             yield use.too_many
     for name, kind in kinds.items():
         if kind == "number" and scope.contents[name].is_unique(scope.contents[name].serial):
-            yield like_an_id(name, "columns.features")
+            yield used.like_an_id(name, "columns.features")
 
 
 def unknown_words(scope: Scope) -> Messages:
@@ -195,14 +184,14 @@ def unknown_words(scope: Scope) -> Messages:
         (named.sex, '{ 1 = "male", 2 = "female" }'),
         (named.reported_ethnicity, '{ 1 = "Hispanic", 2 = "Not Hispanic" }'),
     ):
-        remark = unknown_word_remark(str(name))
+        remark = used.unknown_word_remark(str(name))
         if name and whole.remarks[remark] > max(1, _MAX_UNKNOWN * whole.in_scope):
             yield (
                 f'"{name}" holds words or codes of unknown meaning in {whole.remarks[remark]:,} '
                 f"rows, the first in {whole.first_seen[remark]}. Say what each stands for under "
                 f'[recode], such as {toml_key(name)} = {example}, or "" for not reported.'
             )
-    stray = stray_remark(str(named.truth), "flag")
+    stray = used.stray_remark(str(named.truth), "flag")
     if named.truth and whole.remarks[stray] > max(1, _MAX_STRAY_TRUTH * whole.with_truth):
         yield (
             f'the truth "{named.truth}" must be 0, 1, yes, no or empty, but '
@@ -257,9 +246,7 @@ def codes_among_amounts(scope: Scope) -> Messages:
         masses[scope.amounts[anomaly.column]].append(anomaly)
     for name, found in masses.items():
         key = stated.get(fold(name), name)
-        known = (
-            code if code.isdigit() else f'"{code}"' for code in scope.spec.missing.get(key, ())
-        )
+        known = (v if v.isdigit() else f'"{v}"' for v in scope.spec.missing.get(key, ()))
         held = " and ".join(f"{anomaly.kind:.15g} in {_rows(anomaly.rows)}" for anomaly in found)
         codes = ", ".join([*known, *(f"{anomaly.kind:.15g}" for anomaly in found)])
         yield (
@@ -308,9 +295,7 @@ def unused_ethnicity(scope: Scope) -> Messages:
         and not named.reported_ethnicity
         and groups & {"white", "hispanic"} == {"white"}
     ):
-        names = (
-            cell.strip() for file in scope.files for cell in file.header if _ETHNICITY.match(cell)
-        )
+        names = (h.strip() for file in scope.files for h in file.header if _ETHNICITY.match(h))
         for name in [name for name in names if fold(name) != fold(str(named.reported_group))][:1]:
             yield (
                 f'Nobody is Hispanic in "{named.reported_group}", and the records have a column '
@@ -326,9 +311,8 @@ def ungrouped_rows_differ(scope: Scope) -> Messages:
         return
     mean, theirs = own.total / own.audited, own.ungrouped_total / own.ungrouped
     chance = _UNGROUPED_Z * math.sqrt(1 / own.ungrouped + 1 / own.audited)
-    if abs(theirs - mean) > own.deviation * max(
-        chance, _UNGROUPED_MOVE * own.audited / own.ungrouped
-    ):
+    material = _UNGROUPED_MOVE * own.audited / own.ungrouped
+    if abs(theirs - mean) > own.deviation * max(chance, material):
         form = ".1%" if spec.outcome.kind == "binary" else ",.4g" if abs(mean) < 1000 else ",.0f"
         # The mean of a few rows would tell their outcomes.
         both = f" ({theirs:{form}} against {mean:{form}})" * (own.ungrouped >= spec.policy.min_cell)
@@ -367,7 +351,7 @@ def doubtful_feature_kinds(scope: Scope) -> Messages:
         kind, held = scope.files[0].kinds[name], scope.contents[name]
         if not held.filled:
             yield f'The feature "{name}" is empty in every row.'
-        elif kind == "category" and held.numeric and not is_stated_code(scope.audit, name):
+        elif kind == "category" and held.numeric and not used.is_stated_code(scope.audit, name):
             yield (
                 f'"{name}" mixes numbers and words, and is read as categories. If that is right, '
                 "list it in columns.categorical; if not, replace the words."
@@ -414,9 +398,7 @@ RULES: dict[str, Sequence[Callable[[Scope], Messages]]] = {
     "outcome_fits_its_unit": [outcome_unit_mismatch],
     "ethnicity_is_used": [unused_ethnicity],
     "ungrouped_are_alike": [ungrouped_rows_differ],
-    "files_are_distinct": [
-        lambda scope: iter(()) if scope.spec.columns.id else copied_files(scope)
-    ],
+    "files_are_distinct": [lambda each: iter(()) if each.spec.columns.id else copied_files(each)],
     NOTICE: [copied_files, mismatched_files, doubtful_feature_kinds, row_notices],
 }
 """By their effect: a refusal, the check that fails, or a notice. The most basic come first."""

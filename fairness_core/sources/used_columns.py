@@ -6,6 +6,7 @@ from fairness_core.data import columns as stored
 from fairness_core.limits import MAX_GROUPS, MAX_LEVELS, MAX_OFFICERS, MAX_SEGMENTS
 from fairness_core.sources.file_records import Kind
 from fairness_core.spec import AuditSpec
+from fairness_core.spelling import fold
 
 _FOR_READING = {"period", "segments", "attributes", "columns", "only", "missing", "files"}
 _FOR_READING |= {"recode", "group_names", "reference_group"}
@@ -107,9 +108,7 @@ def word_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> dict[str, WordColum
         (stored.OFFICER, columns.officer, "columns.officer", MAX_OFFICERS),
         (stored.REGION, columns.region, "columns.region", MAX_LEVELS),
     ]
-    return {
-        column: WordColumn(name, key, limit) for column, name, key, limit in [*uses, *roles] if name
-    }
+    return {key: WordColumn(name, setting, n) for key, name, setting, n in [*uses, *roles] if name}
 
 
 def like_an_id(name: str, setting: str) -> str:
@@ -128,3 +127,12 @@ def stray_remark(name: str, kind: str) -> str:
     """What is said of the cells of a numeric or yes-or-no column that hold something else."""
     due = "a number" if kind == "number" else "0, 1, yes or no"
     return f'"{name}" is not {due}, and is taken as missing'
+
+
+def is_stated_code(spec: AuditSpec, feature: str) -> bool:
+    """Whether the settings make the feature categorical, whatever it holds."""
+    return is_place(spec, feature) or fold(feature) in map(fold, spec.columns.categorical)
+
+
+def is_place(spec: AuditSpec, name: str) -> bool:
+    return fold(name) in (fold(spec.columns.zip or ""), fold(spec.columns.tract or ""))

@@ -99,9 +99,8 @@ def _batches(spec: AuditSpec) -> Iterator[pa.RecordBatch]:
         kept = sorted({0, *locate(header, wanted, QUERY, late).values()})
         while rows := _safely(partial(result.fetchmany, READ_ROWS), _failed_query):
             columns = list(zip(*rows, strict=True))
-            yield pa.record_batch(
-                [from_values(columns[i]) for i in kept], [header[i] for i in kept]
-            )
+            cells = [from_values(columns[index]) for index in kept]
+            yield pa.record_batch(cells, [header[index] for index in kept])
 
 
 def _engine(url: str) -> sqlalchemy.Engine:

@@ -39,11 +39,10 @@ def open_text(path: Path, name: str, wanted: Collection[str], keep_blank: bool) 
         lines = list(islice(io.StringIO(text.read(_HEAD_CHARACTERS)), HEAD_ROWS))
     candidates = (_header_with(separator, lines, wanted) for separator in _SEPARATORS)
     _, separator, header, skip = max(candidates, key=lambda candidate: candidate[0])
+    lone = len(header) == 1 and fold(header[0]) not in map(fold, wanted)
     if layout := hmda_header(lines):
         separator, (header, skip) = "|", layout
-    elif (
-        len(header) == 1 and "  " in header[0].strip() and fold(header[0]) not in map(fold, wanted)
-    ):
+    elif lone and "  " in header[0].strip():
         raise InputError(f"{name} seems to have columns of fixed width. Export it as CSV.")
     separator = separator if len(header) > 1 else _NO_SEPARATOR
     parser = _Parser(name, separator, header, keep_blank and len(header) <= len(wanted))

@@ -1,6 +1,6 @@
 """The choice of a file's reader, and the readers of Parquet, Delta Lake and data frames."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -13,14 +13,7 @@ import pyarrow.parquet as pq
 
 from fairness_core.errors import InputError
 from fairness_core.sources.formats.delimited import open_text
-from fairness_core.sources.formats.source import (
-    READ_ROWS,
-    Batch,
-    Source,
-    in_batches,
-    numbered,
-    readable,
-)
+from fairness_core.sources.formats.source import READ_ROWS, Batch, Source, in_batches, readable
 from fairness_core.sources.listing import DELTA_LOG, QUERY, WORKBOOK, is_parquet
 from fairness_core.sources.values.cells import from_values, ordinary
 
@@ -100,7 +93,7 @@ def _open_parquet(path: Path, name: str) -> Source:
         with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
             columns = [column for column in names.values() if column in stored]
             parts = file.iter_batches(READ_ROWS, columns=columns, use_threads=False)
-            yield from numbered(map(with_partitions, parts), names, file.metadata.num_rows)
+            yield from _numbered(map(with_partitions, parts), names, file.metadata.num_rows)
 
     return Source(name, header, batches)
 
@@ -123,7 +116,7 @@ def _open_delta(commit: Path, name: str) -> Source:
         quoted = ", ".join('"' + column.replace('"', '""') + '"' for column in names.values())
         with _delta_errors(name):
             parts = map(pa.record_batch, run(f"select {quoted} from records"))
-            yield from numbered(parts, names, total)
+            yield from _numbered(parts, names, total)
 
     return Source(name, header, batches)
 
@@ -142,3 +135,13 @@ def _delta_errors(name: str) -> Iterator[None]:
             f"{name} is a Delta Lake table that cannot be read: a file of it is missing or "
             "damaged, or it uses a feature that deltalake lacks. Export it as Parquet."
         ) from None
+
+
+def _numbered(
+    parts: Iterable[pa.RecordBatch], names: dict[int, str], total: int
+) -> Iterator[Batch]:
+    """A stream of `total` rows, numbered from 1. `names` gives the column at each position."""
+    line = 0
+    for part in filter(len, parts):
+        lines, line = np.arange(len(part)) + line + 1, line + len(part)
+        yield Batch({i: ordinary(part[name]) for i, name in names.items()}, lines, line / total)

@@ -1,7 +1,7 @@
 """One file as a header and batches of cells, whatever its format."""
 
 import csv
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ import pyarrow as pa
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
 from fairness_core.limits import MAX_COLUMNS
-from fairness_core.sources.values.cells import as_text, is_true, ordinary
+from fairness_core.sources.values.cells import as_text, is_true
 
 READ_ROWS = 65_536  # Arrow's own default for a batch of Parquet.
 
@@ -87,14 +87,6 @@ def in_batches(
         stop = min(start + READ_ROWS, len(lines))
         cells = {index: whole(index)[start:stop] for index in positions}
         yield Batch(cells, lines[start:stop], stop / len(lines))
-
-
-def numbered(parts: Iterable[pa.RecordBatch], names: dict[int, str], total: int) -> Iterator[Batch]:
-    """A stream of `total` rows, numbered from 1. `names` gives the column at each position."""
-    line = 0
-    for part in filter(len, parts):
-        lines, line = np.arange(len(part)) + line + 1, line + len(part)
-        yield Batch({i: ordinary(part[name]) for i, name in names.items()}, lines, line / total)
 
 
 def filled_rows(columns: Sequence[pa.Array]) -> Array:

@@ -119,9 +119,7 @@ def _guess_period(guess: Guess, dates: Column, whole_file: bool) -> None:
     guess.date_order_needed = not order and whole_file and is_ambiguous(dates.cells, guess.period)
 
 
-def _why_no_feature(
-    column: Column, outcome: Column | None, truth: Column | None, guess: Guess
-) -> str | None:
+def _why_no_feature(column: Column, outcome: Column | None, guess: Guess) -> str | None:
     profile = column.profile
     if column.distinct < 2:
         return "it never varies"
@@ -131,9 +129,8 @@ def _why_no_feature(
         return "it says who the person is"
     if column.is_date:
         return "it is a date"
-    many = profile.kind == "category" and column.distinct > min(
-        MAX_LEVELS, max(profile.filled / 2, 20)
-    )
+    most = min(MAX_LEVELS, max(profile.filled / 2, 20))
+    many = profile.kind == "category" and column.distinct > most
     held = profile.contents(column.name)
     unique = held.is_unique(held.distinct if profile.kind == "category" else held.serial)
     if many or unique or (ID_NAME.search(column.name) and not held.like_codes):

@@ -8,11 +8,11 @@ import numpy as np
 from fairness_core.data.table import Array
 from fairness_core.sources.guessing.model import Column, Guess
 from fairness_core.sources.guessing.roles import OTHER_TIME
-from fairness_core.sources.outcomes import FEW_VALUES, to_decisions
+from fairness_core.sources.outcomes import FEW_VALUES
 from fairness_core.sources.profiles import ID_NAME
 from fairness_core.sources.values.cells import to_flags
 from fairness_core.sources.values.numbers import to_numbers
-from fairness_core.sources.values.words import is_listed
+from fairness_core.sources.values.words import is_listed, to_decisions
 
 # Each with the end that a person would want. Earlier ones are surer.
 _PLAIN = [

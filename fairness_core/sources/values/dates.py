@@ -27,7 +27,7 @@ _YEARS = range(1950, 2100)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _TIME = r"(\d)(?:(?:[t:_, ]+|\s+at\s+)\d\d?:\d\d|t\d{4,6}).*$"
 _NOISE = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bof\b")
-_FORMATS = [form for form in DATE_COUNTS if form != "excel_1904"]  # Rare, and like Excel's.
+_FORMATS = [form for form in DATE_COUNTS if form not in ("excel_1904", "stata_ms")]  # Both rare.
 _FORMATS += ["%Y", "%Y%m", "%Y%m%d", "%Y%m%d%H%M%S", "%Y%j", "%y%j", "%y%m%d"]
 _FORMATS += ["%m%d%y", "%m%d%Y", "%d%m%y", "%d%m%Y"]
 _NUMBER = r"^(\d{4,19})(?:[.,]\d+)?$"

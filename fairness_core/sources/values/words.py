@@ -37,6 +37,7 @@ _SEXES |= dict.fromkeys(["m", "male", "man", "men"], MALE)
 _NEITHER_SEX = re.compile(r"[xuon]|other|non.?binary|intersex|both|.*\bboth\b.*")
 _IS_HISPANIC = re.compile(r"hisp|latin|spanish|mexican|chican|puerto ric|cuban|^hl?$")
 _NOT_HISPANIC = re.compile(r"^(not?|non|nhl?)\b|\b(not|non)\W*(of )?(hisp|latin|spanish)")
+_DECISIONS = dict.fromkeys(YES, "1") | dict.fromkeys(NO, "0")
 _FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 """Not the letters, since F may be a kind of loan and N a region."""
 
@@ -68,6 +69,35 @@ def to_hispanic(cells: pa.Array) -> Array:
         return 0.0 if usual_group(key) or key == "other" else UNREADABLE
 
     return by_word(cells, parse, pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def to_decisions(cells: pa.Array, positives: tuple[str, ...]) -> Array:
+    """1 for the positive values and 0 for the others; without any, 1 for yes and 0 for no."""
+    if not positives:
+        return to_flags(cells)
+    ones = set(map(_meaning, positives))
+
+    def decide(word: str) -> float | None:
+        return 1.0 if _meaning(word) in ones else None if is_blank(word) else 0.0
+
+    return by_word(cells, decide, pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def by_meaning(counts: Counter[str]) -> Counter[str]:
+    """The counts with all spellings of a value under the commonest."""
+    spelled: dict[str, str] = {}
+    merged = Counter[str]()
+    for word, rows in counts.most_common():
+        merged[spelled.setdefault(_meaning(word), word)] += rows
+    return merged
+
+
+def _meaning(word: str) -> str:
+    return _DECISIONS.get(sense(word), sense(word))
+
+
+def is_blank(word: str) -> bool:
+    return sense(word) in NO_VALUE and sense(word) != "none"
 
 
 class Categories:

@@ -26,13 +26,12 @@ COUNTS = {
     "unix": since("1970-01-01", "s"),
     "unix_ms": since("1970-01-01", "ms"),
     "unix_ns": since("1970-01-01", "ns"),
-    "stata_ms": since("1960-01-01", "ms"),
     "spss": lambda days: days.map(lambda day: (day.date() - date(1582, 10, 14)).total_seconds()),
     "julian_day": lambda days: pd.DatetimeIndex(days).to_julian_date(),
 }
 PATTERNS = ["%Y%m%d", "%Y%m", "%Y%j", "%y%j", "%y%m%d", "%m%d%y", "%m%d%Y", "%d%m%Y", "1%y%j"]
 NUMBERS = COUNTS | {form: spelled(form) for form in PATTERNS}
-NEED_NO_SETTING = ["excel", "julian_day", "spss", "%Y%m%d", "%Y%m", "%Y%j"]
+NEED_NO_SETTING = ["excel", "unix_ms", "julian_day", "spss", "%Y%m%d", "%Y%m", "%Y%j"]
 
 
 @pytest.mark.parametrize("form", NUMBERS)
