@@ -83,7 +83,7 @@ def _hash(part: pa.Table, names: Sequence[str], *, loosely: bool) -> Array:
                 words = pc.replace_substring_regex(words, "[^0-9A-Z]", "")
             values = pd.util.hash_array(np.asarray(words), categorize=False)[coded.indices]
         else:  # A missing number has many patterns of bits, and this makes them one.
-            values = np.nan_to_num(np.asarray(cells).astype(float), nan=np.inf).view(np.uint64)
+            values = np.fmin(np.asarray(cells), np.inf, dtype=float).view(np.uint64)
         total = pd.util.hash_array(total ^ values)
     return total
 

@@ -214,7 +214,7 @@ class _Blocks:
         sample = np.r_[values, self._earlier[column][len(values) :]]
         self._earlier[column], profile = sample, Profile.of_numbers(sample)
         for kind, odd in profile.anomalies().items():
-            if (rows := np.isin(values, odd)).any():
+            if len(odd) and (rows := np.isin(values, odd)).any():
                 number, line = divmod(int(origins[rows].min()), _LINES)
                 distance = float(np.abs(values[rows] - profile.median).sum())
                 first, usual = (self._files[number].name, line), profile.median

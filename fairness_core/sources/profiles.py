@@ -25,6 +25,7 @@ _WHOLE = [int(digit * length) for digit in "1789" for length in range(3, 13)]
 _WHOLE += [int("9" * length + last) for length in range(2, 12) for last in "12345678"] + [99]
 CODES = [*{float(f"{s}{n}.{part}") for s in "+-" for n in _WHOLE for part in (0, 9, 99, 999)}, -9]
 """The kind of number that systems write for no value: 1111, 9998, 99.99, -99."""
+_CODES = np.array(CODES)
 _USUAL_CODES = (1111, 7777, 8888, 9999, 99_999, 999_999)
 """HMDA's, and runs of nines. These are sought in the midst of a column too."""
 _CODE_GAP, _PLAIN_GAP = 0.2, 0.5
@@ -115,8 +116,8 @@ class Profile:
 
     def codes(self) -> list[float]:
         """Likely sentinel codes for a missing value: point masses apart from the other values."""
-        found = set(filter(self._is_spike, _USUAL_CODES))
-        plain = ~np.isin(self.numbers, CODES)
+        found = set[float](filter(self._is_spike, _USUAL_CODES))
+        plain = ~np.isin(self.numbers, _CODES)
         rest, counts = self.numbers[plain], self.counts[plain]
         # Prices that all end in 99 are no codes.
         if len(rest) > 1 and not all(value % 100 == 99 or value % 1 > 0.985 for value in rest[-2:]):
@@ -143,10 +144,11 @@ class Profile:
     def _isolated_point_masses(self, inwards: Array, counts: Array) -> Array:
         """The first few values, if they are frequent and a wide gap parts them from the rest."""
         for size in range(_MAX_RUN if len(inwards) >= _MANY_VALUES else 0, 0, -1):
-            gap = abs(inwards[size - 1] - inwards[size])
+            first, last, near, far = inwards[[0, size - 1, size, -2]].tolist()
+            if abs(last - near) < max(_PLAIN_GAP * abs(near - far), 10 * abs(first - last)):
+                continue
             many = max(_MASS_SHARE * self.filled, _TIMES * np.median(counts[size:][:3]), 3 * size)
-            apart = max(_PLAIN_GAP * abs(inwards[size] - inwards[-2]), 10 * np.ptp(inwards[:size]))
-            if gap >= apart and counts[:size].sum() >= many:
+            if counts[:size].sum() >= many:
                 return inwards[:size]
         return inwards[:0]
 

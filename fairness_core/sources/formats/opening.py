@@ -140,8 +140,8 @@ def _delta_errors(name: str) -> Iterator[None]:
 def _numbered(
     parts: Iterable[pa.RecordBatch], names: dict[int, str], total: int
 ) -> Iterator[Batch]:
-    """A stream of `total` rows, numbered from 1. `names` gives the column at each position."""
+    """A stream of so many `rows`, numbered from 1. `names` gives the column at each position."""
     line = 0
     for part in filter(len, parts):
         lines, line = np.arange(len(part)) + line + 1, line + len(part)
-        yield Batch({i: ordinary(part[name]) for i, name in names.items()}, lines, line / total)
+        yield Batch({i: ordinary(part[name]) for i, name in names.items()}, lines, line / rows)
