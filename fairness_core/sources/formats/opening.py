@@ -137,9 +137,7 @@ def _delta_errors(name: str) -> Iterator[None]:
         ) from None
 
 
-def _numbered(
-    parts: Iterable[pa.RecordBatch], names: dict[int, str], total: int
-) -> Iterator[Batch]:
+def _numbered(parts: Iterable[pa.RecordBatch], names: dict[int, str], rows: int) -> Iterator[Batch]:
     """A stream of so many `rows`, numbered from 1. `names` gives the column at each position."""
     line = 0
     for part in filter(len, parts):
