@@ -53,7 +53,7 @@ def check_repetition(table: Table) -> list[Check]:
 
 def sample_people(block: pd.DataFrame, rows: int) -> pd.DataFrame:
     """The block's rows whose surname, its first column, is in a sample from a table of `rows`."""
-    share = _PROBED_ROWS / rows
+    share = _PROBED_ROWS / max(rows, 1)
     codes, names = pd.factorize(block.iloc[:, 0].str.upper())
     drawn = row_lottery(pd.util.hash_array(names.to_numpy(object), categorize=False), 0) < share
     return block[np.append(drawn, False)[codes]]

@@ -338,3 +338,17 @@ def test_no_order_of_honest_amounts_makes_a_subtotal():
         ]
         batch = Batch({0: bands} | empty, np.arange(rows), 1)
         assert not Totals().find(batch, [*amounts, *map(np.sort, amounts)]).any()
+
+
+def test_a_column_of_names_may_be_empty(read, book):
+    assert read(book.assign(last_name=None)).summary.audited == 120
+
+
+def test_areas_that_lost_a_zero_are_read_and_named(read, book):
+    result = read(book.assign(zip=[21, 606] * 60))
+    assert set(result.rows["zip"]) == {"02100", "60600"} and "three-digit area" in result.notices
+
+
+def test_text_saved_for_dos_keeps_its_accents(read, book):
+    book["last_name"] = ["Núñez", "Peña", "García"] * 40
+    assert read(book.to_csv(index=False).encode("cp850")).hashes == read(book).hashes

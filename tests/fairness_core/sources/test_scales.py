@@ -137,3 +137,21 @@ def test_real_salaries_and_claims_raise_no_alarm(validation_data):
     motor = pd.read_parquet(validation_data / "books" / "belgian_motor_1997.parquet")
     columns += [motor[name] for name in ("amount", "average", "nclaims", "expo", "power")]
     assert len(rosters) == 12 and not [each.name for each in columns if odd(each)]
+
+
+def test_yes_as_minus_one_is_refused_beside_a_stray_word(loans):
+    loans["y"] = ["pending", *np.resize(["-1", "0"], ROWS - 1)]
+    with pytest.raises(InputError, match=r"outcome\.positive = -1"):
+        read(loans, {"limit": 0.02})
+
+
+def test_credits_are_reversals(loans):
+    loans["y"] = loans["y"].astype(str) + np.resize([" CR", *[""] * 29], ROWS)
+    (check,) = read(loans).checks
+    assert "of the other sign in 100 rows" in check.message
+
+
+@pytest.mark.parametrize("codes", [[0, 9001, 9003], [991, 992, 993, 994], [-3, -2, -1]])
+def test_several_codes_are_all_named(codes):
+    scores = np.random.default_rng(0).normal(700, 50, ROWS).clip(300, 850).round()
+    assert Profile.of_numbers(np.r_[scores, codes * 40]).codes() == codes
