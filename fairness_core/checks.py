@@ -6,7 +6,6 @@ Dagster's check specs, the report's cautions and docs/verdicts.md all come from 
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
-from fairness_core.reasons import WORDS
 from fairness_core.results import Check
 
 Effect = Literal["no_report", "no_verdict", "no_all_clear", "caution", "news"]
@@ -347,14 +346,6 @@ REGISTER = {
         "The supplied probabilities are all 0 or 1. If they are a proxy's guesses, every gap is "
         "understated: supply its probabilities.",
         "share of records that are certain",
-    ),
-    "place_independence": Declared(
-        _GAPS,
-        "caution",
-        "Neighbours do not share outcomes beyond their group.",
-        WORDS["place_in_probabilities"],
-        "z of the effect of place",
-        rule="place_in_probabilities",
     ),
     "segment_agreement": Declared(
         "segments",

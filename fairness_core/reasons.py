@@ -14,9 +14,9 @@ WORDS = {
     "thin_evidence": "Too few members of {group} can be identified: in effect, fewer than {least}.",
     "many_unseen": "About {share:.0%} of records are in groups that names cannot tell apart.",
     "few_reporters": "Fewer than {least} records report {group}.",
-    "place_in_probabilities": "Place affects the outcome, so probabilities made with place give "
-    "wrong gaps. Audit from the names or, if these were made from names alone, take the place "
-    "column out of the settings.",
+    "place_unknown": "If the supplied probabilities used a place, as BISG does, a price that "
+    "follows the place passes for the group's, or hides it. Add the ZIP code or tract, as "
+    "`columns.zip` or `columns.tract`.",
     "own_mix": "The supplied probabilities are the whole book's. The answer turns on whether they "
     "already allow for this part's own mix of groups, as ones made with place do for a state.",
     # Verdicts

@@ -30,7 +30,7 @@ class Assessor:
     @classmethod
     def of(cls, membership: Membership, spec: AuditSpec, families: int = 1) -> "Assessor":
         families *= spec.question_count
-        rho, vouched = spec.policy.name_correlation, spec.proxy.made_from == "names"
+        rho, vouched = spec.policy.name_correlation, spec.proxy.made_from != "unknown"
         return cls(membership, spec.reference_group, rho, families, vouched)
 
     @property
@@ -104,7 +104,9 @@ class Assessor:
         effective = {each: membership.effective_count(each) for each in pair if figure}
         named = figure and membership.kind != "reported"
         unchecked = membership.unchecked(vouched=self.vouched, names_trusted=not self.rho)
-        caveats = (membership.caveat(*pair), membership.many_unseen, unchecked) if figure else ()
+        unplaced = Reason.of("place_unknown") if membership.lacks_place else None
+        caveats = (membership.caveat(*pair), membership.many_unseen, unchecked, unplaced)
+
         return Evidence(
             measure=row.measure,
             group=group,
@@ -113,7 +115,7 @@ class Assessor:
             standard=standard,
             comparisons=self.comparisons,
             figure=figure,
-            flags=list(filter(None, [row.why] if row.why else [*flags, *caveats])),
+            flags=list(filter(None, [row.why] if row.why else [*flags, *caveats * bool(figure)])),
             companions=list(companions) if figure else [],
             assessed=not membership.unassessable(*pair),
             effective=effective,

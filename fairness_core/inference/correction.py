@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from scipy.special import expit
 
 from fairness_core.data.table import Array
+from fairness_core.evidence import BiasTerms
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.ranges import PANEL, Tuning
 
@@ -34,22 +35,26 @@ def effect_probability(z: Array, records: int) -> Array:
 
 
 def bias_corrected(quantity: Quantity, chance: float, tuning: Tuning = PANEL) -> Quantity:
-    """Move the linear estimate by the mean of two guesses at its bias, times the `chance` of any.
-
-    The first guess is what real people usually show. The second is measured: name effects bias
-    one name alone more than both together, so the step from each name to both is taken again.
-    """
-    bias_terms, linear = quantity.bias_terms, quantity.uncorrected
-    if bias_terms is None:
+    """Move the linear estimate against its likely bias, times the `chance` that it has any."""
+    if (terms := quantity.bias_terms) is None:
         return quantity
-    way, most = (
-        math.copysign(1, bias_terms.to_weighting),
-        tuning.share * abs(bias_terms.to_weighting),
-    )
-    guesses = [min(tuning.effect * bias_terms.scale, most)]
-    if bias_terms.from_each_name is not None:
-        guesses.append(min(max(way * bias_terms.from_each_name, 0), most))
-    return linear.moved(way * chance * sum(guesses) / len(guesses))
+    return quantity.uncorrected.moved(chance * correction(terms, tuning))
+
+
+def correction(terms: BiasTerms, tuning: Tuning) -> float:
+    """The mean of two guesses, toward weighting.
+
+    The first is what real people usually show. The second is measured: name effects bias one name
+    alone more than both together, so the step from each name to both is taken again.
+
+    Within the places where customers live, the usual bias is gone with the neighbourhood. What is
+    left is that names misjudge the mix of groups, so the estimate moves to the neighbours' mix.
+    """
+    way, most = math.copysign(1, terms.to_weighting), tuning.share * abs(terms.to_weighting)
+    guesses = [min(tuning.effect * terms.scale, most) if terms.to_neighbours is None else 0.0]
+    if terms.from_each_name is not None:
+        guesses.append(min(max(way * terms.from_each_name, 0), most))
+    return way * sum(guesses) / len(guesses) + (terms.to_neighbours or 0.0)
 
 
 def corrected_means(

@@ -107,9 +107,9 @@ def group_means(
     contrasts between the two names, where only intervals will be shown. `only_for` names the
     variables that are needed for one group alone, each with its group, and saves the other means.
     """
-    traits, singles = (membership.traits, membership.singles) if weights is None else ([], [])
+    headline = membership if weights is None else None
+    traits = headline.traits if headline else []
     corrected = corrected and weights is None
-    own_mix = membership.own_mix if weights is None and membership.kind == "proxied" else None
     weights, pilot = weights or membership.headline, sample.pilot
     needed = [*columns, *weights.columns]
     needed += [column for t in traits for column in (*t.encoder.columns, *t.weights.columns)]
@@ -130,11 +130,12 @@ def group_means(
     bias = NameBias.none(len(weights.groups), len(names))
     if isinstance(weights, LinearWeights):
         bias = measure_name_bias(
-            sample, parts, centres, traits, singles, corrected=corrected, contrasted=wanted & ranges
+            sample, parts, centres, headline, corrected=corrected, contrasted=wanted & ranges
         )
-    shifts = (
-        (own_mix.means(pilot, values) - weights.means(pilot, values)).ravel() if own_mix else 0.0
-    )
+    shifts: Array | float = 0.0
+    if headline and headline.kind == "proxied" and headline.own_mix and headline.names:
+        moved, given = (each.means(pilot, values) for each in (headline.own_mix, headline.names))
+        shifts = (moved - given).ravel()
     chances = dict(zip(names, bias.chance.tolist(), strict=True))
 
     def compute() -> Cells:

@@ -15,14 +15,16 @@ from fairness_core.inference.correction import effect_probability
 from fairness_core.inference.quantity import JointBiasTerms, NameContrast
 from fairness_core.membership.fitting import SINGLE_NAMES
 from fairness_core.membership.linear import LinearWeights
+from fairness_core.membership.model import Membership
 from fairness_core.membership.name_effects import NameEffects, name_effects
-from fairness_core.membership.traits import Traits, check_each_other
+from fairness_core.membership.traits import check_each_other
 from fairness_core.membership.weights import (
     Influence,
     Weights,
     influence_covariance,
     influence_scatter,
 )
+from fairness_core.membership.within_place import WithinPlaceWeights
 from fairness_core.threads import on_cores
 
 NAME_KEYS = {prefix: key for key, prefix in SINGLE_NAMES.items()}
@@ -50,18 +52,20 @@ def measure_name_bias(
     sample: Sample,
     parts: Sequence[tuple[Weights, Array]],
     means: Array,
-    traits: Sequence[Traits],
-    singles: Sequence[LinearWeights],
+    membership: Membership | None = None,
     *,
     corrected: bool,
     contrasted: Array | None = None,
 ) -> NameBias:
     """From the pilot's values, in parts: the one that rests on both names, then the traits'.
 
-    `contrasted` is a (K, V) mask of the means that are made again from each name alone.
+    With the `membership` that the parts come from, the means in the (K, V) mask `contrasted` are
+    made again from each name alone. Those contrasts take no account of place.
     """
     pilot, both = sample.pilot, parts[0][0]
     assert isinstance(both, LinearWeights)
+    traits, singles = (membership.traits, membership.singles) if membership else ([], [])
+    unplaced = (membership and membership.names) or both
     part_keys = [_keys(pilot, both, singles), *({t.name_key: pilot[t.name_key]} for t in traits)]
     # The rows of one cluster share a name and an outcome, which is no effect of the name.
     apart = ~pilot[c.CLUSTER].duplicated().to_numpy() if c.CLUSTER in pilot else slice(None)
@@ -78,8 +82,10 @@ def measure_name_bias(
             if found := name_effects(names[apart], residuals[apart]):
                 covariance += np.kron(reach, found.covariance)
                 effects.setdefault(key, found)
-        if weights is both and contrasted is not None and contrasted.any():
-            contrast = partial(_contrast, sample, both, residuals, effects, contrasted)
+        if weights is both and singles and contrasted is not None and contrasted.any():
+            if unplaced is not both:
+                residuals = unplaced.residuals(pilot, values, unplaced.means(pilot, values))
+            contrast = partial(_contrast, sample, unplaced, residuals, effects, contrasted)
             contrasts = list(on_cores(contrast, singles))
 
     chance, joint_terms = np.zeros(means.shape[2]), None
@@ -87,19 +93,24 @@ def measure_name_bias(
     if corrected:
         weighting = both.weighting(pilot, reduce(np.add, (values for _, values in parts)))
         linear = sum(weights.means(pilot, values) for weights, values in parts)
+        local = None
+        if membership and isinstance(both, WithinPlaceWeights):
+            local = both.to_neighbours(pilot, parts[0][1])
         joint_terms = JointBiasTerms(
             to_weighting=(weighting - linear).ravel(),
-            from_each_name=_from_each_name(pilot, singles, both, parts[0][1]),
+            from_each_name=_from_each_name(pilot, singles, unplaced, parts[0][1]),
             scale=scale,
             deviation=np.kron(np.eye(len(weighting)) / 2, spread),  # a gap has two means
             resolution=resolution,
             supplied=both.names.prefix == c.GIVEN,
+            to_neighbours=None if local is None else local.ravel(),
+            place_unknown=bool(membership and membership.lacks_place),
         )
     # First names tell sex almost surely, and on the panel the correction only added error.
     if corrected and effects and sample.spec.attribute != "sex":
         # The names' variances add, so each name's score counts by its standard error.
         z = np.sum([each.z * each.resolution / resolution for each in effects.values()], axis=0)
-        chance = effect_probability(z, int(both.of(pilot)[apart].any(axis=1).sum()))
+        chance = effect_probability(z, int((~both.names.nameless(pilot))[apart].sum()))
     return NameBias(
         covariance, contrasts, {k: e.z for k, e in effects.items()}, chance, joint_terms
     )
@@ -121,12 +132,11 @@ def _keys(
     # A name that is too scarce to be used would only add its noise to the other's effects.
     used = [NAME_KEYS[each.names.prefix] for each in singles] or SINGLE_NAMES
     keys = {key: pilot[key] for key in used if key in pilot}
-    if weights.names.prefix != c.GIVEN:
+    # Those who share probabilities that were made with place are neighbours, whatever their names.
+    with_place = isinstance(weights, WithinPlaceWeights) and weights.priors is None
+    if keys or weights.names.prefix != c.GIVEN or with_place:
         return keys
-    if not keys:
-        keys["probabilities"] = pd.util.hash_pandas_object(pilot[weights.columns], index=False)
-    # Another proxy may have used the place, which then has to pass the same test as a name.
-    return keys | {key: pilot[key] for key in (c.ZIP, c.TRACT) if key in pilot}
+    return {"probabilities": pd.util.hash_pandas_object(pilot[weights.names.columns], index=False)}
 
 
 def _contrast(

@@ -168,6 +168,16 @@ def _either_mix(figure: Figure, _: Terms, span: Span) -> Iterable[float]:
     return [end + figure.mix_shift for end in span]
 
 
+def _either_estimator(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
+    """Supplied probabilities may have used a place that the records do not give. Regression on
+    them is right if the gap is the group's, and weighting if it is the place's. The range holds
+    both."""
+    bias = figure.bias_terms
+    if not (bias and bias.place_unknown and (terms.rho or terms.standard)):
+        return ()
+    return _around(figure.linear + bias.to_weighting, _reach(figure, terms, 0.0))
+
+
 def _each_name_alone(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
     """The estimate is within the limit, but that from surnames alone or from first names alone
     could be past it, at one-sided 95%. The range reaches that far."""
@@ -216,6 +226,7 @@ WIDENINGS: dict[str, Callable[[Figure, Terms, Span], Iterable[float]]] = {
     "sounder_name": _sounder_name,
     "uncorrected_bias": _uncorrected_bias,
     "either_mix": _either_mix,
+    "either_estimator": _either_estimator,
     "each_name_alone": _each_name_alone,
     "estimated_limit": _estimated_limit,
     "missing_truth": _missing_truth,

@@ -1,13 +1,13 @@
 """The `name_independence` check: a name should say nothing more once the group is known."""
 
 from fairness_core.checks import checked
-from fairness_core.data.columns import FIRST_NAME_KEY, SURNAME_KEY, TRACT, ZIP
+from fairness_core.data.columns import FIRST_NAME_KEY, SURNAME_KEY
 from fairness_core.inference.ranges import critical_value
 from fairness_core.results import Check
 
 LEVEL = 0.01
 """How often the check fails where names carry nothing."""
-SHARED = {SURNAME_KEY: "surname", FIRST_NAME_KEY: "first name", ZIP: "ZIP code", TRACT: "tract"}
+SHARED = {SURNAME_KEY: "surname", FIRST_NAME_KEY: "first name"}
 
 
 def check_name_independence(*scores: dict[str, float], relied_on: bool) -> Check:

@@ -32,9 +32,7 @@ def blends(sample: Sample, membership: Membership, ratios: Array, cap: float) ->
     capped, reference = np.minimum(ratios, cap), weights.groups.index(sample.spec.reference_group)
     values = np.column_stack([capped, pilot[OUTCOME]])
     means = weights.means(pilot, values)
-    chance = measure_name_bias(
-        sample, [(weights, values)], means[None], [], [], corrected=True
-    ).chance
+    chance = measure_name_bias(sample, [(weights, values)], means[None], corrected=True).chance
     found = means[reference, :-1]
     due = np.minimum(np.diag(weights.means(pilot, capped / ratios)), 1)  # less what the cap cuts
     way = weights.weighting(pilot, capped)[reference] - found

@@ -15,6 +15,7 @@ from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.correction import bias_corrected
 from fairness_core.inference.means import group_means
 from fairness_core.inference.quantity import Quantity
+from fairness_core.membership.linear import LinearWeights
 from fairness_core.results import Estimate
 
 BANDWIDTH = 0.05
@@ -120,9 +121,9 @@ def quantile_gaps(
     weights = dict(zip(membership.groups, membership.weights(pilot).T, strict=True))
     blends = {group: (blend or {}).get(group, 0.0) for group in groups}
     weighting = weights[reference]
-    if membership.names and any(blends.values()):
+    if isinstance(membership.headline, LinearWeights) and any(blends.values()):
         own = membership.groups.index(reference)
-        weighting = membership.names.probabilities(pilot)[:, own] * row_weights(pilot)[:, 0]
+        weighting = membership.headline.probabilities(pilot)[:, own] * row_weights(pilot)[:, 0]
 
     # A side is a group, and the group whose ω weighs it, if any does.
     sides: dict[tuple[str, str], tuple[list[Quantile], float]] = {}

@@ -9,14 +9,11 @@ from fairness_core.data.table import Array
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import group_shares
 from fairness_core.inference.quantity import Quantity
-from fairness_core.membership.linear import LinearWeights
+from fairness_core.membership.linear import MISFIT, LinearWeights
 from fairness_core.proxy.groups import NEVER
 from fairness_core.proxy.shares import posterior
 from fairness_core.results import Estimate
 
-MISFIT = 0.5
-"""A share from names may be off by this many times √mean p(1 - p), the doubt that is left about a
-typical record. It is the least that holds every share on the panel of real people."""
 PLACE_STEPS = 12
 """Of Newton's method, and of the scaling that starts it. Both settle in about five."""
 

@@ -16,6 +16,7 @@ from fairness_core.data.columns import ROW
 from fairness_core.data.encoding import Encoder, positions
 from fairness_core.data.sample import Sample, row_weights, units
 from fairness_core.data.table import Array
+from fairness_core.membership.linear import LinearWeights
 from fairness_core.membership.model import Membership
 
 THIN_RECORDS = 100
@@ -83,7 +84,8 @@ def fit_thin_levels(
 
     counted = (mass * others.matched)[:, None]
     reference = [groups.index(sample.spec.reference_group)]
-    p = membership.names.probabilities(pilot) if membership.names and blend.any() else w
+    names = membership.headline
+    p = names.probabilities(pilot) if isinstance(names, LinearWeights) and blend.any() else w
     like = (w[:, reference] + blend * (p - w)[:, reference]) * counted * ratios
     contrasts = _normalised(w * counted) - _normalised(like)
     per_mass = contrasts / np.maximum(mass, 1e-300)[:, None]

@@ -12,11 +12,12 @@ from fairness_core.group_words import group_label
 from fairness_core.membership import contradiction
 from fairness_core.membership.answers import asked_rows
 from fairness_core.membership.assisted import fit_assisted
-from fairness_core.membership.given import check_not_labels, check_place
+from fairness_core.membership.given import check_not_labels
 from fairness_core.membership.linear import LinearWeights, fit_linear, fit_own_mix
 from fairness_core.membership.model import Membership
 from fairness_core.membership.traits import find_traits, worth
 from fairness_core.membership.weights import ReportedWeights, UsualWeights, indicators
+from fairness_core.membership.within_place import fit_within_place
 from fairness_core.reasons import Reason
 
 MIN_REPORTED, MIN_REPORTED_SHARE, AMPLE_REPORTED = 100, 0.01, 2000
@@ -37,11 +38,15 @@ def fit_membership(sample: Sample) -> Membership:
     names, usual, singles = _from_names(sample)
     short = contradiction.shortfalls(sample.draw(contradiction.ROWS)) if len(singles) == 2 else {}
     excess = {race: value - contradiction.MAX_SHORTFALL[race] for race, value in short.items()}
+    placed = names and fit_within_place(sample, names)
+    supplied = bool(names and names.names.prefix == c.GIVEN)
     make = partial(
         Membership,
         rows=sample.rows,
         min_cell=sample.spec.policy.min_cell,
         names=names,
+        within_place=placed,
+        place_unknown=supplied and not placed and sample.spec.proxy.made_from != "names",
         own_mix=names and fit_own_mix(sample, names),
         usual=usual,
         singles=list(singles.values()),
@@ -53,7 +58,7 @@ def fit_membership(sample: Sample) -> Membership:
     if names is None:
         raise InputError("Some records have neither a reported group nor group probabilities.")
 
-    pilot, groups, checks, caveats = sample.pilot, names.names.groups, [], {}
+    pilot, groups, checks = sample.pilot, names.names.groups, []
     reporters = reported.reindex(groups, fill_value=0)
     enough = reporters.sum() >= min(MIN_REPORTED_SHARE * sample.rows, AMPLE_REPORTED)
     asked = asked_rows(sample, groups, MIN_REPORTED)
@@ -69,17 +74,15 @@ def fit_membership(sample: Sample) -> Membership:
             few = reporters.index[reporters < MIN_REPORTERS]
             caveats = {g: Reason.of("few_reporters", least=MIN_REPORTERS, group=g) for g in few}
             return make(known=assisted.summed(sample)(), checks=checks, caveats=caveats)
-    if names.names.prefix == c.GIVEN:
-        checks += filter(None, [check_not_labels(pilot, names), place := check_place(pilot, names)])
-        if place and not place.passed:
-            caveats = dict.fromkeys(groups, Reason.of("place_in_probabilities"))
+    if supplied:
+        checks.append(check_not_labels(pilot, names))
     if worst := max(excess, key=excess.__getitem__, default=None):
         most = contradiction.MAX_SHORTFALL[worst]
         checks.append(
             at_most("surnames_are_borne_out", short[worst], most, group=group_label(worst, "race"))
         )
-    traits = find_traits(pilot, singles, names)
-    return make(traits=traits, checks=checks, caveats=caveats)
+    traits = find_traits(pilot, singles, names, placed=bool(placed))
+    return make(traits=traits, checks=checks)
 
 
 def _from_names(

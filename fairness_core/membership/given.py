@@ -4,15 +4,19 @@ import numpy as np
 import pandas as pd
 
 from fairness_core.checks import at_most
-from fairness_core.data.columns import OUTCOME, TRACT, ZIP
+from fairness_core.data.table import Array
 from fairness_core.membership.linear import LinearWeights
 from fairness_core.membership.name_effects import name_effects
 from fairness_core.results import Check
 
 MAX_CERTAIN = 0.99
 """A judgement: no real proxy is certain of nearly everyone."""
-MAX_PLACE_Z = 2.33
+MAX_PLACE_CORRELATION = 0.03
+"""XX"""
+CHANCE_Z = 2.33
 """One-sided, at a level of 1%."""
+LEAST_PROBABILITY = 0.001
+"""Added before the logarithm, since other tools round to three or four places."""
 
 
 def check_not_labels(pilot: pd.DataFrame, weights: LinearWeights) -> Check:
@@ -21,10 +25,17 @@ def check_not_labels(pilot: pd.DataFrame, weights: LinearWeights) -> Check:
     return at_most("probabilities_have_doubt", certain, MAX_CERTAIN)
 
 
-def check_place(pilot: pd.DataFrame, weights: LinearWeights) -> Check | None:
-    """Probabilities made with place pass a place's own effect off as the group's."""
-    p, outcome = weights.probabilities(pilot), pilot[[OUTCOME]].to_numpy()
-    residuals = outcome - p @ np.linalg.lstsq(p, outcome)[0]
-    found = [name_effects(pilot[key], residuals) for key in (ZIP, TRACT) if key in pilot]
-    scores = [float(effects.z[0]) for effects in found if effects]
-    return at_most("place_independence", max(scores), MAX_PLACE_Z) if scores else None
+def made_with_place(p: Array, places: Array, *, presumed: bool) -> bool:
+    """Whether the (n, K) probabilities used each row's place. `presumed` if too few share one.
+
+    If they come from names alone, a place's distribution of p is the whole's times a linear
+    function of p. What p does not explain linearly of log p then has mean zero in every place.
+    A proxy that used the place has moved log p by the place's log shares.
+    """
+    logs = np.log(p + LEAST_PROBABILITY)
+    residuals = logs - p @ np.linalg.lstsq(p, logs)[0]
+    if (found := name_effects(pd.Series(places + 1), residuals)) is None:
+        return presumed
+    correlation = np.trace(found.covariance) / max(residuals.var(axis=0).sum(), 1e-300)
+    margin = CHANCE_Z * found.resolution
+    return bool(correlation > MAX_PLACE_CORRELATION + (-margin if presumed else margin))

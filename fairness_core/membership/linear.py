@@ -35,6 +35,9 @@ the tables badly: a quarter of one real roster that has none, at the cost of the
 MAX_AIAN, AIAN_BY_SURNAME = 0.015, 1.5
 """First names do the same for American Indians, whom only surnames mark. So their share is at most
 about twice the nation's, or this many times what surnames alone give. Both are judgements."""
+MISFIT = 0.5
+"""A share from names may be off by this many times √mean p(1 - p), the uncertainty that is left
+about a typical record. It is the least that holds every share on the first six real rosters."""
 PILOT_STEPS = 12
 """Of Newton's method, once a share is held at its ceiling or the rows have weights."""
 

@@ -14,6 +14,7 @@ from fairness_core.membership.assisted import AssistedWeights
 from fairness_core.membership.linear import LinearWeights
 from fairness_core.membership.traits import Traits, check_each_other
 from fairness_core.membership.weights import ReportedWeights, UsualWeights, Weights, indicators
+from fairness_core.membership.within_place import WithinPlaceWeights
 from fairness_core.proxy.groups import MIN_NAMED
 from fairness_core.reasons import Reason
 from fairness_core.results import Check, Result
@@ -27,8 +28,8 @@ MAX_UNASSESSED_SHARE = 0.10
 MIN_FINDABLE = 0.25
 """A judgement. Names are worth over this share of a reported group for Black, Hispanic and Asian
 people in all but lopsided books, and far less for American Indians."""
-CLEAR_NOTHING = ("scarce_name", "unvouched_probabilities")
-"""The reasons of `Membership.unchecked`. Such groups give no all-clear, but can show a gap."""
+CLEAR_NOTHING = ("scarce_name", "unvouched_probabilities", "place_unknown")
+"""The flags of groups that nothing checks. Such groups give no all-clear, but can show a gap."""
 
 
 class Membership(Result):
@@ -40,6 +41,10 @@ class Membership(Result):
     """The weights that rest on reported groups, where there are enough of those."""
     names: LinearWeights | None = None
     """The weights from names alone, where there are names."""
+    within_place: WithinPlaceWeights | None = None
+    """The same within place, where the records have ZIP codes or tracts."""
+    place_unknown: bool = False
+    """Whether supplied probabilities may have used a place that cannot be controlled for."""
     own_mix: LinearWeights | None = None
     """Where `names` are a larger book's supplied probabilities: those, moved to this part's mix."""
     usual: list[UsualWeights] = []
@@ -55,7 +60,7 @@ class Membership(Result):
 
     @property
     def headline(self) -> Weights:
-        weights = self.known or self.names
+        weights = self.known or self.within_place or self.names
         assert weights
         return weights
 
@@ -178,6 +183,11 @@ class Membership(Result):
             return None if vouched else Reason.of("unvouched_probabilities")
         lone = self.has_surnames and not check_each_other(self.singles, self.names)
         return Reason.of("scarce_name") if lone and not names_trusted else None
+
+    @property
+    def lacks_place(self) -> bool:
+        """Whether the headline rests on probabilities whose place is unknown."""
+        return self.place_unknown and not self.known
 
     @property
     def many_unseen(self) -> Reason | None:

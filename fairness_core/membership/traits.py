@@ -36,12 +36,14 @@ class Traits(Result):
 
 
 def find_traits(
-    pilot: pd.DataFrame, singles: dict[str, LinearWeights], both: LinearWeights
+    pilot: pd.DataFrame, singles: dict[str, LinearWeights], both: LinearWeights, *, placed: bool
 ) -> list[Traits]:
-    """`singles` holds the weights from each name alone, by the name's key."""
+    """`singles` holds the weights from each name alone, by the name's key. Estimates that are
+    `placed`, or made within place, have no need to take out the region."""
     found = []
     for key, weights in singles.items():
-        columns = _trait_columns(pilot, CARRIED_BY_THE_OTHER[key])
+        carried = [t for t in CARRIED_BY_THE_OTHER[key] if not (placed and t == c.REGION)]
+        columns = _trait_columns(pilot, carried)
         encoder = Encoder.fit(pilot, columns, "spline", max_levels=MAX_LEVELS)
         if encoder.width and worth(weights, both) > MIN_WORTH:
             found.append(Traits(encoder=encoder, weights=weights, name_key=key))

@@ -91,7 +91,14 @@ def _mean(figures: Sequence[Figure], design_effect: float) -> Figure:
         to_weighting, from_each_name, scale, deviation = means(terms)
         both = all(each.from_each_name is not None for each in biased)
         from_both = from_each_name if both else None
-        bias_terms = BiasTerms(to_weighting, from_both, scale, deviation, tuple(names))
+        bias_terms = BiasTerms(
+            to_weighting,
+            from_both,
+            scale,
+            deviation,
+            tuple(names),
+            place_unknown=any(each.place_unknown for each in biased),
+        )
     if found := [astuple(each.blanks) for each in figures if each.blanks]:
         down, up, imbalance = means(found)
         # Stouffer's test: blanks too few to be uneven in any one period may be so in all together.

@@ -22,9 +22,9 @@ class Proxy(Section):
     block groups; or the LSTM alone."""
     shares: dict[str, float] | None = None
     """Each group's share of the records, if known. Otherwise the shares are estimated."""
-    made_from: Annotated[Literal["unknown", "names"], Choice] = "unknown"
-    """ "names" vouches that columns.probabilities are calibrated and used no place. Otherwise
-    nothing can check them, and they give no all-clear."""
+    made_from: Annotated[Literal["unknown", "names", "names_and_place"], Choice] = "unknown"
+    """Vouches that columns.probabilities are calibrated, and used no place ("names") or that of
+    columns.zip or columns.tract ("names_and_place"). Otherwise they give no all-clear."""
 
     @field_validator("shares")
     @classmethod

@@ -178,6 +178,19 @@ def own_mix(case: Case) -> bool:
     return bool(figure.mix_shift) and case.overturned_by(figure.model_copy(update=moved))
 
 
+def place_unknown(case: Case) -> bool:
+    """Supplied probabilities may have used a place, and the records give none to compare within.
+    Only a disparity stands, and only if the estimate by probability weighting is past the limit
+    too and the range, with `either_estimator`, excludes zero."""
+    if all(flag.code != "place_unknown" for flag in case.evidence.flags):
+        return False
+    figure = case.figure
+    if not figure.bias_terms or case.is_open:
+        return True
+    answers = figure.value, figure.linear + figure.bias_terms.to_weighting
+    return not all(map(case.standard.material, answers))
+
+
 def on_threshold(case: Case) -> bool:
     """The estimate is exactly the limit."""
     return case.margin <= 0
@@ -260,7 +273,6 @@ _NO_RANGE = {
     "few_reporters": "Some groups are reported, but under 10 times for the group or the reference.",
     "names_contradicted": "The groups come from names, and the first names of people with this "
     "group's surnames fall short of it: see the check `surnames_are_borne_out`.",
-    "place_in_probabilities": "Probabilities are supplied, and place affects the outcome.",
 }
 
 RULES = (
@@ -270,7 +282,7 @@ RULES = (
     *_tested("no_all_clear", failed_check, blank_outcomes, reporters_contradicted),
     *_tested("no_verdict", thin_evidence),
     Rule("many_unseen", "no_verdict", "Over 15% of the records are in groups that names miss."),
-    *_tested("no_verdict", own_mix),
+    *_tested("no_verdict", own_mix, place_unknown),
     *_tested("no_all_clear", quantile_gap, adverse_ratio),
     Rule(
         "scarce_name",
@@ -281,8 +293,8 @@ RULES = (
     Rule(
         "unvouched_probabilities",
         "no_all_clear",
-        "The groups come from `columns.probabilities` alone, and `proxy.made_from` is not "
-        '`"names"`.',
+        "The groups come from `columns.probabilities` alone, and `proxy.made_from` does not vouch "
+        "for them.",
     ),
     *_tested("no_verdict", on_threshold, names_differ, unsettled_pooled, name_effects),
     *_tested("no_verdict", too_few_records, truth_still_missing),
@@ -290,6 +302,6 @@ RULES = (
 )
 
 SETTLED_BY_ANSWERS = {"name_effects", "names_differ", "scarce_name", "too_few_records"}
-SETTLED_BY_ANSWERS |= {"thin_evidence", "many_unseen", "few_reporters", "place_in_probabilities"}
+SETTLED_BY_ANSWERS |= {"thin_evidence", "many_unseen", "few_reporters", "place_unknown"}
 SETTLED_BY_ANSWERS |= {"unvouched_probabilities", "names_contradicted"}
 """The reasons for no verdict that come from not knowing who is in the group."""

@@ -67,7 +67,7 @@ def _model(work: Work, entry: Entry) -> "BayesianTarnet":
 @stage(
     inputs=lambda work: {
         **_people(work, but=(c.TRUTH,)),
-        "settings": [work.spec.seed, work.spec.proxy.shares],
+        "settings": [work.spec.seed, work.spec.proxy.shares, work.spec.proxy.made_from],
     },
     load=_membership,
 )

@@ -14,8 +14,10 @@ MENDABLE = {
     "set_aside_lean": "Recover the outcomes that are blank or unusable, and audit again.",
     "blank_outcomes": "Recover the outcomes that are blank or unusable. If a blank means that no "
     'decision was made, set `outcome.blank = "undecided"`.',
-    "unvouched_probabilities": "Audit from the names. If the probabilities were made from names "
-    'alone, and you vouch for them, set `proxy.made_from = "names"`.',
+    "unvouched_probabilities": "Audit from the names. If you vouch for the probabilities, say "
+    "what they were made from in `proxy.made_from`.",
+    "place_unknown": "Name the ZIP code or tract that the probabilities used, as `columns.zip` or "
+    '`columns.tract`. If they used none, set `proxy.made_from = "names"`.',
     "names_contradicted": "Record people’s groups, or ask a sample for theirs, and audit again.",
     "reporters_contradicted": "Check how groups are recorded, and whose are missing.",
     "quantile_gap": "Find out why that part of the group fares worse. “Quantiles” has the figures.",

@@ -1,0 +1,276 @@
+"""The linear estimator within place, for records that have a ZIP code or tract.
+
+Prices depend on place directly, so place is no instrument for the group. With p = P(group | name,
+place), β is the regression of v on p with place controlled for, and the group means are
+
+    mₖ = βₖ + Σ pₖ (v - p·β) / Σ pₖ
+
+Names identify what differs within a place, and probability weighting carries what differs between
+places (compare BIRDiE: McCartan, Fisher, Goldin, Ho and Imai). That is linear in v, with weights
+
+    w = p + p̃ (Σ p̃ p̃ᵀ)⁺ (diag Σ p - Σ p pᵀ),    p̃ = p - E[p | place]
+"""
+
+from functools import cache
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from fairness_core.data.columns import GIVEN, TRACT, ZIP
+from fairness_core.data.sample import Sample, row_weights
+from fairness_core.data.table import Array, Sums, by_columns
+from fairness_core.membership.given import made_with_place
+from fairness_core.membership.linear import MISFIT, LinearWeights
+from fairness_core.membership.weights import Influence, Numbers
+from fairness_core.proxy.groups import GROUPS, NEVER, normalise
+from fairness_core.proxy.places import MIN_KNOWN, NO_PLACE, PLACE_KINDS, Places, build_geography
+from fairness_core.proxy.shares import posterior
+
+OWN_EFFECT_SUPPLIED = 5
+"""With so many records a place has a fixed effect, which costs at most a fifth of what they tell.
+In smaller places the census shares are the controls."""
+OWN_EFFECT_NAMES = 200
+"""The same from names, which must then give the place's mix of groups too. A judgement: so many
+give a share to about five points. With fewer, a fixed effect would attenuate the gap."""
+POWERS = np.arange(13) / 10
+"""Of the census shares in a place's prior: at 1 customers follow them, and at 0 they do not."""
+MIN_POWER = 0.3
+"""A judgement, at half of the least on the real rosters. Under it, the places are taken not to be
+where the customers live."""
+EM_STEPS, SCALING_STEPS = 30, 12
+"""Each step of EM closes a fifth or more of the way, for any group that names can see."""
+MIN_WORTH = 0.01
+"""Where less than this part of a group's precision is left within places, its error is tenfold."""
+
+
+class WithinPlaceWeights(LinearWeights):
+    """`disattenuation` is (K, K) here, and takes p̃ to w - p.
+
+    Each table has a row for each of `keys`, and a last one for places that the sample lacks.
+    """
+
+    place_columns: list[str]
+    keys: Numbers
+    """The places' hashes."""
+    priors: Numbers | None
+    """P(group | place), over all groups. None if supplied probabilities already hold it."""
+    own_effect: Numbers
+    """Whether a place has a fixed effect."""
+    compared: Numbers
+    """Whether its records are compared with one another, and so count toward β."""
+    centres: Numbers = np.empty(0)
+    """E[p | place]."""
+    neighbours_odds: Numbers | None = None
+    """What moves the priors toward the census's mix of groups, if customers follow the census."""
+
+    def places(self, block: pd.DataFrame) -> Array:
+        """Each row's position in the tables."""
+        found = pd.Index(self.keys).get_indexer(place_keys(block[self.place_columns]))
+        return np.where(found < 0, len(self.keys), found)
+
+    def probabilities(self, block: pd.DataFrame) -> Array:
+        return self._posterior(block, self.places(block))
+
+    def of(self, block: pd.DataFrame) -> Array:
+        return self._both(block)[1]
+
+    def means(self, frame: pd.DataFrame, values: Array) -> Array:
+        p, w = self._both(frame)
+        weighted = w * row_weights(frame)
+        return np.linalg.pinv(weighted.T @ p) @ (weighted.T @ values)
+
+    def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Influence:
+        """That of instrumental variables, with w as the instruments for p. The shares are taken
+        to move the means as they do without place."""
+        (p, w), weight = self._both(block), row_weights(block)
+        named = self.names.of_named(block) * weight
+        surprise = named - self.names.prior * named.sum(axis=1, keepdims=True)
+        residuals = values - by_columns(p, means)
+        return Influence(w * weight / self.divisor, residuals, surprise, self.share_effect @ means)
+
+    def to_neighbours(self, frame: pd.DataFrame, values: Array) -> Array | None:
+        """How far the (K, V) means move under the neighbours' mix of groups, if that is known."""
+        if self.priors is None:
+            return np.zeros((len(self.groups), values.shape[1]))  # BISG is made with that mix.
+        if self.neighbours_odds is None:
+            return None
+        moved = self.model_copy(update={"priors": posterior(self.priors, self.neighbours_odds)})
+        after, before = (
+            each.fitted_to(each.place_sums(frame), self.priors).means(frame, values)
+            for each in (moved, self)
+        )
+        return after - before
+
+    def place_sums(self, block: pd.DataFrame) -> Sums:
+        """Σ p by place, and Σ p pᵀ over all rows and over those that are compared."""
+        at = self.places(block)
+        p = self._posterior(block, at)
+        weighted = p * row_weights(block)
+        return {
+            "by_place": _by_place(at, weighted, len(self.own_effect)),
+            "second": weighted.T @ p,
+            "compared": (weighted.T * self.compared[at]) @ p,
+        }
+
+    def fitted_to(self, sums: Sums, controls: Array) -> Self:
+        """From `place_sums`. Without a fixed effect, E[p | place] is linear in the `controls`."""
+        totals, pooled = sums["by_place"], ~self.own_effect & self.compared
+        mass = totals.sum(axis=1, keepdims=True)
+        centres, x = totals / np.maximum(mass, 1e-300), controls[pooled]
+        inverse = np.linalg.pinv(x.T @ (x * mass[pooled]), 1e-10, hermitian=True)
+        centres[pooled] = x @ (inverse @ (x.T @ totals[pooled]))
+        within = sums["compared"] - (centres.T * self.compared) @ totals
+        counts = totals.sum(axis=0)
+        # The probabilities sum to one, so `within` is singular along the ones, where p̃ is zero.
+        full_rank = within + counts.mean() + 1e-9 * np.diag(counts + 1)
+        slopes = np.linalg.solve(full_rank, np.diag(counts) - sums["second"])
+        gram = 2 * np.diag(counts) - sums["second"] + slopes.T @ full_rank @ slopes
+        fitted = {"centres": centres, "disattenuation": slopes, "counts": counts, "gram": gram}
+        return self.model_copy(update=fitted)
+
+    def _posterior(self, block: pd.DataFrame, at: Array) -> Array:
+        p = self.names.of_named(block)
+        if self.priors is not None:
+            p *= self.priors.take(at, axis=0) / _built_in(self)
+            p /= np.maximum(p.sum(axis=1, keepdims=True), 1e-300)
+        return by_columns(p, self.fold)
+
+    def _both(self, block: pd.DataFrame) -> tuple[Array, Array]:
+        """p and w, (n, K)."""
+        at = self.places(block)
+        p = self._posterior(block, at)
+        compared = (self.compared[at] & p.any(axis=1))[:, None]
+        within = (p - self.centres.take(at, axis=0)) * compared
+        return p, p + by_columns(within, self.disattenuation)
+
+
+def place_keys(places: pd.DataFrame) -> Array:
+    """A hash of each row's tract and ZIP code together, since a proxy may have used either."""
+    return pd.util.hash_pandas_object(places, index=False).to_numpy().view(np.int64)
+
+
+def fit_within_place(sample: Sample, linear: LinearWeights) -> WithinPlaceWeights | None:
+    """None without a place for most records, for groups that are not races, and where the places
+    leave nothing to compare, as when the probabilities come from place alone."""
+    columns = [column for column in (TRACT, ZIP) if column in sample.columns]
+    pilot, supplied = sample.pilot, linear.names.prefix == GIVEN
+    races = [group.partition("_")[0] for group in linear.names.groups]
+    listed = set(races) <= set(GROUPS)
+    if not columns or len(linear.groups) < 2 or not (supplied or listed):
+        return None
+    if (placed := pilot[columns].notna().any(axis=1)).mean() < MIN_KNOWN:
+        return None
+
+    distinct = pd.concat(sample.table.map(pd.DataFrame.drop_duplicates, columns)).drop_duplicates()
+    distinct = distinct.iloc[np.argsort(place_keys(distinct))].reset_index(drop=True)
+    census, kinds = _census_shares(distinct.reindex(range(len(distinct) + 1)))
+    weights = WithinPlaceWeights(
+        **dict(linear) | {"columns": [*linear.columns, *columns]},
+        place_columns=columns,
+        keys=place_keys(distinct),
+        priors=None,
+        own_effect=np.zeros(len(census), dtype=bool),
+        compared=np.ones(len(census), dtype=bool),
+    )
+    at, p = weights.places(pilot), linear.names.of_named(pilot)
+    records = np.bincount(at, p.any(axis=1), len(census))
+    in_census = kinds <= PLACE_KINDS.index(ZIP)
+    presumed = sample.spec.proxy.made_from != "names"
+    if supplied and made_with_place(p[placed], at[placed], presumed=presumed):
+        # The other proxy may have known the place where it is blank here.
+        own = (records / sample.pilot_share >= OWN_EFFECT_SUPPLIED) | ~in_census
+        fields, controls = {"own_effect": own, "compared": kinds != NO_PLACE}, census
+    else:
+        own = records >= OWN_EFFECT_NAMES
+        local = census[:, [GROUPS.index(race) for race in races]] if listed else np.ones((1, 1))
+        local = np.broadcast_to(local, (len(census), len(races)))
+        controls, power = _priors(p, at, row_weights(pilot), _built_in(linear), local, own)
+        fields = {"own_effect": own, "priors": controls}
+        if power >= MIN_POWER and records @ in_census >= MIN_KNOWN * records.sum():
+            odds = _neighbours_odds(linear, races, p, controls, local, records * in_census)
+            fields["neighbours_odds"] = odds
+    weights = weights.model_copy(update=fields)
+    weights = weights.fitted_to(sample.defer(weights.place_sums, weights.columns)(), controls)
+    # The Gram matrix so far takes no account of the rows' weights, but it shows a singular fit.
+    if (weights.effective_counts < MIN_WORTH * linear.effective_counts).any():
+        return None
+    w = weights.of(pilot) * row_weights(pilot)
+    return weights.model_copy(update={"gram": w.T @ w / sample.pilot_share})
+
+
+def _built_in(linear: LinearWeights) -> Array:
+    """The shares that its name-only probabilities were made with."""
+    shares = linear.shares.values if linear.names.prefix == GIVEN else linear.names.prior
+    return shares / shares.sum() + NEVER
+
+
+@cache
+def _census(columns: tuple[str, ...]) -> tuple[Places, Array]:
+    geography = build_geography()
+    nation = geography.loc[geography["kind"] == ZIP, GROUPS].sum().to_numpy()
+    return Places.of(geography, columns), nation
+
+
+def _census_shares(places: pd.DataFrame) -> tuple[Array, Array]:
+    """Each place's shares of `GROUPS` among its adults, and its index in `PLACE_KINDS`."""
+    tables, nation = _census(tuple(places.columns))
+    likelihood, kinds = tables.look_up(places)
+    return np.ascontiguousarray(posterior(likelihood, nation)), kinds
+
+
+def _priors(
+    p: Array, at: Array, weight: Array, shares: Array, census: Array, own: Array
+) -> tuple[Array, float]:
+    """P(group | place) by maximum likelihood from the name-only `p`, and the power in it.
+
+    It is the `census` shares to a power, scaled to the records' `shares`. A place with its `own`
+    effect then has its own shares, by EM, with one record's worth of that prior.
+    """
+    named = p.any(axis=1)
+    likelihood, at, weight = p[named] / shares, at[named], weight[named]
+    mass = np.bincount(at, weight[:, 0], len(census))
+
+    def scaled(power: float) -> Array:
+        base = census**power
+        return posterior(base, _odds_toward(shares, base, mass))
+
+    def fit(power: float) -> float:
+        return float(weight[:, 0] @ np.log(np.einsum("nk,nk->n", likelihood, scaled(power)[at])))
+
+    power = max(POWERS, key=fit)
+    priors, large = scaled(power), own[at]
+    likelihood, weight, at = likelihood[large], weight[large], (np.cumsum(own) - 1)[at[large]]
+    local = start = priors[own]
+    for _ in range(EM_STEPS * own.any()):
+        counts = _by_place(at, posterior(likelihood, local[at]) * weight, len(start))
+        local = normalise(counts + start)
+    priors[own] = local
+    # EM would otherwise undo the ceilings on the shares, or shares that were stated.
+    return posterior(priors, _odds_toward(shares, priors, mass)), power
+
+
+def _neighbours_odds(
+    linear: LinearWeights, races: list[str], p: Array, priors: Array, census: Array, mass: Array
+) -> Array:
+    """Toward the mix of groups among the neighbours, as far as the range of the shares allows."""
+    shares, named = _built_in(linear), p[p.any(axis=1)]
+    # By race and sex, a race's neighbours are split as its customers are.
+    of_race = np.equal.outer(races, races) @ shares
+    around = mass @ census / mass.sum() * shares / of_race
+    reach = MISFIT * np.sqrt((named * (1 - named)).mean(axis=0)) * linear.names.estimated
+    own = mass @ priors / mass.sum()
+    target = np.clip(around / around.sum(), own - reach, own + reach)
+    return _odds_toward(target / target.sum(), priors, mass)
+
+
+def _odds_toward(shares: Array, priors: Array, mass: Array) -> Array:
+    """The odds under which the places' `priors` average `shares`, by proportional fitting."""
+    odds, mass = np.ones(len(shares)), mass / mass.sum()
+    for _ in range(SCALING_STEPS):
+        odds *= (shares + NEVER) / (odds * ((mass / (priors @ odds)) @ priors) + NEVER)
+    return odds
+
+
+def _by_place(at: Array, values: Array, places: int) -> Array:
+    return np.column_stack([np.bincount(at, column, places) for column in values.T])
