@@ -313,12 +313,13 @@ REGISTER = {
     ),
     "no_target_leakage": Declared(
         _GAPS,
-        "no_all_clear",
+        "caution",
         "No feature reproduces the outcome by itself.",
         "The outcome can be read off {features}, so allowing for that would explain any gap away. "
         "If it follows from the decision, take it out of the features. If it is a rule that "
         "settles some cases by itself, leave those out with [only].",
         "features that reproduce the outcome",
+        rule="target_leakage",
     ),
     "surnames_are_borne_out": Declared(
         _GAPS,
@@ -371,9 +372,7 @@ REGISTER = {
         "results could not be estimated for some groups.",
         rule="other_shift",
     ),
-    "newest_period_is_steady": Declared(
-        "prevalence_shift trend", "news", "The newest period has no shift alarm."
-    ),
+    "newest_period_is_steady": Declared("trend", "news", "The newest period has no shift alarm."),
     "truth_direction": Declared(
         "proportional_equality",
         "caution",

@@ -1,4 +1,4 @@
-"""Whose rows lack a usable outcome, and how far those rows could move each comparison."""
+"""Missing outcomes: a test of missingness by group, and worst-case (Manski) bounds for it."""
 
 import math
 from functools import partial
@@ -25,11 +25,11 @@ M = TypeVar("M", bound=Measured)
 
 
 def compare_set_aside(sample: Sample, assessor: Assessor) -> SetAside | None:
-    """Each group's share of blank outcomes. None if there are none."""
+    """Each group's share of blank outcomes, if any, with a z-test against the reference's."""
     membership, reference = assessor.membership, assessor.reference
     if sample.set_aside is None:
         return None
-    # The assisted weights read the outcome, which these rows lack. They may lack a report too.
+    # The AIPW weights read the outcome, which these rows lack. They may lack a report too.
     by_name = membership.kind == "assisted" or (
         membership.kind == "reported"
         and membership.names
@@ -95,7 +95,7 @@ def allow_for_blanks(measured: M, found: SetAside | None, spec: AuditSpec) -> M:
 def _slack(
     group: str, figures: dict[tuple[str, str], float | None], found: SetAside, spec: AuditSpec
 ) -> dict[str, Span]:
-    """By measure, how far down and up the blanks could move it.
+    """By measure, how far down and up the blank outcomes could move it.
 
     These are Manski's bounds: one side's blanks are all as low as can be, and the other's as high.
     """
@@ -115,14 +115,21 @@ def _slack(
     own, other = (level("mean", each, (found.lowest, found.highest)) for each in pair)
     decided = ratio("favourable_rate", flipped=spec.outcome.favourable == "low")
     warranted = ratio("prevalence", flipped=spec.outcome.predicts == 0)
+    raw = _difference(own, other)
     # The features may have predicted either extreme for these rows, so all the width is open.
     width = sum(shares[each] for each in pair) * (found.highest - found.lowest)
     return {
-        "raw_gap": (own[0] - own[1] + other[2] - other[0], own[2] - own[0] + other[0] - other[1]),
-        "adjusted_gap": (width, width),
+        "raw_gap": raw,
+        "adjusted_gap": (width, width) if spec.columns.features else raw,
+        "adverse_rate_gap": _difference(*(level("favourable_rate", g, flipped=True) for g in pair)),
         "impact_ratio": ratio("favourable_rate"),
         "pe_gap": (decided[0] + warranted[1], decided[1] + warranted[0]),
     }
+
+
+def _difference(own: list[float], other: list[float]) -> Span:
+    """How far down and up a gap could move, from each side's figure, lowest and highest."""
+    return own[0] - own[1] + other[2] - other[0], own[2] - own[0] + other[0] - other[1]
 
 
 def check_set_aside(found: SetAside, reference: str) -> Check:

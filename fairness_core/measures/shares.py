@@ -1,4 +1,4 @@
-"""Each group's share of the records, with a range for how ill the name tables may fit them."""
+"""Each group's share of the records, with a sensitivity range for misfit of the name tables."""
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ PLACE_STEPS = 12
 
 
 def share_rows(sample: Sample, assessor: Assessor, misfit: float = MISFIT) -> list[Estimate]:
-    """From reported groups, else as stated, else from names and places, else from names."""
+    """Each group's share: as reported, else as stated, else by maximum likelihood from names."""
     membership = assessor.membership
     shares, names = group_shares(membership), membership.names
     if membership.known or names is None:
@@ -56,10 +56,11 @@ def share_rows(sample: Sample, assessor: Assessor, misfit: float = MISFIT) -> li
 
 
 def _with_places(pilot: pd.DataFrame, names: LinearWeights, mass: Array) -> Array:
-    """P(group | name, place), if customers are their neighbours but for one odds ratio a group.
+    """BISG's P(group | name, place), with one selection odds ratio for each group.
 
-    The odds maximise the likelihood of the names given the places. Where places are segregated
-    they leave the names little to decide, so names that fit the tables badly do less harm.
+    Customers are taken to resemble their neighbours but for those odds, which maximise the
+    likelihood of the names given the places. Where places are segregated they leave the names
+    little to decide, so names that fit the tables badly do less harm.
     """
     groups = names.names.groups
     likelihood = pilot[names.columns].to_numpy(np.float64)
