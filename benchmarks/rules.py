@@ -46,7 +46,7 @@ SWITCHES: dict[str, Switch] = {
 
 def roster_trials(name_proxy: NameProxy, validation: Path) -> Iterator[Trial]:
     """Raw gaps on both panels: whole, in segments, in small draws, and from surnames only."""
-    named = panel.read_rosters(validation / "panel") | panel.read_rosters(validation / "panel_2")
+    named = panel.read_rosters(*(validation / each for each in panel.PANELS))
     rosters = {name: panel.proxied(people, name_proxy) for name, people in named.items()}
     for whole in [*panel.cases(rosters), *panel.other_outcomes(rosters)]:
         parts = [*panel.segments(whole), *panel.small_draws(whole), panel.surnames_only(whole)]

@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Callable, Iterator
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from benchmarks.studies import fitted, print_table
 from benchmarks.synthetic.scenarios import USUAL_SHARES, Scenario
 from fairness_core.data import columns as c
 from fairness_core.data.table import Array
+from fairness_core.inference.means import group_means
 from fairness_core.inference.quantity import Quantity, span
 from fairness_core.measures import raw
 from fairness_core.proxy.groups import GROUPS, share_vector
@@ -20,8 +20,8 @@ from fairness_core.synthetic.people import frequencies_by_group
 
 Rng = np.random.Generator
 GROUP, REFERENCE, POPULATION = "black", "white", 400_000
-PRICES = {"territory": (60, 0), "group": (0, 60), "both, opposed": (-40, 100)}
-"""What a deviation of the place's minority share adds to the price, and what the group does."""
+PRICES = ["place", "race", "both, opposed", "race, in whiter places", "race, elsewhere"]
+"""What the price follows. In the last two, half of the group pays a surcharge."""
 
 
 def census_places(rng: Rng) -> pd.DataFrame:
@@ -62,20 +62,25 @@ def population(places: pd.DataFrame, size: int, rng: Rng) -> pd.DataFrame:
     )
 
 
-def priced(people: pd.DataFrame, by_place: float, by_group: float, rng: Rng) -> pd.DataFrame:
-    price = 1000 + by_place * people["minority"] + by_group * (people["group"] == GROUP)
-    return people.assign(**{c.OUTCOME: price + rng.normal(0, 100, len(people))})
+def priced(people: pd.DataFrame, rng: Rng) -> pd.DataFrame:
+    """With a column for each of `PRICES`. The first is the outcome too."""
+    member, minority = people["group"] == GROUP, people["minority"]
+    lower = minority < minority[member].median()
+    effects = 60 * minority, 60 * member, 100 * member - 40 * minority
+    noise = rng.normal(1000, 100, len(people))
+    prices = [noise + each for each in (*effects, 120 * member * lower, 120 * member * ~lower)]
+    return people.assign(**dict(zip([c.OUTCOME, *PRICES], [prices[0], *prices], strict=True)))
 
 
-def true_gap(book: pd.DataFrame) -> float:
-    means = book.groupby("group")[c.OUTCOME].mean()
-    return float(means[GROUP] - means[REFERENCE])
+def true_gaps(book: pd.DataFrame) -> Array:
+    means = book.groupby("group")[PRICES].mean()
+    return (means.loc[GROUP] - means.loc[REFERENCE]).to_numpy()
 
 
 def supplied(book: pd.DataFrame, probabilities: Array) -> pd.DataFrame:
     """The book with another tool's probabilities, and no names."""
     given = dict(zip(c.family(c.GIVEN, GROUPS), probabilities.T, strict=True))
-    return book[["group", c.OUTCOME, c.ZIP]].assign(**given)
+    return book[["group", c.OUTCOME, c.ZIP, *PRICES]].assign(**given)
 
 
 def with_bisg(book: pd.DataFrame) -> pd.DataFrame:
@@ -94,25 +99,28 @@ SOURCES: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
 }
 
 
-def raw_gap(book: pd.DataFrame, **blocks: int) -> Quantity:
-    means = raw.outcome_means(*fitted(book, hard_books.PRICES, **blocks))
-    return raw.gap(means, GROUP, REFERENCE)
+def _prices(block: pd.DataFrame) -> dict[str, Array]:
+    return {price: block[price].to_numpy() for price in PRICES}
+
+
+def raw_gaps(book: pd.DataFrame, **blocks: int) -> list[Quantity]:
+    """The gap in each of `PRICES`."""
+    means = group_means(*fitted(book, hard_books.PRICES, **blocks), _prices, PRICES, ranges=False)
+    return [raw.gap(means, GROUP, REFERENCE, price) for price in PRICES]
 
 
 def _lines(rows: int, runs: int) -> Iterator[list[str]]:
     for seed, (layout, places) in enumerate(LAYOUTS.items()):
         rng = np.random.default_rng(seed)
-        people = population(places(rng), POPULATION, rng)
-        for (source, prepare), (price, sizes) in product(SOURCES.items(), PRICES.items()):
-            everyone = priced(people, *sizes, rng)
-            books = (
-                everyone.sample(rows, random_state=rng, ignore_index=True) for _ in range(runs)
-            )
-            gaps, truth = [raw_gap(prepare(book)) for book in books], true_gap(everyone)
-            held = np.mean([low <= truth <= high for low, high in map(span, gaps)])
-            values, error = [gap.value for gap in gaps], np.mean([gap.error for gap in gaps])
-            figures = (f"{each:.1f}" for each in (truth, np.mean(values), np.std(values), error))
-            yield [layout, source, price, *figures, f"{held:.0%}"]
+        people = priced(population(places(rng), POPULATION, rng), rng)
+        for source, prepare in SOURCES.items():
+            books = (people.sample(rows, random_state=rng, ignore_index=True) for _ in range(runs))
+            by_price = zip(*(raw_gaps(prepare(book)) for book in books), strict=True)
+            for price, truth, gaps in zip(PRICES, true_gaps(people), by_price, strict=True):
+                held = np.mean([low <= truth <= high for low, high in map(span, gaps)])
+                values, error = [gap.value for gap in gaps], np.mean([gap.error for gap in gaps])
+                figures = (truth, np.mean(values), np.std(values), error)
+                yield [layout, source, price, *(f"{each:.1f}" for each in figures), f"{held:.0%}"]
 
 
 def main() -> None:

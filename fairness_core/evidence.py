@@ -51,9 +51,9 @@ class BiasTerms:
     """σ itself, in the estimate's units."""
     single_names: tuple[SingleName, ...]
     """For supplied probabilities, the two ends of what their proven effects could do."""
-    to_neighbours: float | None = None
-    """Within place: how far the estimate moves under the mix of groups that the census gives for
-    the customers' neighbours. None unless the customers are seen to follow the census."""
+    to_census: float | None = None
+    """Within place: how far the estimate moves if the Black share is that of the customers'
+    neighbours in the census. None unless the customers are seen to follow the census."""
     place_unknown: bool = False
     """Supplied probabilities may have used a place, which cannot be controlled for."""
 

@@ -14,9 +14,9 @@ WORDS = {
     "thin_evidence": "Too few members of {group} can be identified: in effect, fewer than {least}.",
     "many_unseen": "About {share:.0%} of records are in groups that names cannot tell apart.",
     "few_reporters": "Fewer than {least} records report {group}.",
-    "place_unknown": "If the supplied probabilities used a place, as BISG does, a price that "
-    "follows the place passes for the group's, or hides it. Add the ZIP code or tract, as "
-    "`columns.zip` or `columns.tract`.",
+    "place_in_probabilities": "If the supplied probabilities used a place, as BISG does, a price "
+    "that follows the place can pass for the group's, or hide it. Add the ZIP code or tract that "
+    "they used, as `columns.zip` or `columns.tract`.",
     "own_mix": "The supplied probabilities are the whole book's. The answer turns on whether they "
     "already allow for this part's own mix of groups, as ones made with place do for a state.",
     # Verdicts

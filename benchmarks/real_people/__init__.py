@@ -1,1 +1,1 @@
-"""Every estimator on six rosters of real people whose race is recorded."""
+"""Every estimator on twelve rosters of real people whose race is recorded."""

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.real_people import attributes, audits, compas, panel, scoring
+from benchmarks.real_people import attributes, audits, compas, panel, scoring, supplied
 from benchmarks.real_people.audits import Figure
 from benchmarks.studies import add_validation_option, print_table
+from fairness_core.data.columns import ZIP
 from fairness_core.inference.ranges import PANEL
 from fairness_core.proxy import NameProxy, build_name_tables
 
@@ -22,8 +23,10 @@ COUNTS = [
     "false all-clears",
     "false disparities",
 ]
-PARTS = ("raw", "adjusted", "planted", "shares", "reported", "attributes", "compas")
+PARTS = ("raw", "adjusted", "planted", "supplied", "shares", "reported", "attributes", "compas")
 REPORTED_SHARE = 0.1
+LARGE = 0.4
+"""In standard deviations of the outcome."""
 
 
 def raw_sets(rosters: dict[str, pd.DataFrame]) -> dict[str, list[Figure]]:
@@ -34,8 +37,13 @@ def raw_sets(rosters: dict[str, pd.DataFrame]) -> dict[str, list[Figure]]:
     def gaps(parts: Iterable[panel.Case], traits: bool = False) -> list[Figure]:
         return [figure for part in parts for figure in audits.raw_figures(part, traits=traits)]
 
+    raw = [figure for figure in whole if figure.measure == "raw_gap"]
+    placed = (case for case in cases if ZIP in case.people)
     return {
-        "Raw gaps": [figure for figure in whole if figure.measure == "raw_gap"],
+        "Raw gaps": raw,
+        f"Those above {LARGE}": [each for each in raw if abs(each.truth) > LARGE * each.unit],
+        "Those with ZIP codes": [each for each in raw if ZIP in each.case.people],
+        "The same without them": gaps(map(panel.without_zip, placed)),
         "Impact ratios": [figure for figure in whole if figure.measure == "impact_ratio"],
         "Segments": gaps(part for case in cases for part in panel.segments(case)),
         "Small draws": gaps(part for case in cases for part in panel.small_draws(case)),
@@ -43,6 +51,17 @@ def raw_sets(rosters: dict[str, pd.DataFrame]) -> dict[str, list[Figure]]:
         "Surnames only": gaps(map(panel.surnames_only, cases)),
         "Sex and age given": gaps(cases, traits=True),
     }
+
+
+def supplied_sets(rosters: dict[str, pd.DataFrame]) -> dict[str, list[Figure]]:
+    """Raw gaps from another tool's probabilities, with the ZIP code and without it."""
+    sets: dict[str, list[Figure]] = {}
+    for name in (name for name, people in rosters.items() if ZIP in people):
+        for case in supplied.with_probabilities(name, rosters[name]):
+            outcome = f"a price by {case.part}" if case.part else "real outcomes"
+            for title, own in ("Supplied", case), ("Supplied, no ZIP", panel.without_zip(case)):
+                sets.setdefault(f"{title}: {outcome}", []).extend(audits.raw_figures(own))
+    return dict(sorted(sets.items()))
 
 
 def print_gaps(sets: dict[str, list[Figure]]) -> None:
@@ -56,7 +75,9 @@ def print_gaps(sets: dict[str, list[Figure]]) -> None:
     scored = {name: scoring.score(figures, chosen) for name, figures in sets.items()}
     _print_scores("Roster left out", scored.items())
     shipped = dict.fromkeys(chosen, PANEL)
-    _print_scores("As shipped", ((n, scoring.score(f, shipped)) for n, f in sets.items()))
+    as_shipped = {name: scoring.score(figures, shipped) for name, figures in sets.items()}
+    _print_scores("As shipped", as_shipped.items())
+    _print_scores("Raw gaps, as shipped", as_shipped["Raw gaps"].groupby("roster"))
     for name in ("Raw gaps", "Adjusted gaps", "Planted gaps", "Impact ratios"):
         if name in scored:
             _print_scores(name, scored[name].groupby("roster"))
@@ -125,22 +146,24 @@ def main() -> None:
     add_validation_option(parser)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--draws", type=int, default=20, help="of who reports their group")
-    parser.add_argument("--panel", default="panel", help="the rosters' folder, from --validation")
+    parser.add_argument("--panel", nargs="+", default=panel.PANELS, help="folders in --validation")
     parser.add_argument("--proxy", type=Path, help="a saved name proxy; without it one is trained")
     options = parser.parse_args()
-    named = panel.read_rosters(options.validation / options.panel)
+    named = panel.read_rosters(*(options.validation / each for each in options.panel))
     name_proxy = (
         NameProxy.load(options.proxy) if options.proxy else NameProxy.train(build_name_tables())
     )
     rosters = {name: panel.proxied(people, name_proxy) for name, people in named.items()}
     cases = panel.cases(rosters)
-    if {"raw", "adjusted", "planted"} & set(options.parts):
+    if {"raw", "adjusted", "planted", "supplied"} & set(options.parts):
         sets = raw_sets(rosters)
         if "adjusted" in options.parts:
             sets["Adjusted gaps"] = [f for case in cases for f in audits.adjusted_figures(case)]
         if "planted" in options.parts:
             parts = (part for case in cases for part in panel.planted(case))
             sets["Planted gaps"] = [f for part in parts for f in audits.adjusted_figures(part)]
+        if "supplied" in options.parts:
+            sets |= supplied_sets(rosters)
         print_gaps(sets)
     if "shares" in options.parts:
         print_shares(cases)

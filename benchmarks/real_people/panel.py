@@ -12,6 +12,8 @@ from fairness_core.data import columns as c
 from fairness_core.spec import AuditSpec, parse_spec
 
 REFERENCE, COMPARED = "white", ("black", "hispanic", "api")
+PANELS = ("panel", "panel_2")
+"""The folders of the validation data that hold rosters."""
 MIN_PEOPLE = 200
 """A group is scored where it and the reference each have this many people."""
 MIN_SEGMENT, SMALL = 1200, 4000
@@ -29,6 +31,8 @@ class Case:
     outcome: str
     people: pd.DataFrame
     part: str = ""
+    made_from: str = "unknown"
+    """What the user says of supplied probabilities."""
 
     @property
     def values(self) -> pd.Series:
@@ -51,8 +55,8 @@ class Case:
         outcome: dict[str, object] = {"column": c.OUTCOME, "kind": kind, "favourable": "high"}
         if self.outcome == "y_salary":
             outcome["limit"] = 0.05  # the default 5%, on the log scale
-        columns = {"surname": c.SURNAME}
-        return parse_spec({"name": "panel", "records": "-", "columns": columns, "outcome": outcome})
+        settings = {"name": "panel", "records": "-", "columns": {"surname": c.SURNAME}}
+        return parse_spec(settings | {"outcome": outcome, "proxy": {"made_from": self.made_from}})
 
     def records(self, *, features: bool = False, traits: bool = False) -> pd.DataFrame:
         """What the audit sees. `traits` are the columns for sex and age."""
@@ -66,20 +70,22 @@ class Case:
         return frame.assign(**{c.OUTCOME: self.values}).reset_index(drop=True)
 
 
-def read_rosters(folder: Path) -> dict[str, pd.DataFrame]:
+def read_rosters(*folders: Path) -> dict[str, pd.DataFrame]:
     """Each roster with its names."""
-    if not (paths := sorted(folder.glob("*.parquet"))):
-        raise SystemExit(f"The rosters, which are not distributed, are not in {folder}.")
-    return {path.stem: pd.read_parquet(path) for path in paths}
+    rosters = {}
+    for folder in folders:
+        if not (paths := sorted(folder.glob("*.parquet"))):
+            raise SystemExit(f"The rosters, which are not distributed, are not in {folder}.")
+        rosters |= {path.stem: pd.read_parquet(path) for path in paths}
+    return rosters
 
 
 def proxied(roster: pd.DataFrame, name_proxy: proxy.NameProxy) -> pd.DataFrame:
-    """The roster with the proxy's columns in place of its names."""
-    names = roster[["last", "first"]].set_axis([c.SURNAME, c.FIRST_NAME], axis=1)
-    scores = proxy.proxy_frame(names, name_proxy, proxy.build_geography())
-    return pd.concat(
-        [roster.drop(columns=["last", "first", c.ZIP], errors="ignore"), scores], axis=1
-    )
+    """The roster with the proxy's columns in place of its names. It keeps any ZIP codes."""
+    renamed = roster.rename(columns={"last": c.SURNAME, "first": c.FIRST_NAME})
+    inputs = renamed.filter([c.SURNAME, c.FIRST_NAME, c.ZIP])
+    scores = proxy.proxy_frame(inputs, name_proxy, proxy.build_geography())
+    return pd.concat([roster.drop(columns=["last", "first"]), scores], axis=1)
 
 
 def cases(rosters: dict[str, pd.DataFrame]) -> list[Case]:
@@ -113,6 +119,10 @@ def planted(case: Case) -> Iterator[Case]:
         values = drawn.values - PLANTED * drawn.values.std() * drawn.people["group"].isin(COMPARED)
         cut = np.exp(values) if case.outcome == "y_salary" else values
         yield replace(drawn, people=drawn.people.assign(**{case.outcome: cut}))
+
+
+def without_zip(case: Case) -> Case:
+    return replace(case, people=case.people.drop(columns=c.ZIP), made_from="unknown")
 
 
 def surnames_only(case: Case) -> Case:

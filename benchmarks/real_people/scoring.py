@@ -17,8 +17,8 @@ from fairness_core.inference.ranges import PANEL, PANEL_RHO, Terms, Tuning, rang
 from fairness_core.measures.shares import share_rows
 from fairness_core.verdicts.judge import judge
 
-CORRECTIONS = {"share": (0.4, 0.5, 0.6, 0.7, 0.8, 1.0), "effect": (0.02, 0.03, 0.04, 0.05, 0.07)}
-RANGES = {"floor": (0.0, 0.03, 0.05, 0.07, 0.09), "spill": (0.0, 0.03, 0.06, 0.09, 0.12)}
+CORRECTIONS = {"usual_bias": tuple(n / 200 for n in range(4, 15))}
+RANGES = {"residual_share": tuple(n / 100 for n in range(21))}
 MISFITS = np.arange(1, 21) / 20
 MISSES = 0.01
 """The range is fitted as a 99% one, since six rosters cannot show what a seventh will do."""

@@ -104,7 +104,7 @@ class Assessor:
         effective = {each: membership.effective_count(each) for each in pair if figure}
         named = figure and membership.kind != "reported"
         unchecked = membership.unchecked(vouched=self.vouched, names_trusted=not self.rho)
-        unplaced = Reason.of("place_unknown") if membership.lacks_place else None
+        unplaced = Reason.of("place_in_probabilities") if membership.lacks_place else None
         caveats = (membership.caveat(*pair), membership.many_unseen, unchecked, unplaced)
 
         return Evidence(

@@ -42,19 +42,23 @@ def bias_corrected(quantity: Quantity, chance: float, tuning: Tuning = PANEL) ->
 
 
 def correction(terms: BiasTerms, tuning: Tuning) -> float:
-    """The mean of two guesses, toward weighting.
+    """The mean of two estimates of the bias, each at most the distance to probability weighting.
 
-    The first is what real people usually show. The second is measured: name effects bias one name
-    alone more than both together, so the step from each name to both is taken again.
+    The first is the usual bias on real rosters. The second is a Richardson extrapolation: name
+    effects bias one name alone more than both together, so the step from each name to both is
+    taken again.
 
-    Within the places where customers live, the usual bias is gone with the neighbourhood. What is
-    left is that names misjudge the mix of groups, so the estimate moves to the neighbours' mix.
+    Where the census gives the neighbours' Black share, the move to it replaces the first. A lender
+    may truly have fewer Black customers than its neighbourhoods do, so that move shrinks a gap by
+    no more than the usual bias would.
     """
-    way, most = math.copysign(1, terms.to_weighting), tuning.share * abs(terms.to_weighting)
-    guesses = [min(tuning.effect * terms.scale, most) if terms.to_neighbours is None else 0.0]
+    sign, most = math.copysign(1, terms.to_weighting), abs(terms.to_weighting)
+    usual, extrapolated = min(tuning.usual_bias * terms.scale, most), 0.0
     if terms.from_each_name is not None:
-        guesses.append(min(max(way * terms.from_each_name, 0), most))
-    return way * sum(guesses) / len(guesses) + (terms.to_neighbours or 0.0)
+        usual, extrapolated = usual / 2, min(max(sign * terms.from_each_name, 0), most) / 2
+    if terms.to_census is not None:
+        usual = min(sign * terms.to_census, usual)
+    return sign * (usual + extrapolated)
 
 
 def corrected_means(

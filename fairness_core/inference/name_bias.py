@@ -60,7 +60,7 @@ def measure_name_bias(
     """From the pilot's values, in parts: the one that rests on both names, then the traits'.
 
     With the `membership` that the parts come from, the means in the (K, V) mask `contrasted` are
-    made again from each name alone. Those contrasts take no account of place.
+    made again from each name alone.
     """
     pilot, both = sample.pilot, parts[0][0]
     assert isinstance(both, LinearWeights)
@@ -83,9 +83,7 @@ def measure_name_bias(
                 covariance += np.kron(reach, found.covariance)
                 effects.setdefault(key, found)
         if weights is both and singles and contrasted is not None and contrasted.any():
-            if unplaced is not both:
-                residuals = unplaced.residuals(pilot, values, unplaced.means(pilot, values))
-            contrast = partial(_contrast, sample, unplaced, residuals, effects, contrasted)
+            contrast = partial(_contrast, sample, both, residuals, effects, contrasted)
             contrasts = list(on_cores(contrast, singles))
 
     chance, joint_terms = np.zeros(means.shape[2]), None
@@ -95,7 +93,7 @@ def measure_name_bias(
         linear = sum(weights.means(pilot, values) for weights, values in parts)
         local = None
         if membership and isinstance(both, WithinPlaceWeights):
-            local = both.to_neighbours(pilot, parts[0][1])
+            local = both.to_census(pilot, parts[0][1])
         joint_terms = JointBiasTerms(
             to_weighting=(weighting - linear).ravel(),
             from_each_name=_from_each_name(pilot, singles, unplaced, parts[0][1]),
@@ -103,7 +101,7 @@ def measure_name_bias(
             deviation=np.kron(np.eye(len(weighting)) / 2, spread),  # a gap has two means
             resolution=resolution,
             supplied=both.names.prefix == c.GIVEN,
-            to_neighbours=None if local is None else local.ravel(),
+            to_census=None if local is None else local.ravel(),
             place_unknown=bool(membership and membership.lacks_place),
         )
     # First names tell sex almost surely, and on the panel the correction only added error.

@@ -50,7 +50,7 @@ class JointBiasTerms:
     """The standard error of the name effects' variance, as a share of the outcome's variance."""
     supplied: bool
     """Whether the estimates rest on another tool's probabilities, which no second name checks."""
-    to_neighbours: Array | None = None
+    to_census: Array | None = None
     place_unknown: bool = False
 
 
@@ -83,7 +83,7 @@ class Source:
         shown = _root(gradient @ self.name_covariance @ gradient)
         proven = shown**2 > PROVEN_Z * joint_terms.resolution * scale**2
         names = tuple(contrast.along(gradient) for contrast in self.contrasts)
-        local = joint_terms.to_neighbours
+        local = joint_terms.to_census
         if joint_terms.supplied:
             names = SingleName(-shown * proven, 0.0), SingleName(shown * proven, 0.0)
         return BiasTerms(
@@ -92,7 +92,7 @@ class Source:
             scale=scale,
             deviation=_root(gradient @ joint_terms.deviation @ gradient),
             single_names=names,
-            to_neighbours=None if local is None else float(gradient @ local),
+            to_census=None if local is None else float(gradient @ local),
             place_unknown=joint_terms.place_unknown,
         )
 

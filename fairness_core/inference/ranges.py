@@ -29,16 +29,13 @@ A judgement: the panel hardly asks for it, but tables that fit badly shrink a ga
 class Tuning:
     """Every constant that was fitted to real people. `python -m benchmarks.real_people` does it."""
 
-    share: float = 0.8
-    """The correction goes at most this part of the way from the linear estimate to weighting."""
-    effect: float = 0.04
-    """The usual name effect that follows the group, in deviations of the outcome. So a huge gap,
-    which no difference of class within a group could mimic, moves little."""
+    usual_bias: float = 0.045
+    """The usual name effect that follows the group, in standard deviations of the outcome. It does
+    not grow with the gap, so a huge gap moves little."""
     floor: float = 0.05
-    """The error, in deviations of the outcome, that the range allows whatever the records show.
-    The panel asks for 0 to 0.07, by the roster left out; a high one is kept for unlike rosters."""
-    spill: float = 0.06
-    """The part of the measured name effects that may still bias a gap after the correction."""
+    """XX"""
+    residual_share: float = 0.06
+    """The share of the measured name effects that may still bias a gap after the correction."""
 
 
 PANEL = Tuning()
@@ -123,15 +120,15 @@ def _residual_bias(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
     real rosters, and for a part of the name effects that these records show."""
     if not (terms.rho and figure.bias_terms):
         return ()
-    spill = _caution(figure, terms) * terms.tuning.spill * figure.name_bias
-    return _around(figure.value, _reach(figure, terms, spill))
+    bias = _caution(figure, terms) * terms.tuning.residual_share * figure.name_bias
+    return _around(figure.value, _reach(figure, terms, bias))
 
 
 def _overstated(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
     """The groups come from names. The linear estimate may overstate a gap by twice the usual."""
     if not (terms.rho and (bias_terms := figure.bias_terms)):
         return ()
-    bias = 2 * terms.tuning.effect * bias_terms.scale
+    bias = 2 * terms.tuning.usual_bias * bias_terms.scale
     bias = min(_caution(figure, terms) * bias, abs(bias_terms.to_weighting))
     return [figure.linear + math.copysign(_reach(figure, terms, bias), bias_terms.to_weighting)]
 

@@ -40,13 +40,15 @@ def fit_membership(sample: Sample) -> Membership:
     excess = {race: value - contradiction.MAX_SHORTFALL[race] for race, value in short.items()}
     placed = names and fit_within_place(sample, names)
     supplied = bool(names and names.names.prefix == c.GIVEN)
+    # If they did not use these places, they may have used others.
+    controlled = placed and placed.priors is None
     make = partial(
         Membership,
         rows=sample.rows,
         min_cell=sample.spec.policy.min_cell,
         names=names,
         within_place=placed,
-        place_unknown=supplied and not placed and sample.spec.proxy.made_from != "names",
+        place_unknown=supplied and not controlled and sample.spec.proxy.made_from != "names",
         own_mix=names and fit_own_mix(sample, names),
         usual=usual,
         singles=list(singles.values()),
@@ -81,7 +83,7 @@ def fit_membership(sample: Sample) -> Membership:
         checks.append(
             at_most("surnames_are_borne_out", short[worst], most, group=group_label(worst, "race"))
         )
-    traits = find_traits(pilot, singles, names, placed=bool(placed))
+    traits = find_traits(pilot, singles, names)
     return make(traits=traits, checks=checks)
 
 

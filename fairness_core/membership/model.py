@@ -28,7 +28,7 @@ MAX_UNASSESSED_SHARE = 0.10
 MIN_FINDABLE = 0.25
 """A judgement. Names are worth over this share of a reported group for Black, Hispanic and Asian
 people in all but lopsided books, and far less for American Indians."""
-CLEAR_NOTHING = ("scarce_name", "unvouched_probabilities", "place_unknown")
+CLEAR_NOTHING = ("scarce_name", "unvouched_probabilities", "place_in_probabilities")
 """The flags of groups that nothing checks. Such groups give no all-clear, but can show a gap."""
 
 

@@ -36,14 +36,12 @@ class Traits(Result):
 
 
 def find_traits(
-    pilot: pd.DataFrame, singles: dict[str, LinearWeights], both: LinearWeights, *, placed: bool
+    pilot: pd.DataFrame, singles: dict[str, LinearWeights], both: LinearWeights
 ) -> list[Traits]:
-    """`singles` holds the weights from each name alone, by the name's key. Estimates that are
-    `placed`, or made within place, have no need to take out the region."""
+    """`singles` holds the weights from each name alone, by the name's key."""
     found = []
     for key, weights in singles.items():
-        carried = [t for t in CARRIED_BY_THE_OTHER[key] if not (placed and t == c.REGION)]
-        columns = _trait_columns(pilot, carried)
+        columns = _trait_columns(pilot, CARRIED_BY_THE_OTHER[key])
         encoder = Encoder.fit(pilot, columns, "spline", max_levels=MAX_LEVELS)
         if encoder.width and worth(weights, both) > MIN_WORTH:
             found.append(Traits(encoder=encoder, weights=weights, name_key=key))

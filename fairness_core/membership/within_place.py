@@ -16,6 +16,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize_scalar
 
 from fairness_core.data.columns import GIVEN, TRACT, ZIP
 from fairness_core.data.sample import Sample, row_weights
@@ -33,15 +34,16 @@ In smaller places the census shares are the controls."""
 OWN_EFFECT_NAMES = 200
 """The same from names, which must then give the place's mix of groups too. A judgement: so many
 give a share to about five points. With fewer, a fixed effect would attenuate the gap."""
-POWERS = np.arange(13) / 10
-"""Of the census shares in a place's prior: at 1 customers follow them, and at 0 they do not."""
-MIN_POWER = 0.3
-"""A judgement, at half of the least on the real rosters. Under it, the places are taken not to be
-where the customers live."""
+MAX_POWER = 1.5
+"""The census shares enter a place's prior raised to a fitted power: at 1 customers are as
+segregated as the census, and at 0 their places say nothing. This bound is a judgement."""
+MIN_POWER = 0.2
+"""Under this power, the places are taken not to be where the customers live. A judgement, at half
+of the least on the real rosters."""
 EM_STEPS, SCALING_STEPS = 30, 12
 """Each step of EM closes a fifth or more of the way, for any group that names can see."""
-MIN_WORTH = 0.01
-"""Where less than this part of a group's precision is left within places, its error is tenfold."""
+MIN_EFFICIENCY = 0.01
+"""With less than this share of a group's precision left within places, its error is tenfold."""
 
 
 class WithinPlaceWeights(LinearWeights):
@@ -61,8 +63,9 @@ class WithinPlaceWeights(LinearWeights):
     """Whether its records are compared with one another, and so count toward β."""
     centres: Numbers = np.empty(0)
     """E[p | place]."""
-    neighbours_odds: Numbers | None = None
-    """What moves the priors toward the census's mix of groups, if customers follow the census."""
+    census_odds: Numbers | None = None
+    """The odds that move the priors to the Black share of the customers' neighbours. None if the
+    shares are not estimated from names, or the customers do not follow the census."""
 
     def places(self, block: pd.DataFrame) -> Array:
         """Each row's position in the tables."""
@@ -89,13 +92,13 @@ class WithinPlaceWeights(LinearWeights):
         residuals = values - by_columns(p, means)
         return Influence(w * weight / self.divisor, residuals, surprise, self.share_effect @ means)
 
-    def to_neighbours(self, frame: pd.DataFrame, values: Array) -> Array | None:
-        """How far the (K, V) means move under the neighbours' mix of groups, if that is known."""
+    def to_census(self, frame: pd.DataFrame, values: Array) -> Array | None:
+        """How far the (K, V) means move under the `census_odds`, if there are any."""
         if self.priors is None:
-            return np.zeros((len(self.groups), values.shape[1]))  # BISG is made with that mix.
-        if self.neighbours_odds is None:
+            return np.zeros((len(self.groups), values.shape[1]))  # BISG has the census's shares.
+        if self.census_odds is None:
             return None
-        moved = self.model_copy(update={"priors": posterior(self.priors, self.neighbours_odds)})
+        moved = self.model_copy(update={"priors": posterior(self.priors, self.census_odds)})
         after, before = (
             each.fitted_to(each.place_sums(frame), self.priors).means(frame, values)
             for each in (moved, self)
@@ -176,27 +179,37 @@ def fit_within_place(sample: Sample, linear: LinearWeights) -> WithinPlaceWeight
     at, p = weights.places(pilot), linear.names.of_named(pilot)
     records = np.bincount(at, p.any(axis=1), len(census))
     in_census = kinds <= PLACE_KINDS.index(ZIP)
-    presumed = sample.spec.proxy.made_from != "names"
-    if supplied and made_with_place(p[placed], at[placed], presumed=presumed):
-        # The other proxy may have known the place where it is blank here.
+    if supplied and _hold_place(sample, p[placed], at[placed], census[at[placed]]):
         own = (records / sample.pilot_share >= OWN_EFFECT_SUPPLIED) | ~in_census
-        fields, controls = {"own_effect": own, "compared": kinds != NO_PLACE}, census
+        # The other proxy may have known the place where it is blank here.
+        fields = {"own_effect": own, "compared": kinds != NO_PLACE}
+        # E[p | place] is curved in the census shares unless the customers are just like the census.
+        controls = np.hstack([census, np.sqrt(census)])
     else:
         own = records >= OWN_EFFECT_NAMES
         local = census[:, [GROUPS.index(race) for race in races]] if listed else np.ones((1, 1))
         local = np.broadcast_to(local, (len(census), len(races)))
         controls, power = _priors(p, at, row_weights(pilot), _built_in(linear), local, own)
         fields = {"own_effect": own, "priors": controls}
-        if power >= MIN_POWER and records @ in_census >= MIN_KNOWN * records.sum():
-            odds = _neighbours_odds(linear, races, p, controls, local, records * in_census)
-            fields["neighbours_odds"] = odds
+        residents = power >= MIN_POWER and records @ in_census >= MIN_KNOWN * records.sum()
+        if residents and linear.names.estimated:
+            fields["census_odds"] = _census_odds(races, p, controls, census, records * in_census)
     weights = weights.model_copy(update=fields)
     weights = weights.fitted_to(sample.defer(weights.place_sums, weights.columns)(), controls)
     # The Gram matrix so far takes no account of the rows' weights, but it shows a singular fit.
-    if (weights.effective_counts < MIN_WORTH * linear.effective_counts).any():
+    if (weights.effective_counts < MIN_EFFICIENCY * linear.effective_counts).any():
         return None
     w = weights.of(pilot) * row_weights(pilot)
     return weights.model_copy(update={"gram": w.T @ w / sample.pilot_share})
+
+
+def _hold_place(sample: Sample, p: Array, at: Array, census: Array) -> bool:
+    """Whether supplied probabilities used these places. They are presumed to, until the user or
+    the records say otherwise, and records that show it overrule the user."""
+    if (made_from := sample.spec.proxy.made_from) == "names_and_place":
+        return True
+    shown = made_with_place(p, at, census)
+    return made_from == "unknown" if shown is None else shown
 
 
 def _built_in(linear: LinearWeights) -> Array:
@@ -235,10 +248,10 @@ def _priors(
         base = census**power
         return posterior(base, _odds_toward(shares, base, mass))
 
-    def fit(power: float) -> float:
-        return float(weight[:, 0] @ np.log(np.einsum("nk,nk->n", likelihood, scaled(power)[at])))
+    def loss(power: float) -> float:
+        return -float(weight[:, 0] @ np.log(np.einsum("nk,nk->n", likelihood, scaled(power)[at])))
 
-    power = max(POWERS, key=fit)
+    power = float(minimize_scalar(loss, bounds=(0, MAX_POWER), options={"xatol": 0.005}).x)
     priors, large = scaled(power), own[at]
     likelihood, weight, at = likelihood[large], weight[large], (np.cumsum(own) - 1)[at[large]]
     local = start = priors[own]
@@ -250,18 +263,21 @@ def _priors(
     return posterior(priors, _odds_toward(shares, priors, mass)), power
 
 
-def _neighbours_odds(
-    linear: LinearWeights, races: list[str], p: Array, priors: Array, census: Array, mass: Array
-) -> Array:
-    """Toward the mix of groups among the neighbours, as far as the range of the shares allows."""
-    shares, named = _built_in(linear), p[p.any(axis=1)]
-    # By race and sex, a race's neighbours are split as its customers are.
-    of_race = np.equal.outer(races, races) @ shares
-    around = mass @ census / mass.sum() * shares / of_race
-    reach = MISFIT * np.sqrt((named * (1 - named)).mean(axis=0)) * linear.names.estimated
-    own = mass @ priors / mass.sum()
-    target = np.clip(around / around.sum(), own - reach, own + reach)
-    return _odds_toward(target / target.sum(), priors, mass)
+def _census_odds(races: list[str], p: Array, priors: Array, census: Array, mass: Array) -> Array:
+    """The odds that move the Black share to the neighbours', as far as its range allows.
+
+    Black and white people share most surnames, in proportions that differ by region. So names
+    overstate the Black share in the South and understate it in the North, at the white share's
+    expense, and that scales every gap. The other groups' shares are far nearer the truth.
+    """
+    black, white = (np.array(races) == race for race in ("black", "white"))
+    shares, named = mass @ priors / mass.sum(), p[p.any(axis=1)] @ black
+    own = shares[black].sum(), shares[white].sum()
+    most = MISFIT * np.sqrt(np.mean(named * (1 - named)))
+    move = np.clip(mass @ census[:, GROUPS.index("black")] / mass.sum() - own[0], -most, most)
+    move = min(move, own[1] / 2)
+    growth = 1 + move * (black / (own[0] + NEVER) - white / (own[1] + NEVER))
+    return _odds_toward(shares * growth, priors, mass)
 
 
 def _odds_toward(shares: Array, priors: Array, mass: Array) -> Array:

@@ -173,11 +173,11 @@ def own_mix(case: Case) -> bool:
     return bool(figure.mix_shift) and case.overturned_by(figure.model_copy(update=moved))
 
 
-def place_unknown(case: Case) -> bool:
+def place_in_probabilities(case: Case) -> bool:
     """Supplied probabilities may have used a place, and the records give none to compare within.
     Only a disparity stands, and only if the estimate by probability weighting is past the limit
     too and the range, with `either_estimator`, excludes zero."""
-    if all(flag.code != "place_unknown" for flag in case.evidence.flags):
+    if all(flag.code != "place_in_probabilities" for flag in case.evidence.flags):
         return False
     figure = case.figure
     if not figure.bias_terms or case.is_open:
@@ -284,7 +284,7 @@ RULES = (
     *_tested("no_all_clear", failed_check, blank_outcomes, reporters_contradicted),
     *_tested("no_verdict", thin_evidence),
     Rule("many_unseen", "no_verdict", "Over 15% of the records are in groups that names miss."),
-    *_tested("no_verdict", own_mix, place_unknown),
+    *_tested("no_verdict", own_mix, place_in_probabilities),
     *_tested("no_all_clear", quantile_gap),
     Rule(
         "scarce_name",
@@ -305,6 +305,6 @@ RULES = (
 )
 
 SETTLED_BY_ANSWERS = {"name_effects", "names_differ", "scarce_name", "too_few_records"}
-SETTLED_BY_ANSWERS |= {"thin_evidence", "many_unseen", "few_reporters", "place_unknown"}
+SETTLED_BY_ANSWERS |= {"thin_evidence", "many_unseen", "few_reporters", "place_in_probabilities"}
 SETTLED_BY_ANSWERS |= {"unvouched_probabilities", "names_contradicted"}
 """The reasons for no verdict that come from not knowing who is in the group."""

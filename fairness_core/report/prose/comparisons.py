@@ -16,8 +16,8 @@ MENDABLE = {
     'decision was made, set `outcome.blank = "undecided"`.',
     "unvouched_probabilities": "Audit from the names. If you vouch for the probabilities, say "
     "what they were made from in `proxy.made_from`.",
-    "place_unknown": "Name the ZIP code or tract that the probabilities used, as `columns.zip` or "
-    '`columns.tract`. If they used none, set `proxy.made_from = "names"`.',
+    "place_in_probabilities": "Name the ZIP code or tract that the probabilities used, as "
+    "`columns.zip` or `columns.tract`, and say what they were made from in `proxy.made_from`.",
     "names_contradicted": "Record people’s groups, or ask a sample for theirs, and audit again.",
     "reporters_contradicted": "Check how groups are recorded, and whose are missing.",
     "quantile_gap": "Find out why that part of the group fares worse. “Quantiles” has the figures.",
