@@ -1,5 +1,7 @@
 """The stages that people read: each period's report, and the trend across them."""
 
+import shutil
+import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +14,12 @@ from fairness_core.remedies.search_and_survey_results import Alternatives, Surve
 from fairness_core.report import Provenance, Report
 from fairness_core.results import Check, Training
 from fairness_core.sources import PeriodRecords
+from fairness_core.sources.listing import would_list
 from fairness_core.spec import AuditSpec
 from fairness_core.verdicts.trend import build_trend
 from pipelines.stages import census, estimates, people, remedies
-from pipelines.store.code import release
-from pipelines.store.entries import Made, digest
+from pipelines.store.code import source_digest
+from pipelines.store.entries import Output, digest
 from pipelines.store.stage import Stage, stage
 from pipelines.store.work import Work
 
@@ -43,7 +46,7 @@ def _report_inputs(work: Work) -> dict[str, Any]:
 
 
 def _remedies(work: Work) -> list[Stage]:
-    """Those that someone has asked for, on these very records and settings."""
+    """The remedy stages that have been built from the present records and settings."""
     return [each for each in (remedies.alternatives, remedies.survey_plan) if work.made(each)]
 
 
@@ -55,7 +58,7 @@ def _counts(work: Work, counts: PeriodRecords) -> Any:
 
 
 def _unread(work: Work) -> list[Check]:
-    """A file that has never been readable may have rows in any period."""
+    """A failed check for each file that was never readable, and so may have rows in any period."""
     told = "{} could not be read. Any rows that it has in this period are left out."
     never_read = (name for name, file in work.intake.unread.items() if not file.periods)
     return [checked("files_are_readable", False, message=told.format(name)) for name in never_read]
@@ -66,7 +69,7 @@ def _unread(work: Work) -> list[Check]:
     inputs=_report_inputs,
     caveat=_unread,
 )
-def report(work: Work, out: Path) -> Made:
+def report(work: Work, out: Path) -> Output:
     """The period's report, as JSON, a page, a workbook and Parquet. Earlier versions are kept."""
     counts = work.get(people.records).result(PeriodRecords)
     # The other checks reach the report inside their steps' results.
@@ -83,11 +86,13 @@ def report(work: Work, out: Path) -> Made:
         searched=searched and searched.result(Alternatives),
         planned=planned and planned.result(SurveyPlan),
     )
-    links = _links(work, work.earlier(), work.period)
+    links = replace(_links(work, work.period), shell=shell(work))
     forms.write_report(made, out, trend=trend_up_to(work, made), links=links)
     verdicts = Counter(finding.verdict for finding in made.findings)
     facts = {"disparities": verdicts.pop("disparity", 0), **verdicts, "rows": made.rows.audited}
-    return Made(checks=[check for check in made.checks if check.name in report.checks], facts=facts)
+    return Output(
+        checks=[check for check in made.checks if check.name in report.checks], facts=facts
+    )
 
 
 def _ready(periods: list[Work]) -> list[Work]:
@@ -99,25 +104,26 @@ def _ready(periods: list[Work]) -> list[Work]:
     needs=(report,),
     published=True,
     inputs=lambda work: {"reports": [each.keys(report) for each in _ready(work.periods())]},
-    watch=estimates.steadiness,
+    live_checks=estimates.newest_shift_check,
 )
-def trend(work: Work, out: Path) -> Made:
+def trend(work: Work, out: Path) -> Output:
     """One series per measure and group across the current reports, and what changed."""
     reports = current_reports(work.periods())
     found = _trend(reports, work.spec)
     if reports:
-        links = _links(work, work.periods(), reports[-1].period)
-        page = forms.render_trend(found, reports[-1], links=replace(links, trend=None))
+        periods = {each.period: f"../../{each.period}/{CURRENT}/{REPORT_PAGE}" for each in reports}
+        links = replace(_links(work, reports[-1].period), trend=None, periods=periods)
+        page = forms.render_trend(found, reports[-1], links=links)
         (out / TREND_PAGE).write_text(page, encoding="utf-8")
-    return Made(found, facts={"periods": len(reports), "changes": len(found.changes)})
+    return Output(found, facts={"periods": len(reports), "changes": len(found.changes)})
 
 
 def why_no_report(work: Work) -> str | None:
     """Why the question can have no report for the period, if a stored verdict says so."""
-    return work.blockage(*work.lineage(report))
+    return work.block_reason(*work.lineage(report))
 
 
-def _standing(work: Work) -> str:
+def _key_or_reason(work: Work) -> str:
     """The key of the report, or the reason that there is none."""
     entry = work.entry(report)
     return entry.key if entry.whole else why_no_report(work) or "Not audited yet."
@@ -125,25 +131,25 @@ def _standing(work: Work) -> str:
 
 @stage(
     scope="audit",
-    asks=False,
+    by_question=False,
     needs=(report,),
     applies=lambda spec: len(spec.questions) > 1,
     published=True,
     inputs=lambda work: {
         "reports": {
-            each.period: {asked.slug: _standing(asked) for asked in each.questions()}
+            each.period: {asked.slug: _key_or_reason(asked) for asked in each.questions()}
             for each in work.periods()
         }
     },
 )
-def review(work: Work, out: Path) -> Made:
+def review(work: Work, out: Path) -> Output:
     """For each period, a cover page and a workbook: a grid of the questions by the groups."""
     for each in work.periods():
         reports, pages, trends, missing = [], {}, {}, {}
         for asked in each.questions():
             question, entry = asked.spec.question, asked.entry(report)
             if not entry.whole:
-                missing[question] = _standing(asked)
+                missing[question] = _key_or_reason(asked)
                 continue
             reports.append(Report.load(entry.folder / REPORT_FILE))
             pages[question] = f"../../../{asked.slug}/{each.period}/{entry.key}/{REPORT_PAGE}"
@@ -151,8 +157,11 @@ def review(work: Work, out: Path) -> Made:
                 trends[question] = found
         if reports:
             folder, nav = out / each.period, forms.Links(index="../../../../index.html")
-            forms.write_review(reports, folder, pages, missing=missing, trends=trends, nav=nav)
-    return Made(facts={"questions": len(work.questions()), "periods": len(work.periods())})
+            shells = {asked.spec.question: shell(asked) for asked in each.questions()}
+            forms.write_review(
+                reports, folder, pages, missing=missing, trends=trends, shells=shells, nav=nav
+            )
+    return Output(facts={"questions": len(work.questions()), "periods": len(work.periods())})
 
 
 def current_reports(periods: list[Work]) -> list[Report]:
@@ -170,15 +179,34 @@ def trend_up_to(work: Work, made: Report) -> monitoring.Trend | None:
     return _trend([*earlier, made], work.spec) if earlier else None
 
 
-def _links(work: Work, others: list[Work], period: str) -> forms.Links:
-    """From a report's folder or the trend's, which lie equally deep."""
+def _links(work: Work, period: str) -> forms.Links:
+    """Navigation links, relative to a report's folder or the trend's, which lie equally deep."""
     audit = "../../.." if work.slug else "../.."
     return forms.Links(
         index=f"{audit}/../index.html",
         review=f"{audit}/review/{CURRENT}/{period}/{REVIEW_PAGE}" if work.slug else None,
         trend=f"../../trend/{CURRENT}/{TREND_PAGE}",
-        periods={o.period: f"../../{o.period}/{CURRENT}/{REPORT_PAGE}" for o in _ready(others)},
     )
+
+
+def shell(work: Work) -> forms.Shell:
+    """What the commands in the report of this period and question name, to run from any folder."""
+    audit, home = work.audit, work.home.root
+    settings, installed = audit.registration.settings, Path(sys.executable).with_name("disparity")
+    name = "-".join(filter(None, (audit.registration.slug, work.slug, work.period)))
+    # A list of people goes neither into the home nor where it would be read as records.
+    places = (
+        (folder, suffix)
+        for folder in settings.parents
+        if not folder.is_relative_to(home)
+        for suffix in (".csv", ".xlsx")
+        if work.spec.source
+        or not would_list(work.spec.records, audit.base, folder / f"{name}-list{suffix}")
+    )
+    folder, suffix = next(places, (Path.home(), ".csv"))
+    on_path = shutil.which("disparity") or not installed.exists()
+    program = "disparity" if on_path else str(installed)
+    return forms.Shell(program, str(settings), str(home), f"{folder / name}-", suffix)
 
 
 def _provenance(work: Work) -> Provenance:
@@ -191,5 +219,5 @@ def _provenance(work: Work) -> Provenance:
         settings=_settings_digest(work.spec),
         model=work.entry(estimates.bayesian_tarnet).content,
         seed=work.spec.seed,
-        versions=forms.installed_versions() | {"code": release()[:12]},
+        versions=forms.installed_versions() | {"code": source_digest()[:12]},
     )
