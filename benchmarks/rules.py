@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -39,8 +38,10 @@ SWITCHES: dict[str, Switch] = {
         f"`{code}`": (partial(patch.dict, WIDENINGS, {code: lambda *_: ()}), PANEL)
         for code in WIDENINGS
     },
-    "The floor, in the first three": (nullcontext, replace(PANEL, floor=0.0)),
-    "Their growth for a lone name": (partial(patch.object, ranges, "LONE_NAME", 1.0), PANEL),
+    "`SINGLE_NAME_BIAS`": (
+        partial(patch.object, ranges, "SINGLE_NAME_BIAS", 0),
+        PANEL,
+    ),
 }
 
 

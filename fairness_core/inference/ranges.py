@@ -17,10 +17,10 @@ MANY_DEGREES = 200
 """Of freedom. From here on Student's t is within 1% of the normal, which is used in its place."""
 PANEL_RHO = 0.2
 """The default of `policy.name_correlation`, at which the range is the one fitted to the panel."""
-LONE_NAME = 1.5
-"""The allowances grow by this where no second name checks the first. A judgement, with which the
-range holds as often on the panel's surnames alone as on both names."""
-AWAY = 0.2
+SINGLE_NAME_BIAS = 0.1
+"""The further bias, in standard deviations of the outcome, that the range allows where no second
+name checks the first. It is about the mean error on the rosters from surnames alone."""
+MAX_UNDERSTATEMENT = 0.2
 """The truth may lie on the far side of the linear estimate by this part of the way to weighting.
 A judgement: the panel hardly asks for it, but tables that fit badly shrink a gap in proportion."""
 
@@ -32,9 +32,7 @@ class Tuning:
     usual_bias: float = 0.045
     """The usual name effect that follows the group, in standard deviations of the outcome. It does
     not grow with the gap, so a huge gap moves little."""
-    floor: float = 0.05
-    """XX"""
-    residual_share: float = 0.06
+    residual_share: float = 0.12
     """The share of the measured name effects that may still bias a gap after the correction."""
 
 
@@ -76,6 +74,11 @@ class Terms:
     tuning: Tuning = PANEL
     skipped: str = ""
     """The code of a widening to leave out, to see what it does."""
+
+    @property
+    def caution(self) -> float:
+        """The multiplier on every allowance for bias: one under the default settings."""
+        return self.rho / PANEL_RHO
 
     @classmethod
     def of(cls, evidence: Evidence, rho: float) -> "Terms":
@@ -120,8 +123,8 @@ def _residual_bias(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
     real rosters, and for a part of the name effects that these records show."""
     if not (terms.rho and figure.bias_terms):
         return ()
-    bias = _caution(figure, terms) * terms.tuning.residual_share * figure.name_bias
-    return _around(figure.value, _reach(figure, terms, bias))
+    bias = terms.caution * terms.tuning.residual_share * figure.name_bias
+    return _around(figure.value, _half_width(figure, terms, bias))
 
 
 def _overstated(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
@@ -129,16 +132,20 @@ def _overstated(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
     if not (terms.rho and (bias_terms := figure.bias_terms)):
         return ()
     bias = 2 * terms.tuning.usual_bias * bias_terms.scale
-    bias = min(_caution(figure, terms) * bias, abs(bias_terms.to_weighting))
-    return [figure.linear + math.copysign(_reach(figure, terms, bias), bias_terms.to_weighting)]
+    bias = min(terms.caution * bias, abs(bias_terms.to_weighting))
+    return [
+        figure.linear + math.copysign(_half_width(figure, terms, bias), bias_terms.to_weighting)
+    ]
 
 
 def _understated(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
     """The groups come from names. Tables that fit badly may shrink even the linear estimate."""
     if not (terms.rho and (bias_terms := figure.bias_terms)):
         return ()
-    bias = _caution(figure, terms) * AWAY * bias_terms.to_weighting
-    return [figure.linear - math.copysign(_reach(figure, terms, bias), bias_terms.to_weighting)]
+    bias = terms.caution * MAX_UNDERSTATEMENT * bias_terms.to_weighting
+    return [
+        figure.linear - math.copysign(_half_width(figure, terms, bias), bias_terms.to_weighting)
+    ]
 
 
 def _sounder_name(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
@@ -172,7 +179,7 @@ def _either_estimator(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
     bias = figure.bias_terms
     if not (bias and bias.place_unknown and (terms.rho or terms.standard)):
         return ()
-    return _around(figure.linear + bias.to_weighting, _reach(figure, terms, 0.0))
+    return _around(figure.linear + bias.to_weighting, _half_width(figure, terms, 0.0))
 
 
 def _each_name_alone(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
@@ -247,17 +254,12 @@ def row_of(figure: Figure, rho: float) -> dict[str, float]:
     return fields | ({"linear": figure.linear} if figure.bias_terms or figure.correction else {})
 
 
-def _caution(figure: Figure, terms: Terms) -> float:
-    lone = figure.bias_terms and figure.bias_terms.from_each_name is None
-    return terms.rho / PANEL_RHO * (LONE_NAME if lone else 1)
-
-
-def _reach(figure: Figure, terms: Terms, bias: float) -> float:
-    """Chance, the floor and `bias` are unrelated sources of error, so their squares add."""
-    floor = terms.tuning.floor * figure.bias_terms.deviation if figure.bias_terms else 0.0
-    return math.hypot(
-        _student(terms.z, figure.freedom) * figure.error, _caution(figure, terms) * floor, bias
-    )
+def _half_width(figure: Figure, terms: Terms, bias: float) -> float:
+    """Sampling error, `bias` and `SINGLE_NAME_BIAS` are unrelated, so they add in quadrature."""
+    found = figure.bias_terms
+    single = SINGLE_NAME_BIAS * found.deviation if found and found.from_each_name is None else 0.0
+    sampling = _student(terms.z, figure.freedom) * figure.error
+    return math.hypot(sampling, terms.caution * single, bias)
 
 
 def _around(centre: float, reach: float) -> Span:
