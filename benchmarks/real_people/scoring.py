@@ -18,10 +18,11 @@ from fairness_core.measures.shares import share_rows
 from fairness_core.verdicts.judge import judge
 
 CORRECTIONS = {"usual_bias": tuple(n / 200 for n in range(4, 15))}
-RANGES = {"residual_share": tuple(n / 100 for n in range(21))}
+RANGES = {"residual_share": tuple(n / 100 for n in range(4, 17))}
 MISFITS = np.arange(1, 21) / 20
-MISSES = 0.01
-"""The range is fitted as a 99% one, since six rosters cannot show what a seventh will do."""
+MISSES = 0.025
+"""The range is fitted to miss half as often as it may, since twelve rosters cannot show what a
+thirteenth will do."""
 ALL = ""
 """In place of the roster that is left out, where none is."""
 

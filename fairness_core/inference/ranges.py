@@ -32,7 +32,7 @@ class Tuning:
     usual_bias: float = 0.045
     """The usual name effect that follows the group, in standard deviations of the outcome. It does
     not grow with the gap, so a huge gap moves little."""
-    residual_share: float = 0.12
+    residual_share: float = 0.11
     """The share of the measured name effects that may still bias a gap after the correction."""
 
 

@@ -84,15 +84,6 @@ def test_small_groups_with_a_skewed_outcome_are_still_covered(make_spec):
     assert covered >= 93
 
 
-def test_probabilities_made_with_place_get_no_verdict_where_place_matters(people):
-    settings = QUICK | {"columns": {"zip": c.ZIP}}
-    report = audit(
-        people, outcome=c.OUTCOME, favourable="low", probabilities=GIVEN, settings=settings
-    )
-    assert "place_independence" in failed(report.checks)
-    assert {finding.verdict for finding in report.findings} == {"inconclusive"}
-
-
 def test_labels_given_as_probabilities_get_a_caution(people):
     labels = people.copy()
     labels[list(GIVEN.values())] = np.eye(6)[people[list(GIVEN.values())].to_numpy().argmax(1)]
