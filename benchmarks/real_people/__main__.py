@@ -84,10 +84,10 @@ def print_gaps(sets: dict[str, list[Figure]]) -> None:
 
 
 def print_shares(cases: Sequence[panel.Case]) -> None:
-    rows, misfit = scoring.score_shares(cases)
+    rows, bias = scoring.score_shares(cases)
     parts = [*rows.groupby("group"), *rows.groupby("roster"), ("all", rows)]
     print_table(["Shares", "Error", "Range holds", "Half-width"], map(_held_line, parts))
-    print(f"\nWith no roster left out, the misfit is {misfit}.")
+    print(f"\nWith no roster left out, the bias is {bias}.")
 
 
 def print_reported(cases: Sequence[panel.Case], draws: int) -> None:

@@ -72,7 +72,7 @@ class Case:
 
 def read_rosters(*folders: Path) -> dict[str, pd.DataFrame]:
     """Each roster with its names."""
-    rosters = {}
+    rosters: dict[str, pd.DataFrame] = {}
     for folder in folders:
         if not (paths := sorted(folder.glob("*.parquet"))):
             raise SystemExit(f"The rosters, which are not distributed, are not in {folder}.")

@@ -19,7 +19,7 @@ from fairness_core.verdicts.judge import judge
 
 CORRECTIONS = {"usual_bias": tuple(n / 200 for n in range(4, 15))}
 RANGES = {"residual_share": tuple(n / 100 for n in range(4, 17))}
-MISFITS = np.arange(1, 21) / 20
+SHARE_BIASES = np.arange(1, 21) / 20
 MISSES = 0.025
 """The range is fitted to miss half as often as it may, since twelve rosters cannot show what a
 thirteenth will do."""
@@ -90,19 +90,19 @@ def score(figures: Sequence[Figure], chosen: dict[str, Tuning]) -> pd.DataFrame:
 
 
 def score_shares(cases: Sequence[Case]) -> tuple[pd.DataFrame, float]:
-    """Each share under the least misfit that holds the other rosters', and the least for all."""
+    """Each share under the least bias that holds the other rosters', and the least for all."""
     rows = []
     for case in {case.roster: case for case in cases}.values():
         sample, membership = fitted(case.records(), case.spec)
         true = case.people["group"].value_counts(normalize=True)
-        for misfit in MISFITS:
-            for row in share_rows(sample, Assessor.of(membership, case.spec), misfit):
+        for bias in SHARE_BIASES:
+            for row in share_rows(sample, Assessor.of(membership, case.spec), bias):
                 if row.group in (REFERENCE, *COMPARED) and row.estimate is not None:
                     figures = row.model_dump(
                         include={"group", "estimate", "range_low", "range_high"}
                     )
                     truth = true.get(row.group, 0.0)
-                    rows.append(figures | {"roster": case.roster, "misfit": misfit, "truth": truth})
+                    rows.append(figures | {"roster": case.roster, "bias": bias, "truth": truth})
     every = pd.DataFrame(rows).eval(
         """error = abs(estimate - truth)
         held = range_low <= truth <= range_high
@@ -110,11 +110,11 @@ def score_shares(cases: Sequence[Case]) -> tuple[pd.DataFrame, float]:
     )
 
     def least(part: pd.DataFrame) -> float:
-        held = part.groupby("misfit")["held"].all()
+        held = part.groupby("bias")["held"].all()
         return float(held.idxmax() if held.any() else held.index[-1])
 
-    misfits = {r: least(every[every["roster"] != r]) for r in every["roster"].unique()}
-    return every[every["misfit"] == every["roster"].map(misfits)], least(every)
+    biases = {r: least(every[every["roster"] != r]) for r in every["roster"].unique()}
+    return every[every["bias"] == every["roster"].map(biases)], least(every)
 
 
 def _range(quantity: Quantity, terms: Terms) -> Span:

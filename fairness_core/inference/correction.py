@@ -15,7 +15,7 @@ from fairness_core.evidence import BiasTerms
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.ranges import PANEL, Tuning
 
-RECORDS_PER_Z, PLAIN_Z = 2500, 6.0
+RECORDS_PER_Z, MAX_EXPECTED_Z = 2500, 6.0
 """Real rosters score about one in the test for name effects for every so many records, as the
 panel's do at the median. The second figure caps that, so that a large file has even odds at the
 usual three standard errors."""
@@ -25,20 +25,20 @@ Cells = dict[tuple[str, str], Quantity]
 
 
 def effect_probability(z: Array, records: int) -> Array:
-    """The chance that names carry more than the group, from even odds and the test's score.
+    """The posterior probability of name effects, from even prior odds and the test's z-score.
 
-    The score is normal around zero if they do not, and around `expected` if they do. So a few
+    The score is normal around zero without them, and around `expected` with them. So a few
     records leave it near a half, and many settle it.
     """
-    expected = min(records / RECORDS_PER_Z, PLAIN_Z)
+    expected = min(records / RECORDS_PER_Z, MAX_EXPECTED_Z)
     return expit(expected * (z - expected / 2))
 
 
-def bias_corrected(quantity: Quantity, chance: float, tuning: Tuning = PANEL) -> Quantity:
-    """Move the linear estimate against its likely bias, times the `chance` that it has any."""
+def bias_corrected(quantity: Quantity, probability: float, tuning: Tuning = PANEL) -> Quantity:
+    """Move the linear estimate against its likely bias, times the `probability` of any."""
     if (terms := quantity.bias_terms) is None:
         return quantity
-    return quantity.uncorrected.moved(chance * correction(terms, tuning))
+    return quantity.uncorrected.moved(probability * correction(terms, tuning))
 
 
 def correction(terms: BiasTerms, tuning: Tuning) -> float:
@@ -62,13 +62,13 @@ def correction(terms: BiasTerms, tuning: Tuning) -> float:
 
 
 def corrected_means(
-    means: Cells, chances: Mapping[str, float], reference: str, tuning: Tuning = PANEL
+    means: Cells, probabilities: Mapping[str, float], reference: str, tuning: Tuning = PANEL
 ) -> Cells:
     """Correct the reference's mean and each gap from it, so that means, gaps and ratios agree."""
     corrected = {}
     for (variable, group), mean in means.items():
         base = means.get((variable, reference))
         parts = (base, mean - base) if base else (mean,)
-        moves = (bias_corrected(part, chances[variable], tuning).correction for part in parts)
+        moves = (bias_corrected(part, probabilities[variable], tuning).correction for part in parts)
         corrected[variable, group] = mean.uncorrected.moved(sum(moves))
     return corrected

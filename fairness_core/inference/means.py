@@ -19,8 +19,8 @@ from fairness_core.membership.traits import Traits, trait_effects
 from fairness_core.membership.weights import Weights, influence_covariance, influence_scatter
 
 MIN_IN_PILOT = 100
-"""Variances are taken around the pilot's group means, which adds 1/n of them where a group is
-worth n pilot records. Under this n, a pass of its own finds the means first."""
+"""Variances are taken around the pilot's group means, which adds 1/n of them where a group has
+an effective size of n in the pilot. Under this n, a pass of its own finds the means first."""
 
 Variables = Callable[[pd.DataFrame], Mapping[str, Array]]
 """Finite per-row values by name. It must pickle, and give the same names for every block."""
@@ -37,7 +37,7 @@ class GroupMeans:
     name_scores: dict[str, dict[str, float]]
     """Per variable and name key, the z-score of the test that the name has no effect."""
     effect_probabilities: dict[str, float] = field(default_factory=dict)
-    """Per variable, the chance that names have an effect, by which its means were corrected."""
+    """Per variable, the posterior probability of name effects, which scales its correction."""
 
     @cached_property
     def values(self) -> Cells:
@@ -48,7 +48,7 @@ class GroupMeans:
 
 
 @dataclass(frozen=True, eq=False)
-class _Split:
+class _Decomposition:
     """Variables as a sum of parts, each with the weights that suit it."""
 
     variables: Variables
@@ -71,16 +71,16 @@ class _Split:
         parts, weight = self.parts(block, values), row_weights(block)
         if centres is None:
             return {"means": np.stack([w.leverage(block).T @ part for w, part in parts])}
-        moves = [w.influence(block, part, m) for (w, part), m in zip(parts, centres, strict=True)]
+        phis = [w.influence(block, part, m) for (w, part), m in zip(parts, centres, strict=True)]
         # A ratio with a tiny denominator is huge, but it counts for as little as its weight.
         middle = self.weights.counts @ centres.sum(axis=0) / max(self.weights.counts.sum(), 1)
-        pulls = (values - middle) * weight
-        squares = pulls * pulls
+        centred = (values - middle) * weight
+        squares = centred * centred
         return {
-            "means": sum(m.leverage.T @ part for m, (_, part) in zip(moves, parts, strict=True)),
-            "scatter": influence_scatter(moves, block, self.wanted),
+            "means": sum(m.leverage.T @ part for m, (_, part) in zip(phis, parts, strict=True)),
+            "scatter": influence_scatter(phis, block, self.wanted),
             "not_binary": (values != values * values).sum(axis=0),
-            "powers": np.stack([each.sum(axis=0) for each in (pulls, squares, squares * pulls)]),
+            "powers": np.stack([v.sum(axis=0) for v in (centred, squares, squares * centred)]),
             "squared_weights": (weight * weight).sum(),
             **self.weights.expected_variance(block, values, centres[0]),
         }
@@ -116,16 +116,16 @@ def group_means(
     in_pilot = variables(pilot)
     names, values, only_for = list(in_pilot), _matrix(in_pilot), only_for or {}
     wanted = np.array([[only_for.get(name, g) == g for name in names] for g in weights.groups])
-    split = _Split(variables, weights, traits, wanted)
+    decomposition = _Decomposition(variables, weights, traits, wanted)
     if traits and isinstance(weights, LinearWeights):
         effects = trait_effects(traits, pilot, weights.probabilities(pilot), values)
-        split = replace(split, effects=effects)
-    parts = split.parts(pilot, values)
+        decomposition = replace(decomposition, effects=effects)
+    parts = decomposition.parts(pilot, values)
     if sample.pilot_share == 1 or min(weights.effective_counts) * sample.pilot_share > MIN_IN_PILOT:
         centres = np.stack([w.means(pilot, part) for w, part in parts])
     else:
-        centres = sample.defer(partial(split.sums, None), needed)()["means"]
-    pending = sample.defer(partial(split.sums, centres), needed)
+        centres = sample.defer(partial(decomposition.sums, None), needed)()["means"]
+    pending = sample.defer(partial(decomposition.sums, centres), needed)
 
     bias = NameBias.none(len(weights.groups), len(names))
     if isinstance(weights, LinearWeights):
@@ -136,7 +136,7 @@ def group_means(
     if headline and headline.kind == "proxied" and headline.own_mix and headline.names:
         moved, given = (each.means(pilot, values) for each in (headline.own_mix, headline.names))
         shifts = (moved - given).ravel()
-    chances = dict(zip(names, bias.chance.tolist(), strict=True))
+    probabilities = dict(zip(names, bias.probabilities.tolist(), strict=True))
 
     def compute() -> Cells:
         sums, groups = pending(), weights.groups
@@ -149,13 +149,13 @@ def group_means(
         cells = zip([(name, group) for group in groups for name in names], found, strict=True)
         means = dict(compress(cells, (wanted & (weights.counts > 0)[:, None]).ravel()))
         return (
-            corrected_means(means, chances, sample.spec.reference_group)
+            corrected_means(means, probabilities, sample.spec.reference_group)
             if bias.joint_terms
             else means
         )
 
     scores = {name: {key: float(z[v]) for key, z in bias.z.items()} for v, name in enumerate(names)}
-    return GroupMeans(compute, scores, chances)
+    return GroupMeans(compute, scores, probabilities)
 
 
 def group_shares(membership: Membership) -> dict[str, Quantity]:
@@ -172,7 +172,7 @@ def _matrix(variables: Mapping[str, Array]) -> Array:
 
 
 def _variance_floor(weights: Weights, sums: Sums, amounts: list[bool], rows: int) -> Array:
-    """(K, V). A small group that happens to lack the rare values looks surer than it is.
+    """(K, V) lower bounds on the variances, for a small group that happens to lack rare values.
 
     A rate gets the rule of three: 0 of n means under 3/n. An amount that is too skewed for the
     group's size, by Cochran's rule, gets the variance of all records.

@@ -39,8 +39,8 @@ class NameBias:
     contrasts: list[NameContrast]
     z: dict[str, Array]
     """By name key, each variable's z-score in the test that the name has no effect."""
-    chance: Array
-    """For each variable, the chance that names have any effect on it."""
+    probabilities: Array
+    """For each variable, the posterior probability that names have any effect on it."""
     joint_terms: JointBiasTerms | None = None
 
     @classmethod
@@ -57,10 +57,12 @@ def measure_name_bias(
     corrected: bool,
     contrasted: Array | None = None,
 ) -> NameBias:
-    """From the pilot's values, in parts: the one that rests on both names, then the traits'.
+    """Estimate the name effects on group means, and the terms of the correction and the range.
 
+    `parts` split the pilot's values: first what rests on both names, then what traits explain.
     With the `membership` that the parts come from, the means in the (K, V) mask `contrasted` are
-    made again from each name alone.
+    made again from each name alone, without place. So an all-clear also holds for estimators that
+    do not assume the same gap in every place.
     """
     pilot, both = sample.pilot, parts[0][0]
     assert isinstance(both, LinearWeights)
@@ -68,55 +70,59 @@ def measure_name_bias(
     unplaced = (membership and membership.names) or both
     part_keys = [_keys(pilot, both, singles), *({t.name_key: pilot[t.name_key]} for t in traits)]
     # The rows of one cluster share a name and an outcome, which is no effect of the name.
-    apart = ~pilot[c.CLUSTER].duplicated().to_numpy() if c.CLUSTER in pilot else slice(None)
+    independent = ~pilot[c.CLUSTER].duplicated().to_numpy() if c.CLUSTER in pilot else slice(None)
     covariance, contrasts = NameBias.none(*means.shape[1:]).covariance, []
-    scale, spread, effects = np.zeros_like(covariance), 0.0, dict[str, NameEffects]()
+    scale, residual_covariance = np.zeros_like(covariance), np.zeros((means.shape[2],) * 2)
+    effects: dict[str, NameEffects] = {}
     for (weights, values), its_means, keys in zip(parts, means, part_keys, strict=True):
         assert isinstance(weights, LinearWeights)
         residuals = weights.residuals(pilot, values, its_means)
-        reach = weights.counts.sum() * weights.gram / np.outer(weights.divisor, weights.divisor)
+        gram = weights.counts.sum() * weights.gram / np.outer(weights.divisor, weights.divisor)
         named = max(weights.counts.sum() * sample.pilot_share, 1)
-        own_spread = (residuals * row_weights(pilot)).T @ residuals / named
-        scale, spread = scale + np.kron(reach, own_spread), spread + own_spread
+        own_covariance = (residuals * row_weights(pilot)).T @ residuals / named
+        scale += np.kron(gram, own_covariance)
+        residual_covariance += own_covariance
         for key, names in keys.items():
-            if found := name_effects(names[apart], residuals[apart]):
-                covariance += np.kron(reach, found.covariance)
+            if found := name_effects(names[independent], residuals[independent]):
+                covariance += np.kron(gram, found.covariance)
                 effects.setdefault(key, found)
         if weights is both and singles and contrasted is not None and contrasted.any():
             contrast = partial(_contrast, sample, both, residuals, effects, contrasted)
             contrasts = list(on_cores(contrast, singles))
 
-    chance, joint_terms = np.zeros(means.shape[2]), None
-    resolution = math.hypot(*(each.resolution for each in effects.values())) or 1.0
+    probabilities, joint_terms = np.zeros(means.shape[2]), None
+    relative_error = math.hypot(*(each.relative_error for each in effects.values())) or 1.0
     if corrected:
         weighting = both.weighting(pilot, reduce(np.add, (values for _, values in parts)))
         linear = sum(weights.means(pilot, values) for weights, values in parts)
-        local = None
+        to_census = None
         if membership and isinstance(both, WithinPlaceWeights):
-            local = both.to_census(pilot, parts[0][1])
+            to_census = both.to_census(pilot, parts[0][1])
         joint_terms = JointBiasTerms(
             to_weighting=(weighting - linear).ravel(),
             from_each_name=_from_each_name(pilot, singles, unplaced, parts[0][1]),
             scale=scale,
-            deviation=np.kron(np.eye(len(weighting)) / 2, spread),  # a gap has two means
-            resolution=resolution,
+            # A gap has two means.
+            deviation=np.kron(np.eye(len(weighting)) / 2, residual_covariance),
+            relative_error=relative_error,
             supplied=both.names.prefix == c.GIVEN,
-            to_census=None if local is None else local.ravel(),
+            to_census=None if to_census is None else to_census.ravel(),
             place_unknown=bool(membership and membership.lacks_place),
         )
     # First names tell sex almost surely, and on the panel the correction only added error.
     if corrected and effects and sample.spec.attribute != "sex":
         # The names' variances add, so each name's score counts by its standard error.
-        z = np.sum([each.z * each.resolution / resolution for each in effects.values()], axis=0)
-        chance = effect_probability(z, int((~both.names.nameless(pilot))[apart].sum()))
+        z = np.sum([e.z * e.relative_error for e in effects.values()], axis=0) / relative_error
+        probabilities = effect_probability(z, int((~both.names.nameless(pilot))[independent].sum()))
     return NameBias(
-        covariance, contrasts, {k: e.z for k, e in effects.items()}, chance, joint_terms
+        covariance, contrasts, {k: e.z for k, e in effects.items()}, probabilities, joint_terms
     )
 
 
 def _from_each_name(
     pilot: pd.DataFrame, singles: Sequence[LinearWeights], both: LinearWeights, values: Array
 ) -> Array | None:
+    """`BiasTerms.from_each_name` for each of the K·V means."""
     if not check_each_other(singles, both):
         return None
     alone = sum(single.means(pilot, values) for single in singles)

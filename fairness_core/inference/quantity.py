@@ -17,20 +17,20 @@ from fairness_core.inference.ranges import (
     satterthwaite,
 )
 
-PROVEN_Z = 2.33
-"""Name effects count as proven at a one-sided level of 1%."""
+SIGNIFICANT_Z = 2.33
+"""Name effects are significant at a one-sided level of 1%."""
 
 
 @dataclass(frozen=True, eq=False)
 class NameContrast:
-    """How far estimates move if they rest on one of the two names alone."""
+    """Hausman's contrast: how far estimates move if they rest on one of the two names alone."""
 
     move: Array
     covariance: Array
     effects: Array | None = None
 
     def along(self, gradient: Array) -> SingleName:
-        """For a function of the estimates."""
+        """The contrast for the function of the estimates that has this gradient."""
         error = _root(gradient @ self.covariance @ gradient)
         effects = 0.0 if self.effects is None else float(gradient @ self.effects @ gradient)
         return SingleName(float(gradient @ self.move), error, effects)
@@ -46,7 +46,7 @@ class JointBiasTerms:
     """(m, m): its quadratic form is the square of `BiasTerms.scale`."""
     deviation: Array
     """(m, m): the same for `BiasTerms.deviation`."""
-    resolution: float
+    relative_error: float
     """The standard error of the name effects' variance, as a share of the outcome's variance."""
     supplied: bool
     """Whether the estimates rest on another tool's probabilities, which no second name checks."""
@@ -80,31 +80,34 @@ class Source:
         if (joint_terms := self.joint_terms) is None:
             return None
         each, scale = joint_terms.from_each_name, _root(gradient @ joint_terms.scale @ gradient)
-        shown = _root(gradient @ self.name_covariance @ gradient)
-        proven = shown**2 > PROVEN_Z * joint_terms.resolution * scale**2
+        measured = _root(gradient @ self.name_covariance @ gradient)
+        significant = measured**2 > SIGNIFICANT_Z * joint_terms.relative_error * scale**2
         names = tuple(contrast.along(gradient) for contrast in self.contrasts)
-        local = joint_terms.to_census
+        to_census = joint_terms.to_census
         if joint_terms.supplied:
-            names = SingleName(-shown * proven, 0.0), SingleName(shown * proven, 0.0)
+            names = (
+                SingleName(-measured * significant, 0.0),
+                SingleName(measured * significant, 0.0),
+            )
         return BiasTerms(
             to_weighting=float(gradient @ joint_terms.to_weighting),
             from_each_name=None if each is None else float(gradient @ each),
             scale=scale,
             deviation=_root(gradient @ joint_terms.deviation @ gradient),
             single_names=names,
-            to_census=None if local is None else float(gradient @ local),
+            to_census=None if to_census is None else float(gradient @ to_census),
             place_unknown=joint_terms.place_unknown,
         )
 
     def disagreement(self, gradient: Array) -> float:
-        """A small, precise move can prove the disagreement that only a noisy one measures."""
+        """The largest upper bound on the names' contrasts, if any of them is significant."""
         moves = [each.along(gradient) for each in self.contrasts]
         if any(abs(each.move) > DISAGREEMENT_Z * each.error for each in moves):
             return max(abs(each.move) + 2 * each.error for each in moves)
         return 0.0
 
     def quantities(self, values: Array, mix_shifts: Array | float = 0.0) -> list["Quantity"]:
-        """The m estimates themselves."""
+        """The m estimates, each as a quantity with a unit gradient."""
         each = zip(values, np.eye(len(values)), np.zeros(len(values)) + mix_shifts, strict=True)
         return [
             Quantity(float(v), {self: unit}, mix_shift=float(mix_shift))
@@ -147,7 +150,7 @@ class Quantity:
 
     @cached_property
     def bias_terms(self) -> BiasTerms | None:
-        """None unless exactly one of its sources is corrected."""
+        """How names may bias the value. None unless exactly one of its sources is corrected."""
         if not self.defined:
             return None
         found = [

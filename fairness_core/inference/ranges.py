@@ -1,4 +1,4 @@
-"""A figure's interval, which allows for chance, and its range, which each widening then extends."""
+"""A figure's confidence interval, and its sensitivity range, which also allows for bias."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -14,7 +14,7 @@ ONE_SIDED = NormalDist().inv_cdf(1 - LEVEL)
 DISAGREEMENT_Z = 3.0
 """The usual three standard errors: two sound names pass it by chance in under 1% of audits."""
 MANY_DEGREES = 200
-"""Of freedom. From here on Student's t is within 1% of the normal, which is used in its place."""
+"""With so many degrees of freedom Student's t is within 1% of the normal, which replaces it."""
 PANEL_RHO = 0.2
 """The default of `policy.name_correlation`, at which the range is the one fitted to the panel."""
 SINGLE_NAME_BIAS = 0.1
@@ -46,9 +46,9 @@ def critical_value(comparisons: int = 1, level: float = LEVEL) -> float:
 
 def satterthwaite(parts: Iterable[tuple[float, float]]) -> float | None:
     """The degrees of freedom of a sum of variances, each given with its own. None if many."""
-    variances, freedoms = zip(*parts, (0.0, 1.0), strict=True)
-    spread = math.fsum(v * v / freedom for v, freedom in zip(variances, freedoms, strict=True))
-    freedom = math.fsum(variances) ** 2 / spread if spread > 0 else math.inf
+    variances, degrees = zip(*parts, (0.0, 1.0), strict=True)
+    denominator = math.fsum(v * v / freedom for v, freedom in zip(variances, degrees, strict=True))
+    freedom = math.fsum(variances) ** 2 / denominator if denominator > 0 else math.inf
     return max(freedom, 1.0) if freedom < MANY_DEGREES else None
 
 
@@ -109,8 +109,8 @@ def range_of(figure: Figure, terms: Terms) -> Span:
 def widened(figure: Figure, terms: Terms) -> tuple[Span, list[str]]:
     """The range, and the code of each widening that moved an end of it."""
     low, high = sorted((figure.value, figure.linear))
-    chance = _student(terms.z, figure.freedom) * figure.error
-    span, codes = (low - chance, high + chance), list[str]()
+    sampling = _student(terms.z, figure.freedom) * figure.error
+    span, codes = (low - sampling, high + sampling), list[str]()
     for code, widening in WIDENINGS.items():
         ends = [*span, *(widening(figure, terms, span) if code != terms.skipped else ())]
         if (wider := (min(ends), max(ends))) != span:

@@ -212,7 +212,7 @@ def blends(sample: Sample, membership: Membership, ratios: Array, cap: float) ->
     capped, reference = np.minimum(ratios, cap), weights.groups.index(sample.spec.reference_group)
     values = np.column_stack([capped, pilot[OUTCOME]])
     means = weights.means(pilot, values)
-    chance = measure_name_bias(sample, [(weights, values)], means[None], corrected=True).chance
+    bias = measure_name_bias(sample, [(weights, values)], means[None], corrected=True)
     found = means[reference, :-1]
     expected = np.minimum(
         np.diag(weights.means(pilot, capped / ratios)), 1
@@ -221,7 +221,7 @@ def blends(sample: Sample, membership: Membership, ratios: Array, cap: float) ->
     part = np.clip(
         (expected - found) * np.maximum(difference, 0) / (difference**2 + MIN_DIFFERENCE**2), 0, 1
     )
-    return part * np.maximum(chance[:-1], chance[-1])
+    return part * np.maximum(bias.probabilities[:-1], bias.probabilities[-1])
 
 
 def check_against_regression(

@@ -1,4 +1,4 @@
-"""Each group's share of the records, with a sensitivity range for misfit of the name tables."""
+"""Each group's share of the records, with a sensitivity range for bias of the name tables."""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from fairness_core.data.table import Array
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import group_shares
 from fairness_core.inference.quantity import Quantity
-from fairness_core.membership.linear import MISFIT, LinearWeights
+from fairness_core.membership.linear import MAX_SHARE_BIAS, LinearWeights
 from fairness_core.proxy.groups import NEVER
 from fairness_core.proxy.shares import posterior
 from fairness_core.results import Estimate
@@ -18,7 +18,7 @@ PLACE_STEPS = 12
 """Of Newton's method, and of the scaling that starts it. Both settle in about five."""
 
 
-def share_rows(sample: Sample, assessor: Assessor, misfit: float = MISFIT) -> list[Estimate]:
+def share_rows(sample: Sample, assessor: Assessor, bias: float = MAX_SHARE_BIAS) -> list[Estimate]:
     """Each group's share: as reported, else as stated, else by maximum likelihood from names."""
     membership = assessor.membership
     shares, names = group_shares(membership), membership.names
@@ -33,11 +33,11 @@ def share_rows(sample: Sample, assessor: Assessor, misfit: float = MISFIT) -> li
     by_name = names.names.prefix != c.GIVEN
     if by_name and not names.names.estimated:
         stated = names.names.prior / names.names.prior.sum()
-        estimator, moves, misfit = "stated", stated - names.shares.values, 0.0
+        estimator, moves, bias = "stated", stated - names.shares.values, 0.0
     elif by_name and (c.ZIP in pilot or c.TRACT in pilot):
         placed = _with_places(pilot, names, mass)
         moves, p = mass @ (placed - p), placed
-    reaches = misfit * np.sqrt(mass @ (p * (1 - p))) * bool(assessor.rho)
+    reaches = bias * np.sqrt(mass @ (p * (1 - p))) * bool(assessor.rho)
 
     rows = []
     for (group, share), move, reach in zip(shares.items(), moves, reaches, strict=True):

@@ -16,9 +16,9 @@ from fairness_core.results import Check, Result
 
 RIDGE = 10.0
 """A judgement: a few hundred people can show who answers less often, but not each factor's part."""
-MAX_MISFIT = 2.0
-"""Σ 1/π over a list is the number of records that it was drawn from, give or take a tenth. Off by
-this factor, it is no such list."""
+MAX_TOTAL_RATIO = 2.0
+"""The Horvitz-Thompson total Σ 1/π of a list is within about a tenth of the number of records that
+it was drawn from. If it is larger by this factor, the probabilities are not a list's."""
 
 
 class Answering(Result):
@@ -26,21 +26,21 @@ class Answering(Result):
 
     coefficients: Numbers
     scale: float
-    """Makes the answers stand for exactly the records that could have been drawn. So it does no
+    """Hájek's normalisation: the weights sum to the records that could be drawn. So it does no
     harm if those who gave no answer were left without a probability."""
     asked: int
     answered: int
     reach: float
     """Σ 1/π over those who answered, as a share of the records that could have been drawn."""
 
-    def chance(self, block: pd.DataFrame, design: Array) -> Array:
+    def propensity(self, block: pd.DataFrame, design: Array) -> Array:
         """One for a row that was not asked: a group given unasked speaks for its own row alone."""
         drawn = block[ASKED_PROBABILITY].to_numpy() * self.scale * expit(design @ self.coefficients)
         return np.where(np.isnan(drawn), 1.0, np.minimum(drawn, 1.0))
 
     def check(self) -> Check:
         figures = {"asked": self.asked, "answered": self.answered, "reach": self.reach}
-        return checked("survey_probabilities", self.reach <= MAX_MISFIT, figures)
+        return checked("survey_probabilities", self.reach <= MAX_TOTAL_RATIO, figures)
 
 
 def asked_rows(sample: Sample, groups: Sequence[str], least: int) -> pd.DataFrame | None:
@@ -54,18 +54,18 @@ def asked_rows(sample: Sample, groups: Sequence[str], least: int) -> pd.DataFram
 
 def fit_answering(asked: pd.DataFrame, design: Array, answers: Array, eligible: float) -> Answering:
     """`answers` flags those of the `asked` who gave a group; `eligible` records could be drawn."""
-    stands_for = 1 / asked[ASKED_PROBABILITY].to_numpy()
+    inverse_probability = 1 / asked[ASKED_PROBABILITY].to_numpy()
     # If every record was given its probability, nothing tells who was asked and kept silent.
-    is_list = stands_for.sum() <= MAX_MISFIT * eligible
+    is_list = inverse_probability.sum() <= MAX_TOTAL_RATIO * eligible
     coefficients = np.zeros(design.shape[1])
     if is_list and not answers.all():
         coefficients = fit_logistic(design, answers, RIDGE)
     return Answering(
         coefficients=coefficients,
-        scale=answers @ (stands_for / expit(design @ coefficients)) / eligible,
+        scale=answers @ (inverse_probability / expit(design @ coefficients)) / eligible,
         asked=len(asked),
         answered=int(answers.sum()),
-        reach=answers @ stands_for / eligible,
+        reach=answers @ inverse_probability / eligible,
     )
 
 

@@ -23,7 +23,7 @@ RECALIBRATION_RIDGE = 10.0
 """Of 1, 3, 10 and 30, it gave the narrowest intervals on the panel of real people."""
 MAX_FIT_ROWS, MAX_LEVELS = 20_000, 20
 """These bound the time of a fit. A coarser model costs precision, and adds no bias."""
-MAX_SILENT_ROWS = 4000
+MAX_NONRESPONDENTS = 4000
 """A judgement: enough, beside a survey's few hundred answers, to see whom it did not reach."""
 RARE_RESPONSE = 0.05
 """A record is unlike the reporters if its chance to report is under this share of the average.
@@ -35,7 +35,7 @@ MAX_RATE_DIFFERENCE, RATE_Z = 0.25, 3.3
 """A group reports unusually if its rate is a quarter off (a judgement), at a level of 0.1%."""
 NAMELESS = -1
 """The column of the design that flags a row without a usable name."""
-MOSTLY_SILENT = 0.9
+MIN_NONRESPONSE = 0.9
 """A judgement: if this share of nameless rows could hardly report, they are not people."""
 
 
@@ -60,21 +60,21 @@ class AssistedWeights(Weights):
     answering: Answering | None = None
 
     def of(self, block: pd.DataFrame) -> Array:
-        q, known, stands_for = self._parts(block)
-        return q + stands_for * (known - q)
+        q, known, inverse_probability = self._parts(block)
+        return q + inverse_probability * (known - q)
 
     def expected_variance(self, block: pd.DataFrame, values: Array, means: Array) -> Sums:
-        """After a survey, with each answer's squared surprise replaced by its expectation.
+        """After a survey, with each answer's squared residual replaced by its expectation.
 
-        A few hundred answers can hold no surprise for a small group, and it then looks too sure.
+        A few hundred answers may all agree with the proxy on a small group, and hide its error.
         """
         if not self.answering:
             return {}
-        q, _, stands_for = self._parts(block)
-        squares = q + stands_for * (stands_for - 1) * q * (1 - q)
+        q, _, inverse_probability = self._parts(block)
+        squares = q + inverse_probability * (inverse_probability - 1) * q * (1 - q)
         squares *= (row_weights(block) / self.divisor) ** 2
-        spread = squares.T @ values**2 - 2 * means * (squares.T @ values)
-        return {"expected": spread + means**2 * squares.sum(axis=0)[:, None]}
+        variance = squares.T @ values**2 - 2 * means * (squares.T @ values)
+        return {"expected": variance + means**2 * squares.sum(axis=0)[:, None]}
 
     def _parts(self, block: pd.DataFrame) -> tuple[Array, Array, Array]:
         """q and 1ₖ, (n, K), and R / r, (n, 1)."""
@@ -87,20 +87,20 @@ class AssistedWeights(Weights):
         q[design[:, NAMELESS] == 1] = 0
         known = indicators(self.groups, block)
         if self.answering:
-            chance = self.answering.chance(block, design)
+            propensity = self.answering.propensity(block, design)
         else:
-            chance = np.maximum(self._chance(design), RARE_RESPONSE * self.response_rate)
-        return q, known, (known.sum(axis=1) / chance)[:, None]
+            propensity = np.maximum(self._propensity(design), RARE_RESPONSE * self.response_rate)
+        return q, known, (known.sum(axis=1) / propensity)[:, None]
 
     def check_overlap(self, pilot: pd.DataFrame) -> Check:
-        """Whether every kind of record has some reporters to speak for it."""
+        """The positivity check: whether every kind of record has some chance to report."""
         if self.answering:
             pilot = pilot[~_unasked_reporters(self.groups, pilot)]
         design = _predictors(pilot, self.names, self.encoder)[1]
-        unlike = self._chance(design) < RARE_RESPONSE * self.response_rate
+        unlike = self._propensity(design) < RARE_RESPONSE * self.response_rate
         counted = ~(unlike & (design[:, NAMELESS] == 1))
         # Nameless rows that never report are left out, unless others without a name do report.
-        if (~counted).sum() > MOSTLY_SILENT * design[:, NAMELESS].sum():
+        if (~counted).sum() > MIN_NONRESPONSE * design[:, NAMELESS].sum():
             pilot, unlike = pilot[counted], unlike[counted]
         # Denials can be a few rows and still be all that there is to audit.
         squares = (pilot[OUTCOME] - pilot[OUTCOME].mean()).to_numpy() ** 2
@@ -110,18 +110,18 @@ class AssistedWeights(Weights):
         return checked("response_overlap", passed, {"reported_share": self.response_rate} | figures)
 
     def check_balance(self, pilot: pd.DataFrame, names: LinearWeights) -> Check:
-        """Whether the groups, as names see them, report as often as their other traits predict."""
+        """A test of missingness at random: whether each group reports as often as predicted."""
         pilot = pilot[names.of(pilot).any(axis=1)]
         reports = indicators(self.groups, pilot).sum(axis=1)
         design = np.column_stack([np.ones(len(pilot)), self.encoder.encode(pilot)])
-        surprise = reports - expit(design @ fit_logistic(design, reports))
+        residuals = reports - expit(design @ fit_logistic(design, reports))
         w = names.of(pilot)
-        totals, errors = surprise @ w, np.sqrt(surprise**2 @ w**2)
+        totals, errors = residuals @ w, np.sqrt(residuals**2 @ w**2)
         sizes = np.abs(totals) / np.maximum(w.sum(axis=0) * reports.mean(), 1)
         largest = float(np.max(sizes * (np.abs(totals) > RATE_Z * errors)))
         return at_most("response_balance", largest, MAX_RATE_DIFFERENCE)
 
-    def _chance(self, design: Array) -> Array:
+    def _propensity(self, design: Array) -> Array:
         return expit(design @ self.response)
 
 
@@ -159,16 +159,16 @@ def fit_assisted(
         names=names,
         encoder=encoder,
         seed=seed,
-        response=_thinned_response(design, reports) if answering else fit_logistic(design, reports),
+        response=(_subsampled_response if answering else fit_logistic)(design, reports),
         recalibration=np.stack(recalibration),
         response_rate=reports.mean(),
         answering=answering,
     )
 
 
-def _thinned_response(design: Array, reports: Array) -> Array:
-    """From every answer and a part of the silent rows, which moves only the constant."""
-    step = len(reports) // MAX_SILENT_ROWS + 1
+def _subsampled_response(design: Array, reports: Array) -> Array:
+    """A case-control fit: every answer and some of the rest, with the intercept corrected."""
+    step = len(reports) // MAX_NONRESPONDENTS + 1
     kept = (reports == 1) | (np.arange(len(reports)) % step == 0)
     coefficients = fit_logistic(design[kept], reports[kept], RIDGE)
     coefficients[0] -= np.log(step)

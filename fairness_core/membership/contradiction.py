@@ -1,4 +1,4 @@
-"""Whether first names bear out the group that people's surnames point to."""
+"""An overidentification check: whether first names confirm the group that surnames indicate."""
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ RACES = ("white", "black", "hispanic", "api")
 MAX_SHORTFALL = {"black": 0.25, "hispanic": 0.12, "api": 0.12}
 """Half as much again as the most on twelve real rosters: 0.16 for Black people, whose surnames
 white people share, and 0.08 for the others."""
-CLEAR, MIN_CLEAR = 0.7, 50
+MIN_POSTERIOR, MIN_PEOPLE = 0.7, 50
 """Judgements: the probability at which a surname points to a group, and the fewest such people."""
 CHANCE_Z = 2.33
 """A shortfall counts by what is left of it at a one-sided level of 1%."""
@@ -34,7 +34,7 @@ def shortfalls(rows: pd.DataFrame) -> dict[str, float]:
     by_surname, found = posterior(surnames, estimate_shares(surnames * first_names)), {}
     for race in MAX_SHORTFALL:
         k = RACES.index(race)
-        if (pointed := by_surname[:, k] > CLEAR).sum() >= MIN_CLEAR:
+        if (pointed := by_surname[:, k] > MIN_POSTERIOR).sum() >= MIN_PEOPLE:
             shares = estimate_shares(first_names[pointed])
             own = posterior(first_names[pointed], shares)[:, k]
             error = shares[k] * (1 - shares[k]) / max(np.linalg.norm(own - shares[k]), 1e-12)

@@ -15,7 +15,7 @@ from fairness_core.membership.assisted import fit_assisted
 from fairness_core.membership.given import check_not_labels
 from fairness_core.membership.linear import LinearWeights, fit_linear, fit_own_mix
 from fairness_core.membership.model import Membership
-from fairness_core.membership.traits import find_traits, worth
+from fairness_core.membership.traits import find_traits, relative_efficiency
 from fairness_core.membership.weights import ReportedWeights, UsualWeights, indicators
 from fairness_core.membership.within_place import fit_within_place
 from fairness_core.reasons import Reason
@@ -25,20 +25,24 @@ MIN_REPORTED, MIN_REPORTED_SHARE, AMPLE_REPORTED = 100, 0.01, 2000
 A judgement: the correction's noise would then outweigh the bias that it removes."""
 MIN_REPORTERS = 10
 """Of one group, for a verdict on it. With fewer, its correction and its error are both guesses."""
-MIN_SINGLE_WORTH = 0.01
-"""A name worth less than this share of both, as when it is nearly all blank, has ten times their
-error, and so can contradict nothing."""
+MIN_SINGLE_EFFICIENCY = 0.01
+"""A name with less than this share of the precision of both, as when it is nearly all blank, has
+ten times their error, and so can contradict nothing."""
 SINGLE_NAMES = {c.SURNAME_KEY: c.SURNAME_LIKELIHOOD, c.FIRST_NAME_KEY: c.FIRST_NAME_LIKELIHOOD}
 
 
 def fit_membership(sample: Sample) -> Membership:
-    """Reported groups if every row has one, else names, corrected by the reported if they can."""
+    """Choose and fit the weights that tell the groups of `sample` apart.
+
+    They are the reported groups if every row has one, and AIPW weights if enough rows do. Otherwise
+    they are the linear estimator's, within place where the records have ZIP codes or tracts.
+    """
     has_reports = c.REPORTED_GROUP in sample.columns
     reported = sample.table.counts(c.REPORTED_GROUP) if has_reports else pd.Series(dtype=int)
     names, usual, singles = _from_names(sample)
     short = contradiction.shortfalls(sample.draw(contradiction.ROWS)) if len(singles) == 2 else {}
     excess = {race: value - contradiction.MAX_SHORTFALL[race] for race, value in short.items()}
-    placed = names and fit_within_place(sample, names)
+    placed = fit_within_place(sample, names) if names else None
     supplied = bool(names and names.names.prefix == c.GIVEN)
     # If they did not use these places, they may have used others.
     controlled = placed and placed.priors is None
@@ -95,10 +99,14 @@ def _from_names(
     if not (groups := c.members(prefix, sample.columns)):
         return None, [], {}
     sharpest = c.family(c.GIVEN if prefix == c.GIVEN else c.PROBABILITY, groups)
-    habits = ("weighting", "highest_probability") if sharpest[0] in sample.columns else ()
-    usual = [UsualWeights(name=n, groups=groups, columns=sharpest).summed(sample) for n in habits]
+    methods = ("weighting", "highest_probability") if sharpest[0] in sample.columns else ()
+    usual = [UsualWeights(name=n, groups=groups, columns=sharpest).summed(sample) for n in methods]
     two_names = prefix != c.GIVEN and c.members(c.FIRST_NAME_LIKELIHOOD, sample.columns)
     both, *alone = fit_linear(sample, [prefix, *(SINGLE_NAMES.values() if two_names else ())])
     singles = zip(SINGLE_NAMES, alone, strict=False)
-    telling = {key: each for key, each in singles if worth(each, both) > MIN_SINGLE_WORTH}
-    return both, [summed() for summed in usual], telling
+    informative = {
+        key: each
+        for key, each in singles
+        if relative_efficiency(each, both) > MIN_SINGLE_EFFICIENCY
+    }
+    return both, [summed() for summed in usual], informative

@@ -21,7 +21,7 @@ LEAST_PROBABILITY = 0.001
 
 
 def check_not_labels(pilot: pd.DataFrame, weights: LinearWeights) -> Check:
-    """Labels in place of probabilities hide the proxy's errors, which then cannot be undone."""
+    """Hard labels hide the proxy's error rates, without which attenuation cannot be corrected."""
     certain = float(np.mean(weights.names(pilot).max(axis=1) > 0.999))
     return at_most("probabilities_have_doubt", certain, MAX_CERTAIN)
 
@@ -44,7 +44,7 @@ def made_with_place(p: Array, places: Array, census: Array) -> bool | None:
     explained = (design @ coefficients).var(axis=0).sum() / variance - (rank - 1) / len(p)
     tests = [(explained, CHANCE_Z * np.sqrt(2 * rank) / len(p))] if rank == design.shape[1] else []
     if found := name_effects(pd.Series(places + 1), residuals):
-        tests.append((np.trace(found.covariance) / variance, CHANCE_Z * found.resolution))
+        tests.append((np.trace(found.covariance) / variance, CHANCE_Z * found.relative_error))
     if any(share - margin > MAX_PLACE_SHARE for share, margin in tests):
         return True
     return False if any(share + margin < MAX_PLACE_SHARE for share, margin in tests) else None

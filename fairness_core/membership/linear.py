@@ -22,24 +22,24 @@ from fairness_core.proxy.shares import PSEUDO_RECORDS, estimate_shares, posterio
 from fairness_core.results import Result
 
 MIN_EFFECTIVE = 10
-"""A group that is worth fewer known records than this is not estimated. A judgement: its
-interval would be wider than the outcome's own spread."""
+"""A group with a smaller effective sample size is not estimated. A judgement: its interval would
+be wider than the outcome's standard deviation."""
 MIN_RELIABILITY = 0.03
-"""Nor is one whose names are worth less than this share of a reported group. A judgement: its
-weights would magnify any flaw of the proxy about sixfold."""
+"""Nor is one whose proxy has a lower reliability: its effective sample size over its size. A
+judgement: its weights would magnify any miscalibration about sixfold."""
 NEWTON_STEPS = 2
 """From the pilot's shares to the whole sample's. Each step squares an error of under 1%."""
 MAX_CATCH_ALL = 0.04
-"""The nation's share of multiracial people in 2020. Left free, this group takes in whoever fits
-the tables badly: a quarter of one real roster that has none, at the cost of the other shares."""
+"""The ceiling on the multiracial share: the nation's in 2020. Unconstrained, this group absorbs
+whoever fits the name tables badly, as it did a quarter of one real roster that has none."""
 MAX_AIAN, AIAN_BY_SURNAME = 0.015, 1.5
 """First names do the same for American Indians, whom only surnames mark. So their share is at most
 about twice the nation's, or this many times what surnames alone give. Both are judgements."""
-MISFIT = 0.5
-"""A share from names may be off by this many times √mean p(1 - p), the uncertainty that is left
+MAX_SHARE_BIAS = 0.5
+"""A share from names may be biased by this many times √mean p(1 - p), the uncertainty that is left
 about a typical record. It is the least that holds every share on the first six real rosters."""
 PILOT_STEPS = 12
-"""Of Newton's method, once a share is held at its ceiling or the rows have weights."""
+"""The iterations of Newton's method, once a share is capped or the rows have weights."""
 
 
 class NameProbabilities(Result):
@@ -67,27 +67,27 @@ class NameProbabilities(Result):
 
     @property
     def sharpest_columns(self) -> list[str]:
-        """The probabilities that use place too. Place must never identify a gap by itself."""
+        """The columns of P(group | name, place). Place must never identify a gap by itself."""
         return family(GIVEN if self.prefix == GIVEN else PROBABILITY, self.groups)
 
     def __call__(self, block: pd.DataFrame) -> Array:
         return posterior(block[self.columns].to_numpy(np.float64), self.prior / self.built_in)
 
     def of_named(self, block: pd.DataFrame) -> Array:
-        """Zero for a row without a usable name.
+        """The probabilities, with zeros for a row without a usable name.
 
         Such a row says nothing of any gap. It may be a business with a far higher price, which
         would move every group's mean, and with them the ratios and the line for a material gap.
         """
         likelihood = block[self.columns].to_numpy(np.float64)
         p = posterior(likelihood, self.prior / self.built_in)
-        p[self._say_nothing(likelihood)] = 0
+        p[self._is_flat(likelihood)] = 0
         return p
 
     def nameless(self, block: pd.DataFrame) -> Array:
-        return self._say_nothing(block[self.columns].to_numpy())
+        return self._is_flat(block[self.columns].to_numpy())
 
-    def _say_nothing(self, likelihood: Array) -> Array:
+    def _is_flat(self, likelihood: Array) -> Array:
         return (likelihood == likelihood[:, :1]).all(axis=1) & (self.prefix != GIVEN)
 
 
@@ -101,11 +101,12 @@ class LinearWeights(Weights):
     name: str = "linear"
     names: NameProbabilities
     fold: Numbers
-    """(all groups, K): spreads each group that is not estimated over those that are."""
+    """(all groups, K): allots each group that is not estimated to those that are, by share."""
     disattenuation: Numbers
-    """(all groups, K): from the probabilities to the weights."""
+    """(all groups, K): A⁻¹, which takes the probabilities to the weights."""
     share_effect: Numbers
-    """(all groups, K, K): how a row's probabilities move the means by moving the shares."""
+    """(all groups, K, K): the derivative of the means in the shares, times their inverse
+    information. It adds the error of the estimated shares to the influence function."""
 
     def of(self, block: pd.DataFrame) -> Array:
         return by_columns(self.names.of_named(block), self.disattenuation)
@@ -129,18 +130,18 @@ class LinearWeights(Weights):
         return weighted.T @ values / np.maximum(weighted.sum(axis=0), 1e-300)[:, None]
 
     def residuals(self, block: pd.DataFrame, values: Array, means: Array) -> Array:
-        """Each value less what the names predict of it, and zero for a row without a name."""
+        """The regression's residuals v - p·m, and zero for a row without a name."""
         p = self.probabilities(block)
         return values * p.sum(axis=1, keepdims=True) - by_columns(p, means)
 
     def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Influence:
-        """hₖ (v - p·m), and what the row does to the means by moving the shares."""
+        """The influence function hₖ (v - p·m), with a term for the estimated shares."""
         p = self.names.of_named(block)
         residuals = values - by_columns(p, self.fold @ means)
         p *= row_weights(block)
-        surprise = p - self.names.prior * p.sum(axis=1, keepdims=True)
+        scores = p - self.names.prior * p.sum(axis=1, keepdims=True)
         leverage = by_columns(p, self.disattenuation / self.divisor)
-        return Influence(leverage, residuals, surprise, self.share_effect @ means)
+        return Influence(leverage, residuals, scores, self.share_effect @ means)
 
 
 def fit_linear(sample: Sample, prefixes: Sequence[str]) -> list[LinearWeights]:
@@ -150,7 +151,7 @@ def fit_linear(sample: Sample, prefixes: Sequence[str]) -> list[LinearWeights]:
     """
     first = _pilot_probabilities(sample, prefixes[0])
     for _ in range(NEWTON_STEPS if sample.pilot_share < 1 and first.estimated else 0):
-        first = _stepped(first, sample.defer(partial(weight_sums, first), first.columns)())
+        first = _newton_step(first, sample.defer(partial(weight_sums, first), first.columns)())
     every = [
         first,
         *(first.model_copy(update={"prefix": p, "estimated": False}) for p in prefixes[1:]),
@@ -172,7 +173,7 @@ def fit_own_mix(sample: Sample, given: LinearWeights) -> LinearWeights | None:
     built_in = np.maximum(sample.book.sum(_column_sums, given.columns)["sums"], NEVER)
     prior = estimate_shares(pilot[given.columns].to_numpy() / built_in)
     moved = {"prior": prior, "estimated": True, "built_in": built_in}
-    names = _weighed(given.names.model_copy(update=moved), pilot)
+    names = _with_row_weights(given.names.model_copy(update=moved), pilot)
     return _weights(names, _moments(names, pilot), [groups.index(g) for g in given.groups])
 
 
@@ -194,13 +195,13 @@ def _pilot_probabilities(sample: Sample, prefix: str) -> NameProbabilities:
         return make(prior=[max(stated.get(group, 0.0), 1e-9) for group in groups], estimated=False)
     names = make(prior=estimate_shares(pilot[evidence].to_numpy()), estimated=True)
     ceilings = dict.fromkeys(catch_all, MAX_CATCH_ALL)
-    names = _held(_weighed(names, pilot), pilot, ceilings)
+    names = _capped(_with_row_weights(names, pilot), pilot, ceilings)
     aian = [groups.index(group) for group in _of_race("aian", groups)]
     if surnames[0] in pilot and names.prior[aian].sum() > MAX_AIAN:
         by_surname = estimate_shares(pilot[surnames].to_numpy())[aian].sum()
         ceiling = max(MAX_AIAN, AIAN_BY_SURNAME * by_surname)
-        names = _held(names, pilot, {groups[k]: ceiling for k in aian})
-    return _held(names, pilot, ceilings)
+        names = _capped(names, pilot, {groups[k]: ceiling for k in aian})
+    return _capped(names, pilot, ceilings)
 
 
 def _of_race(race: str, groups: list[str]) -> list[str]:
@@ -212,14 +213,14 @@ def _column_sums(block: pd.DataFrame) -> Sums:
     return {"sums": block.sum().to_numpy(np.float64)}
 
 
-def _weighed(names: NameProbabilities, pilot: pd.DataFrame) -> NameProbabilities:
-    return _settled(names, pilot) if WEIGHT in pilot else names
+def _with_row_weights(names: NameProbabilities, pilot: pd.DataFrame) -> NameProbabilities:
+    return _converged(names, pilot) if WEIGHT in pilot else names
 
 
-def _held(
+def _capped(
     names: NameProbabilities, pilot: pd.DataFrame, ceilings: dict[str, float]
 ) -> NameProbabilities:
-    """The likeliest shares in which no group is over its ceiling, within its sex if it has one."""
+    """The constrained maximum-likelihood shares. A ceiling applies within each sex."""
     sexes = np.array([group.partition("_")[2] for group in names.groups])
     for group, ceiling in ceilings.items():
         k = names.groups.index(group)
@@ -229,19 +230,19 @@ def _held(
             growth = 1 + (share - most) / names.prior[names.free].sum()
             prior = np.where(names.free, names.prior * growth, names.prior)
             prior[k] = most
-            names = _settled(names.model_copy(update={"prior": prior}), pilot)
+            names = _converged(names.model_copy(update={"prior": prior}), pilot)
     return names
 
 
-def _settled(names: NameProbabilities, pilot: pd.DataFrame) -> NameProbabilities:
+def _converged(names: NameProbabilities, pilot: pd.DataFrame) -> NameProbabilities:
     for _ in range(PILOT_STEPS):
         p = names(pilot)
         weighted = p * row_weights(pilot)
-        names = _stepped(names, {"counts": weighted.sum(axis=0), "information": weighted.T @ p})
+        names = _newton_step(names, {"counts": weighted.sum(axis=0), "information": weighted.T @ p})
     return names
 
 
-def _stepped(names: NameProbabilities, sums: Sums) -> NameProbabilities:
+def _newton_step(names: NameProbabilities, sums: Sums) -> NameProbabilities:
     free, prior = names.free, names.prior.copy()
     free_share, information = prior[free].sum(), sums["information"][np.ix_(free, free)]
     prior[free] = free_share * share_step(
@@ -258,14 +259,14 @@ def _weights(names: NameProbabilities, sums: Sums, kept: list[int]) -> LinearWei
     if names.estimated:
         # A row moves each log share by (p - π) I⁻¹, where I is the shares' information.
         information = sums["information"] + PSEUDO_RECORDS * np.eye(len(names.groups))
-        free, pull = np.ix_(names.free, names.free), np.zeros_like(information)
-        pull[free] = np.linalg.inv(information[free])
-        moves = shares.values[:, None] * pull * sums["total"] + np.diag(~names.free)
+        free, inverse_information = np.ix_(names.free, names.free), np.zeros_like(information)
+        inverse_information[free] = np.linalg.inv(information[free])
+        moves = shares.values[:, None] * inverse_information * sums["total"] + np.diag(~names.free)
         shares = shares.model_copy(update={"covariance": moves @ shares.covariance @ moves.T})
         # With q = p·fold, ∂q/∂log πⱼ = pⱼ (foldⱼ - q), which moves the fitted values q·m.
         second, third = sums["named_second"] @ fold, fold.T @ sums["named_third"] @ fold
-        drift = second[:, :, None] * fold[:, None, :] - third
-        share_effect = -np.tensordot(pull, inverse @ drift, axes=1)
+        derivative = second[:, :, None] * fold[:, None, :] - third
+        share_effect = -np.tensordot(inverse_information, inverse @ derivative, axes=1)
     disattenuation = fold @ (inverse * counts)
     return LinearWeights(
         groups=[names.groups[k] for k in kept],
@@ -293,22 +294,22 @@ def _moments(names: NameProbabilities, block: pd.DataFrame) -> Sums:
 
 
 def invert_gram(gram: Array) -> Array:
-    """Finite even where groups cannot be told apart, which then shows as a huge variance."""
+    """The inverse with a tiny ridge, so that collinear groups give a huge variance and no error."""
     return np.linalg.inv(gram + np.diag(1e-12 * np.diag(gram) + 1e-12))
 
 
 def _fold(shares: Array, kept: list[int]) -> Array:
-    """Takes the groups outside `kept` to be like the average record."""
+    """`LinearWeights.fold`: the groups outside `kept` are taken to have the average outcome."""
     fold = np.tile(shares[kept] / shares[kept].sum(), (len(shares), 1))
     fold[kept] = np.eye(len(kept))
     return fold
 
 
 def _distinguishable(sums: Sums, min_reliability: float) -> list[int]:
-    """The groups that remain after giving up the least visible one, again and again.
+    """The groups that names identify, by backward elimination on the effective sample size.
 
-    A group that names barely see has huge weights, which carry any flaw of the proxy into
-    every other group's mean.
+    A weakly identified group has huge weights, which carry any miscalibration into every other
+    group's mean.
     """
     kept = list(range(len(sums["counts"])))
     while len(kept) > 1:

@@ -25,9 +25,9 @@ MAX_UNSEEN_SHARE = 0.15
 taking them to be average would move the other groups' means."""
 MAX_UNASSESSED_SHARE = 0.10
 """A judgement: a larger group is too much of the book to leave out of an all-clear."""
-MIN_FINDABLE = 0.25
-"""A judgement. Names are worth over this share of a reported group for Black, Hispanic and Asian
-people in all but lopsided books, and far less for American Indians."""
+MIN_ASSESSED_RELIABILITY = 0.25
+"""A judgement. The effective sample size is over this share of the group's size for Black, Hispanic
+and Asian people in all but lopsided books, and far less for American Indians."""
 CLEAR_NOTHING = ("scarce_name", "unvouched_probabilities", "place_in_probabilities")
 """The flags of groups that nothing checks. Such groups give no all-clear, but can show a gap."""
 
@@ -48,7 +48,7 @@ class Membership(Result):
     own_mix: LinearWeights | None = None
     """Where `names` are a larger book's supplied probabilities: those, moved to this part's mix."""
     usual: list[UsualWeights] = []
-    """The industry's ways of using the same names."""
+    """Probability weighting and the highest probability, from the same names."""
     singles: list[LinearWeights] = []
     """The weights from each name alone, where there are two."""
     traits: list[Traits] = []
@@ -155,23 +155,23 @@ class Membership(Result):
 
     def unassessable(self, group: str, reference: str) -> bool:
         """Whether no verdict on the group is to be had, and the others may be judged without it."""
-        shares = {g: self.count(g) / self.rows for g in self.all_groups if self._out_of_sight(g)}
+        shares = {g: self.count(g) / self.rows for g in self.all_groups if self._unidentified(g)}
         small = shares.get(group, 1.0) <= MAX_UNASSESSED_SHARE
         return small and sum(shares.values()) <= MAX_UNSEEN_SHARE and reference not in shares
 
-    def _out_of_sight(self, group: str) -> bool:
+    def _unidentified(self, group: str) -> bool:
         if self.withheld(group):
             return True
-        least = min(MIN_FOR_VERDICT, MIN_FINDABLE * self.count(group))
+        least = min(MIN_FOR_VERDICT, MIN_ASSESSED_RELIABILITY * self.count(group))
         return self.kind == "proxied" and self.effective_count(group) < least
 
     def caveat(self, *groups: str) -> Reason | None:
         """Why a figure that involves these groups may be wrong beyond its range, if it may."""
         races = {group.partition("_")[0]: group for group in groups if self.kind == "proxied"}
-        misled = (races[race] for race in self.contradicted if race in races)
+        contradicted = (races[race] for race in self.contradicted if race in races)
         caveats = (self.caveats[group] for group in groups if group in self.caveats)
         return next(
-            chain(caveats, (Reason.of("names_contradicted", group=g) for g in misled)), None
+            chain(caveats, (Reason.of("names_contradicted", group=g) for g in contradicted)), None
         )
 
     def unchecked(self, *, vouched: bool, names_trusted: bool) -> Reason | None:
@@ -195,5 +195,5 @@ class Membership(Result):
         return Reason.of("many_unseen", share=unseen) if unseen > MAX_UNSEEN_SHARE else None
 
     def is_thin(self, *groups: str) -> bool:
-        """Whether a figure that involves these groups rests on too little to be relied on."""
+        """Whether a figure on these groups has too small an effective sample size for a verdict."""
         return bool(self.many_unseen) or min(map(self.effective_count, groups)) < MIN_FOR_VERDICT

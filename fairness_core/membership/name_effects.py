@@ -1,4 +1,4 @@
-"""Whether people who share a name share residuals, and by how much."""
+"""A test of the exclusion restriction: the variance component of residuals that is due to names."""
 
 from dataclasses import dataclass
 
@@ -20,15 +20,16 @@ class NameEffects:
     """The effects of one kind of name on V variables."""
 
     covariance: Array
-    """(V, V), unbiased, so that it is as often negative as positive where there are none."""
+    """(V, V): the covariance of the names' random effects. It is unbiased,
+    and so as often negative as positive where there are none."""
     z: Array
     """(V,): standard normal where there are none."""
-    resolution: float
+    relative_error: float
     """The standard error of a variance, as a share of the residuals' own variance."""
 
 
 def name_effects(keys: pd.Series, residuals: Array) -> NameEffects | None:
-    """From the products of (n, V) residuals over all pairs of rows with one key.
+    """A U-statistic: the mean product of the (n, V) residuals over all pairs of rows with one key.
 
     A key that is 0 or missing is no name. The result is None if too few rows share a name to tell.
     """
@@ -50,10 +51,10 @@ def name_effects(keys: pd.Series, residuals: Array) -> NameEffects | None:
     )
     variance = 2 * weight**2 @ np.maximum(s2 * s2 - s4, 0)
     third = weight**3 @ (8 * (s2 * (s2 * s2 - 3 * s4) + 2 * s6) + 4 * (s3 * s3 - s6))
-    spread = np.sqrt(np.where(variance > 0, variance, np.inf))
+    error = np.sqrt(np.where(variance > 0, variance, np.inf))
     # The sum is skewed to the right, most of all for rare outcomes: match three moments.
-    skew = np.maximum(third / spread**3, 1e-3)
-    tail = stats.pearson3.sf(np.diag(products) / spread, skew)
+    skew = np.maximum(third / error**3, 1e-3)
+    tail = stats.pearson3.sf(np.diag(products) / error, skew)
     z = stats.norm.isf(np.clip(tail, 1e-300, 0.999))
     total = weight @ pairs
     return NameEffects(products / total, z, float(np.sqrt(2 * weight**2 @ pairs) / total))

@@ -1,4 +1,4 @@
-"""Taking what names carry besides the group (sex, age, region) out of a group mean."""
+"""Controls for known violations of the exclusion restriction: names carry sex, age and region."""
 
 from collections.abc import Iterable
 
@@ -14,11 +14,11 @@ from fairness_core.results import Result
 
 MAX_LEVELS = 50
 """As many as there are states."""
-MIN_WORTH = 0.1
-"""A judgement: a name worth less than this share of both triples the error of its part."""
-MIN_CHECKING_WORTH = 0.2
-"""A name checks the other if it is worth this share of both. A judgement: a first name that every
-record has is worth about half, so this is reached when some two records in five have one."""
+MIN_EFFICIENCY = 0.1
+"""A judgement: a name with a lower `relative_efficiency` triples the error of its part."""
+MIN_CHECKING_EFFICIENCY = 0.2
+"""One name checks the other from this `relative_efficiency`. A judgement: a first name that every
+record has gives about a half, so this is reached when some two records in five have one."""
 USUAL_NAMES = {c.SEX: ("sex", "gender"), c.AGE: ("age",), c.REGION: ("region", "state")}
 CARRIED_BY_THE_OTHER = {c.SURNAME_KEY: (c.SEX, c.AGE), c.FIRST_NAME_KEY: (c.REGION,)}
 
@@ -43,19 +43,21 @@ def find_traits(
     for key, weights in singles.items():
         columns = _trait_columns(pilot, CARRIED_BY_THE_OTHER[key])
         encoder = Encoder.fit(pilot, columns, "spline", max_levels=MAX_LEVELS)
-        if encoder.width and worth(weights, both) > MIN_WORTH:
+        if encoder.width and relative_efficiency(weights, both) > MIN_EFFICIENCY:
             found.append(Traits(encoder=encoder, weights=weights, name_key=key))
     return found
 
 
-def worth(single: LinearWeights, both: LinearWeights) -> float:
-    """The precision of one name as a share of that of both, for the middling group."""
+def relative_efficiency(single: LinearWeights, both: LinearWeights) -> float:
+    """The precision of one name as a share of that of both names: the median over the groups."""
     return float(np.median(single.effective_counts / np.maximum(both.effective_counts, 1)))
 
 
 def check_each_other(singles: Iterable[LinearWeights], both: LinearWeights) -> bool:
     """Whether enough records have both names for an effect that follows one of them to show."""
-    return sum(worth(single, both) > MIN_CHECKING_WORTH for single in singles) == 2
+    return (
+        sum(relative_efficiency(single, both) > MIN_CHECKING_EFFICIENCY for single in singles) == 2
+    )
 
 
 def trait_effects(

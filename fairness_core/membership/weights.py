@@ -1,4 +1,4 @@
-"""Weights that stand in for the indicator of each group."""
+"""Weights that replace the indicator of each group, and the influence functions of their means."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -23,16 +23,19 @@ Numbers = Annotated[Array, PlainValidator(np.asarray), PlainSerializer(np.ndarra
 
 
 class Influence(NamedTuple):
-    """Row i adds φ[k, v] = h[i, k] r[i, v] + Σⱼ z[i, j] s[j, k, v] to the error of mean k, v."""
+    """The influence function of mean (k, v): φ[i] = h[i, k] r[i, v] + Σⱼ z[i, j] s[j, k, v].
+
+    The second term is that of nuisance parameters, such as estimated shares.
+    """
 
     leverage: Array
     """h: (n, K)."""
     residuals: Array
     """r: (n, V)."""
-    drivers: Array
-    """z: (n, J)."""
+    scores: Array
+    """z: (n, J), the nuisance parameters' scores."""
     slopes: Array
-    """s: (J, K, V)."""
+    """s: (J, K, V), the derivatives of the means in those scores."""
 
 
 class Shares(Result):
@@ -90,7 +93,7 @@ class Weights(Result):
 
     @property
     def effective_counts(self) -> Array:
-        """How many independent records with a known group would give each mean as precisely."""
+        """Kish's effective sample sizes: how many independent known members would be as precise."""
         repeats = self.shares.repeats[[self.shares.groups.index(group) for group in self.groups]]
         return np.maximum(self.counts, 0) ** 2 / np.maximum(np.diag(self.gram) * repeats, 1e-300)
 
@@ -114,12 +117,12 @@ class Weights(Result):
         return h.T @ values / np.where(self.counts > 0, h.sum(axis=0), 1)[:, None]
 
     def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Influence:
-        """On the (K, V) `means` of (n, V) `values`: hₖ (v - mₖ)."""
+        """The influence function hₖ (v - mₖ) of the (K, V) `means` of (n, V) `values`."""
         h = self.leverage(block)
         return Influence(h, values, h, -np.eye(len(means))[:, :, None] * means)
 
     def expected_variance(self, block: pd.DataFrame, values: Array, means: Array) -> Sums:
-        """The block's part of the (K, V) means' variance by a model, for weights that have one."""
+        """The block's part of a model-based variance of the (K, V) means, if there is one."""
         return {}
 
 
@@ -134,7 +137,7 @@ class ReportedWeights(Weights):
 
 
 class UsualWeights(Weights):
-    """The industry's two habits, both of which shrink a gap where names carry nothing."""
+    """Probability weighting, or classification by the highest probability. Both attenuate a gap."""
 
     name: Literal["weighting", "highest_probability"]
 
@@ -163,14 +166,14 @@ def indicators(groups: Sequence[str], block: pd.DataFrame) -> Array:
 
 
 def influence_scatter(parts: Sequence[Influence], block: pd.DataFrame, wanted: Array) -> Scatter:
-    """Σ φ φᵀ over the means that the (K, V) mask `wanted` picks. A row's φ sums its parts."""
-    drivers = np.vstack([part.drivers.T for part in parts])
+    """The sandwich variance Σ φ φᵀ of the means in the (K, V) mask `wanted`. φ sums the `parts`."""
+    scores = np.vstack([part.scores.T for part in parts])
     slopes = np.concatenate([part.slopes for part in parts])[:, wanted].T
     products = [[np.asfortranarray(each).T for each in part[:2]] for part in parts]
     groups, variables = np.nonzero(wanted)
 
     def scatter(rows: slice) -> Scatter:
-        phi = slopes @ drivers[:, rows]
+        phi = slopes @ scores[:, rows]
         for h, r in products:
             phi += h[groups, rows] * r[variables, rows]
         return Scatter.of(phi.T, block)

@@ -22,7 +22,7 @@ from fairness_core.data.columns import GIVEN, TRACT, ZIP
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array, Sums, by_columns
 from fairness_core.membership.given import made_with_place
-from fairness_core.membership.linear import MISFIT, LinearWeights
+from fairness_core.membership.linear import MAX_SHARE_BIAS, LinearWeights
 from fairness_core.membership.weights import Influence, Numbers
 from fairness_core.proxy.groups import GROUPS, NEVER, normalise
 from fairness_core.proxy.places import MIN_KNOWN, NO_PLACE, PLACE_KINDS, Places, build_geography
@@ -54,13 +54,13 @@ class WithinPlaceWeights(LinearWeights):
 
     place_columns: list[str]
     keys: Numbers
-    """The places' hashes."""
+    """The places' hashes, in ascending order."""
     priors: Numbers | None
     """P(group | place), over all groups. None if supplied probabilities already hold it."""
     own_effect: Numbers
     """Whether a place has a fixed effect."""
     compared: Numbers
-    """Whether its records are compared with one another, and so count toward β."""
+    """Whether a place's records count toward β."""
     centres: Numbers = np.empty(0)
     """E[p | place]."""
     census_odds: Numbers | None = None
@@ -69,28 +69,31 @@ class WithinPlaceWeights(LinearWeights):
 
     def places(self, block: pd.DataFrame) -> Array:
         """Each row's position in the tables."""
-        found = pd.Index(self.keys).get_indexer(place_keys(block[self.place_columns]))
-        return np.where(found < 0, len(self.keys), found)
+        codes, distinct = pd.factorize(place_keys(block[self.place_columns]))
+        found = np.minimum(np.searchsorted(self.keys, distinct), len(self.keys) - 1)
+        return np.where(self.keys[found] == distinct, found, len(self.keys))[codes]
 
     def probabilities(self, block: pd.DataFrame) -> Array:
         return self._posterior(block, self.places(block))
 
     def of(self, block: pd.DataFrame) -> Array:
-        return self._both(block)[1]
+        return self._with_weights(block)[1]
 
     def means(self, frame: pd.DataFrame, values: Array) -> Array:
-        p, w = self._both(frame)
+        p, w = self._with_weights(frame)
         weighted = w * row_weights(frame)
         return np.linalg.pinv(weighted.T @ p) @ (weighted.T @ values)
 
     def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Influence:
-        """That of instrumental variables, with w as the instruments for p. The shares are taken
-        to move the means as they do without place."""
-        (p, w), weight = self._both(block), row_weights(block)
+        """The influence function of instrumental variables, with w as the instruments for p.
+
+        The estimated shares are taken to move the means as they do without place.
+        """
+        (p, w), weight = self._with_weights(block), row_weights(block)
         named = self.names.of_named(block) * weight
-        surprise = named - self.names.prior * named.sum(axis=1, keepdims=True)
+        scores = named - self.names.prior * named.sum(axis=1, keepdims=True)
         residuals = values - by_columns(p, means)
-        return Influence(w * weight / self.divisor, residuals, surprise, self.share_effect @ means)
+        return Influence(w * weight / self.divisor, residuals, scores, self.share_effect @ means)
 
     def to_census(self, frame: pd.DataFrame, values: Array) -> Array | None:
         """How far the (K, V) means move under the `census_odds`, if there are any."""
@@ -117,7 +120,10 @@ class WithinPlaceWeights(LinearWeights):
         }
 
     def fitted_to(self, sums: Sums, controls: Array) -> Self:
-        """From `place_sums`. Without a fixed effect, E[p | place] is linear in the `controls`."""
+        """The weights, by Frisch-Waugh-Lovell, from `place_sums`.
+
+        Where a place has no fixed effect, E[p | place] is linear in its row of `controls`.
+        """
         totals, pooled = sums["by_place"], ~self.own_effect & self.compared
         mass = totals.sum(axis=1, keepdims=True)
         centres, x = totals / np.maximum(mass, 1e-300), controls[pooled]
@@ -135,11 +141,11 @@ class WithinPlaceWeights(LinearWeights):
     def _posterior(self, block: pd.DataFrame, at: Array) -> Array:
         p = self.names.of_named(block)
         if self.priors is not None:
-            p *= self.priors.take(at, axis=0) / _built_in(self)
+            p *= self.priors.take(at, axis=0) / _prior_shares(self)
             p /= np.maximum(p.sum(axis=1, keepdims=True), 1e-300)
         return by_columns(p, self.fold)
 
-    def _both(self, block: pd.DataFrame) -> tuple[Array, Array]:
+    def _with_weights(self, block: pd.DataFrame) -> tuple[Array, Array]:
         """p and w, (n, K)."""
         at = self.places(block)
         p = self._posterior(block, at)
@@ -150,12 +156,20 @@ class WithinPlaceWeights(LinearWeights):
 
 def place_keys(places: pd.DataFrame) -> Array:
     """A hash of each row's tract and ZIP code together, since a proxy may have used either."""
-    return pd.util.hash_pandas_object(places, index=False).to_numpy().view(np.int64)
+    keys = np.zeros(len(places), dtype=np.int64)
+    for _, column in places.items():
+        codes, distinct = column.factorize()
+        hashes = pd.util.hash_array(distinct.to_numpy(object), categorize=False).view(np.int64)
+        keys = 3 * keys + np.r_[hashes, 0][codes]  # A blank has the code -1.
+    return keys
 
 
 def fit_within_place(sample: Sample, linear: LinearWeights) -> WithinPlaceWeights | None:
-    """None without a place for most records, for groups that are not races, and where the places
-    leave nothing to compare, as when the probabilities come from place alone."""
+    """The `linear` weights with place controlled for.
+
+    The result is None without a place for most records, for groups that are not races, and where
+    the probabilities hardly vary within a place, as when they come from place alone.
+    """
     columns = [column for column in (TRACT, ZIP) if column in sample.columns]
     pilot, supplied = sample.pilot, linear.names.prefix == GIVEN
     races = [group.partition("_")[0] for group in linear.names.groups]
@@ -179,7 +193,7 @@ def fit_within_place(sample: Sample, linear: LinearWeights) -> WithinPlaceWeight
     at, p = weights.places(pilot), linear.names.of_named(pilot)
     records = np.bincount(at, p.any(axis=1), len(census))
     in_census = kinds <= PLACE_KINDS.index(ZIP)
-    if supplied and _hold_place(sample, p[placed], at[placed], census[at[placed]]):
+    if supplied and _used_place(sample, p[placed], at[placed], census[at[placed]]):
         own = (records / sample.pilot_share >= OWN_EFFECT_SUPPLIED) | ~in_census
         # The other proxy may have known the place where it is blank here.
         fields = {"own_effect": own, "compared": kinds != NO_PLACE}
@@ -189,7 +203,7 @@ def fit_within_place(sample: Sample, linear: LinearWeights) -> WithinPlaceWeight
         own = records >= OWN_EFFECT_NAMES
         local = census[:, [GROUPS.index(race) for race in races]] if listed else np.ones((1, 1))
         local = np.broadcast_to(local, (len(census), len(races)))
-        controls, power = _priors(p, at, row_weights(pilot), _built_in(linear), local, own)
+        controls, power = _priors(p, at, row_weights(pilot), _prior_shares(linear), local, own)
         fields = {"own_effect": own, "priors": controls}
         residents = power >= MIN_POWER and records @ in_census >= MIN_KNOWN * records.sum()
         if residents and linear.names.estimated:
@@ -203,7 +217,7 @@ def fit_within_place(sample: Sample, linear: LinearWeights) -> WithinPlaceWeight
     return weights.model_copy(update={"gram": w.T @ w / sample.pilot_share})
 
 
-def _hold_place(sample: Sample, p: Array, at: Array, census: Array) -> bool:
+def _used_place(sample: Sample, p: Array, at: Array, census: Array) -> bool:
     """Whether supplied probabilities used these places. They are presumed to, until the user or
     the records say otherwise, and records that show it overrule the user."""
     if (made_from := sample.spec.proxy.made_from) == "names_and_place":
@@ -212,7 +226,7 @@ def _hold_place(sample: Sample, p: Array, at: Array, census: Array) -> bool:
     return made_from == "unknown" if shown is None else shown
 
 
-def _built_in(linear: LinearWeights) -> Array:
+def _prior_shares(linear: LinearWeights) -> Array:
     """The shares that its name-only probabilities were made with."""
     shares = linear.shares.values if linear.names.prefix == GIVEN else linear.names.prior
     return shares / shares.sum() + NEVER
@@ -273,7 +287,7 @@ def _census_odds(races: list[str], p: Array, priors: Array, census: Array, mass:
     black, white = (np.array(races) == race for race in ("black", "white"))
     shares, named = mass @ priors / mass.sum(), p[p.any(axis=1)] @ black
     own = shares[black].sum(), shares[white].sum()
-    most = MISFIT * np.sqrt(np.mean(named * (1 - named)))
+    most = MAX_SHARE_BIAS * np.sqrt(np.mean(named * (1 - named)))
     move = np.clip(mass @ census[:, GROUPS.index("black")] / mass.sum() - own[0], -most, most)
     move = min(move, own[1] / 2)
     growth = 1 + move * (black / (own[0] + NEVER) - white / (own[1] + NEVER))

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from benchmarks import all_clears
-from benchmarks.real_people import attributes, audits, panel, scoring
+from benchmarks.real_people import attributes, audits, panel, scoring, supplied
 from benchmarks.studies import fitted
 from fairness_core.inference.quantity import span
 from fairness_core.inference.ranges import PANEL, PANEL_RHO
@@ -42,9 +42,31 @@ def test_the_shipped_range_holds_the_truth_and_the_linear_estimate(gaps):
     found = scoring.score(gaps, {figure.case.roster: PANEL for figure in gaps})
     assert found["range holds"].sum() >= 39
     assert found["half-width"].mean() <= 0.14
+    assert found["cleared"].sum() >= 34
+    assert found["found"].sum() >= 30
     for figure in gaps:
         low, high = span(figure.headline(PANEL), PANEL_RHO)
         assert low < figure.others["linear"] < high
+
+
+def test_zip_codes_bring_the_gaps_of_a_lender_nearer(validation_data, name_proxy):
+    people = pd.read_parquet(validation_data / "panel_2" / "ppp_loans.parquet")
+    cases = panel.cases({"loans": panel.proxied(people, name_proxy)})
+    placed, unplaced = (
+        scoring.score([f for case in each for f in audits.raw_figures(case)], {"loans": PANEL})
+        for each in (cases, map(panel.without_zip, cases))
+    )
+    assert placed["leaned"].mean() < unplaced["leaned"].mean() / 2
+    assert placed["range holds"].all()
+
+
+def test_supplied_bisg_finds_prices_by_territory_and_by_race(validation_data, name_proxy):
+    people = pd.read_parquet(validation_data / "panel_2" / "county_court.parquet").head(15_000)
+    cases = supplied.with_probabilities("county_court", panel.proxied(people, name_proxy))
+    figures = [figure for case in cases if case.part for figure in audits.raw_figures(case)]
+    found = scoring.score(figures, {"county_court": PANEL})
+    assert found["leaned"].mean() <= 0.10
+    assert found["range holds"].all()
 
 
 def test_segments_and_impact_ratios_get_ranges_that_hold(cases):
