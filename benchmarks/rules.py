@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -39,14 +38,16 @@ SWITCHES: dict[str, Switch] = {
         f"`{code}`": (partial(patch.dict, WIDENINGS, {code: lambda *_: ()}), PANEL)
         for code in WIDENINGS
     },
-    "The floor, in the first three": (nullcontext, replace(PANEL, floor=0.0)),
-    "Their growth for a lone name": (partial(patch.object, ranges, "LONE_NAME", 1.0), PANEL),
+    "`SINGLE_NAME_BIAS`": (
+        partial(patch.object, ranges, "SINGLE_NAME_BIAS", 0),
+        PANEL,
+    ),
 }
 
 
 def roster_trials(name_proxy: NameProxy, validation: Path) -> Iterator[Trial]:
     """Raw gaps on both panels: whole, in segments, in small draws, and from surnames only."""
-    named = panel.read_rosters(validation / "panel") | panel.read_rosters(validation / "panel_2")
+    named = panel.read_rosters(*(validation / each for each in panel.PANELS))
     rosters = {name: panel.proxied(people, name_proxy) for name, people in named.items()}
     for whole in [*panel.cases(rosters), *panel.other_outcomes(rosters)]:
         parts = [*panel.segments(whole), *panel.small_draws(whole), panel.surnames_only(whole)]

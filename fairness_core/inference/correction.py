@@ -11,10 +11,11 @@ from collections.abc import Mapping
 from scipy.special import expit
 
 from fairness_core.data.table import Array
+from fairness_core.evidence import BiasTerms
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.ranges import PANEL, Tuning
 
-RECORDS_PER_Z, PLAIN_Z = 2500, 6.0
+RECORDS_PER_Z, MAX_EXPECTED_Z = 2500, 6.0
 """Real rosters score about one in the test for name effects for every so many records, as the
 panel's do at the median. The second figure caps that, so that a large file has even odds at the
 usual three standard errors."""
@@ -24,42 +25,50 @@ Cells = dict[tuple[str, str], Quantity]
 
 
 def effect_probability(z: Array, records: int) -> Array:
-    """The chance that names carry more than the group, from even odds and the test's score.
+    """The posterior probability of name effects, from even prior odds and the test's z-score.
 
-    The score is normal around zero if they do not, and around `expected` if they do. So a few
+    The score is normal around zero without them, and around `expected` with them. So a few
     records leave it near a half, and many settle it.
     """
-    expected = min(records / RECORDS_PER_Z, PLAIN_Z)
+    expected = min(records / RECORDS_PER_Z, MAX_EXPECTED_Z)
     return expit(expected * (z - expected / 2))
 
 
-def bias_corrected(quantity: Quantity, chance: float, tuning: Tuning = PANEL) -> Quantity:
-    """Move the linear estimate by the mean of two guesses at its bias, times the `chance` of any.
-
-    The first guess is what real people usually show. The second is measured: name effects bias
-    one name alone more than both together, so the step from each name to both is taken again.
-    """
-    bias_terms, linear = quantity.bias_terms, quantity.uncorrected
-    if bias_terms is None:
+def bias_corrected(quantity: Quantity, probability: float, tuning: Tuning = PANEL) -> Quantity:
+    """Move the linear estimate against its likely bias, times the `probability` of any."""
+    if (terms := quantity.bias_terms) is None:
         return quantity
-    way, most = (
-        math.copysign(1, bias_terms.to_weighting),
-        tuning.share * abs(bias_terms.to_weighting),
-    )
-    guesses = [min(tuning.effect * bias_terms.scale, most)]
-    if bias_terms.from_each_name is not None:
-        guesses.append(min(max(way * bias_terms.from_each_name, 0), most))
-    return linear.moved(way * chance * sum(guesses) / len(guesses))
+    return quantity.uncorrected.moved(probability * correction(terms, tuning))
+
+
+def correction(terms: BiasTerms, tuning: Tuning) -> float:
+    """The mean of two estimates of the bias, each at most the distance to probability weighting.
+
+    The first is the usual bias on real rosters. The second is a Richardson extrapolation: name
+    effects bias one name alone more than both together, so the step from each name to both is
+    taken again.
+
+    Where the census gives the neighbours' Black share, the move to it replaces the first. A lender
+    may truly have fewer Black customers than its neighbourhoods do, so that move shrinks a gap by
+    no more than the usual bias would.
+    """
+    sign, most = math.copysign(1, terms.to_weighting), abs(terms.to_weighting)
+    usual, extrapolated = min(tuning.usual_bias * terms.scale, most), 0.0
+    if terms.from_each_name is not None:
+        usual, extrapolated = usual / 2, min(max(sign * terms.from_each_name, 0), most) / 2
+    if terms.to_census is not None:
+        usual = min(sign * terms.to_census, usual)
+    return sign * (usual + extrapolated)
 
 
 def corrected_means(
-    means: Cells, chances: Mapping[str, float], reference: str, tuning: Tuning = PANEL
+    means: Cells, probabilities: Mapping[str, float], reference: str, tuning: Tuning = PANEL
 ) -> Cells:
     """Correct the reference's mean and each gap from it, so that means, gaps and ratios agree."""
     corrected = {}
     for (variable, group), mean in means.items():
         base = means.get((variable, reference))
         parts = (base, mean - base) if base else (mean,)
-        moves = (bias_corrected(part, chances[variable], tuning).correction for part in parts)
+        moves = (bias_corrected(part, probabilities[variable], tuning).correction for part in parts)
         corrected[variable, group] = mean.uncorrected.moved(sum(moves))
     return corrected

@@ -1,4 +1,4 @@
-"""A figure's interval, which allows for chance, and its range, which each widening then extends."""
+"""A figure's confidence interval, and its sensitivity range, which also allows for bias."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -14,13 +14,13 @@ ONE_SIDED = NormalDist().inv_cdf(1 - LEVEL)
 DISAGREEMENT_Z = 3.0
 """The usual three standard errors: two sound names pass it by chance in under 1% of audits."""
 MANY_DEGREES = 200
-"""Of freedom. From here on Student's t is within 1% of the normal, which is used in its place."""
+"""With so many degrees of freedom Student's t is within 1% of the normal, which replaces it."""
 PANEL_RHO = 0.2
 """The default of `policy.name_correlation`, at which the range is the one fitted to the panel."""
-LONE_NAME = 1.5
-"""The allowances grow by this where no second name checks the first. A judgement, with which the
-range holds as often on the panel's surnames alone as on both names."""
-AWAY = 0.2
+SINGLE_NAME_BIAS = 0.1
+"""The further bias, in standard deviations of the outcome, that the range allows where no second
+name checks the first. It is about the mean error on the rosters from surnames alone."""
+MAX_UNDERSTATEMENT = 0.2
 """The truth may lie on the far side of the linear estimate by this part of the way to weighting.
 A judgement: the panel hardly asks for it, but tables that fit badly shrink a gap in proportion."""
 
@@ -29,16 +29,11 @@ A judgement: the panel hardly asks for it, but tables that fit badly shrink a ga
 class Tuning:
     """Every constant that was fitted to real people. `python -m benchmarks.real_people` does it."""
 
-    share: float = 0.8
-    """The correction goes at most this part of the way from the linear estimate to weighting."""
-    effect: float = 0.04
-    """The usual name effect that follows the group, in deviations of the outcome. So a huge gap,
-    which no difference of class within a group could mimic, moves little."""
-    floor: float = 0.05
-    """The error, in deviations of the outcome, that the range allows whatever the records show.
-    The panel asks for 0 to 0.07, by the roster left out; a high one is kept for unlike rosters."""
-    spill: float = 0.06
-    """The part of the measured name effects that may still bias a gap after the correction."""
+    usual_bias: float = 0.045
+    """The usual name effect that follows the group, in standard deviations of the outcome. It does
+    not grow with the gap, so a huge gap moves little."""
+    residual_share: float = 0.11
+    """The share of the measured name effects that may still bias a gap after the correction."""
 
 
 PANEL = Tuning()
@@ -51,9 +46,9 @@ def critical_value(comparisons: int = 1, level: float = LEVEL) -> float:
 
 def satterthwaite(parts: Iterable[tuple[float, float]]) -> float | None:
     """The degrees of freedom of a sum of variances, each given with its own. None if many."""
-    variances, freedoms = zip(*parts, (0.0, 1.0), strict=True)
-    spread = math.fsum(v * v / freedom for v, freedom in zip(variances, freedoms, strict=True))
-    freedom = math.fsum(variances) ** 2 / spread if spread > 0 else math.inf
+    variances, degrees = zip(*parts, (0.0, 1.0), strict=True)
+    denominator = math.fsum(v * v / freedom for v, freedom in zip(variances, degrees, strict=True))
+    freedom = math.fsum(variances) ** 2 / denominator if denominator > 0 else math.inf
     return max(freedom, 1.0) if freedom < MANY_DEGREES else None
 
 
@@ -79,6 +74,11 @@ class Terms:
     tuning: Tuning = PANEL
     skipped: str = ""
     """The code of a widening to leave out, to see what it does."""
+
+    @property
+    def caution(self) -> float:
+        """The multiplier on every allowance for bias: one under the default settings."""
+        return self.rho / PANEL_RHO
 
     @classmethod
     def of(cls, evidence: Evidence, rho: float) -> "Terms":
@@ -109,8 +109,8 @@ def range_of(figure: Figure, terms: Terms) -> Span:
 def widened(figure: Figure, terms: Terms) -> tuple[Span, list[str]]:
     """The range, and the code of each widening that moved an end of it."""
     low, high = sorted((figure.value, figure.linear))
-    chance = _student(terms.z, figure.freedom) * figure.error
-    span, codes = (low - chance, high + chance), list[str]()
+    sampling = _student(terms.z, figure.freedom) * figure.error
+    span, codes = (low - sampling, high + sampling), list[str]()
     for code, widening in WIDENINGS.items():
         ends = [*span, *(widening(figure, terms, span) if code != terms.skipped else ())]
         if (wider := (min(ends), max(ends))) != span:
@@ -123,25 +123,29 @@ def _residual_bias(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
     real rosters, and for a part of the name effects that these records show."""
     if not (terms.rho and figure.bias_terms):
         return ()
-    spill = _caution(figure, terms) * terms.tuning.spill * figure.name_bias
-    return _around(figure.value, _reach(figure, terms, spill))
+    bias = terms.caution * terms.tuning.residual_share * figure.name_bias
+    return _around(figure.value, _half_width(figure, terms, bias))
 
 
 def _overstated(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
     """The groups come from names. The linear estimate may overstate a gap by twice the usual."""
     if not (terms.rho and (bias_terms := figure.bias_terms)):
         return ()
-    bias = 2 * terms.tuning.effect * bias_terms.scale
-    bias = min(_caution(figure, terms) * bias, abs(bias_terms.to_weighting))
-    return [figure.linear + math.copysign(_reach(figure, terms, bias), bias_terms.to_weighting)]
+    bias = 2 * terms.tuning.usual_bias * bias_terms.scale
+    bias = min(terms.caution * bias, abs(bias_terms.to_weighting))
+    return [
+        figure.linear + math.copysign(_half_width(figure, terms, bias), bias_terms.to_weighting)
+    ]
 
 
 def _understated(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
     """The groups come from names. Tables that fit badly may shrink even the linear estimate."""
     if not (terms.rho and (bias_terms := figure.bias_terms)):
         return ()
-    bias = _caution(figure, terms) * AWAY * bias_terms.to_weighting
-    return [figure.linear - math.copysign(_reach(figure, terms, bias), bias_terms.to_weighting)]
+    bias = terms.caution * MAX_UNDERSTATEMENT * bias_terms.to_weighting
+    return [
+        figure.linear - math.copysign(_half_width(figure, terms, bias), bias_terms.to_weighting)
+    ]
 
 
 def _sounder_name(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
@@ -166,6 +170,16 @@ def _either_mix(figure: Figure, _: Terms, span: Span) -> Iterable[float]:
     """Supplied probabilities are used on a part of the book. The range holds the answer with
     them as given, and with them moved to the part's own mix of groups."""
     return [end + figure.mix_shift for end in span]
+
+
+def _either_estimator(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
+    """Supplied probabilities may have used a place that the records do not give. Regression on
+    them is right if the gap is the group's, and weighting if it is the place's. The range holds
+    both."""
+    bias = figure.bias_terms
+    if not (bias and bias.place_unknown and (terms.rho or terms.standard)):
+        return ()
+    return _around(figure.linear + bias.to_weighting, _half_width(figure, terms, 0.0))
 
 
 def _each_name_alone(figure: Figure, terms: Terms, _: Span) -> Iterable[float]:
@@ -216,6 +230,7 @@ WIDENINGS: dict[str, Callable[[Figure, Terms, Span], Iterable[float]]] = {
     "sounder_name": _sounder_name,
     "uncorrected_bias": _uncorrected_bias,
     "either_mix": _either_mix,
+    "either_estimator": _either_estimator,
     "each_name_alone": _each_name_alone,
     "estimated_limit": _estimated_limit,
     "missing_truth": _missing_truth,
@@ -239,17 +254,12 @@ def row_of(figure: Figure, rho: float) -> dict[str, float]:
     return fields | ({"linear": figure.linear} if figure.bias_terms or figure.correction else {})
 
 
-def _caution(figure: Figure, terms: Terms) -> float:
-    lone = figure.bias_terms and figure.bias_terms.from_each_name is None
-    return terms.rho / PANEL_RHO * (LONE_NAME if lone else 1)
-
-
-def _reach(figure: Figure, terms: Terms, bias: float) -> float:
-    """Chance, the floor and `bias` are unrelated sources of error, so their squares add."""
-    floor = terms.tuning.floor * figure.bias_terms.deviation if figure.bias_terms else 0.0
-    return math.hypot(
-        _student(terms.z, figure.freedom) * figure.error, _caution(figure, terms) * floor, bias
-    )
+def _half_width(figure: Figure, terms: Terms, bias: float) -> float:
+    """Sampling error, `bias` and `SINGLE_NAME_BIAS` are unrelated, so they add in quadrature."""
+    found = figure.bias_terms
+    single = SINGLE_NAME_BIAS * found.deviation if found and found.from_each_name is None else 0.0
+    sampling = _student(terms.z, figure.freedom) * figure.error
+    return math.hypot(sampling, terms.caution * single, bias)
 
 
 def _around(centre: float, reach: float) -> Span:

@@ -4,13 +4,13 @@ Given the group, a name should not predict the outcome.
 """
 
 from fairness_core.checks import checked
-from fairness_core.data.columns import FIRST_NAME_KEY, SURNAME_KEY, TRACT, ZIP
+from fairness_core.data.columns import FIRST_NAME_KEY, SURNAME_KEY
 from fairness_core.inference.ranges import critical_value
 from fairness_core.results import Check
 
 LEVEL = 0.01
 """The test's significance level: how often it fails where the restriction holds."""
-SHARED = {SURNAME_KEY: "surname", FIRST_NAME_KEY: "first name", ZIP: "ZIP code", TRACT: "tract"}
+SHARED = {SURNAME_KEY: "surname", FIRST_NAME_KEY: "first name"}
 
 
 def check_name_independence(*scores: dict[str, float], relied_on: bool) -> Check:
