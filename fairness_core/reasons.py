@@ -63,6 +63,17 @@ WORDS = {
     "percentage_of_zero": "A percentage of zero is undefined.",
     "rare_values": "Withheld: each of these has fewer than {least} records.",
     "revealing": "Withheld: with the other figures, it would reveal a cell that is too small.",
+    # Redlining
+    "few_peers": "Fewer than {least} other lenders of like volume are in this market.",
+    "few_expected": "At the peers' share, fewer than {least} of the lender's records would be in "
+    "such tracts.",
+    "few_in_market": "There are too few records in this market to tell a material shortfall from "
+    "none.",
+    "within_peer_spread": "The lender falls short by more than chance, but so do some of its "
+    "peers, which differ widely in where they lend.",
+    "unplaced_records": "Some of the lender's records have no known tract, and where they lie could "
+    "change the answer.",
+    "other_tracts": "The lender falls clearly short in another kind of minority tract.",
     # The truth, and its estimates
     "no_truth_column": "The audit has no truth column; name one as columns.truth.",
     "truth_not_arrived": "This period's truth has not arrived.",

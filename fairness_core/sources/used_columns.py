@@ -22,6 +22,9 @@ def reading_settings(spec: AuditSpec) -> dict[str, Any]:
         },
         "amounts": [outcome.label for outcome in spec.all_outcomes if outcome.is_stated_amount],
         "percents": [outcome.one_percent for outcome in spec.all_outcomes],
+        "minority_share": spec.minority_share,
+        # A query keeps only the columns that are asked for.
+        "market": spec.source and spec.redlining and not spec.redlining.peers and market_columns(spec),
         "challengers": spec.alternatives.challengers,
         "rare_below": spec.columns.reported_group and spec.policy.min_cell,
     }
@@ -33,6 +36,7 @@ def wanted_columns(spec: AuditSpec) -> dict[str, str]:
     settings = [
         *(("outcome.column", outcome.column) for outcome in spec.all_outcomes),
         *((f"columns.{key}", value) for key, value in roles.items()),
+        ("redlining.minority_share", spec.minority_share),
         ("segments", spec.segments),
         ("alternatives.challengers", spec.alternatives.challengers),
         *((f"[{key}]", list(getattr(spec, key))) for key in ("only", "missing", "recode")),
@@ -47,6 +51,25 @@ def wanted_columns(spec: AuditSpec) -> dict[str, str]:
         for name in [value] if isinstance(value, str) else names:
             wanted.setdefault(name, setting)
     return wanted
+
+
+def market_columns(spec: AuditSpec) -> dict[str, list[str]]:
+    """For each column that redlining reads: the name that is stated, or else its defaults."""
+    settings, own = spec.redlining, spec.columns
+    assert settings
+    defaults = {
+        "lender_column": ["lei", "respondent_id"],
+        "market": ["derived_msa-md", "msamd", "county_code"],
+        "minority_share": [own.minority_share],
+        "tract": [own.tract, "census_tract"],
+        "date": [own.date, "activity_year", "as_of_year", "action_taken_date"],
+        "action": ["action_taken"],
+        "id": [None if settings.peers else own.id],
+    }
+    return {
+        role: [stated] if (stated := getattr(settings, role, None)) else list(filter(None, names))
+        for role, names in defaults.items()
+    } | {f"only:{name}": [name] for name in settings.only}
 
 
 def optional_columns(spec: AuditSpec) -> list[str]:
@@ -72,7 +95,7 @@ def amount_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> dict[str, str]:
 def number_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> list[str]:
     """The user's columns that may have a decimal mark."""
     columns = spec.columns
-    others = [columns.age, columns.asked_probability, *columns.probabilities.values()]
+    others = [spec.minority_share, columns.age, columns.asked_probability, *columns.probabilities.values()]
     names = [*amount_columns(spec, kinds).values(), *others, *spec.alternatives.challengers]
     return [name for name in names if name]
 

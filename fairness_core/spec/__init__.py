@@ -6,6 +6,7 @@ from fairness_core.spec.operation import Notify, Schedule
 from fairness_core.spec.outcome import Outcome, Policy
 from fairness_core.spec.questions import FEMALE, MALE, Question, age_groups
 from fairness_core.spec.records import Columns, Files, Source
+from fairness_core.spec.redlining import Redlining
 
 __all__ = [
     "FEMALE",
@@ -20,6 +21,7 @@ __all__ = [
     "Policy",
     "Proxy",
     "Question",
+    "Redlining",
     "Schedule",
     "Shift",
     "Source",

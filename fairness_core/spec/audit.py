@@ -20,6 +20,7 @@ from fairness_core.spec.operation import Notify, Schedule
 from fairness_core.spec.outcome import Outcome, Policy, Values
 from fairness_core.spec.questions import FEMALE, MALE, Attributes, Question, age_groups
 from fairness_core.spec.records import Columns, Files, Source
+from fairness_core.spec.redlining import Redlining
 from fairness_core.spelling import fold, listing
 from fairness_core.toml_settings import Choice, Section, Text, Texts, Word, read_toml, validate
 
@@ -85,6 +86,8 @@ class AuditSpec(Section):
     """The search for a less discriminatory way to decide."""
     survey: Survey = Survey()
     """Whom to ask for their group."""
+    redlining: Redlining | None = None
+    """Where a lender lends, against its peers."""
     schedule: Schedule = Schedule()
     """When the audit runs by itself."""
     notify: Notify = Notify()
@@ -164,6 +167,18 @@ class AuditSpec(Section):
         return "sex" in self.attributes or "race_sex" in self.attributes
 
     @property
+    def minority_share(self) -> str | None:
+        """The column of the audit's own records that holds the place's minority percentage."""
+        shared = self.redlining and not self.redlining.peers and self.redlining.minority_share
+        return self.columns.minority_share or shared or None
+
+    @property
+    def by_place(self) -> bool:
+        """Whether outcomes are compared by place, for which rows without a group are kept."""
+        has_place = self.minority_share or self.columns.tract or self.columns.zip
+        return "race" in self.attributes and bool(has_place)
+
+    @property
     def proxies_race(self) -> bool:
         return self.by_race and self.columns.has_names and not self.columns.probabilities
 
@@ -206,7 +221,11 @@ class AuditSpec(Section):
         if outcome.features is not None:
             outcome = outcome.model_copy(update={"features": features})
         columns = {"features": features, "categorical": codes, "weight": self.weight_of(outcome)}
+        # Redlining is about no outcome, so one report holds it: the first by race, if any.
+        holder = min(self.questions, key=lambda each: each.attribute != "race")
+        columns["minority_share"] = self.minority_share
         update = {
+            "redlining": self.redlining if question == holder else None,
             "attributes": (question.attribute,),
             "outcome": outcome,
             "outcomes": (outcome,) if self.outcomes else (),

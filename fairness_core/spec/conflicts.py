@@ -38,6 +38,7 @@ def faults(spec: "AuditSpec") -> Iterator[str]:
         yield "records is missing. A file, folder or glob, relative to the settings file."
     yield from _of_attributes(spec)
     yield from _of_outcomes(spec)
+    yield from _of_redlining(spec)
     for outcome in spec.all_outcomes:
         yield from _of_roles(spec, outcome)
         yield from _of_filters(spec, outcome)
@@ -74,6 +75,14 @@ def _of_outcomes(spec: "AuditSpec") -> Iterator[str]:
     features = set(map(fold, [*spec.columns.features, *spec.all_features]))
     if stray := [name for name in spec.columns.categorical if fold(name) not in features]:
         yield f"columns.categorical has {listing(stray)}: list it in features too."
+
+
+def _of_redlining(spec: "AuditSpec") -> Iterator[str]:
+    """Markets are printed, so they must not be people."""
+    market = spec.redlining and spec.redlining.market
+    for role in ("id", "cluster", *_NAMES) if market else ():
+        if fold(market or "") in map(fold, _named(spec, role)):
+            yield f'"{market}" cannot be both columns.{role} and redlining.market.'
 
 
 def _of_roles(spec: "AuditSpec", outcome: Outcome) -> Iterator[str]:

@@ -42,6 +42,8 @@ class Columns(Section):
     """The ZIP code of the person's home."""
     tract: Text | None = None
     """The eleven-digit 2020 census tract of the person's home."""
+    minority_share: Text | None = None
+    """The minority percentage of that tract, from 0 to 100, in place of the census's."""
     date: Text | None = None
     """Puts each record in a period. Without it there is one period, "all"."""
     features: Texts = ()

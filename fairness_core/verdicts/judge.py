@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from statistics import NormalDist
 from typing import Any
 
-from fairness_core.evidence import MIN_FOR_VERDICT, Evidence, Measured
+from fairness_core.evidence import MIN_FOR_VERDICT, Evidence, Measured, Standard
 from fairness_core.inference.ranges import PANEL, Tuning
 from fairness_core.reasons import Reason, because
+from fairness_core.redlining_results import PeerEvidence
 from fairness_core.results import Check, Finding, Results
 from fairness_core.spec import Policy
+from fairness_core.verdicts.peer_rules import NO_VERDICT, NOT_ASSESSED, PeerCase, PeerRule
 from fairness_core.verdicts.rules import RULES, SETTLED_BY_ANSWERS, Case
 
 POWER_Z = NormalDist().inv_cdf(0.8)
@@ -62,6 +64,31 @@ def judged(measured: Measured, policy: Policy, checks: Sequence[Check] = ()) -> 
     every = [*measured.checks, *checks]
     findings = [judge(each, every, policy) for each in measured.evidence]
     return Results(estimates=measured.estimates, findings=findings, checks=measured.checks)
+
+
+def judge_market(evidence: PeerEvidence, policy: Policy, min_peers: int) -> Finding:
+    """The finding on a lender's share from minority tracts, in one market, year and basis.
+
+    Its ratio to the peers' share is held to the adverse impact ratio's limit. As in `judge`, the
+    estimate says which verdict is possible, and any rule that fires makes it `inconclusive`.
+    """
+    case = PeerCase(evidence, Standard(policy.min_impact_ratio, "below", 1.0), min_peers)
+
+    def fired(rules: Sequence[PeerRule]) -> list[Reason]:
+        found = ((rule.__name__, rule(case)) for rule in rules)
+        return [it if isinstance(it, Reason) else Reason.of(code) for code, it in found if it]
+
+    untested = fired(NOT_ASSESSED)[:1]
+    against = untested or fired(NO_VERDICT)
+    material = case.is_material(case.row)
+    return Finding(
+        measure="redlining",
+        group=case.row.tracts,
+        verdict="inconclusive" if against else "disparity" if material else "no_material_disparity",
+        rules=[reason.code for reason in against],
+        assessed=not untested,
+        **because(next(iter(against), None)),
+    )
 
 
 def _fired(case: Case, *effects: str) -> list[Reason]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fairness_core.checks import REGISTER
+from fairness_core.verdicts.peer_rules import NO_VERDICT, NOT_ASSESSED
 from fairness_core.verdicts.rules import RULES
 
 PAGE = Path("docs/verdicts.md")
@@ -34,7 +35,13 @@ def tables() -> dict[str, str]:
         ]
         for name, each in REGISTER.items()
     )
+    markets = (
+        [f"`{rule.__name__}`", rule.__doc__ or "", effect]
+        for effect, some in (("Not assessed", NOT_ASSESSED), ("No verdict", NO_VERDICT))
+        for rule in some
+    )
     return {
+        "markets": _table(["Rule", "When", "Effect"], markets),
         "no_range": _table(["Rule", "When"], (row[:2] for row in rules("no_range"))),
         "widens": _table(["Rule", "When, and how"], (row[:2] for row in rules("widens"))),
         "bars": _table(["Rule", "When", "Effect"], ([*r[:2], EFFECTS[r[2]]] for r in barring)),

@@ -19,7 +19,7 @@ from fairness_core.progress import Progress, silent
 from fairness_core.sources.formats.header import locate
 from fairness_core.sources.formats.source import READ_ROWS, Batch, Source
 from fairness_core.sources.listing import QUERY
-from fairness_core.sources.used_columns import wanted_columns
+from fairness_core.sources.used_columns import market_columns, wanted_columns
 from fairness_core.sources.values.cells import from_values, ordinary
 from fairness_core.spec import AuditSpec
 
@@ -95,6 +95,9 @@ def _batches(spec: AuditSpec) -> Iterator[pa.RecordBatch]:
         result = _safely(partial(connection.exec_driver_sql, spec.source.query), _failed_query)
         header, wanted = list(_safely(result.keys, _failed_query)), wanted_columns(spec)
         late = [spec.columns.truth] if spec.columns.truth else []
+        if spec.redlining and not spec.redlining.peers:
+            more = [n for names in market_columns(spec).values() for n in names if n not in wanted]
+            wanted, late = wanted | dict.fromkeys(more, ""), late + more
         # The first column is where a row of totals is labelled.
         kept = sorted({0, *locate(header, wanted, QUERY, late).values()})
         while rows := _safely(partial(result.fetchmany, READ_ROWS), _failed_query):
