@@ -6,7 +6,7 @@ from fairness_core.errors import InputError
 from fairness_core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from fairness_core.api import audit, audit_all, estimates
+    from fairness_core.api import audit, audit_all, estimates, redlining
     from fairness_core.follow_up import files_to_review, find_alternatives, plan_survey
     from fairness_core.proxy import NameProxy
     from fairness_core.report import Report, write_report
@@ -24,6 +24,7 @@ __all__ = [
     "find_alternatives",
     "load_spec",
     "plan_survey",
+    "redlining",
     "write_report",
 ]
 
@@ -40,6 +41,7 @@ __getattr__ = lazy_exports(
         "find_alternatives": "follow_up",
         "load_spec": "spec",
         "plan_survey": "follow_up",
+        "redlining": "api",
         "write_report": "report",
     },
 )

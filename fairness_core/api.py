@@ -14,10 +14,12 @@ from fairness_core.data.table import Table
 from fairness_core.errors import InputError
 from fairness_core.expectations import count_failures, geography_is_valid
 from fairness_core.progress import Progress, silent
+from fairness_core.redlining_results import RedliningResult
 from fairness_core.report import Provenance, Report, installed_versions
 from fairness_core.results import Check
 from fairness_core.sources import from_frame
 from fairness_core.spec import AuditSpec, parse_spec
+from fairness_core.verdicts.redlining import redlining_in_frame
 
 PERIOD = "all"
 _trained: list[proxy.NameProxy] = []
@@ -156,6 +158,49 @@ def audit_all(
     return [people.asking(spec.asking(question)).get("report") for question in spec.questions]
 
 
+def redlining(
+    frame: pd.DataFrame,
+    lender: str,
+    *,
+    policy: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> RedliningResult:
+    """Compare a lender's share of applications and loans from minority tracts with its peers'.
+
+    Args:
+        frame: All lenders' records, one application a row. HMDA's columns are found by their names.
+        lender: The lender under review, as the column of lenders has it.
+        policy: Thresholds as under [policy]. `min_impact_ratio` is the limit on the ratio of the
+            lender's share to its peers'.
+        **settings: Any other key of [redlining], such as `lender_column`, `market`,
+            `minority_share`, `date`, `peer_volume`, `tracts` or `shapes`.
+
+    Returns:
+        A `RedliningResult`. Its `markets` has a row for each market, year and basis (applications
+        or originations), with the `share`, `peer_share`, `shortfall`, `p_value` and `verdict`.
+
+    Raises:
+        InputError: The lender is not in the frame, a market has no tracts, or the settings or the
+            shapes are unusable.
+
+    Example:
+        >>> in_minority_tracts = {"A": 10, "B": 55, "C": 62, "D": 58, "E": 66, "F": 60, "G": 51}
+        >>> frame = pd.DataFrame(
+        ...     {"lei": lei, "city": "Springfield", "percent": 70 if row < count else 20}
+        ...     for lei, count in in_minority_tracts.items()
+        ...     for row in range(200)
+        ... )
+        >>> [row] = redlining(frame, "A", market="city", minority_share="percent").markets
+        >>> row.share, round(row.shortfall), row.verdict
+        (0.05, 49, 'disparity')
+    """
+    # An audit's settings need an outcome and a group, neither of which is read.
+    unread = {"columns": {"reported_group": "group"}, "outcome": {"column": "outcome"}}
+    unread["outcome"]["favourable"] = "low"
+    given = {"redlining": {"lender": lender, **settings}, "policy": dict(policy or {})}
+    return redlining_in_frame(frame, frame_settings(unread | given, "redlining()"))
+
+
 def estimates(report: Report) -> pd.DataFrame:
     """A report's estimates as a data frame.
 
@@ -209,6 +254,7 @@ class Run:
         """A run whose records are read, checked and proxied, once for all its questions."""
         rows, summary = from_frame(frame, spec)
         known = {"spec": spec, "period": PERIOD, "summary": summary, "progress": progress}
+        known["frame"] = frame
         known |= dict.fromkeys(("read", "rows", "table"), Table.of(rows))
         known |= {"validate": count_failures, "earlier": [], "searched": None, "planned": None}
         run = cls(known | ({"name_proxy": name_proxy} if name_proxy else {}), [])
@@ -236,6 +282,8 @@ class Run:
                 return geography
             case "sample":
                 return Sample.asked(self.get("table"), self.get("spec"))
+            case "markets":
+                return redlining_in_frame(self.get("frame"), self.get("spec"))
             case "training":
                 return self.get("bayesian_tarnet").training
             case "provenance":

@@ -71,8 +71,8 @@ WORDS = {
     "none.",
     "within_peer_spread": "The lender falls short by more than chance, but so do some of its "
     "peers, which differ widely in where they lend.",
-    "unplaced_records": "Some of the lender's records have no known tract, and where they lie could "
-    "change the answer.",
+    "unplaced_records": "Some of the lender's records have no known tract, and where they lie "
+    "could change the answer.",
     "other_tracts": "The lender falls clearly short in another kind of minority tract.",
     # The truth, and its estimates
     "no_truth_column": "The audit has no truth column; name one as columns.truth.",

@@ -1,6 +1,6 @@
 """Where one lender lends, beside where its peers do: the evidence, the findings and the maps."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal, Self
 
 from fairness_core.results import Explained, Result, Verdict
@@ -124,8 +124,8 @@ class RedliningResult(Result):
     """By year: the rows of all lenders that were counted, and those left out, by reason."""
     lenders: dict[str, int] = {}
     """By year: how many lenders have a row that was counted."""
-    inputs: dict[str, str] = {}
-    """SHA-256 of each file that was read."""
+    inputs: dict[str, dict[str, str]] = {}
+    """By year: the SHA-256 of each file that has rows in it."""
     maps: list[MarketMap] = []
 
     @property
@@ -135,6 +135,10 @@ class RedliningResult(Result):
         order: tuple[Verdict, ...] = ("disparity", "inconclusive", "no_material_disparity")
         return next((verdict for verdict in order if verdict in found), None)
 
+    @property
+    def files(self) -> dict[str, str]:
+        return {name: value for year in self.inputs.values() for name, value in year.items()}
+
     def during(self, period: str) -> Self:
         """The part for the year in which an audit's period lies. Undated parts are in all."""
         if period == UNDATED:
@@ -142,7 +146,8 @@ class RedliningResult(Result):
         years = (period[:4], UNDATED)
         lists: dict[str, Iterable[PeerComparison | MarketMap]]
         lists = {"markets": self.markets, "other_tracts": self.other_tracts, "maps": self.maps}
-        counts = {"rows": self.rows, "lenders": self.lenders}
+        counts: dict[str, Mapping[str, object]]
+        counts = {"rows": self.rows, "lenders": self.lenders, "inputs": self.inputs}
         return self.model_copy(
             update={key: [x for x in rows if x.period in years] for key, rows in lists.items()}
             | {key: {y: by[y] for y in years if y in by} for key, by in counts.items()}

@@ -304,5 +304,9 @@ class Places(Result):
 
     kind: Literal["tract", "zip"]
     unplaced: int
-    """Audited rows whose place is blank, or not in the census."""
+    """Decisions whose place is blank, or not in the census."""
+    rows: int | None = None
+    """The decisions that are compared, with or without a group."""
+    column: str | None = None
+    """The records' own column of minority percentages, if that was used and not the census."""
     estimates: list[Estimate] = []

@@ -70,11 +70,17 @@ STEPS = {
     ),
     "alternatives": Step("remedies.alternatives.find_alternatives", "sample membership period"),
     "survey_plan": Step("remedies.survey.plan_survey", "sample membership period asked"),
+    "redlining": Step(
+        "verdicts.redlining.in_period",
+        "markets period",
+        applies=lambda spec: spec.redlining is not None,
+    ),
     "report": Step(
         "report.build.build_report",
         "spec period records=summary proxy=proxied_records calibration=proxy_calibration "
         "bounds=disparity_bounds disparities=disparity_estimates segments=segments "
         "shift=prevalence_shift equality=proportional_equality training=training "
+        "redlining=redlining "
         "provenance=provenance checks=checks alternatives=searched survey=planned",
     ),
 }

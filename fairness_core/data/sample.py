@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -48,12 +48,14 @@ class Sample:
     """What the weights were divided by, so that they average one."""
     book: Table | None = None
     """All the period's records, where these rows were picked from them."""
+    everyone: Table | None = None
+    """The rows in scope with an outcome, if some of them have no group and so are not `table`'s."""
 
     @classmethod
     def asked(cls, records: Table, spec: AuditSpec) -> "Sample":
         """The stored `records` as one question sees them. `spec` comes from `AuditSpec.asking`."""
-        audited, set_aside, mean_weight, book = _question_rows(records, spec)
-        return cls(audited, _question_settings(spec, audited), set_aside, mean_weight, book)
+        rows = _question_rows(records, spec)
+        return cls(rows.audited, _question_settings(spec, rows.audited), *rows[1:])
 
     @classmethod
     def of(cls, frame: pd.DataFrame, spec: AuditSpec, block_rows: int = BLOCK_ROWS) -> "Sample":
@@ -64,7 +66,8 @@ class Sample:
         """The rows in which `column` has `value`. Their weights keep the scale of the whole's."""
         set_aside = self.set_aside and self.set_aside.where(column, value)
         part = self.table.where(column, value)
-        return replace(self, table=part, set_aside=set_aside, book=self.book or self.table)
+        everyone, book = self.everyone and self.everyone.where(column, value), self.book
+        return Sample(part, self.spec, set_aside, self.mean_weight, book or self.table, everyone)
 
     @property
     def rows(self) -> int:
@@ -127,6 +130,7 @@ class _QuestionRows(NamedTuple):
     set_aside: Table | None
     mean_weight: float
     book: Table
+    everyone: Table | None
 
 
 def _question_rows(records: Table, spec: AuditSpec) -> _QuestionRows:
@@ -135,7 +139,9 @@ def _question_rows(records: Table, spec: AuditSpec) -> _QuestionRows:
     A ratio of sums, Σ w y / Σ w d, is the mean of y / d with weights w d, and is audited as that.
     """
     outcome, per, amount, scope, own_weight = map(spec.stored, c.OF_AN_OUTCOME)
-    in_scope: list[Column] = [s for s in (scope, c.KNOWN + spec.attribute) if s in records.columns]
+    scoped: list[Column] = [scope] * (scope in records.columns)
+    known: list[Column] = [name for name in records.columns if name == c.KNOWN + spec.attribute]
+    in_scope = scoped + known
     usable = Formula(pd.notna, [outcome])
     weight = _product([name for name in (own_weight, per) if name in records.columns])
     counted = {_USABLE: usable} | ({c.WEIGHT: weight} if weight else {})
@@ -160,8 +166,10 @@ def _question_rows(records: Table, spec: AuditSpec) -> _QuestionRows:
         columns[c.WEIGHT] = Formula(partial(_scaled, mean_weight), [weight])
     blank = View(columns, [*in_scope, Formula(pd.isna, [outcome])])
     set_aside = records.seen_as(blank, totals["blank"]) if totals["blank"] else None
-    book = records.seen_as(View(columns), records.rows)
-    return _QuestionRows(records.seen_as(View(columns, kept), rows), set_aside, mean_weight, book)
+    book = records.seen_as(View(columns, known), None if known else records.rows)
+    everyone = records.seen_as(View(columns, [*scoped, usable])) if known and kept else None
+    audited = records.seen_as(View(columns, kept), rows)
+    return _QuestionRows(audited, set_aside, mean_weight, book, everyone)
 
 
 def _question_settings(spec: AuditSpec, audited: Table) -> AuditSpec:

@@ -16,6 +16,7 @@ from fairness_core.proxy.groups import GROUPS
 from fairness_core.proxy.places import build_geography
 from fairness_core.reasons import Reason
 from fairness_core.results import Places
+from fairness_core.sources.percents import as_fractions
 
 BANDS = ("under_20", "20_to_50", "50_to_80", "over_80")
 EDGES = (0.2, 0.5, 0.8)
@@ -25,14 +26,18 @@ EDGES = (0.2, 0.5, 0.8)
 def outcomes_by_place(sample: Sample) -> Places | None:
     """Each band's share, mean, and raw and adjusted gap from the whitest band, on the pilot.
 
-    The adjusted gap is a spline regression's. None without places, and for other attributes.
+    It counts every decision, with or without a group. The adjusted gap is a spline regression's.
+    None without places, and for other attributes.
     """
-    kinds = [kind for kind in (c.TRACT, c.ZIP) if kind in sample.columns]
+    kinds = [kind for kind in (c.MINORITY, c.TRACT, c.ZIP) if kind in sample.columns]
     if sample.spec.attribute != "race" or not kinds:
         return None
+    if sample.everyone and sample.spec.keeps_ungrouped:
+        sample = Sample(sample.everyone, sample.spec)
     pilot = sample.pilot
-    found = {kind: pilot[kind].map(minority_bands(kind)).astype("str") for kind in kinds}
-    kind = max(kinds, key=lambda each: found[each].count())
+    found = {kind: _bands(pilot[kind], kind) for kind in kinds}
+    # The file's own figure wins, unless it is blank for half of the rows that the census can place.
+    kind = max(kinds, key=lambda each: found[each].count() * (1 + (each == c.MINORITY)))
     if not found[kind].count():
         return None
     kept = [c.ROW, c.OUTCOME, *sample.features, *sample.design_columns]
@@ -56,10 +61,22 @@ def outcomes_by_place(sample: Sample) -> Places | None:
         row = assessor.estimate("adjusted_gap", band, gap, reference=reference, reason=reason)
         estimates.append(row.model_copy(update={"estimator": "spline_regression"}))
     return Places(
-        kind="tract" if kind == c.TRACT else "zip",
+        kind="zip" if kind == c.ZIP else "tract",
+        column=sample.spec.minority_share if kind == c.MINORITY else None,
+        rows=round(len(rows) / sample.pilot_share),
         unplaced=round((len(pilot) - len(rows)) / sample.pilot_share),
         estimates=sorted(estimates, key=lambda row: BANDS.index(row.group)),
     )
+
+
+def _bands(places: pd.Series, kind: str) -> pd.Series:
+    if kind == c.MINORITY:
+        return _banded(as_fractions(places.dropna())).reindex(places.index)
+    return places.map(minority_bands(kind)).astype("str")
+
+
+def _banded(minority: pd.Series) -> pd.Series:
+    return pd.Series(np.take(BANDS, np.digitize(minority, EDGES)), minority.index, dtype="str")
 
 
 @cache
@@ -67,5 +84,4 @@ def minority_bands(kind: str) -> pd.Series:
     """By tract or ZIP code, the band of the share of its adults who are not non-Hispanic white."""
     geography = build_geography()
     adults = geography[geography["kind"] == kind].set_index("code")[GROUPS]
-    minority = (1 - adults["white"] / adults.sum(axis=1)).dropna()
-    return pd.Series(np.take(BANDS, np.digitize(minority, EDGES)), minority.index, dtype="str")
+    return _banded((1 - adults["white"] / adults.sum(axis=1)).dropna())

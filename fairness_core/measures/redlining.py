@@ -1,5 +1,6 @@
 """A lender's share of applications and loans from minority tracts, against its peers'."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -124,11 +125,11 @@ def peer_evidence(frame: pd.DataFrame, lender: str, settings: Redlining) -> list
     kinds = [kind for kind, (share, _) in KINDS.items() if share in frame]
     volumes = {kind: list(_volumes(frame, lender, kind, settings)) for kind in kinds}
     judged, others = volumes.pop(settings.tracts), list(volumes.values())
-    tested = pd.DataFrame([each.about for each in judged if each.testable(settings)], columns=_MARKET)
-    markets = tested.groupby("period")["market"].nunique()
+    tested = {(v.about["period"], v.about["market"]) for v in judged if v.testable(settings)}
+    markets = Counter(period for period, _ in tested)
     evidence = []
     for main, *rest in zip(judged, *others, strict=True):
-        family = int(markets.get(main.about["period"], 1))
+        family = markets[main.about["period"]] or 1
         evidence.append(
             PeerEvidence(
                 judged=_compare(main, settings, family),

@@ -1,7 +1,7 @@
 """The report of one period, and its forms: JSON, page, workbook, terminal and Markdown."""
 
 from fairness_core.report.build import build_report
-from fairness_core.report.exports import write_remedy, write_report, write_review
+from fairness_core.report.exports import write_redlining, write_remedy, write_report, write_review
 from fairness_core.report.markdown import (
     charts_markdown,
     escape_markdown,
@@ -27,7 +27,12 @@ from fairness_core.report.page import (
 from fairness_core.report.pictures import key_charts
 from fairness_core.report.prose.next_steps import Shell
 from fairness_core.report.stamp import Stamp
-from fairness_core.report.terminal import remedy_table, review_table, terminal_table
+from fairness_core.report.terminal import (
+    redlining_table,
+    remedy_table,
+    review_table,
+    terminal_table,
+)
 
 __all__ = [
     "AuditEntry",
@@ -44,6 +49,7 @@ __all__ = [
     "key_charts",
     "markdown_parts",
     "markdown_summary",
+    "redlining_table",
     "reliability_markdown",
     "remedy_table",
     "render_html",
@@ -53,6 +59,7 @@ __all__ = [
     "review_table",
     "settings_schema",
     "terminal_table",
+    "write_redlining",
     "write_remedy",
     "write_report",
     "write_review",

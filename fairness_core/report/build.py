@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from fairness_core.evidence import Disparities, Segments
 from fairness_core.monitoring.shift_and_trend_results import Equality, PrevalenceShift
 from fairness_core.proxy.diagnostics import Calibration, ProxySummary
+from fairness_core.redlining_results import RedliningResult
 from fairness_core.remedies.search_and_survey_results import Alternatives, SurveyPlan
 from fairness_core.report.model import Provenance, RecordNotes, Report, Rows, Settings, TrueRates
 from fairness_core.results import Bounds, Check, Estimate, Segment, Training
@@ -30,6 +31,7 @@ def build_report(
     training: Training | None = None,
     alternatives: Alternatives | None = None,
     survey: SurveyPlan | None = None,
+    redlining: RedliningResult | None = None,
     checks: Sequence[Check] = (),
 ) -> Report:
     """The report of one period. `checks` are added to those that the stages made themselves."""
@@ -77,6 +79,7 @@ def build_report(
         set_aside=disparities.set_aside,
         officers=disparities.officers,
         places=disparities.places,
+        redlining=redlining,
         segments=in_segments,
         bounds=bounds,
         true_rates=TrueRates.model_validate(equality, from_attributes=True),

@@ -8,14 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from fairness_core.monitoring.shift_and_trend_results import Trend
+from fairness_core.redlining_results import RedliningResult
 from fairness_core.report.model import Report
+from fairness_core.report.pack import Pack
 from fairness_core.report.page import Links, render, render_html
 from fairness_core.report.prose.next_steps import Shell
+from fairness_core.report.prose.redlining import RedliningWords
 from fairness_core.report.prose.remedies import Remedy, tell
 from fairness_core.report.prose.review import Review, review_of
 from fairness_core.report.prose.text import joined
-from fairness_core.report.prose.wording import DISCLAIMER, Wording
-from fairness_core.report.sheets import Sheet, remedy_sheets, sheets
+from fairness_core.report.prose.wording import DISCLAIMER, NOT_ASSESSED, STATES, Wording
+from fairness_core.report.sheets import Sheet, redlining_sheets, remedy_sheets, sheets
+from fairness_core.report.stamp import Stamp
 from fairness_core.results import Estimate
 from fairness_core.spec import Question
 
@@ -59,6 +63,17 @@ def write_remedy(
     path.with_suffix(".json").write_bytes((result.model_dump_json(indent=1) + "\n").encode())
     write_sheets(remedy_sheets(result), path.with_suffix(".xlsx"))
     path.write_bytes(page.encode())
+    return path
+
+
+def write_redlining(result: RedliningResult, audit: str, folder: Path, stamp: Stamp) -> Path:
+    """Write redlining.html, .json and .xlsx, and return the page's path."""
+    path = folder / "redlining.html"
+    page = render(path.name, Links(workbook="redlining.xlsx"), redlining=result, audit=audit)
+    folder.mkdir(parents=True, exist_ok=True)
+    path.with_suffix(".json").write_bytes((result.model_dump_json(indent=1) + "\n").encode())
+    write_sheets(redlining_sheets(result), path.with_suffix(".xlsx"))
+    path.write_bytes(stamp.on(page.encode()))
     return path
 
 
@@ -141,9 +156,10 @@ def write_review(
     if len({(report.audit, report.period) for report in reports}) != 1:
         raise ValueError("A review needs at least one report, and all of one audit and period.")
     review = review_of(reports, links, missing, trends, shells)
+    pack = Pack.of(review, trends or {}, shells or {})
     nav = replace(nav or Links(), workbook=REVIEW_WORKBOOK)
     folder.mkdir(parents=True, exist_ok=True)
-    page = render("review.html", nav, review=review, report=reports[0])
+    page = render("review.html", nav, review=review, pack=pack, report=reports[0])
     (folder / REVIEW_PAGE).write_bytes(page.encode())
     write_sheets(_stacked(review, trends or {}), folder / REVIEW_WORKBOOK)
 
@@ -156,7 +172,8 @@ def _stacked(review: Review, trends: Mapping[Question, Trend]) -> dict[str, Shee
             continue
         question, trend = asdict(answer.question), trends.get(answer.question)
         for name, rows in sheets(answer.report, trend).items():
-            tables.setdefault(name, []).extend(question | row for row in rows)
+            about = {} if name.startswith("Redlining") else question
+            tables.setdefault(name, []).extend(about | row for row in rows)
     return tables
 
 
@@ -167,11 +184,17 @@ def _grid(review: Review) -> Sheet:
             rows.append((answer.title, "", "No report", answer.problem, ""))
             continue
         rows += [(answer.title, "", "Caution", text, "") for text in answer.summary.cautions]
-        rows += [(answer.title, "", "Also seen", text, "") for text in answer.summary.also.values()]
+        also = [text for section, text in answer.summary.also.items() if section != "redlining"]
+        rows += [(answer.title, "", "Also seen", text, "") for text in also]
         rows += [
             (answer.title, name, group.status, group.told, group.action)
             for group in answer.summary.groups
             for name in group.names
         ]
+    if peers := review.redlining:
+        told = RedliningWords(peers)
+        rows.append(
+            ("Redlining", "", STATES[peers.verdict or NOT_ASSESSED], told.note, told.action)
+        )
     names = ("question", "group", "verdict", "finding", "next")
     return [dict(zip(names, row, strict=True)) for row in rows]

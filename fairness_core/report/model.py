@@ -17,6 +17,7 @@ from fairness_core.monitoring.shift_and_trend_results import (
     Yardstick,
 )
 from fairness_core.proxy.diagnostics import Calibration, ProxySummary
+from fairness_core.redlining_results import RedliningResult
 from fairness_core.remedies.search_and_survey_results import Alternatives, SurveyPlan
 from fairness_core.results import (
     Bounds,
@@ -145,6 +146,8 @@ class Report(Result):
     set_aside: SetAside | None = None
     officers: Officers | None = None
     places: Places | None = None
+    redlining: RedliningResult | None = None
+    """Of the period's year. Of a review's reports, the first by race holds it."""
     segments: list[Segment] = []
     bounds: Bounds | None = None
     true_rates: TrueRates = TrueRates()
@@ -189,7 +192,9 @@ class Report(Result):
 
     @property
     def has_disparity(self) -> bool:
-        """Whether any finding is a disparity, in the whole or in a segment."""
+        """Whether any finding is a disparity, in the whole, in a segment or in a market."""
+        if self.redlining and self.redlining.verdict == "disparity":
+            return True
         findings = self.findings + [f for segment in self.segments for f in segment.findings]
         return any(finding.verdict == "disparity" for finding in findings)
 

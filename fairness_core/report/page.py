@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 from fairness_core.checks import declared
 from fairness_core.evidence import QUANTILES
 from fairness_core.monitoring.shift_and_trend_results import Trend
+from fairness_core.report import maps
 from fairness_core.report.figures import Figures
 from fairness_core.report.model import Report, headline_of
 from fairness_core.report.panels import Panels, estimated_periods
 from fairness_core.report.prose import causes, changes, comparisons, reach, summary, text, wording
 from fairness_core.report.prose.next_steps import Shell
+from fairness_core.report.prose.redlining import MOST_UNASSESSED, RedliningWords
 from fairness_core.report.prose.remedies import remedies_of, tell
 from fairness_core.report.prose.review import review_of
 from fairness_core.report.prose.terms import MEANINGS, rows_told, where_groups_come_from
@@ -139,6 +141,13 @@ def _environment() -> "jinja2.Environment":
         first_to_check=causes.first_to_check,
         context=comparisons.context,
         STAMP_SLOT=SLOT,
+        redlining=None,
+        RedliningWords=RedliningWords,
+        MOST_UNASSESSED=MOST_UNASSESSED,
+        SHADES=maps.SHADES,
+        share_axis=maps.share_axis,
+        shaded_outlines=maps.shaded_outlines,
+        dot_scale=maps.dot_scale,
         skipped=changes.skipped,
         estimated_periods=estimated_periods,
         headline_of=headline_of,

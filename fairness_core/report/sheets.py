@@ -5,6 +5,7 @@ from typing import Any
 
 from fairness_core.monitoring.shift_and_trend_results import PrevalenceShift, Trend
 from fairness_core.proxy.diagnostics import Calibration
+from fairness_core.redlining_results import RedliningResult
 from fairness_core.remedies.search_and_survey_results import Alternatives
 from fairness_core.report.model import Report
 from fairness_core.report.prose.remedies import Remedy
@@ -33,6 +34,7 @@ def sheets(report: Report, trend: Trend | None = None) -> dict[str, Sheet]:
         "Officers": rows_of(report.officers.gaps if report.officers else []),
         "Officer split": rows_of(report.officers.splits if report.officers else []),
         "Places": rows_of(report.places.estimates if report.places else []),
+        **(redlining_sheets(report.redlining) if report.redlining else {}),
         "Segments": rows_of(report.segments),
         "Segment findings": _by_segment(report, "findings"),
         "Segment estimates": _by_segment(report, "estimates"),
@@ -133,6 +135,17 @@ def _summary(report: Report, trend: Trend | None) -> Sheet:
     rows += [(f"“{term}” means", "", meaning) for term, meaning in summary.terms.items()]
     rows.append(("Limits", "", DISCLAIMER))
     return [dict(zip(("topic", "verdict", "text"), row, strict=True)) for row in rows]
+
+
+def redlining_sheets(result: RedliningResult) -> dict[str, Sheet]:
+    """The tables of a comparison with peers that have rows."""
+    about = result.model_dump(mode="json", exclude={"markets", "other_tracts", "maps"})
+    tables = {
+        "Redlining": rows_of(result.markets),
+        "Redlining, other tracts": rows_of(result.other_tracts),
+        "Redlining scope": [{"field": name, "value": value} for name, value in leaves(about)],
+    }
+    return {name: rows for name, rows in tables.items() if rows}
 
 
 def remedy_sheets(result: Remedy) -> dict[str, Sheet]:

@@ -4,16 +4,25 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from fairness_core.monitoring.shift_and_trend_results import Trend
+from fairness_core.redlining_results import RedliningResult
 from fairness_core.report.model import Report
 from fairness_core.report.prose.comparisons import questions
 from fairness_core.report.prose.groups import GroupSummary
 from fairness_core.report.prose.next_steps import Shell
+from fairness_core.report.prose.redlining import MOST_UNASSESSED, RedliningWords
 from fairness_core.report.prose.remedies import Remedy, tell
 from fairness_core.report.prose.review import Answer, review_of
 from fairness_core.report.prose.summary import summarize
 from fairness_core.report.prose.terms import rows_told, where_groups_come_from
 from fairness_core.report.prose.text import NO_FIGURE, capital, joined, listed, plain
-from fairness_core.report.prose.wording import GAPS, Wording, heading, period_name
+from fairness_core.report.prose.wording import (
+    GAPS,
+    NOT_ASSESSED,
+    STATES,
+    Wording,
+    heading,
+    period_name,
+)
 from fairness_core.spec import Question
 
 if TYPE_CHECKING:
@@ -119,6 +128,27 @@ def remedy_table(result: Remedy, report: Report) -> "RenderableType":
         _text(told.conclusion),
         *([table] if told.rows else []),
         *(_text(f"Note: {note}", "yellow") for note in told.notes),
+    )
+
+
+def redlining_table(result: RedliningResult, audit: str) -> "RenderableType":
+    """A comparison with peers: the markets that were tested, or else the largest."""
+    from rich.console import Group
+
+    told, keys = RedliningWords(result), ("count", "share", "peer_share", "shortfall", "p_value")
+    table = _table(["Market", "Records", "Share", "Peers’", "Shortfall", "p-value", "Verdict"])
+    shown = told.assessed or told.unassessed[:MOST_UNASSESSED]
+    for row in shown:
+        cells = [f"{capital(told.market(row))}, {row.basis}", *map(told.cells(row).get, keys)]
+        state = row.verdict if row.assessed else NOT_ASSESSED
+        table.add_row(*(_text(c or "") for c in cells), _text(STATES[state], STYLES.get(state, "")))
+    rest = len(result.markets) - len(shown)
+    return Group(
+        _text(f"{audit}: {told.headline}", "bold"),
+        _text(joined(told.finding, told.action)),
+        table,
+        _text(joined(told.method, *told.accounts), "dim"),
+        *[_text(f"Not assessed, for want of peers or records: {rest:,} more.", "dim")] * bool(rest),
     )
 
 

@@ -27,6 +27,7 @@ from fairness_core.sources.outcomes import (
     read_outcome,
     weight_named,
 )
+from fairness_core.sources.percents import known_percents
 from fairness_core.sources.summary import questions_of
 from fairness_core.sources.values import words
 from fairness_core.sources.values.cells import (
@@ -111,9 +112,9 @@ class Converter:
                 ungrouped[key] = np.where(any_of(first, rows), values, np.nan)
         grouped = {attribute: ~any_of(faults, rows) for attribute, faults in unknown.items()}
         wanted = records & any_of({label: each.scope for label, each in outcomes.items()}, rows)
-        kept = wanted & ~undated[date] & any_of(grouped, rows)
+        kept = wanted & ~undated[date] & (any_of(grouped, rows) | spec.keeps_ungrouped)
         columns = self._outcomes(cells, outcomes, records) | columns
-        if len(grouped) > 1:
+        if len(grouped) > 1 or spec.keeps_ungrouped:
             columns |= {stored.KNOWN + attribute: known for attribute, known in grouped.items()}
         if EVERY not in reasons:
             reasons[EVERY] = of_all_questions(list(reasons.values()), rows)
@@ -235,6 +236,12 @@ class Converter:
         if name := named[stored.ZIP]:
             text = f'"{name}" is read as a three-digit area; Puerto Rico\'s codes need five digits'
             remarks[text] = is_true(pc.ends_with(people[stored.ZIP], "00"))
+        if name := self._spec.minority_share:
+            percents = self._marks.read(name, cells[name], 0)
+            tracts = cells.get(named[stored.TRACT])
+            unfit = (percents < 0) | (percents > 100)
+            remarks[f'"{name}" is no percentage from 0 to 100, and is taken as missing'] = unfit
+            people[stored.MINORITY] = known_percents(np.where(unfit, np.nan, percents), tracts)
         # The two number their regions differently, so they are never mixed.
         place = people.get(stored.ZIP, people.get(stored.TRACT))
         if place is not None and not self._columns.region:

@@ -18,7 +18,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairness_core.data.places import as_fractions
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
 from fairness_core.limits import MAX_LEVELS, MAX_OFFICERS
@@ -30,6 +29,7 @@ from fairness_core.sources.formats.source import Batch, Source, readable
 from fairness_core.sources.hashing import SeenIds, hash_ids
 from fairness_core.sources.layout_rows import repeats_header
 from fairness_core.sources.listing import QUERY, expand
+from fairness_core.sources.percents import as_fractions, known_percents
 from fairness_core.sources.used_columns import market_columns
 from fairness_core.sources.values.cells import is_true, to_tracts
 from fairness_core.sources.values.dates import as_dates, numeric_formats, to_periods
@@ -54,7 +54,7 @@ class Market:
     columns: dict[str, str]
     """The column that was found for each setting."""
     rows: dict[str, dict[str, int]]
-    inputs: dict[str, str]
+    inputs: dict[str, dict[str, str]]
 
 
 def read_market(spec: AuditSpec, files: Mapping[str, Path], progress: Progress = silent) -> Market:
@@ -101,6 +101,7 @@ class _Reader:
             for role, limit in (("lender_column", MAX_OFFICERS), ("market", MAX_LEVELS))
         }
         self._rows: dict[str, Counter[str]] = defaultdict(Counter)
+        self._files: dict[str, set[str]] = defaultdict(set)
         self._seen = SeenIds()
         self._columns: dict[str, str] = {}
         self._passed: set[str] = set()
@@ -123,9 +124,12 @@ class _Reader:
             raise InputError(f"{where} is empty below its header.")
         frame = pa.concat_tables(parts).to_pandas()
         lender = self._lender(frame, where)
-        frame = self._with_actions(self._in_fractions(frame), where)
+        if "minority" in frame:
+            frame["minority"] = as_fractions(frame["minority"])
+        frame = self._with_actions(frame, where)
         rows = {year: dict(counts) for year, counts in sorted(self._rows.items())}
-        return Market(frame, lender, self._columns, rows, hashes)
+        inputs = {y: {n: h for n, h in hashes.items() if n in self._files[y]} for y in rows}
+        return Market(frame, lender, self._columns, rows, inputs)
 
     def _locate(self, source: Source) -> dict[str, int]:
         """The position of each setting's column: the one that is stated, or else a default."""
@@ -139,7 +143,7 @@ class _Reader:
         if "lender_column" not in found:
             raise InputError(
                 f"{source.name} has no column of lenders that is known by its name. Set "
-                "redlining.lender_column, and redlining.peers if all lenders' records are elsewhere."
+                "redlining.lender_column, and redlining.peers if the market's file is another."
             )
         if not found.keys() & {"tract", "minority_share"}:
             raise InputError(
@@ -204,6 +208,7 @@ class _Reader:
         years = table["period"].fill_null(UNDATED).to_numpy(zero_copy_only=False)
         for (year, why), count in pd.DataFrame({0: years, 1: reason}).value_counts().items():
             self._rows[year][why] += int(count)
+            self._files[year].add(source.name)
         coded = {k: v.dictionary_encode() if v.type == pa.string() else v for k, v in table.items()}
         return pa.table(coded).filter(reason == COUNTED)
 
@@ -239,10 +244,7 @@ class _Reader:
                 f'{source.name}, line {batch.lines[unfit][0]}: "{name}" must be a percentage from '
                 "0 to 100. List a code for no value under [missing], or name another column."
             )
-        unknown = np.isinf(percents)
-        if "tract" in cells:  # The public HMDA files write 0 where they have no tract.
-            unknown |= (percents == 0) & is_listed(cells["tract"], [""])
-        return pa.array(np.where(unknown, np.nan, percents))
+        return pa.array(known_percents(percents, cells.get("tract")))
 
     def _lender(self, frame: pd.DataFrame, where: str) -> str:
         settings, column = self._settings, self._columns["lender_column"]
@@ -263,12 +265,6 @@ class _Reader:
                 f"counted. Rows were left out as: {', '.join(left_out)}."
             )
         return lender
-
-    @staticmethod
-    def _in_fractions(frame: pd.DataFrame) -> pd.DataFrame:
-        if "minority" in frame:
-            frame["minority"] = as_fractions(frame["minority"])
-        return frame
 
     def _with_actions(self, frame: pd.DataFrame, where: str) -> pd.DataFrame:
         if "originated" not in frame or frame["originated"].any():

@@ -44,7 +44,7 @@ def count_block(spec: AuditSpec, block: pa.Table) -> Counts:
     for key, question in questions_of(spec).items():
         outcome = block[question.stored(c.OUTCOME)].to_numpy()
         rows = np.isfinite(outcome)
-        if len(spec.attributes) > 1:
+        if c.KNOWN + question.attribute in block.column_names:
             rows &= block[c.KNOWN + question.attribute].to_numpy()
         own = counts.of(key)
         groups = {"sex": c.SEX, "age": None}.get(question.attribute, c.REPORTED_GROUP)

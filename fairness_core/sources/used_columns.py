@@ -16,6 +16,7 @@ _OF_AN_OUTCOME |= {"weight", "blank"}
 
 def reading_settings(spec: AuditSpec) -> dict[str, Any]:
     """The settings on which the reading of a file depends."""
+    queried = spec.redlining and not spec.redlining.peers
     return spec.model_dump(include=_FOR_READING) | {
         "outcomes": {
             spec.stored(stored.OUTCOME, outcome): outcome.model_dump(include=_OF_AN_OUTCOME)
@@ -25,7 +26,7 @@ def reading_settings(spec: AuditSpec) -> dict[str, Any]:
         "percents": [outcome.one_percent for outcome in spec.all_outcomes],
         "minority_share": spec.minority_share,
         # A query keeps only the columns that are asked for.
-        "market": spec.source and spec.redlining and not spec.redlining.peers and market_columns(spec),
+        "market": spec.source and queried and market_columns(spec),
         "challengers": spec.alternatives.challengers,
         "rare_below": spec.columns.reported_group and spec.policy.min_cell,
     }
@@ -96,7 +97,8 @@ def amount_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> dict[str, str]:
 def number_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> list[str]:
     """The user's columns that may have a decimal mark."""
     columns = spec.columns
-    others = [spec.minority_share, columns.age, columns.asked_probability, *columns.probabilities.values()]
+    others = [columns.age, columns.asked_probability, *columns.probabilities.values()]
+    others.append(spec.minority_share)
     names = [*amount_columns(spec, kinds).values(), *others, *spec.alternatives.challengers]
     return [name for name in names if name]
 

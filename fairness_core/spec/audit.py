@@ -173,10 +173,10 @@ class AuditSpec(Section):
         return self.columns.minority_share or shared or None
 
     @property
-    def by_place(self) -> bool:
-        """Whether outcomes are compared by place, for which rows without a group are kept."""
+    def keeps_ungrouped(self) -> bool:
+        """Whether rows may lack a race and are stored all the same, to be compared by place."""
         has_place = self.minority_share or self.columns.tract or self.columns.zip
-        return "race" in self.attributes and bool(has_place)
+        return "race" in self.attributes and bool(has_place) and not self.proxies_race
 
     @property
     def proxies_race(self) -> bool:

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import expit
 
 from fairness_core.synthetic.insurance import SHARES
+from fairness_core.synthetic.markets import draw_markets
 from fairness_core.synthetic.people import draw_people
 
 # The book is invented, so its numbers are choices: each planted gap is about twice its limit, and
@@ -23,6 +24,9 @@ PLANTED = {
     ("price", MARKED_UP_GROUP): MARKUP * UNFAIR_BROKERS / BROKERS,
 }
 """The adjusted gap, by outcome and group. Every other is zero."""
+LENDER, REDLINED = "EXAMPLEBANK", "Riverton"
+REACH = {REDLINED: 0.3, "Lakeview": 1.05, "Fairmont": 1.15}
+"""By market, the lender's share of minority tracts over that of an honest lender."""
 
 _SETTINGS = """\
 # Made-up applications. The names are drawn from the census, and belong to nobody.
@@ -59,6 +63,12 @@ unit = "percentage points"
 limit = 0.05
 only = { action_taken = [1] }
 amount = "dollars_per_point"
+
+[redlining]   # three of its markets, in made-up cities
+lender = "EXAMPLEBANK"
+minority_share = "tract_minority_population_percent"
+peers = "market.csv"
+shapes = "tracts.geojson"
 """
 
 
@@ -80,6 +90,8 @@ class Mortgages:
             f"{UNFAIR_BROKERS} of {BROKERS} brokers charge group {MARKED_UP_GROUP} "
             f"{MARKUP:.2f} percentage points more.",
             "Age makes no difference.",
+            f"In {REDLINED}, the lender's share of minority tracts is {REACH[REDLINED]:.0%} of "
+            f"an honest lender's. It avoids none in {len(REACH) - 1} other markets.",
         ]
 
 
@@ -87,7 +99,10 @@ def write_mortgage_book(folder: Path, *, rows: int = ROWS, seed: int = 0) -> Mor
     """Write the applications as CSV, without race or sex, and the audit.toml of their review."""
     book = draw_applications(rows, np.random.default_rng(seed))
     women = book[(book["sex"] == PRICED_SEX) & (book["action_taken"] == ORIGINATED)]
+    market, shapes = draw_markets(LENDER, REACH, np.random.default_rng([seed, 1]))
     files = {
+        "market.csv": market.to_csv(index=False),
+        "tracts.geojson": shapes,
         "applications.csv": book.drop(columns=["group", "sex", "unfair"]).to_csv(index=False),
         "audit.toml": _SETTINGS,
     }

@@ -10,7 +10,7 @@ from fairness_core.measures.redlining import peer_evidence, with_shares
 from fairness_core.measures.tract_maps import draw_market
 from fairness_core.progress import Progress, silent
 from fairness_core.redlining_results import MarketFinding, MarketMap, RedliningResult
-from fairness_core.sources.market import Market, market_files, read_market
+from fairness_core.sources.market import Market, market_files, market_from_frame, read_market
 from fairness_core.sources.shapes import read_shapes
 from fairness_core.spec import AuditSpec
 from fairness_core.spec.redlining import Redlining
@@ -25,6 +25,19 @@ def redlining_in_files(spec: AuditSpec, base: Path, progress: Progress = silent)
     """The comparison on the files that the settings name. `base` is the settings' folder."""
     with market_files(spec, base) as files:
         return compare_with_peers(read_market(spec, files, progress), spec, base)
+
+
+def redlining_in_frame(frame: pd.DataFrame, spec: AuditSpec) -> RedliningResult:
+    """The same on a data frame, unless `redlining.peers` names files. Paths start from here."""
+    assert spec.redlining
+    if spec.redlining.peers:
+        return redlining_in_files(spec, Path())
+    return compare_with_peers(market_from_frame(frame, spec), spec, Path())
+
+
+def in_period(whole: RedliningResult, period: str) -> RedliningResult:
+    """The part that belongs in the report of one of the audit's periods."""
+    return whole.during(period)
 
 
 def compare_with_peers(market: Market, spec: AuditSpec, base: Path) -> RedliningResult:

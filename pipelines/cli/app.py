@@ -16,6 +16,7 @@ from pipelines.cli.commands.demo import demo
 from pipelines.cli.commands.forget import forget
 from pipelines.cli.commands.init import init
 from pipelines.cli.commands.proxy import proxy
+from pipelines.cli.commands.redlining import redlining
 from pipelines.cli.commands.remedies import alternatives, files, survey
 from pipelines.cli.commands.run import run
 from pipelines.cli.commands.schema import schema
@@ -30,7 +31,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, init, check, run, alternatives, survey, files, proxy, ui, forget, schema):
+_ON_AN_AUDIT = (check, run, redlining, alternatives, survey, files)
+for command in (demo, init, *_ON_AN_AUDIT, proxy, ui, forget, schema):
     app.command()(command)
 _GLIBC = {
     "MALLOC_TRIM_THRESHOLD_": (-1, 2**28),

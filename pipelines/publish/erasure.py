@@ -34,6 +34,8 @@ class Erasure:
         names |= {audit.slug: audit.name for audit in home.audits()}
         # Records that were refused are stored before the audit has a status or a registration.
         stored = {folder.name for folder in home.store.glob("audits/*")}
+        # So is the page of `disparity redlining`.
+        stored |= {page.parent.name for page in home.reports.glob("*/redlining")}
         audit = Registration(name=name, settings=Path(), cron="")
         if names.get(audit.slug, name if audit.slug in stored else None) != name:
             known = sorted({*names.values(), *(stored - names.keys())})

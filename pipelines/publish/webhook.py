@@ -76,7 +76,12 @@ def _verdicts(report: Report | None) -> dict[tuple[str, str, str | None], str]:
     if report is None:
         return {}
     parts = {None: report.findings} | {f"{s.column}={s.value}": s.findings for s in report.segments}
-    return {(f.measure, f.group, part): f.verdict for part in parts for f in parts[part]}
+    markets = report.redlining.markets if report.redlining else []
+    return {(f.measure, f.group, part): f.verdict for part in parts for f in parts[part]} | {
+        (f"redlining_{row.basis}", row.tracts, f"market={row.market}, {row.period}"): row.verdict
+        for row in markets
+        if row.assessed
+    }
 
 
 def _as_text(text: str) -> str:

@@ -18,6 +18,7 @@ from fairness_core.sources.listing import would_list
 from fairness_core.spec import AuditSpec
 from fairness_core.verdicts.trend import build_trend
 from pipelines.stages import census, estimates, people, remedies
+from pipelines.stages.redlining import redlining
 from pipelines.store.code import source_digest
 from pipelines.store.entries import Output, digest
 from pipelines.store.stage import Stage, stage
@@ -65,6 +66,7 @@ def _unread(work: Work) -> list[Check]:
 
 
 @stage(
+    needs=(redlining,),
     published=True,
     inputs=_report_inputs,
     caveat=_unread,

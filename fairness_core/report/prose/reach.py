@@ -3,6 +3,7 @@
 from statistics import median
 
 from fairness_core.report.model import Report
+from fairness_core.report.prose.redlining import RedliningWords
 from fairness_core.report.prose.text import joined, some
 from fairness_core.report.prose.wording import Wording
 
@@ -46,11 +47,13 @@ def officers_told(report: Report, group: str) -> str:
 
 
 def also_seen(report: Report, words: Wording) -> dict[str, str]:
-    """What has no verdict, yet belongs on the first screen, by the section with its figures.
+    """What is no group's verdict, yet belongs on the first screen, by the section with its figures.
 
     No officer is named, since a label may be a person's name.
     """
     notes = {"officers": _officers(report, words), "places": _places(report, words)}
+    if report.redlining and report.redlining.verdict != "no_material_disparity":
+        notes = {"redlining": RedliningWords(report.redlining).note, **notes}
     return {section: note for section, note in notes.items() if note}
 
 

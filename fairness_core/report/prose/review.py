@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from fairness_core.monitoring.shift_and_trend_results import Trend
+from fairness_core.redlining_results import RedliningResult
 from fairness_core.report.model import Report
 from fairness_core.report.prose.groups import GroupSummary
 from fairness_core.report.prose.next_steps import Shell
 from fairness_core.report.prose.reach import officers_told
+from fairness_core.report.prose.redlining import with_redlining
 from fairness_core.report.prose.summary import Summary, named, summarize
 from fairness_core.report.prose.text import counted, joined, some
 from fairness_core.report.prose.wording import (
@@ -39,7 +41,7 @@ class Answer:
 
     @property
     def verdict(self) -> str:
-        return self.summary.verdict if self.summary else "inconclusive"
+        return self.summary.of_groups if self.summary else "inconclusive"
 
     @property
     def reference(self) -> str:
@@ -70,23 +72,47 @@ class Review:
     answers: list[Answer]
 
     @property
+    def redlining(self) -> RedliningResult | None:
+        return next(
+            (a.report.redlining for a in self.answers if a.report and a.report.redlining), None
+        )
+
+    @property
     def verdict(self) -> str:
-        return worst(answer.verdict for answer in self.answers)
+        return worst(filter(None, [self._of_groups, self.redlining and self.redlining.verdict]))
 
     @property
     def headline(self) -> str:
-        total, same = len(self.answers), len(self._with(self.verdict))
+        return self._opening[0]
+
+    @property
+    def qualifier(self) -> str:
+        return self._opening[1]
+
+    @property
+    def _opening(self) -> tuple[str, str]:
+        markets = self.redlining.verdict if self.redlining else None
+        return with_redlining(self._headline, self._qualifier, self._of_groups, markets)
+
+    @property
+    def _of_groups(self) -> str:
+        return worst(answer.verdict for answer in self.answers)
+
+    @property
+    def _headline(self) -> str:
+        verdict = self._of_groups
+        total, same = len(self.answers), len(self._with(verdict))
         extent = f"{same} of {counted(total, 'question')}"
-        if self.verdict == "disparity":
+        if verdict == "disparity":
             return f"Disparity found in {extent}"
-        if self.verdict == "inconclusive":
+        if verdict == "inconclusive":
             return f"Inconclusive in {extent}"
         also = any(answer.summary.also for answer in self.answers if answer.summary)
         warned = ", but read the cautions" if self.cautions else ", but read the notes" * also
         return f"No material disparity found in {counted(total, 'question')}{warned}"
 
     @property
-    def qualifier(self) -> str:
+    def _qualifier(self) -> str:
         absent, unsettled = len(self.absent), self._by_outcome("inconclusive")
         # Where no group at all has a verdict, it is the question that is open.
         blank = [

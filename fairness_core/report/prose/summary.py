@@ -13,6 +13,7 @@ from fairness_core.report.prose.groups import (
 )
 from fairness_core.report.prose.next_steps import Shell
 from fairness_core.report.prose.reach import also_seen, flagged_officers
+from fairness_core.report.prose.redlining import with_redlining
 from fairness_core.report.prose.terms import scope, terms
 from fairness_core.report.prose.text import counted, joined, listed, percent, sentence, some
 from fairness_core.report.prose.wording import NOT_ASSESSED, STATES, Wording, worst
@@ -33,9 +34,16 @@ class Summary:
     """What was seen about officers and places, which get no verdict, by section."""
     groups: list[GroupSummary]
     terms: dict[str, str]
+    redlining: str | None = None
+    """The verdict on where the lender lends, if any market was assessed."""
 
     @property
     def verdict(self) -> str:
+        """The worst of the groups' verdict and the markets'."""
+        return worst(filter(None, [self.of_groups, self.redlining]))
+
+    @property
+    def of_groups(self) -> str:
         """The worst of all the groups that were assessed."""
         return worst(group.verdict for group in self.groups if group.verdict != NOT_ASSESSED)
 
@@ -57,6 +65,9 @@ def summarize(report: Report, trend: Trend | None = None, shell: Shell | None = 
     if flagged_officers(report):
         but = f", but some {words.officers()} stand out"
     headline, qualifier = _headline(groups, words, but)
+    markets = report.redlining.verdict if report.redlining else None
+    of_groups = worst(group.verdict for group in groups if group.verdict != NOT_ASSESSED)
+    headline, qualifier = with_redlining(headline, qualifier, of_groups, markets)
     changes = [f"{words.group(each.group)}: {each.text}" for each in changed]
     if previous := previous_period(report, trend):
         changes = changes or ["No disparity came or went, and no gap moved by more than chance."]
@@ -72,6 +83,7 @@ def summarize(report: Report, trend: Trend | None = None, shell: Shell | None = 
         also=also_seen(report, words),
         groups=_merged(groups),
         terms=terms(report, words),
+        redlining=markets,
     )
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from fairness_core.sources.formats.header import hmda_definitions
 from fairness_core.sources.guessing.model import Column, Guess
+from fairness_core.sources.values.cells import to_tracts
 from fairness_core.sources.values.words import is_listed
 from fairness_core.spelling import fold
 
@@ -28,6 +29,10 @@ def guess_hmda(columns: dict[str, Column]) -> Guess | None:
         del guess.roles["officer"]
     if "date" in roles and not roles["date"].formats and not roles["date"].is_date:
         del guess.roles["date"]  # The first modified LARs have a 2 there.
+    lenders, tracts = find("lei", "respondent_id"), find("census_tract")
+    placed = "minority_share" in roles or any(c.mostly(to_tracts(c.cells)) for c in tracts)
+    if lenders and placed and (tracts or find("county_code")):
+        guess.lender = lenders[0].values[0] if lenders[0].distinct == 1 else ""
     guess.attributes = ["race", *(by for by in ("sex", "age") if by in roles)]
     amounts, codes = (find(*known["features"][kind]) for kind in ("amounts", "codes"))
     codes += [c for c in amounts if c.says("^debt") and any("<" in v or ">" in v for v in c.values)]

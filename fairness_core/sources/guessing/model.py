@@ -93,6 +93,8 @@ class Guess:
     """By section: what a reader should know about these guesses."""
     has_blanks: bool = False
     """Whether the first outcome is blank in some rows, and no filter explains it."""
+    lender: str | None = None
+    """For redlining: the file's one lender, or "" if it has several. None if it has no tracts."""
     max_set_aside: float | None = None
     period: Span = "month"
     date_order_needed: bool = False

@@ -17,6 +17,7 @@ _ROLE_NOTES = {
     "co_full_name": "of a second applicant",
     "zip": "",
     "tract": "",
+    "minority_share": "the tract's minority percentage, to compare places",
     "date": "puts each record in a period",
     "reported_group": "known for all rows, some or none",
     "reported_ethnicity": "Hispanic of any race is hispanic",
@@ -80,6 +81,7 @@ def render(guess: Guess, name: str, records: str, sheet: str | None = None) -> s
             *(_line(word, "", '"" counts as not reported', on=False) for word in guess.unmapped),
         ]
         * bool(guess.unmapped),
+        _redlining(guess),
         _policy(guess),
         [
             "[files]  # needed only where the file is ambiguous",
@@ -145,6 +147,19 @@ def _section(guess: Guess, name: str, note: str, wanted: str = "") -> list[str]:
         known = any(values.values()) if isinstance(values, dict) else bool(values)
         lines.append(_line(column, values, "" if known else f"FILL IN: {wanted}", on=known))
     return lines and [_noted(f"[{name}]", guess.notes.get(name, note)), *lines]
+
+
+def _redlining(guess: Guess) -> list[str]:
+    """It is on where the file is one lender's, and waits for a lender where it is a market's."""
+    if guess.lender is None:
+        return []
+    on, peers = bool(guess.lender), "all lenders' records, from the FFIEC's HMDA Data Browser"
+    return [
+        _noted("# " * (not on) + "[redlining]", "where the lender lends, against its peers"),
+        _line("lender", guess.lender, "the lender under review", on=on),
+        _line("peers", "market.csv", peers, on=False),
+        _line("shapes", "tracts.geojson", "for a map", on=False),
+    ]
 
 
 def _policy(guess: Guess) -> list[str]:

@@ -35,7 +35,7 @@ def check(
 
         choose_device(spec.model.device)
     summary = _read(spec, audit.parent, set_aside)
-    print("\n".join(_describe(summary, spec)), flush=True)
+    print("\n".join([*_describe(summary, spec), *_markets(spec, audit.parent)]), flush=True)
     for notice in dict.fromkeys([*summary.notices, *_on_outcomes(summary, spec)]):
         say(f"Note: {notice}")
     for caution in (cautions := _cautions(summary)):
@@ -71,6 +71,18 @@ def _read(spec: "AuditSpec", base: Path, set_aside: Path | None) -> "RecordsSumm
                 rows.to_batches() or [pa.RecordBatch.from_pylist([], rows.schema)], set_aside
             )
     return summary
+
+
+def _markets(spec: "AuditSpec", base: Path) -> Iterator[str]:
+    """Read the peers and the shapes too, so that what a run would refuse is refused here."""
+    if spec.redlining:
+        from fairness_core.report.prose.redlining import RedliningWords
+        from fairness_core.report.prose.text import plain
+        from fairness_core.verdicts.redlining import redlining_in_files
+
+        with progress_bars() as progress:
+            told = RedliningWords(redlining_in_files(spec, base, progress))
+        yield plain(f"Redlining: {' '.join(told.accounts)}")
 
 
 def _on_outcomes(summary: "RecordsSummary", spec: "AuditSpec") -> Iterator[str]:

@@ -83,6 +83,7 @@ def _compare_prices(book: "Book", reports: list["Report"]) -> None:
 
 
 def _compare_loans(book: "Mortgages", reports: list["Report"]) -> None:
+    from fairness_core.report.prose.redlining import RedliningWords
     from fairness_core.synthetic.mortgages import PLANTED, PRICED_SEX
 
     rows, costs, flagged = [], [], set()
@@ -103,6 +104,8 @@ def _compare_loans(book: "Mortgages", reports: list["Report"]) -> None:
         f"Brokers flagged: {len(flagged & unfair)} of the {len(unfair)} unfair ones, "
         f"and {len(flagged - unfair)} of the others."
     )
+    for peers in filter(None, (report.redlining for report in reports)):
+        print(f"Redlining: {RedliningWords(peers).note}")
 
 
 def _cells(report: "Report", measure: str, group: str, planted: float, places: int) -> list[str]:
