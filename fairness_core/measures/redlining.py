@@ -132,8 +132,8 @@ def peer_evidence(frame: pd.DataFrame, lender: str, settings: Redlining) -> list
         family = markets[main.about["period"]] or 1
         evidence.append(
             PeerEvidence(
-                judged=_compare(main, settings, family),
-                others=[_compare(each, settings, family * len(rest)) for each in rest],
+                judged=compare(main, settings, family),
+                others=[compare(each, settings, family * len(rest)) for each in rest],
                 **_at_extremes(main, settings, family),
             )
         )
@@ -168,7 +168,8 @@ def _volumes(
                 yield Volumes(about, own, lenders.loc[peers])
 
 
-def _compare(volumes: Volumes, settings: Redlining, comparisons: int) -> PeerComparison:
+def compare(volumes: Volumes, settings: Redlining, comparisons: int) -> PeerComparison:
+    """The figures and, if the market can be tested, the test, corrected for `comparisons`."""
     hits, count, unplaced = (int(volumes.own[key]) for key in ("hits", "placed", "unplaced"))
     x, n = volumes.peers["hits"].to_numpy(), volumes.peers["placed"].to_numpy()
     fields = volumes.about | {"count": count, "minority_count": hits, "unplaced": unplaced}
@@ -205,4 +206,4 @@ def _at_extremes(volumes: Volumes, settings: Redlining, comparisons: int) -> dic
     if excess <= 0:
         return {"worst_low": low}
     moved = own + pd.Series({"hits": excess, "placed": excess, "unplaced": -excess})
-    return {"worst_low": low, "best": _compare(volumes._replace(own=moved), settings, comparisons)}
+    return {"worst_low": low, "best": compare(volumes._replace(own=moved), settings, comparisons)}

@@ -16,7 +16,7 @@ USUAL_SHARE, SPREAD = 0.3, 0.3
 """An honest lender's share of minority tracts, and its standard deviation in log-odds. Choices."""
 _ACTIONS = {1: 0.62, 2: 0.03, 3: 0.15, 4: 0.1, 6: 0.1}
 """HMDA's codes, in about their national proportions."""
-_STATE = "98"  # No state has this code, so no made-up tract is taken for a real one.
+_STATE = "03"  # No state has this code, so no made-up tract is taken for a real one.
 
 
 @dataclass(frozen=True)

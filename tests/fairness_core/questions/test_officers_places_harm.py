@@ -88,6 +88,21 @@ def test_places_are_banded_by_the_census_and_adjusted(review):
     assert found["adjusted_gap"] == pytest.approx(0.5, abs=0.03)
 
 
+@pytest.mark.parametrize("attributes", [["race"], ["race", "sex"]])
+def test_places_count_those_without_a_race_by_the_files_own_percentage(review, attributes):
+    rng, rows = np.random.default_rng(0), 1200
+    book = pd.DataFrame({"percent": rng.choice([5, 90], rows), "zip": "05401"})
+    book["race"], book["sex"] = rng.choice(["white", "black", ""], rows), rng.choice([*"FM "], rows)
+    # Only those who gave no race are charged for where they live.
+    book["y"] = rng.normal(3 * (book["race"] == "") * (book["percent"] > 50))
+    columns = {"zip": "zip", "minority_share": "percent", "sex": "sex"}
+    report = review(book, {}, columns, attributes=attributes, policy={"max_set_aside": 0.5})
+    gap = next(e for e in report.places.estimates if (e.measure, e.group) == ("raw_gap", "over_80"))
+    assert gap.estimate == pytest.approx(book.groupby("percent")["y"].mean().diff()[90])
+    assert (report.places.rows, report.places.column) == (rows, "percent")
+    assert report.rows.audited == (book["race"] != "").sum() == rows - report.rows.set_aside
+
+
 def test_harm_counts_a_gap_that_grows_with_the_loan(review):
     rng, rows = np.random.default_rng(0), 6000
     black, amount = rng.random(rows) < 0.3, rng.choice([1000.0, 5000.0], rows)

@@ -17,5 +17,6 @@ def test_the_demo_prints_what_was_planted_beside_what_was_found(
     for _, _, _, planted, _, low, _, high, *_ in rows:
         assert float(low) <= float(planted) <= float(high)
     assert "auto-pricing" in proxy_home.index.read_text()
+    assert "Shortfall against peers in 1 of 3 markets assessed. In Riverton" in ran.out
     assert "…" not in ran.out
     assert f"disparity ui --home {proxy_home.root}" in ran.out
