@@ -35,7 +35,7 @@ SPREADS: dict[str, Shares] = {
 
 
 def verdicts_of(hits: Array, totals: Array, among: range | None = None) -> pd.DataFrame:
-    """For each lender of one market, or each `among` them: what is said of it, and by which test."""
+    """For each lender of one market, or each `among` them: what each test says of it."""
     settings, rows = Redlining(lender="-"), []
     lenders = pd.DataFrame({"hits": hits, "placed": totals, "unplaced": 0})
     about = {"market": "-", "period": "-", "basis": "applications", "tracts": settings.tracts}

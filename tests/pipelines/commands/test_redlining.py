@@ -28,7 +28,7 @@ def lending(project):
     frame.assign(activity_year=2026).to_csv(project.folder / "market.csv", index=False)
     (project.folder / "tracts.geojson").write_text(shapes)
     project.month(2).unlink()
-    project.write(1, gap=0)
+    project.write(1, gap=-30)
     project.add(SECTION)
     return project
 
