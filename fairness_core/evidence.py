@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fairness_core.reasons import Reason
+from fairness_core.regression_results import RegressionTables, Sensitivity
 from fairness_core.results import (
     Check,
     Drivers,
@@ -215,6 +216,8 @@ class Disparities(Measured):
     names_leak: bool = False
     """The headline rests on names, and they carry more than the group: read the range."""
     drivers: Drivers = Drivers()
+    regression: RegressionTables | None = None
+    sensitivity: list[Sensitivity] = []
     set_aside: SetAside | None = None
     officers: Officers | None = None
     places: Places | None = None

@@ -63,6 +63,14 @@ WORDS = {
     "percentage_of_zero": "A percentage of zero is undefined.",
     "rare_values": "Withheld: each of these has fewer than {least} records.",
     "revealing": "Withheld: with the other figures, it would reveal a cell that is too small.",
+    # Regression tables
+    "collinear": "Left out: it is a combination of other terms.",
+    "constant": "Left out: it never varies in these records.",
+    "absorbed": "It is absorbed in the fixed effects.",
+    "group_collinear": "The listed factors give the group away, so it has no term of its own.",
+    "rate_at_bound": "The estimated rate of {group} is 0 or 1, or beyond, so it has no log odds.",
+    "no_convergence": "The logit did not converge, even with Firth's penalty. Read the "
+    "least-squares fit.",
     # The truth, and its estimates
     "no_truth_column": "The audit has no truth column; name one as columns.truth.",
     "truth_not_arrived": "This period's truth has not arrived.",

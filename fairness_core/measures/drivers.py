@@ -12,8 +12,9 @@ from fairness_core.data.table import Array
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity, span
+from fairness_core.measures.newton import pseudo_inverse
 from fairness_core.measures.raw import SQUARE, gap
-from fairness_core.measures.regression import Regression, pseudo_inverse
+from fairness_core.measures.regression import Regression
 from fairness_core.membership.model import Membership
 from fairness_core.results import Drivers, FeatureScore, GapPart
 

@@ -6,16 +6,17 @@ from fairness_core.evidence import Disparities
 from fairness_core.inference.assessor import Assessor
 from fairness_core.measures import raw
 from fairness_core.measures.drivers import find_drivers
-from fairness_core.measures.gaps import Gaps, headline_gaps
+from fairness_core.measures.gaps import headline_gaps
 from fairness_core.measures.harm import harm_rows
 from fairness_core.measures.independence import check_name_independence, shows_name_effects
 from fairness_core.measures.officers import rank_officers
+from fairness_core.measures.omitted_factors import omitted_factor_sensitivity
 from fairness_core.measures.other_estimators import comparison_weights, rate_bounds
 from fairness_core.measures.places import outcomes_by_place
-from fairness_core.measures.regression import regress
+from fairness_core.measures.regression_tables import regression_tables
 from fairness_core.measures.set_aside import allow_for_blanks, check_set_aside, compare_set_aside
 from fairness_core.membership.model import Membership
-from fairness_core.results import Drivers, Estimate
+from fairness_core.results import Drivers
 from fairness_core.tarnet import BayesianTarnet
 
 
@@ -42,7 +43,9 @@ def estimate_disparities(
         if means.name_scores[OUTCOME] and membership.kind == "assisted":
             checks.append(check_name_independence(means.name_scores[OUTCOME], relied_on=False))
     estimates += raw.examiner_rows(gaps.means, assessor, spec)
-    estimates += _regression_rows(sample, assessor, gaps) + bounds()
+    regressed = regression_tables(sample, assessor, gaps)
+    estimates += regressed.estimates + bounds()
+    adjusted = [row for row in found.estimates if row.measure == "adjusted_gap" and row.headline]
     estimates += harm_rows(sample, assessor, model, gaps.adjusted, found)
     if set_aside:
         checks.append(check_set_aside(set_aside, assessor.reference))
@@ -55,22 +58,9 @@ def estimate_disparities(
         evidence=found.evidence,
         checks=checks,
         drivers=drivers or Drivers(),
+        regression=regressed.tables,
+        sensitivity=omitted_factor_sensitivity(regressed.least_squares, adjusted),
         set_aside=set_aside,
         officers=rank_officers(sample, assessor, model, gaps.adjusted),
         places=outcomes_by_place(sample),
     )
-
-
-def _regression_rows(sample: Sample, assessor: Assessor, gaps: Gaps) -> list[Estimate]:
-    logistic = sample.spec.outcome.kind == "binary"
-    fit = regress(sample, assessor.membership, "plain", logistic=logistic)
-    return [
-        assessor.estimate(
-            "regression_coefficient",
-            group,
-            fit.difference(group, assessor.reference, like=gap.quantity),
-            reference=assessor.reference,
-            estimator="logistic_regression" if logistic else "linear_regression",
-        )
-        for group, gap in gaps.adjusted.items()
-    ]

@@ -1,30 +1,24 @@
 """Linear or logistic regression on group and controls, with weights in place of group dummies."""
 
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
-from scipy.sparse.linalg import splu
-from scipy.special import expit
+from scipy.special import entr, logit
 
 from fairness_core.data.columns import OUTCOME
-from fairness_core.data.encoding import Basis, Encoder, Term
-from fairness_core.data.sample import Sample, row_weights
-from fairness_core.data.scatter import Scatter
-from fairness_core.data.table import Array, Sums
+from fairness_core.data.encoding import Basis, Encoder
+from fairness_core.data.sample import Sample
+from fairness_core.data.table import Array
 from fairness_core.inference.quantity import UNDEFINED, Quantity
+from fairness_core.measures.newton import CONVERGED, Design, Newton, Point, maximise, pseudo_inverse
 from fairness_core.membership.model import Membership
-from fairness_core.membership.weights import Weights
 
-MAX_STEPS = 25
-"""The most iterations of Newton's method, as in R's `glm`."""
-MAX_LOG_ODDS = 12.0
-"""A coefficient beyond this means separation, as when a group's rate is 0 or 1."""
-WIDE_RIDGE = {False: 1e-10, True: 0.01}
-"""The ridge penalty on high-cardinality ("wide") categories. In a linear fit it only keeps an empty
-level solvable. In a logistic one it is a prior of ±10 in the log odds, against separation."""
+RUNAWAY = 0.1
+"""Under separation the log odds keep moving by about one a step, however flat the likelihood.
+A converged fit moves this far only if a standard error is over 100."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +45,20 @@ class Regression:
     noise: float
     """The residuals' variance."""
     converged: bool
+    rows: int
+    """How many rows have any weight."""
+    deviance: float
+    """The residual sum of squares or, for a logit, minus twice the log likelihood."""
+    null_deviance: float
+    """The same with one constant and nothing else."""
+    predictions: Array
+    """For a logit, (K,): the mean probability if every row were of each group."""
+    prediction_slopes: Array
+    """Their (K, coefficients) gradient, with the fixed effects absorbed."""
+    held: Array
+    """(K,): the groups without a finite intercept, as when names put a rate below zero."""
+    runaway: Array | None = None
+    """If the fit has Firth's penalty: the last step of the plain fit, which found no maximum."""
 
     def coefficients(self, column: str) -> slice:
         """Where a feature's coefficients lie in θ."""
@@ -75,126 +83,115 @@ class Regression:
 
     def difference(self, group: str, reference: str, *, like: Quantity) -> Quantity:
         """The group's coefficient. Its bias from names, in standard errors, is that of `like`."""
+        if (contrast := self.contrast(group, reference)) is None:
+            return UNDEFINED
+        return self._quantity(float(contrast @ self.theta[: len(contrast)]), contrast, like)
+
+    def marginal_effect(self, group: str, reference: str, *, like: Quantity) -> Quantity:
+        """A logit's average marginal effect of the group, with its error by the delta method.
+
+        It is the mean, over all rows, of P(y = 1 | x, group) - P(y = 1 | x, reference).
+        """
+        if (contrast := self.contrast(group, reference)) is None:
+            return UNDEFINED
+        pair = contrast[: len(self.groups)]
+        return self._quantity(float(pair @ self.predictions), pair @ self.prediction_slopes, like)
+
+    def contrast(self, group: str, reference: str) -> Array | None:
+        """The group's intercept less the reference's, as a combination, if that is estimable."""
         if not (self.converged and {group, reference} <= set(self.groups)):
-            return UNDEFINED
-        contrast = np.zeros(len(self.reduced))
-        contrast[[self.groups.index(group), self.groups.index(reference)]] = 1, -1
-        value = float(contrast @ self.theta[: len(contrast)])
-        collinear = not np.allclose(self._identified @ contrast, contrast, atol=1e-4)
-        if collinear or (self.logistic and abs(value) > MAX_LOG_ODDS):
-            return UNDEFINED
-        error = np.sqrt(max(float(contrast @ self.covariance @ contrast), 0))
+            return None
+        pair, contrast = list(map(self.groups.index, (group, reference))), 0 * self.reduced[0]
+        contrast[pair] = 1, -1
+        estimable = np.allclose(self._identified @ contrast, contrast, atol=1e-4)
+        return contrast if estimable and not self.held[pair].any() else None
+
+    def error(self, gradient: Array) -> float:
+        return float(np.sqrt(max(gradient @ self.covariance @ gradient, 0)))
+
+    def _quantity(self, value: float, gradient: Array, like: Quantity) -> Quantity:
+        error = self.error(gradient)
         if not (like.defined and like.error > 0):
             return Quantity.independent(value, error)
         return like.through(value + like.correction * error / like.error, error / like.error)
 
 
 def regress(
-    sample: Sample, membership: Membership, basis: Basis, *, logistic: bool = False
+    sample: Sample,
+    membership: Membership,
+    basis: Basis,
+    *,
+    logistic: bool = False,
+    features: Sequence[str] | None = None,
 ) -> Regression:
     """Solve Σᵢ Σₖ wᵢₖ zᵢₖ (yᵢ - g(zᵢₖ·θ)) = 0, where zᵢₖ is row i as a member of group k.
 
     With reported groups this is ordinary least squares or logistic regression, with
-    heteroscedasticity-robust errors.
+    heteroscedasticity-robust errors. A logit that has no maximum, because some terms separate the
+    outcomes, is fitted with Firth's penalty. `features` are by default all the sample's.
     """
     weights = membership.headline
-    columns = [OUTCOME, *sample.features, *weights.columns]
-    terms = Encoder.fit(sample.pilot, sample.features, basis).terms
-    narrow, wide = (
-        Encoder(terms=[t for t in terms if not t.is_wide]),
-        [t for t in terms if t.is_wide],
-    )
-    encoder, size = Encoder(terms=narrow.terms + wide), len(weights.groups) + narrow.width
-    theta = np.zeros(len(weights.groups) + encoder.width)
-    projection, ridge, converged = np.zeros((len(theta) - size, size)), WIDE_RIDGE[logistic], True
+    terms = Encoder.fit(
+        sample.pilot, sample.features if features is None else features, basis
+    ).terms
+    narrow, wide = [t for t in terms if not t.is_wide], [t for t in terms if t.is_wide]
+    design = Design(weights, Encoder(terms=narrow), wide, logistic)
+    groups = len(weights.groups)
+    theta = np.zeros(design.size + sum(term.width for term in wide))
+    start = Point(theta, np.zeros((len(theta) - design.size, design.size)), np.zeros(groups, bool))
     # Most steps are taken on the pilot; the last ones, and the errors, on every row.
     pilot = Sample.of(sample.pilot, sample.spec)
-    for rows, skip_errors in (
-        (pilot, not logistic),
-        (sample if sample.pilot_share < 1 else pilot, False),
-    ):
-        for _ in range((MAX_STEPS if logistic else 1) * converged):
-            summand = partial(
-                _sums, weights, narrow, wide, logistic, skip_errors, theta, projection
-            )
-            sums = rows.defer(summand, columns)()
-            score = np.r_[sums["score"], sums["wide_score"] - ridge * theta[size:]]
-            solved = _solve(sums["wide"], np.column_stack([sums["cross"], score[size:]]), ridge)
-            projection = solved[:, :-1]
-            reduced = sums["information"] - sums["cross"].T @ projection
-            bread = pseudo_inverse(reduced)
-            step = bread @ (score[:size] - projection.T @ score[size:])
-            step = np.r_[step, solved[:, -1] - projection @ step]
-            theta = theta + (np.clip(step, -2, 2) if logistic else step)
-            converged = not logistic or bool(abs(step @ score) < 1e-6)
-            if logistic and converged:
-                break
+    whole = sample if sample.pilot_share < 1 else pilot
+    if not logistic:
+        solved = design.at(pilot, start, errors=False).after
+        return _fitted(design.at(whole, solved), converged=True)
+    theta[:groups] = logit((sample.pilot[OUTCOME].sum() + 0.5) / (len(sample.pilot) + 1))
+    found, runaway = maximise(design, pilot, start, errors=False), None
+    if found.decrement > CONVERGED or np.abs(found.step[: design.size]).max() > RUNAWAY:
+        design, runaway = replace(design, firth=True), found.step[: design.size]
+        found = maximise(design, pilot, start, errors=False)
+    if found.decrement <= CONVERGED:
+        found = maximise(design, whole, found.after, errors=True)
+    return replace(_fitted(found, converged=found.decrement <= CONVERGED), runaway=runaway)
+
+
+def _fitted(found: Newton, *, converged: bool) -> Regression:
+    """The regression after the step."""
+    design, sums, size = found.design, found.sums, found.design.size
     blocks = [[sums["information"], sums["cross"].T], [sums["cross"], sums["wide"]]]
+    meat = sums["scatter"].matrix if "scatter" in sums else np.zeros((size, size))
+    weight, total, squares = sums["moments"]
+    weight = max(weight, 1e-300)
+    null = squares - total**2 / weight
+    if design.logistic:
+        null = 2 * weight * (entr(total / weight) + entr(1 - total / weight))
+    slopes = sums.get("prediction_slopes", np.zeros((0, size))) / weight
     return Regression(
-        weights.groups,
-        encoder,
-        logistic,
-        theta,
+        design.weights.groups,
+        Encoder(terms=design.narrow.terms + design.wide),
+        design.logistic,
+        found.after.theta,
         information=sparse.block_array(blocks, format="csr"),
-        reduced=reduced,
-        projection=projection,
-        covariance=bread @ sums["scatter"].matrix @ bread,
-        noise=sums["squares"] / max(sample.rows - len(theta), 1),
+        reduced=found.reduced,
+        projection=found.projection,
+        covariance=found.bread @ (meat + sums.get("pseudo", 0.0)) @ found.bread,
+        noise=sums["squares"] / max(sums["read"] - len(found.step), 1),
         converged=converged,
+        rows=int(sums["rows"]),
+        deviance=sums["deviance"] - found.decrement,
+        null_deviance=null,
+        predictions=sums.get("predictions", 0.0) / weight + slopes @ found.step[:size],
+        prediction_slopes=slopes,
+        held=found.point.held,
     )
 
 
-def _sums(
-    weights: Weights,
-    narrow: Encoder,
-    wide: list[Term],
-    logistic: bool,
-    skip_errors: bool,
-    theta: Array,
-    projection: Array,
-    block: pd.DataFrame,
-) -> Sums:
-    """A block's score and information and, unless `skip_errors`, the meat of the sandwich."""
-    groups, size = len(weights.groups), projection.shape[1]
-    total: Sums = {}
-    for rows in narrow.chunks(block):
-        x, w = narrow.encode(rows), weights.of(rows) * row_weights(rows)
-        levels = [term.as_sparse(rows[term.column]) for term in wide]
-        d = sparse.hstack([sparse.csr_array((len(rows), 0)), *levels], format="csr")
-        fitted = (theta[:groups, None] + (x @ theta[groups:size] + d @ theta[size:])).T
-        slope = w
-        if logistic:
-            fitted = expit(fitted)
-            slope = w * fitted * (1 - fitted)
-        errors = w * (rows[OUTCOME].to_numpy()[:, None] - fitted)
-        error, steepness = errors.sum(axis=1), slope.sum(axis=1)
-        weighted, cross = x.T * steepness, slope.T @ x
-        sums = {
-            "score": np.r_[errors.sum(axis=0), error @ x],
-            "information": np.block([[np.diag(slope.sum(axis=0)), cross], [cross.T, weighted @ x]]),
-            "wide_score": d.T @ error,
-            "cross": d.T @ np.hstack([slope, weighted.T]) if wide else projection,
-            "wide": d.T @ d.multiply(steepness[:, None]),
-            "squares": error @ error,
-        }
-        if not skip_errors:
-            scores = np.empty((size, len(rows))).T
-            scores[:, :groups] = errors
-            np.multiply(x, error[:, None], out=scores[:, groups:])
-            if wide:
-                scores -= (d @ projection) * error[:, None]
-            sums["scatter"] = Scatter.of(scores, rows)
-        total = {key: total[key] + part if total else part for key, part in sums.items()}
-    return total
-
-
-def _solve(gram: sparse.csr_array, right: Array, ridge: float) -> Array:
-    """One wide category has a diagonal Gram matrix, and several have a sparse one."""
-    if not len(right):
-        return right
-    return splu((gram + ridge * sparse.eye_array(len(right))).tocsc(), "MMD_AT_PLUS_A").solve(right)
-
-
-def pseudo_inverse(gram: Array) -> Array:
-    """Users' features are often collinear: a total beside its parts, or a state and its ZIPs."""
-    return np.linalg.pinv(gram, rcond=1e-11, hermitian=True)
+def independent_columns(fit: Regression) -> Array:
+    """The coefficients of a least-squares fit whose columns are no combination of earlier ones, or
+    of the fixed effects. This is Gaussian elimination, in order, without the vanishing pivots."""
+    rest, sizes, kept = fit.reduced.copy(), np.abs(fit.information.diagonal()), []
+    for j in range(len(rest)):
+        if abs(rest[j, j]) > 1e-9 * sizes[j] > 0:
+            kept.append(j)
+            rest[j + 1 :, j + 1 :] -= np.outer(rest[j + 1 :, j], rest[j, j + 1 :] / rest[j, j])
+    return np.array(kept, dtype=int)

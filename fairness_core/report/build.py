@@ -74,6 +74,8 @@ def build_report(
             filtered_by=spec.filtered_by,
         ),
         drivers=disparities.drivers,
+        regression=disparities.regression,
+        sensitivity=disparities.sensitivity,
         set_aside=disparities.set_aside,
         officers=disparities.officers,
         places=disparities.places,

@@ -17,6 +17,7 @@ from fairness_core.monitoring.shift_and_trend_results import (
     Yardstick,
 )
 from fairness_core.proxy.diagnostics import Calibration, ProxySummary
+from fairness_core.regression_results import RegressionTables, Sensitivity
 from fairness_core.remedies.search_and_survey_results import Alternatives, SurveyPlan
 from fairness_core.results import (
     Bounds,
@@ -142,6 +143,9 @@ class Report(Result):
     """What each finding was judged on, and what a trend pools."""
     records: RecordNotes = RecordNotes()
     drivers: Drivers = Drivers()
+    regression: RegressionTables | None = None
+    sensitivity: list[Sensitivity] = []
+    """How strong an omitted factor must be to erase each adjusted gap."""
     set_aside: SetAside | None = None
     officers: Officers | None = None
     places: Places | None = None

@@ -11,7 +11,16 @@ from fairness_core.monitoring.shift_and_trend_results import Trend
 from fairness_core.report.figures import Figures
 from fairness_core.report.model import Report, headline_of
 from fairness_core.report.panels import Panels, estimated_periods
-from fairness_core.report.prose import causes, changes, comparisons, reach, summary, text, wording
+from fairness_core.report.prose import (
+    causes,
+    changes,
+    comparisons,
+    reach,
+    regression,
+    summary,
+    text,
+    wording,
+)
 from fairness_core.report.prose.next_steps import Shell
 from fairness_core.report.prose.remedies import remedies_of, tell
 from fairness_core.report.prose.review import review_of
@@ -158,10 +167,14 @@ def _environment() -> "jinja2.Environment":
         declared=declared,
         VERDICTS=wording.VERDICTS,
     )
+    helpers = ("fits", "term_name", "not_shown", "at_precision", "odds_ratio", "penalty_told")
+    environment.globals.update({n: getattr(regression, n) for n in (*helpers, "lacking", "times")})
     filters = ("capital", "counted", "humanize", "listed", "percent", "sentence", "significant")
     environment.filters.update({name: getattr(text, name) for name in filters})
     environment.filters.update(
         index_note=_index_note,
+        p_value=text.p_value,
+        quoted=text.quoted,
         count_of="{:,}".format,
         period_name=wording.period_name,
         question_title=wording.question_title,

@@ -5,8 +5,10 @@ from typing import Any
 
 from fairness_core.monitoring.shift_and_trend_results import PrevalenceShift, Trend
 from fairness_core.proxy.diagnostics import Calibration
+from fairness_core.regression_results import RegressionTable
 from fairness_core.remedies.search_and_survey_results import Alternatives
 from fairness_core.report.model import Report
+from fairness_core.report.prose.regression import fits
 from fairness_core.report.prose.remedies import Remedy
 from fairness_core.report.prose.summary import summarize
 from fairness_core.report.prose.text import joined, listed
@@ -28,6 +30,7 @@ def sheets(report: Report, trend: Trend | None = None) -> dict[str, Sheet]:
         "Summary": _summary(report, trend),
         "Findings": rows_of(report.findings),
         "Estimates": rows_of(report.estimates),
+        **regression_sheets(report),
         "Drivers": rows_of(report.drivers.parts),
         "Features": rows_of(report.drivers.features),
         "Officers": rows_of(report.officers.gaps if report.officers else []),
@@ -88,6 +91,24 @@ def rows_of(results: Iterable[Result], **origin: object) -> Sheet:
         | {k: v for k, v in row.items() if not isinstance(v, list | dict) and k not in _NESTED}
         for row in rows
     ]
+
+
+def regression_sheets(report: Report) -> dict[str, Sheet]:
+    """Every term of every fit, the fits themselves, and the sensitivity to an omitted factor."""
+    titled = fits(report).items()
+    return {
+        "Regression": [row for title, fit in titled for row in rows_of(fit.terms, step=title)],
+        "Regression fit": [
+            {"step": title}
+            | fit.model_dump(include=set(RegressionTable.model_fields) - {"terms", "why"})
+            | {key: "; ".join(getattr(fit, key)) for key in ("features", "separating", "absorbed")}
+            for title, fit in titled
+        ],
+        "Sensitivity": rows_of(report.sensitivity),
+        "Sensitivity benchmarks": [
+            row for each in report.sensitivity for row in rows_of(each.benchmarks, group=each.group)
+        ],
+    }
 
 
 def _by_segment(report: Report, table: str) -> Sheet:

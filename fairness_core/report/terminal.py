@@ -133,7 +133,7 @@ def _gap(report: Report, words: Wording, measure: str, group: str) -> str:
 
 def _beyond_the_table(group: GroupSummary) -> str:
     shown = group.main is not None and group.main.measure in GAPS
-    return joined(group.finding, group.meaning * (not shown), group.cause)
+    return joined(group.finding, group.meaning * (not shown), group.cause, group.robustness)
 
 
 def _step(title: str, group: GroupSummary, told: str) -> "RenderableType":

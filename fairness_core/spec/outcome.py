@@ -59,6 +59,16 @@ class Outcome(Section):
     """The column to divide by, if the outcome is a ratio of sums such as a loss ratio."""
     weight: Text | None = None
     """Its own weight column. The default is columns.weight, or none if it has `per`."""
+    at_least: dict[Text, float] = {}
+    """Column to number: only the rows at or above it, such as those that pass a score's cutoff."""
+    below: dict[Text, float] = {}
+    """Column to number: only the rows under it."""
+    unobserved: Texts = ()
+    """Factors that the decision used and the records lack, in words. The first page names them."""
+    match_on: Texts = ()
+    """Columns on which the files to review are matched exactly."""
+    reasons: Texts = ()
+    """Columns that hold the stated reasons for a decision, shown with the files to review."""
 
     @model_validator(mode="before")
     @classmethod

@@ -10,6 +10,7 @@ from fairness_core.report.prose.changes import periods_running
 from fairness_core.report.prose.comparisons import MENDABLE, Line, compare, questions
 from fairness_core.report.prose.next_steps import KEEP_WATCH, Step
 from fairness_core.report.prose.reach import officers_told, stake
+from fairness_core.report.prose.regression import robustness
 from fairness_core.report.prose.text import joined, listed, some
 from fairness_core.report.prose.wording import NOT_ASSESSED, STATES, Wording
 from fairness_core.results import Finding
@@ -33,6 +34,8 @@ class GroupSummary:
     further: str = ""
     """What adds to `meaning`. The page gives it with the group's comparisons."""
     cause: str = ""
+    robustness: str = ""
+    """For an adjusted disparity, how strong an omitted factor must be to erase it."""
     main: Line | None = None
     """The comparison that `meaning` is about."""
     is_new: bool = False
@@ -56,7 +59,7 @@ class GroupSummary:
 
     @property
     def told(self) -> str:
-        return joined(self.finding, self.meaning, self.cause, self.further)
+        return joined(self.finding, self.meaning, self.cause, self.robustness, self.further)
 
 
 def summarize_group(
@@ -93,6 +96,7 @@ def _by_verdicts(
             meaning=_told(words, found[0]) or "The group fares worse.",
             further=joined(cost, _against_results(report, words, lines), further, since),
             cause=explanation(report, words, group, by_measure),
+            robustness=robustness(report, group) * (by_measure.get("adjusted_gap") in found),
             step=next_steps.after_disparity(report, words, group, {f.measure for f in found}),
             main=found[0],
         )

@@ -10,7 +10,7 @@ from fairness_core.report.model import Report
 from fairness_core.report.prose.causes import first_to_check
 from fairness_core.report.prose.comparisons import MENDABLE, Line
 from fairness_core.report.prose.reach import flagged_officers
-from fairness_core.report.prose.text import capital, joined, quoted, roughly
+from fairness_core.report.prose.text import capital, joined, listed, quoted, roughly
 from fairness_core.report.prose.wording import GAPS, Wording, attribute_name
 from fairness_core.results import Finding
 
@@ -83,8 +83,11 @@ def after_disparity(report: Report, words: Wording, group: str, found: set[str])
 def _review_files(report: Report, words: Wording, group: str) -> Step:
     column = quoted(report.settings.outcome.label)
     aim = f"compare matched files to find what else sets {column}, and take this to counsel."
-    if not report.settings.columns.id:
-        return Step(f"Name an id column as `columns.id`, then {aim}")
+    if unobserved := list(report.settings.outcome.unobserved):
+        aim = (
+            f"pull matched files and compare their {listed(unobserved)}; if that does not explain "
+            "the gap, take this to counsel."
+        )
     # Without reported groups the list is the same for all, since names never choose a file.
     if report.membership == "proxied":
         return Step(capital(aim), ("files",), "files")

@@ -13,6 +13,7 @@ from fairness_core.report.prose.groups import (
 )
 from fairness_core.report.prose.next_steps import Shell
 from fairness_core.report.prose.reach import also_seen, flagged_officers
+from fairness_core.report.prose.regression import lacking
 from fairness_core.report.prose.terms import scope, terms
 from fairness_core.report.prose.text import counted, joined, listed, percent, sentence, some
 from fairness_core.report.prose.wording import NOT_ASSESSED, STATES, Wording, worst
@@ -128,7 +129,7 @@ def cautions(report: Report) -> list[str]:
     sentences: list[str | None] = [
         f"{_told(check)} {until_mended(check)}" for check in failed if check.bears_on_verdicts
     ]
-    sentences += [_set_aside(report)]
+    sentences += [lacking(report), _set_aside(report)]
     sentences += [_caution(report, check) for check in failed if not check.bears_on_verdicts]
     sentences += [NAMES_LEAK * report.names_leak]
     sentences += [_large_yet_within_limits(report, group) for group in report.compared]

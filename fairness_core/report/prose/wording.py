@@ -71,6 +71,8 @@ MEASURES = COMPARISONS | {
     "favourable_rate": "Rate of good outcomes",
     "impact_ratio_most_favoured": "Impact ratio to the most favoured group",
     "denial_odds_ratio": "Odds ratio",
+    "marginal_effect": "Raw gap in good outcomes",
+    "adjusted_marginal_effect": "Average marginal effect",
     "rate_bounds": "Bounds on the rate",
     "rate_gap_bounds": "Bounds on the gap in rates",
 }
@@ -131,7 +133,7 @@ FIRM_BASELINE = 0.8
 it. A judgement: the percentage is then right within a quarter, and a baseline near 0 gives none."""
 
 _RATES = {"share", "favourable_rate", "prevalence", "rate_bounds"}
-_RATE_GAPS = {"adverse_rate_gap", "marginal_effect", "rate_gap_bounds"}
+_RATE_GAPS = {"adverse_rate_gap", "marginal_effect", "adjusted_marginal_effect", "rate_gap_bounds"}
 _AMOUNT_GAPS = {*GAPS, *chain(*QUANTILE_GAPS.values()), "regression_coefficient"}
 _SIGNED = {*_AMOUNT_GAPS, *_RATE_GAPS, "pe_gap", "standardized_mean_difference"}
 
