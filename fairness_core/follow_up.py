@@ -1,6 +1,7 @@
 """What to do after a finding, for a data frame: alternatives, a survey, and files to review."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -9,10 +10,9 @@ from fairness_core import proxy
 from fairness_core.api import Run, frame_settings
 from fairness_core.data.columns import ROW
 from fairness_core.progress import Progress, silent
-from fairness_core.remedies import files
-from fairness_core.remedies.lists import with_ids
+from fairness_core.remedies.lists import review_columns, review_list, with_ids
 from fairness_core.remedies.search_and_survey_results import Alternatives, SurveyPlan
-from fairness_core.sources import ids_in_frame
+from fairness_core.sources import Listing, ids_in_frame, listing_in_frame
 from fairness_core.spec import AuditSpec
 
 Settings = Mapping[str, Any] | AuditSpec
@@ -119,7 +119,9 @@ def plan_survey(
         spec.asking(spec.question_about(outcome, attribute)),
     )
     survey = Run.of(frame, spec, name_proxy, progress).asking(own, asked=asked).get("survey_plan")
-    return survey.plan, _with_users_ids(survey.listed, frame, spec)
+    with listing_in_frame(frame, spec) as listing:
+        ids = _ids(frame, spec, listing, survey.listed[ROW].tolist())
+    return survey.plan, with_ids(survey.listed, ids)
 
 
 def files_to_review(
@@ -136,7 +138,8 @@ def files_to_review(
     """Pick matched files for a comparative file review: unexpected denials, and like approvals.
 
     For a price, the denials are those charged the most above what their features predict. Only
-    reported groups narrow the list. Names never do, so being listed labels nobody.
+    reported groups narrow the list. Names never do, so being listed labels nobody. The files of a
+    comparison agree exactly in the columns of `outcome.match_on`.
 
     Args:
         frame: The records, one decision a row.
@@ -150,7 +153,8 @@ def files_to_review(
 
     Returns:
         A row for each file: the number of its `comparison`, its `decision` ("unfavourable" or
-        "favourable"), its id (or index label) and its features.
+        "favourable"), its id (or index label), the amount if the outcome is one, the columns in
+        `outcome.reasons` and `outcome.match_on`, and its features.
 
     Raises:
         InputError: The settings or records are unusable, or no denial has a match.
@@ -169,8 +173,9 @@ def files_to_review(
     spec = frame_settings(settings, "files_to_review()")
     own = spec.asking(spec.question_about(outcome, attribute))
     sample = Run.of(frame, spec, name_proxy, progress).asking(own).get("sample")
-    return _with_users_ids(files.files_to_review(sample, group, size), frame, spec)
+    with listing_in_frame(frame, spec, review_columns(own)) as listing:
+        return review_list(sample, listing, partial(_ids, frame, spec, listing), group, size)
 
 
-def _with_users_ids(listed: pd.DataFrame, frame: pd.DataFrame, spec: AuditSpec) -> pd.DataFrame:
-    return with_ids(listed, ids_in_frame(frame, spec, listed[ROW].tolist()), spec)
+def _ids(frame: pd.DataFrame, spec: AuditSpec, listing: Listing, rows: list[int]) -> pd.DataFrame:
+    return pd.DataFrame({spec.columns.id or "index": ids_in_frame(frame, spec, listing, rows)})

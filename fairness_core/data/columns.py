@@ -41,7 +41,10 @@ NAMES_AND_PLACES = (*NAMES, ZIP, TRACT)
 # A file's rows, until their period is assembled.
 ORIGIN = "origin"  # int64: the row's line, and then the number of its file too
 ID_HASH = "id_hash"  # int64, if there is an id; 0 where it is missing
-ID = "id"  # text: only in the temporary tables from which ids are listed
+
+# Only in the temporary tables from which records are listed.
+LISTED = "listed:"  # + the user's name for a column: its cells as text
+FILE, LINE = LISTED + " file", LISTED + " line"  # where the row stands; no name starts with a space
 
 # Proxied records. A likelihood is P(name | group) times any positive number per row: it is
 # above zero for every group, and equal for all groups where the row has no usable name.

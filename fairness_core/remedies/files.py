@@ -27,7 +27,9 @@ FIT_ROWS, MAX_LEVELS, LEAST_EACH_WAY = 50_000, 50, 10
 """Judgements: the model only ranks files, which a reader then judges for themselves."""
 MATCHES = 2
 """A judgement: one match can be an exception itself, and each costs a reader an hour."""
-PAIR, DECISION = "comparison", "decision"
+RANK_SCALE = 3**0.5
+"""It gives a rank between -1 and 1 a standard deviation of one, like the score's."""
+PAIR, DECISION, STRATUM = "comparison", "decision", "stratum"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,17 @@ class OutcomeModel:
     slopes: Array
     constant: float
     logged: bool
+    spread: float
+    """The standard deviation of the score."""
+    amounts: dict[str, Array]
+    """The percentiles of each numeric feature."""
+
+    def position(self, block: pd.DataFrame, parts: Array) -> Array:
+        """Coordinates in which files are compared: the `parts` of the score, and the rank of each
+        amount, so that like files are of a like size even where size hardly moves the outcome."""
+        levels = np.linspace(-RANK_SCALE, RANK_SCALE, 101)
+        ranks = [np.interp(block[name], values, levels) for name, values in self.amounts.items()]
+        return np.nan_to_num(np.column_stack([parts / self.spread, *ranks]))
 
     def read(self, block: pd.DataFrame) -> tuple[Array, Array, Array]:
         """Each feature's term of the score, (n, F); who fared badly; and how unexpectedly."""
@@ -53,12 +66,16 @@ class OutcomeModel:
         return parts, badness > score, badness - score
 
 
-def files_to_review(sample: Sample, group: str | None, size: int) -> pd.DataFrame:
+def files_to_review(
+    sample: Sample, group: str | None, size: int, strata: Array | None = None
+) -> pd.DataFrame:
     """Up to `size` comparisons: `comparison`, `decision`, `row` and the features of each file.
 
     Where a row reports its group, it is a denial only if that is `group` (by default any but the
     reference), and is matched with the reference's approvals. Other rows count by features alone.
     For a price, the denials are those charged the most above what their features call for.
+    `strata` has a number for each stored row, and the files of a comparison have the same. A denial
+    with no approval in its stratum gives way to the next.
     """
     if not 1 <= size <= MAX_FILES_TO_REVIEW:
         raise InputError(f"Ask for between 1 and {MAX_FILES_TO_REVIEW:,} files, not {size:,}.")
@@ -66,14 +83,17 @@ def files_to_review(sample: Sample, group: str | None, size: int) -> pd.DataFram
     group = group and _named_group(sample, group)
     columns = [c.ROW, c.OUTCOME, *sample.features]
     columns += [column for column in (c.REPORTED_GROUP, c.CLUSTER) if column in sample.columns]
-    found = pd.concat(sample.table.map(partial(_denials, model, group, size), columns))
+    pools = pd.concat(sample.table.map(partial(_pools, model, strata), columns))
+    choose = partial(_denials, model, strata, pools, group, size)
+    found = pd.concat(sample.table.map(choose, columns))
     denials = _most_surprising(found, size).reset_index(drop=True).rename_axis(PAIR)
-    near = pd.concat(sample.table.map(partial(_matches, model, denials), columns))
+    near = pd.concat(sample.table.map(partial(_matches, model, strata, denials), columns))
     near = near.sort_values(["stronger", "distance"], kind="stable").groupby(PAIR).head(MATCHES)
     if near.empty:
+        exactly = ", with the same outcome.match_on" * (strata is not None)
         raise InputError(
             f"No unfavourable decision for {group or 'any group'} has a favourable one for "
-            f"{reference} to set beside it."
+            f"{reference} to set beside it{exactly}."
         )
     denials = denials[denials.index.isin(near[PAIR])].reset_index()
     sides = [denials.assign(**{DECISION: "unfavourable"}), near.assign(**{DECISION: "favourable"})]
@@ -112,7 +132,11 @@ def _fit(sample: Sample) -> OutcomeModel:
         plain, in_logs = (np.std(y - model.fit(design, y).predict(design)) for y in (badness, logs))
         logged = in_logs * gmean(rows[c.OUTCOME]) < plain  # Box and Cox's likelihood
     model.fit(design, _badness(spec, rows, logged))
-    return OutcomeModel(spec, encoder, model.coef_.ravel(), np.ravel(model.intercept_)[0], logged)
+    slopes, constant = model.coef_.ravel(), np.ravel(model.intercept_)[0]
+    numbers = (term.column for term in encoder.terms if term.levels is None)
+    amounts = {name: np.nanpercentile(rows[name], np.arange(101)) for name in numbers}
+    spread = float(np.std(design @ slopes)) or 1.0
+    return OutcomeModel(spec, encoder, slopes, constant, logged, spread, amounts)
 
 
 def _named_group(sample: Sample, word: str) -> str:
@@ -128,13 +152,40 @@ def _reported(block: pd.DataFrame) -> pd.Series:
     return block.get(c.REPORTED_GROUP, pd.Series(index=block.index, dtype="str"))
 
 
+def _stratum(strata: Array | None, block: pd.DataFrame) -> Array:
+    return np.zeros(len(block), np.uint64) if strata is None else strata[block[c.ROW]]
+
+
+def _approvals(model: OutcomeModel, block: pd.DataFrame, fared_badly: Array) -> dict[bool, Array]:
+    """The rows that may match a denial which reports its group (True), and one that does not."""
+    reported = _reported(block)
+    of_reference = (reported == model.spec.reference_group).to_numpy() & ~fared_badly
+    return {True: of_reference, False: of_reference | (reported.isna().to_numpy() & ~fared_badly)}
+
+
+def _pools(model: OutcomeModel, strata: Array | None, block: pd.DataFrame) -> pd.DataFrame:
+    """The strata that have an approval, for each of those two kinds of denial."""
+    stratum = _stratum(strata, block)
+    return pd.concat(
+        pd.DataFrame({STRATUM: np.unique(stratum[rows]), "has_group": has_group})
+        for has_group, rows in _approvals(model, block, model.read(block)[1]).items()
+    )
+
+
 def _denials(
-    model: OutcomeModel, group: str | None, size: int, block: pd.DataFrame
+    model: OutcomeModel,
+    strata: Array | None,
+    pools: pd.DataFrame,
+    group: str | None,
+    size: int,
+    block: pd.DataFrame,
 ) -> pd.DataFrame:
     _, fared_badly, surprise = model.read(block)
     reported = _reported(block)
     wanted = reported == group if group else reported != model.spec.reference_group
-    chosen = block.assign(surprise=surprise)[fared_badly & (wanted | reported.isna())]
+    kinds = pd.MultiIndex.from_arrays([_stratum(strata, block), reported.notna()])
+    matchable = kinds.isin(pd.MultiIndex.from_frame(pools))
+    chosen = block.assign(surprise=surprise)[fared_badly & matchable & (wanted | reported.isna())]
     return _most_surprising(chosen, size)
 
 
@@ -144,23 +195,25 @@ def _most_surprising(denials: pd.DataFrame, size: int) -> pd.DataFrame:
     return ranked[~pd.Index(units(ranked)).duplicated()].head(size)
 
 
-def _matches(model: OutcomeModel, denials: pd.DataFrame, block: pd.DataFrame) -> pd.DataFrame:
-    """Nearest-neighbour matching of each denial to the block's approvals.
+def _matches(
+    model: OutcomeModel, strata: Array | None, denials: pd.DataFrame, block: pd.DataFrame
+) -> pd.DataFrame:
+    """Nearest-neighbour matching of each denial to the block's approvals in its stratum.
 
-    The distance is Euclidean in the features' fitted effects. Approvals that are no better
+    The distance is Euclidean in the model's `position`. Approvals that are no better
     qualified than the denial come first.
     """
     parts, fared_badly, _ = model.read(block)
-    reported, unit = _reported(block), units(block)
-    of_reference = (reported == model.spec.reference_group).to_numpy() & ~fared_badly
-    pools = {True: of_reference, False: of_reference | (reported.isna().to_numpy() & ~fared_badly)}
-    squares, scores = (parts**2).sum(axis=1), parts.sum(axis=1)
+    pools, theirs = _approvals(model, block, fared_badly), model.read(denials)[0]
+    unit, stratum, places = units(block), _stratum(strata, block), model.position(block, parts)
+    squares, scores = (places**2).sum(axis=1), parts.sum(axis=1)
     found: list[tuple[int, int, bool, float]] = []
-    each = zip(model.read(denials)[0], _reported(denials).notna(), units(denials), strict=True)
-    for pair, (own, has_group, own_unit) in enumerate(each):
-        pool = np.flatnonzero(pools[has_group] & (unit != own_unit))
-        distance = (squares - 2 * parts @ own + own @ own)[pool]
-        stronger = scores[pool] < own.sum() - 1e-9
+    kinds = _reported(denials).notna(), units(denials), _stratum(strata, denials)
+    each = zip(model.position(denials, theirs), *kinds, strict=True)
+    for pair, (own, has_group, own_unit, own_stratum) in enumerate(each):
+        pool = np.flatnonzero(pools[has_group] & (unit != own_unit) & (stratum == own_stratum))
+        distance = (squares - 2 * places @ own + own @ own)[pool]
+        stronger = scores[pool] < theirs[pair].sum() - 1e-9
         order = distance + stronger * (distance.max(initial=0) + 1)
         best = np.argpartition(order, MATCHES)[:MATCHES] if len(pool) > MATCHES else slice(None)
         found += zip(pool[best], [pair] * MATCHES, stronger[best], distance[best], strict=False)

@@ -18,13 +18,21 @@ if TYPE_CHECKING:
     from fairness_core.sources.merging import summarise
     from fairness_core.sources.one_file import read_file
     from fairness_core.sources.periods import assemble_period, write_set_aside
-    from fairness_core.sources.read import from_frame, ids_in_frame, ids_of, read_records
+    from fairness_core.sources.read import (
+        Listing,
+        from_frame,
+        ids_in_frame,
+        listing_in_frame,
+        listing_of,
+        read_records,
+    )
 
 __all__ = [
     "QUERY",
     "SET_ASIDE_FILE",
     "Conventions",
     "FileRecords",
+    "Listing",
     "PeriodRecords",
     "RecordsSummary",
     "assemble_period",
@@ -32,7 +40,8 @@ __all__ = [
     "find_files",
     "from_frame",
     "ids_in_frame",
-    "ids_of",
+    "listing_in_frame",
+    "listing_of",
     "passed_over",
     "read_file",
     "read_records",
@@ -46,6 +55,7 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {"read_file": "one_file", "assemble_period": "periods", "write_set_aside": "periods"}
-    | {"summarise": "merging", "ids_of": "read", "ids_in_frame": "read"}
+    | {"summarise": "merging"}
+    | dict.fromkeys(("Listing", "listing_of", "listing_in_frame", "ids_in_frame"), "read")
     | {"from_frame": "read", "read_records": "read", "fetch": "formats.database"},
 )

@@ -133,7 +133,9 @@ class Converter:
             ids = hash_ids(cells[self._columns.id])
             columns[stored.ID_HASH] = np.where(any_of(reasons[EVERY], rows), 0, ids)
         columns[stored.ORIGIN] = batch.lines
-        columns |= {stored.ID: as_text(cells[self._listed])} if self._listed else {}
+        if self._listed is not None:
+            columns |= {stored.LISTED + name: as_text(cells[name]) for name in self._listed}
+            columns |= {stored.FILE: pa.repeat(self._source.name, rows), stored.LINE: batch.lines}
         table = self._table(batch, cells, columns, kept, remarks)
         remarks = {text: mask & wanted for text, mask in remarks.items() if mask.any()}
         return Converted(table, batch.lines, periods, kept, reasons, remarks, ungrouped)

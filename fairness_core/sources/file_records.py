@@ -165,8 +165,8 @@ class Conventions(Result):
     """For a file whose own dates do not show the order."""
     spellings: dict[str, list[str]] = {}
     """By stored column: how an earlier file spells words that this one spells otherwise."""
-    listed: str | None = None
-    """A column to store as `ID`, while ids are being listed."""
+    listed: tuple[str, ...] | None = None
+    """While records are being listed: the columns to store beside each row's file and line."""
 
 
 class FileRecords(Result):

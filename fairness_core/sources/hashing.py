@@ -66,7 +66,7 @@ def _keys(spec: AuditSpec, part: pa.Table) -> Array:
     hashes = [_hash(part, names, loosely=True) for names in present if names]
     placed = {c.ORIGIN, c.ID_HASH, *(name for tier in tiers for name in tier)}
     rest = [f.name for f in part.schema if f.name not in placed or f.type == pa.string()]
-    hashes += [_hash(part, [name for name in rest if name != c.ID], loosely=False)]
+    hashes += [_hash(part, [name for name in rest if not name.startswith(c.LISTED)], loosely=False)]
     last = (name for name in (c.ID_HASH, c.ORIGIN) if name in part.column_names)
     hashes += [part[name].to_numpy().view(np.uint64) for name in last]
     return np.stack(hashes, axis=1).astype(">u8").view(f"S{8 * len(hashes)}").ravel()

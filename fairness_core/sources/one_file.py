@@ -38,6 +38,7 @@ from fairness_core.sources.values.dates import (
     shown_order,
     to_periods,
 )
+from fairness_core.sources.values.numbers import DecimalMarks
 from fairness_core.sources.values.words import recoded, without
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import fold, listing
@@ -114,7 +115,7 @@ class _File:
 
     def __init__(self, spec: AuditSpec, source: Source, conventions: Conventions) -> None:
         self._spec, self._source, self._conventions = spec, source, conventions
-        self.wanted = dict.fromkeys(filter(None, [conventions.listed]), "") | wanted_columns(spec)
+        self.wanted = dict.fromkeys(conventions.listed or (), "") | wanted_columns(spec)
         self._positions = locate(source.header, self.wanted, source.name, optional_columns(spec))
         self._format = spec.files.date_format
         self.date_order: Order | Literal["assumed"] | None = None
@@ -141,9 +142,11 @@ class _File:
             for name in outcome.column, *spec.features_of(outcome), *spec.segments:
                 users[name].append(outcome.label)
         filtered = [name for each in spec.all_outcomes for name, _ in filters(spec, each)]
+        filtered += [name for each in spec.all_outcomes for name in each.cut_by]
+        marks = DecimalMarks(self._source.name, self._source.separator, spec.files.decimal)
         samples: dict[str, pa.Array] = {}
         for _, cells in self.batches([*users, *filtered]):
-            scopes = {each.label: in_scope(spec, each, cells) for each in spec.all_outcomes}
+            scopes = {each.label: in_scope(spec, each, cells, marks) for each in spec.all_outcomes}
             for name in users.keys() - samples.keys():
                 scope = np.any([scopes[label] for label in users[name]], axis=0)
                 if len(filled := cells[name].filter(scope).drop_null()):

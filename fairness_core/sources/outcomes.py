@@ -51,19 +51,23 @@ def filters(spec: AuditSpec, outcome: Outcome) -> list[tuple[str, tuple[str, ...
     return [*spec.only.items(), *outcome.only.items()]
 
 
-def in_scope(spec: AuditSpec, outcome: Outcome, cells: Cells) -> Array:
+def in_scope(spec: AuditSpec, outcome: Outcome, cells: Cells, marks: DecimalMarks) -> Array:
     """The rows that pass the filters. Blanks in the outcome do, or they would vanish uncounted."""
     scope = np.ones(len(cells[outcome.column]), dtype=bool)
     for name, values in filters(spec, outcome):
         blank = [""] if fold(name) == fold(outcome.column) else []
         scope &= is_listed(cells[name], [*values, *blank])
+    for cutoffs, passes in (outcome.at_least, np.greater_equal), (outcome.below, np.less):
+        for name, cutoff in cutoffs.items():
+            numbers = marks.read(name, cells[name])
+            scope &= np.isfinite(numbers) & passes(numbers, cutoff)
     return scope
 
 
 def read_outcome(
     spec: AuditSpec, outcome: Outcome, cells: Cells, marks: DecimalMarks
 ) -> OutcomeValues:
-    name, scope = outcome.column, in_scope(spec, outcome, cells)
+    name, scope = outcome.column, in_scope(spec, outcome, cells, marks)
     if outcome.kind == "continuous":
         values, due = marks.read(name, cells[name], outcome.one_percent), "a number"
     else:

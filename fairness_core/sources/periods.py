@@ -111,7 +111,7 @@ class _Blocks:
         for column in amount_columns(self._spec, self._files[0].kinds):
             self.anomalies += self._anomalies(column, block)
         block = block.drop_columns(c.ORIGIN)
-        for name in filter(c.ID.__ne__, block.column_names):
+        for name in (name for name in block.column_names if not name.startswith(c.LISTED)):
             self.hashes[name].update(_content(block[name].combine_chunks()))
         write_part(self._out, index, block)
 

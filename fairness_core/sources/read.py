@@ -1,8 +1,9 @@
-"""Reading all of an audit's records at once, from files or a data frame, and finding ids again."""
+"""Reading all of an audit's records at once, from files or a data frame, and again for a list."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -12,8 +13,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-from fairness_core.data.columns import ID, ROW
-from fairness_core.data.table import Table
+from fairness_core.data.columns import FILE, LINE, LISTED, ROW, family
+from fairness_core.data.table import Array, Table
 from fairness_core.errors import InputError
 from fairness_core.progress import Progress, silent
 from fairness_core.sources.conventions import read_together
@@ -25,8 +26,9 @@ from fairness_core.sources.merging import summarise
 from fairness_core.sources.one_file import WHOLE, read_file, read_source
 from fairness_core.sources.periods import assemble_period, write_set_aside
 from fairness_core.sources.summary import SET_ASIDE_FILE, RecordsSummary
+from fairness_core.sources.values.cells import MISSING
 from fairness_core.spec import AuditSpec
-from fairness_core.spelling import fold
+from fairness_core.spelling import fold, sense
 
 Readers = Mapping[str, Callable[[Path, Conventions], FileRecords]]
 """By the name of a file: what reads it into a folder."""
@@ -77,7 +79,7 @@ def for_frame(frame: pd.DataFrame, spec: AuditSpec) -> AuditSpec:
 
 
 def read_all(
-    spec: AuditSpec, readers: Readers, out: Path, listed: str | None = None
+    spec: AuditSpec, readers: Readers, out: Path, listed: tuple[str, ...] | None = None
 ) -> RecordsSummary:
     out.mkdir(parents=True, exist_ok=True)
     folders: dict[str, Path] = {}
@@ -97,43 +99,74 @@ def read_all(
     return summary
 
 
-def ids_of(
+@dataclass(frozen=True)
+class Listing:
+    """A period's rows, read again for cells that are never stored, such as ids."""
+
+    table: Table
+
+    def cells(self, rows: Sequence[int], names: Sequence[str]) -> pd.DataFrame:
+        """For some stored `rows`, the text of the user's columns, and the `FILE` and `LINE`."""
+        own = {LISTED + name: name for name in names}
+        found = self.table.map(lambda block: block[block[ROW].isin(rows)], [ROW, FILE, LINE, *own])
+        chosen = pd.concat(found).set_index(ROW).loc[list(rows)].reset_index(drop=True)
+        return chosen.fillna("").rename(columns=own)
+
+    def strata(self, names: Sequence[str]) -> Array | None:
+        """A number for each stored row, equal where all these columns mean the same."""
+        columns = family(LISTED, dict.fromkeys(names))
+        return np.concatenate(list(self.table.map(_hash_meanings, columns))) if names else None
+
+
+def _hash_meanings(block: pd.DataFrame) -> Array:
+    total = np.zeros(len(block), np.uint64)
+    for _, cells in block.items():
+        codes, words = pd.factorize(cells.fillna(""))
+        meanings = np.array(["" if sense(w) in MISSING else sense(w) for w in words], object)
+        total = pd.util.hash_array(total ^ pd.util.hash_array(meanings)[codes])
+    return total
+
+
+@contextmanager
+def listing_of(
     spec: AuditSpec,
     base: Path,
     period: str,
-    rows: Iterable[int],
+    names: Sequence[str],
     hashes: Mapping[str, str] | None = None,
     progress: Progress = silent,
-) -> list[str]:
-    """The id of each of a period's stored `rows`, as it is written, or "" if it has none.
+) -> Iterator[Listing]:
+    """Read a period again, with the columns in `names`. What is read is deleted afterwards.
 
     `base` is the folder of the settings file. Given the period's `hashes`, it refuses records
     that have changed since.
     """
-    if not spec.columns.id:
-        raise InputError("Set columns.id to the column that identifies a record, to list records.")
-    with _readers(spec, base, progress) as readers:
-        return _listed(spec, readers, spec.columns.id, period, list(rows), hashes)
-
-
-def ids_in_frame(frame: pd.DataFrame, spec: AuditSpec, rows: Iterable[int]) -> list[Any]:
-    """The same for the `rows` that `from_frame` gave. Without `columns.id`, the frame's labels."""
-    spec, name = for_frame(frame, spec), spec.columns.id
-    source = open_frame(frame.assign(**{_POSITION: np.arange(len(frame))}))
-    readers = {source.name: partial(read_source, spec, source)}
-    chosen = frame.iloc[list(map(int, _listed(spec, readers, _POSITION, WHOLE, list(rows), None)))]
-    if not name:
-        return chosen.index.tolist()
-    return chosen.iloc[:, locate(source.header, {name: "columns.id"}, source.name)[name]].tolist()
-
-
-def _listed(
-    spec: AuditSpec, readers: Readers, column: str, period: str, rows: list[int], hashes: Any
-) -> list[str]:
-    """The cells of one of the user's columns in some stored rows. Ids are never kept."""
-    with TemporaryDirectory() as scratch:
-        periods = read_all(spec, readers, Path(scratch), column).periods
+    with _readers(spec, base, progress) as readers, TemporaryDirectory() as scratch:
+        periods = read_all(spec, readers, Path(scratch), tuple(names)).periods
         if period not in periods or hashes not in (None, periods[period].hashes):
             raise InputError(f"The records of {period} have changed since their audit. Run again.")
-        found = Table.open(Path(scratch, period)).map(lambda b: b[b[ROW].isin(rows)], [ROW, ID])
-        return pd.concat(found).set_index(ROW)[ID].fillna("").loc[rows].tolist()
+        yield Listing(Table.open(Path(scratch, period)))
+
+
+@contextmanager
+def listing_in_frame(
+    frame: pd.DataFrame, spec: AuditSpec, names: Sequence[str] = ()
+) -> Iterator[Listing]:
+    """The same for the rows that `from_frame` gave."""
+    spec = for_frame(frame, spec)
+    source = open_frame(frame.assign(**{_POSITION: np.arange(len(frame))}))
+    with TemporaryDirectory() as scratch:
+        readers = {source.name: partial(read_source, spec, source)}
+        read_all(spec, readers, Path(scratch), (_POSITION, *names))
+        yield Listing(Table.open(Path(scratch, WHOLE)))
+
+
+def ids_in_frame(
+    frame: pd.DataFrame, spec: AuditSpec, listing: Listing, rows: Sequence[int]
+) -> list[Any]:
+    """The id of each stored row as the frame holds it or, without `columns.id`, its label."""
+    chosen = frame.iloc[listing.cells(rows, [_POSITION])[_POSITION].astype(int)]
+    if not (name := spec.columns.id):
+        return chosen.index.tolist()
+    source = open_frame(chosen)
+    return chosen.iloc[:, locate(source.header, {name: "columns.id"}, source.name)[name]].tolist()

@@ -10,7 +10,7 @@ from fairness_core.spec import AuditSpec
 _FOR_READING = {"period", "segments", "attributes", "columns", "only", "missing", "files"}
 _FOR_READING |= {"recode", "group_names", "reference_group"}
 _OF_AN_OUTCOME = {"name", "column", "kind", "positive", "features", "only", "amount", "per"}
-_OF_AN_OUTCOME |= {"weight", "blank"}
+_OF_AN_OUTCOME |= {"weight", "blank", "at_least", "below", "match_on", "reasons"}
 
 
 def reading_settings(spec: AuditSpec) -> dict[str, Any]:
@@ -38,9 +38,10 @@ def wanted_columns(spec: AuditSpec) -> dict[str, str]:
         *((f"[{key}]", list(getattr(spec, key))) for key in ("only", "missing", "recode")),
     ]
     for outcome in spec.all_outcomes:
-        keys = ("features", "amount", "per", "weight")
+        keys = ("features", "amount", "per", "weight", "match_on", "reasons")
         settings += [(f"outcome.{key}", getattr(outcome, key)) for key in keys]
-        settings += [("outcome.only", list(outcome.only))]
+        for key in "only", "at_least", "below":
+            settings += [(f"outcome.{key}", list(getattr(outcome, key)))]
     wanted: dict[str, str] = {}
     for setting, value in settings:
         names = value.values() if isinstance(value, dict) else value or ()
@@ -73,6 +74,7 @@ def number_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> list[str]:
     """The user's columns that may have a decimal mark."""
     columns = spec.columns
     others = [columns.age, columns.asked_probability, *columns.probabilities.values()]
+    others += [name for outcome in spec.all_outcomes for name in outcome.cut_by]
     names = [*amount_columns(spec, kinds).values(), *others, *spec.alternatives.challengers]
     return [name for name in names if name]
 

@@ -153,7 +153,9 @@ class AuditSpec(Section):
     def filtered_by(self) -> list[str]:
         """The columns whose values put rows out of the first outcome's scope."""
         undecided = [self.outcome.column] * (self.outcome.blank == "undecided")
-        return list(dict.fromkeys([*self.only, *self.outcome.only, *undecided]))
+        return list(
+            dict.fromkeys([*self.only, *self.outcome.only, *self.outcome.cut_by, *undecided])
+        )
 
     @property
     def by_race(self) -> bool:

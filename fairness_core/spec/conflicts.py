@@ -41,6 +41,7 @@ def faults(spec: "AuditSpec") -> Iterator[str]:
     for outcome in spec.all_outcomes:
         yield from _of_roles(spec, outcome)
         yield from _of_filters(spec, outcome)
+        yield from _of_review(spec, outcome)
 
 
 def _of_attributes(spec: "AuditSpec") -> Iterator[str]:
@@ -103,14 +104,31 @@ def _of_filters(spec: "AuditSpec", outcome: Outcome) -> Iterator[str]:
     roles = [*_NAMES, *_REPORTED, "probabilities"] * spec.by_race
     roles += ["sex", "first_name", "full_name"] * spec.by_sex + ["age"] * ("age" in spec.attributes)
     protected = {fold(name): role for role in roles for name in _named(spec, role)}
-    for name, values in [*spec.only.items(), *outcome.only.items()]:
-        if fold(name) in protected:
+    choosers = {"[only]": [*spec.only, *outcome.only], "outcome.match_on": outcome.match_on}
+    choosers |= {"outcome.at_least": outcome.at_least, "outcome.below": outcome.below}
+    for key, names in choosers.items():
+        for name in (name for name in names if fold(name) in protected):
             yield (
-                f'"{name}" is columns.{protected[fold(name)]} and cannot be in [only]: choosing '
+                f'"{name}" is columns.{protected[fold(name)]} and cannot be in {key}: choosing '
                 "rows by the attribute under audit would leave out those to be compared."
             )
+    for name, values in [*spec.only.items(), *outcome.only.items()]:
         if not values:
             yield f'[only] lists no values for "{name}", so it matches no row.'
+
+
+def _of_review(spec: "AuditSpec", outcome: Outcome) -> Iterator[str]:
+    """What the records are said to lack, and the columns of the files to review."""
+    features = set(map(fold, spec.features_of(outcome)))
+    for name in (name for name in outcome.unobserved if fold(name) in features):
+        yield f'"{name}" is a feature, so the records have it. Take it out of outcome.unobserved.'
+    for name in (name for name in outcome.reasons if fold(name) in features):
+        yield (
+            f'"{name}" is in outcome.reasons and cannot be a feature: it follows from the '
+            "decision, and would hide any disparity."
+        )
+    if fold(outcome.column) in map(fold, outcome.match_on):
+        yield f'"{outcome.column}" is the outcome, in which matched files differ. Take it out of outcome.match_on.'
 
 
 def _named(spec: "AuditSpec", role: str) -> list[str]:

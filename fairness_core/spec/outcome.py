@@ -105,6 +105,11 @@ class Outcome(Section):
         return self.name or self.column
 
     @property
+    def cut_by(self) -> list[str]:
+        """The columns whose numbers decide which rows are in scope."""
+        return [*self.at_least, *self.below]
+
+    @property
     def positives(self) -> tuple[str, ...]:
         return (self.positive,) if isinstance(self.positive, str) else self.positive or ()
 

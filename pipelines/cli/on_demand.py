@@ -1,16 +1,15 @@
 """Commands that build part of an audit on request, for one period and one question."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairness_core import sources
-from fairness_core.data.columns import ROW
 from fairness_core.errors import InputError
 from fairness_core.progress import Progress
-from fairness_core.remedies.lists import require_ids, with_ids
+from fairness_core.remedies.lists import require_ids
 from fairness_core.report import Report
 from fairness_core.sources.listing import would_list
 from pipelines.cli.console import say
@@ -66,17 +65,20 @@ class OnDemand:
         made = Report.load(self.make(report).folder / REPORT_FILE)
         return made, self.work.folder(report) / CURRENT
 
-    def write_list(self, listed: "pd.DataFrame", path: Path) -> None:
-        """Write stored rows under the user's ids, for which the files are read again."""
-        import pyarrow as pa
-
+    def listing(self, names: Sequence[str] = ()) -> AbstractContextManager["sources.Listing"]:
+        """The period's files, read again for their ids and the columns in `names`."""
         audit, period = self.work.audit, self.work.period
         hashes = self.work.get(records).result(sources.PeriodRecords).hashes
-        ids = sources.ids_of(audit.spec, audit.base, period, listed[ROW], hashes, audit.progress)
-        named = with_ids(listed, ids, audit.spec)
-        write_file([pa.RecordBatch.from_pandas(named, preserve_index=False)], path)
-        if blank := ids.count(""):
-            say(f'Note: "{audit.spec.columns.id}" is empty in {blank:,} of the listed records.')
+        names = [*filter(None, [audit.spec.columns.id]), *names]
+        return sources.listing_of(audit.spec, audit.base, period, names, hashes, audit.progress)
+
+    def write_list(self, listed: "pd.DataFrame", path: Path) -> None:
+        import pyarrow as pa
+
+        write_file([pa.RecordBatch.from_pandas(listed, preserve_index=False)], path)
+        name = self.work.spec.columns.id
+        if name in listed and (blank := (listed[name] == "").sum()):
+            say(f'Note: "{name}" is empty in {blank:,} of the listed records.')
 
 
 @contextmanager
@@ -88,15 +90,20 @@ def on_demand(
     outcome: str | None = None,
     attribute: str | None = None,
     output: Path | None = None,
+    *,
+    by_line: bool = False,
 ) -> Iterator[OnDemand]:
     """Open an audit at a period and a question: by default the newest and the first.
 
-    `output` is the file for a list of records. It is checked before any work is done.
+    `output` is the file for a list of records. It is checked before any work is done. The list
+    needs ids, unless `by_line` lets it name a record by its file and line.
     """
     audit = Audit.load(home, path, progress, wait="brief")
     audit.require_unique_name(home.audits())
     work, question = Work.on(audit), audit.spec.question_about(outcome, attribute)
     if output:
+        if audit.spec.source or not by_line:
+            require_ids(audit.spec)
         _check_output(audit, output)
     try:
         with audit.in_use(), ExitStack() as stack:
@@ -111,7 +118,6 @@ def on_demand(
 
 def _check_output(audit: Audit, output: Path) -> None:
     """A list of people must not be shared with the reports, or be read back as records."""
-    require_ids(audit.spec)
     if output.resolve().is_relative_to(audit.home.root.resolve()):
         raise InputError(f"{output} is in the home, which never holds ids. Name a file elsewhere.")
     check_destination(output, sources.find_files(audit.spec, audit.base))

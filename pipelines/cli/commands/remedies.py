@@ -1,5 +1,6 @@
 """disparity alternatives, survey and files: what to do after a finding."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -67,6 +68,8 @@ def survey(
     home: HomeOption = None,
 ) -> None:
     """List whom to ask for their group, and say what their answers should settle."""
+    from fairness_core.data.columns import ROW
+    from fairness_core.remedies.lists import ids_or_lines, with_ids
     from pipelines.cli.on_demand import on_demand
     from pipelines.stages import estimates, people, remedies
     from pipelines.store.home import Home
@@ -78,7 +81,9 @@ def survey(
         wanted = asked.work.spec.survey.unless(size, group or ())
         asked.make(estimates.membership)
         drawn, _ = people.run_step(asked.work, remedies.survey_plan, asked=wanted)
-        asked.write_list(drawn.listed, output)
+        with asked.listing() as listing:
+            ids = ids_or_lines(listing, asked.work.spec, drawn.listed[ROW].tolist())
+        asked.write_list(with_ids(drawn.listed, ids), output)
         remedies.request(asked.work, wanted)
         asked.make(remedies.survey_plan)
         report, folder = asked.publish()
@@ -105,16 +110,21 @@ def files(
     home: HomeOption = None,
 ) -> None:
     """List the least expected denials beside the approvals most like them."""
-    from fairness_core.remedies.files import PAIR, files_to_review
+    from fairness_core.remedies.files import PAIR
+    from fairness_core.remedies.lists import ids_or_lines, review_columns, review_list
     from pipelines.cli.on_demand import on_demand
     from pipelines.store.home import Home
 
     with (
         progress_bars() as progress,
-        on_demand(Home.open(home), audit, progress, period, outcome, attribute, output) as asked,
+        on_demand(
+            Home.open(home), audit, progress, period, outcome, attribute, output, by_line=True
+        ) as asked,
     ):
         sample, membership = asked.fitted()
-        listed = files_to_review(sample, group, size)
+        with asked.listing(review_columns(sample.spec)) as listing:
+            identify = partial(ids_or_lines, listing, sample.spec)
+            listed = review_list(sample, listing, identify, group, size)
         asked.write_list(listed, output)
     say(f"Wrote {listed[PAIR].max():,} comparisons, of {len(listed):,} files, to {output}.")
     if membership.kind != "reported":
