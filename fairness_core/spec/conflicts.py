@@ -128,7 +128,7 @@ def _of_review(spec: "AuditSpec", outcome: Outcome) -> Iterator[str]:
             "decision, and would hide any disparity."
         )
     if fold(outcome.column) in map(fold, outcome.match_on):
-        yield f'"{outcome.column}" is the outcome, in which matched files differ. Take it out of outcome.match_on.'
+        yield f'"{outcome.column}" is the outcome, so it cannot be in outcome.match_on.'
 
 
 def _named(spec: "AuditSpec", role: str) -> list[str]:

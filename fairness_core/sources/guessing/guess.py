@@ -15,6 +15,7 @@ from fairness_core.sources.guessing.hmda import guess_hmda
 from fairness_core.sources.guessing.model import Column, Guess
 from fairness_core.sources.guessing.outcome import guess_outcome, is_post_decision
 from fairness_core.sources.guessing.roles import OTHER_TIME, PERSON, TRUTH, take_roles
+from fairness_core.sources.guessing.scorecard import propose_scorecard
 from fairness_core.sources.layout_rows import Totals, repeats_header
 from fairness_core.sources.profiles import CODES, ID_NAME, Profile
 from fairness_core.sources.values.dates import Span, is_ambiguous, shown_order, to_periods
@@ -54,7 +55,9 @@ def guess_settings(source: Source) -> Guess:
         for name, each in zip(source.header, cells, strict=True)
         if name.strip()
     }
-    guess = guess_hmda(columns) or _guess_any(dict(columns), whole_file=batch.done == 1)
+    if not (guess := guess_hmda(columns)):
+        guess = _guess_any(dict(columns), whole_file=batch.done == 1)
+        propose_scorecard(guess, columns)
     amounts = [name for name in guess.features if name not in guess.categorical]
     amounts += [each["column"] for each in guess.outcomes if each.get("kind") == "continuous"]
     for name in amounts:

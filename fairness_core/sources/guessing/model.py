@@ -70,6 +70,8 @@ class Guess:
     roles: dict[str, str] = field(default_factory=dict)
     outcomes: list[dict[str, Any]] = field(default_factory=list)
     """Each with the keys of [outcome]. A value is None where the file does not settle it."""
+    proposed: list[tuple[dict[str, Any], str]] = field(default_factory=list)
+    """Further outcomes that are written as comments, each with what a reader should know of it."""
     attributes: list[str] = field(default_factory=list)
     features: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
@@ -80,7 +82,7 @@ class Guess:
     recode: dict[str, dict[str, Any]] = field(default_factory=dict)
     """A code's meaning is "" where the user must give it."""
     notes: dict[str, str] = field(default_factory=dict)
-    """By section: what a reader should know about these guesses."""
+    """By section, or by the name of an outcome: what a reader should know about these guesses."""
     has_blanks: bool = False
     """Whether the first outcome is blank in some rows, and no filter explains it."""
     max_set_aside: float | None = None

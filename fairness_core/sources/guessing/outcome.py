@@ -40,6 +40,7 @@ _POST_DECISION = (
     r"\b(un)?(booked|funded|bound|issued|disbursed|sold)\b|\bfunding\b|disburse|purchaser"
     r"|adverse|\b(aa|noaa|turn ?down|reason|rsn) (code|cd|reason|\d)|hoepa|counter ?offer"
     r"|origination (charge|fee)|discount points|lender credit|\b(loan|closing) costs|\bnote rate"
+    r"|overrid|exception|(denial|decline|reject\w*) (reason|rsn)"
 )
 """What is only recorded once the decision is made."""
 _LOSSES = r"\b(n ?)?(claims?|clms?|loss(es)?)\b|claim ?nb|incurred|\bpaid\b|severity|indemnity"

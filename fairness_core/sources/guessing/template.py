@@ -38,6 +38,9 @@ _OUTCOME_NOTES: dict[str, tuple[Any, str]] = {  # Each with the example that is 
     ),
     "limit": (0, "the smallest gap that matters to you, in the outcome's units"),
     "only": ({}, "the rows that have this outcome"),
+    "unobserved": ([], "factors that the decision used and the file lacks"),
+    "match_on": ([], "`disparity files` matches exactly on these"),
+    "reasons": ([], "shown with those files"),
 }
 
 
@@ -72,6 +75,7 @@ def render(guess: Guess, name: str, records: str, sheet: str | None = None) -> s
         _columns(guess),
         _features(guess),
         *(_outcome(guess, outcome) for outcome in guess.outcomes),
+        *_proposals(guess),
         _section(guess, "only", "the rows in scope", "the values that are decisions"),
         _section(guess, "missing", "codes that mean no value"),
         _section(guess, "recode", "what codes stand for", '"Hispanic", "Not Hispanic" or ""'),
@@ -116,11 +120,12 @@ def _features(guess: Guess) -> list[str]:
 
 
 def _outcome(guess: Guess, outcome: dict[str, Any]) -> list[str]:
-    lines = ["[[outcomes]]" if guess.outcomes[1:] else "[outcome]"]
+    heading = "[[outcomes]]" if guess.outcomes[1:] else "[outcome]"
+    lines = [_noted(heading, guess.notes.get(outcome.get("name", ""), ""))]
     for key, value in outcome.items():
         example, note = _OUTCOME_NOTES.get(key, (None, ""))
         is_open = value is None
-        note = "FILL IN: " * is_open + note
+        note = "FILL IN: " * is_open + note * (outcome is guess.outcomes[0] or key == "limit")
         lines.append(_line(key, example if is_open else value, note, on=not is_open))
     if outcome.get("kind") == "continuous":
         lines += [
@@ -136,6 +141,16 @@ def _outcome(guess: Guess, outcome: dict[str, Any]) -> list[str]:
         predicts = 0 if outcome["favourable"] == "high" else 1
         lines.append(_line("predicts", predicts, "the truth that a positive decision predicts"))
     return lines
+
+
+def _proposals(guess: Guess) -> list[list[str]]:
+    """Each further outcome as comments, after one line that says how to take it up."""
+    rename = ", and write [[outcomes]] for [outcome] above" * (not guess.outcomes[1:])
+    blocks = [
+        [_noted("# [[outcomes]]", note), *(_line(*each, on=False) for each in outcome.items())]
+        for outcome, note in guess.proposed
+    ]
+    return blocks and [[f"# To audit one of these too, remove its # signs{rename}."], *blocks]
 
 
 def _section(guess: Guess, name: str, note: str, wanted: str = "") -> list[str]:
