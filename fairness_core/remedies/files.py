@@ -4,6 +4,7 @@ Nothing here reads a name or a group's probability, so being listed says nothing
 that they did not report.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,7 +22,7 @@ from fairness_core.group_words import match_group
 from fairness_core.limits import MAX_FILES_TO_REVIEW
 from fairness_core.measures.decisions import favourable
 from fairness_core.spec import AuditSpec
-from fairness_core.spelling import listing
+from fairness_core.spelling import fold, listing
 
 FIT_ROWS, MAX_LEVELS, LEAST_EACH_WAY = 50_000, 50, 10
 """Judgements: the model only ranks files, which a reader then judges for themselves."""
@@ -29,7 +30,7 @@ MATCHES = 2
 """A judgement: one match can be an exception itself, and each costs a reader an hour."""
 RANK_SCALE = 3**0.5
 """It gives a rank between -1 and 1 a standard deviation of one, like the score's."""
-PAIR, DECISION, STRATUM = "comparison", "decision", "stratum"
+PAIR, DECISION = "comparison", "decision"
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,23 +75,35 @@ def files_to_review(
     Where a row reports its group, it is a denial only if that is `group` (by default any but the
     reference), and is matched with the reference's approvals. Other rows count by features alone.
     For a price, the denials are those charged the most above what their features call for.
-    `strata` has a number for each stored row, and the files of a comparison have the same. A denial
-    with no approval in its stratum gives way to the next.
+    `strata` has a number for each stored row, and the files of a comparison have the same.
     """
     if not 1 <= size <= MAX_FILES_TO_REVIEW:
         raise InputError(f"Ask for between 1 and {MAX_FILES_TO_REVIEW:,} files, not {size:,}.")
     model, reference = _fit(sample), sample.spec.reference_group
+    for column in _calipers(sample.spec):
+        if not pd.api.types.is_numeric_dtype(sample.pilot[column]):
+            raise InputError(
+                f'outcome.match_within is for amounts, and "{column.removeprefix(c.FEATURE)}" is a '
+                "category. List it in outcome.match_on."
+            )
     group = group and _named_group(sample, group)
     columns = [c.ROW, c.OUTCOME, *sample.features]
     columns += [column for column in (c.REPORTED_GROUP, c.CLUSTER) if column in sample.columns]
-    pools = pd.concat(sample.table.map(partial(_pools, model, strata), columns))
-    choose = partial(_denials, model, strata, pools, group, size)
-    found = pd.concat(sample.table.map(choose, columns))
-    denials = _most_surprising(found, size).reset_index(drop=True).rename_axis(PAIR)
-    near = pd.concat(sample.table.map(partial(_matches, model, strata, denials), columns))
-    near = near.sort_values(["stronger", "distance"], kind="stable").groupby(PAIR).head(MATCHES)
+    # Denials without a match give way to the next, so ever more are tried until enough have one.
+    tried = size
+    while True:
+        tried *= 4
+        found = pd.concat(sample.table.map(partial(_denials, model, group, tried), columns))
+        denials = _most_surprising(found, tried).reset_index(drop=True).rename_axis(PAIR)
+        near = pd.concat(sample.table.map(partial(_matches, model, strata, denials), columns))
+        matched = np.unique(near[PAIR])[:size]
+        if len(matched) == size or len(denials) < tried or tried >= MAX_FILES_TO_REVIEW:
+            break
+    near = near[near[PAIR].isin(matched)].sort_values(["stronger", "distance"], kind="stable")
+    near = near.groupby(PAIR).head(MATCHES)
     if near.empty:
-        exactly = ", with the same outcome.match_on" * (strata is not None)
+        strict = strata is not None or bool(_calipers(sample.spec))
+        exactly = ", under outcome.match_on and outcome.match_within" * strict
         raise InputError(
             f"No unfavourable decision for {group or 'any group'} has a favourable one for "
             f"{reference} to set beside it{exactly}."
@@ -152,40 +165,13 @@ def _reported(block: pd.DataFrame) -> pd.Series:
     return block.get(c.REPORTED_GROUP, pd.Series(index=block.index, dtype="str"))
 
 
-def _stratum(strata: Array | None, block: pd.DataFrame) -> Array:
-    return np.zeros(len(block), np.uint64) if strata is None else strata[block[c.ROW]]
-
-
-def _approvals(model: OutcomeModel, block: pd.DataFrame, fared_badly: Array) -> dict[bool, Array]:
-    """The rows that may match a denial which reports its group (True), and one that does not."""
-    reported = _reported(block)
-    of_reference = (reported == model.spec.reference_group).to_numpy() & ~fared_badly
-    return {True: of_reference, False: of_reference | (reported.isna().to_numpy() & ~fared_badly)}
-
-
-def _pools(model: OutcomeModel, strata: Array | None, block: pd.DataFrame) -> pd.DataFrame:
-    """The strata that have an approval, for each of those two kinds of denial."""
-    stratum = _stratum(strata, block)
-    return pd.concat(
-        pd.DataFrame({STRATUM: np.unique(stratum[rows]), "has_group": has_group})
-        for has_group, rows in _approvals(model, block, model.read(block)[1]).items()
-    )
-
-
 def _denials(
-    model: OutcomeModel,
-    strata: Array | None,
-    pools: pd.DataFrame,
-    group: str | None,
-    size: int,
-    block: pd.DataFrame,
+    model: OutcomeModel, group: str | None, size: int, block: pd.DataFrame
 ) -> pd.DataFrame:
     _, fared_badly, surprise = model.read(block)
     reported = _reported(block)
     wanted = reported == group if group else reported != model.spec.reference_group
-    kinds = pd.MultiIndex.from_arrays([_stratum(strata, block), reported.notna()])
-    matchable = kinds.isin(pd.MultiIndex.from_frame(pools))
-    chosen = block.assign(surprise=surprise)[fared_badly & matchable & (wanted | reported.isna())]
+    chosen = block.assign(surprise=surprise)[fared_badly & (wanted | reported.isna())]
     return _most_surprising(chosen, size)
 
 
@@ -198,20 +184,23 @@ def _most_surprising(denials: pd.DataFrame, size: int) -> pd.DataFrame:
 def _matches(
     model: OutcomeModel, strata: Array | None, denials: pd.DataFrame, block: pd.DataFrame
 ) -> pd.DataFrame:
-    """Nearest-neighbour matching of each denial to the block's approvals in its stratum.
+    """Nearest-neighbour matching of each denial to the block's comparable approvals.
 
     The distance is Euclidean in the model's `position`. Approvals that are no better
     qualified than the denial come first.
     """
     parts, fared_badly, _ = model.read(block)
-    pools, theirs = _approvals(model, block, fared_badly), model.read(denials)[0]
-    unit, stratum, places = units(block), _stratum(strata, block), model.position(block, parts)
-    squares, scores = (places**2).sum(axis=1), parts.sum(axis=1)
+    reported, unit, theirs = _reported(block), units(block), model.read(denials)[0]
+    of_reference = (reported == model.spec.reference_group).to_numpy() & ~fared_badly
+    pools = {True: of_reference, False: of_reference | (reported.isna().to_numpy() & ~fared_badly)}
+    places, scores = model.position(block, parts), parts.sum(axis=1)
+    squares, comparable = (places**2).sum(axis=1), _comparable(model.spec, strata, denials, block)
     found: list[tuple[int, int, bool, float]] = []
-    kinds = _reported(denials).notna(), units(denials), _stratum(strata, denials)
-    each = zip(model.position(denials, theirs), *kinds, strict=True)
-    for pair, (own, has_group, own_unit, own_stratum) in enumerate(each):
-        pool = np.flatnonzero(pools[has_group] & (unit != own_unit) & (stratum == own_stratum))
+    each = zip(
+        model.position(denials, theirs), _reported(denials).notna(), units(denials), strict=True
+    )
+    for pair, (own, has_group, own_unit) in enumerate(each):
+        pool = np.flatnonzero(pools[has_group] & (unit != own_unit) & next(comparable))
         distance = (squares - 2 * places @ own + own @ own)[pool]
         stronger = scores[pool] < theirs[pair].sum() - 1e-9
         order = distance + stronger * (distance.max(initial=0) + 1)
@@ -219,3 +208,25 @@ def _matches(
         found += zip(pool[best], [pair] * MATCHES, stronger[best], distance[best], strict=False)
     near = pd.DataFrame(found, columns=["place", PAIR, "stronger", "distance"])
     return block.iloc[near["place"].astype(int)].reset_index(drop=True).join(near)
+
+
+def _comparable(
+    spec: AuditSpec, strata: Array | None, denials: pd.DataFrame, block: pd.DataFrame
+) -> Iterator[Array]:
+    """For each denial, the block's rows that are in its stratum and within its calipers."""
+    factors = np.array(list(_calipers(spec).values()))[:, None]
+    stratum = None if strata is None else strata[block[c.ROW]]
+    amounts, own_amounts = (
+        rows[list(_calipers(spec))].to_numpy(float) for rows in (block, denials)
+    )
+    for row, own in zip(denials[c.ROW], own_amounts[:, :, None], strict=True):
+        ends = np.sort(np.hstack([own / factors, own * factors]))
+        within = (ends[:, :1] <= amounts.T) & (ends[:, 1:] >= amounts.T)
+        within = (within | (np.isnan(own) & np.isnan(amounts.T))).all(axis=0)
+        yield within if strata is None else within & (stratum == strata[row])
+
+
+def _calipers(spec: AuditSpec) -> dict[str, float]:
+    """`outcome.match_within`, by stored column. A feature that this question lacks has none."""
+    factors = {fold(name): factor for name, factor in spec.outcome.match_within.items()}
+    return {c.FEATURE + n: factors[fold(n)] for n in spec.columns.features if fold(n) in factors}

@@ -127,6 +127,8 @@ def _of_review(spec: "AuditSpec", outcome: Outcome) -> Iterator[str]:
             f'"{name}" is in outcome.reasons and cannot be a feature: it follows from the '
             "decision, and would hide any disparity."
         )
+    for name in (name for name in outcome.match_within if fold(name) not in features):
+        yield f'outcome.match_within has "{name}": list it in features too.'
     if fold(outcome.column) in map(fold, outcome.match_on):
         yield f'"{outcome.column}" is the outcome, so it cannot be in outcome.match_on.'
 

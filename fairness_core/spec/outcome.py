@@ -67,6 +67,8 @@ class Outcome(Section):
     """Factors that the decision used and the records lack, in words. The first page names them."""
     match_on: Texts = ()
     """Columns on which the files to review are matched exactly."""
+    match_within: dict[Text, Annotated[float, Field(ge=1)]] = {}
+    """Numeric feature to factor: in matched files, one is at most so many times the other."""
     reasons: Texts = ()
     """Columns that hold the stated reasons for a decision, shown with the files to review."""
 

@@ -9,6 +9,7 @@ from fairness_core.data.table import Array
 from fairness_core.sources.formats.header import hmda_definitions
 from fairness_core.sources.guessing.model import Column, Guess
 from fairness_core.sources.guessing.scorecard import (
+    MATCH_WITHIN,
     MIN_EACH_WAY,
     USUAL_CUTOFF,
     add_outcome,
@@ -154,6 +155,7 @@ def _guess_review(guess: Guess, find: Find, reasons: list[Column]) -> None:
         filled = {
             "unobserved": lacking * (not is_fallout),
             "match_on": [name for name in kinds if name != outcome["column"]],
+            "match_within": {c.name: MATCH_WITHIN for c in find("loan_amount", "loan_amount_000s")},
             "reasons": [c.name for c in reasons] * (outcome.get("positive") in (DENIED, APPROVED)),
         }
         outcome |= {key: names for key, names in filled.items() if names}

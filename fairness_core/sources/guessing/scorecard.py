@@ -18,6 +18,8 @@ from fairness_core.sources.values.words import is_listed
 MIN_EACH_WAY = 30
 """With fewer of either result, no group could get a verdict, and a further question would only
 widen the ranges of the others. It is the size under which no normal approximation is trusted."""
+MATCH_WITHIN = 2
+"""A judgement: a loan of over twice or under half the amount is no comparison."""
 USUAL_CUTOFF = 620
 """The example that is shown where the file shows no cutoff."""
 _CUTOFFS, _BAND, _JUMP = range(500, 761, 10), 20, 0.35
@@ -62,12 +64,14 @@ def propose_scorecard(guess: Guess, columns: dict[str, Column]) -> None:
     ):
         return
     kinds = [c for c in others if c.name in guess.features and c.says(_MATCHED)]
+    amounts = [c for c in others if c.name in guess.features and c.profile.kind == "number"]
     filled = {
         "unobserved": ["credit score"]
         * (not any(c.says("score|fico|credit|grade|tier") for c in others)),
         "match_on": [
             c.name for c in kinds if c.profile.kind != "number" or c.name in guess.categorical
         ],
+        "match_within": {c.name: MATCH_WITHIN for c in amounts if c.says(r"^loan (amount|amt)$")},
         "reasons": [c.name for c in others if c.says(_REASON) and c.name not in guess.features],
     }
     decision = {key: value for key, value in first.items() if value is not None}

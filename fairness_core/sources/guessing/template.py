@@ -40,6 +40,7 @@ _OUTCOME_NOTES: dict[str, tuple[Any, str]] = {  # Each with the example that is 
     "only": ({}, "the rows that have this outcome"),
     "unobserved": ([], "factors that the decision used and the file lacks"),
     "match_on": ([], "`disparity files` matches exactly on these"),
+    "match_within": ({}, "and within this factor on these"),
     "reasons": ([], "shown with those files"),
 }
 

@@ -1,11 +1,13 @@
 """The settings of a whole review: scope, several outcomes, weights, clusters and attributes."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from fairness_core.errors import InputError
-from fairness_core.sources import from_frame, ids_in_frame, ids_of
+from fairness_core.sources import from_frame, ids_in_frame, listing_in_frame, listing_of
 from fairness_core.spec import Question, parse_spec
 
 DENIAL = {"name": "denial", "column": "action", "positive": [3, 7], "favourable": "low"}
@@ -149,17 +151,20 @@ def test_ids_are_found_again_for_stored_rows(read, book, settings):
     book.loc[2, "quoted_on"], book.loc[5, "premium"] = None, None
     result = read({"a.csv": book[:40], "b.parquet": book[30:].to_parquet})
     stored = pd.read_parquet(result.out / "2026-02")
-    ids = ids_of(settings(), result.out.parent, "2026-02", [50, 0, 9], result.hashes["2026-02"])
+    again = partial(listing_of, settings(), result.out.parent, "2026-02", ["policy_id"])
+    with again(result.hashes["2026-02"]) as listing:
+        ids = listing.cells([50, 0, 9], ["policy_id"])["policy_id"]
     premiums = book.set_index("policy_id")["premium"]
     assert premiums[list(map(int, ids))].tolist() == stored["outcome"][[50, 0, 9]].tolist()
-    with pytest.raises(InputError, match="have changed"):
-        ids_of(settings(), result.out.parent, "2026-02", [0], result.hashes["2026-01"])
+    with pytest.raises(InputError, match="have changed"), again(result.hashes["2026-01"]):
+        pass
 
 
 def test_a_frames_ids_are_its_id_column_or_else_its_index(loans):
     loans = loans[::-1].assign(loan=lambda frame: frame["loan"] + 500)
     spreads = from_frame(loans, review())[0]["outcome:price"].dropna()
-    labels = ids_in_frame(loans, review(), spreads.index)
+    with listing_in_frame(loans, review()) as listing:
+        labels = ids_in_frame(loans, review(), listing, spreads.index)
+        ids = ids_in_frame(loans, review(columns={"id": "loan"}), listing, spreads.index)
     assert loans.loc[labels, "spread"].tolist() == spreads.tolist()
-    ids = ids_in_frame(loans, review(columns={"id": "loan"}), spreads.index)
     assert ids == [label + 500 for label in labels]
