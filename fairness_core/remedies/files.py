@@ -4,6 +4,7 @@ Nothing here reads a name or a group's probability, so being listed says nothing
 that they did not report.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,12 +22,14 @@ from fairness_core.group_words import match_group
 from fairness_core.limits import MAX_FILES_TO_REVIEW
 from fairness_core.measures.decisions import favourable
 from fairness_core.spec import AuditSpec
-from fairness_core.spelling import listing
+from fairness_core.spelling import fold, listing
 
 FIT_ROWS, MAX_LEVELS, LEAST_EACH_WAY = 50_000, 50, 10
 """Judgements: the model only ranks files, which a reader then judges for themselves."""
 MATCHES = 2
 """A judgement: one match can be an exception itself, and each costs a reader an hour."""
+RANK_SCALE = 3**0.5
+"""It gives a rank between -1 and 1 a standard deviation of one, like the score's."""
 PAIR, DECISION = "comparison", "decision"
 
 
@@ -39,6 +42,17 @@ class OutcomeModel:
     slopes: Array
     constant: float
     logged: bool
+    spread: float
+    """The standard deviation of the score."""
+    amounts: dict[str, Array]
+    """The percentiles of each numeric feature."""
+
+    def position(self, block: pd.DataFrame, parts: Array) -> Array:
+        """Coordinates in which files are compared: the `parts` of the score, and the rank of each
+        amount, so that like files are of a like size even where size hardly moves the outcome."""
+        levels = np.linspace(-RANK_SCALE, RANK_SCALE, 101)
+        ranks = [np.interp(block[name], values, levels) for name, values in self.amounts.items()]
+        return np.nan_to_num(np.column_stack([parts / self.spread, *ranks]))
 
     def read(self, block: pd.DataFrame) -> tuple[Array, Array, Array]:
         """Each feature's term of the score, (n, F); who fared badly; and how unexpectedly."""
@@ -53,27 +67,46 @@ class OutcomeModel:
         return parts, badness > score, badness - score
 
 
-def files_to_review(sample: Sample, group: str | None, size: int) -> pd.DataFrame:
+def files_to_review(
+    sample: Sample, group: str | None, size: int, strata: Array | None = None
+) -> pd.DataFrame:
     """Up to `size` comparisons: `comparison`, `decision`, `row` and the features of each file.
 
     Where a row reports its group, it is a denial only if that is `group` (by default any but the
     reference), and is matched with the reference's approvals. Other rows count by features alone.
     For a price, the denials are those charged the most above what their features call for.
+    `strata` has a number for each stored row, and the files of a comparison have the same.
     """
     if not 1 <= size <= MAX_FILES_TO_REVIEW:
         raise InputError(f"Ask for between 1 and {MAX_FILES_TO_REVIEW:,} files, not {size:,}.")
     model, reference = _fit(sample), sample.spec.reference_group
+    for column in _calipers(sample.spec):
+        if not pd.api.types.is_numeric_dtype(sample.pilot[column]):
+            raise InputError(
+                f'outcome.match_within is for amounts, and "{column.removeprefix(c.FEATURE)}" is a '
+                "category. List it in outcome.match_on."
+            )
     group = group and _named_group(sample, group)
     columns = [c.ROW, c.OUTCOME, *sample.features]
     columns += [column for column in (c.REPORTED_GROUP, c.CLUSTER) if column in sample.columns]
-    found = pd.concat(sample.table.map(partial(_denials, model, group, size), columns))
-    denials = _most_surprising(found, size).reset_index(drop=True).rename_axis(PAIR)
-    near = pd.concat(sample.table.map(partial(_matches, model, denials), columns))
-    near = near.sort_values(["stronger", "distance"], kind="stable").groupby(PAIR).head(MATCHES)
+    # Denials without a match give way to the next, so ever more are tried until enough have one.
+    tried = size
+    while True:
+        tried *= 4
+        found = pd.concat(sample.table.map(partial(_denials, model, group, tried), columns))
+        denials = _most_surprising(found, tried).reset_index(drop=True).rename_axis(PAIR)
+        near = pd.concat(sample.table.map(partial(_matches, model, strata, denials), columns))
+        matched = np.unique(near[PAIR])[:size]
+        if len(matched) == size or len(denials) < tried or tried >= MAX_FILES_TO_REVIEW:
+            break
+    near = near[near[PAIR].isin(matched)].sort_values(["stronger", "distance"], kind="stable")
+    near = near.groupby(PAIR).head(MATCHES)
     if near.empty:
+        strict = strata is not None or bool(_calipers(sample.spec))
+        exactly = ", under outcome.match_on and outcome.match_within" * strict
         raise InputError(
             f"No unfavourable decision for {group or 'any group'} has a favourable one for "
-            f"{reference} to set beside it."
+            f"{reference} to set beside it{exactly}."
         )
     denials = denials[denials.index.isin(near[PAIR])].reset_index()
     sides = [denials.assign(**{DECISION: "unfavourable"}), near.assign(**{DECISION: "favourable"})]
@@ -112,7 +145,11 @@ def _fit(sample: Sample) -> OutcomeModel:
         plain, in_logs = (np.std(y - model.fit(design, y).predict(design)) for y in (badness, logs))
         logged = in_logs * gmean(rows[c.OUTCOME]) < plain  # Box and Cox's likelihood
     model.fit(design, _badness(spec, rows, logged))
-    return OutcomeModel(spec, encoder, model.coef_.ravel(), np.ravel(model.intercept_)[0], logged)
+    slopes, constant = model.coef_.ravel(), np.ravel(model.intercept_)[0]
+    numbers = (term.column for term in encoder.terms if term.levels is None)
+    amounts = {name: np.nanpercentile(rows[name], np.arange(101)) for name in numbers}
+    spread = float(np.std(design @ slopes)) or 1.0
+    return OutcomeModel(spec, encoder, slopes, constant, logged, spread, amounts)
 
 
 def _named_group(sample: Sample, word: str) -> str:
@@ -144,25 +181,52 @@ def _most_surprising(denials: pd.DataFrame, size: int) -> pd.DataFrame:
     return ranked[~pd.Index(units(ranked)).duplicated()].head(size)
 
 
-def _matches(model: OutcomeModel, denials: pd.DataFrame, block: pd.DataFrame) -> pd.DataFrame:
-    """Nearest-neighbour matching of each denial to the block's approvals.
+def _matches(
+    model: OutcomeModel, strata: Array | None, denials: pd.DataFrame, block: pd.DataFrame
+) -> pd.DataFrame:
+    """Nearest-neighbour matching of each denial to the block's comparable approvals.
 
-    The distance is Euclidean in the features' fitted effects. Approvals that are no better
+    The distance is Euclidean in the model's `position`. Approvals that are no better
     qualified than the denial come first.
     """
     parts, fared_badly, _ = model.read(block)
-    reported, unit = _reported(block), units(block)
+    reported, unit, theirs = _reported(block), units(block), model.read(denials)[0]
     of_reference = (reported == model.spec.reference_group).to_numpy() & ~fared_badly
     pools = {True: of_reference, False: of_reference | (reported.isna().to_numpy() & ~fared_badly)}
-    squares, scores = (parts**2).sum(axis=1), parts.sum(axis=1)
+    places, scores = model.position(block, parts), parts.sum(axis=1)
+    squares, comparable = (places**2).sum(axis=1), _comparable(model.spec, strata, denials, block)
     found: list[tuple[int, int, bool, float]] = []
-    each = zip(model.read(denials)[0], _reported(denials).notna(), units(denials), strict=True)
+    each = zip(
+        model.position(denials, theirs), _reported(denials).notna(), units(denials), strict=True
+    )
     for pair, (own, has_group, own_unit) in enumerate(each):
-        pool = np.flatnonzero(pools[has_group] & (unit != own_unit))
-        distance = (squares - 2 * parts @ own + own @ own)[pool]
-        stronger = scores[pool] < own.sum() - 1e-9
+        pool = np.flatnonzero(pools[has_group] & (unit != own_unit) & next(comparable))
+        distance = (squares - 2 * places @ own + own @ own)[pool]
+        stronger = scores[pool] < theirs[pair].sum() - 1e-9
         order = distance + stronger * (distance.max(initial=0) + 1)
         best = np.argpartition(order, MATCHES)[:MATCHES] if len(pool) > MATCHES else slice(None)
         found += zip(pool[best], [pair] * MATCHES, stronger[best], distance[best], strict=False)
     near = pd.DataFrame(found, columns=["place", PAIR, "stronger", "distance"])
     return block.iloc[near["place"].astype(int)].reset_index(drop=True).join(near)
+
+
+def _comparable(
+    spec: AuditSpec, strata: Array | None, denials: pd.DataFrame, block: pd.DataFrame
+) -> Iterator[Array]:
+    """For each denial, the block's rows that are in its stratum and within its calipers."""
+    factors = np.array(list(_calipers(spec).values()))[:, None]
+    stratum = None if strata is None else strata[block[c.ROW]]
+    amounts, own_amounts = (
+        rows[list(_calipers(spec))].to_numpy(float) for rows in (block, denials)
+    )
+    for row, own in zip(denials[c.ROW], own_amounts[:, :, None], strict=True):
+        ends = np.sort(np.hstack([own / factors, own * factors]))
+        within = (ends[:, :1] <= amounts.T) & (ends[:, 1:] >= amounts.T)
+        within = (within | (np.isnan(own) & np.isnan(amounts.T))).all(axis=0)
+        yield within if strata is None else within & (stratum == strata[row])
+
+
+def _calipers(spec: AuditSpec) -> dict[str, float]:
+    """`outcome.match_within`, by stored column. A feature that this question lacks has none."""
+    factors = {fold(name): factor for name, factor in spec.outcome.match_within.items()}
+    return {c.FEATURE + n: factors[fold(n)] for n in spec.columns.features if fold(n) in factors}
