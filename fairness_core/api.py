@@ -36,6 +36,7 @@ def audit(
     reported_group: str | None = None,
     probabilities: Mapping[str, str] | None = None,
     truth: str | None = None,
+    loss: str | None = None,
     weight: str | None = None,
     cluster: str | None = None,
     reference_group: str = "white",
@@ -66,6 +67,8 @@ def audit(
             as BISG.
         truth: The yes-or-no column of what the decision tried to predict, such as a default. It is
             needed for proportional equality.
+        loss: The column of the losses incurred over each row's exposure, against which a premium
+            is tested.
         weight: The column that says how much each row counts, such as its exposure.
         cluster: The column whose rows are not independent, such as a household's id. Standard
             errors are then cluster-robust.
@@ -98,6 +101,7 @@ def audit(
         "probabilities": dict(probabilities or {}),
         "features": features,
         "truth": truth,
+        "loss": loss,
         "weight": weight,
         "cluster": cluster,
     }

@@ -17,6 +17,10 @@ CLUSTER = "cluster"  # int64: a hash of the id, or of name and place; negative i
 OFFICER = "officer"  # text
 ASKED_PROBABILITY = "asked_probability"  # above 0 and at most 1; missing for those not asked
 TRUTH = "truth"  # 0, 1, or NaN while it is unknown
+# Stored as the row's own totals. A `Sample` has them per unit of exposure, if it is of a price.
+LOSS = "loss"  # may be negative, after a recovery; NaN while it is unknown
+CLAIMS = "loss_claims"  # `columns.claim_count`; in a `Sample` without it, one for a row with a loss
+CAPPED_LOSS = "loss_capped"  # in a `Sample` only: after `outcome.loss_cap`, if there is one
 REPORTED_GROUP = (
     "reported_group"  # after `group_names` and ethnicity; missing where none was reported
 )

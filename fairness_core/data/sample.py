@@ -156,12 +156,38 @@ def _question_rows(records: Table, spec: AuditSpec) -> _QuestionRows:
         in_weight += [own_weight] * (spec.outcome.amount == spec.weight_of(spec.outcome))
         divisor = _product(in_weight)
         columns[c.AMOUNT] = Formula(operator.truediv, [amount, divisor]) if divisor else amount
+    if c.LOSS in records.columns and spec.tests_losses:
+        columns |= _loss_rates(records, spec.outcome.loss_cap, weight)
     if weight:
         columns[c.WEIGHT] = Formula(partial(_scaled, mean_weight), [weight])
     blank = View(columns, [*in_scope, Formula(pd.isna, [outcome])])
     set_aside = records.seen_as(blank, totals["blank"]) if totals["blank"] else None
     book = records.seen_as(View(columns), records.rows)
     return _QuestionRows(records.seen_as(View(columns, kept), rows), set_aside, mean_weight, book)
+
+
+def _loss_rates(records: Table, cap: float | None, exposure: Column | None) -> dict[str, Column]:
+    """Losses and claims per unit of exposure, so that weighted means are ratios of totals."""
+    totals: dict[str, Column] = {
+        c.LOSS: c.LOSS,
+        c.CAPPED_LOSS: Formula(partial(_capped, cap), [c.LOSS]),
+        c.CLAIMS: c.CLAIMS if c.CLAIMS in records.columns else Formula(_has_claim, [c.LOSS]),
+    }
+    if exposure is None:
+        return totals
+    return {name: Formula(_per_unit, [total, exposure]) for name, total in totals.items()}
+
+
+def _capped(cap: float | None, losses: pd.Series) -> pd.Series:
+    return losses.clip(upper=cap)
+
+
+def _has_claim(losses: pd.Series) -> pd.Series:
+    return (losses > 0).astype(float).where(losses.notna())
+
+
+def _per_unit(totals: pd.Series, exposure: pd.Series) -> pd.Series:
+    return totals / exposure.where(exposure > 0)
 
 
 def _question_settings(spec: AuditSpec, audited: Table) -> AuditSpec:
@@ -182,7 +208,7 @@ def _stays(name: str, spec: AuditSpec) -> bool:
     for prefix, own in (c.FEATURE, spec.columns.features), (c.SEGMENT, spec.segments):
         if name.startswith(prefix):
             return name.removeprefix(prefix) in own
-    return name.partition(":")[0] not in c.OF_AN_OUTCOME and not name.startswith(c.KNOWN)
+    return name.partition(":")[0] not in c.OF_AN_OUTCOME and not name.startswith((c.KNOWN, c.LOSS))
 
 
 def _product(names: list[str]) -> Column | None:

@@ -258,6 +258,8 @@ class Converter:
         named = self._columns
         uses = [
             (stored.TRUTH, named.truth, "flag"),
+            (stored.LOSS, named.loss, "number"),
+            (stored.CLAIMS, named.claim_count, "number"),
             (stored.ASKED_PROBABILITY, named.asked_probability, "number"),
             *((stored.CHALLENGER + n, n, "number") for n in self._spec.alternatives.challengers),
             *((stored.FEATURE + name, name, kind) for name, kind in self._kinds.items()),

@@ -28,7 +28,7 @@ STRAY_SHARE = 0.1
 _MANY_NUMBERS = 20
 """A judgement: a list of codes that mixes numbers and words is shorter than this."""
 _ADDED = ["stored", "audited", "with_truth", "groups", "total", "squares", "reasons", "remarks"]
-_ADDED += ["ungrouped", "ungrouped_total"]
+_ADDED += ["ungrouped", "ungrouped_total", "with_loss", "with_claim"]
 
 
 class ColumnCounts(Result):
@@ -103,6 +103,9 @@ class Counts(BaseModel):
     stored: int = 0
     audited: int = 0
     with_truth: int = 0
+    with_loss: int = 0
+    with_claim: int = 0
+    """The audited rows whose loss has arrived, and those in which it is above zero."""
     groups: Counter[str] = Field(default_factory=Counter)
     total: float = 0
     squares: float = 0

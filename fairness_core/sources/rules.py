@@ -211,6 +211,26 @@ def unknown_words(scope: Scope) -> Messages:
         )
 
 
+def unusable_losses(scope: Scope) -> Messages:
+    """Losses that are words, or that have arrived and hold no claim at all."""
+    named, whole, own = scope.audit.columns, scope.whole, scope.own
+    for key in ("loss", "claim_count") * scope.spec.tests_losses:
+        name = getattr(named, key)
+        stray = stray_remark(str(name), "number")
+        if name and whole.remarks[stray] > max(1, _MAX_STRAY_TRUTH * whole.with_claim):
+            yield (
+                f'"{name}" (columns.{key}) must be a number or empty, but '
+                f"{whole.remarks[stray]:,} rows hold something else, the first in "
+                f"{whole.first_seen[stray]}. Give its sense under [recode], or mend those rows."
+            )
+    if scope.spec.tests_losses and own.with_loss and not own.with_claim:
+        yield (
+            f'the losses in "{named.loss}" are all zero or negative, so no premium can be tested '
+            "against them. Leave them empty until they arrive, write them as positive amounts on "
+            "the rows that hold the premium and exposure, or take out columns.loss."
+        )
+
+
 def nothing_to_compare(scope: Scope) -> Messages:
     own, outcome, whose = scope.own, scope.spec.outcome, f" for {scope.key}" * bool(scope.key)
     if not own.in_scope:
@@ -407,7 +427,7 @@ RULES: dict[str, Sequence[Callable[[Scope], Messages]]] = {
             ids_as_factors,
             unknown_words,
         ),
-        *(nothing_to_compare, no_groups),
+        *(nothing_to_compare, unusable_losses, no_groups),
     ],
     _CODES: [codes_among_amounts],
     _FAR: [mixed_scales],

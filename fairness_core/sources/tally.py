@@ -62,6 +62,12 @@ def _count_audited(counts: Counts, block: pa.Table, rows: Array, groups: str | N
     counts.audited = int(rows.sum())
     if c.TRUTH in block.column_names:
         counts.with_truth = int((np.isfinite(block[c.TRUTH].to_numpy()) & rows).sum())
+    if c.LOSS in block.column_names:
+        losses = block[c.LOSS].to_numpy()[rows]
+        counts.with_loss, counts.with_claim = (
+            int(np.isfinite(losses).sum()),
+            int((losses > 0).sum()),
+        )
     if groups in block.column_names:
         counted = pc.value_counts(block[groups].filter(rows).drop_null()).to_pylist()
         counts.groups.update({entry["values"]: entry["counts"] for entry in counted})

@@ -49,12 +49,19 @@ def wanted_columns(spec: AuditSpec) -> dict[str, str]:
     return wanted
 
 
+def late_columns(spec: AuditSpec) -> list[str]:
+    """The columns that may be filled in periods later: the truth, and the losses."""
+    columns = spec.columns
+    return [name for name in (columns.truth, columns.loss, columns.claim_count) if name]
+
+
 def optional_columns(spec: AuditSpec) -> list[str]:
-    """The columns that some files may lack: the truth, a survey's, and the challengers."""
+    """The columns that some files may lack: the late ones, a survey's, and the challengers."""
     columns = spec.columns
     answers = columns.reported_group or columns.sex
     survey = [columns.asked_probability, answers] * bool(columns.asked_probability)
-    return [name for name in (columns.truth, *survey, *spec.alternatives.challengers) if name]
+    names = (*late_columns(spec), *survey, *spec.alternatives.challengers)
+    return [name for name in names if name]
 
 
 def amount_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> dict[str, str]:
@@ -73,6 +80,7 @@ def number_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> list[str]:
     """The user's columns that may have a decimal mark."""
     columns = spec.columns
     others = [columns.age, columns.asked_probability, *columns.probabilities.values()]
+    others += [columns.loss, columns.claim_count]
     names = [*amount_columns(spec, kinds).values(), *others, *spec.alternatives.challengers]
     return [name for name in names if name]
 

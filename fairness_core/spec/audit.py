@@ -156,6 +156,11 @@ class AuditSpec(Section):
         return list(dict.fromkeys([*self.only, *self.outcome.only, *undecided]))
 
     @property
+    def tests_losses(self) -> bool:
+        """Whether some outcome is a price to hold against `columns.loss`."""
+        return bool(self.columns.loss) and any(each.is_price for each in self.all_outcomes)
+
+    @property
     def by_race(self) -> bool:
         return "race" in self.attributes or "race_sex" in self.attributes
 

@@ -25,6 +25,8 @@ _NOT_A_FACTOR = {
     "probabilities": "it reveals the group, so allowing for it would hide any disparity",
     "asked_probability": "it was worked out from the names and the outcome",
     "truth": "it was not known when the decision was made",
+    "loss": "it was not known when the price was set",
+    "claim_count": "it was not known when the price was set",
     "outcome": "it would explain itself, and hide any disparity",
 }
 _MAY_BE_ANY_COLUMN = ("columns.id", "columns.cluster")
@@ -69,6 +71,14 @@ def _of_outcomes(spec: "AuditSpec") -> Iterator[str]:
     for outcome in spec.outcomes:
         if names[fold(outcome.label)] > 1:
             yield f'Two outcomes are called "{outcome.label}". Give each a name of its own.'
+    if spec.columns.loss and not spec.tests_losses:
+        yield (
+            "columns.loss needs a premium to test: an outcome that is an amount, with favourable = "
+            '"low". For a yes-or-no result, such as a default, use columns.truth.'
+        )
+    for outcome in spec.all_outcomes:
+        if outcome.loss_cap and not (spec.columns.loss and outcome.is_price):
+            yield "outcome.loss_cap is for a premium, and needs columns.loss."
     if len(spec.all_features) > MAX_FEATURES:
         yield f"columns.features may list at most {MAX_FEATURES} columns."
     features = set(map(fold, [*spec.columns.features, *spec.all_features]))

@@ -59,6 +59,8 @@ class Outcome(Section):
     """The column to divide by, if the outcome is a ratio of sums such as a loss ratio."""
     weight: Text | None = None
     """Its own weight column. The default is columns.weight, or none if it has `per`."""
+    loss_cap: float | None = Field(None, gt=0)
+    """Each row's `columns.loss` is capped here, so that a few large claims do not decide."""
 
     @model_validator(mode="before")
     @classmethod
@@ -115,6 +117,11 @@ class Outcome(Section):
         """Whether the settings say that the numbers are amounts, as the default kind does not."""
         sized = (self.threshold, self.unit, self.limit, self.per) != (None,) * 4
         return self.kind == "continuous" and (sized or "kind" in self.model_fields_set)
+
+    @property
+    def is_price(self) -> bool:
+        """Whether it could be a premium: an amount that a person would want to be low."""
+        return self.kind == "continuous" and self.favourable == "low"
 
     @property
     def has_decision(self) -> bool:

@@ -52,6 +52,11 @@ class Columns(Section):
     """The group, known for all rows, some or none."""
     truth: Text | None = None
     """What the decision tried to predict, 0 or 1. It may arrive periods later."""
+    loss: Text | None = None
+    """The losses incurred over the row's exposure, against which a price is tested. They may
+    arrive periods later."""
+    claim_count: Text | None = None
+    """How many claims make up `loss`. Without it, a row with a loss counts as one claim."""
     probabilities: dict[Text, Text] = {}
     """Group to column: calibrated probabilities from another proxy, in place of ours."""
     sex: Text | None = None
@@ -94,6 +99,8 @@ class Columns(Section):
         for key, beside in (answers | {"reported_ethnicity": self.reported_group}).items():
             if getattr(self, key) and not beside:
                 raise ValueError(f"columns.{key} needs columns.reported_group beside it.")
+        if self.claim_count and not self.loss:
+            raise ValueError("columns.claim_count needs columns.loss beside it.")
         if self.probabilities and not 2 <= len(self.probabilities) <= MAX_GROUPS:
             raise ValueError(f"columns.probabilities needs from 2 to {MAX_GROUPS} groups.")
         return self

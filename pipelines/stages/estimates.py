@@ -67,7 +67,7 @@ def _model(work: Work, entry: Entry) -> "BayesianTarnet":
 
 @stage(
     inputs=lambda work: {
-        **_people(work, but=(c.TRUTH,)),
+        **_people(work, but=(c.TRUTH, c.LOSS)),
         "settings": [work.spec.seed, work.spec.proxy.shares],
     },
     load=_membership,
@@ -143,7 +143,7 @@ def segments(work: Work, out: Path) -> Output:
 
 def _shift_inputs(work: Work) -> dict[str, Any]:
     return {
-        **_people(work, but=()),
+        **_people(work, but=(c.LOSS,)),
         **work.keys(membership),
         "settings": [verdict_settings(work), work.spec.shift],
         "earlier": {past.period: past.keys(*_PEOPLE) for past in work.earlier()},

@@ -19,7 +19,7 @@ from fairness_core.progress import Progress, silent
 from fairness_core.sources.formats.header import locate
 from fairness_core.sources.formats.source import READ_ROWS, Batch, Source
 from fairness_core.sources.listing import QUERY
-from fairness_core.sources.used_columns import wanted_columns
+from fairness_core.sources.used_columns import late_columns, wanted_columns
 from fairness_core.sources.values.cells import from_values, ordinary
 from fairness_core.spec import AuditSpec
 
@@ -94,9 +94,8 @@ def _batches(spec: AuditSpec) -> Iterator[pa.RecordBatch]:
         connection.execution_options(stream_results=True, no_parameters=True)
         result = _safely(partial(connection.exec_driver_sql, spec.source.query), _failed_query)
         header, wanted = list(_safely(result.keys, _failed_query)), wanted_columns(spec)
-        late = [spec.columns.truth] if spec.columns.truth else []
         # The first column is where a row of totals is labelled.
-        kept = sorted({0, *locate(header, wanted, QUERY, late).values()})
+        kept = sorted({0, *locate(header, wanted, QUERY, late_columns(spec)).values()})
         while rows := _safely(partial(result.fetchmany, READ_ROWS), _failed_query):
             columns = list(zip(*rows, strict=True))
             yield pa.record_batch(
