@@ -312,6 +312,24 @@ REGISTER = {
         "can skew a gap.",
         "largest relative difference in reporting",
     ),
+    "premium_is_a_rate": Declared(
+        "loss_ratios",
+        "caution",
+        "The premium is a rate for one unit of exposure, and not the amount that was earned.",
+        'The premium grows in step with "{weight}", as an earned premium does, so the exposure is '
+        'counted twice. Under [outcome], set per = "{weight}".',
+        "elasticity of the premium in the exposure",
+        rule="unfit_losses",
+    ),
+    "losses_are_amounts": Declared(
+        "loss_ratios",
+        "caution",
+        "Little of the total loss is in negative rows, or in what looks like a code for no value.",
+        '{value:.0%} of the total in "{column}" is in negative rows, or in values like 999999. '
+        "List codes under [missing] or, if they are real, the column in columns.real_extremes.",
+        "share of the total loss",
+        rule="unfit_losses",
+    ),
     "no_target_leakage": Declared(
         _GAPS,
         "caution",

@@ -145,6 +145,20 @@ class Companion(Result):
     standard: Standard
 
 
+class Claims(Result):
+    """What a gap in loss ratios rests on, by which noisy claims are told from noisy names."""
+
+    exposure: float
+    count: float
+    """The effective number of rows with a loss, in whichever of the two groups has fewer."""
+    known_error: float
+    """The standard error that the gap would have if every group were reported."""
+    loss_ratio: float
+    """The reference's. The gap cannot fall below minus this, since losses are not negative."""
+    premium: float
+    """The reference's average."""
+
+
 class Evidence(Result):
     """All that is known of one comparison of one group with the reference."""
 
@@ -171,6 +185,7 @@ class Evidence(Result):
     """The group's effective count over its size. Null where every group is reported."""
     people_to_ask: int | None = None
     """How many people a planned survey would ask to settle it, where that was worked out."""
+    claims: Claims | None = None
     periods: int = 1
     """How many periods it pools."""
 

@@ -63,6 +63,22 @@ WORDS = {
     "percentage_of_zero": "A percentage of zero is undefined.",
     "rare_values": "Withheld: each of these has fewer than {least} records.",
     "revealing": "Withheld: with the other figures, it would reveal a cell that is too small.",
+    # Losses
+    "losses_not_arrived": "This period's losses have not arrived: all are empty or zero.",
+    "losses_partly_arrived": "The loss is known for only {percent}% of this period's records, "
+    "which may differ from the rest; if a blank means no claim, write 0.",
+    "few_claims": "Withheld: fewer than {least} records of {group} have a loss.",
+    "no_loss_ratio": "The premiums or the losses add up to zero or less.",
+    "noisy_losses": "Claims vary too much to tell at this exposure, however groups are found: it "
+    "would take about {times:,} times as much.",
+    "thin_claims": "Too few claims can be put down to each group: in effect, fewer than {least}.",
+    "unfit_losses": "The premium or the losses are not what the settings say, which could make a "
+    "gap or hide one.",
+    "large_losses_differ": "The cap takes another share of the losses of {group} than of the "
+    "reference group's, and without it the gap is on the other side of the limit.",
+    "cap_decides": "With losses {basis}, the group is charged materially more for them.",
+    "no_rating_factors": "The audit lists no rating factors; name them as columns.features.",
+    "few_claims_to_model": "There are too few claims, in two or more groups, to model losses.",
     # The truth, and its estimates
     "no_truth_column": "The audit has no truth column; name one as columns.truth.",
     "truth_not_arrived": "This period's truth has not arrived.",

@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict
 from fairness_core.reasons import Reason
 
 Verdict = Literal["disparity", "no_material_disparity", "inconclusive"]
+MIN_SEPARATION = 0.25
+"""A factor may be a proxy for a group if the group's average in it is this many standard deviations
+from the reference's. A judgement, borrowed from the usual rule for imbalance in matched samples."""
 
 
 class Result(BaseModel):
@@ -90,6 +93,9 @@ class Finding(Explained):
     estimator's weights that would undo the verdict."""
     records_needed: int | None = None
     """Roughly how many more records would settle an `inconclusive`."""
+    exposure_needed: int | None = None
+    """Where claims are too noisy: roughly the exposure, in all, that would tell a gap of the
+    limit's size from none four times in five, if every group were reported."""
     reported_needed: int | None = None
     """Roughly how many records with a reported group would settle it."""
     people_to_ask: int | None = None

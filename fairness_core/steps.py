@@ -68,6 +68,11 @@ STEPS = {
     "proportional_equality": Step(
         "remedies.sample_size.equality_with_survey", "sample membership prevalence_shift"
     ),
+    "loss_ratios": Step(
+        "measures.losses.loss_ratios.assess_losses",
+        "sample membership",
+        applies=lambda spec: spec.tests_losses,
+    ),
     "alternatives": Step("remedies.alternatives.find_alternatives", "sample membership period"),
     "survey_plan": Step("remedies.survey.plan_survey", "sample membership period asked"),
     "report": Step(
@@ -75,6 +80,7 @@ STEPS = {
         "spec period records=summary proxy=proxied_records calibration=proxy_calibration "
         "bounds=disparity_bounds disparities=disparity_estimates segments=segments "
         "shift=prevalence_shift equality=proportional_equality training=training "
+        "losses=loss_ratios "
         "provenance=provenance checks=checks alternatives=searched survey=planned",
     ),
 }

@@ -118,7 +118,15 @@ def _slack(
     raw = _difference(own, other)
     # The features may have predicted either extreme for these rows, so all the width is open.
     width = sum(shares[each] for each in pair) * (found.highest - found.lowest)
+    # The blank rows are taken to have the losses of the rest, and either extreme premium.
+    costs = [figures.get(("pure_premium", each)) or 0.0 for each in pair]
+    premiums = (level("earned_premium", each, (found.highest, found.lowest)) for each in pair)
+    loss_ratios = (
+        [cost / max(premium, 1e-9) for premium in ends]
+        for cost, ends in zip(costs, premiums, strict=True)
+    )
     return {
+        "loss_ratio_gap": _difference(*loss_ratios),
         "raw_gap": raw,
         "adjusted_gap": (width, width) if spec.columns.features else raw,
         "adverse_rate_gap": _difference(*(level("favourable_rate", g, flipped=True) for g in pair)),

@@ -9,6 +9,7 @@ from statistics import fmean
 from fairness_core.evidence import (
     BiasTerms,
     Blanks,
+    Claims,
     Companion,
     Evidence,
     Figure,
@@ -55,7 +56,21 @@ def pool(periods: Sequence[Evidence], returning: float, comparisons: int) -> Evi
         + [each for own in companions.values() for each in own if _proven(each, comparisons)],
         flags=[flags[key] for key in sorted(flags)],
         effective={group: count / design_effect for group, count in counts.items()},
+        claims=_claims([each.claims for each in periods if each.claims], design_effect),
         periods=len(periods),
+    )
+
+
+def _claims(periods: Sequence[Claims], design_effect: float) -> Claims | None:
+    if not periods:
+        return None
+    variance = math.fsum(each.known_error**2 for each in periods) * design_effect
+    return Claims(
+        exposure=math.fsum(each.exposure for each in periods),
+        count=math.fsum(each.count for each in periods) / design_effect,
+        known_error=math.sqrt(variance) / len(periods),
+        loss_ratio=fmean(each.loss_ratio for each in periods),
+        premium=fmean(each.premium for each in periods),
     )
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from fairness_core.evidence import Disparities, Segments
+from fairness_core.loss_results import Losses
 from fairness_core.monitoring.shift_and_trend_results import Equality, PrevalenceShift
 from fairness_core.proxy.diagnostics import Calibration, ProxySummary
 from fairness_core.remedies.search_and_survey_results import Alternatives, SurveyPlan
@@ -22,6 +23,7 @@ def build_report(
     disparities: Disparities,
     provenance: Provenance,
     equality: Equality | None = None,
+    losses: Losses | None = None,
     shift: PrevalenceShift | None = None,
     bounds: Bounds | None = None,
     segments: Segments | None = None,
@@ -41,12 +43,14 @@ def build_report(
     checks = [*(own if check.name == own.name else check for check in checks), *counts.checks]
     equality = equality or Equality()
     estimates = disparities.estimates + equality.estimates
+    estimates += losses.estimates if losses else []
     _require_one_headline(estimates)
     calibration = calibration and calibration.about(spec.attribute)
-    stages = (calibration, disparities, segments, shift, equality)
+    stages = (calibration, disparities, segments, shift, equality, losses)
     gathered = [*checks, *(check for stage in stages if stage for check in stage.checks)]
     checks = [check for i, check in enumerate(gathered) if check not in gathered[:i]]
     evidence = disparities.evidence + equality.evidence
+    evidence += losses.evidence if losses else []
     in_segments = [
         Segment(**dict(each) | dict(judged(each, spec.policy, checks)))
         for each in (segments.segments if segments else [])
@@ -77,6 +81,7 @@ def build_report(
         set_aside=disparities.set_aside,
         officers=disparities.officers,
         places=disparities.places,
+        losses=losses.tests if losses else None,
         segments=in_segments,
         bounds=bounds,
         true_rates=TrueRates.model_validate(equality, from_attributes=True),

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field
 
 from fairness_core.evidence import Evidence
+from fairness_core.loss_results import LossTests
 from fairness_core.monitoring.shift_and_trend_results import (
     Basis,
     Hindsight,
@@ -145,6 +146,8 @@ class Report(Result):
     set_aside: SetAside | None = None
     officers: Officers | None = None
     places: Places | None = None
+    losses: LossTests | None = None
+    """Present if the outcome is a price, and the audit has `columns.loss`."""
     segments: list[Segment] = []
     bounds: Bounds | None = None
     true_rates: TrueRates = TrueRates()

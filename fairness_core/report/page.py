@@ -9,14 +9,25 @@ from fairness_core.checks import declared
 from fairness_core.evidence import QUANTILES
 from fairness_core.monitoring.shift_and_trend_results import Trend
 from fairness_core.report.figures import Figures
+from fairness_core.report.loss_charts import decile_plots, factor_chart
 from fairness_core.report.model import Report, headline_of
 from fairness_core.report.panels import Panels, estimated_periods
-from fairness_core.report.prose import causes, changes, comparisons, reach, summary, text, wording
+from fairness_core.report.prose import (
+    causes,
+    changes,
+    comparisons,
+    losses,
+    reach,
+    summary,
+    text,
+    wording,
+)
 from fairness_core.report.prose.next_steps import Shell
 from fairness_core.report.prose.remedies import remedies_of, tell
 from fairness_core.report.prose.review import review_of
 from fairness_core.report.prose.terms import MEANINGS, rows_told, where_groups_come_from
 from fairness_core.report.stamp import SLOT
+from fairness_core.results import MIN_SEPARATION
 from fairness_core.spec import Question
 
 if TYPE_CHECKING:
@@ -138,6 +149,11 @@ def _environment() -> "jinja2.Environment":
         causes=causes.causes,
         first_to_check=causes.first_to_check,
         context=comparisons.context,
+        decile_plots=decile_plots,
+        factor_chart=factor_chart,
+        exposure_told=losses.exposure_told,
+        per_dollar=losses.per_dollar,
+        FACTOR_STATES=losses.FACTOR_STATES,
         STAMP_SLOT=SLOT,
         skipped=changes.skipped,
         estimated_periods=estimated_periods,
@@ -152,7 +168,7 @@ def _environment() -> "jinja2.Environment":
         STATES=wording.STATES,
         COMPARISONS=wording.COMPARISONS,
         DISCLAIMER=wording.DISCLAIMER,
-        MIN_SEPARATION=causes.MIN_SEPARATION,
+        MIN_SEPARATION=MIN_SEPARATION,
         MIN_SHARE=causes.MIN_SHARE,
         MEANINGS=MEANINGS,
         declared=declared,

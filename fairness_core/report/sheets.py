@@ -33,6 +33,8 @@ def sheets(report: Report, trend: Trend | None = None) -> dict[str, Sheet]:
         "Officers": rows_of(report.officers.gaps if report.officers else []),
         "Officer split": rows_of(report.officers.splits if report.officers else []),
         "Places": rows_of(report.places.estimates if report.places else []),
+        "Loss deciles": rows_of(report.losses.deciles if report.losses else []),
+        "Rating factors": _wide(report.losses.factors if report.losses else []),
         "Segments": rows_of(report.segments),
         "Segment findings": _by_segment(report, "findings"),
         "Segment estimates": _by_segment(report, "estimates"),

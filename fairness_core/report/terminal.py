@@ -13,7 +13,7 @@ from fairness_core.report.prose.review import Answer, review_of
 from fairness_core.report.prose.summary import summarize
 from fairness_core.report.prose.terms import rows_told, where_groups_come_from
 from fairness_core.report.prose.text import NO_FIGURE, capital, joined, listed, plain
-from fairness_core.report.prose.wording import GAPS, Wording, heading, period_name
+from fairness_core.report.prose.wording import GAPS, LOSS_GAP, Wording, heading, period_name
 from fairness_core.spec import Question
 
 if TYPE_CHECKING:
@@ -41,7 +41,10 @@ def terminal_table(
     if brief:
         return opening
     gaps = [measure for measure in questions(report) if measure in GAPS]
-    table = _table(["Group", *map(words.measure, gaps), "Verdict"])
+    heads = list(map(words.measure, gaps))
+    if report.losses and not report.losses.reason:
+        gaps, heads = [*gaps, LOSS_GAP], [*heads, "Loss ratio gap, in points"]
+    table = _table(["Group", *heads, "Verdict"])
     for group in summary.groups:
         for key, name in zip(group.keys, group.names, strict=True):
             figures = [_gap(report, words, m, key) if group.lines else NO_FIGURE for m in gaps]

@@ -77,15 +77,20 @@ def read_outcome(
     named = {stored.PER: outcome.per, stored.AMOUNT: outcome.amount}
     named |= {stored.WEIGHT: spec.weight_of(outcome)}
     sizes = {column: marks.read(size, cells[size]) for column, size in named.items() if size}
+    # A row with a loss and no exposure is set aside and counted, or its loss would vanish.
+    claimed = np.zeros_like(scope)
+    if (loss := spec.columns.loss) and outcome.is_price:
+        claimed = marks.read(loss, cells[loss]) > 0
     if outcome.per:
         per = sizes[stored.PER]
-        scope &= (per != 0) | (values != 0)  # Nothing over nothing adds to neither sum.
+        scope &= (per != 0) | (values != 0) | claimed  # Nothing over nothing adds to neither sum.
         usable = np.isfinite(per) & (per > 0)
         faults[f'"{outcome.per}" (outcome.per) is not a number above zero'] = ~usable
         sizes[stored.PER] = np.where(usable, per, np.nan)
     if stored.WEIGHT in sizes:
         weights = sizes[stored.WEIGHT]
-        scope &= weights != 0
+        scope &= (weights != 0) | claimed
+        faults[f'"{loss}" has a loss, and {weight_named(spec, outcome)} is zero'] = weights == 0
         faults[f"{weight_named(spec, outcome)} is missing or not a number"] = ~np.isfinite(weights)
         sizes[stored.WEIGHT] = np.where(np.isfinite(weights) & (scope | (weights > 0)), weights, 0)
     return OutcomeValues(values, scope, faults, sizes)

@@ -22,6 +22,7 @@ def reading_settings(spec: AuditSpec) -> dict[str, Any]:
         },
         "amounts": [outcome.label for outcome in spec.all_outcomes if outcome.is_stated_amount],
         "percents": [outcome.one_percent for outcome in spec.all_outcomes],
+        "prices": spec.columns.loss and [outcome.is_price for outcome in spec.all_outcomes],
         "challengers": spec.alternatives.challengers,
         "rare_below": spec.columns.reported_group and spec.policy.min_cell,
     }

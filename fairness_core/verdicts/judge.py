@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from statistics import NormalDist
 from typing import Any
 
 from fairness_core.evidence import MIN_FOR_VERDICT, Evidence, Measured
@@ -10,10 +9,7 @@ from fairness_core.inference.ranges import PANEL, Tuning
 from fairness_core.reasons import Reason, because
 from fairness_core.results import Check, Finding, Results
 from fairness_core.spec import Policy
-from fairness_core.verdicts.rules import RULES, SETTLED_BY_ANSWERS, Case
-
-POWER_Z = NormalDist().inv_cdf(0.8)
-"""The conventional power of a planned study."""
+from fairness_core.verdicts.rules import POWER_Z, RULES, SETTLED_BY_ANSWERS, Case, roundup
 
 
 def judge(
@@ -36,6 +32,7 @@ def judge(
         widenings, against = _fired(case, "widens"), _fired(case, *effects)
         low, high = case.widened[0]
         verdict = standard.verdict(figure.value, (low, high))
+        low = max(low, -evidence.claims.loss_ratio) if evidence.claims else low
         fields |= {"threshold": standard.threshold, "spread": standard.spread}
         fields |= {"low": low, "high": high, "single_names": figure.single_names * bool(case.rho)}
         # Evidence that is too thin for a verdict can still be too strong to leave out.
@@ -45,6 +42,10 @@ def judge(
             fields |= {"verdict": verdict, "erasing_rho": erasing}
         elif against[0].code in SETTLED_BY_ANSWERS and evidence.periods == 1:
             fields |= _needed(case, {reason.code for reason in against})
+        if evidence.claims and any(reason.code == "noisy_losses" for reason in against):
+            fields["exposure_needed"] = roundup(evidence.claims.exposure * case.exposure_growth)
+            if evidence.periods == 1:
+                fields["records_needed"] = roundup(evidence.rows * (case.exposure_growth - 1))
     why = next(iter(against), None)
     return Finding(
         measure=evidence.measure,
@@ -77,10 +78,10 @@ def _needed(case: Case, against: set[str]) -> dict[str, int]:
     if against <= {"too_few_records", "thin_evidence", "no_limit"}:
         growth = max((z / (_limit(lambda z: case.settles(z=z)) or math.inf)) ** 2, least)
         if growth > 1:
-            needed["records_needed"] = _roughly(evidence.rows * (growth - 1))
+            needed["records_needed"] = roundup(evidence.rows * (growth - 1))
     if evidence.worth is not None:
         growth = max((z * case.figure.error / case.margin) ** 2, least)
-        needed["reported_needed"] = _roughly(evidence.rows * evidence.worth * growth)
+        needed["reported_needed"] = roundup(evidence.rows * evidence.worth * growth)
     return needed
 
 
@@ -91,9 +92,3 @@ def _limit(stands: Callable[[float], bool]) -> float | None:
         middle = (low + high) / 2
         low, high = (middle, high) if stands(middle) else (low, middle)
     return high
-
-
-def _roughly(count: float) -> int:
-    """Rounded up to two significant digits."""
-    unit = 10 ** max(math.floor(math.log10(max(count, 1))) - 1, 0)
-    return math.ceil(count / unit) * unit

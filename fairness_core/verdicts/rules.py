@@ -3,10 +3,12 @@
 docs/verdicts.md is made from it. A rule's line there is its `when`, or its test's docstring.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 from fairness_core.checks import declared, failures
@@ -25,6 +27,8 @@ from fairness_core.reasons import Reason
 from fairness_core.results import Check
 
 Effect = Literal["no_range", "widens", "no_verdict", "no_all_clear"]
+POWER_Z = NormalDist().inv_cdf(0.8)
+"""The conventional power of a planned study."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,17 @@ class Case:
         ]
         return [c.measure for c in sorted(found, key=lambda c: -c.standard.harm(c.figure.value))]
 
+    @property
+    def exposure_growth(self) -> float:
+        """How many times the exposure would tell a loss ratio gap of the limit's size from none.
+
+        The estimate plays no part unless the limit is zero, since here it is mostly noise.
+        """
+        claims, size = self.evidence.claims, abs(self.standard.threshold) or self.margin
+        if not (claims and size):
+            return 0.0
+        return ((self.terms.z + POWER_Z) * claims.known_error / size) ** 2
+
     def settles(self, **terms: float | str) -> bool:
         """Whether the observed rows' range gives a verdict, with these `terms` changed."""
         ends = range_of(self.figure.observed, replace(self.terms, **terms))  # type: ignore[arg-type]
@@ -116,6 +131,8 @@ def doubtful_values(case: Case) -> bool:
     move = rows * 2 * figure.error / members**0.5
     if measure in ("raw_gap", "adjusted_gap"):
         move += sizes["their_distance"] / members
+    elif claims := case.evidence.claims:
+        move += sizes["their_distance"] / members * claims.loss_ratio / claims.premium
     else:  # One decision moves a ratio of rates by 1 / (n p), which its error gives.
         move += sizes["doubtful_outcomes"] * (figure.error**2 + 1 / members)
     moved = (
@@ -164,6 +181,38 @@ def thin_evidence(case: Case) -> Reason | None:
     """The group or the reference has an effective count under 30."""
     thin = case.evidence.thin
     return Reason.of("thin_evidence", least=MIN_FOR_VERDICT, group=thin[0]) if thin else None
+
+
+def cap_decides(case: Case) -> Reason | None:
+    """A gap in loss ratios is no disparity, but would be one without `outcome.loss_cap` or, if none
+    is set, with losses capped at their 99th percentile."""
+    if not case.evidence.claims or decide(case.figure, case.terms) == "disparity":
+        return None
+    bases = (measure.partition("_")[0] for measure in case.disparate_companions)
+    return next((Reason.of("cap_decides", basis=basis) for basis in bases), None)
+
+
+def noisy_losses(case: Case) -> Reason | None:
+    """A gap in loss ratios gets no verdict from its range or has `thin_claims`, and even with
+    reported groups this exposure would not tell a gap of the limit's size from none four times in
+    five."""
+    claims, growth = case.evidence.claims, case.exposure_growth
+    if claims and (case.is_open or claims.count < MIN_FOR_VERDICT) and growth > 1:
+        return Reason.of("noisy_losses", times=roundup(growth))
+    return None
+
+
+def thin_claims(case: Case) -> Reason | None:
+    """A gap in loss ratios rests on under 30 effective claims in either group."""
+    claims = case.evidence.claims
+    thin = claims and claims.count < MIN_FOR_VERDICT
+    return Reason.of("thin_claims", least=MIN_FOR_VERDICT) if thin else None
+
+
+def roundup(count: float) -> int:
+    """Rounded up to two significant digits."""
+    unit = 10 ** max(math.floor(math.log10(max(count, 1))) - 1, 0)
+    return math.ceil(count / unit) * unit
 
 
 def own_mix(case: Case) -> bool:
@@ -252,6 +301,11 @@ _NO_RANGE = {
     "weak_features": "An estimated PE gap: the features say too little about the truth.",
     "other_shift": "An estimated PE gap: the records changed other than by a prior shift.",
     "truth_reversed": "A PE gap: decisions run against the truth that they are set to predict.",
+    "losses_not_arrived": "A gap in loss ratios: the period's losses are all blank or zero.",
+    "losses_partly_arrived": "The same, with the loss of under 90% of the records.",
+    "few_claims": "A gap in loss ratios: under `policy.min_cell` of either group's records have a "
+    "loss.",
+    "no_loss_ratio": "A gap in loss ratios: the premiums or the losses add up to zero or less.",
     "undefined": "The measure is undefined, as a ratio is when the reference's rate is zero.",
     "few_reporters": "Some groups are reported, but under 10 times for the group or the reference.",
     "names_contradicted": "The groups come from names, and the check `surnames_are_borne_out` has "
@@ -264,6 +318,11 @@ RULES = (
     *(Rule(code, "widens", widening.__doc__ or "") for code, widening in WIDENINGS.items()),
     *_tested("no_verdict", unsound_records, doubtful_values, set_aside_lean),
     Rule(
+        "unfit_losses",
+        "no_verdict",
+        "A gap in loss ratios: the check `premium_is_a_rate` or `losses_are_amounts` has failed.",
+    ),
+    Rule(
         "target_leakage",
         "no_all_clear",
         "An adjusted gap: a feature reproduces the outcome by itself, so the check "
@@ -274,6 +333,13 @@ RULES = (
     Rule("many_unseen", "no_verdict", "Over 15% of the records are in groups that names miss."),
     *_tested("no_verdict", own_mix),
     *_tested("no_all_clear", quantile_gap),
+    Rule(
+        "large_losses_differ",
+        "no_verdict",
+        "A gap in capped loss ratios: the cap takes another share of the two groups' losses, at "
+        "the 5% level, and the uncapped estimate is on the other side of its limit.",
+    ),
+    *_tested("no_verdict", cap_decides, noisy_losses, thin_claims),
     Rule(
         "scarce_name",
         "no_all_clear",

@@ -34,6 +34,8 @@ MEASURES = (
     "adverse_rate_gap",
     "prevalence",
     "pe_gap",
+    "loss_ratio",
+    "loss_ratio_gap",
 )
 MAX_POOLED_ERROR = 2.5
 """A period whose error is over this many times the median, such as a part month, is not pooled."""
@@ -52,6 +54,13 @@ class _Point:
     @property
     def verdict(self) -> str | None:
         return self.finding.verdict if self.finding else None
+
+    @property
+    def imprecision(self) -> float:
+        """The standard error. A large claim raises that of a loss ratio, and a pool without such
+        periods would be biased, so there the exposure stands in for it."""
+        claims = self.evidence and self.evidence.claims
+        return claims.exposure**-0.5 if claims else self.row.error or 0.0
 
     def since(self, before: "_Point") -> Figure | None:
         """The move in the estimate. Name effects are much the same in both, so it has no bias."""
@@ -175,6 +184,7 @@ def _pool(
     evidence = pool([point.evidence for point in points if point.evidence], returning, comparisons)
     assert evidence.figure
     least = 0.0 if evidence.measure == "impact_ratio" else -math.inf
+    least = -evidence.claims.loss_ratio if evidence.claims else least
     fields = row_of(evidence.figure, spec.policy.name_correlation)
     labels = evidence.model_dump(include={"measure", "group", "reference", "estimator"})
     figures = {key: max(value, least) for key, value in fields.items()}
@@ -201,7 +211,7 @@ def _left_out(points: list[_Point], since: str) -> dict[str, LeftOut]:
             why[point.period] = "no_verdict"
         elif point.row.measure == "pe_gap" and point.row.estimator != "observed":
             why[point.period] = "estimated"
-    errors = {point.period: point.row.error or 0.0 for point in points if point.period not in why}
+    errors = {point.period: point.imprecision for point in points if point.period not in why}
     for period, error in errors.items():
         if error > MAX_POOLED_ERROR * median(errors.values()):
             why[period] = "imprecise"

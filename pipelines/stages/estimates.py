@@ -7,6 +7,7 @@ from fairness_core import monitoring
 from fairness_core.checks import checked
 from fairness_core.data import columns as c
 from fairness_core.evidence import Disparities, Segments
+from fairness_core.loss_results import Losses
 from fairness_core.results import Bounds, Check
 from fairness_core.sources import PeriodRecords
 from pipelines.failures import BlockedError
@@ -195,3 +196,18 @@ def proportional_equality(work: Work, out: Path) -> Output:
     """One row per group and measure: its impact ratio, true rate and proportional-equality gap."""
     found, _ = run_step(work, proportional_equality)
     return Output(found, found.checks, {"true rates are": found.basis})
+
+
+@stage(
+    inputs=lambda work: {
+        "columns": columns(work, only=(c.LOSS,)),
+        "settings": [verdict_settings(work), work.spec.columns.real_extremes],
+        **work.keys(membership),
+    },
+    load=result_loader(Losses),
+)
+def loss_ratios(work: Work, out: Path) -> Output:
+    """One row per group and measure: premiums against losses, and a test of each rating factor."""
+    found, _ = run_step(work, loss_ratios)
+    facts: Facts = {"share of losses arrived": found.tests.arrived}
+    return Output(found, found.checks, facts | {"flagged factors": len(found.tests.flagged)})

@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 
+from fairness_core.loss_results import FLAGGED
 from fairness_core.report.model import Report
 from fairness_core.report.prose.comparisons import Line
+from fairness_core.report.prose.losses import factor_test
 from fairness_core.report.prose.text import percent, quoted
 from fairness_core.report.prose.wording import Wording
+from fairness_core.results import MIN_SEPARATION
 
 MIN_SHARE = 0.1
 """A factor is named as a cause if it carries this share of the gap. A judgement: dropping a
 factor that carries less could not change what the reader is told."""
-MIN_SEPARATION = 0.25
-"""A factor may be a proxy for a group if the group's average in it is this many standard deviations
-from the reference's. A judgement, borrowed from the usual rule for imbalance in matched samples."""
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,12 @@ class Cause:
     share: float
     """Of the raw gap. It passes 1 where other factors work the other way."""
     separation: float | None
+    against_losses: str | None = None
+    """The status of its test against losses, if it had one."""
 
     @property
     def may_be_proxy(self) -> bool:
-        return abs(self.separation or 0) >= MIN_SEPARATION
+        return self.against_losses in FLAGGED or abs(self.separation or 0) >= MIN_SEPARATION
 
     @property
     def share_text(self) -> str:
@@ -43,7 +45,14 @@ def causes(report: Report, group: str) -> list[Cause]:
     if not gap or not gap.estimate or min(sign * (gap.low or 0), sign * (gap.high or 0)) <= 0:
         return []
     found = [
-        Cause(group, part.feature, part.estimate, part.estimate / gap.estimate, part.separation)
+        Cause(
+            group,
+            part.feature,
+            part.estimate,
+            part.estimate / gap.estimate,
+            part.separation,
+            test.status if (test := factor_test(report, part.feature)) else None,
+        )
         for part in report.drivers.parts
         if part.group == group and part.feature and min(sign * part.low, sign * part.high) > 0
         if part.estimate / gap.estimate >= MIN_SHARE
@@ -52,8 +61,15 @@ def causes(report: Report, group: str) -> list[Cause]:
 
 
 def first_to_check(report: Report, group: str) -> Cause | None:
-    """Of the possible proxies, the one that carries most; without any, the largest factor."""
-    return min(causes(report, group), key=lambda cause: not cause.may_be_proxy, default=None)
+    """Of the possible proxies, the one that carries most; without any, the largest factor.
+
+    One that losses do not bear out comes before them all.
+    """
+    return min(
+        causes(report, group),
+        key=lambda cause: (cause.against_losses not in FLAGGED, not cause.may_be_proxy),
+        default=None,
+    )
 
 
 def explanation(report: Report, words: Wording, group: str, lines: dict[str, Line]) -> str:

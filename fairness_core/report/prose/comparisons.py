@@ -24,6 +24,9 @@ MENDABLE = {
     "no_limit": "Decide the smallest gap that matters, set it as `outcome.limit`, and audit again.",
     "scarce_name": "Supply the missing names, or reported groups, and audit again.",
     "own_mix": "Audit from the names, in place of the supplied probabilities.",
+    "unfit_losses": "Mend what the caution at the top names, and audit again.",
+    "cap_decides": "Review it as a disparity, unless large claims give the group other costs.",
+    "large_losses_differ": "Review the large claims, and audit again with a higher cap or none.",
 }
 """Reasons for `inconclusive` that more records cannot remove, each with what does."""
 
@@ -126,6 +129,7 @@ def questions(report: Report) -> list[str]:
         "impact_ratio": decided,
         "adverse_rate_gap": any(f.measure == "adverse_rate_gap" for f in report.findings),
         "pe_gap": decided and bool(columns.truth),
+        "loss_ratio_gap": report.losses is not None,
     }
     # Without features the adjusted gap repeats the raw gap, unless their verdicts differ.
     raw = {f.group for f in report.findings if (f.measure, f.verdict) == ("raw_gap", "disparity")}

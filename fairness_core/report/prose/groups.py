@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 from fairness_core.monitoring.shift_and_trend_results import Trend
 from fairness_core.report.model import Report, headline_of
-from fairness_core.report.prose import next_steps
+from fairness_core.report.prose import losses, next_steps
 from fairness_core.report.prose.causes import explanation
 from fairness_core.report.prose.changes import periods_running
 from fairness_core.report.prose.comparisons import MENDABLE, Line, compare, questions
 from fairness_core.report.prose.next_steps import KEEP_WATCH, Step
 from fairness_core.report.prose.reach import officers_told, stake
 from fairness_core.report.prose.text import joined, listed, some
-from fairness_core.report.prose.wording import NOT_ASSESSED, STATES, Wording
+from fairness_core.report.prose.wording import LOSS_GAP, NOT_ASSESSED, STATES, Wording
 from fairness_core.results import Finding
 
 
@@ -87,12 +87,15 @@ def _by_verdicts(
         cost = stake(report, words, group) if like_for_like in found else ""
         running = periods_running(report, group, trend)
         since = f"It has been found in {running} reports in a row." * (running > 1)
+        cause, beside = _with_losses(
+            report, words, group, found, explanation(report, words, group, by_measure)
+        )
         return replace(
             base,
             extent=f"in {_subjects(words, found)}" + ", and in a segment" * bool(segments),
             meaning=_told(words, found[0]) or "The group fares worse.",
-            further=joined(cost, _against_results(report, words, lines), further, since),
-            cause=explanation(report, words, group, by_measure),
+            further=joined(beside, cost, _against_results(report, words, lines), further, since),
+            cause=cause,
             step=next_steps.after_disparity(report, words, group, {f.measure for f in found}),
             main=found[0],
         )
@@ -140,6 +143,20 @@ def _by_verdicts(
     )
 
 
+def _with_losses(
+    report: Report, words: Wording, group: str, found: list[Line], by_factors: str
+) -> tuple[str, str]:
+    """The cause of a disparity, and what follows it. Losses lead where they settle something, but
+    excuse no gap between people with the same factors."""
+    if found[0].measure == LOSS_GAP:
+        return losses.overcharge(report, words, group), ""
+    if found[0].measure != "raw_gap":
+        return by_factors, ""
+    by_losses, telling = losses.justification(report, words, group)
+    like_for_like = any(line.measure == "adjusted_gap" for line in found)
+    return (by_losses, by_factors) if telling and not like_for_like else (by_factors, by_losses)
+
+
 def _told(words: Wording, line: Line) -> str:
     """A comparison as a sentence that can be quoted alone."""
     if not line.lead:
@@ -149,6 +166,7 @@ def _told(words: Wording, line: Line) -> str:
     subject = {
         "impact_ratio": f"good outcome ({words.favourable_decision}) comes",
         "adverse_rate_gap": f"bad outcome ({words.adverse_decision}) comes",
+        LOSS_GAP: "loss ratio is",
     }.get(line.measure, f"{words.outcome} is")
     return f"The {subject} {'anywhere from ' * (line.lead == line.range)}{line.statement}."
 

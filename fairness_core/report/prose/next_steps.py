@@ -9,6 +9,7 @@ from fairness_core.monitoring.shift_and_trend_results import MAX_POOLED
 from fairness_core.report.model import Report
 from fairness_core.report.prose.causes import first_to_check
 from fairness_core.report.prose.comparisons import MENDABLE, Line
+from fairness_core.report.prose.losses import AWAITED, more_exposure
 from fairness_core.report.prose.reach import flagged_officers
 from fairness_core.report.prose.text import capital, joined, quoted, roughly
 from fairness_core.report.prose.wording import GAPS, Wording, attribute_name
@@ -107,6 +108,14 @@ def after_inconclusive(report: Report, words: Wording, group: str, line: Line) -
         return Step(MENDABLE[line.code])
     if awaits_truth(report, line):
         return Step(f"Wait for {words.truth} to arrive, when the period is audited again.")
+    if line.code in AWAITED:
+        return Step("Wait for the losses to arrive, when the period is audited again.")
+    if finding and line.code == "noisy_losses":
+        return Step(more_exposure(report, finding))
+    if line.code in ("few_claims", "thin_claims"):
+        return Step("Audit a longer period, to have more claims.")
+    if line.code == "truth_still_missing":
+        return Step("Fill in the blank losses, with 0 for no claim, and audit again.")
     if not line.size:
         return without_figures(report)
     if not finding or finding.threshold is None:

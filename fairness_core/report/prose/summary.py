@@ -54,6 +54,8 @@ def summarize(report: Report, trend: Trend | None = None, shell: Shell | None = 
     order = list(STATES)
     groups.sort(key=lambda group: (not group.lines, order.index(group.verdict)))
     but = ", but read the cautions" * bool(warnings)
+    if report.losses and report.losses.flagged:
+        but = ", but losses do not bear out every factor"
     if flagged_officers(report):
         but = f", but some {words.officers()} stand out"
     headline, qualifier = _headline(groups, words, but)

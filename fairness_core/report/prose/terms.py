@@ -91,6 +91,13 @@ def terms(report: Report, words: Wording) -> dict[str, str]:
         f"as often real results ({words.truth}) would warrant. "
         f"Limit: {words.size('pe_gap', words.against * policy.pe_tolerance)}.",
     }
+    more = percent(policy.material_gap, 0)
+    if (limit := report.settings.outcome.limit) is not None:
+        more = f"{words.stated(limit)} on the average"
+    meanings["loss_ratio_gap"] = (
+        "the difference in losses as a percentage of premium. A lower loss ratio means paying more "
+        f"for the same losses. Limit: {more} more."
+    )
     errors = "chance" if report.membership != "proxied" else "chance and for estimating the groups"
     ranges = {
         "Range": f"what the figure could be, allowing for {errors}. The verdict rests on it.",

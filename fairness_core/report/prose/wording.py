@@ -30,6 +30,7 @@ from fairness_core.results import Estimate, Explained, Finding
 from fairness_core.spec import Question
 
 GAPS = ("raw_gap", "adjusted_gap")
+LOSS_GAP = "loss_ratio_gap"
 QUANTILE_GAPS = {
     gap: [f"{prefix}quantile_gap_{percent}" for percent in QUANTILES]
     for gap, prefix in zip(GAPS, ("", "adjusted_"), strict=True)
@@ -52,6 +53,7 @@ COMPARISONS = {
     "impact_ratio": "Adverse impact ratio",
     "adverse_rate_gap": "Adverse rate gap",
     "pe_gap": "Proportional equality",
+    LOSS_GAP: "Loss ratio gap",
 }
 """The measures that get a verdict. Summary, charts and trend all call them this."""
 
@@ -61,6 +63,7 @@ GLOSSES = {
     "impact_ratio": "good outcomes",
     "adverse_rate_gap": "bad outcomes",
     "pe_gap": "against real results",
+    LOSS_GAP: "against losses",
 }
 """What stands beside each of those terms, for a reader who does not know it."""
 FOUR_FIFTHS = 0.8
@@ -131,8 +134,12 @@ FIRM_BASELINE = 0.8
 it. A judgement: the percentage is then right within a quarter, and a baseline near 0 gives none."""
 
 _RATES = {"share", "favourable_rate", "prevalence", "rate_bounds"}
-_RATE_GAPS = {"adverse_rate_gap", "marginal_effect", "rate_gap_bounds"}
+_RATE_GAPS = {"adverse_rate_gap", "marginal_effect", "rate_gap_bounds", LOSS_GAP}
+_RATIOS = {"loss_ratio", "capped_loss_ratio", "uncapped_loss_ratio", "claim_frequency"}
+_AMOUNTS = {"mean", "earned_premium", "discrimination_free_price", "claim_severity"}
+_AMOUNTS |= {"capped_claim_severity", "uncapped_claim_severity"}
 _AMOUNT_GAPS = {*GAPS, *chain(*QUANTILE_GAPS.values()), "regression_coefficient"}
+_AMOUNT_GAPS |= {"pure_premium_gap", "proxy_effect", "total_proxy_effect"}
 _SIGNED = {*_AMOUNT_GAPS, *_RATE_GAPS, "pe_gap", "standardized_mean_difference"}
 
 
@@ -258,8 +265,12 @@ class Wording:
                 return f"the decision is {'' if positive else 'not '}{quoted(outcome.name)}"
             word = quoted(self._positives or "yes")
             return f"{quoted(outcome.column)} is {'' if positive else 'not '}{word}"
-        cut = self._unit.around(f"{outcome.threshold:,.15g}".replace("-", "−"))
+        cut = self.stated(outcome.threshold)
         return f"{outcome.label} is {'at least' if positive else 'below'} {cut}"
+
+    def stated(self, amount: float) -> str:
+        """An amount from the settings, in the outcome's unit and with all its digits."""
+        return self._unit.around(f"{amount:,.15g}".replace("-", "−"))
 
     @property
     def limit(self) -> float | None:
@@ -277,12 +288,13 @@ class Wording:
 
     def worse(self, measure: str) -> int:
         """Which way a judged measure moves when the group fares worse: up (1) or down (-1)."""
-        return {"impact_ratio": -1, "adverse_rate_gap": 1}.get(measure, self.against)
+        return {"impact_ratio": -1, "adverse_rate_gap": 1, LOSS_GAP: -1}.get(measure, self.against)
 
     def in_percent(self, measure: str) -> bool:
         """Whether the measure is stored as a fraction, and shown times 100."""
         is_rate = self._binary and measure in ("mean", *GAPS)
-        return is_rate or measure in _RATES | _RATE_GAPS or measure.startswith("impact_ratio")
+        is_ratio = measure in _RATIOS or measure.startswith("impact_ratio")
+        return is_rate or is_ratio or measure in _RATES | _RATE_GAPS
 
     def unit(self, measure: str) -> Unit:
         if measure == "harm":
@@ -322,7 +334,7 @@ class Wording:
             return f"a difference of {self.number(measure, value)}"
         share = self._share_of_baseline(value) if relative and measure in GAPS else None
         aside = f" ({share})" if share else ""
-        return f"{self.amount(measure, value)}{aside} {_way(value)}"
+        return f"{self.amount(measure, value)}{aside} {_way(measure, value)}"
 
     def range(self, measure: str, low: float, high: float) -> str:
         """Its range in words: "$47 to $75 more", or "$12 less to $30 more"."""
@@ -331,7 +343,8 @@ class Wording:
         if measure == "pe_gap":
             return self.span(measure, low, high)
         if low < 0 <= high:
-            return f"{self.size(measure, low)} to {self.brief(measure, high).lstrip('+')} more"
+            far_end = f"{self.brief(measure, high).lstrip('+')} {_way(measure, high)}"
+            return f"{self.size(measure, low)} to {far_end}"
         near, far = sorted((low, high), key=abs)
         return f"{self.brief(measure, abs(near)).lstrip('+')} to {self.size(measure, far)}"
 
@@ -342,6 +355,9 @@ class Wording:
             return "from what results warrant"
         if measure == "adverse_rate_gap":
             return f"often than for the {self.reference} group"
+        if measure == LOSS_GAP:
+            usual = self._level("loss_ratio", reference)
+            return f"than the {self.reference} loss ratio" + f" of {usual}" * bool(usual)
         if measure == "adjusted_gap":
             return f"than for the {self.reference} group with the same listed factors"
         if measure == "impact_ratio":
@@ -369,15 +385,17 @@ class Wording:
         return percent(share, 0 if share >= 0.02 else 1)
 
     def _in_outcome_units(self, measure: str) -> bool:
-        return not self._binary and measure in ("mean", *_AMOUNT_GAPS)
+        return not self._binary and measure in _AMOUNTS | _AMOUNT_GAPS
 
     def _digits(self, measure: str, value: float) -> str:
         if measure.startswith("impact_ratio"):
             limit = self._report.settings.policy.min_impact_ratio
             return fixed(100 * max(value, 0), 0, edge=100 * limit)
-        if measure in ("harm", "people_affected"):
-            return fixed(roughly(value), 0)
         signed = measure in _SIGNED
+        if measure in ("harm", "people_affected", "total_proxy_effect"):
+            return fixed(roughly(value), 0, signed=signed)
+        if measure in (*_RATIOS, LOSS_GAP):
+            return fixed(100 * value, 1, signed=signed, edge=0)
         if self.in_percent(measure):
             # A normal interval can run past what a rate, or a gap in rates, can be.
             return fixed(100 * min(max(value, -signed), 1), 1, signed=signed, edge=0)
@@ -388,7 +406,9 @@ class Wording:
         return fixed(value, decimals, signed=signed, edge=0)
 
 
-def _way(value: float) -> str:
+def _way(measure: str, value: float) -> str:
+    if measure == LOSS_GAP:
+        return "higher" if value >= 0 else "lower"
     return "more" if value >= 0 else "less"
 
 

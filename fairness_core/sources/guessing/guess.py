@@ -12,6 +12,7 @@ from fairness_core.limits import MAX_FEATURES, MAX_LEVELS
 from fairness_core.sources.formats.header import is_heading
 from fairness_core.sources.formats.source import Source
 from fairness_core.sources.guessing.hmda import guess_hmda
+from fairness_core.sources.guessing.losses import guess_losses
 from fairness_core.sources.guessing.model import Column, Guess
 from fairness_core.sources.guessing.outcome import guess_outcome, is_post_decision
 from fairness_core.sources.guessing.roles import OTHER_TIME, PERSON, TRUTH, take_roles
@@ -71,6 +72,7 @@ def _guess_any(free: dict[str, Column], whole_file: bool) -> Guess:
     if "date" in taken:
         _guess_period(guess, taken["date"], whole_file)
     outcome = guess_outcome(guess, free)
+    guess_losses(guess, free, outcome, taken.get("weight"))
     for column in free.values():
         full = "too many" if len(guess.features) == MAX_FEATURES else None
         if reason := _why_no_feature(column, outcome, guess) or full:

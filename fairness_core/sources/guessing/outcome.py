@@ -44,7 +44,7 @@ _POST_DECISION = (
 """What is only recorded once the decision is made."""
 _LOSSES = r"\b(n ?)?(claims?|clms?|loss(es)?)\b|claim ?nb|incurred|\bpaid\b|severity|indemnity"
 _LOSSES += r"|\breserves? (amount|amt)|\b(case|outstanding) reserve|\ba?lae\b|burning cost"
-_HISTORY = r"prior|prev|past|\blast\b|hist|since|free|\bno claims?|\d+ ?(y|mo)|in full|\bpre\b"
+HISTORY = r"prior|prev|past|\blast\b|hist|since|free|\bno claims?|\d+ ?(y|mo)|in full|\bpre\b"
 _COPY = 0.99  # A judgement: no true factor is so closely correlated with a decision.
 
 
@@ -88,7 +88,7 @@ def is_post_decision(column: Column, outcome: Column, guess: Guess) -> bool:
     """Whether it may be a copy or a result of the outcome, which would explain any gap away."""
     if column.says("|".join([*(pattern for pattern, _ in _PLAIN), _DECISION, _POST_DECISION])):
         return True
-    if column.says(_LOSSES) and not column.says(_HISTORY):
+    if column.says(_LOSSES) and not column.says(HISTORY):
         return True
     alike = [("score", "score"), (_PAY, rf"{_PAY}|bonus|\bpay\b|\braise\b|compa ratio")]
     if any(outcome.says(one) and column.says(other) for one, other in alike):

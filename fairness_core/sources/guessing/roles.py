@@ -35,7 +35,7 @@ _ROLES = {  # Earlier patterns are surer.
     "sex": [r"derived sex", r"\b(sex|gender)\b"],
     "age": [rf"^({PERSON} )?age( years)?$"],
     "weight": [
-        r"^(earned |written )?(exposures?|(car|policy|house) years)( years)?$",
+        r"^(earned |written )?(expo(sures?)?|(car|vehicle|policy|house) years)( years)?$",
         r"^(sampl(e|ing) |survey |case |row )?(weight|wgt)$",
     ],
     "officer": [rf"{_OFFICER}{_LABEL}$", rf"{_OFFICER}( name)?$"],

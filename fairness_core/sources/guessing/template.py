@@ -21,6 +21,8 @@ _ROLE_NOTES = {
     "reported_group": "known for all rows, some or none",
     "reported_ethnicity": "Hispanic of any race is hispanic",
     "truth": "what the decision tried to predict, 0 or 1",
+    "loss": "incurred over the row's exposure; the premium is tested against it",
+    "claim_count": "how many claims make up the loss",
     "sex": "for an audit by sex; first names carry it, too",
     "age": "for an audit by age; first names carry it, too",
     "weight": "how much a row counts",
@@ -37,6 +39,7 @@ _OUTCOME_NOTES: dict[str, tuple[Any, str]] = {  # Each with the example that is 
         '"low" if a person wants less of it (a price), "high" if more (an approval)',
     ),
     "limit": (0, "the smallest gap that matters to you, in the outcome's units"),
+    "per": ("", "the premium is what was earned over this exposure, and not a rate"),
     "only": ({}, "the rows that have this outcome"),
 }
 
@@ -128,6 +131,8 @@ def _outcome(guess: Guess, outcome: dict[str, Any]) -> list[str]:
             _line("limit", 25, _OUTCOME_NOTES["limit"][1], on=False),
             _line("threshold", 1000, "at or above it is a decision, for impact ratios", on=False),
         ]
+    if "loss" in guess.roles:
+        lines.append(_line("loss_cap", 100_000, "each row's loss is capped here", on=False))
     if guess.has_blanks:
         note = "if a blank means that no decision was made, and not that it was lost"
         lines.append(_line("blank", "undecided", note, on=False))

@@ -1,0 +1,1 @@
+"""A premium against its losses: loss ratios, tests of rating factors, and the proxy effect."""
