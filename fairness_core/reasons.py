@@ -67,7 +67,7 @@ WORDS = {
     "losses_not_arrived": "This period's losses have not arrived: all are empty or zero.",
     "losses_partly_arrived": "The loss is known for only {percent}% of this period's records, "
     "which may differ from the rest; if a blank means no claim, write 0.",
-    "few_claims": "Withheld: fewer than {least} records of {group} have a loss.",
+    "few_claims": "Withheld: in effect, fewer than {least} records of {group} have a loss.",
     "no_loss_ratio": "The premiums or the losses add up to zero or less.",
     "noisy_losses": "Claims vary too much to tell at this exposure, however groups are found: it "
     "would take about {times:,} times as much.",

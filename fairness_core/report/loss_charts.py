@@ -7,8 +7,6 @@ from fairness_core.report.model import Report
 from fairness_core.report.prose.text import Unit, percent
 from fairness_core.report.prose.wording import Wording
 
-_MODELS = ("Group ignored", "Within groups")
-
 
 def decile_plots(report: Report) -> list[Plot]:
     """A panel of loss ratios by premium decile for each group, against the whole book's."""

@@ -303,8 +303,8 @@ _NO_RANGE = {
     "truth_reversed": "A PE gap: decisions run against the truth that they are set to predict.",
     "losses_not_arrived": "A gap in loss ratios: the period's losses are all blank or zero.",
     "losses_partly_arrived": "The same, with the loss of under 90% of the records.",
-    "few_claims": "A gap in loss ratios: under `policy.min_cell` of either group's records have a "
-    "loss.",
+    "few_claims": "A gap in loss ratios: either group has under `policy.min_cell` effective "
+    "records with a loss.",
     "no_loss_ratio": "A gap in loss ratios: the premiums or the losses add up to zero or less.",
     "undefined": "The measure is undefined, as a ratio is when the reference's rate is zero.",
     "few_reporters": "Some groups are reported, but under 10 times for the group or the reference.",

@@ -176,7 +176,7 @@ class _Comparison:
 
     def _few_claims(self, *groups: str) -> Reason | None:
         least = self._sample.spec.policy.min_cell
-        few = (group for group in groups if self._ratios.claimants(group) < least)
+        few = (group for group in groups if self._ratios.effective_claims(group) < least)
         return next((Reason.of("few_claims", least=least, group=group) for group in few), None)
 
     def _gap_row(self, measure: str, top: str, bottom: str, group: str) -> Estimate:

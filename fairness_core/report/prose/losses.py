@@ -37,7 +37,7 @@ def justification(report: Report, words: Wording, group: str) -> tuple[str, bool
     if finding.verdict == "disparity":
         more = percent(per_dollar(report, group), 0)
         return f"Losses do not justify it: the group pays {more} more for the same losses.", True
-    losses = f"the group’s losses are {words.size(cost.measure, cost.estimate)}"
+    losses = f"its average loss is {words.size(cost.measure, cost.estimate)}"
     if finding.verdict == "no_material_disparity":
         return f"Losses justify it: {losses}, and its loss ratio is within the limit.", True
     if (cost.range_low or 0) > 0:
@@ -51,7 +51,7 @@ def overcharge(report: Report, words: Wording, group: str) -> str:
     if not (cost and price) or cost.estimate is None or price.estimate is None:
         return ""
     return (
-        f"Its losses are {words.size(cost.measure, cost.estimate)} and its premium "
+        f"Its average loss is {words.size(cost.measure, cost.estimate)} and its premium "
         f"{words.size('raw_gap', price.estimate)}, so it pays "
         f"{percent(per_dollar(report, group), 0)} more for the same losses."
     )
