@@ -72,24 +72,24 @@ class Experience:
 class Book:
     """The sums and cross-products of `Experience` over all rows, each times the row's weight."""
 
-    totals: pd.Series
-    products: pd.DataFrame
+    totals: dict[str, float]
+    products: dict[str, dict[str, float]]
     known_rows: int
 
     @classmethod
     def of(cls, sample: Sample, experience: Experience) -> "Book":
         sums = sample.defer(partial(_book_sums, experience), COLUMNS)()
-        return cls(sums["totals"], sums["products"], sums["known"])
+        return cls(sums["totals"].to_dict(), sums["products"].to_dict(), sums["known"])
 
     def ratio(self, top: str, bottom: str) -> float:
-        return float(self.totals[top] / self.totals[bottom]) if self.totals[bottom] else math.nan
+        return self.totals[top] / self.totals[bottom] if self.totals[bottom] else math.nan
 
     def noise(self, top: str, bottom: str) -> float:
         """The squared relative standard error of the whole book's ratio."""
         ratio, products = self.ratio(top, bottom), self.products
         squares = products[top][top] - 2 * ratio * products[top][bottom]
         squares += ratio**2 * products[bottom][bottom]
-        return max(float(squares / self.totals[top] ** 2), 1e-300)
+        return max(squares / self.totals[top] ** 2, 1e-300) if self.totals[top] else math.nan
 
     @property
     def risk_spread(self) -> float:

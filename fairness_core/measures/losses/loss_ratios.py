@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from itertools import product
 
 import pandas as pd
 
@@ -15,7 +16,7 @@ from fairness_core.inference.quantity import span
 from fairness_core.loss_results import Losses, LossTests
 from fairness_core.measures.losses import experience as x
 from fairness_core.measures.losses.deciles import by_decile
-from fairness_core.measures.losses.factors import assess_factors
+from fairness_core.measures.losses.factors import Factors, assess_factors
 from fairness_core.measures.losses.soundness import (
     check_losses_are_amounts,
     check_premium_is_a_rate,
@@ -32,12 +33,13 @@ claim, and the known rows would then be the claimants alone."""
 _ALL_PREMIUM, _BLANKS = "all_premium", "blanks"
 
 
-def assess_losses(sample: Sample, membership: Membership) -> Losses:
+def assess_losses(sample: Sample, membership: Membership, *, models: bool = True) -> Losses:
     """Hold one period's premiums against its losses.
 
     Args:
         sample: The rows of a price, with `columns.loss`.
         membership: The weights of its groups.
+        models: Whether to give the deciles and the factors' tests, which take most of the time.
 
     Returns:
         Each group's loss ratio, frequency and severity, the evidence on `loss_ratio_gap`, the same
@@ -52,7 +54,7 @@ def assess_losses(sample: Sample, membership: Membership) -> Losses:
         return _without_figures(assessor, LossTests(arrived=arrived, **because(reason)))
     basis = x.CAPPED if spec.outcome.loss_cap else x.UNCAPPED
     ratios = _ratios(sample, membership, experience, book)
-    deciles = by_decile(sample, membership, experience, ratios, basis)
+    deciles = by_decile(sample, membership, experience, ratios, basis) if models else list
     comparison = _Comparison(sample, assessor, ratios, basis)
     checks = [check_premium_is_a_rate(sample), check_losses_are_amounts(sample)]
     unfit = None if all(check.passed for check in checks) else Reason.of("unfit_losses")
@@ -61,7 +63,7 @@ def assess_losses(sample: Sample, membership: Membership) -> Losses:
         named = _ratios(sample, unaided.membership, experience, book)
         found = _beside_names(found, _Comparison(sample, unaided, named, basis).measured(None))
     found = allow_for_blanks(found, compare_set_aside(sample, assessor), spec)
-    factors = assess_factors(sample, assessor, experience, ratios)
+    factors = assess_factors(sample, assessor, experience, ratios) if models else Factors()
     return Losses(
         estimates=[*found.estimates, *factors.estimates],
         evidence=found.evidence,
@@ -86,7 +88,8 @@ def _unusable(book: x.Book, arrived: float, least: int) -> Reason | None:
         return Reason.of("losses_partly_arrived", percent=math.floor(100 * arrived))
     if claimants < least:
         return Reason.of("few_claims", least=least, group="any group")
-    return Reason.of("no_loss_ratio") if book.totals[[x.PREMIUM, x.TRIMMED]].min() <= 0 else None
+    least_total = min(book.totals[each] for each in (x.PREMIUM, x.TRIMMED))
+    return Reason.of("no_loss_ratio") if least_total <= 0 else None
 
 
 def _without_figures(assessor: Assessor, tests: LossTests) -> Losses:
@@ -180,7 +183,8 @@ class _Comparison:
         return next((Reason.of("few_claims", least=least, group=group) for group in few), None)
 
     def _gap_row(self, measure: str, top: str, bottom: str, group: str) -> Estimate:
-        positive = all(self._ratios.level(top, bottom, each) for each in (group, self._reference))
+        parts = product((top, bottom), (group, self._reference))
+        positive = all(self._ratios.mean(*each).value > 0 for each in parts)
         return self._assessor.estimate(
             measure,
             group,
