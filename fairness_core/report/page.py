@@ -10,12 +10,14 @@ from fairness_core.evidence import QUANTILES
 from fairness_core.monitoring.shift_and_trend_results import Trend
 from fairness_core.report import maps
 from fairness_core.report.figures import Figures
+from fairness_core.report.loss_charts import decile_plots, factor_chart
 from fairness_core.report.model import Report, headline_of
 from fairness_core.report.panels import Panels, estimated_periods
 from fairness_core.report.prose import (
     causes,
     changes,
     comparisons,
+    losses,
     reach,
     regression,
     summary,
@@ -28,6 +30,7 @@ from fairness_core.report.prose.remedies import remedies_of, tell
 from fairness_core.report.prose.review import review_of
 from fairness_core.report.prose.terms import MEANINGS, rows_told, where_groups_come_from
 from fairness_core.report.stamp import SLOT
+from fairness_core.results import MIN_SEPARATION
 from fairness_core.spec import Question
 
 if TYPE_CHECKING:
@@ -149,6 +152,11 @@ def _environment() -> "jinja2.Environment":
         causes=causes.causes,
         first_to_check=causes.first_to_check,
         context=comparisons.context,
+        decile_plots=decile_plots,
+        factor_chart=factor_chart,
+        exposure_told=losses.exposure_told,
+        per_dollar=losses.per_dollar,
+        FACTOR_STATES=losses.FACTOR_STATES,
         STAMP_SLOT=SLOT,
         redlining=None,
         RedliningWords=RedliningWords,
@@ -170,7 +178,7 @@ def _environment() -> "jinja2.Environment":
         STATES=wording.STATES,
         COMPARISONS=wording.COMPARISONS,
         DISCLAIMER=wording.DISCLAIMER,
-        MIN_SEPARATION=causes.MIN_SEPARATION,
+        MIN_SEPARATION=MIN_SEPARATION,
         MIN_SHARE=causes.MIN_SHARE,
         MEANINGS=MEANINGS,
         declared=declared,

@@ -27,6 +27,7 @@ def reading_settings(spec: AuditSpec) -> dict[str, Any]:
         "minority_share": spec.minority_share,
         # A query keeps only the columns that are asked for.
         "market": spec.source and queried and market_columns(spec),
+        "prices": spec.columns.loss and [outcome.is_price for outcome in spec.all_outcomes],
         "challengers": spec.alternatives.challengers,
         "rare_below": spec.columns.reported_group and spec.policy.min_cell,
     }
@@ -75,12 +76,19 @@ def market_columns(spec: AuditSpec) -> dict[str, list[str]]:
     } | {f"only:{name}": [name] for name in settings.only}
 
 
+def late_columns(spec: AuditSpec) -> list[str]:
+    """The columns that may be filled in periods later: the truth, and the losses."""
+    columns = spec.columns
+    return [name for name in (columns.truth, columns.loss, columns.claim_count) if name]
+
+
 def optional_columns(spec: AuditSpec) -> list[str]:
-    """The columns that some files may lack: the truth, a survey's, and the challengers."""
+    """The columns that some files may lack: the late ones, a survey's, and the challengers."""
     columns = spec.columns
     answers = columns.reported_group or columns.sex
     survey = [columns.asked_probability, answers] * bool(columns.asked_probability)
-    return [name for name in (columns.truth, *survey, *spec.alternatives.challengers) if name]
+    names = (*late_columns(spec), *survey, *spec.alternatives.challengers)
+    return [name for name in names if name]
 
 
 def amount_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> dict[str, str]:
@@ -101,6 +109,7 @@ def number_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> list[str]:
     others = [columns.age, columns.asked_probability, *columns.probabilities.values()]
     others.append(spec.minority_share)
     others += [name for outcome in spec.all_outcomes for name in outcome.cut_by]
+    others += [columns.loss, columns.claim_count]
     names = [*amount_columns(spec, kinds).values(), *others, *spec.alternatives.challengers]
     return [name for name in names if name]
 

@@ -71,6 +71,8 @@ class Outcome(Section):
     """Numeric feature to factor: in matched files, one is at most so many times the other."""
     reasons: Texts = ()
     """Columns that hold the stated reasons for a decision, shown with the files to review."""
+    loss_cap: float | None = Field(None, gt=0)
+    """Each row's `columns.loss` is capped here, so that a few large claims do not decide."""
 
     @model_validator(mode="before")
     @classmethod
@@ -132,6 +134,11 @@ class Outcome(Section):
         """Whether the settings say that the numbers are amounts, as the default kind does not."""
         sized = (self.threshold, self.unit, self.limit, self.per) != (None,) * 4
         return self.kind == "continuous" and (sized or "kind" in self.model_fields_set)
+
+    @property
+    def is_price(self) -> bool:
+        """Whether it could be a premium: an amount that a person would want to be low."""
+        return self.kind == "continuous" and self.favourable == "low"
 
     @property
     def has_decision(self) -> bool:

@@ -3,6 +3,7 @@
 from statistics import median
 
 from fairness_core.report.model import Report
+from fairness_core.report.prose.losses import flagged_factors
 from fairness_core.report.prose.redlining import RedliningWords
 from fairness_core.report.prose.text import joined, some
 from fairness_core.report.prose.wording import Wording
@@ -54,6 +55,7 @@ def also_seen(report: Report, words: Wording) -> dict[str, str]:
     notes = {"officers": _officers(report, words), "places": _places(report, words)}
     if report.redlining and report.redlining.verdict != "no_material_disparity":
         notes = {"redlining": RedliningWords(report.redlining).note, **notes}
+    notes["losses"] = flagged_factors(report, words)
     return {section: note for section, note in notes.items() if note}
 
 

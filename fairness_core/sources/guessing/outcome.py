@@ -44,7 +44,7 @@ _POST_DECISION = (
 _LOSSES = r"\b(n ?)?(claims?|clms?|loss(es)?)\b|claim ?nb|incurred|\bpaid\b|severity|indemnity"
 _LOSSES += r"|\breserves? (amount|amt)|\b(case|outstanding) reserve|\ba?lae\b|burning cost"
 _LOSSES += r"|\b(num|no|nb)(claims?|clms?)|\bclaim(cst|amount|amt|count)|\bultimate\b|\bibnr\b"
-_HISTORY = r"prior|prev|past|\blast\b|hist|since|free|\bno claims?|\d+ ?(y|mo)|in full|\bpre\b"
+HISTORY = r"prior|prev|past|\blast\b|hist|since|free|\bno claims?|\d+ ?(y|mo)|in full|\bpre\b"
 _COPY = 0.99  # A judgement: no true factor is so closely correlated with a decision.
 
 
@@ -86,7 +86,7 @@ def guess_outcome(guess: Guess, free: dict[str, Column]) -> Column | None:
 
 def is_loss(column: Column) -> bool:
     """Whether its name is that of a claim or a loss, and not of their history."""
-    return column.says(_LOSSES) and not column.says(_HISTORY)
+    return column.says(_LOSSES) and not column.says(HISTORY)
 
 
 def is_post_decision(column: Column, outcome: Column, guess: Guess) -> bool:
