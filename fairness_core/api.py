@@ -13,6 +13,7 @@ from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
 from fairness_core.errors import InputError
 from fairness_core.expectations import count_failures, geography_is_valid
+from fairness_core.home import locate_home
 from fairness_core.progress import Progress, silent
 from fairness_core.report import Provenance, Report, installed_versions
 from fairness_core.results import Check
@@ -20,7 +21,6 @@ from fairness_core.sources import from_frame
 from fairness_core.spec import AuditSpec, parse_spec
 
 PERIOD = "all"
-_trained: list[proxy.NameProxy] = []
 
 
 def audit(
@@ -72,8 +72,8 @@ def audit(
         reference_group: The group that the others are compared with.
         seed: The same frame and seed give the same report.
         settings: Any other settings, laid out as in audit.toml: `{"columns": {"zip": "zip"}}`.
-        name_proxy: A trained `NameProxy`. With name columns and none given, one is trained, once
-            per process, in a minute or two.
+        name_proxy: A trained `NameProxy`. With name columns and none given, it is the home's, or
+            else the one in the user's cache, which is trained on first use in a minute or two.
         progress: Called with a label, the steps done and the steps in all.
 
     Returns:
@@ -130,8 +130,8 @@ def audit_all(
         frame: The records, one decision a row.
         settings: An `AuditSpec`, or a mapping laid out as audit.toml, which needs no `name` or
             `records`.
-        name_proxy: A trained `NameProxy`. With name columns and none given, one is trained, once
-            per process, in a minute or two.
+        name_proxy: A trained `NameProxy`. With name columns and none given, it is the home's, or
+            else the one in the user's cache, which is trained on first use in a minute or two.
         progress: Called with a label, the steps done and the steps in all.
 
     Returns:
@@ -228,7 +228,7 @@ class Run:
     def _make(self, name: str) -> Any:
         match name:
             case "name_proxy":
-                return _own_proxy(self.get("progress"))
+                return proxy.find_proxy(locate_home(), self.get("progress"))
             case "geography_table":
                 self.checks.extend(
                     _passing([geography_is_valid(geography := proxy.build_geography())])
@@ -261,9 +261,3 @@ def _passing(checks: list[Check]) -> list[Check]:
     if failed := [check for check in checks if check.blocking and not check.passed]:
         raise InputError(" ".join(check.message for check in failed))
     return checks
-
-
-def _own_proxy(progress: Progress) -> proxy.NameProxy:
-    if not _trained:
-        _trained.append(proxy.NameProxy.train(proxy.build_name_tables(), progress=progress))
-    return _trained[0]

@@ -390,6 +390,15 @@ REGISTER = {
         "the setting outcome.predicts.",
         rule="truth_reversed",
     ),
+    "reporters_hide_no_error_gap": Declared(
+        "score_validation",
+        "no_all_clear",
+        "Names alone show no gap in errors that the reported groups rule out.",
+        "Names alone show a gap in errors for {groups} that the reported groups rule out.",
+        "groups whose gap in errors only the names show",
+        "Names alone show that a group is misjudged more often, and the reported groups do not. "
+        "Whether people report their group may depend on their result.",
+    ),
     "reporters_hide_no_pe_gap": Declared(
         "proportional_equality",
         "no_all_clear",

@@ -22,6 +22,9 @@ MAX_OFFICERS = 100_000
 MAX_OUTCOMES = 20
 """Each is up to four audits a period, and every further question widens all the ranges."""
 
+MAX_CUTOFFS = 100
+"""One for each percentile of a score. Each is a row for every group in the report."""
+
 MAX_FILES_TO_REVIEW = 1000
 """Denials in one list. Each is compared with every approval, and is then read by a person."""
 

@@ -207,6 +207,8 @@ class GapPart(Result):
     separation: float | None = None
     """How far the group is from the reference in this feature, in standard deviations of the
     feature's effect on the outcome."""
+    contribution: float | None = None
+    """With `columns.contributions`, the gap in this feature's column, in that column's units."""
 
 
 class FeatureScore(Result):
@@ -224,6 +226,9 @@ class Drivers(Result):
 
     parts: list[GapPart] = []
     features: list[FeatureScore] = []
+    contributions: Literal["exact", "link", "partial"] | None = None
+    """Set if the parts are the audited model's own, from `columns.contributions`. Those add up to
+    the outcome, or to it on another scale such as log odds, or to only a part of it."""
 
 
 class Segment(Results, Explained):

@@ -68,6 +68,11 @@ STEPS = {
     "proportional_equality": Step(
         "remedies.sample_size.equality_with_survey", "sample membership prevalence_shift"
     ),
+    "score_validation": Step(
+        "measures.scores.validation.validate_score",
+        "sample membership bayesian_tarnet",
+        applies=lambda spec: spec.validates_score,
+    ),
     "alternatives": Step("remedies.alternatives.find_alternatives", "sample membership period"),
     "survey_plan": Step("remedies.survey.plan_survey", "sample membership period asked"),
     "report": Step(
@@ -75,6 +80,7 @@ STEPS = {
         "spec period records=summary proxy=proxied_records calibration=proxy_calibration "
         "bounds=disparity_bounds disparities=disparity_estimates segments=segments "
         "shift=prevalence_shift equality=proportional_equality training=training "
+        "scores=score_validation "
         "provenance=provenance checks=checks alternatives=searched survey=planned",
     ),
 }

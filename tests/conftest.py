@@ -7,6 +7,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """No test, and no process that one starts, touches the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DISPARITY_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def validation_data():
     folder = Path(__file__).resolve().parents[2] / "shared" / "data" / "validation"

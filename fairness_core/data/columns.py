@@ -34,6 +34,7 @@ REGION = "region"  # text: `columns.region`, else the first two digits of the ZI
 FEATURE = "feature:"  # + the user's name for it; a number, or text if it is categorical
 SEGMENT = "segment:"  # + the user's name for it; text
 CHALLENGER = "challenger:"  # + the user's name for it; a number
+CONTRIBUTION = "contribution:"  # + the feature that it is attributed to; a number
 GIVEN = "given:"  # + group: the user's own probabilities, which sum to one in each row
 NAMES = (SURNAME, FIRST_NAME, FULL_NAME, CO_SURNAME, CO_FIRST_NAME, CO_FULL_NAME)
 NAMES_AND_PLACES = (*NAMES, ZIP, TRACT)

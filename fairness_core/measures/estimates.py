@@ -5,6 +5,7 @@ from fairness_core.data.sample import Sample
 from fairness_core.evidence import Disparities
 from fairness_core.inference.assessor import Assessor
 from fairness_core.measures import raw
+from fairness_core.measures.contributions import split_by_contributions
 from fairness_core.measures.drivers import find_drivers
 from fairness_core.measures.gaps import Gaps, headline_gaps
 from fairness_core.measures.harm import harm_rows
@@ -47,6 +48,8 @@ def estimate_disparities(
     if set_aside:
         checks.append(check_set_aside(set_aside, assessor.reference))
     drivers = gaps.spline and find_drivers(sample, assessor, gaps.means, gaps.spline)
+    if spec.columns.contributions:
+        drivers = split_by_contributions(sample, assessor, gaps.means, drivers or Drivers())
     return Disparities(
         groups=membership.all_groups,
         membership=membership.kind,

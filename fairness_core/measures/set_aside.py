@@ -1,6 +1,7 @@
 """Missing outcomes: a test of missingness by group, and worst-case (Manski) bounds for it."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
@@ -63,8 +64,16 @@ def compare_set_aside(sample: Sample, assessor: Assessor) -> SetAside | None:
     return SetAside(groups=groups, lowest=lowest, highest=highest)
 
 
-def allow_for_blanks(measured: M, found: SetAside | None, spec: AuditSpec) -> M:
-    """`measured`, with the worst case of the blanks in its evidence, and in the rows' ranges."""
+def allow_for_blanks(
+    measured: M,
+    found: SetAside | None,
+    spec: AuditSpec,
+    slack: Callable[..., dict[str, Span]] | None = None,
+) -> M:
+    """`measured`, with the worst case of the blanks in its evidence, and in the rows' ranges.
+
+    `slack` takes the place of `_slack`, for measures that it does not know.
+    """
     if found is None:
         return measured
     figures = {(e.measure, e.group): e.estimate for e in measured.estimates if e.headline}
@@ -73,7 +82,7 @@ def allow_for_blanks(measured: M, found: SetAside | None, spec: AuditSpec) -> M:
         # The test of one period has a correction for continuity, which a z-score lacks.
         size = abs(each.z) / critical if each.leans else min(abs(each.z) / critical, 1)
         imbalance = math.copysign(max(size, 1 + 1e-9) if each.leans else size, each.z)
-        for measure, (down, up) in _slack(each.group, figures, found, spec).items():
+        for measure, (down, up) in (slack or _slack)(each.group, figures, found, spec).items():
             blanks[measure, each.group] = Blanks(max(down, 0), max(up, 0), imbalance)
 
     def widened(row: Estimate) -> Estimate:

@@ -10,6 +10,7 @@ from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity
 from fairness_core.measures.impact import NO_DECISION, RATE, impact_ratios
 from fairness_core.measures.reporters import beside_names
+from fairness_core.measures.scores.results_known import count_results
 from fairness_core.measures.set_aside import allow_for_blanks, compare_set_aside
 from fairness_core.membership.model import Membership
 from fairness_core.monitoring.shift_and_trend_results import (
@@ -20,7 +21,6 @@ from fairness_core.monitoring.shift_and_trend_results import (
 )
 from fairness_core.monitoring.truth import (
     check_direction,
-    find_arrival,
     pe_gap,
     pe_standard,
     reversed_truth,
@@ -36,8 +36,8 @@ OBSERVED = "observed"
 def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShift) -> Equality:
     """Impact ratios, true rates and PE gaps. Until the truth arrives, `shift` estimates it."""
     table, spec, assessor = sample.table, sample.spec, Assessor.of(membership, sample.spec)
-    arrival = find_arrival(table)
-    arrived = arrival.withheld is None
+    arrival = count_results(sample)
+    arrived = arrival.why is None
     direction = check_direction(table, spec) if arrived else shift.truth_direction
     caveat = reversed_truth(spec) if direction and not direction.passed else None
 
@@ -45,8 +45,8 @@ def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShi
     if arrived:
         found = _observed(sample, assessor, caveat) + Measured(estimates=found.estimates)
     elif not shift.quantified:
-        also = shift.why if shift.why != arrival.withheld else None
-        reason = arrival.withheld and arrival.withheld.model_copy(update={"also": also})
+        also = shift.why if shift.why != arrival.why else None
+        reason = arrival.why and arrival.why.model_copy(update={"also": also})
         found = _unknown(assessor, spec, reason)
     checks = [direction] if direction else []
     unaided = assessor.from_names_alone

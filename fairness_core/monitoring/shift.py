@@ -17,6 +17,7 @@ from fairness_core.data.table import Table, row_lottery
 from fairness_core.group_words import group_label
 from fairness_core.inference.quantity import UNDEFINED
 from fairness_core.measures.impact import NO_DECISION
+from fairness_core.measures.scores.results_known import NO_TRUTH, count_results
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.membership.model import Membership
 from fairness_core.monitoring import alarms
@@ -31,7 +32,7 @@ from fairness_core.monitoring.shift_and_trend_results import (
     ShiftTest,
     Yardstick,
 )
-from fairness_core.monitoring.truth import NO_TRUTH, check_direction, find_arrival, pe_gap
+from fairness_core.monitoring.truth import check_direction, pe_gap
 from fairness_core.reasons import Reason, because
 from fairness_core.results import Check
 from fairness_core.spec import AuditSpec
@@ -58,8 +59,8 @@ def detect_shift(
     The baseline is the latest `spec.shift.history` of them whose truth has arrived. If there are
     none, only the mix of groups is compared, with the latest periods of any kind.
     """
-    spec, arrived = sample.spec, find_arrival(sample.table).withheld is None
-    usable = (pair for pair in reversed(earlier) if find_arrival(pair[1].table).withheld is None)
+    spec, arrived = sample.spec, count_results(sample).of == "all"
+    usable = (pair for pair in reversed(earlier) if count_results(pair[1]).of == "all")
     labelled = list(islice(usable, spec.shift.history))[::-1]
     baseline = labelled or earlier[-spec.shift.history :]
     lacking = Reason.of("no_quantifier" if labelled else "no_history")

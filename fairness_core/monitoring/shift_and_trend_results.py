@@ -152,6 +152,10 @@ class Series(Result):
     findings: list[Finding | None] = []
     """Likewise, with the limit and the range behind each verdict."""
 
+    @property
+    def is_judged(self) -> bool:
+        return any(self.verdicts)
+
 
 class Change(Result):
     """A figure that moved by more than chance since the period before, or a changed verdict."""

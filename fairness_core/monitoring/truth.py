@@ -1,6 +1,5 @@
-"""The truth column: how much has arrived, its direction, and the proportional equality (PE) gap."""
+"""The truth column: its direction, and the proportional equality (PE) gap."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -17,34 +16,6 @@ from fairness_core.measures.impact import rate_ratio
 from fairness_core.reasons import Reason
 from fairness_core.results import Check
 from fairness_core.spec import AuditSpec
-
-MIN_ARRIVED = 0.9
-"""Below this share the truth is not used: what comes first, such as claims, is no random sample."""
-NO_TRUTH = Reason.of("no_truth_column")
-
-
-@dataclass(frozen=True)
-class Arrival:
-    """How much of a table's truth is known."""
-
-    share: float | None
-    """None without a truth column."""
-    withheld: Reason | None
-    """Why the truth cannot be used, if it cannot."""
-
-
-def find_arrival(table: Table) -> Arrival:
-    if TRUTH not in table.columns:
-        return Arrival(None, NO_TRUTH)
-    sums = table.sum(_truth_sums, [TRUTH])
-    share, withheld = sums["known"] / max(table.rows, 1), None
-    if share == 0:
-        withheld = Reason.of("truth_not_arrived")
-    elif share < MIN_ARRIVED:
-        withheld = Reason.of("truth_partly_arrived", percent=int(100 * share))
-    elif sums["ones"] in (0, sums["known"]):
-        withheld = Reason.of("truth_constant")
-    return Arrival(share, withheld)
 
 
 def truth_variables(spec: AuditSpec, block: pd.DataFrame) -> dict[str, Array]:
@@ -94,10 +65,6 @@ def check_direction(table: Table, spec: AuditSpec) -> Check | None:
 def reversed_truth(spec: AuditSpec) -> Reason:
     predicts = spec.outcome.predicts
     return Reason.of("truth_reversed", found=1 - predicts, setting=predicts)
-
-
-def _truth_sums(block: pd.DataFrame) -> Sums:
-    return {"known": int(block[TRUTH].count()), "ones": int(block[TRUTH].sum())}
 
 
 def _confusion(spec: AuditSpec, block: pd.DataFrame) -> Sums:

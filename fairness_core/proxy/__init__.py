@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fairness_core.proxy.groups import GROUPS
     from fairness_core.proxy.name_proxy import NameProxy
     from fairness_core.proxy.places import build_geography
+    from fairness_core.proxy.saved import cached_proxy, find_proxy
     from fairness_core.proxy.scoring import proxy_frame, proxy_records
 
 __all__ = [
@@ -25,7 +26,9 @@ __all__ = [
     "Training",
     "build_geography",
     "build_name_tables",
+    "cached_proxy",
     "calibrate",
+    "find_proxy",
     "proxy_frame",
     "proxy_records",
 ]
@@ -37,7 +40,9 @@ __getattr__ = lazy_exports(
         "NameProxy": "name_proxy",
         "build_geography": "places",
         "build_name_tables": "census",
+        "cached_proxy": "saved",
         "calibrate": "calibration",
+        "find_proxy": "saved",
         "proxy_frame": "scoring",
         "proxy_records": "scoring",
     },

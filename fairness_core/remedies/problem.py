@@ -12,8 +12,8 @@ from fairness_core.errors import InputError
 from fairness_core.inference.ranges import critical_value
 from fairness_core.limits import MIN_ROWS_TO_SEARCH
 from fairness_core.measures.limits import gap_limits
+from fairness_core.measures.scores.results_known import count_results
 from fairness_core.membership.model import Membership
-from fairness_core.monitoring.truth import find_arrival
 from fairness_core.remedies.evaluation import Metric, RankMatcher, Rows, split_rows
 from fairness_core.remedies.search_and_survey_results import Target
 from fairness_core.spec import AuditSpec
@@ -183,7 +183,7 @@ def _usable_truth(
     sample: Sample, rows: Rows, masks: tuple[Array, ...], spec: AuditSpec
 ) -> tuple[Rows | None, str | None]:
     """The rows with the truth as their target, or else the reason that it cannot be used."""
-    if withheld := find_arrival(sample.table).withheld:
+    if withheld := count_results(sample).why:
         return None, withheld.worded()
     truth, predicts = sample.pilot[c.TRUTH].to_numpy(), spec.outcome.predicts
     rows = replace(rows, target=truth if predicts else 1 - truth)

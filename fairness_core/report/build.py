@@ -9,6 +9,7 @@ from fairness_core.proxy.diagnostics import Calibration, ProxySummary
 from fairness_core.remedies.search_and_survey_results import Alternatives, SurveyPlan
 from fairness_core.report.model import Provenance, RecordNotes, Report, Rows, Settings, TrueRates
 from fairness_core.results import Bounds, Check, Estimate, Segment, Training
+from fairness_core.score_results import ScoreValidation
 from fairness_core.sources.summary import RecordsSummary, one_sided
 from fairness_core.spec import AuditSpec
 from fairness_core.verdicts.judge import judge, judged
@@ -23,6 +24,7 @@ def build_report(
     provenance: Provenance,
     equality: Equality | None = None,
     shift: PrevalenceShift | None = None,
+    scores: ScoreValidation | None = None,
     bounds: Bounds | None = None,
     segments: Segments | None = None,
     proxy: ProxySummary | None = None,
@@ -41,12 +43,14 @@ def build_report(
     checks = [*(own if check.name == own.name else check for check in checks), *counts.checks]
     equality = equality or Equality()
     estimates = disparities.estimates + equality.estimates
+    estimates += scores.estimates if scores else []
     _require_one_headline(estimates)
     calibration = calibration and calibration.about(spec.attribute)
-    stages = (calibration, disparities, segments, shift, equality)
+    stages = (calibration, disparities, segments, shift, equality, scores)
     gathered = [*checks, *(check for stage in stages if stage for check in stage.checks)]
     checks = [check for i, check in enumerate(gathered) if check not in gathered[:i]]
     evidence = disparities.evidence + equality.evidence
+    evidence += scores.evidence if scores else []
     in_segments = [
         Segment(**dict(each) | dict(judged(each, spec.policy, checks)))
         for each in (segments.segments if segments else [])
@@ -81,6 +85,8 @@ def build_report(
         bounds=bounds,
         true_rates=TrueRates.model_validate(equality, from_attributes=True),
         shift=shift,
+        cutoffs=scores.cutoffs if scores else [],
+        scores=scores.notes if scores else None,
         proxy=proxy,
         calibration=calibration,
         training=training,

@@ -35,12 +35,13 @@ class Figures:
     def __init__(self, report: Report) -> None:
         self._report, self._words = report, Wording(report)
         self._gaps = [measure for measure in questions(report) if measure in GAPS]
+        self._at_risk = [m for m in questions(report) if m == "risk_adjusted_gap"]
 
     def gaps(self) -> IntervalChart | None:
         marks = [
             self._mark(self._words.group(group), self._words.measure(measure), row, finding)
             for group in self._measured("raw_gap")
-            for measure in self._gaps
+            for measure in (*self._gaps, *self._at_risk)
             if (row := self._report.headline(measure, group))
             for finding in [self._report.finding(measure, group)]
         ]
@@ -63,6 +64,17 @@ class Figures:
             if (row := self._report.headline(measure, group))
         ]
         return self._chart(self._words.title(measure), measure, marks)
+
+    def at_equal_risk(self) -> IntervalChart | None:
+        """The risk-adjusted gap beside the other two."""
+        marks = [
+            self._mark(self._words.group(group), self._words.measure(measure), row, finding)
+            for group in self._measured("risk_adjusted_gap")
+            for measure in (*GAPS, "risk_adjusted_gap")
+            if (row := self._report.headline(measure, group))
+            for finding in [self._report.finding(measure, group)]
+        ]
+        return self._chart(f"Gap in the {self._words.outcome}", "raw_gap", marks)
 
     def estimators(self) -> IntervalChart | None:
         rows = [

@@ -31,6 +31,7 @@ from fairness_core.results import (
     SetAside,
     Training,
 )
+from fairness_core.score_results import Cutoff, ScoreNotes
 from fairness_core.spec import AuditSpec, Columns, Model, Outcome, Policy, Proxy, Question, Shift
 
 SCHEMA_DIALECT = "https://json-schema.org/draft/2020-12/schema"
@@ -149,6 +150,9 @@ class Report(Result):
     bounds: Bounds | None = None
     true_rates: TrueRates = TrueRates()
     shift: PrevalenceShift | None = None
+    cutoffs: list[Cutoff] = []
+    """A score's rates at each of `outcome.cutoffs`, or else at its deciles."""
+    scores: ScoreNotes | None = None
     proxy: ProxySummary | None = None
     calibration: Calibration | None = None
     training: Training | None = None
@@ -164,6 +168,18 @@ class Report(Result):
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=1) + "\n"
+
+    def __repr__(self) -> str:
+        from fairness_core.report.notebook import as_text
+
+        return as_text(self)
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        from fairness_core.report.notebook import as_html
+
+        return as_html(self)
 
     @property
     def remedies(self) -> list[Alternatives | SurveyPlan]:

@@ -11,12 +11,23 @@ from fairness_core.monitoring.shift_and_trend_results import Trend
 from fairness_core.report.figures import Figures
 from fairness_core.report.model import Report, headline_of
 from fairness_core.report.panels import Panels, estimated_periods
-from fairness_core.report.prose import causes, changes, comparisons, reach, summary, text, wording
+from fairness_core.report.prose import (
+    causes,
+    changes,
+    comparisons,
+    reach,
+    scores,
+    summary,
+    text,
+    wording,
+)
 from fairness_core.report.prose.next_steps import Shell
 from fairness_core.report.prose.remedies import remedies_of, tell
 from fairness_core.report.prose.review import review_of
 from fairness_core.report.prose.terms import MEANINGS, rows_told, where_groups_come_from
+from fairness_core.report.score_panels import AT_CUTOFFS, ScorePanels
 from fairness_core.report.stamp import SLOT
+from fairness_core.score_results import harmful_error
 from fairness_core.spec import Question
 
 if TYPE_CHECKING:
@@ -97,6 +108,8 @@ def _context(report: Report, trend: Trend | None, shell: Shell | None = None) ->
         "words": wording.Wording(report),
         "figures": Figures(report),
         "plots": Panels(report),
+        "score_plots": ScorePanels(report),
+        "harmful": harmful_error(report.settings.outcome),
         "remedies": remedies_of(report),
         "asked": comparisons.questions(report),
     }
@@ -138,6 +151,10 @@ def _environment() -> "jinja2.Environment":
         causes=causes.causes,
         first_to_check=causes.first_to_check,
         context=comparisons.context,
+        cannot_be_had=scores.cannot_be_had,
+        SCORE_SECTIONS=scores.SECTIONS,
+        AT_CUTOFFS=AT_CUTOFFS,
+        AGAINST_RESULTS=wording.AGAINST_RESULTS,
         STAMP_SLOT=SLOT,
         skipped=changes.skipped,
         estimated_periods=estimated_periods,

@@ -29,6 +29,8 @@ def sheets(report: Report, trend: Trend | None = None) -> dict[str, Sheet]:
         "Findings": rows_of(report.findings),
         "Estimates": rows_of(report.estimates),
         "Drivers": rows_of(report.drivers.parts),
+        "Cutoffs": [r for c in report.cutoffs for r in rows_of(c.estimates, cutoff=c.cutoff)],
+        "Score calibration": rows_of(report.scores.curve if report.scores else []),
         "Features": rows_of(report.drivers.features),
         "Officers": rows_of(report.officers.gaps if report.officers else []),
         "Officer split": rows_of(report.officers.splits if report.officers else []),

@@ -10,6 +10,7 @@ from fairness_core.report.prose.groups import GroupSummary
 from fairness_core.report.prose.next_steps import Shell
 from fairness_core.report.prose.remedies import Remedy, tell
 from fairness_core.report.prose.review import Answer, review_of
+from fairness_core.report.prose.scores import SECTIONS
 from fairness_core.report.prose.summary import summarize
 from fairness_core.report.prose.terms import rows_told, where_groups_come_from
 from fairness_core.report.prose.text import NO_FIGURE, capital, joined, listed, plain
@@ -40,7 +41,7 @@ def terminal_table(
     )
     if brief:
         return opening
-    gaps = [measure for measure in questions(report) if measure in GAPS]
+    gaps = [measure for measure in questions(report) if measure in (*GAPS, "impact_ratio")]
     table = _table(["Group", *map(words.measure, gaps), "Verdict"])
     for group in summary.groups:
         for key, name in zip(group.keys, group.names, strict=True):
@@ -63,7 +64,7 @@ def terminal_table(
             if group.is_due
         ),
         *(_text(f"{summary.since}: {change}", "cyan") for change in summary.changes),
-        *(_text(f"Also seen: {note}", "cyan") for note in summary.also.values()),
+        *(_text(f"{_label(key)}: {note}", "cyan") for key, note in summary.also.items()),
     )
 
 
@@ -122,6 +123,10 @@ def remedy_table(result: Remedy, report: Report) -> "RenderableType":
     )
 
 
+def _label(section: str) -> str:
+    return "Against real results" if section in SECTIONS else "Also seen"
+
+
 def _gap(report: Report, words: Wording, measure: str, group: str) -> str:
     row, finding = report.headline(measure, group), report.finding(measure, group)
     figure = words.brief(measure, row.estimate if row else None)
@@ -132,7 +137,7 @@ def _gap(report: Report, words: Wording, measure: str, group: str) -> str:
 
 
 def _beyond_the_table(group: GroupSummary) -> str:
-    shown = group.main is not None and group.main.measure in GAPS
+    shown = group.main is not None and group.main.measure in (*GAPS, "impact_ratio")
     return joined(group.finding, group.meaning * (not shown), group.cause)
 
 
@@ -149,7 +154,9 @@ def _step(title: str, group: GroupSummary, told: str) -> "RenderableType":
 
 def _cell(answer: Answer | None, group: str) -> "Text":
     if answer and (found := answer.cell(group)):
-        return _verdict(found)
+        report = answer.report if found.lines else None
+        ratio = report and Wording(report).level("impact_ratio", group)
+        return _verdict(found).append(f"\nimpact ratio {ratio}" if ratio else "")
     return _text("No report" if answer and not answer.summary else NO_FIGURE)
 
 

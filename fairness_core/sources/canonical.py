@@ -260,6 +260,7 @@ class Converter:
             (stored.TRUTH, named.truth, "flag"),
             (stored.ASKED_PROBABILITY, named.asked_probability, "number"),
             *((stored.CHALLENGER + n, n, "number") for n in self._spec.alternatives.challengers),
+            *((stored.CONTRIBUTION + f, n, "number") for f, n in named.contributions.items()),
             *((stored.FEATURE + name, name, kind) for name, kind in self._kinds.items()),
         ]
         amounts = {}

@@ -140,6 +140,8 @@ class _File:
         for outcome in spec.all_outcomes:
             for name in outcome.column, *spec.features_of(outcome), *spec.segments:
                 users[name].append(outcome.label)
+        for name in spec.columns.contributions.values():
+            users[name].append(spec.outcome.label)
         filtered = [name for each in spec.all_outcomes for name, _ in filters(spec, each)]
         samples: dict[str, pa.Array] = {}
         for _, cells in self.batches([*users, *filtered]):

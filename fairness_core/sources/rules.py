@@ -173,6 +173,12 @@ def non_numeric_outcome(scope: Scope) -> Messages:
         )
 
 
+def non_numeric_contributions(scope: Scope) -> Messages:
+    for name in scope.spec.columns.contributions.values():
+        if (held := scope.contents[name]).numeric <= held.filled / 2:
+            yield f'"{name}" (columns.contributions) holds no numbers, so it attributes nothing.'
+
+
 def ids_as_factors(scope: Scope) -> Messages:
     """A feature or segment that is an id, or a column with too many values over all files."""
     kinds, vocabulary = scope.files[0].kinds, vocabulary_of(scope.files)
@@ -222,6 +228,15 @@ def nothing_to_compare(scope: Scope) -> Messages:
         yield (
             f'the outcome "{outcome.column}" never varies, so no gap can be found{whose}. '
             f"Check outcome.{mend}."
+        )
+
+
+def cutoffs_out_of_range(scope: Scope) -> Messages:
+    outcome, own = scope.spec.outcome, scope.own
+    if stray := [f"{c:g}" for c in outcome.cutoffs if not own.lowest <= c <= own.highest]:
+        yield (
+            f'outcome.cutoffs has {", ".join(stray)}, but "{outcome.column}" runs only from '
+            f"{own.lowest:g} to {own.highest:g}. Give cutoffs within that, in the same units."
         )
 
 
@@ -403,11 +418,12 @@ RULES: dict[str, Sequence[Callable[[Scope], Messages]]] = {
         *(
             unmatched_filters,
             non_numeric_outcome,
+            non_numeric_contributions,
             unmapped_outcome_values,
             ids_as_factors,
             unknown_words,
         ),
-        *(nothing_to_compare, no_groups),
+        *(nothing_to_compare, cutoffs_out_of_range, no_groups),
     ],
     _CODES: [codes_among_amounts],
     _FAR: [mixed_scales],

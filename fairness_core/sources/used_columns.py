@@ -73,6 +73,7 @@ def number_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> list[str]:
     """The user's columns that may have a decimal mark."""
     columns = spec.columns
     others = [columns.age, columns.asked_probability, *columns.probabilities.values()]
+    others += columns.contributions.values()
     names = [*amount_columns(spec, kinds).values(), *others, *spec.alternatives.challengers]
     return [name for name in names if name]
 

@@ -176,6 +176,13 @@ class AuditSpec(Section):
         return self.proxies_race or self.proxies_sex
 
     @property
+    def validates_score(self) -> bool:
+        """Whether there is a truth to test the outcome against, or a score to try cutoffs on."""
+        outcome = self.outcome
+        tried = outcome.cutoffs or (outcome.threshold is not None and not outcome.is_money)
+        return not outcome.per and bool(self.columns.truth or tried)
+
+    @property
     def questions(self) -> list[Question]:
         return [Question(each.label, by) for each in self.all_outcomes for by in self.attributes]
 
@@ -205,7 +212,13 @@ class AuditSpec(Section):
         codes = tuple(n for n in self.columns.categorical if fold(n) in map(fold, features))
         if outcome.features is not None:
             outcome = outcome.model_copy(update={"features": features})
-        columns = {"features": features, "categorical": codes, "weight": self.weight_of(outcome)}
+        columns: dict[str, Any] = {
+            "features": features,
+            "categorical": codes,
+            "weight": self.weight_of(outcome),
+        }
+        if question.outcome != self.outcome.label:
+            columns["contributions"] = {}  # They are of one model, that of the first outcome.
         update = {
             "attributes": (question.attribute,),
             "outcome": outcome,

@@ -25,6 +25,7 @@ _NOT_A_FACTOR = {
     "probabilities": "it reveals the group, so allowing for it would hide any disparity",
     "asked_probability": "it was worked out from the names and the outcome",
     "truth": "it was not known when the decision was made",
+    "contributions": "it is a part of the outcome, so allowing for it would hide any disparity",
     "outcome": "it would explain itself, and hide any disparity",
 }
 _MAY_BE_ANY_COLUMN = ("columns.id", "columns.cluster")

@@ -11,6 +11,7 @@ from pydantic import (
     model_validator,
 )
 
+from fairness_core.limits import MAX_CUTOFFS
 from fairness_core.toml_settings import Choice, Section, Text, Texts, Word
 
 
@@ -39,6 +40,8 @@ class Outcome(Section):
     """Which end of the outcome a person would want: "low" for a price, "high" for approval."""
     threshold: float | None = None
     """At or above it, a continuous outcome is a positive decision."""
+    cutoffs: Annotated[tuple[float, ...], BeforeValidator(_as_list)] = ()
+    """Further thresholds at which to test a score. The default is its deciles."""
     predicts: Literal[0, 1] = 1
     """The truth that a positive decision predicts: 0 for an approval against "defaulted"."""
     name: Annotated[Text, StringConstraints(max_length=60)] | None = None
@@ -76,8 +79,17 @@ class Outcome(Section):
             raise ValueError('outcome.positive must be a value or a list, such as "A" or [1, 2].')
         return values[0] if len(values) == 1 else values
 
+    @field_validator("cutoffs")
+    @classmethod
+    def _in_order(cls, given: tuple[float, ...]) -> tuple[float, ...]:
+        if len(set(given)) > MAX_CUTOFFS:
+            raise ValueError(f"outcome.cutoffs may list at most {MAX_CUTOFFS} thresholds.")
+        return tuple(sorted(set(given)))
+
     @model_validator(mode="after")
     def _fit_kind(self) -> Self:
+        if self.cutoffs and (self.kind == "binary" or self.per):
+            raise ValueError("outcome.cutoffs is for a score, not a binary outcome or a ratio.")
         if self.kind == "binary" and self.threshold is not None:
             raise ValueError("outcome.threshold is for a continuous outcome; this one is binary.")
         if self.kind == "continuous" and self.positive is not None:
@@ -113,7 +125,9 @@ class Outcome(Section):
     @property
     def is_stated_amount(self) -> bool:
         """Whether the settings say that the numbers are amounts, as the default kind does not."""
-        sized = (self.threshold, self.unit, self.limit, self.per) != (None,) * 4
+        sized = (self.threshold, self.unit, self.limit, self.per) != (None,) * 4 or bool(
+            self.cutoffs
+        )
         return self.kind == "continuous" and (sized or "kind" in self.model_fields_set)
 
     @property
@@ -133,6 +147,10 @@ class Policy(Section):
     max_adverse_ratio: float = Field(1.5, gt=1)
     """A yes-or-no gap is also material once the bad outcome is this many times as common as in the
     reference group. The default is a judgement: at a rate of 10% it is the five points above."""
+    max_error_gap: float = Field(0.05, gt=0, lt=1)
+    """The largest gap that is not material in the rate of the error that harms a person."""
+    max_auc_gap: float = Field(0.05, gt=0, lt=1)
+    """How much lower than the reference's a group's AUC may be without that being material."""
     small_gap: float = Field(0.2, gt=0)
     """Without outcome.limit, an all-clear also needs a gap under this many standard deviations.
     The default is Cohen's line for a small effect."""

@@ -11,7 +11,7 @@ from pydantic import (
 )
 
 from fairness_core.group_words import PROXY_GROUPS
-from fairness_core.limits import MAX_GROUPS
+from fairness_core.limits import MAX_FEATURES, MAX_GROUPS
 from fairness_core.spec.operation import known_zone
 from fairness_core.spelling import listing
 from fairness_core.toml_settings import Choice, Section, Text, Texts
@@ -54,6 +54,8 @@ class Columns(Section):
     """What the decision tried to predict, 0 or 1. It may arrive periods later."""
     probabilities: dict[Text, Text] = {}
     """Group to column: calibrated probabilities from another proxy, in place of ours."""
+    contributions: dict[Text, Text] = {}
+    """Feature to column: the audited model's own attributions, such as SHAP values."""
     sex: Text | None = None
     """Sex: an attribute to audit, and something that first names carry besides race."""
     age: Text | None = None
@@ -96,6 +98,8 @@ class Columns(Section):
                 raise ValueError(f"columns.{key} needs columns.reported_group beside it.")
         if self.probabilities and not 2 <= len(self.probabilities) <= MAX_GROUPS:
             raise ValueError(f"columns.probabilities needs from 2 to {MAX_GROUPS} groups.")
+        if len(self.contributions) > MAX_FEATURES:
+            raise ValueError(f"columns.contributions may list at most {MAX_FEATURES} features.")
         return self
 
     @property

@@ -112,9 +112,9 @@ def doubtful_values(case: Case) -> bool:
     figure, (low, high), measure = case.figure, case.widened[0], case.evidence.measure
     members = max(min(case.evidence.effective.values(), default=case.evidence.rows), 1)
     # A row that is misplaced moves a mean by about two standard deviations over the group's size.
-    rows = sizes["doubtful_weight"] + sizes["doubtful_features"] * (measure == "adjusted_gap")
+    rows = sizes["doubtful_weight"] + sizes["doubtful_features"] * measure.endswith("adjusted_gap")
     move = rows * 2 * figure.error / members**0.5
-    if measure in ("raw_gap", "adjusted_gap"):
+    if measure in ("raw_gap", "adjusted_gap", "risk_adjusted_gap"):
         move += sizes["their_distance"] / members
     else:  # One decision moves a ratio of rates by 1 / (n p), which its error gives.
         move += sizes["doubtful_outcomes"] * (figure.error**2 + 1 / members)
@@ -247,7 +247,12 @@ _NO_RANGE = {
     "truth_not_arrived": "A PE gap: the period has no truth, and it cannot be estimated.",
     "truth_partly_arrived": "The same, with the truth of under 90% of the records.",
     "truth_constant": "The same, with one truth in every record.",
+    "truth_of_approved": "The same, with a truth that is mostly known only after a favourable "
+    "decision.",
+    "truth_filled_in": "The same, with one truth for all of 100 or more unfavourable decisions.",
     "few_with_truth": "A PE gap: under `policy.min_cell` of either group's records have a truth.",
+    "few_with_result": "An error rate, an AUC or the outcome test: the part of either group that "
+    "it rests on has under `policy.min_cell` records, or is within three standard errors of none.",
     "few_labelled": "An estimated PE gap: earlier periods have too few of a group with each truth.",
     "weak_features": "An estimated PE gap: the features say too little about the truth.",
     "other_shift": "An estimated PE gap: the records changed other than by a prior shift.",
@@ -268,6 +273,16 @@ RULES = (
         "no_all_clear",
         "An adjusted gap: a feature reproduces the outcome by itself, so the check "
         "`no_target_leakage` has failed.",
+    ),
+    Rule(
+        "never_clears",
+        "no_all_clear",
+        "The robust outcome test, which can show a higher standard and cannot rule one out.",
+    ),
+    Rule(
+        "not_approved_less",
+        "no_verdict",
+        "The robust outcome test: the range of the gap in favourable decisions reaches zero.",
     ),
     *_tested("no_all_clear", failed_check, blank_outcomes, reporters_contradicted),
     *_tested("no_verdict", thin_evidence),

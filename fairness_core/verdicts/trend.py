@@ -34,6 +34,8 @@ MEASURES = (
     "adverse_rate_gap",
     "prevalence",
     "pe_gap",
+    *("false_positive_rate", "false_positive_rate_gap", "auc", "auc_gap", "calibration_gap"),
+    *("false_negative_rate", "false_negative_rate_gap", "risk_adjusted_gap", "outcome_test"),
 )
 MAX_POOLED_ERROR = 2.5
 """A period whose error is over this many times the median, such as a part month, is not pooled."""

@@ -104,7 +104,7 @@ def trained_proxy(path: Path | None, progress: Progress) -> tuple["NameProxy", "
     if stages := due(work, list(SHARED)):
         from pipelines.cli.launch import launcher
 
-        say("Preparing the name proxy. It is trained once per home, in a minute or two.")
+        say("Preparing the name proxy. It is trained once per machine, in a minute or two.")
         with launcher(work) as dagster:
             failed = dagster.run(Task(stages))
         # A failed check is better told by loading, which names it.

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from fairness_core.report import Report
+from fairness_core.report.prose.wording import AGAINST_RESULTS
 from fairness_core.spec import Question
 from pipelines.publish.delivery import outbox
 from pipelines.store.audit import Audit
@@ -52,6 +53,9 @@ def queue_changes(
     if after is None:
         return
     old, new = _verdicts(before), _verdicts(after)
+    if after.scores and after.scores.truth_known == "none":
+        # A period whose truth has yet to arrive has not lost the verdicts that rest on it.
+        old = {key: verdict for key, verdict in old.items() if key[0] not in AGAINST_RESULTS}
     changes = [
         {**dict(zip(_SUBJECT, key, strict=True)), "before": old.get(key), "after": new.get(key)}
         for key in old | new

@@ -78,8 +78,7 @@ def name_tables(work: SharedWork, out: Path) -> Output:
 )
 def name_proxy(work: SharedWork, out: Path) -> Output:
     """The character LSTM trained on the name tables, and the tables shrunk toward it."""
-    tables = _table(work.get(name_tables).folder)
-    trained = proxy.NameProxy.train(tables, training(work), work.progress)
+    trained = proxy.cached_proxy(name_files(work), training(work), work.progress)
     trained.save(out)
     closed = {f"{h.part} distance closed": h.distance_closed for h in trained.quality.held_out}
     return Output(checks=trained.quality.checks, facts={**closed})

@@ -8,6 +8,7 @@ from fairness_core.checks import checked
 from fairness_core.data import columns as c
 from fairness_core.evidence import Disparities, Segments
 from fairness_core.results import Bounds, Check
+from fairness_core.score_results import ScoreValidation
 from fairness_core.sources import PeriodRecords
 from pipelines.failures import BlockedError
 from pipelines.stages.people import (
@@ -43,7 +44,8 @@ def _people(work: Work, *, but: tuple[str, ...]) -> dict[str, Any]:
 
 def verdict_settings(work: Work) -> Any:
     """The settings that every estimate and verdict depends on."""
-    return work.spec.model_dump(include={"seed", "outcome", "policy", "reference_group", "proxy"})
+    shaping = {"seed", "outcome", "policy", "reference_group", "proxy"}
+    return work.spec.model_dump(include=shaping, exclude={"outcome": {"cutoffs"}})
 
 
 def _has_records(work: Work) -> bool:
@@ -139,6 +141,21 @@ def segments(work: Work, out: Path) -> Output:
     """The measures again, for each value of each segment column."""
     found, _ = run_step(work, segments)
     return Output(found, found.checks, {"segments": len(found.segments)})
+
+
+@stage(
+    inputs=lambda work: {
+        "columns": columns(work, only=(c.TRUTH,)),
+        "settings": [verdict_settings(work), work.spec.outcome.cutoffs],
+        **work.keys(bayesian_tarnet),
+    },
+    load=result_loader(ScoreValidation),
+)
+def score_validation(work: Work, out: Path) -> Output:
+    """One row per measure and group against real results: errors, AUC, calibration and cutoffs."""
+    found, _ = run_step(work, score_validation)
+    facts: Facts = {"truth known for": found.notes.truth_known, "cutoffs": len(found.cutoffs)}
+    return Output(found, found.checks, facts)
 
 
 def _shift_inputs(work: Work) -> dict[str, Any]:

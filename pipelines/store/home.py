@@ -15,6 +15,7 @@ from filelock import ReadWriteLock
 from pydantic import BaseModel, Field, ValidationError
 
 from fairness_core.errors import InputError
+from fairness_core.home import locate_home
 from fairness_core.spec import Question
 from fairness_core.toml_settings import Section
 from pipelines.store.entries import FORMAT, digest, write_atomically
@@ -86,10 +87,7 @@ class Home:
     published_at: str | None = field(default=None, compare=False)
     """Where a component's team serves reports/, if it does."""
 
-    @staticmethod
-    def locate(path: Path | None = None) -> Path:
-        """`path`, else DISPARITY_HOME, else ./.disparity."""
-        return Path(path or os.environ.get("DISPARITY_HOME") or ".disparity").expanduser().resolve()
+    locate = staticmethod(locate_home)
 
     @classmethod
     def open(cls, path: Path | None = None) -> "Home":

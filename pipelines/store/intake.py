@@ -59,7 +59,9 @@ class Intake(BaseModel):
 
 
 def _inputs(work: OnAudit, stamps: Any) -> dict[str, Any]:
-    return {"settings": sources.reading_settings(work.audit.spec), "files": stamps}
+    # The cutoffs change no file's rows, but the summary refuses those outside the score's range.
+    cutoffs = [outcome.cutoffs for outcome in work.audit.spec.all_outcomes]
+    return {"settings": [sources.reading_settings(work.audit.spec), cutoffs], "files": stamps}
 
 
 def _passed_over(work: OnAudit) -> list[str]:

@@ -60,6 +60,9 @@ def explanation(report: Report, words: Wording, group: str, lines: dict[str, Lin
     """One sentence: which factor carries a disparity, and how much remains like for like."""
     adjusted = lines.get("adjusted_gap")
     if not adjusted or not report.settings.columns.features:
+        if cause := first_to_check(report, group):  # by the model's own contributions
+            amount = words.amount("raw_gap", cause.amount)
+            return f"{quoted(cause.feature)} carries {amount} of the raw gap."
         return "No factors were listed that might explain it."
     if not adjusted.lead:
         return f"The adjusted gap could not be measured. {adjusted.reason}"
@@ -69,6 +72,9 @@ def explanation(report: Report, words: Wording, group: str, lines: dict[str, Lin
         "inconclusive": f"like for like it is {adjusted.phrase}, which is not settled",
         "no_material_disparity": f"like for like it is {adjusted.phrase}, within the limit",
     }[adjusted.verdict]
+    at_risk = lines.get("risk_adjusted_gap")
+    if at_risk and at_risk.verdict == "disparity" != adjusted.verdict:
+        remains += f", but at equal risk it is {at_risk.phrase}"
     if overall and (cause := first_to_check(report, group)):
         proxy = ", a possible proxy for the group," * cause.may_be_proxy
         amount = words.amount("raw_gap", cause.amount)

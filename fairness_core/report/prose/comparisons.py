@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fairness_core.monitoring.shift_and_trend_results import Pooled, Trend
 from fairness_core.report.model import Report
 from fairness_core.report.prose.text import fixed, p_value
-from fairness_core.report.prose.wording import GAPS, VERDICTS, Wording
+from fairness_core.report.prose.wording import AGAINST_RESULTS, GAPS, VERDICTS, Wording
 from fairness_core.results import Estimate, Finding
 
 MENDABLE = {
@@ -101,7 +101,11 @@ class Line:
             return self.reason
         told = f"{self.lead} {self.baseline}"
         # The baseline of a ratio has an aside of its own.
-        aside = f" ({self.aside})" if self.measure in GAPS else f"; {self.aside}"
+        aside = (
+            f" ({self.aside})"
+            if self.measure in (*GAPS, "risk_adjusted_gap")
+            else f"; {self.aside}"
+        )
         return told + aside * bool(self.aside)
 
     @property
@@ -123,10 +127,12 @@ def questions(report: Report) -> list[str]:
     asked = {
         "raw_gap": True,
         "adjusted_gap": bool(columns.features),
+        "risk_adjusted_gap": False,  # It stands here, if it has findings.
         "impact_ratio": decided,
         "adverse_rate_gap": any(f.measure == "adverse_rate_gap" for f in report.findings),
         "pe_gap": decided and bool(columns.truth),
     }
+    asked |= {f.measure: True for f in report.findings if f.measure in AGAINST_RESULTS}
     # Without features the adjusted gap repeats the raw gap, unless their verdicts differ.
     raw = {f.group for f in report.findings if (f.measure, f.verdict) == ("raw_gap", "disparity")}
     for finding in report.findings:

@@ -10,9 +10,11 @@ from fairness_core.report.prose.changes import periods_running
 from fairness_core.report.prose.comparisons import MENDABLE, Line, compare, questions
 from fairness_core.report.prose.next_steps import KEEP_WATCH, Step
 from fairness_core.report.prose.reach import officers_told, stake
+from fairness_core.report.prose.scores import ranking
 from fairness_core.report.prose.text import joined, listed, some
-from fairness_core.report.prose.wording import NOT_ASSESSED, STATES, Wording
+from fairness_core.report.prose.wording import LEVEL_OF, NOT_ASSESSED, STATES, Wording
 from fairness_core.results import Finding
+from fairness_core.score_results import ERROR_RATES
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ def _by_verdicts(
             extent=f"in {_subjects(words, found)}" + ", and in a segment" * bool(segments),
             meaning=_told(words, found[0]) or "The group fares worse.",
             further=joined(cost, _against_results(report, words, lines), further, since),
-            cause=explanation(report, words, group, by_measure),
+            cause=_why(report, words, group, by_measure, found[0]),
             step=next_steps.after_disparity(report, words, group, {f.measure for f in found}),
             main=found[0],
         )
@@ -140,6 +142,16 @@ def _by_verdicts(
     )
 
 
+def _why(report: Report, words: Wording, group: str, lines: dict[str, Line], main: Line) -> str:
+    """The factors explain a gap in outcomes, and not one in errors."""
+    if main.measure not in LEVEL_OF:
+        return explanation(report, words, group, lines)
+    if main.measure == "outcome_test":
+        return "The group is held to a higher standard."
+    ranked = main.measure != "auc_gap" and ranking(report, words, [group])
+    return ranked or "The model may fit the group less well, or its risks may be spread otherwise."
+
+
 def _told(words: Wording, line: Line) -> str:
     """A comparison as a sentence that can be quoted alone."""
     if not line.lead:
@@ -149,6 +161,11 @@ def _told(words: Wording, line: Line) -> str:
     subject = {
         "impact_ratio": f"good outcome ({words.favourable_decision}) comes",
         "adverse_rate_gap": f"bad outcome ({words.adverse_decision}) comes",
+        **{f"{rate}_gap": f"bad outcome comes to those {words.deserving}" for rate in ERROR_RATES},
+        "auc_gap": "score’s AUC is",
+        "outcome_test": "group gets the good outcome less often, yet its result is then good"
+        if line.verdict == "disparity"
+        else "real result after a good outcome is good",
     }.get(line.measure, f"{words.outcome} is")
     return f"The {subject} {'anywhere from ' * (line.lead == line.range)}{line.statement}."
 

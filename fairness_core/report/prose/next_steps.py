@@ -11,7 +11,7 @@ from fairness_core.report.prose.causes import first_to_check
 from fairness_core.report.prose.comparisons import MENDABLE, Line
 from fairness_core.report.prose.reach import flagged_officers
 from fairness_core.report.prose.text import capital, joined, quoted, roughly
-from fairness_core.report.prose.wording import GAPS, Wording, attribute_name
+from fairness_core.report.prose.wording import GAPS, LEVEL_OF, Wording, attribute_name
 from fairness_core.results import Finding
 
 
@@ -60,6 +60,8 @@ KEEP_WATCH = Step("Keep monitoring.")
 
 def after_disparity(report: Report, words: Wording, group: str, found: set[str]) -> Step:
     """`found` holds the measures with a disparity."""
+    if found <= LEVEL_OF.keys() - {"outcome_test"}:
+        return Step("Find out why the model errs more for the group, and tell its owner.")
     if not report.settings.columns.features:
         return Step("List the legitimate factors and audit again, and take this to counsel.")
     result = report.alternatives
@@ -105,6 +107,9 @@ def after_inconclusive(report: Report, words: Wording, group: str, line: Line) -
     finding, subject = report.finding(line.measure, group), words.subject(line.measure)
     if line.code in MENDABLE:
         return Step(MENDABLE[line.code])
+    only_approved = report.scores and report.scores.truth_known == "approved"
+    if only_approved and line.measure in ("pe_gap", "outcome_test"):
+        return Step(f"Obtain {words.truth} for those who got the bad outcome, as from a bureau.")
     if awaits_truth(report, line):
         return Step(f"Wait for {words.truth} to arrive, when the period is audited again.")
     if not line.size:

@@ -3,6 +3,7 @@
 from statistics import median
 
 from fairness_core.report.model import Report
+from fairness_core.report.prose.scores import score_notes
 from fairness_core.report.prose.text import joined, some
 from fairness_core.report.prose.wording import Wording
 
@@ -51,6 +52,7 @@ def also_seen(report: Report, words: Wording) -> dict[str, str]:
     No officer is named, since a label may be a person's name.
     """
     notes = {"officers": _officers(report, words), "places": _places(report, words)}
+    notes = score_notes(report, words) | notes
     return {section: note for section, note in notes.items() if note}
 
 

@@ -5,6 +5,7 @@ from fairness_core.report.model import Report
 from fairness_core.report.prose.comparisons import questions
 from fairness_core.report.prose.text import counted, joined, percent, quoted, some
 from fairness_core.report.prose.wording import FOUR_FIFTHS, Wording
+from fairness_core.score_results import harmful_error
 
 MEANINGS = {
     "Disparity": "a gap against the group that is both clear and material.",
@@ -90,6 +91,18 @@ def terms(report: Report, words: Wording) -> dict[str, str]:
         "pe_gap": f"how many times as often {words.decision(positive=True)}, less how many times "
         f"as often real results ({words.truth}) would warrant. "
         f"Limit: {words.size('pe_gap', words.against * policy.pe_tolerance)}.",
+    }
+    meanings |= {
+        "risk_adjusted_gap": "the gap between people whose listed factors predict the same risk "
+        f"of {words.truth}. Its limit is the raw gap’s.",
+        f"{harmful_error(report.settings.outcome)}_gap": "the difference in how often those "
+        f"{words.deserving} get the bad outcome. Limit: "
+        f"{words.amount('adverse_rate_gap', policy.max_error_gap)} more, or "
+        f"{policy.max_adverse_ratio:g} times as often if that is less.",
+        "auc_gap": "the difference in how often the score puts two people with different results "
+        f"in the right order. Limit: {policy.max_auc_gap:g} less.",
+        "outcome_test": "a disparity if the group gets the good outcome less often, and those who "
+        "get it also do better. It never clears a group.",
     }
     errors = "chance" if report.membership != "proxied" else "chance and for estimating the groups"
     ranges = {

@@ -27,6 +27,7 @@ from fairness_core.report.prose.text import (
     sentence,
 )
 from fairness_core.results import Estimate, Explained, Finding
+from fairness_core.score_results import ERROR_RATES, harmful_error
 from fairness_core.spec import Question
 
 GAPS = ("raw_gap", "adjusted_gap")
@@ -54,6 +55,18 @@ COMPARISONS = {
     "pe_gap": "Proportional equality",
 }
 """The measures that get a verdict. Summary, charts and trend all call them this."""
+AGAINST_RESULTS = {
+    "risk_adjusted_gap": "Risk-adjusted gap",
+    "false_positive_rate_gap": "False positive rate gap",
+    "false_negative_rate_gap": "False negative rate gap",
+    "auc_gap": "AUC gap",
+    "outcome_test": "Robust outcome test",
+}
+"""Those that a report has only once its truth has arrived."""
+COMPARISONS |= AGAINST_RESULTS
+LEVEL_OF = {f"{level}_gap": level for level in (*ERROR_RATES, "auc")}
+LEVEL_OF["outcome_test"] = "success_rate"
+"""For a gap against results, the measure whose difference it is."""
 
 GLOSSES = {
     "raw_gap": "overall",
@@ -63,6 +76,11 @@ GLOSSES = {
     "pe_gap": "against real results",
 }
 """What stands beside each of those terms, for a reader who does not know it."""
+GLOSSES |= dict.fromkeys((f"{rate}_gap" for rate in ERROR_RATES), "good cases misjudged") | {
+    "risk_adjusted_gap": "at equal risk",
+    "auc_gap": "how well the score ranks",
+    "outcome_test": "a higher standard",
+}
 FOUR_FIFTHS = 0.8
 """The impact ratio in the EEOC's Uniform Guidelines, 29 CFR 1607.4(D)."""
 
@@ -71,6 +89,8 @@ MEASURES = COMPARISONS | {
     "favourable_rate": "Rate of good outcomes",
     "impact_ratio_most_favoured": "Impact ratio to the most favoured group",
     "denial_odds_ratio": "Odds ratio",
+    "auc": "AUC",
+    "success_rate": "Good results after a good outcome",
     "rate_bounds": "Bounds on the rate",
     "rate_gap_bounds": "Bounds on the gap in rates",
 }
@@ -133,7 +153,10 @@ it. A judgement: the percentage is then right within a quarter, and a baseline n
 _RATES = {"share", "favourable_rate", "prevalence", "rate_bounds"}
 _RATE_GAPS = {"adverse_rate_gap", "marginal_effect", "rate_gap_bounds"}
 _AMOUNT_GAPS = {*GAPS, *chain(*QUANTILE_GAPS.values()), "regression_coefficient"}
-_SIGNED = {*_AMOUNT_GAPS, *_RATE_GAPS, "pe_gap", "standardized_mean_difference"}
+_RATES |= {*ERROR_RATES, "success_rate"}
+_RATE_GAPS |= {*(f"{rate}_gap" for rate in ERROR_RATES), "outcome_test", "calibration_gap"}
+_AMOUNT_GAPS |= {"risk_adjusted_gap"}
+_SIGNED = {*_AMOUNT_GAPS, *_RATE_GAPS, "auc_gap", "pe_gap", "standardized_mean_difference"}
 
 
 class Wording:
@@ -151,6 +174,9 @@ class Wording:
         self.truth = quoted(report.settings.columns.truth)
         estimated = "estimated " * (report.true_rates.basis != "observed")
         self.truth_rate = f"{estimated}rate of {self.truth}"
+        is_good = (self._outcome.favourable == "high") == bool(self._outcome.predicts)
+        self.deserving = f"for whom {self.truth} is {'yes' if is_good else 'no'}"
+        """Those whose real result was good."""
         self.against = 1 if self._outcome.favourable == "low" else -1
         """The sign of a gap that is bad for the group."""
 
@@ -203,6 +229,8 @@ class Wording:
         """A measure's name inside a sentence."""
         if key == "pe_gap":
             return "the proportional equality gap"
+        if key == "auc_gap":
+            return "the AUC gap"
         return (
             f"the {COMPARISONS[key].lower()}" if key in COMPARISONS else quoted(self.measure(key))
         )
@@ -277,11 +305,14 @@ class Wording:
 
     def worse(self, measure: str) -> int:
         """Which way a judged measure moves when the group fares worse: up (1) or down (-1)."""
+        harmful = f"{harmful_error(self._outcome)}_gap"
+        if measure in LEVEL_OF:
+            return 1 if measure in (harmful, "outcome_test") else -1
         return {"impact_ratio": -1, "adverse_rate_gap": 1}.get(measure, self.against)
 
     def in_percent(self, measure: str) -> bool:
         """Whether the measure is stored as a fraction, and shown times 100."""
-        is_rate = self._binary and measure in ("mean", *GAPS)
+        is_rate = self._binary and measure in ("mean", *GAPS, "risk_adjusted_gap")
         return is_rate or measure in _RATES | _RATE_GAPS or measure.startswith("impact_ratio")
 
     def unit(self, measure: str) -> Unit:
@@ -342,17 +373,24 @@ class Wording:
             return "from what results warrant"
         if measure == "adverse_rate_gap":
             return f"often than for the {self.reference} group"
+        if level := LEVEL_OF.get(measure):
+            own, usual = (self.level(level, each) for each in (group, reference))
+            figures = f" ({own} against {usual})" * bool(own and usual)
+            return f"{'often ' * (level != 'auc')}than for the {self.reference} group{figures}"
+        if measure == "risk_adjusted_gap":
+            return f"than for the {self.reference} group at the same predicted risk"
         if measure == "adjusted_gap":
             return f"than for the {self.reference} group with the same listed factors"
         if measure == "impact_ratio":
-            own, usual = (self._level("favourable_rate", each) for each in (group, reference))
+            own, usual = (self.level("favourable_rate", each) for each in (group, reference))
             rates = f" ({own} against {usual})" * bool(own and usual)
             return f"as for the {self.reference} group{rates}"
-        figure = self._level("mean", reference)
+        figure = self.level("mean", reference)
         noun = "rate" if self._binary else "ratio" if self._outcome.per else "average"
         return f"than the {self.reference} {noun}" + f" of {figure}" * bool(figure)
 
-    def _level(self, measure: str, group: str) -> str:
+    def level(self, measure: str, group: str) -> str:
+        """A group's own figure, or nothing if it has none."""
         row = self._report.headline(measure, group)
         return self.number(measure, row.estimate) if row and row.estimate is not None else ""
 
@@ -382,6 +420,7 @@ class Wording:
             # A normal interval can run past what a rate, or a gap in rates, can be.
             return fixed(100 * min(max(value, -signed), 1), 1, signed=signed, edge=0)
         decimals = self._decimals if self._in_outcome_units(measure) else 2
+        decimals += measure in ("auc", "auc_gap")
         is_money = self._in_outcome_units(measure) and self._unit.before
         if is_money and (decimals == 1 or (decimals == 0 and 0.005 <= abs(value) <= 0.5)):
             decimals = 2  # Money has cents or none.

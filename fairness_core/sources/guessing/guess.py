@@ -15,6 +15,7 @@ from fairness_core.sources.guessing.hmda import guess_hmda
 from fairness_core.sources.guessing.model import Column, Guess
 from fairness_core.sources.guessing.outcome import guess_outcome, is_post_decision
 from fairness_core.sources.guessing.roles import OTHER_TIME, PERSON, TRUTH, take_roles
+from fairness_core.sources.guessing.scores import describe_score, take_contributions, take_score
 from fairness_core.sources.layout_rows import Totals, repeats_header
 from fairness_core.sources.profiles import CODES, ID_NAME, Profile
 from fairness_core.sources.values.dates import Span, is_ambiguous, shown_order, to_periods
@@ -70,7 +71,10 @@ def _guess_any(free: dict[str, Column], whole_file: bool) -> Guess:
     _guess_groups(guess, taken)
     if "date" in taken:
         _guess_period(guess, taken["date"], whole_file)
+    take_contributions(guess, free)
     outcome = guess_outcome(guess, free)
+    if score := take_score(guess, free, taken.get("truth")) or outcome:
+        describe_score(guess, score, taken.get("truth"))
     for column in free.values():
         full = "too many" if len(guess.features) == MAX_FEATURES else None
         if reason := _why_no_feature(column, outcome, guess) or full:

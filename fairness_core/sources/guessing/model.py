@@ -75,6 +75,9 @@ class Guess:
     categorical: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """The columns that were given no use, and why."""
+    contributions: dict[str, str] = field(default_factory=dict)
+    cutoffs: list[float] = field(default_factory=list)
+    """If the first outcome is a score, a few values of it to show as examples."""
     only: dict[str, list[Any]] = field(default_factory=dict)
     missing: dict[str, list[Any]] = field(default_factory=dict)
     recode: dict[str, dict[str, Any]] = field(default_factory=dict)

@@ -10,6 +10,7 @@ from fairness_core.data.leakage import reproduces
 from fairness_core.data.table import Array
 from fairness_core.sources.guessing.model import Column, Guess
 from fairness_core.sources.guessing.roles import OTHER_TIME
+from fairness_core.sources.guessing.scores import MODEL_SCORE
 from fairness_core.sources.outcomes import FEW_VALUES, to_decisions
 from fairness_core.sources.profiles import ID_NAME
 from fairness_core.sources.values.cells import as_text, to_flags
@@ -28,6 +29,7 @@ _OTHERS = [
     (r"^(decile|risk) score|^(rate|quote|cost|fee)$", "low"),
     (_PAY, "high"),
     (_DECISION, None),
+    (MODEL_SCORE, None),
     (r"score|^status$|^(y|label|target|prediction)$", None),
 ]
 _APPROVED = (
@@ -91,6 +93,9 @@ def is_post_decision(column: Column, outcome: Column, guess: Guess) -> bool:
     if column.says(_LOSSES) and not column.says(_HISTORY):
         return True
     alike = [("score", "score"), (_PAY, rf"{_PAY}|bonus|\bpay\b|\braise\b|compa ratio")]
+    # A model's score is made from other scores, which are its inputs and not its copies.
+    if outcome.says(MODEL_SCORE) and not outcome.says("^score$"):
+        alike[0] = (MODEL_SCORE, MODEL_SCORE)
     if any(outcome.says(one) and column.says(other) for one, other in alike):
         return True
     pairs = np.array([to_numbers(column.cells), to_numbers(outcome.cells)])

@@ -45,7 +45,7 @@ def open_questions(guess: Guess) -> list[str]:
     """The settings that the user must fill in, which the file marks with FILL IN."""
     asked = {
         "columns.surname": not guess.roles.keys() & {"surname", "full_name", "reported_group"},
-        **{f"outcome.{key}": value is None for key, value in guess.outcomes[0].items()},
+        **{f"outcome.{k}": True for each in guess.outcomes for k, v in each.items() if v is None},
         "[only]": not all(guess.only.values()),
         "[recode]": not all(any(meanings.values()) for meanings in guess.recode.values()),
         "files.date_order": guess.date_order_needed,
@@ -71,6 +71,9 @@ def render(guess: Guess, name: str, records: str, sheet: str | None = None) -> s
         ],
         _columns(guess),
         _features(guess),
+        ["[columns.contributions]  # the model's own attributions, by feature"]
+        * bool(guess.contributions)
+        + [_line(feature, column) for feature, column in guess.contributions.items()],
         *(_outcome(guess, outcome) for outcome in guess.outcomes),
         _section(guess, "only", "the rows in scope", "the values that are decisions"),
         _section(guess, "missing", "codes that mean no value"),
@@ -122,7 +125,13 @@ def _outcome(guess: Guess, outcome: dict[str, Any]) -> list[str]:
         is_open = value is None
         note = "FILL IN: " * is_open + note
         lines.append(_line(key, example if is_open else value, note, on=not is_open))
-    if outcome.get("kind") == "continuous":
+    if guess.cutoffs and outcome is guess.outcomes[0]:
+        middle = guess.cutoffs[len(guess.cutoffs) // 2]
+        lines += [
+            _line("threshold", middle, "your cutoff; it brings the verdicts on errors", on=False),
+            _line("cutoffs", guess.cutoffs, "others to try; the default is the deciles", on=False),
+        ]
+    elif outcome.get("kind") == "continuous":
         lines += [
             _line("unit", "$", "what it is measured in", on=False),
             _line("limit", 25, _OUTCOME_NOTES["limit"][1], on=False),

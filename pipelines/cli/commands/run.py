@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 def run(
     audit: Annotated[Path, typer.Argument(metavar="AUDIT.toml", help="The audit's settings.")],
+    further: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     period: Annotated[
         str | None, typer.Option(metavar="P", help="Only this period, such as 2026-01.")
     ] = None,
@@ -24,16 +25,31 @@ def run(
     fail_on_disparity: Annotated[
         bool, typer.Option("--fail-on-disparity", help="Exit with 3 if a disparity is found.")
     ] = False,
+    fail_on: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="MEASURE...",
+            help="Exit with 3 on a disparity in these measures only, such as impact_ratio.",
+        ),
+    ] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Take the place of another file with the same name.")
     ] = False,
     home: HomeOption = None,
 ) -> None:
     """Register an audit, and run each period that is missing or stale."""
+    from fairness_core.errors import InputError
+    from pipelines.cli.gate import gate_status, gated_measures
     from pipelines.cli.runs import run_audit
     from pipelines.failures import DISPARITY
     from pipelines.store.home import Home
 
+    # An option takes one word, so any further measures arrive as arguments.
+    if further and not fail_on:
+        raise InputError(
+            f'`disparity run` takes one settings file, and "{further[0]}" is a second.'
+        )
+    measures = gated_measures([*fail_on, *(further or [])]) if fail_on else []
     with progress_bars() as progress:
         outcome = run_audit(Home.open(home), audit, progress, period, take_over=replace)
     if as_json:
@@ -43,7 +59,10 @@ def run(
     if outcome.reports:
         say(f"All reports: {outcome.work.home.index}")
     found = fail_on_disparity and any(report.has_disparity for report in outcome.reports)
-    raise typer.Exit(outcome.status or (DISPARITY if found else 0))
+    status = outcome.status or (DISPARITY if found else 0)
+    if measures and not status:
+        status = gate_status(outcome.reports, measures)
+    raise typer.Exit(status)
 
 
 def show(outcome: "RunResult", reports: list["Report"]) -> None:

@@ -1,0 +1,202 @@
+"""The risk-adjusted gap of Jung, Corbett-Davies, Shroff and Goel: the gap at equal predicted risk.
+
+The adjusted gap excuses whatever the features carry. This one excuses only what they say of the
+truth, so a factor that moves the decision and not the risk stays in it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from scipy.stats import chi2
+
+from fairness_core.data.columns import OUTCOME, TRUTH
+from fairness_core.data.encoding import Encoder
+from fairness_core.data.sample import Sample, row_weights
+from fairness_core.data.table import Array
+from fairness_core.evidence import Measured
+from fairness_core.inference.assessor import ANYWHERE, Assessor
+from fairness_core.inference.correction import bias_corrected
+from fairness_core.inference.means import group_means
+from fairness_core.inference.quantity import Quantity
+from fairness_core.measures.decisions import favourable
+from fairness_core.measures.limits import against_limit, gap_limits
+from fairness_core.measures.scores.logistic import Logit, fit_logit
+from fairness_core.measures.scores.results_known import ResultsKnown, results
+from fairness_core.membership.model import Membership
+from fairness_core.reasons import Reason
+from fairness_core.tarnet import BayesianTarnet
+
+MEASURE, RESIDUAL, EXPECTED = "risk_adjusted_gap", "residual", "expected outcome"
+MAX_LEVELS, MAX_ROWS, MAX_CELLS = 50, 100_000, 2**23
+"""Judgements that keep the risk model to a second or two, and its design to 64 MB."""
+MIN_PER_CLASS, WEAK_LEVEL = 20, 0.001
+"""A risk model needs this many records of each truth, and to beat chance at this level."""
+KNOTS = np.array([0.01, 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9, 0.95, 0.99])
+"""Quantiles of the risk, between which the outcome is linear in it. A judgement: they are closer
+where decisions turn."""
+DRAWS, DRAW_ROWS = 60, 10_000
+"""Of the risk model's coefficients, and the rows on which each is tried. So many draws give its
+part of the standard error to within a tenth."""
+
+
+@dataclass(frozen=True, eq=False)
+class Predictors:
+    """Splines of the features, and of the outcome that they predict.
+
+    The last is a function of the features alone. It brings in the interactions and small categories
+    that the audited model uses, which would otherwise count against it as if they carried no risk.
+    """
+
+    encoder: Encoder
+    model: BayesianTarnet | None
+    reference: str
+
+    @classmethod
+    def fit(cls, sample: Sample, model: BayesianTarnet | None) -> "Predictors":
+        reference = sample.spec.reference_group
+        bare = cls(Encoder(), model if model and reference in model.groups else None, reference)
+        columns = [*sample.features, *[EXPECTED] * bool(bare.model)]
+        rows = bare._with_expected(sample.draw(MAX_ROWS))
+        return replace(bare, encoder=Encoder.fit(rows, columns, "spline", max_levels=MAX_LEVELS))
+
+    def design(self, rows: pd.DataFrame) -> Array:
+        return np.column_stack([np.ones(len(rows)), self.encoder.encode(self._with_expected(rows))])
+
+    def log_odds(self, rows: pd.DataFrame, coefficients: Array) -> Array:
+        return coefficients[0] + self.encoder.predict(self._with_expected(rows), coefficients[1:])
+
+    def _with_expected(self, rows: pd.DataFrame) -> pd.DataFrame:
+        if not self.model:
+            return rows
+        expected = self.model.predict(rows).means[:, self.model.groups.index(self.reference)]
+        return rows.assign(**{EXPECTED: expected})
+
+
+@dataclass(frozen=True, eq=False)
+class AtEqualRisk:
+    """The least-squares fit of outcome = α_group + f(risk), where f is a linear spline."""
+
+    knots: Array
+    intercepts: Array
+    slopes: Array
+    slope_errors: Array
+    """(K, K): the covariance that the error in f gives the intercepts."""
+
+    @classmethod
+    def fit(cls, risk: Array, outcome: Array, weights: Array) -> "AtEqualRisk":
+        """`weights`, (n, K), stand in for the indicators of the groups."""
+        knots = np.unique(np.quantile(risk, KNOTS))
+        basis, each, counts = _spline(risk, knots), weights.sum(axis=1), weights.sum(axis=0)
+        counts = np.where(counts > 0, counts, np.inf)
+        centres, means = weights.T @ basis / counts[:, None], weights.T @ outcome / counts
+        within = (basis.T * each) @ basis - centres.T @ (weights.T @ basis)
+        bread = np.linalg.pinv(within, rcond=1e-11, hermitian=True)
+        slopes = bread @ ((basis.T * each) @ outcome - centres.T @ (weights.T @ outcome))
+        intercepts = means - centres @ slopes
+        # Row i's score is Σₖ wᵢₖ (bᵢ - b̄ₖ) (yᵢ - f(riskᵢ) - αₖ).
+        errors = weights * ((outcome - basis @ slopes)[:, None] - intercepts)
+        moves = (basis * errors.sum(axis=1)[:, None] - errors @ centres) @ (bread @ centres.T)
+        return cls(knots, intercepts, slopes, moves.T @ moves)
+
+    def __call__(self, risk: Array) -> Array:
+        return _spline(risk, self.knots) @ self.slopes
+
+
+def _spline(risk: Array, knots: Array) -> Array:
+    return np.column_stack([risk, np.maximum(risk[:, None] - knots, 0)])
+
+
+@dataclass(frozen=True, eq=False)
+class RiskModel:
+    """P(the predicted result | features), fitted on the records whose truth is known."""
+
+    predictors: Predictors
+    logit: Logit
+
+    def __call__(self, rows: pd.DataFrame) -> Array:
+        return expit(self.predictors.log_odds(rows, self.logit.coefficients))
+
+
+def fit_risk(sample: Sample, known: ResultsKnown, model: BayesianTarnet | None) -> RiskModel | None:
+    """None if the features say too little about the truth, by a likelihood-ratio test."""
+    spec, predictors = sample.spec, Predictors.fit(sample, model)
+    rows = sample.draw(min(MAX_ROWS, MAX_CELLS // (predictors.encoder.width + 1)))
+    rows = rows[rows[TRUTH].notna()]
+    if known.of == "approved":
+        rows = rows[favourable(spec, rows) == 1]
+    predicted, other = results(spec, rows)
+    if min(predicted.sum(), other.sum()) < MIN_PER_CLASS or not predictors.encoder.width:
+        return None
+    design = predictors.design(rows)
+    logit = fit_logit(design, predicted, rows)
+    gain = 2 * _log_likelihood(predicted, expit(design @ logit.coefficients))
+    gain -= 2 * _log_likelihood(predicted, np.full(len(rows), predicted.mean()))
+    weak = chi2.sf(gain, predictors.encoder.width) > WEAK_LEVEL
+    return None if weak else RiskModel(predictors, logit)
+
+
+def _log_likelihood(flags: Array, chances: Array) -> float:
+    return float(np.log(np.where(flags, chances, 1 - chances) + 1e-300).sum())
+
+
+def risk_adjusted_gaps(
+    sample: Sample, assessor: Assessor, risk: RiskModel | None
+) -> Callable[[], Measured]:
+    """`risk_adjusted_gap`, with the adjusted gap's units and limit. Call the result to have it."""
+    spec, membership, reference = sample.spec, assessor.membership, assessor.reference
+    row = partial(assessor.estimate, MEASURE, reference=reference, estimator="risk_adjusted")
+    if risk is None or reference not in membership.groups:
+        why = Reason.of("no_risk_model")
+        return lambda: Measured(estimates=[row(g, None, reason=why) for g in assessor.others])
+    pilot = sample.pilot
+    fit = AtEqualRisk.fit(risk(pilot), pilot[OUTCOME].to_numpy(), membership.weights(pilot))
+    model = risk.predictors.model
+    columns = [OUTCOME, *sample.features, *(model.columns if model else [])]
+    means = group_means(
+        sample, membership, partial(_variables, risk, fit), columns, amount=RESIDUAL
+    )
+    moves = _moves_with_risk_model(sample, membership, risk)
+
+    def measured() -> Measured:
+        base, found = means[OUTCOME, reference], Measured()
+        standard = gap_limits(sample, base.value)
+        for group in assessor.others:
+            gap = (means[RESIDUAL, group] - means[RESIDUAL, reference]).uncorrected
+            if group in membership.groups:
+                contrast = np.array([(g == group) - (g == reference) for g in membership.groups])
+                own = moves @ contrast
+                # Noise in a predicted risk leaves some of the true risk unadjusted for. More noise
+                # does so again, which measures that bias, as in a parametric bootstrap.
+                variance = own.var() + own.mean() ** 2 + contrast @ fit.slope_errors @ contrast
+                gap = bias_corrected(gap, means.effect_probabilities[RESIDUAL])
+                gap += Quantity.independent(-own.mean(), np.sqrt(variance))
+            shown = row(group, gap, limits=(-1, 1) if spec.outcome.kind == "binary" else ANYWHERE)
+            figure = against_limit(gap, base, standard, spec)
+            found += Measured(
+                estimates=[shown], evidence=[assessor.evidence(shown, figure, standard)]
+            )
+        return found
+
+    return measured
+
+
+def _moves_with_risk_model(sample: Sample, membership: Membership, risk: RiskModel) -> Array:
+    """(draws, K): how the intercepts move under antithetic draws of the risk's coefficients."""
+    rows, (coefficients, covariance) = sample.draw(DRAW_ROWS), risk.logit
+    rng = np.random.default_rng(sample.spec.seed)
+    values, vectors = np.linalg.eigh(covariance)
+    noise = (vectors * np.sqrt(np.maximum(values, 0))) @ rng.normal(size=(len(values), DRAWS // 2))
+    tried = coefficients[:, None] + np.column_stack([np.zeros(len(values)), noise, -noise])
+    outcome, weights = rows[OUTCOME].to_numpy(), membership.headline.of(rows) * row_weights(rows)
+    risks = expit(risk.predictors.design(rows) @ tried).T
+    intercepts = np.array([AtEqualRisk.fit(each, outcome, weights).intercepts for each in risks])
+    return intercepts[1:] - intercepts[0]
+
+
+def _variables(risk: RiskModel, fit: AtEqualRisk, block: pd.DataFrame) -> dict[str, Array]:
+    outcome = block[OUTCOME].to_numpy()
+    return {OUTCOME: outcome, RESIDUAL: outcome - fit(risk(block))}
