@@ -73,6 +73,11 @@ STEPS = {
         "sample membership",
         applies=lambda spec: spec.tests_losses,
     ),
+    "score_validation": Step(
+        "measures.scores.validation.validate_score",
+        "sample membership bayesian_tarnet",
+        applies=lambda spec: spec.validates_score,
+    ),
     "alternatives": Step("remedies.alternatives.find_alternatives", "sample membership period"),
     "survey_plan": Step("remedies.survey.plan_survey", "sample membership period asked"),
     "redlining": Step(
@@ -87,6 +92,7 @@ STEPS = {
         "shift=prevalence_shift equality=proportional_equality training=training "
         "redlining=redlining "
         "losses=loss_ratios "
+        "scores=score_validation "
         "provenance=provenance checks=checks alternatives=searched survey=planned",
     ),
 }

@@ -11,6 +11,7 @@ from fairness_core.redlining_results import RedliningResult
 from fairness_core.remedies.search_and_survey_results import Alternatives, SurveyPlan
 from fairness_core.report.model import Provenance, RecordNotes, Report, Rows, Settings, TrueRates
 from fairness_core.results import Bounds, Check, Estimate, Segment, Training
+from fairness_core.score_results import ScoreValidation
 from fairness_core.sources.summary import RecordsSummary, one_sided
 from fairness_core.spec import AuditSpec
 from fairness_core.verdicts.judge import judge, judged
@@ -26,6 +27,7 @@ def build_report(
     equality: Equality | None = None,
     losses: Losses | None = None,
     shift: PrevalenceShift | None = None,
+    scores: ScoreValidation | None = None,
     bounds: Bounds | None = None,
     segments: Segments | None = None,
     proxy: ProxySummary | None = None,
@@ -46,13 +48,15 @@ def build_report(
     equality = equality or Equality()
     estimates = disparities.estimates + equality.estimates
     estimates += losses.estimates if losses else []
+    estimates += scores.estimates if scores else []
     _require_one_headline(estimates)
     calibration = calibration and calibration.about(spec.attribute)
-    stages = (calibration, disparities, segments, shift, equality, losses)
+    stages = (calibration, disparities, segments, shift, equality, losses, scores)
     gathered = [*checks, *(check for stage in stages if stage for check in stage.checks)]
     checks = [check for i, check in enumerate(gathered) if check not in gathered[:i]]
     evidence = disparities.evidence + equality.evidence
     evidence += losses.evidence if losses else []
+    evidence += scores.evidence if scores else []
     in_segments = [
         Segment(**dict(each) | dict(judged(each, spec.policy, checks)))
         for each in (segments.segments if segments else [])
@@ -91,6 +95,8 @@ def build_report(
         bounds=bounds,
         true_rates=TrueRates.model_validate(equality, from_attributes=True),
         shift=shift,
+        cutoffs=scores.cutoffs if scores else [],
+        scores=scores.notes if scores else None,
         proxy=proxy,
         calibration=calibration,
         training=training,

@@ -20,6 +20,7 @@ from fairness_core.report.prose import (
     losses,
     reach,
     regression,
+    scores,
     summary,
     text,
     wording,
@@ -29,8 +30,10 @@ from fairness_core.report.prose.redlining import MOST_UNASSESSED, RedliningWords
 from fairness_core.report.prose.remedies import remedies_of, tell
 from fairness_core.report.prose.review import review_of
 from fairness_core.report.prose.terms import MEANINGS, rows_told, where_groups_come_from
+from fairness_core.report.score_panels import AT_CUTOFFS, ScorePanels
 from fairness_core.report.stamp import SLOT
 from fairness_core.results import MIN_SEPARATION
+from fairness_core.score_results import harmful_error
 from fairness_core.spec import Question
 
 if TYPE_CHECKING:
@@ -111,6 +114,8 @@ def _context(report: Report, trend: Trend | None, shell: Shell | None = None) ->
         "words": wording.Wording(report),
         "figures": Figures(report),
         "plots": Panels(report),
+        "score_plots": ScorePanels(report),
+        "harmful": harmful_error(report.settings.outcome),
         "remedies": remedies_of(report),
         "asked": comparisons.questions(report),
     }
@@ -157,6 +162,10 @@ def _environment() -> "jinja2.Environment":
         exposure_told=losses.exposure_told,
         per_dollar=losses.per_dollar,
         FACTOR_STATES=losses.FACTOR_STATES,
+        cannot_be_had=scores.cannot_be_had,
+        SCORE_SECTIONS=scores.SECTIONS,
+        AT_CUTOFFS=AT_CUTOFFS,
+        AGAINST_RESULTS=wording.AGAINST_RESULTS,
         STAMP_SLOT=SLOT,
         redlining=None,
         RedliningWords=RedliningWords,

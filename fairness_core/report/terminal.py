@@ -12,6 +12,7 @@ from fairness_core.report.prose.next_steps import Shell
 from fairness_core.report.prose.redlining import MOST_UNASSESSED, RedliningWords
 from fairness_core.report.prose.remedies import Remedy, tell
 from fairness_core.report.prose.review import Answer, review_of
+from fairness_core.report.prose.scores import SECTIONS
 from fairness_core.report.prose.summary import summarize
 from fairness_core.report.prose.terms import rows_told, where_groups_come_from
 from fairness_core.report.prose.text import NO_FIGURE, capital, joined, listed, plain
@@ -50,7 +51,7 @@ def terminal_table(
     )
     if brief:
         return opening
-    gaps = [measure for measure in questions(report) if measure in GAPS]
+    gaps = [measure for measure in questions(report) if measure in (*GAPS, "impact_ratio")]
     heads = list(map(words.measure, gaps))
     if report.losses and not report.losses.reason:
         gaps, heads = [*gaps, LOSS_GAP], [*heads, "Loss ratio gap, in points"]
@@ -76,7 +77,7 @@ def terminal_table(
             if group.is_due
         ),
         *(_text(f"{summary.since}: {change}", "cyan") for change in summary.changes),
-        *(_text(f"Also seen: {note}", "cyan") for note in summary.also.values()),
+        *(_text(f"{_label(key)}: {note}", "cyan") for key, note in summary.also.items()),
     )
 
 
@@ -156,6 +157,10 @@ def redlining_table(result: RedliningResult, audit: str) -> "RenderableType":
     )
 
 
+def _label(section: str) -> str:
+    return "Against real results" if section in SECTIONS else "Also seen"
+
+
 def _gap(report: Report, words: Wording, measure: str, group: str) -> str:
     row, finding = report.headline(measure, group), report.finding(measure, group)
     figure = words.brief(measure, row.estimate if row else None)
@@ -166,7 +171,7 @@ def _gap(report: Report, words: Wording, measure: str, group: str) -> str:
 
 
 def _beyond_the_table(group: GroupSummary) -> str:
-    shown = group.main is not None and group.main.measure in GAPS
+    shown = group.main is not None and group.main.measure in (*GAPS, "impact_ratio")
     return joined(group.finding, group.meaning * (not shown), group.cause, group.robustness)
 
 
@@ -183,7 +188,9 @@ def _step(title: str, group: GroupSummary, told: str) -> "RenderableType":
 
 def _cell(answer: Answer | None, group: str) -> "Text":
     if answer and (found := answer.cell(group)):
-        return _verdict(found)
+        report = answer.report if found.lines else None
+        ratio = report and Wording(report).level("impact_ratio", group)
+        return _verdict(found).append(f"\nimpact ratio {ratio}" if ratio else "")
     return _text("No report" if answer and not answer.summary else NO_FIGURE)
 
 

@@ -130,6 +130,8 @@ class _File:
         for outcome in spec.all_outcomes:
             for name in outcome.column, *spec.features_of(outcome), *spec.segments:
                 users[name].append(outcome.label)
+        for name in spec.columns.contributions.values():
+            users[name].append(spec.outcome.label)
         filtered = [name for each in spec.all_outcomes for name, _ in filters(spec, each)]
         filtered += [name for each in spec.all_outcomes for name in each.cut_by]
         marks = DecimalMarks(self._source.name, self._source.separator, spec.files.decimal)

@@ -110,6 +110,7 @@ def number_columns(spec: AuditSpec, kinds: dict[str, Kind]) -> list[str]:
     others.append(spec.minority_share)
     others += [name for outcome in spec.all_outcomes for name in outcome.cut_by]
     others += [columns.loss, columns.claim_count]
+    others += columns.contributions.values()
     names = [*amount_columns(spec, kinds).values(), *others, *spec.alternatives.challengers]
     return [name for name in names if name]
 

@@ -27,6 +27,7 @@ _NOT_A_FACTOR = {
     "truth": "it was not known when the decision was made",
     "loss": "it was not known when the price was set",
     "claim_count": "it was not known when the price was set",
+    "contributions": "it is a part of the outcome, so allowing for it would hide any disparity",
     "outcome": "it would explain itself, and hide any disparity",
 }
 _MAY_BE_ANY_COLUMN = ("columns.id", "columns.cluster")

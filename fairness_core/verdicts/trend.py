@@ -36,6 +36,8 @@ MEASURES = (
     "pe_gap",
     "loss_ratio",
     "loss_ratio_gap",
+    *("false_positive_rate", "false_positive_rate_gap", "auc", "auc_gap", "calibration_gap"),
+    *("false_negative_rate", "false_negative_rate_gap", "risk_adjusted_gap", "outcome_test"),
 )
 MAX_POOLED_ERROR = 2.5
 """A period whose error is over this many times the median, such as a part month, is not pooled."""

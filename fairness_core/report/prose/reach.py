@@ -5,6 +5,7 @@ from statistics import median
 from fairness_core.report.model import Report
 from fairness_core.report.prose.losses import flagged_factors
 from fairness_core.report.prose.redlining import RedliningWords
+from fairness_core.report.prose.scores import score_notes
 from fairness_core.report.prose.text import joined, some
 from fairness_core.report.prose.wording import Wording
 
@@ -56,6 +57,7 @@ def also_seen(report: Report, words: Wording) -> dict[str, str]:
     if report.redlining and report.redlining.verdict != "no_material_disparity":
         notes = {"redlining": RedliningWords(report.redlining).note, **notes}
     notes["losses"] = flagged_factors(report, words)
+    notes = score_notes(report, words) | notes
     return {section: note for section, note in notes.items() if note}
 
 

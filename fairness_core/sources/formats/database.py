@@ -99,7 +99,7 @@ def _batches(spec: AuditSpec) -> Iterator[pa.RecordBatch]:
             more = [n for names in market_columns(spec).values() for n in names if n not in wanted]
             wanted, late = wanted | dict.fromkeys(more, ""), late + more
         # The first column is where a row of totals is labelled.
-        kept = sorted({0, *locate(header, wanted, QUERY, late_columns(spec)).values()})
+        kept = sorted({0, *locate(header, wanted, QUERY, late).values()})
         while rows := _safely(partial(result.fetchmany, READ_ROWS), _failed_query):
             columns = list(zip(*rows, strict=True))
             cells = [from_values(columns[index]) for index in kept]

@@ -17,6 +17,7 @@ from fairness_core.sources.guessing.model import Column, Guess
 from fairness_core.sources.guessing.outcome import guess_outcome, is_loss, is_post_decision
 from fairness_core.sources.guessing.roles import OTHER_TIME, PERSON, TRUTH, take_roles
 from fairness_core.sources.guessing.scorecard import propose_scorecard
+from fairness_core.sources.guessing.scores import describe_score, take_contributions, take_score
 from fairness_core.sources.layout_rows import Totals, repeats_header
 from fairness_core.sources.profiles import CODES, ID_NAME, Profile
 from fairness_core.sources.values.cells import to_flags
@@ -76,8 +77,11 @@ def _guess_any(free: dict[str, Column], whole_file: bool) -> Guess:
     _guess_groups(guess, taken)
     if "date" in taken:
         _guess_period(guess, taken["date"], whole_file)
+    take_contributions(guess, free)
     outcome, truth = guess_outcome(guess, free), taken.get("truth")
     guess_losses(guess, free, outcome, taken.get("weight"))
+    if score := take_score(guess, free, truth) or outcome:
+        describe_score(guess, score, truth)
     for column in free.values():
         later = _LATER if truth and column.reproduces(to_flags(truth.cells)) else None
         full = "too many" if len(guess.features) == MAX_FEATURES else None
