@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ def verdicts_of(hits: Array, totals: Array, among: range | None = None) -> pd.Da
     lenders = pd.DataFrame({"hits": hits, "placed": totals, "unplaced": 0})
     about = {"market": "-", "period": "-", "basis": "applications", "tracts": settings.tracts}
     for lender in among or lenders.index:
-        peers = lenders.loc[peers_among(lenders["placed"], lender, settings)]
+        peers = lenders.loc[peers_among(lenders["placed"], cast(str, lender), settings)]
         row = compare(Volumes(about, lenders.loc[lender], peers), settings, 1)
         finding = judge_market(PeerEvidence(judged=row), Policy(), settings.min_peers)
         rows.append(
@@ -113,7 +114,15 @@ def write_state(folder: Path, rows: int, sample: Path) -> Path:
 def state_file(rows: int, validation: Path) -> list[object]:
     with TemporaryDirectory() as folder:
         path = write_state(Path(folder), rows, validation / "books" / "hmda_2024_credit_union.csv")
-        command = [sys.executable, "-m", "pipelines", "redlining", path, "--home", f"{folder}/home"]
+        command = [
+            sys.executable,
+            "-m",
+            "pipelines",
+            "redlining",
+            str(path),
+            "--home",
+            f"{folder}/home",
+        ]
         seconds, _ = timed(lambda: subprocess.run(command, check=True, capture_output=True))
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     return [

@@ -211,7 +211,7 @@ def unusable_losses(scope: Scope) -> Messages:
     named, whole, own = scope.audit.columns, scope.whole, scope.own
     for key in ("loss", "claim_count") * scope.spec.tests_losses:
         name = getattr(named, key)
-        stray = stray_remark(str(name), "number")
+        stray = used.stray_remark(str(name), "number")
         if name and whole.remarks[stray] > max(1, _MAX_STRAY_TRUTH * whole.with_claim):
             yield (
                 f'"{name}" (columns.{key}) must be a number or empty, but '

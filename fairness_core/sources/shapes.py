@@ -43,7 +43,9 @@ def read_shapes(path: Path, tracts: Collection[str]) -> Shapes:
     keys = dict.fromkeys(key for each in labels for key in each)
     codes = (to_tracts(pa.array([each.get(key) for each in labels], pa.string())) for key in keys)
     wanted = set(tracts)
-    best = max((c.to_pylist() for c in codes), key=lambda c: len(wanted & set(c)), default=[])
+    best: list[str] = max(
+        (c.to_pylist() for c in codes), key=lambda c: len(wanted & set(c)), default=[]
+    )
     shapes: Shapes = {}
     for code, rings in zip(best, outlines, strict=False):
         if code and rings:

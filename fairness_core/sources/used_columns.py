@@ -61,7 +61,7 @@ def market_columns(spec: AuditSpec) -> dict[str, list[str]]:
     """For each column that redlining reads: the name that is stated, or else its defaults."""
     settings, own = spec.redlining, spec.columns
     assert settings
-    defaults = {
+    defaults: dict[str, list[str | None]] = {
         "lender_column": ["lei", "respondent_id"],
         "market": ["derived_msa-md", "msamd", "county_code"],
         "minority_share": [own.minority_share],

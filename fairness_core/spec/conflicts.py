@@ -125,7 +125,7 @@ def _of_filters(spec: "AuditSpec", outcome: Outcome) -> Iterator[str]:
     roles += ["sex", "first_name", "full_name"] * spec.by_sex + ["age"] * ("age" in spec.attributes)
     protected = {fold(name): role for role in roles for name in _named(spec, role)}
     choosers = {"[only]": [*spec.only, *outcome.only], "outcome.match_on": outcome.match_on}
-    choosers |= {"outcome.at_least": outcome.at_least, "outcome.below": outcome.below}
+    choosers |= {"outcome.at_least": [*outcome.at_least], "outcome.below": [*outcome.below]}
     for key, names in choosers.items():
         for name in (name for name in names if fold(name) in protected):
             yield (

@@ -32,8 +32,8 @@ def gate_status(reports: Sequence[Report], measures: Sequence[str]) -> int:
     findings = [
         finding
         for report in reports
-        for part in (report, *report.segments)
-        for finding in part.findings
+        for part in (report.findings, *(segment.findings for segment in report.segments))
+        for finding in part
         if finding.measure in measures
     ]
     if failed := sorted({f.measure for f in findings if f.verdict == "disparity"}):

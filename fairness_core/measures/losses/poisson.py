@@ -11,7 +11,8 @@ from scipy.linalg import block_diag
 from fairness_core.data.sample import Sample
 from fairness_core.data.scatter import Scatter
 from fairness_core.data.table import Array, Sums
-from fairness_core.measures.regression import MAX_STEPS, pseudo_inverse
+from fairness_core.measures.newton import MAX_STEPS
+from fairness_core.measures.regression import pseudo_inverse
 
 TOLERANCE = 1e-7
 """Of a Newton step's length in the information, over the total outcome's root. Convergence is
@@ -69,7 +70,7 @@ def fit_poisson(
     edges = np.cumsum([len(theta) for theta in thetas])[:-1]
     # Most steps are taken on the pilot; the last ones, and the errors, on every row.
     for everywhere in False, True:
-        for _ in range(MAX_STEPS):
+        for _ in range(MAX_STEPS[False]):
             if everywhere:
                 sums = sample.defer(partial(_block_sums, design, intercepts, thetas), columns)()
             else:

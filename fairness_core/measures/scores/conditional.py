@@ -74,7 +74,7 @@ class Conditional:
             return ratio
         weighted_size = size.value + size.bias_terms.to_weighting
         to_weighting = ratio.bias_terms.to_weighting * size.value / max(weighted_size, 1e-12)
-        move = min(TOWARD_WEIGHTING * abs(to_weighting), PANEL.effect * ratio.bias_terms.scale)
+        move = min(TOWARD_WEIGHTING * abs(to_weighting), PANEL.usual_bias * ratio.bias_terms.scale)
         chance = max(self.means.effect_probabilities.get(v, 0.0) for v in (OUTCOME, PREDICTED))
         return ratio.moved(chance * math.copysign(move, to_weighting))
 

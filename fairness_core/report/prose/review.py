@@ -79,7 +79,8 @@ class Review:
 
     @property
     def verdict(self) -> str:
-        return worst(filter(None, [self._of_groups, self.redlining and self.redlining.verdict]))
+        of_tracts = self.redlining.verdict if self.redlining else None
+        return worst(filter(None, [self._of_groups, of_tracts]))
 
     @property
     def headline(self) -> str:

@@ -395,7 +395,7 @@ class Wording:
         if measure == "adverse_rate_gap":
             return f"often than for the {self.reference} group"
         if measure == LOSS_GAP:
-            usual = self._level("loss_ratio", reference)
+            usual = self.level("loss_ratio", reference)
             return f"than the {self.reference} loss ratio" + f" of {usual}" * bool(usual)
         if level := LEVEL_OF.get(measure):
             own, usual = (self.level(level, each) for each in (group, reference))

@@ -78,7 +78,7 @@ def propose_scorecard(guess: Guess, columns: dict[str, Column]) -> None:
     first |= {key: names for key, names in filled.items() if names}
     _propose_fallout(guess, columns[first["column"]])
     for column in others:
-        own = {"name": column.name, "column": column.name, "favourable": "low"}
+        own: dict[str, Any] = {"name": column.name, "column": column.name, "favourable": "low"}
         if column.name in guess.features:
             own["features"] = [name for name in guess.features if name != column.name]
         dearer = [word for word in column.common if re.match(_DEARER, word)]
@@ -103,7 +103,11 @@ def propose_scorecard(guess: Guess, columns: dict[str, Column]) -> None:
 
 def _propose_fallout(guess: Guess, decision: Column) -> None:
     if words := [word for word in decision.common if re.match(_FALLOUT, word)]:
-        outcome = {"name": "withdrawn or incomplete", "column": decision.name, "positive": words}
+        outcome: dict[str, Any] = {
+            "name": "withdrawn or incomplete",
+            "column": decision.name,
+            "positive": words,
+        }
         outcome |= {"favourable": "low", "only": {decision.name: decision.common}}
         note = "files that reach no decision; first move the line of [only] into the other outcomes"
         guess.proposed.append((outcome, note))
