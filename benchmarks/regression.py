@@ -116,8 +116,8 @@ def against_libraries(validation: Path) -> Iterator[list[str]]:
         x = book[features].assign(black=book["afam"], intercept=1.0)
         if table.penalty:
             firth = FirthLogisticRegression(fit_intercept=False).fit(x, book["deny"])
-            ours = _column(table, "estimate", x.columns)
-            yield ["Firth's logit, coefficients", "firthmodels", _worst(ours, firth.coef_)]
+            penalised = _column(table, "estimate", x.columns)
+            yield ["Firth's logit, coefficients", "firthmodels", _worst(penalised, firth.coef_)]
             continue
         logit = sm.Logit(book["deny"], x).fit(cov_type="HC0", disp=False)
         linear = sm.OLS(book["deny"], x)

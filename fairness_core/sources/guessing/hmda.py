@@ -123,7 +123,7 @@ def _guess_overrides(guess: Guess, find: Find, action: Column) -> None:
     """Decisions against a credit score's cutoff or, if none shows, the underwriting system's."""
     actions, denial = to_numbers(action.cells), guess.outcomes[0]
     decided, denied = np.isin(actions, DECIDED), np.isin(actions, DENIED)
-    sides = [
+    sides: list[dict[str, Any]] = [
         denial | {"name": "high-side override"},
         denial | {"name": "low-side override", "positive": APPROVED, "favourable": "high"},
     ]
