@@ -1,9 +1,10 @@
-"""The regression tables: against reference libraries, and how often a group's interval covers.
+"""The regression tables: against reference libraries, their coverage from names, and their cost.
 
 The comparison needs statsmodels, and `pip install --no-deps PySensemakr firthmodels`.
 """
 
 import argparse
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
 from fairness_core.inference.assessor import Assessor
 from fairness_core.measures.gaps import Gaps, headline_gaps
+from fairness_core.measures.omitted_factors import omitted_factor_sensitivity
 from fairness_core.measures.regression_tables import regression_tables
 from fairness_core.membership.model import Membership
 from fairness_core.regression_results import RegressionTable
@@ -81,6 +83,36 @@ def coverage(rows: int, runs: int, network: bool) -> Iterator[list[str]]:
         effect = found.query("measure == 'adjusted_marginal_effect'")["covered"].mean()
         shares = [*own[list(TRUE)], own.mean(), effect]
         yield [name, *("" if np.isnan(share) else f"{share:.1%}" for share in shares)]
+
+
+def speed(rows: int) -> Iterator[list[str]]:
+    """Processor time for all of a question's tables from names, with 20 features, beside one fit
+    by statsmodels that is told the groups."""
+    import statsmodels.api as sm
+
+    rng = np.random.default_rng(0)
+    book = Scenario(feature_shifts=FEATURE_SHIFTS).draw(rows, rng)
+    book[c.family(c.FEATURE, map(str, range(16)))] = rng.normal(size=(rows, 16))
+    price, tier = book[c.OUTCOME], book[c.FEATURE + "tier"]
+    denied, rare = price > price.quantile(0.8), rng.random(rows) < 0.001
+    for name, outcome, tiers in (
+        ("Prices", price, tier),
+        ("Denials", 1.0 * denied, tier),
+        ("Denials, one level always denied", 1.0 * (denied | rare), tier.mask(rare, "rare")),
+    ):
+        book[c.OUTCOME], book[c.FEATURE + "tier"], binary = outcome, tiers, name != "Prices"
+        sample, membership = fitted(book, Scenario(binary=binary).spec)
+        assessor, gaps = coefficient_gaps(sample, membership)
+        start = time.process_time()
+        found = regression_tables(sample, assessor, gaps)
+        coefficients = [row for row in found.estimates if row.measure == "regression_coefficient"]
+        omitted_factor_sensitivity(found.least_squares, coefficients)
+        ours, start = time.process_time() - start, time.process_time()
+        x = pd.get_dummies(book[["group", *sample.features]], drop_first=True, dtype=float)
+        model = (sm.Logit if binary else sm.OLS)(outcome, x.assign(intercept=1.0))
+        model.fit(cov_type="HC0", **({"disp": False} if binary else {}))
+        theirs = time.process_time() - start
+        yield [name, f"{ours:.1f} s", f"{theirs:.1f} s", f"{ours / theirs:.2f}"]
 
 
 def _worst(ours: object, theirs: object) -> str:
@@ -150,7 +182,7 @@ def against_libraries(validation: Path) -> Iterator[list[str]]:
             r2dxj_x=group, r2yxj_dx=outcome, benchmark_covariates=names, kd=1
         )
         strengths = bounds["r2dz_x"], bounds["r2yz_dx"]
-        theirs = sensemakr.bias(*strengths, se=model.bse["black"], dof=model.df_resid)
+        theirs = sensemakr.bias(*strengths, se=float(model.bse["black"]), dof=int(model.df_resid))
         yield [
             "Each benchmark's bias",
             "PySensemakr",
@@ -160,8 +192,8 @@ def against_libraries(validation: Path) -> Iterator[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=["libraries", "coverage"])
-    parser.add_argument("--rows", type=int, default=10_000)
+    parser.add_argument("study", choices=["libraries", "coverage", "speed"])
+    parser.add_argument("--rows", type=int, help="10,000 for coverage, and a million for speed")
     parser.add_argument("--runs", type=int, default=400)
     parser.add_argument("--network", action="store_true", help="train the Tarnet in every audit")
     add_validation_option(parser)
@@ -169,9 +201,12 @@ def main() -> None:
     if options.study == "libraries":
         header = ["Figures", "Against", "Largest relative difference"]
         print_table(header, against_libraries(options.validation))
+    elif options.study == "speed":
+        header = ["Book", "All tables", "One fit by statsmodels", "Ratio"]
+        print_table(header, speed(options.rows or 1_000_000))
     else:
         header = ["Book", *TRUE, "All three", "Marginal effects"]
-        print_table(header, coverage(options.rows, options.runs, options.network))
+        print_table(header, coverage(options.rows or 10_000, options.runs, options.network))
 
 
 if __name__ == "__main__":

@@ -61,10 +61,18 @@ class OutcomeModel:
         parts = np.column_stack(
             [t.predict(block[t.column], self.slopes[spans[t.column]]) for t in terms]
         )
-        score, badness = parts.sum(axis=1) + self.constant, _badness(self.spec, block, self.logged)
-        if self.spec.outcome.has_decision:
+        score = parts.sum(axis=1) + self.constant
+        badness = _badness(self.spec, block[c.OUTCOME].to_numpy(), self.logged)
+        if self.spec.outcome.kind == "binary":
             return parts, badness == 1, -score
         return parts, badness > score, badness - score
+
+    def crossed(self, block: pd.DataFrame, parts: Array) -> Array:
+        """Whose amount fails the threshold, though their features call for one that passes."""
+        if (threshold := self.spec.outcome.threshold) is None:
+            return np.zeros(len(block), bool)
+        line = _badness(self.spec, np.array(threshold), self.logged)
+        return (favourable(self.spec, block) == 0) & (parts.sum(axis=1) + self.constant < line)
 
 
 def files_to_review(
@@ -74,7 +82,8 @@ def files_to_review(
 
     Where a row reports its group, it is a denial only if that is `group` (by default any but the
     reference), and is matched with the reference's approvals. Other rows count by features alone.
-    For a price, the denials are those charged the most above what their features call for.
+    For an amount, the denials are those charged the most above what their features call for,
+    and first those whom that took across a threshold.
     `strata` has a number for each stored row, and the files of a comparison have the same.
     """
     if not 1 <= size <= MAX_FILES_TO_REVIEW:
@@ -115,12 +124,10 @@ def files_to_review(
     return listed[[PAIR, DECISION, c.ROW, *sample.features]]
 
 
-def _badness(spec: AuditSpec, block: pd.DataFrame, logged: bool = False) -> Array:
-    if spec.outcome.has_decision:
-        return 1 - favourable(spec, block)
-    amount = block[c.OUTCOME].to_numpy()
-    amount = np.log(np.maximum(amount, 1e-300)) if logged else amount
-    return amount if spec.outcome.favourable == "low" else -amount
+def _badness(spec: AuditSpec, outcomes: Array, logged: bool = False) -> Array:
+    """The outcomes, turned so that more is worse. A decision stays 0 or 1."""
+    outcomes = np.log(np.maximum(outcomes, 1e-300)) if logged else outcomes
+    return outcomes if spec.outcome.favourable == "low" else 1 - outcomes
 
 
 def _fit(sample: Sample) -> OutcomeModel:
@@ -131,20 +138,21 @@ def _fit(sample: Sample) -> OutcomeModel:
             "Files are matched on the legitimate factors, and the audit has none that varies. "
             "List them as columns.features."
         )
-    badness = _badness(spec, rows)
+    outcomes, binary = rows[c.OUTCOME].to_numpy(), spec.outcome.kind == "binary"
+    badness = _badness(spec, outcomes)
     if len(rows) - np.unique(badness, return_counts=True)[1].max() < LEAST_EACH_WAY:
         raise InputError(
             f"There are too few records to match: it takes {LEAST_EACH_WAY} of each decision. "
             "Set a longer period."
         )
     design, logged = encoder.encode(rows), False
-    model = LogisticRegression(solver="newton-cholesky") if spec.outcome.has_decision else Ridge()
-    if not spec.outcome.has_decision and rows[c.OUTCOME].min() > 0:
+    model = LogisticRegression(solver="newton-cholesky") if binary else Ridge()
+    if not binary and outcomes.min() > 0:
         # Where factors multiply, a sum of them would take every high price for an overcharge.
-        logs = _badness(spec, rows, logged=True)
+        logs = _badness(spec, outcomes, logged=True)
         plain, in_logs = (np.std(y - model.fit(design, y).predict(design)) for y in (badness, logs))
-        logged = in_logs * gmean(rows[c.OUTCOME]) < plain  # Box and Cox's likelihood
-    model.fit(design, _badness(spec, rows, logged))
+        logged = in_logs * gmean(outcomes) < plain  # Box and Cox's likelihood
+    model.fit(design, _badness(spec, outcomes, logged))
     slopes, constant = model.coef_.ravel(), np.ravel(model.intercept_)[0]
     numbers = (term.column for term in encoder.terms if term.levels is None)
     amounts = {name: np.nanpercentile(rows[name], np.arange(101)) for name in numbers}
@@ -168,16 +176,16 @@ def _reported(block: pd.DataFrame) -> pd.Series:
 def _denials(
     model: OutcomeModel, group: str | None, size: int, block: pd.DataFrame
 ) -> pd.DataFrame:
-    _, fared_badly, surprise = model.read(block)
+    parts, fared_badly, surprise = model.read(block)
     reported = _reported(block)
     wanted = reported == group if group else reported != model.spec.reference_group
-    chosen = block.assign(surprise=surprise)[fared_badly & (wanted | reported.isna())]
-    return _most_surprising(chosen, size)
+    scored = block.assign(crossed=model.crossed(block, parts), surprise=surprise)
+    return _most_surprising(scored[fared_badly & (wanted | reported.isna())], size)
 
 
 def _most_surprising(denials: pd.DataFrame, size: int) -> pd.DataFrame:
     """The least expected denials, with one file a person, or renewals would fill the list."""
-    ranked = denials.sort_values("surprise", ascending=False, kind="stable")
+    ranked = denials.sort_values(["crossed", "surprise"], ascending=False, kind="stable")
     return ranked[~pd.Index(units(ranked)).duplicated()].head(size)
 
 
@@ -213,16 +221,23 @@ def _matches(
 def _comparable(
     spec: AuditSpec, strata: Array | None, denials: pd.DataFrame, block: pd.DataFrame
 ) -> Iterator[Array]:
-    """For each denial, the block's rows that are in its stratum and within its calipers."""
+    """For each denial, the block's rows that fared better, in its stratum and within its calipers.
+
+    Beside an amount that crossed the threshold, only one that passes it fared better.
+    """
+    badness, own_badness = (_badness(spec, rows[c.OUTCOME].to_numpy()) for rows in (block, denials))
+    passed = favourable(spec, block) == 1 if spec.outcome.has_decision else True
     factors = np.array(list(_calipers(spec).values()))[:, None]
     stratum = None if strata is None else strata[block[c.ROW]]
     amounts, own_amounts = (
         rows[list(_calipers(spec))].to_numpy(float) for rows in (block, denials)
     )
-    for row, own in zip(denials[c.ROW], own_amounts[:, :, None], strict=True):
+    each = denials[c.ROW], own_amounts[:, :, None], own_badness, denials["crossed"]
+    for row, own, worse, crossed in zip(*each, strict=True):
         ends = np.sort(np.hstack([own / factors, own * factors]))
         within = (ends[:, :1] <= amounts.T) & (ends[:, 1:] >= amounts.T)
         within = (within | (np.isnan(own) & np.isnan(amounts.T))).all(axis=0)
+        within &= (badness < worse) & (passed if crossed else True)
         yield within if strata is None else within & (stratum == strata[row])
 
 

@@ -42,24 +42,34 @@ def review_list(
     listed = files_to_review(sample, group, size, listing.strata(spec.outcome.match_on))
     features, rows = set(map(fold, spec.columns.features)), listed[ROW].tolist()
     shown = [name for name in review_columns(spec) if fold(name) not in features]
-    return with_ids(listed, identify(rows).join(listing.cells(rows, shown)[shown], rsuffix=_YOURS))
+    ids = identify(rows)
+    return with_ids(listed, ids.join(_apart_from(ids, listing.cells(rows, shown)[shown])))
 
 
 def ids_or_lines(listing: Listing, spec: AuditSpec, rows: Sequence[int]) -> pd.DataFrame:
-    """Each record's id and, if any lacks one, its `file` and `line`. A query has no lines."""
+    """Each record's id and, if any lacks one, its `file` and `line`.
+
+    A query's lines are places in its result, which may change, so they are given only without ids.
+    """
     ids = [spec.columns.id] if spec.columns.id else []
     cells = listing.cells(rows, ids)
     if ids and (spec.source or (cells[ids[0]] != "").all()):
         return cells[ids]
-    return cells[ids].join(cells[[FILE, LINE]].set_axis(["file", "line"], axis=1), lsuffix=_YOURS)
+    lines = cells[[FILE, LINE]].set_axis(["file", "line"], axis=1)
+    return _apart_from(lines, cells[ids]).join(lines)
 
 
 def with_ids(listed: pd.DataFrame, ids: pd.DataFrame) -> pd.DataFrame:
     """The list with `ids` in place of its `row` column, and features under the user's names."""
     listed, at = listed.reset_index(drop=True), listed.columns.get_loc(ROW)
-    ids = ids.rename(columns={name: name + _YOURS for name in listed if name != ROW})
+    ids = _apart_from(listed.drop(columns=ROW), ids)
     # A feature that is called "decision", say, keeps its prefix.
     taken = {*listed, *ids}
     names = {name: own for name in listed if (own := name.removeprefix(FEATURE)) not in taken}
     parts = [listed.iloc[:, :at], ids, listed.iloc[:, at + 1 :].rename(columns=names)]
     return pd.concat(parts, axis=1)
+
+
+def _apart_from(own: pd.DataFrame, users: pd.DataFrame) -> pd.DataFrame:
+    """The user's columns, renamed where the list has its `own` of the same name."""
+    return users.rename(columns={name: name + _YOURS for name in own})

@@ -102,7 +102,7 @@ def on_demand(
     audit.require_unique_name(home.audits())
     work, question = Work.on(audit), audit.spec.question_about(outcome, attribute)
     if output:
-        if audit.spec.source or not by_line:
+        if not by_line:
             require_ids(audit.spec)
         _check_output(audit, output)
     try:

@@ -127,6 +127,11 @@ def files(
             listed = review_list(sample, listing, identify, group, size)
         asked.write_list(listed, output)
     say(f"Wrote {listed[PAIR].max():,} comparisons, of {len(listed):,} files, to {output}.")
+    if sample.spec.source and not sample.spec.columns.id:
+        say(
+            "A line is a row of the query's result, which only an `order by` keeps in place. "
+            "Name columns.id to list ids."
+        )
     if membership.kind != "reported":
         say(
             "Files without a reported group were chosen by their features and decisions alone, "

@@ -69,6 +69,59 @@ def test_for_a_price_the_most_overcharged_come_first(loans, make_spec, tariff):
     assert sorted(listed.query("decision == 'unfavourable'")[c.ROW]) == PLANTED
 
 
+@pytest.mark.parametrize("favourable", ["low", "high"])
+@pytest.mark.parametrize("failing", [0.002, 0.2, 0.998])
+def test_an_amount_is_matched_wherever_its_threshold_lies(loans, favourable, failing):
+    called_for = 100 + 10 * loans["debt"] - 10 * loans["score"]
+    price = called_for + np.sin(loans.index) + 5 * loans.index.isin(PLANTED)
+    line, sign = price.quantile(1 - failing), 1 if favourable == "low" else -1
+    outcome = {"column": "y", "favourable": favourable, "threshold": sign * line}
+    settings = {"columns": {"reported_group": "group", "features": FEATURES}, "outcome": outcome}
+    listed = files_to_review(loans.assign(y=sign * price), settings, size=25)
+    listed["price"] = price[listed["index"]].to_numpy()
+    denials, matches = (listed[listed["decision"] == d] for d in ("unfavourable", "favourable"))
+    assert set(denials["index"]) >= set(PLANTED)
+    pairs = denials.merge(matches, on="comparison", suffixes=("", " of match"))
+    assert (pairs["price"] > pairs["price of match"]).all()
+    if failing == 0.2:
+        first = pairs[pairs["comparison"] == 1]
+        assert first["price of match"].max() < line < first["price"].min()
+
+
+@pytest.fixture(scope="module")
+def products(loans):
+    """Purpose and amount move no decision, so only the settings can make files agree in them."""
+    rng = np.random.default_rng(1)
+    purpose = rng.choice(["Purchase", " purchase", "Refinance", ""], len(loans))
+    amount = rng.lognormal(12, 1.5, len(loans))
+    reason = np.where(loans["denied"] == 1, "collateral", "")
+    return loans.assign(purpose=purpose, amount=amount, reason=reason)
+
+
+def reviewed(book, size=40, **outcome):
+    columns = {"reported_group": "group", "features": [*FEATURES, "amount"]}
+    outcome |= {"column": "denied", "kind": "binary", "favourable": "low"}
+    return files_to_review(book, {"columns": columns, "outcome": outcome}, size=size)
+
+
+def test_files_agree_in_kind_and_size_and_show_the_reason(products):
+    listed = reviewed(products, match_on="purpose", match_within={"amount": 1.2}, reasons="reason")
+    assert list(listed)[:5] == ["comparison", "decision", "index", "reason", "purpose"]
+    assert listed["reason"].tolist() == products["reason"][listed["index"]].tolist()
+    purposes = products["purpose"][listed["index"]].str.strip().str.lower().to_numpy()
+    files = listed.assign(purpose=purposes).groupby("comparison")
+    assert len(files) == 40 and (files["purpose"].nunique() == 1).all()
+    assert (listed["amount"] / files["amount"].transform("first")).between(1 / 1.2, 1.2).all()
+
+
+def test_a_denial_with_no_file_of_its_kind_gives_way_to_the_next(products):
+    alone = products.assign(purpose=products["purpose"].mask(products.index.isin(PLANTED), "Boat"))
+    listed = reviewed(alone, size=2, match_on="purpose")
+    assert listed["comparison"].max() == 2 and not listed["index"].isin(PLANTED).any()
+    with pytest.raises(InputError, match=r"under outcome\.match_on"):
+        reviewed(products, match_on="reason")
+
+
 @pytest.mark.parametrize(
     ("change", "group", "size", "cause"),
     [

@@ -3,6 +3,8 @@ import json
 import re
 import shlex
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -149,9 +151,34 @@ def test_a_list_goes_only_where_it_does_no_harm(loans, ask, name):
         assert (ran.status, cause in ran.err) == (2, True)
     ran = ask(name, "-o", loans.folder / "ask.csv", "--attribute", "age")
     assert (ran.status, 'only about "denied", by "race"' in ran.err) == (2, True)
+
+
+def test_without_ids_files_are_found_by_line_and_a_survey_is_refused(loans, ask):
     loans.edit('id = "loan"', "")
-    ran = ask(name, "-o", loans.folder / "ask.csv")
+    output = loans.folder / "list.csv"
+    ran = ask("survey", "-o", output)
     assert (ran.status, "columns.id" in ran.err) == (2, True)
+    ran = ask("files", "--size", 5, "-o", output)
+    assert ran.status == 0, ran.err
+    listed, records = pd.read_csv(output), pd.read_csv(loans.month(1))
+    assert set(listed["file"]) == {f"records/{loans.month(1).name}"}
+    found = records.iloc[listed["line"] - 2]
+    assert found[["risk", "area"]].values.tolist() == listed[["risk", "area"]].values.tolist()
+    assert found["denied"].tolist() == [1, 0, 0] * 5
+
+
+def test_without_ids_a_querys_files_are_found_by_their_place_in_it(loans, ask, monkeypatch):
+    records, database = pd.read_csv(loans.month(1))[:1000], loans.folder / "loans.db"
+    with closing(sqlite3.connect(database)) as connection:
+        records.to_sql("loans", connection)
+    monkeypatch.setenv("LOANS", f"sqlite:///{database}")
+    query = 'source = { url_variable = "LOANS", query = "select * from loans order by loan" }'
+    loans.edit('records = "records"', query)
+    loans.edit('id = "loan"', "")
+    ran = ask("files", "--size", 5, "-o", loans.folder / "list.csv")
+    assert (ran.status, "order by" in ran.out + ran.err) == (0, True), ran.err
+    listed = pd.read_csv(loans.folder / "list.csv")
+    assert records["risk"][listed["line"] - 1].tolist() == listed["risk"].tolist()
 
 
 @pytest.mark.parametrize(
