@@ -9,6 +9,7 @@ from fairness_core.data.table import Array
 from fairness_core.sources.formats.header import hmda_definitions
 from fairness_core.sources.guessing.model import Column, Guess
 from fairness_core.sources.guessing.scorecard import (
+    FALLOUT_NAME,
     MATCH_WITHIN,
     MIN_EACH_WAY,
     USUAL_CUTOFF,
@@ -27,7 +28,6 @@ _FEE_LIMIT = 100
 ORIGINATED, APPROVED, DENIED, FALLOUT = 1, [1, 2, 8], [3, 7], [4, 5]
 DECIDED, APPLICATIONS = sorted(APPROVED + DENIED), sorted(APPROVED + DENIED + FALLOUT)
 CONVENTIONAL, FHA = 1, 2
-FALLOUT_NAME = "withdrawn or incomplete"
 
 Find = Callable[..., list[Column]]
 """Those of the named columns that the file has, and that hold anything."""
@@ -56,6 +56,7 @@ def guess_hmda(columns: dict[str, Column]) -> Guess | None:
         guess.lender = lenders[0].values[0] if lenders[0].distinct == 1 else ""
     guess.attributes = ["race", *(by for by in ("sex", "age") if by in roles)]
     amounts, codes = (find(*known["features"][kind]) for kind in ("amounts", "codes"))
+    amounts = list(filter(_has_amounts, amounts))
     codes += [c for c in amounts if c.says("^debt") and any("<" in v or ">" in v for v in c.values)]
     guess.features = [c.name for c in amounts if c not in codes] + [c.name for c in codes]
     guess.categorical = [column.name for column in codes]
@@ -151,7 +152,7 @@ def _guess_review(guess: Guess, find: Find, reasons: list[Column]) -> None:
     lacking = [
         factor
         for factor, names in known["underwriting"].items()
-        if not any((~np.isnan(_amounts(column))).any() for column in find(*names))
+        if not any(map(_has_amounts, find(*names)))
     ]
     lenders = [column for column in find("lei", "respondent_id") if column.distinct > 1]
     kinds = [column.name for column in (*lenders, *find(*known["features"]["matched"]))]
@@ -168,7 +169,13 @@ def _guess_review(guess: Guess, find: Find, reasons: list[Column]) -> None:
 
 def _amounts(column: Column) -> Array:
     """Its numbers, with NaN for HMDA's codes for no value. A band such as "<20%" is infinite."""
-    return to_numbers(without(column.cells, map(str, _of(column, hmda_definitions()["missing"]))))
+    codes = _of(column, hmda_definitions()["missing"]) or []
+    return to_numbers(without(column.cells, map(str, codes)))
+
+
+def _has_amounts(column: Column) -> bool:
+    """A partly exempt lender fills whole columns with a code."""
+    return not np.isnan(_amounts(column)).all()
 
 
 def _of(column: Column, by_name: dict[str, Any]) -> Any:

@@ -20,12 +20,14 @@ MIN_EACH_WAY = 30
 widen the ranges of the others. It is the size under which no normal approximation is trusted."""
 MATCH_WITHIN = 2
 """A judgement: a loan of over twice or under half the amount is no comparison."""
+FALLOUT_NAME = "withdrawn or incomplete"
 USUAL_CUTOFF = 620
 """The example that is shown where the file shows no cutoff."""
 _CUTOFFS, _BAND, _JUMP = range(500, 761, 10), 20, 0.35
 """Judgements: a credit score's cutoff is a round number, and across 20 points on either side of it
 the denial rate changes by more than a smooth rule ever makes it."""
 _SCORE = r"credit score|\bfico\b|vantage"
+_CREDIT = r"score|fico|grade|tier|credit (hist|rating|risk|band|class)"
 _FALLOUT = r"(?i)(\w+ )*?(withdr|incomplete|cancel)"
 _DEARER = r"(?i)fha\b|sub.?prime|non.?(prime|qm)|near.?prime|higher.?priced"
 _MATCHED = r"purpose|\blien\b|product|program|\bloan type|occupancy"
@@ -66,19 +68,21 @@ def propose_scorecard(guess: Guess, columns: dict[str, Column]) -> None:
     kinds = [c for c in others if c.name in guess.features and c.says(_MATCHED)]
     amounts = [c for c in others if c.name in guess.features and c.profile.kind == "number"]
     filled = {
-        "unobserved": ["credit score"]
-        * (not any(c.says("score|fico|credit|grade|tier") for c in others)),
+        "unobserved": ["credit score"] * (not any(c.says(_CREDIT) for c in others)),
         "match_on": [
             c.name for c in kinds if c.profile.kind != "number" or c.name in guess.categorical
         ],
         "match_within": {c.name: MATCH_WITHIN for c in amounts if c.says(r"^loan (amount|amt)$")},
         "reasons": [c.name for c in others if c.says(_REASON) and c.name not in guess.features],
     }
-    decision = {key: value for key, value in first.items() if value is not None}
     first |= {key: names for key, names in filled.items() if names}
     _propose_fallout(guess, columns[first["column"]])
+    decision = {key: value for key, value in first.items() if value is not None}
     for column in others:
         own: dict[str, Any] = {"name": column.name, "column": column.name, "favourable": "low"}
+        own |= {key: first[key] for key in ("unobserved", "match_within") if key in first}
+        if match_on := [name for name in first.get("match_on", []) if name != column.name]:
+            own["match_on"] = match_on
         if column.name in guess.features:
             own["features"] = [name for name in guess.features if name != column.name]
         dearer = [word for word in column.common if re.match(_DEARER, word)]
@@ -102,15 +106,14 @@ def propose_scorecard(guess: Guess, columns: dict[str, Column]) -> None:
 
 
 def _propose_fallout(guess: Guess, decision: Column) -> None:
-    if words := [word for word in decision.common if re.match(_FALLOUT, word)]:
-        outcome: dict[str, Any] = {
-            "name": "withdrawn or incomplete",
-            "column": decision.name,
-            "positive": words,
-        }
-        outcome |= {"favourable": "low", "only": {decision.name: decision.common}}
-        note = "files that reach no decision; first move the line of [only] into the other outcomes"
-        guess.proposed.append((outcome, note))
+    words = [word for word in decision.common if re.match(_FALLOUT, word)]
+    if not (words and (decided := guess.only.get(decision.name))):
+        return
+    # The first outcome takes over the filter, which would leave this one without a case.
+    guess.outcomes[0]["only"] = {decision.name: guess.only.pop(decision.name)}
+    outcome = {"name": FALLOUT_NAME, "column": decision.name, "positive": words}
+    scope = {"favourable": "low", "only": {decision.name: [*decided, *words]}}
+    guess.proposed.append((outcome | scope, "files that reach no decision"))
 
 
 def _propose_overrides(
@@ -118,9 +121,10 @@ def _propose_overrides(
 ) -> None:
     positive = [str(word) for word in np.atleast_1d(outcome.get("positive", []))]
     ones = is_listed(decision.cells, positive) if positive else to_flags(decision.cells) == 1
-    decided = is_listed(decision.cells, guess.only.get(decision.name) or decision.values)
+    scope = guess.only | outcome.get("only", {})
+    decided = is_listed(decision.cells, scope.get(decision.name) or decision.values)
     denied = ones == (outcome["favourable"] == "low")
     cutoff = find_cutoff(to_numbers(score.cells)[decided], denied[decided]) or USUAL_CUTOFF
     for key, where, side in ("at_least", "at or above", "high"), ("below", "below", "low"):
-        named = {"name": f"decision {where} the cutoff"} | outcome | {key: {score.name: cutoff}}
+        named = outcome | {"name": f"decision {where} the cutoff", key: {score.name: cutoff}}
         guess.proposed.append((named, f"{side}-side overrides: put in your own cutoff"))
