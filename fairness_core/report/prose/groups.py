@@ -92,9 +92,8 @@ def _by_verdicts(
         cost = stake(report, words, group) if like_for_like in found else ""
         running = periods_running(report, group, trend)
         since = f"It has been found in {running} reports in a row." * (running > 1)
-        cause, beside = _with_losses(
-            report, words, group, found, explanation(report, words, group, by_measure)
-        )
+        why = _why(report, words, group, by_measure, found[0])
+        cause, beside = _with_losses(report, words, group, found, why)
         return replace(
             base,
             extent=f"in {_subjects(words, found)}" + ", and in a segment" * bool(segments),
