@@ -52,13 +52,14 @@ def scored(found: Losses, truth: dict[tuple[str, str], float]) -> Iterator[dict[
     for row in found.estimates:
         true = truth.get((row.measure, row.group))
         if true is not None and row.group in GROUPS and row.estimate is not None:
+            assert row.low is not None and row.high is not None
+            assert row.range_low is not None and row.range_high is not None
             yield {
                 "measure": row.measure,
                 "group": row.group,
                 "error": row.estimate - true,
                 "covered": row.low <= true <= row.high,
                 "in_range": row.range_low <= true <= row.range_high,
-                "half_range": (row.range_high - row.range_low) / 2,
             }
 
 
@@ -110,7 +111,7 @@ def factors(options: argparse.Namespace) -> None:
             for each in found.tests.factors:
                 # The premium's relativities for the territory hold a little of the group's risk.
                 true, ends = {"mileage": 1.0, TRACKER: 0.0}.get(each.feature), each.with_group
-                covered = None if true is None else ends.low <= true <= ends.high
+                covered = None if true is None or not ends else ends.low <= true <= ends.high
                 flagged = each in found.tests.flagged
                 tests.append((source, each.feature == TRACKER, covered, flagged))
     effects = pd.DataFrame(effects).query("measure == 'proxy_effect' and group == 'black'")

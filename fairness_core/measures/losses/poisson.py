@@ -11,8 +11,7 @@ from scipy.linalg import block_diag
 from fairness_core.data.sample import Sample
 from fairness_core.data.scatter import Scatter
 from fairness_core.data.table import Array, Sums
-from fairness_core.measures.newton import MAX_STEPS
-from fairness_core.measures.regression import pseudo_inverse
+from fairness_core.measures.newton import MAX_STEPS, pseudo_inverse
 
 TOLERANCE = 1e-7
 """Of a Newton step's length in the information, over the total outcome's root. Convergence is
