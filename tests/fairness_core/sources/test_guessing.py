@@ -10,6 +10,7 @@ from fairness_core.errors import InputError
 from fairness_core.sources import from_frame
 from fairness_core.sources.formats.opening import open_frame
 from fairness_core.sources.guessing.guess import guess_settings
+from fairness_core.sources.guessing.hmda import FALLOUT_NAME
 from fairness_core.sources.guessing.template import open_questions, render
 from fairness_core.spec import Question, parse_spec
 
@@ -53,7 +54,8 @@ def test_the_public_hmda_layout_gives_a_whole_review(pick):
         }
     ).astype(str)
     spec = guessed(lar)
-    assert len(spec.questions) == 6 and spec.columns.officer == "lei"
+    assert [each.name for each in spec.all_outcomes] == ["denial", "price", FALLOUT_NAME]
+    assert spec.attributes == ("race", "sex", "age") and spec.columns.officer == "lei"
     codes = ("open_end_line_of_credit", "debt_to_income_ratio")
     assert spec.columns.features == ("income", "loan_term", *codes)
     rows, summary = from_frame(lar, spec)

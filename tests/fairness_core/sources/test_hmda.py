@@ -9,6 +9,7 @@ import pytest
 from fairness_core.sources import read_records
 from fairness_core.sources.formats.opening import open_file
 from fairness_core.sources.guessing.guess import guess_settings
+from fairness_core.sources.guessing.hmda import FALLOUT_NAME
 from fairness_core.sources.guessing.template import open_questions, render
 from fairness_core.spec import parse_spec
 
@@ -55,7 +56,9 @@ def test_a_lenders_submission_has_credit_scores_and_officers(lar, tmp_path):
     sheet = "1|Bank|2024|4|A Contact|555-555-5555|a@b.c|1 Way|Town|UT|84096|9|600|01-0123456|LEI\n"
     spec, summary, rates = review(piped(tmp_path / "a.txt", 110, fields, sheet), tmp_path / "out")
     assert rates == pytest.approx(counted(lar)) and summary.read == ROWS
-    assert spec.columns.features == ("applicant_credit_score",) and len(spec.questions) == 6
+    assert spec.columns.features == ("applicant_credit_score",)
+    assert [each.name for each in spec.all_outcomes] == ["denial", "price", FALLOUT_NAME]
+    assert spec.attributes == ("race", "sex", "age")
     assert (spec.columns.officer, list(summary.periods)) == ("nmlsr_id", ["2024"])
 
 
@@ -72,7 +75,7 @@ def test_the_layout_before_2018_has_no_price(lar, tmp_path):
     path = piped(tmp_path / "a.txt", 36, fields | {34: (lar.index % 90) / 10})
     spec, _, rates = review(path, tmp_path / "out")
     assert rates == pytest.approx(counted(lar)) and spec.outcome.name == "denial"
-    assert len(spec.all_outcomes) == 1
+    assert [each.name for each in spec.all_outcomes] == ["denial", FALLOUT_NAME]
 
 
 def test_joint_ethnicity_is_not_white(tmp_path):
