@@ -108,6 +108,9 @@ def speed(rows: int) -> Iterator[list[str]]:
         coefficients = [row for row in found.estimates if row.measure == "regression_coefficient"]
         omitted_factor_sensitivity(found.least_squares, coefficients)
         ours, start = time.process_time() - start, time.process_time()
+        if found.tables.penalty:  # statsmodels has no answer here.
+            yield [name, f"{ours:.1f} s", "", ""]
+            continue
         x = pd.get_dummies(book[["group", *sample.features]], drop_first=True, dtype=float)
         model = (sm.Logit if binary else sm.OLS)(outcome, x.assign(intercept=1.0))
         model.fit(cov_type="HC0", **({"disp": False} if binary else {}))
