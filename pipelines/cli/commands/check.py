@@ -144,7 +144,8 @@ def _describe(summary: "RecordsSummary", spec: "AuditSpec") -> Iterator[str]:
     for outcome in spec.all_outcomes:
         question = next(q for q in spec.questions if q.outcome == outcome.label)
         low, mean, high = (f"{value:,.6g}" for value in summary.asked(question).outcome)
-        yield f"Outcome: {outcome.label}, from {low} to {high}, mean {mean}"
+        whose = f'with "{outcome.column}" ' * bool(outcome.per)  # The range is the numerator's.
+        yield f"Outcome: {outcome.label}, {whose}from {low} to {high}, mean {mean}"
     numeric = [name for name in spec.all_features if name not in summary.categorical]
     groups = [f"{group} {count:,}" for group, count in summary.groups.items()]
     for title, names in (
