@@ -168,9 +168,10 @@ class _File:
         share, formats = dates.numeric_formats(cells)
         if len(formats) != 1 and share > STRAY_SHARE:
             cause = f"could be in the formats {listing(formats)}" if formats else "fit no format"
+            mend = "the right one" if formats else 'theirs, such as "excel_1904" or "1%y%m%d"'
             raise InputError(
                 f'{self._source.name}: the dates in "{name}" are numbers that {cause}. Set '
-                'files.date_format, such as "sas", "sas_datetime", "excel", "unix" or "%y%j".'
+                f"files.date_format to {mend}."
             )
         return formats[0] if len(formats) == 1 else None
 

@@ -149,8 +149,14 @@ def non_numeric_outcome(scope: Scope) -> Messages:
             'outcome.kind = "binary", and outcome.positive to the word for yes.'
         )
     numbers = set(map(sense, values))
-    if {number for number in numbers if number[-1:].isdigit()} == {"0", "-1"}:
+    digits = {number for number in numbers if number[-1:].isdigit()}
+    if digits == {"0", "-1"}:
         yield f"{subject} holds 0 and -1. If -1 is yes, as in Access, set outcome.positive = -1."
+    if digits == {"0", "-1", "1"} and "kind" not in outcome.model_fields_set:
+        yield (
+            f"{subject} holds 0, 1 and -1. If both 1 and -1 are yes, as where some rows come from "
+            'Access, set outcome.positive = [1, -1]. If they are amounts, set kind = "continuous".'
+        )
     small = all(re.fullmatch(r"-?\d\d?", number) for number in numbers) and numbers != {"0", "1"}
     few = 1 < len(values) <= FEW_VALUES and values.total() >= _ENOUGH_FOR_CODES
     if small and few and not outcome.is_stated_amount:

@@ -145,6 +145,14 @@ def test_yes_as_minus_one_is_refused_beside_a_stray_word(loans):
         read(loans, {"limit": 0.02})
 
 
+def test_yes_as_both_one_and_minus_one_is_never_averaged_unasked(loans):
+    loans["y"] = np.resize([-1, 0, 1, 0], ROWS)
+    with pytest.raises(InputError, match=r"outcome\.positive = \[1, -1\]"):
+        read(loans, {"limit": 0.02})
+    assert read(loans, {"positive": [1, -1]}).outcome[1] == pytest.approx(0.5)
+    assert read(loans, {"kind": "continuous"}).outcome[1] == pytest.approx(0)
+
+
 def test_credits_are_reversals(loans):
     loans["y"] = loans["y"].astype(str) + np.resize([" CR", *[""] * 29], ROWS)
     (check,) = read(loans).checks
