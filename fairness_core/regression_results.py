@@ -83,6 +83,6 @@ class Sensitivity(Result):
     gap_robustness_value: float
     """To erase the headline adjusted gap."""
     range_robustness_value: float
-    """To bring the nearer end of that gap's range to zero. Zero if the range holds zero."""
+    """To bring the nearer end of that gap's sensitivity range to zero. Zero if that holds zero."""
     benchmarks: list[Benchmark] = []
     """The strongest first: the one whose like would move the gap most."""

@@ -9,6 +9,7 @@ from fairness_core.reasons import Reason, because
 from fairness_core.report import AuditEntry, PeriodEntry, Shell, render_html, render_index
 from fairness_core.report.prose.causes import causes
 from fairness_core.report.prose.comparisons import questions
+from fairness_core.report.prose.review import review_of
 from fairness_core.report.prose.summary import summarize
 from fairness_core.results import Check
 
@@ -192,6 +193,16 @@ def test_a_list_is_advised_only_if_it_can_be_written_and_was_not_answered(report
 def test_an_adjusted_disparity_leads_to_matched_files(report_of):
     [group] = summarize(with_columns(report_of({"black": FOUND}), id="policy")).groups
     assert group.command == "disparity files audit.toml -o files.csv --period 2026-01"
+
+
+@pytest.mark.parametrize("verdict", [FOUND, CLEAR])
+def test_what_the_records_lack_is_on_the_first_page_whatever_the_verdict(report_of, verdict):
+    outcome = {"column": "apr", "favourable": "low", "unobserved": ["credit score", "assets"]}
+    report = report_of({"black": verdict}, outcome=outcome)
+    summary = summarize(report)
+    assert summary.cautions[0].startswith("The records lack credit score and assets")
+    assert summary.cautions[0] in review_of([report]).cautions
+    assert ("compare their credit score" in summary.groups[0].action) == (verdict == FOUND)
 
 
 def test_a_cell_of_the_first_screen_is_one_sentence(report_of):
