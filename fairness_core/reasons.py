@@ -36,6 +36,8 @@ WORDS = {
     "past the limit.",
     "quantile_gap": "The average hides a material gap at the {percent}th percentile: a part of the "
     "group fares worse.",
+    "quantile_at_jump": "The gap at the {percent}th percentile is past the limit, at a jump in the "
+    "values: more of the group may be on its worse side.",
     "target_leakage": "A listed factor reproduces the outcome, so it would explain any gap away.",
     "names_differ": "Surnames alone, or first names alone, leave room for a material gap. "
     "Reported groups would help.",

@@ -5,13 +5,16 @@ import pandas as pd
 
 from fairness_core.data.table import Array
 
-MIN_ROWS = 30
-"""Of each class, or of pairs of amounts. A judgement: in fewer, chance can separate them."""
-_MARKED, _SEPARATED, _STRAYS = 0.5, 0.9, 0.01
-"""Judgements. Half of approvals are funded at the least, a lender's hard cut-off accounts for
-well under nine denials in ten, and records are miskeyed in under one row in a hundred."""
-_MIRRORED, _OVERRIDDEN = 0.8, 0.05
-"""Judgements. A flag such as `booked` follows most decisions, but for the few that are reversed."""
+MIN_PAIRS, MIN_CLASS = 30, 5
+"""The fewest pairs of amounts, and rows of a class. A judgement: fewer can agree by chance."""
+_ONE_VALUE = (0.5, 75)
+"""The least sensitivity and specificity, and the least odds ratio. Judgements: half of approvals
+are funded at the least, and under one denial in a hundred is miskeyed as funded."""
+_MANY_VALUES = (0.9, 850)
+"""The same for a cut-off or a union of levels, of which many are tried. A judgement: a lender's
+hard cut-off accounts for well under nine denials in ten."""
+_NEAREST = 1 / 3
+"""A judgement: the share of a threshold's smaller side that is compared across it."""
 _LEVEL_ROWS = 30
 """A judgement: a rarer level is often all of one class by chance."""
 _COPY = 0.999
@@ -22,10 +25,10 @@ def reproduces(feature: pd.Series, outcome: Array) -> bool:
     """Whether `feature` by itself gives `outcome`, as the amount funded gives an approval.
 
     `feature` holds numbers or text, with missing values or not, and `outcome` is finite.
-    For an outcome of 0 and 1, some set of the feature's values must hold at most 1% of one class
-    and much of the other: half for a single value or the blanks, and 90% for a cut-off or a union
-    of levels. A single value that holds 80% of one class may hold 5% of the other. For an amount,
-    the Pearson or the rank correlation must be 0.999 in size.
+    For an outcome of 0 and 1, some set of the feature's values must tell the two apart: a single
+    value or the blanks with a sensitivity and specificity of 50% and an odds ratio of 75, or a
+    cut-off or a union of levels with 90% and 850. For an amount, the Pearson or the rank
+    correlation must be 0.999 in size.
 
     >>> denied = np.arange(100) % 2
     >>> reproduces(pd.Series(np.where(denied, 0, 5000 + np.arange(100))), denied)
@@ -37,40 +40,47 @@ def reproduces(feature: pd.Series, outcome: Array) -> bool:
     codes, values = pd.factorize(feature, sort=numeric)
     # (2, 1 + values): each class's rows with a blank, and then with each value.
     rows = np.array([np.bincount(codes[outcome == y] + 1, None, len(values) + 1) for y in (0, 1)])
-    if rows.sum(axis=1).min() < MIN_ROWS:
+    classes = rows.sum(axis=1, keepdims=True)
+    if classes.min() < MIN_CLASS:
         return False
-    shares = rows / rows.sum(axis=1, keepdims=True)
-    blank = shares[:, :1]
-    nothing = blank + shares[:, 1:][:, np.asarray(values == 0, bool)].sum(axis=1, keepdims=True)
-    single = np.hstack([shares, nothing])
-    if _separates(single, _MARKED) or _separates(single, _MIRRORED, _OVERRIDDEN):
+    blank = rows[:, :1]
+    nothing = blank + rows[:, 1:][:, np.asarray(values == 0, bool)].sum(axis=1, keepdims=True)
+    if _separates(np.hstack([rows, nothing]), classes, *_ONE_VALUE):
         return True
     if numeric:
-        below = shares[:, 1:].cumsum(axis=1)
-        return _separates(np.hstack([below, below + blank]), _SEPARATED)
-    return _levels_separate(rows)
-
-
-def _separates(shares: Array, least: float, strays: float = _STRAYS) -> bool:
-    """Whether any set of values, or its complement, has `least` of one class and little else.
-
-    `shares` is (2, sets): the share of each class in each set.
-    """
-    both = np.hstack([shares, 1 - shares]).round(12)
-    return bool(((both.max(axis=0) >= least) & (both.min(axis=0) <= strays)).any())
-
-
-def _levels_separate(rows: Array) -> bool:
-    """The best unions take the levels in order of their rate, from either end."""
+        below = rows[:, 1:].cumsum(axis=1)
+        return _separates(np.hstack([below, below + blank]), classes, *_MANY_VALUES)
+    # The best unions take the levels in order of their rate, from either end.
     common = rows[:, rows.sum(axis=0) >= _LEVEL_ROWS]
     ordered = common[:, np.argsort(common[1] / common.sum(axis=0), kind="stable")]
     unions = np.hstack([ordered.cumsum(axis=1), ordered[:, ::-1].cumsum(axis=1)])
-    shares = unions / rows.sum(axis=1, keepdims=True)
-    return bool(((shares.max(axis=0) >= _SEPARATED) & (shares.min(axis=0) <= _STRAYS)).any())
+    return _separates(unions, classes, *_MANY_VALUES)
+
+
+def jumps_at(feature: pd.Series, outcome: Array, threshold: float) -> bool:
+    """Whether `feature` reproduces the side of `threshold`, among the rows nearest to it.
+
+    A strong factor tells high amounts from low ones too, but only a result of the decision tells
+    those just above from those just below, as in a regression discontinuity.
+    """
+    order, below = np.argsort(outcome, kind="stable"), int((outcome < threshold).sum())
+    each_side = int(min(below, len(outcome) - below) * _NEAREST)
+    near = order[below - each_side : below + each_side]
+    return reproduces(feature.iloc[near], 1.0 * (outcome[near] >= threshold))
+
+
+def _separates(inside: Array, classes: Array, least: float, odds_ratio: float) -> bool:
+    """Whether any set of values tells the classes apart. `inside` is (2, sets): its rows of each.
+
+    Haldane's half a row in each cell keeps a small class from giving a large odds ratio by chance.
+    """
+    odds = (inside + 0.5) / (classes - inside + 0.5)
+    accurate = np.minimum((inside / classes).max(axis=0), (1 - inside / classes).max(axis=0))
+    return bool(((accurate >= least) & (odds.max(axis=0) >= odds_ratio * odds.min(axis=0))).any())
 
 
 def _is_a_copy(feature: Array, outcome: Array) -> bool:
     pairs = pd.DataFrame({"feature": feature, "outcome": outcome})[np.isfinite(feature)]
-    if len(pairs) < MIN_ROWS:
+    if len(pairs) < MIN_PAIRS:
         return False
     return any(abs(pairs.corr(method).iloc[0, 1]) >= _COPY for method in ("pearson", "spearman"))

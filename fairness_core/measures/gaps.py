@@ -6,7 +6,7 @@ from functools import partial
 
 from fairness_core.checks import at_most
 from fairness_core.data.columns import FEATURE, OUTCOME
-from fairness_core.data.leakage import reproduces
+from fairness_core.data.leakage import jumps_at, reproduces
 from fairness_core.data.sample import Sample
 from fairness_core.evidence import Measured
 from fairness_core.inference.assessor import ANYWHERE, Assessor
@@ -25,7 +25,7 @@ from fairness_core.spelling import listing
 from fairness_core.tarnet import BayesianTarnet
 
 LEAKAGE_ROWS = 20_000
-"""They give a share of either class to within a point or so, unless that class is very rare."""
+"""Ample to tell a copy of an amount, or of its side of a threshold, and quick to rank."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,13 @@ class Gaps:
     """The regression on the features, if there are any."""
 
 
-def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assessor) -> Gaps:
-    """Shares, means, and raw and adjusted gaps. With no features or no model the two are one."""
+def headline_gaps(
+    sample: Sample, model: BayesianTarnet | None, assessor: Assessor, leaks_in_whole: bool = False
+) -> Gaps:
+    """Shares, means, and raw and adjusted gaps. With no features or no model the two are one.
+
+    A segment may be too small to show target leakage, so it takes `leaks_in_whole` too.
+    """
     spec, membership, reference = sample.spec, assessor.membership, assessor.reference
     model = model if sample.features else None
 
@@ -69,7 +74,7 @@ def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assess
             spline, assessor, gaps, standard, model
         )
         checks += [adjusted.check_overlap(shown), enough_records, check_leakage(sample)]
-        leaked = None if checks[-1].passed else Reason.of("target_leakage")
+        leaked = None if checks[-1].passed and not leaks_in_whole else Reason.of("target_leakage")
     if membership.kind == "proxied":
         checks.append(check_name_independence(*scores, relied_on=True))
 
@@ -86,10 +91,16 @@ def headline_gaps(sample: Sample, model: BayesianTarnet | None, assessor: Assess
 
 
 def check_leakage(sample: Sample) -> Check:
-    """Fails if a feature gives the outcome by itself, since it would explain any gap away."""
-    rows = sample.pilot if sample.spec.outcome.kind == "binary" else sample.draw(LEAKAGE_ROWS)
-    outcome = rows[OUTCOME].to_numpy()
-    found = [n.removeprefix(FEATURE) for n in sample.features if reproduces(rows[n], outcome)]
+    """Fails if a feature gives the outcome or its decision by itself, and so explains any gap."""
+    outcome = sample.spec.outcome
+    rows = sample.pilot if outcome.kind == "binary" else sample.draw(LEAKAGE_ROWS)
+    values, threshold = rows[OUTCOME].to_numpy(), outcome.threshold
+    found = [
+        name.removeprefix(FEATURE)
+        for name in sample.features
+        if reproduces(rows[name], values)
+        or (threshold is not None and jumps_at(rows[name], values, threshold))
+    ]
     return at_most("no_target_leakage", len(found), 0, features=listing(found))
 
 

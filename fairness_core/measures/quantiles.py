@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -47,6 +48,8 @@ class Quantile:
     """With `below`, the two neighbouring values between which it lies."""
     sparsity: float
     """One over the density."""
+    at_jump: bool
+    """Whether chance could move it across a gap in the values."""
 
     def influence(self, values: Array) -> Array:
         """(τ - F(q)) / f(q), row by row."""
@@ -76,10 +79,11 @@ def weighted_quantiles(distinct: Array, codes: Array, weights: Array) -> dict[in
             abs(np.interp([level - width, level + width], middle, distinct) - value) / width
             for width in (BANDWIDTH, min(critical_value() * error, BANDWIDTH))
         )
-        sparsity = woodruff.max() if woodruff.max() > JUMP * smooth.mean() else smooth.mean()
+        at_jump = bool(woodruff.max() > JUMP * smooth.mean())
+        sparsity = woodruff.max() if at_jump else smooth.mean()
         # Past either end the quantile is that end's value, whatever the share at it.
         sparsity *= 0 < index < len(middle)
-        found[percent] = Quantile(level, float(value), below, above, sparsity)
+        found[percent] = Quantile(level, float(value), below, above, sparsity, at_jump)
     return found
 
 
@@ -87,16 +91,24 @@ def outcome_values(block: pd.DataFrame) -> tuple[Array, dict[str, Array]]:
     return block[OUTCOME].to_numpy(), {}
 
 
+class QuantileGap(NamedTuple):
+    """A gap, beside the reference's own quantile."""
+
+    gap: Quantity
+    reference: float
+    at_jump: bool
+
+
 @dataclass(frozen=True)
 class QuantileGaps:
-    """By group and percent, the gap beside the reference's own quantile."""
+    """By group and percent."""
 
-    gaps: dict[str, dict[int, tuple[Quantity, float]]]
+    gaps: dict[str, dict[int, QuantileGap]]
 
     def rows(self, measure: str, group: str, assessor: Assessor) -> list[Estimate]:
         return [
             assessor.estimate(f"{measure}_{percent}", group, gap, reference=assessor.reference)
-            for percent, (gap, _) in self.gaps.get(group, {}).items()
+            for percent, (gap, _, _) in self.gaps.get(group, {}).items()
         ]
 
     def companions(
@@ -108,8 +120,9 @@ class QuantileGaps:
                 measure=f"{measure}_{percent}",
                 figure=gap.figure,
                 standard=Standard(math.copysign(size, standard.threshold), standard.unfavourable),
+                at_jump=at_jump,
             )
-            for percent, (gap, base) in self.gaps.get(group, {}).items()
+            for percent, (gap, base, at_jump) in self.gaps.get(group, {}).items()
             for size in [max(abs(standard.threshold), share * abs(base))]
             if gap.figure
         ]
@@ -165,15 +178,17 @@ def quantile_gaps(
     variables = partial(_variables, values_of, sides)
     means = group_means(sample, membership, variables, columns, ranges=False, only_for=only_for)
 
-    def gap(group: str, own: Quantile, other: Quantile) -> tuple[Quantity, float]:
+    def gap(group: str, own: Quantile, other: Quantile) -> QuantileGap:
         names = _name((group, ""), own), _name((reference, group if ratios else ""), other)
         theirs = means[names[1], reference].uncorrected
         theirs += blends[group] * theirs.bias_terms.to_weighting if theirs.bias_terms else 0.0
         linear = means[names[0], group].uncorrected + own.value - theirs - other.value
         chance = max(means.effect_probabilities[name] for name in names)
-        return bias_corrected(linear, chance), other.value
+        return QuantileGap(
+            bias_corrected(linear, chance), other.value, own.at_jump or other.at_jump
+        )
 
-    def of(group: str) -> dict[int, tuple[Quantity, float]]:
+    def of(group: str) -> dict[int, QuantileGap]:
         own, other = sides[group, ""][0], sides[reference, group if ratios else ""][0]
         return {each: gap(group, own[each], other[each]) for each in percents(group)}
 

@@ -49,12 +49,14 @@ def audit_segments(
             reason = because(Reason.of("rare_values", least=least))
             withheld.append(MeasuredSegment(column=column, value=RARE, rows=None, **reason))
     segments, memberships = [], {}
+    leaks = any(check.name == "no_target_leakage" and not check.passed for check in whole.checks)
     for done, ((column, value), rows) in enumerate(sizes.items(), start=1):
         part = sample.where(SEGMENT + column, value)
         if rows <= IN_MEMORY_ROWS:
             part = replace(part, table=Table.of(part.table.sample(rows, spec.seed, sample.columns)))
         memberships[column, value] = fit_membership(part)
-        found = _audit(part, Assessor.of(memberships[column, value], spec, families=len(sizes)))
+        assessor = Assessor.of(memberships[column, value], spec, families=len(sizes))
+        found = _audit(part, assessor, leaks)
         segments.append(MeasuredSegment(column=column, value=value, rows=rows, **dict(found)))
         progress("Auditing segments", done, len(sizes))
     hidden = revealing_cells(sample, membership, memberships)
@@ -76,10 +78,10 @@ def _some_clusters(column: str, enough: int, block: pd.DataFrame) -> pd.DataFram
     return block[[column, CLUSTER]].drop_duplicates().groupby(column).head(enough)
 
 
-def _audit(part: Sample, assessor: Assessor) -> Measured:
+def _audit(part: Sample, assessor: Assessor, leaks_in_whole: bool) -> Measured:
     trainable = part.features and not assessor.membership.mostly_nameless
     model = fit_tarnet(part, assessor.membership) if trainable else None
-    found = headline_gaps(part, model, assessor).results
+    found = headline_gaps(part, model, assessor, leaks_in_whole).results
     if part.spec.outcome.has_decision:
         found += impact_ratios(part, assessor)
     return allow_for_blanks(found, compare_set_aside(part, assessor), part.spec)

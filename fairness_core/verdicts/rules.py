@@ -177,6 +177,15 @@ def quantile_gap(case: Case) -> Reason | None:
     return next((Reason.of("quantile_gap", percent=int(p)) for p in percents if p.isdigit()), None)
 
 
+def quantile_at_jump(case: Case) -> Reason | None:
+    """The gap at one of those percentiles is past the limit, and the percentile lies beside a jump
+    in the values, such as a surcharge, so that its range can neither show nor rule out that gap."""
+    for each in case.evidence.companions:
+        if each.at_jump and each.standard.material(each.figure.value):
+            return Reason.of("quantile_at_jump", percent=int(each.measure.rpartition("_")[2]))
+    return None
+
+
 def thin_evidence(case: Case) -> Reason | None:
     """The group or the reference has an effective count under 30."""
     thin = case.evidence.thin
@@ -359,7 +368,7 @@ RULES = (
     *_tested("no_verdict", thin_evidence),
     Rule("many_unseen", "no_verdict", "Over 15% of the records are in groups that names miss."),
     *_tested("no_verdict", own_mix, place_in_probabilities),
-    *_tested("no_all_clear", quantile_gap),
+    *_tested("no_all_clear", quantile_gap, quantile_at_jump),
     Rule(
         "large_losses_differ",
         "no_verdict",

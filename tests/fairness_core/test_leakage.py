@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairness_core.data.leakage import reproduces
+from fairness_core.data.leakage import jumps_at, reproduces
 
 ROWS = 3000
 rng = np.random.default_rng(0)
@@ -21,6 +21,7 @@ def levels(letters):
 LEAKS = {
     "booked": TAKEN_UP,
     "booked, with overrides": rng.random(ROWS) < np.where(DENIED, 0.025, 0.95),
+    "booked, for three in four": rng.random(ROWS) < np.where(DENIED, 0.02, 0.75),
     "funded, else 0": TAKEN_UP * AMOUNT,
     "funded, else blank": np.where(TAKEN_UP, AMOUNT, np.nan),
     "funded, else 0 or blank": np.where(TAKEN_UP, AMOUNT, rng.choice([0, np.nan], ROWS)),
@@ -43,9 +44,25 @@ def test_a_decision_is_reproduced_only_by_what_follows_from_it(name):
     assert reproduces(feature, DENIED * 1.0) == reproduces(feature, 1.0 - DENIED) == (name in LEAKS)
 
 
-def test_too_few_denials_show_nothing():
-    denied = np.arange(ROWS) < 29
-    assert not reproduces(pd.Series(denied), denied * 1.0)
+@pytest.mark.parametrize(("denials", "found"), [(4, False), (27, True)])
+def test_a_small_book_shows_it_unless_denials_are_very_few(denials, found):
+    denied = np.arange(800) < denials
+    assert reproduces(pd.Series(~denied & (np.arange(800) % 10 > 0)), denied * 1.0) == found
+
+
+def test_chance_does_not_separate_a_few_denials():
+    rng, denied = np.random.default_rng(0), 1.0 * (np.arange(800) < 6)
+    features = [rng.integers(0, levels, 800) for levels in (2, 5, 30, 800) for _ in range(50)]
+    assert not any(reproduces(pd.Series(each), denied) for each in features)
+
+
+def test_a_threshold_is_reproduced_by_its_result_and_not_by_a_strong_factor():
+    young = rng.random(ROWS) < 0.1
+    premium = AMOUNT * np.where(young, 4, 1)
+    assert reproduces(pd.Series(young), 1.0 * (premium >= 70_000))
+    assert not jumps_at(pd.Series(young), premium, 70_000)
+    assert jumps_at(pd.Series((premium < 70_000) & (rng.random(ROWS) < 0.8)), premium, 70_000)
+    assert not jumps_at(pd.Series(young), premium, 0)
 
 
 def test_an_amount_is_reproduced_by_a_copy_on_any_scale():

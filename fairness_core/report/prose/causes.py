@@ -83,6 +83,11 @@ def explanation(report: Report, words: Wording, group: str, lines: dict[str, Lin
     if not adjusted.lead:
         return f"The adjusted gap could not be measured. {adjusted.reason}"
     overall = lines["raw_gap"].verdict != "no_material_disparity"
+    if report.settings.outcome.kind != "binary" and _only_in_rates(lines):
+        return (
+            "That rate does not allow for the listed factors. Only the average does, and like for "
+            f"like it is {adjusted.phrase}."
+        )
     remains = {
         "disparity": f"like for like it is still {adjusted.phrase}",
         "inconclusive": f"like for like it is {adjusted.phrase}, which is not settled",
@@ -100,3 +105,9 @@ def explanation(report: Report, words: Wording, group: str, lines: dict[str, Lin
     if overall and adjusted.verdict == "no_material_disparity":
         return f"It comes through the listed factors: {remains}."
     return f"Allowing for the listed factors, {remains}."
+
+
+def _only_in_rates(lines: dict[str, Line]) -> bool:
+    """Whether the disparity is in how often a threshold is passed, and in no gap in amounts."""
+    found = {measure for measure, line in lines.items() if line.verdict == "disparity"}
+    return bool(found) and found <= {"impact_ratio", "adverse_rate_gap"}

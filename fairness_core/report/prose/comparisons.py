@@ -22,6 +22,8 @@ MENDABLE = {
     "names_contradicted": "Record people’s groups, or ask a sample for theirs, and audit again.",
     "reporters_contradicted": "Check how groups are recorded, and whose are missing.",
     "quantile_gap": "Find out why that part of the group fares worse. “Quantiles” has the figures.",
+    "quantile_at_jump": "Set `outcome.threshold` inside that jump, and audit again. “Quantiles” "
+    "has the figures.",
     "target_leakage": "Take the factor named in the caution out of the features, and audit again.",
     "no_limit": "Decide the smallest gap that matters, set it as `outcome.limit`, and audit again.",
     "scarce_name": "Supply the missing names, or reported groups, and audit again.",

@@ -57,6 +57,8 @@ class Step:
 
 KEEP_WATCH = Step("Keep monitoring.")
 """The step where none is due."""
+_UNSURE_RANGE = {"thin_evidence", "thin_claims", "many_unseen"}
+"""Under these rules even a range that excludes zero does not settle the sign."""
 
 
 def after_disparity(report: Report, words: Wording, group: str, found: set[str]) -> Step:
@@ -65,6 +67,9 @@ def after_disparity(report: Report, words: Wording, group: str, found: set[str])
         return Step("Find out why the model errs more for the group, and tell its owner.")
     if not report.settings.columns.features:
         return Step("List the legitimate factors and audit again, and take this to counsel.")
+    adjusted = report.finding("adjusted_gap", group)
+    if adjusted and "target_leakage" in adjusted.rules:
+        return Step(MENDABLE["target_leakage"])
     result = report.alternatives
     searched = result is not None and group in result.groups
     consider = "Consider the alternative under “What can be done”."
@@ -193,6 +198,8 @@ def _parity(finding: Finding) -> float:
 
 
 def _surely_against(words: Wording, finding: Finding) -> bool:
+    if _UNSURE_RANGE & set(finding.rules):
+        return False
     ends = (finding.low, finding.high)
     sign = words.worse(finding.measure)
     return all(end is not None and sign * (end - _parity(finding)) > 0 for end in ends)

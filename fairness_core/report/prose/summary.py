@@ -206,7 +206,8 @@ def _on_names(report: Report, check: Check) -> str | None:
 
 def _large_yet_within_limits(report: Report, group: str) -> str | None:
     """Loose limits can pass a gap that is large on another scale, which a reader should know."""
-    if any((f.group, f.verdict) == (group, "disparity") for f in report.findings):
+    verdicts = {f.measure: f.verdict for f in report.findings if f.group == group}
+    if verdicts.get("raw_gap") != "no_material_disparity" or "disparity" in verdicts.values():
         return None
     words = Wording(report)
     name, sign = words.group(group), words.against

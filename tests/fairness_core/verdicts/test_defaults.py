@@ -100,6 +100,31 @@ def test_a_feature_that_reproduces_the_decision_is_named_and_clears_nothing(rng,
     assert leak in summarize(report).cautions[0]
 
 
+def test_nor_does_one_that_reproduces_the_side_of_a_cutoff(rng):
+    book = denials(8000, (0.2, 0.2), 0.3, rng)
+    book[c.OUTCOME] = rng.normal(650, 50, len(book))
+    book["booked"] = 1 * ((book[c.OUTCOME] >= 620) & (rng.random(len(book)) < 0.9))
+    columns = {"reported_group": c.REPORTED_GROUP, "features": ["booked"]}
+    report = audited(book, {"threshold": 620, "favourable": "high"}, columns)
+    assert "target_leakage" in report.finding("adjusted_gap", "black").rules
+
+
+def test_a_segment_too_small_to_show_the_leak_is_not_cleared_either(rng):
+    book = denials(8000, (0.28, 0.2), 0.3, rng)
+    book["booked"] = 1 * ((book[c.OUTCOME] == 0) & (rng.random(len(book)) < 0.9))
+    white_denial = (book[c.OUTCOME] == 1) & (book[c.REPORTED_GROUP] == "white")
+    few = np.where(
+        book[c.OUTCOME], white_denial & (white_denial.cumsum() <= 4), book.index % 8 == 0
+    )
+    book["branch"] = np.where(few, "small", "large")
+    columns = {"reported_group": c.REPORTED_GROUP, "features": ["booked"]}
+    report = audited(book, {"kind": "binary"}, columns, segments=["branch"])
+    [small] = [segment for segment in report.segments if segment.value == "small"]
+    [finding] = [f for f in small.findings if (f.measure, f.group) == ("adjusted_gap", "black")]
+    assert "target_leakage" in finding.rules
+    assert "out of the features" in summarize(report).groups[0].action
+
+
 def test_even_blanks_that_hide_a_gap_are_cleared_only_if_they_are_undecided(rng):
     book = with_blanks(denials(60_000, (0.265, 0.2), 0.3, rng), (0.045, 0.045), rng)
     report = audited(book, {"kind": "binary"})
@@ -182,6 +207,23 @@ def test_it_is_not_cleared_around_zero_or_in_a_small_group(rng, mean, members, l
     book[c.OUTCOME] = rng.normal(mean, 100, len(book)) + black * np.resize([200, -200], len(book))
     finding = raw_gaps(book, hard_books.settings({"limit": limit}))["black"]
     assert "quantile_gap" in finding.rules
+
+
+def test_it_is_not_cleared_where_a_surcharge_begins_at_the_percentile(rng):
+    black = np.arange(10_000) < 2000
+    book = pd.DataFrame({c.REPORTED_GROUP: np.where(black, "black", "white")})
+    surcharge = np.where(np.arange(10_000) < 220, 600, -74) * black
+    book[c.OUTCOME] = rng.normal(1000, 50, len(book)) + surcharge
+    assert raw_gaps(book, PRICES)["black"].why.code == "quantile_at_jump"
+
+
+def test_a_gap_in_rates_is_not_excused_by_the_adjusted_average(rng):
+    book = denials(30_000, (0.022, 0.008), 0.3, rng)
+    book[c.OUTCOME] = rng.uniform(1000, 1100, len(book)) + 100 * book[c.OUTCOME]
+    book["age"] = rng.normal(size=len(book))
+    columns = {"reported_group": c.REPORTED_GROUP, "features": ["age"]}
+    [black] = summarize(audited(book, {"threshold": 1100}, columns)).groups[:1]
+    assert "does not allow for the listed factors" in black.cause
 
 
 @pytest.mark.parametrize("first_names", [("white",), ("white", "api")])
