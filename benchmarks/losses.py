@@ -137,12 +137,12 @@ def factors(options: argparse.Namespace) -> None:
 
 
 def belgian(options: argparse.Namespace) -> None:
-    """A fair GLM tariff, and the same with a surcharge on one group, of 10% to 40% in turn."""
+    """A fair GLM tariff, and the same with surcharges on three groups, of 10% to 40% in turn."""
     rows = []
     for run in range(options.runs):
         book = motor.belgian_book(options.validation, np.random.default_rng([1, run]))
-        fair, group = motor.glm_premium(book, BELGIAN_FACTORS), GROUPS[run % len(GROUPS)]
-        loaded = fair * np.where(book["group"] == group, 1.1 + run % 4 / 10, 1)
+        fair = motor.glm_premium(book, BELGIAN_FACTORS)
+        loaded = fair * np.where(book["group"].isin(GROUPS), 1.1 + run % 4 / 10, 1)
         for source, by_names in SOURCES.items():
             sample = motor.as_sample(book.assign(premium=fair), (), by_names=by_names)
             records = Table.of(sample.pilot.assign(**{c.OUTCOME: loaded}))
@@ -152,18 +152,22 @@ def belgian(options: argparse.Namespace) -> None:
                 for each in (sample, replace(sample, table=records))
             )
             false = any(finding.verdict == "disparity" for finding in fair_ones)
-            rows.append((run, source, false, next(f.verdict for f in planted if f.group == group)))
-    table = pd.DataFrame(rows, columns=["run", "source", "false", "planted"])
-    proven = table.query("source == 'reported' and planted == 'disparity'")["run"]
+            rows += [
+                (f"{run} {each.group}", source, false, each.verdict)
+                for each in planted
+                if each.group in GROUPS
+            ]
+    table = pd.DataFrame(rows, columns=["case", "source", "false", "planted"])
+    proven = table.query("source == 'reported' and planted == 'disparity'")["case"]
     print_table(
         ["Groups", "Fair: any disparity", "Overcharge found", "Cleared", "Cleared, if provable"],
         (
             [
                 source,
-                _share(part["false"]),
+                _share(part["false"][:: len(GROUPS)]),
                 _share(part["planted"] == "disparity"),
                 _share(cleared := part["planted"] == "no_material_disparity"),
-                _share(cleared[part["run"].isin(proven)]),
+                _share(cleared[part["case"].isin(proven)]),
             ]
             for source, part in table.groupby("source", sort=False)
         ),
