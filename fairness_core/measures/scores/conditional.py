@@ -10,19 +10,15 @@ from dataclasses import dataclass
 from fairness_core.data.columns import OUTCOME
 from fairness_core.evidence import Evidence, Figure, Standard
 from fairness_core.inference.assessor import Assessor
+from fairness_core.inference.correction import bias_corrected
 from fairness_core.inference.means import GroupMeans
 from fairness_core.inference.quantity import UNDEFINED, Quantity
-from fairness_core.inference.ranges import PANEL
 from fairness_core.reasons import Reason
 from fairness_core.results import Estimate
 
 PREDICTED, OTHER = "predicted", "other"
 """Variables: whether a row had the result that a positive decision predicts, or the other one."""
 RATE, RATE_GAP = (0.0, 1.0), (-1.0, 1.0)
-TOWARD_WEIGHTING = 0.5
-"""Where names have effects, a conditional mean is taken halfway from the linear estimate to
-probability weighting. On the rosters of `benchmarks.scores` any share from 0.5 to 0.7 does as well.
-"""
 MIN_PART_Z = 3.0
 """A denominator within the usual three standard errors of zero makes a ratio explode."""
 
@@ -70,13 +66,8 @@ class Conditional:
         little power on a rare cell, so it is the outcome's and the truth's that count.
         """
         ratio = total / size if size.value > 0 else UNDEFINED
-        if not (ratio.bias_terms and size.bias_terms):
-            return ratio
-        weighted_size = size.value + size.bias_terms.to_weighting
-        to_weighting = ratio.bias_terms.to_weighting * size.value / max(weighted_size, 1e-12)
-        move = min(TOWARD_WEIGHTING * abs(to_weighting), PANEL.usual_bias * ratio.bias_terms.scale)
-        chance = max(self.means.effect_probabilities.get(v, 0.0) for v in (OUTCOME, PREDICTED))
-        return ratio.moved(chance * math.copysign(move, to_weighting))
+        found = self.means.effect_probabilities
+        return bias_corrected(ratio, max(found.get(each, 0.0) for each in (OUTCOME, PREDICTED)))
 
     def too_few(self, part: str, group: str) -> Reason | None:
         """Why the `part` of the group is too small for a figure, if it is."""
