@@ -77,3 +77,5 @@ class CreditModel:
 FAIR = CreditModel(thin_files=0, stand_in_use=0, history_shift=0)
 CALIBRATED = CreditModel(thin_files=0, stand_in_use=0, history_shift=0.6)
 """The score is the true risk, and the group's is higher. Its risk-adjusted gap is zero."""
+STAND_IN = CreditModel(thin_files=0, history_shift=0)
+"""The group's risk is everyone's, so its risk-adjusted gap is its whole raw gap."""

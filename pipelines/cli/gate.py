@@ -12,8 +12,6 @@ from pipelines.cli.console import say
 from pipelines.failures import DISPARITY
 
 _NAMES = {fold(m): m for m in COMPARISONS} | {fold(level): gap for gap, level in LEVEL_OF.items()}
-_ALWAYS = ("adjusted_gap", "adverse_rate_gap")
-"""Where a report does not show one of these, another measure has stood in for it."""
 
 
 def gated_measures(given: Sequence[str]) -> list[str]:
@@ -34,13 +32,13 @@ def gate_status(reports: Sequence[Report], measures: Sequence[str]) -> int:
         for report in reports
         for part in (report.findings, *(segment.findings for segment in report.segments))
         for finding in part
-        if finding.measure in measures
+        if any(finding.measure in (each, _judged_as(report, each)) for each in measures)
     ]
     if failed := sorted({f.measure for f in findings if f.verdict == "disparity"}):
         say(f"Failed: a disparity in {', '.join(failed)}.")
         return DISPARITY
     asked = dict.fromkeys(measure for report in reports for measure in questions(report))
-    if idle := [measure for measure in measures if measure not in (*asked, *_ALWAYS)]:
+    if idle := [m for m in measures if all(_judged_as(r, m) not in asked for r in reports)]:
         raise InputError(
             f"--fail-on has {idle[0]}, which gets no verdict in this audit. "
             f"{_why_not(reports[-1], idle[0])} Those that do are {', '.join(asked)}."
@@ -48,6 +46,18 @@ def gate_status(reports: Sequence[Report], measures: Sequence[str]) -> int:
     if left := sorted({f.measure for f in findings if f.verdict == "inconclusive" and f.assessed}):
         say(f"Passed, but not cleared: {', '.join(left)} is inconclusive for some group.")
     return 0
+
+
+def _judged_as(report: Report, measure: str) -> str:
+    """The measure itself or, where the report leaves it out as a repeat, the one it repeats."""
+    if measure in questions(report):
+        return measure
+    is_binary = report.settings.outcome.kind == "binary"
+    repeats = {
+        "adjusted_gap": "raw_gap",
+        "adverse_rate_gap": "raw_gap" if is_binary else "impact_ratio",
+    }
+    return repeats.get(measure, measure)
 
 
 def _why_not(report: Report, measure: str) -> str:

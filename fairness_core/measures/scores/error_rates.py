@@ -91,9 +91,12 @@ def at_cutoffs(
 def deciles(sample: Sample) -> list[float]:
     """The distinct deciles above the lowest score, rounded down to as few digits as will do.
 
-    Rounding may move a cutoff past a thousandth of the records, and past no tie.
+    Rounding may move a cutoff past a thousandth of the records, and past no tie. A score of ten
+    grades or fewer is cut at every grade.
     """
     scores, weights = sample.pilot[OUTCOME].to_numpy(), row_weights(sample.pilot)[:, 0]
+    if len(grades := pd.unique(scores)) <= 10:
+        return sorted(grades.tolist())[1:]
     levels = np.arange(1, 10) / 10
     at = partial(np.quantile, scores, weights=weights, method="inverted_cdf")
     found = {_short(low, high) for low, high in zip(at(levels - 0.001), at(levels), strict=True)}
