@@ -28,6 +28,7 @@ from fairness_core.measures.rare_categories import (
     RareCategoryEffects,
     find_rare_categories,
     fit_rare_categories,
+    mask_rare_categories,
 )
 from fairness_core.measures.regression import Regression
 from fairness_core.membership.linear import LinearWeights
@@ -101,8 +102,8 @@ def residual_means(sample: Sample, membership: Membership, model: BayesianTarnet
         # Shares from a few answers are noisy, and against them the gate would seem to miss people.
         rows = sample.draw(GATE_ROWS)
         counts = np.maximum(row_weights(rows)[:, 0] @ model.predict(rows).gate[:, heads], 0.5)
-    compare = partial(_residuals_and_ratios, model, heads, groups.index(reference), counts)
     levels = find_rare_categories(sample.pilot, model.description.encoder, model.training.rows)
+    compare = partial(_residuals_and_ratios, model, heads, groups.index(reference), counts, levels)
     blend = np.zeros(len(groups))
     if levels or membership.kind == "proxied":
         residuals, ratios = compare(sample.pilot)
@@ -127,10 +128,18 @@ def _values(
 
 
 def _residuals_and_ratios(
-    model: BayesianTarnet, heads: list[int], reference: int, counts: Array, block: pd.DataFrame
+    model: BayesianTarnet,
+    heads: list[int],
+    reference: int,
+    counts: Array,
+    rare: dict[str, list[str]],
+    block: pd.DataFrame,
 ) -> tuple[Array, Array]:
     """Each row's residual r from the reference head, and its (n, K) density ratios ω."""
     means, gate = (each[:, heads] for each in model.predict(block))
+    rows, masked = mask_rare_categories(block, model.description.encoder, rare)
+    if rows.any():
+        means[rows] = model.predict(masked).means[:, heads]
     density = np.maximum(gate, 1e-12) / counts
     return block[OUTCOME].to_numpy() - means[:, reference], density / density[:, [reference]]
 

@@ -26,6 +26,8 @@ shrinks an effect by a few percent, and the gap's bias is the product of two suc
 SWEEPS = 20
 """Of backfitting, where several features have rare categories. Only a row's sum of effects matters,
 which converges in a few sweeps even where one feature nests another."""
+_UNSEEN = "\x1f"
+"""A level that no encoder has, and so one that gets no indicator."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,28 @@ def find_rare_categories(
             unencoded = ~counts.index.isin([*counts.index[:1], *(term.levels or [])])
             found[term.column] = sorted(counts.index[(counts < RARE_RECORDS) | unencoded])
     return {column: levels for column, levels in found.items() if levels}
+
+
+def mask_rare_categories(
+    block: pd.DataFrame, encoder: Encoder, rare: dict[str, list[str]]
+) -> tuple[Array, pd.DataFrame]:
+    """Which rows are in a `rare` category that has an indicator, and those rows without it.
+
+    The outcome model must not see such a category. Under cross-fitting, each of its few records is
+    predicted by a network that learnt its effect from the others, the reference's above all. So
+    their residuals would differ by group where their outcomes do not.
+    """
+    masks = {
+        term.column: positions(block[term.column], seen) >= 0
+        for term in encoder.terms
+        if (seen := sorted(set(term.levels or ()).intersection(rare.get(term.column, ()))))
+    }
+    rows = np.any([np.zeros(len(block), dtype=bool), *masks.values()], axis=0)
+    part = block[rows]
+    masked = {
+        name: part[name].astype(object).mask(its[rows], _UNSEEN) for name, its in masks.items()
+    }
+    return rows, part.assign(**masked)
 
 
 def fit_rare_categories(

@@ -68,8 +68,11 @@ def test_hundreds_of_thin_territories_do_not_hide_a_gap():
     )
     report = by_race(frame, outcome="price", features=["territory"])
     [finding] = [finding for finding in report.findings if finding.measure == "adjusted_gap"]
-    assert finding.verdict == "inconclusive"
-    assert "records_per_term" in failed(report.checks)
+    assert finding.verdict != "no_material_disparity"
+    within = black - pd.Series(black).groupby(territory).transform("mean")
+    fixed_effects = within @ frame["price"] / (within @ within)
+    assert report.headline("adjusted_gap", "black").estimate == pytest.approx(fixed_effects, abs=3)
+    assert finding.low < 70 < finding.high
 
 
 def test_small_groups_with_a_skewed_outcome_are_still_covered(make_spec):
