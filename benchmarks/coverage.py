@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.stats import binom
 
 from benchmarks.studies import fitted, print_table
-from benchmarks.synthetic.scenarios import SCENARIOS, Scenario
+from benchmarks.synthetic.scenarios import POPULATION, SCENARIOS, Scenario
 from fairness_core.inference.assessor import Assessor
 from fairness_core.measures import raw
 from fairness_core.measures.gaps import headline_gaps
@@ -62,7 +62,9 @@ def scored(audits: list[pd.DataFrame], truth: dict[tuple[str, str], float]) -> p
     )
 
 
-def study(scenario: Scenario, rows: int, runs: int, network_runs: int, seed: int) -> pd.DataFrame:
+def study(
+    scenario: Scenario, rows: int, runs: int, network_runs: int, seed: int, population: int
+) -> pd.DataFrame:
     audits = [
         audit_once(
             scenario.draw(rows, np.random.default_rng([seed, run])),
@@ -72,7 +74,7 @@ def study(scenario: Scenario, rows: int, runs: int, network_runs: int, seed: int
         ).assign(run=run)
         for run in range(runs)
     ]
-    return scored(audits, scenario.truth())
+    return scored(audits, scenario.truth(population))
 
 
 def _summary(rows: pd.DataFrame) -> list[str]:
@@ -87,6 +89,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=10_000)
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--network-runs", type=int, default=50)
+    parser.add_argument("--population", type=int, default=POPULATION, help="behind each truth")
     options, done = parser.parse_args(), []
 
     def line(name: str, rows: pd.DataFrame) -> list[str]:
@@ -97,7 +100,8 @@ def main() -> None:
 
     def lines() -> Iterator[list[str]]:
         for seed, (name, scenario) in enumerate(SCENARIOS.items()):
-            rows = study(scenario, options.rows, options.runs, options.network_runs, seed)
+            runs = options.runs, options.network_runs
+            rows = study(scenario, options.rows, *runs, seed, options.population)
             done.append(rows.assign(scenario=name))
             yield line(name, done[-1])
         yield line("pooled", pd.concat(done))

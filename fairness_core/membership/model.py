@@ -163,7 +163,11 @@ class Membership(Result):
         if self.withheld(group):
             return True
         least = min(MIN_FOR_VERDICT, MIN_ASSESSED_RELIABILITY * self.count(group))
-        return self.kind == "proxied" and self.effective_count(group) < least
+        if self.known or self.names is None:
+            return False
+        # Places can find a group that names cannot, but an all-clear must hold for names alone.
+        by_name = self.names.effective_counts[self.groups.index(group)]
+        return min(self.effective_count(group), by_name) < least
 
     def caveat(self, *groups: str) -> Reason | None:
         """Why a figure that involves these groups may be wrong beyond its range, if it may."""

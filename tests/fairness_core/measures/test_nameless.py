@@ -47,7 +47,8 @@ def by_name(name_proxy):
 
 
 def test_dear_businesses_change_no_figure_and_get_no_verdict(by_name, people, firms):
-    alone, mixed = by_name(people), by_name(pd.concat([people, firms]), segments=["kind"])
+    book = {"segments": ["kind"], "columns": {"real_extremes": ["price"]}}
+    alone, mixed = by_name(people), by_name(pd.concat([people, firms]), **book)
     for measure in ("raw_gap", "adjusted_gap"):
         expected, found = (report.headline(measure, "black") for report in (alone, mixed))
         assert found.estimate == pytest.approx(expected.estimate, abs=1)

@@ -69,7 +69,8 @@ def test_the_error_counts_the_estimated_shares(make_spec):
 
 
 def test_blocks_and_sampling_do_not_change_the_estimate(book, make_spec, monkeypatch):
-    book = book.drop(columns=[c.SEX, c.REGION])
+    """Without places, whose priors rest on the sample: test_within_place.py has those."""
+    book = book.drop(columns=[c.SEX, c.REGION, c.ZIP])
     whole = black_gap(book, make_spec())
     split = black_gap(book, make_spec(), block_rows=3000)
     assert (split.value, split.error) == pytest.approx((whole.value, whole.error), rel=1e-9)
