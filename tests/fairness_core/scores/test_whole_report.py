@@ -81,6 +81,17 @@ def test_a_report_shows_as_its_summary(report):
     assert headline in report._repr_html_() and "<style" not in report._repr_html_()
 
 
+def test_a_lenders_decisions_get_the_outcome_test_and_a_word_on_what_is_missing(loans):
+    denied = loans["default_probability"] >= THRESHOLD
+    lent = loans.assign(denied=denied * 1, defaulted=loans["defaulted"].mask(denied)).head(3000)
+    columns = {"outcome": "denied", "truth": "defaulted", "reported_group": "group"}
+    report = audit(lent, kind="binary", favourable="low", settings=QUICK, **columns)
+    lost = "Error rates and proportional equality cannot be had"
+    assert lost in repr(report) and lost in render_html(report)
+    tested = {f.verdict for f in report.findings if f.measure in ("outcome_test", "pe_gap")}
+    assert tested == {"inconclusive"}
+
+
 @pytest.mark.parametrize(
     ("outcome", "features", "fit"),
     [

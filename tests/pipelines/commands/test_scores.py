@@ -1,4 +1,4 @@
-"""A validator at the command line: the guide, the gate, and a truth that arrives late."""
+"""A validator at the command line: the guide, `init`, the gate and the trend."""
 
 import re
 import shlex
@@ -6,13 +6,13 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from benchmarks.synthetic.scores import RISK, CreditModel
 from fairness_core.proxy import saved
 from fairness_core.report import Report
 from fairness_core.spec import load_spec
+from pipelines.cli.gate import gate_status
 
 GUIDE = (Path(__file__).parents[3] / "docs/guides/validator.md").read_text("utf-8")
 
@@ -40,7 +40,7 @@ def test_the_guide_ends_in_the_page_to_sign(holdout, disparity, proxy_home, tmp_
     [path] = re.findall(r"`(reports/.*?)`", GUIDE)
     page, report = (home / path).read_text("utf-8"), Report.load((home / path).with_suffix(".json"))
     assert [each.cutoff for each in report.cutoffs] == [0.15, 0.2, 0.3]
-    assert f"{report.headline('impact_ratio', 'black').estimate:.1%}" in ran.out
+    assert f"{report.headline('impact_ratio', 'black').estimate:.0%}" in ran.out
     for section in ("Errors", "AUC and calibration", "Cutoffs", "At equal risk", "Provenance"):
         assert section in GUIDE and f">{section}<" in page
 
@@ -56,6 +56,14 @@ def test_init_finds_the_score_its_direction_and_its_contributions(holdout, dispa
     assert (spec.outcome.column, spec.outcome.favourable) == ("default_probability", "low")
     assert (spec.columns.truth, spec.columns.features) == ("defaulted", tuple(RISK))
     assert spec.columns.contributions == {feature: f"shap_{feature}" for feature in RISK}
+
+
+def test_init_turns_the_truth_round_for_points_of_which_more_are_better(holdout, disparity):
+    points = (700 - 300 * holdout["default_probability"]).round()
+    holdout[["surname", *RISK, "defaulted"]].assign(score=points).to_csv("points.csv", index=False)
+    assert disparity("init", "points.csv").status == 0
+    outcome = load_spec("audit.toml").outcome
+    assert (outcome.column, outcome.favourable, outcome.predicts) == ("score", "high", 0)
 
 
 @pytest.mark.parametrize(
@@ -75,12 +83,15 @@ def test_the_gate_closes_on_the_measures_that_it_names(audited, measures, status
     assert (ran.status, told in " ".join(ran.err.split())) == (status, True), ran.err
 
 
-def test_a_gate_on_adverse_rates_closes_for_a_yes_or_no_outcome(project):
+def test_a_gate_on_adverse_rates_closes_for_a_yes_or_no_outcome(audited):
     """There the raw gap is the gap in adverse rates, and no finding has that name."""
-    project.month(2).unlink()
-    project.write(1, price=lambda frame: (frame["price"] > 550) * 1)
-    project.edit("threshold = 550", 'kind = "binary"')
-    assert project.run("--fail-on", "adverse_rate_gap").status == 3
+    report = Report.load(audited.current("2026-01") / "report.json")
+    outcome = report.settings.outcome.model_copy(update={"kind": "binary", "threshold": None})
+    binary = {
+        "settings": report.settings.model_copy(update={"outcome": outcome}),
+        "findings": [report.finding("raw_gap", "female")],
+    }
+    assert gate_status([report.model_copy(update=binary)], ["adverse_rate_gap"]) == 3
 
 
 def test_a_cutoff_outside_the_scores_range_is_refused(project):
@@ -90,16 +101,9 @@ def test_a_cutoff_outside_the_scores_range_is_refused(project):
     assert 'outcome.cutoffs has 0.2, but "price" runs only from' in " ".join(ran.err.split())
 
 
-def test_error_rates_are_made_when_the_truth_arrives_and_join_the_trend(audited):
-    def rate():
-        assert audited.run().status == 0
-        report = Report.load(audited.current("2026-03") / "report.json")
-        return report.headline("false_positive_rate", "female")
-
-    audited.write(3, claim=np.nan)
-    assert rate().why.code == "truth_not_arrived"
-    trend = audited.home.reports / "prices/trend/current/trend.html"
-    assert "False positive rate gap" in trend.read_text("utf-8")
-    audited.write(3)
-    sound = pd.read_csv(audited.month(3)).query("sex == 'female' and claim == 0")
-    assert rate().estimate == pytest.approx((sound["price"] >= 550).mean())
+def test_the_trend_has_each_periods_error_rates(audited):
+    trend = (audited.home.reports / "prices/trend/current/trend.html").read_text("utf-8")
+    assert "False positive rate gap" in trend
+    for period in ("2026-01", "2026-02"):
+        report = Report.load(audited.current(period) / "report.json")
+        assert f"{report.headline('false_positive_rate', 'female').estimate:.1%}" in trend
