@@ -186,8 +186,6 @@ class _Reader:
             table["market"] = self._words["market"].read(without(cells["market"], ["0"]))
         else:
             table["market"] = pc.utf8_slice_codeunits(table["tract"], 0, 5)
-        if "minority_share" in cells:
-            table["minority"] = self._minority(source, batch, cells, marks)
         out = {
             "not records": np.isin(batch.lines, batch.too_long)
             | repeats_header(batch, source.header),
@@ -205,6 +203,8 @@ class _Reader:
             repeated = self._seen.repeats(np.where(usable & (ids != 0), ids ^ whose, 0))
             out["repeats of an id"] = repeated
         reason = np.select(list(out.values()), list(out), COUNTED)
+        if "minority_share" in cells:
+            table["minority"] = self._minority(source, batch, cells, marks, reason == COUNTED)
         years = table["period"].fill_null(UNDATED).to_numpy(zero_copy_only=False)
         for (year, why), count in pd.DataFrame({0: years, 1: reason}).value_counts().items():
             self._rows[year][why] += int(count)
@@ -234,12 +234,18 @@ class _Reader:
         return pc.coalesce(to_periods(dates, "year", "mdy"), to_periods(dates, "year", "dmy"))
 
     def _minority(
-        self, source: Source, batch: Batch, cells: dict[str, pa.Array], marks: DecimalMarks
+        self,
+        source: Source,
+        batch: Batch,
+        cells: dict[str, pa.Array],
+        marks: DecimalMarks,
+        counted: Array,
     ) -> pa.Array:
+        """Only the `counted` rows must hold a percentage, so that a row of totals does no harm."""
         name = self._columns["minority_share"]
         marks.learn({name: cells["minority_share"]})
         percents = marks.read(name, cells["minority_share"], 0)
-        if (unfit := np.isfinite(percents) & ((percents < 0) | (percents > 100))).any():
+        if (unfit := counted & np.isfinite(percents) & ((percents < 0) | (percents > 100))).any():
             raise InputError(
                 f'{source.name}, line {batch.lines[unfit][0]}: "{name}" must be a percentage from '
                 "0 to 100. List a code for no value under [missing], or name another column."

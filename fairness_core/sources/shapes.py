@@ -36,9 +36,11 @@ def read_shapes(path: Path, tracts: Collection[str]) -> Shapes:
         features = json.loads(raw.decode(encoding_of(raw[:100_000]), "replace"))["features"]
         labels = [_labels(feature) for feature in features]
         outlines = [list(_rings(feature["geometry"])) for feature in features]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        where = f" (line {error.lineno:,})" if isinstance(error, json.JSONDecodeError) else ""
         raise InputError(
-            f"{name} is not a GeoJSON FeatureCollection of polygons, or is cut short. {_CONVERT}"
+            f"{name} is not a GeoJSON FeatureCollection of polygons, or is cut short{where}. "
+            f"{_CONVERT}"
         ) from None
     keys = dict.fromkeys(key for each in labels for key in each)
     codes = (to_tracts(pa.array([each.get(key) for each in labels], pa.string())) for key in keys)

@@ -56,6 +56,7 @@ def test_shapes_as_other_programs_save_them_give_the_same_map(drawn, tmp_path):
         (b"", "not a GeoJSON"),
         (b"\x00\x00\x27\x0a\x00\x00", "ogr2ogr"),
         (b'{"type": "FeatureCollection", "features": [{"geometry": {"ty', "cut short"),
+        (b'{"features":\n[1,]}', "line 2"),
         ({"type": "Topology", "objects": {}}, "not a GeoJSON"),
         ({"features": [{"geometry": {"type": "Polygon", "coordinates": [[1]]}}]}, "not a GeoJSON"),
         ({"features": []}, "none of the records' tracts"),

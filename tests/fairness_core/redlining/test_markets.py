@@ -124,7 +124,11 @@ def test_spellings_and_scales_change_nothing(market, alike):
         percent=frame["percent"].map({70: "70,0%", 10: "10,0%"}),
     )
     fractions = frame.assign(percent=frame["percent"] / 100)
-    assert all(compare(f, "7").markets == compare(frame, "7").markets for f in (typed, fractions))
+    totalled = pd.concat(
+        [frame, pd.DataFrame({"lei": ["Total"], "percent": frame["percent"].sum()})]
+    )
+    clean = compare(frame, "7").markets
+    assert all(compare(f, "7").markets == clean for f in (typed, fractions, totalled))
 
 
 @pytest.mark.parametrize(
