@@ -7,7 +7,7 @@ share is drawn from a beta distribution, and the lender is tested as one more dr
 
 import numpy as np
 from scipy import stats
-from scipy.special import betaln, logsumexp
+from scipy.special import betaln, gammaln, logsumexp
 
 from fairness_core.data.table import Array
 
@@ -41,7 +41,9 @@ class PeerSpread:
             angle, deviation = np.meshgrid(*(edges[:, 1:] + edges[:, :-1]) / 2, indexing="ij")
             size = 1 / deviation**2 - 1
             a, b = np.sin(angle) ** 2 * size, np.cos(angle) ** 2 * size
-            usual = betaln(a[..., None] + x, b[..., None] + n - x) - betaln(a, b)[..., None]
+            # ln B(a + x, b + n − x), whose denominator is the same for every mean.
+            usual = gammaln(a[..., None] + x) + gammaln(b[..., None] + n - x)
+            usual -= gammaln(size[0, :, None] + n) + betaln(a, b)[..., None]
             density = np.logaddexp(np.log1p(-OUTLIERS) + usual, outlier) @ repeats
             held = density > density.max() - _NEGLIGIBLE
             inner = np.array([_extent(held.any(1 - axis), edges[axis]) for axis in (0, 1)])
@@ -54,11 +56,13 @@ class PeerSpread:
     def chance_of_at_most(self, hits: int, total: int) -> float:
         """The posterior predictive probability that an ordinary peer has so few of `total`."""
         k, chance = np.arange(hits), 0.0
-        for a, b, weight in zip(self._a, self._b, self._log_weights, strict=True):
+        for start in range(0, len(self._a), _NODES):
+            nodes = slice(start, start + _NODES)
+            a, b, weight = (each[nodes, None] for each in (self._a, self._b, self._log_weights))
             # P(k + 1) / P(k) is a ratio of products, which is far cheaper than a beta function.
             steps = np.log((total - k) * (a + k) / ((k + 1) * (b + total - k - 1)))
             none = weight + betaln(a, b + total) - betaln(a, b)
-            chance += np.exp(none) + np.exp(none + steps.cumsum()).sum()
+            chance += np.exp(none).sum() + np.exp(none + steps.cumsum(axis=1)).sum()
         return min(float(chance), 1.0)
 
 
