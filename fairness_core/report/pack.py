@@ -16,9 +16,10 @@ from fairness_core.monitoring.shift_and_trend_results import Trend
 from fairness_core.report.model import Report
 from fairness_core.report.page import Links, render_html
 from fairness_core.report.prose.next_steps import Shell
+from fairness_core.report.prose.redlining import RedliningWords
 from fairness_core.report.prose.review import Answer, Review
 from fairness_core.report.prose.summary import Summary
-from fairness_core.report.prose.text import capital, counted, humanize, listed, quoted
+from fairness_core.report.prose.text import capital, humanize, listed, quoted
 from fairness_core.spec import Policy, Question
 
 T = TypeVar("T")
@@ -92,6 +93,7 @@ class Chapter:
             return '<a href="#{1}">See section {0}</a>'.format(*self.place_of(link[1]))
 
         html = _ANCHOR.sub(rf"\1{self.anchor}-", html)
+        html = re.sub(r"(</?)h3>", r"\1h4>", html)
         html = re.sub(rf'<a href="#{self.anchor}-([\w-]+)">See the figures</a>', reference, html)
         return re.sub(r"<h1>(.*?)</h1>", r'<p class="headline">\1</p>', html, flags=re.DOTALL)
 
@@ -125,6 +127,12 @@ class Pack:
     @property
     def notices(self) -> dict[str, str]:
         return self._once(each.report.records.notices for each in self.chapters)
+
+    @property
+    def factors(self) -> dict[str, str]:
+        """Each list of factors that an adjusted gap allows for."""
+        lists = (each.report.settings.columns.features for each in self.chapters)
+        return self._once([", ".join(features) or "none"] for features in lists)
 
     @property
     def limits(self) -> dict[str, str]:
@@ -175,16 +183,19 @@ class Pack:
         unranked = f"Too few records for each value of {quoted(column)} to rank them."
         unnamed = "Not reviewed: no column says who decided (columns.officer)."
         peers = self.review.redlining
-        markets = peers and counted(len({row.market for row in peers.markets}), "market")
         return {
             "Officers": f"Ranked in {where(ranked, 'officers')}"
             if ranked
             else (unranked if column else unnamed),
             "Outcomes by place": capital(where(placed, "places")) if placed else "Not reviewed.",
-            "Redlining": f"{markets}, in part {self.parts['redlining'][0]}."
+            "Redlining": f"{RedliningWords(peers).headline}. See part {self.parts['redlining'][0]}."
             if peers
             else "Not reviewed.",
         }
+
+    def has(self, *sections: str) -> bool:
+        """Whether any question has one of these sections."""
+        return any(key in each.numbers for each in self.chapters for key in sections)
 
     def _once(self, each: Iterable[Iterable[T]]) -> dict[T, str]:
         """Each of the chapters' items once, with the questions that have it unless all do."""
@@ -192,7 +203,8 @@ class Pack:
         for chapter, items in zip(self.chapters, each, strict=True):
             for item in dict.fromkeys(items):
                 titles[item].append(chapter.answer.title)
-        return {k: listed(of) * (len(of) < len(self.chapters)) for k, of in titles.items()}
+        named = self.review.questions
+        return {k: named(of) * (len(of) < len(self.chapters)) for k, of in titles.items()}
 
 
 def _sections(page: str) -> dict[str, tuple[str, str]]:

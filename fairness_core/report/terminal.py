@@ -104,7 +104,7 @@ def review_table(
         _text(f"{title}: {review.headline}", "bold"),
         *(_text(f"{a.title} has no report. {a.problem}", "yellow") for a in review.absent),
         *(
-            _text(f"Caution ({listed(titles)}): {caution}", "yellow")
+            _text(f"Caution ({review.questions(titles)}): {caution}", "yellow")
             for caution, titles in review.cautions.items()
         ),
     )

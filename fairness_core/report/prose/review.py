@@ -11,7 +11,7 @@ from fairness_core.report.prose.next_steps import Shell
 from fairness_core.report.prose.reach import officers_told
 from fairness_core.report.prose.redlining import with_redlining
 from fairness_core.report.prose.summary import Summary, named, summarize
-from fairness_core.report.prose.text import counted, joined, some
+from fairness_core.report.prose.text import MAX_NAMED, capital, counted, joined, listed, some
 from fairness_core.report.prose.wording import (
     NOT_ASSESSED,
     Wording,
@@ -114,7 +114,7 @@ class Review:
 
     @property
     def _qualifier(self) -> str:
-        absent, unsettled = len(self.absent), self._by_outcome("inconclusive")
+        absent, unsettled = len(self.absent), self._whom("inconclusive")
         # Where no group at all has a verdict, it is the question that is open.
         blank = [
             each.title
@@ -122,9 +122,7 @@ class Review:
             if each.summary and all(group.verdict == NOT_ASSESSED for group in each.groups)
         ]
         unseen = [name for names in self._by_outcome(NOT_ASSESSED).values() for name in names]
-        still_open = "; ".join(
-            [*(f"on {o}, {named(names)}" for o, names in unsettled.items()), *blank]
-        )
+        still_open = "; ".join([*(f"on {on}, {whom}" for on, whom in unsettled.items()), *blank])
         return joined(
             *(f"On {on}: {named(names)}." for on, names in self._by_outcome("disparity").items()),
             f"Inconclusive, so not cleared: {still_open}." * bool(still_open),
@@ -165,6 +163,27 @@ class Review:
         """The label of each group that any of these questions compares."""
         reports = [answer.report for answer in answers if answer.report]
         return {key: Wording(each).group(key) for each in reports for key in each.compared}
+
+    def questions(self, titles: list[str]) -> str:
+        """These questions, with an outcome's name standing for all of that outcome's."""
+        left = {each.question.outcome for each in self.answers if each.title not in titles}
+        names = (
+            each.title if each.question.outcome in left else capital(each.question.outcome)
+            for each in self.answers
+            if each.title in titles
+        )
+        return listed(list(dict.fromkeys(names))) if left else "every question"
+
+    def _whom(self, verdict: str) -> dict[str, str]:
+        """The groups with this verdict, by outcome. Outcomes with the same groups share a key."""
+        others = [self._by_outcome(each) for each in _URGENCY if each != verdict]
+        outcomes: dict[str, list[str]] = {}
+        for outcome, names in self._by_outcome(verdict).items():
+            every = len(names) > MAX_NAMED and not any(outcome in each for each in others)
+            outcomes.setdefault("every group assessed" if every else named(names), []).append(
+                outcome
+            )
+        return {listed(on): whom for whom, on in outcomes.items()}
 
     def _by_outcome(self, verdict: str) -> dict[str, list[str]]:
         """The names of the groups that have this verdict."""

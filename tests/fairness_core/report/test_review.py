@@ -9,7 +9,15 @@ import pytest
 
 from fairness_core import redlining
 from fairness_core import report as forms
+from fairness_core.loss_results import Decile, FactorTest, LossTests
+from fairness_core.regression_results import (
+    Benchmark,
+    RegressionTables,
+    RegressionTerm,
+    Sensitivity,
+)
 from fairness_core.report.prose.review import review_of
+from fairness_core.score_results import Cutoff
 from fairness_core.spec import Question
 
 FOUND, CLEAR = "disparity", "no_material_disparity"
@@ -67,6 +75,20 @@ def test_a_disparity_hides_no_group_that_the_same_question_leaves_open(report_of
     )
 
 
+def test_the_cover_does_not_repeat_what_holds_for_every_group_or_question(report_of):
+    verdicts = dict.fromkeys(["black", "api", "hispanic", "aian"], "inconclusive")
+    asked = [
+        report_of(verdicts, outcome={"column": c, "favourable": "low"}) for c in ("fee", "rate")
+    ]
+    review = review_of(asked, missing={Question("fee", "sex"): ""})
+    assert review.qualifier.startswith(
+        "Inconclusive, so not cleared: on fee and rate, every group assessed."
+    )
+    assert review.questions(["Fee by race", "Rate by race"]) == "Fee by race and Rate"
+    mixed = review_of([report_of(verdicts | {"multiracial": CLEAR})])
+    assert "every group" not in mixed.qualifier
+
+
 def test_the_workbook_stacks_every_question(reports, folder):
     book = openpyxl.load_workbook(folder / "review.xlsx")
     assert ("Premium by race", "Black", "Disparity") in [row[:3] for row in book["Review"].values]
@@ -91,6 +113,48 @@ def test_the_review_holds_every_section_of_every_report(reports, cover):
     for tag in "div", "section", "table":
         assert len(re.findall(f"<{tag}[ >]", cover)) == cover.count(f"</{tag}>")
     assert all(value in cover for value in reports[0].provenance.inputs.values())
+
+
+def test_the_review_holds_what_examiners_actuaries_and_validators_ask_for(report_of, tmp_path):
+    outcome = {"column": "premium", "favourable": "low", "threshold": 1100}
+    report = report_of(outcome=outcome | {"unobserved": ["credit score"]})
+    term = RegressionTerm(term="black", kind="group", estimate=41.237, error=2.5, low=36, high=46)
+    shares = {"outcome_r_squared": 0.2, "group_r_squared": 0.1}
+    sensitivity = Sensitivity(
+        group="black",
+        robustness_value=0.3,
+        gap_robustness_value=0.317,
+        range_robustness_value=0.2,
+        benchmarks=[Benchmark(feature="miles", bias=9, multiple=4, **shares)],
+    )
+    asked = {
+        "regression": RegressionTables(model="least_squares", features=[], rows=99, terms=[term]),
+        "sensitivity": [sensitivity],
+        "cutoffs": [Cutoff(cutoff=1234, estimates=report.headlines(["impact_ratio"]))],
+        "losses": LossTests(
+            arrived=0.5,
+            deciles=[Decile(decile=1, premium=900)],
+            factors=[FactorTest(feature="garage", status="not_priced")],
+        ),
+    }
+    findings = [
+        f.model_copy(update={"measure": "loss_ratio_gap"})
+        for f in report.findings
+        if f.measure == "raw_gap"
+    ]
+    report = report.model_copy(update=asked | {"findings": report.findings + findings})
+    forms.write_review([report], tmp_path, {})
+    cover = (tmp_path / "review.html").read_text("utf-8")
+    sections = dict(re.findall(r'<article id="part-6-(\w+)">(.*?)</article>', cover, re.DOTALL))
+    for key, text in zip(asked, ("41.237", "31.7%", "1,234", "garage"), strict=True):
+        assert text in sections[key]
+        assert sections[key].count("<h3>") == 1
+    assert "The records lack credit score" in cover.partition('id="contents"')[0]
+    book = openpyxl.load_workbook(tmp_path / "review.xlsx")
+    cells = {sheet.title: {cell for row in sheet.values for cell in row} for sheet in book}
+    held = {"Regression": 41.237, "Sensitivity": 0.317, "Cutoffs": 1234, "Rating factors": "garage"}
+    assert all(value in cells[name] for name, value in held.items())
+    assert any(str(cell).startswith("The records lack credit score") for cell in cells["Review"])
 
 
 def test_every_reference_in_the_review_can_be_followed_on_paper(report_of, tmp_path):
