@@ -21,6 +21,9 @@ MAX_STEPS = {False: 25, True: 60}
 information is only approximate."""
 CONVERGED = 1e-6
 """A Newton decrement under this leaves every coefficient within 0.001 standard errors."""
+NEAR = 0.002
+"""Where a pass is dear, a step in the log odds that is shorter than this is taken as the last.
+It leaves about its square in a coefficient, and at most half of itself in a relative error."""
 MAX_LOG_ODDS = 12.0
 """Two groups' log odds that are further apart mean that one's rate is estimated at 0 or 1."""
 WIDE_RIDGE = {False: 1e-10, True: 0.01}
@@ -46,6 +49,8 @@ class Design:
     wide: list[Term]
     logistic: bool
     firth: bool = False
+    is_large: bool = False
+    """Whether the table has more rows than its pilot."""
 
     @property
     def size(self) -> int:
@@ -206,6 +211,11 @@ class Newton:
         return abs(float(self.step @ self._score))
 
     @property
+    def converged(self) -> bool:
+        near = self.design.is_large and np.abs(self.step).max() < NEAR
+        return bool(near or self.decrement <= CONVERGED)
+
+    @property
     def after(self) -> Point:
         return Point(self.point.theta + self.step, self.projection, self.point.held)
 
@@ -215,7 +225,7 @@ def maximise(design: Design, rows: Sample, point: Point, *, errors: bool) -> New
     groups, estimated = len(point.held), not isinstance(design.weights, ReportedWeights)
     best, length = design.at(rows, point, errors=errors), 1.0
     for _ in range(MAX_STEPS[design.firth]):
-        if best.decrement <= CONVERGED:
+        if best.converged:
             break
         theta, step = best.point.theta, best.step
         # A step may move the log odds by two, or by half of what they have already come to.

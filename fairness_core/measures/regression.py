@@ -13,7 +13,14 @@ from fairness_core.data.encoding import Basis, Encoder
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
 from fairness_core.inference.quantity import UNDEFINED, Quantity
-from fairness_core.measures.newton import CONVERGED, Design, Newton, Point, maximise, pseudo_inverse
+from fairness_core.measures.newton import (
+    MAX_LOG_ODDS,
+    Design,
+    Newton,
+    Point,
+    maximise,
+    pseudo_inverse,
+)
 from fairness_core.membership.model import Membership
 
 RUNAWAY = 0.1
@@ -59,6 +66,13 @@ class Regression:
     """(K,): the groups without a finite intercept, as when names put a rate below zero."""
     runaway: Array | None = None
     """If the fit has Firth's penalty: the last step of the plain fit, which found no maximum."""
+
+    @property
+    def group_means(self) -> Array:
+        """Each group's mean outcome, from the normal equations of a least-squares fit."""
+        groups = len(self.groups)
+        counts = self.information.diagonal()[:groups]
+        return (self.information @ self.theta)[:groups] / np.where(counts > 0, counts, np.nan)
 
     def coefficients(self, column: str) -> slice:
         """Where a feature's coefficients lie in θ."""
@@ -123,36 +137,41 @@ def regress(
     *,
     logistic: bool = False,
     features: Sequence[str] | None = None,
+    rates: Array | None = None,
 ) -> Regression:
     """Solve Σᵢ Σₖ wᵢₖ zᵢₖ (yᵢ - g(zᵢₖ·θ)) = 0, where zᵢₖ is row i as a member of group k.
 
     With reported groups this is ordinary least squares or logistic regression, with
     heteroscedasticity-robust errors. A logit that has no maximum, because some terms separate the
-    outcomes, is fitted with Firth's penalty. `features` are by default all the sample's.
+    outcomes, is fitted with Firth's penalty. `features` are by default all the sample's. A logit
+    without any is solved by the groups' `rates`, and given those it needs one pass, for its errors.
     """
     weights = membership.headline
     terms = Encoder.fit(
         sample.pilot, sample.features if features is None else features, basis
     ).terms
     narrow, wide = [t for t in terms if not t.is_wide], [t for t in terms if t.is_wide]
-    design = Design(weights, Encoder(terms=narrow), wide, logistic)
+    design = Design(weights, Encoder(terms=narrow), wide, logistic, is_large=sample.pilot_share < 1)
     groups = len(weights.groups)
     theta = np.zeros(design.size + sum(term.width for term in wide))
     start = Point(theta, np.zeros((len(theta) - design.size, design.size)), np.zeros(groups, bool))
     # Most steps are taken on the pilot; the last ones, and the errors, on every row.
     pilot = Sample.of(sample.pilot, sample.spec)
-    whole = sample if sample.pilot_share < 1 else pilot
+    whole = sample if design.is_large else pilot
     if not logistic:
         solved = design.at(pilot, start, errors=False).after
         return _fitted(design.at(whole, solved), converged=True)
+    if rates is not None and (np.abs(logit(rates)) < MAX_LOG_ODDS / 2).all():
+        found = maximise(design, whole, replace(start, theta=logit(rates)), errors=True)
+        return _fitted(found, converged=found.converged)
     theta[:groups] = logit((sample.pilot[OUTCOME].sum() + 0.5) / (len(sample.pilot) + 1))
     found, runaway = maximise(design, pilot, start, errors=False), None
-    if found.decrement > CONVERGED or np.abs(found.step[: design.size]).max() > RUNAWAY:
+    if not found.converged or np.abs(found.step[: design.size]).max() > RUNAWAY:
         design, runaway = replace(design, firth=True), found.step[: design.size]
         found = maximise(design, pilot, start, errors=False)
-    if found.decrement <= CONVERGED:
+    if found.converged:
         found = maximise(design, whole, found.after, errors=True)
-    return replace(_fitted(found, converged=found.decrement <= CONVERGED), runaway=runaway)
+    return replace(_fitted(found, converged=found.converged), runaway=runaway)
 
 
 def _fitted(found: Newton, *, converged: bool) -> Regression:

@@ -43,7 +43,8 @@ def regression_tables(sample: Sample, assessor: Assessor, gaps: Gaps) -> Regress
     layout, steps = Layout(sample, assessor, linear), []
     if sample.features:
         overall = {group: raw.gap(gaps.means, group, reference) for group in assessor.others}
-        steps.append(layout.table(fit(logistic=logistic, features=[]), overall))
+        alone = fit(logistic=logistic, features=[], rates=linear.group_means)
+        steps.append(layout.table(alone, overall))
     tables = RegressionTables(
         **dict(layout.table(full, adjusted)),
         steps=steps,

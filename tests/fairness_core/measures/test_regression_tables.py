@@ -79,6 +79,8 @@ def test_a_table_larger_than_the_pilot_is_fitted_on_every_row(book, regressed, m
         ours, [each[list(NAMES.values())] for each in (logit.params, logit.bse)], 1e-3
     )
     assert (found.rows, found.log_likelihood) == (len(book), pytest.approx(logit.llf))
+    alone = smf.logit("y ~ black + api", book).fit(cov_type="HC0", disp=False)
+    assert_same(found.steps[0], alone, {"black": "black", "api": "api", "intercept": "Intercept"})
 
 
 def test_errors_are_clustered(book, regressed):
