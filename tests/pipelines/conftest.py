@@ -6,7 +6,9 @@ import sys
 import threading
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib import import_module
 from io import StringIO
 from pathlib import Path
 from unittest import mock
@@ -15,6 +17,8 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 import pytest
+import sqlalchemy
+from alembic.script import ScriptDirectory
 
 from fairness_core.progress import silent
 from pipelines.cli import app as cli
@@ -48,6 +52,30 @@ draws = 5
 [schedule]
 settle_seconds = 0
 """
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quicker_sqlite():
+    """Dagster makes an engine for each query, and reads all its migrations for each database.
+
+    Keeping both spares it from compiling every statement again. Connections are still not pooled.
+    """
+
+    @lru_cache(maxsize=8)
+    def engine(url, **connect_args):
+        return sqlalchemy.create_engine(
+            url, poolclass=sqlalchemy.NullPool, connect_args=connect_args
+        )
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ScriptDirectory, "from_config", cache(ScriptDirectory.from_config))
+        for storage in ("event_log.sqlite.sqlite_event_log", "runs.sqlite.sqlite_run_storage"):
+            patch.setattr(
+                import_module(f"dagster._core.storage.{storage}"),
+                "create_engine",
+                lambda url, **options: engine(url, **options.get("connect_args", {})),
+            )
+        yield
 
 
 @dataclass

@@ -80,7 +80,7 @@ def test_late_truth_asks_for_a_re_audit_without_training(audited):
     assert asked(second) == {"2026-01": {"records"}}
     launch(audited, second)
     later = {"prevalence_shift", "proportional_equality", "report"}
-    assert asked(tick(audited)) == {"2026-01": later, "2026-02": later}
+    assert asked(tick(audited)) == {"2026-01": {"score_validation", *later}, "2026-02": later}
 
 
 def test_settings_that_change_and_change_back_remake_the_trend(audited):

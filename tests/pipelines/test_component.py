@@ -108,6 +108,18 @@ def test_two_audits_share_one_proxy_from_yaml_and_from_python(example):
     assert proxies(merged) == [["name_proxy"]]
 
 
+def test_losses_scores_and_redlining_lie_between_the_upstream_asset_and_the_report(project):
+    project.edit('truth = "claim"', 'truth = "claim"\nloss = "paid"')
+    project.add('[redlining]\nlender = "A"\nminority_share = "minority"\npeers = "market.csv"')
+    definitions = embedded(project, deps=[UPSTREAM], key_prefix="a")
+    dg.Definitions.validate_loadable(definitions)
+    graph = definitions.resolve_asset_graph()
+    for name in ("loss_ratios", "score_validation", "redlining"):
+        key = dg.AssetKey(["a", "prices", name])
+        assert key in graph.get(dg.AssetKey(["a", "prices", "report"])).parent_keys
+        assert UPSTREAM in dg.AssetSelection.assets(key).upstream().resolve(graph)
+
+
 def embedded(project, **options):
     return DisparityAudit(
         settings=project.settings, home=project.home.root, **options

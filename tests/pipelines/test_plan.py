@@ -8,7 +8,7 @@ from pipelines.stages import stages_of
 from pipelines.stages.people import records
 
 EQUALITY = {"prevalence_shift", "proportional_equality", "report"}
-ESTIMATES = {"disparity_bounds", "disparity_estimates", "report"}
+ESTIMATES = {"disparity_bounds", "disparity_estimates", "score_validation", "report"}
 NETWORK = {"bayesian_tarnet", "mc_samples", *ESTIMATES}
 EVERYTHING = {"membership", *NETWORK, *EQUALITY}
 
@@ -31,7 +31,11 @@ CHANGES = {
     "new month": (lambda p: p.write(3), set(), set()),
     "webhook": (lambda p: p.add('[notify]\nwebhook = "http://127.0.0.1/"'), set(), set()),
     "cron": (lambda p: p.add('cron = "0 0 1 * *"'), set(), set()),
-    "late truth": (lambda p: p.write(1, claim=None), {"records", *EQUALITY}, EQUALITY),
+    "late truth": (
+        lambda p: p.write(1, claim=None),
+        {"records", "score_validation", *EQUALITY},
+        EQUALITY,
+    ),
     "corrected prices": (lambda p: p.write(2, gap=0), set(), {"records", *EVERYTHING}),
     "policy": (lambda p: p.add("[policy]\nmaterial_gap = 0.1"), *[ESTIMATES | EQUALITY] * 2),
     "threshold": (lambda p: p.edit("550", "560"), *[ESTIMATES | EQUALITY] * 2),
@@ -52,6 +56,16 @@ def test_what_a_change_redoes(project, change, january, february):
     after = keys(project)
     redone = [{name for name in old if after[p][name] != old[name]} for p, old in before.items()]
     assert redone == [january, february]
+
+
+def test_late_losses_redo_their_own_test_and_train_nothing(project):
+    project.month(2).unlink()
+    project.edit('truth = "claim"', 'truth = "claim"\nloss = "paid"')
+    found = []
+    for paid in (100.5, 900.5):
+        project.write(1, paid=lambda frame, paid=paid: paid * frame["claim"])
+        found.append(keys(project)["2026-01"].items())
+    assert dict(found[0] ^ found[1]).keys() == {"records", "loss_ratios", "report"}
 
 
 def test_reported_groups_or_own_probabilities_need_no_proxy(project):
