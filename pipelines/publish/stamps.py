@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fairness_core.report.stamp import Link, Stamp
 from pipelines.publish.status import Series, Status
-from pipelines.stages.reports import CURRENT, REPORT_PAGE, REVIEW_PAGE, TREND_PAGE, review, trend
+from pipelines.stages.reports import CURRENT, REPORT_PAGE, REVIEW_PAGE, review, trend
 from pipelines.store.entries import entries, write_atomically
 
 
@@ -13,28 +13,13 @@ def stamp_pages(folder: Path, status: Status) -> None:
     """`folder` holds the reports of the audit that has this status."""
     for slug, series in status.series.items():
         _stamp_reports(folder / slug, series)
-        newer = f"../{CURRENT}/{TREND_PAGE}" if series.trend else None
         for entry in entries(folder / slug / trend.name):
-            replaced_by = None if entry.key == series.trend else newer
-            stamp = Stamp(entry.manifest.made_at, replaced_by=replaced_by, out_of_date=not newer)
-            _stamp(entry.folder.glob("*.html"), stamp)
-    _stamp_reviews(folder / review.name, status.review)
-
-
-def _stamp_reviews(folder: Path, current: str | None) -> None:
-    for entry in entries(folder):
+            _stamp(entry.folder.glob("*.html"), Stamp(entry.manifest.made_at))
+    for entry in entries(folder / review.name):
         covers = {page.parent.name: page for page in entry.folder.glob(f"*/{REVIEW_PAGE}")}
         paths = {period: f"../{period}/{REVIEW_PAGE}" for period in covers}
         for period, page in covers.items():
-            in_force = current is not None and (folder / current / period / REVIEW_PAGE).exists()
-            newer = f"../../{CURRENT}/{period}/{REVIEW_PAGE}" if in_force else None
-            stamp = Stamp(
-                entry.manifest.made_at,
-                *_neighbours(period, paths),
-                replaced_by=None if entry.key == current else newer,
-                out_of_date=not in_force,
-            )
-            _stamp([page], stamp)
+            _stamp([page], Stamp(entry.manifest.made_at, *_neighbours(period, paths)))
 
 
 def _stamp_reports(folder: Path, series: Series) -> None:

@@ -48,17 +48,6 @@ def asking(project):
     return project
 
 
-def test_an_earlier_cover_leads_to_the_one_in_force(asking):
-    assert asking.run().status == 0
-    [first] = asking.home.reports.glob("*/review/current/2026-01/*.html")
-    first = first.resolve()
-    assert "was replaced" not in first.read_text("utf-8")
-    write(asking, fee=60)
-    assert asking.run().status == 0
-    link = re.search('was replaced.*?href="(.*?)"', first.read_text("utf-8"))[1]
-    assert "was replaced" not in (first.parent / link).read_text("utf-8")
-
-
 def test_each_question_has_a_report_a_trend_and_a_place_on_the_cover(asking):
     ran = asking.run("--json")
     assert ran.status == 0, ran.err

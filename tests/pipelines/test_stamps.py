@@ -5,8 +5,8 @@ import re
 from pipelines.store.entries import Entry
 
 
-def stamp(folder, page="report.html"):
-    found = re.search('<div class="stamp">(.*?)</div>', (folder / page).read_text("utf-8"))
+def stamp(folder):
+    found = re.search('<div class="stamp">(.*?)</div>', (folder / "report.html").read_text("utf-8"))
     return found[1]
 
 
@@ -21,12 +21,9 @@ def test_reports_are_dated_and_lead_both_ways(audited):
 def test_a_page_says_so_once_it_is_no_longer_in_force(audited):
     first = audited.current("2026-02").resolve()
     figures = (first / "report.json").read_bytes()
-    trend = (first.parents[1] / "trend" / "current").resolve()
     audited.write(2, gap=0)
     assert audited.run().status == 0
     assert re.search('This report was replaced.*href="./../../2026-02/current/', stamp(first))
-    assert re.search('was replaced.*href="./../current/trend.html', stamp(trend, "trend.html"))
-    assert "replaced" not in stamp(trend.with_name("current"), "trend.html")
     assert Entry(first).whole and (first / "report.json").read_bytes() == figures
 
     second = audited.current("2026-02").resolve()
