@@ -1,6 +1,6 @@
 """What is added to a cost by the pipeline, more questions, a wide feature or a busy neighbour.
 
-Each is a new process. The name proxy is trained beforehand, as it is once per home.
+Each is a new process. The name proxy is trained beforehand, as it is once per machine.
 """
 
 import argparse

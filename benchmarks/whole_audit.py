@@ -1,6 +1,6 @@
 """A whole audit with 20 features, against reading the file and running surgeo, or another checkout.
 
-Each is a new process. The name proxy is trained beforehand, as it is once per home.
+Each is a new process. The name proxy is trained beforehand, as it is once per machine.
 """
 
 import argparse

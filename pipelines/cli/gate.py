@@ -5,7 +5,13 @@ from collections.abc import Sequence
 from fairness_core.errors import InputError
 from fairness_core.report import Report
 from fairness_core.report.prose.comparisons import questions
-from fairness_core.report.prose.wording import COMPARISONS, LEVEL_OF, Wording
+from fairness_core.report.prose.wording import (
+    AGAINST_RESULTS,
+    COMPARISONS,
+    LEVEL_OF,
+    LOSS_GAP,
+    Wording,
+)
 from fairness_core.score_results import harmful_error
 from fairness_core.spelling import fold, listing
 from pipelines.cli.console import say
@@ -62,10 +68,12 @@ def _judged_as(report: Report, measure: str) -> str:
 
 def _why_not(report: Report, measure: str) -> str:
     outcome, notes = report.settings.outcome, report.scores
-    if not outcome.has_decision:
-        return "It needs a decision, so set outcome.threshold."
-    if notes and notes.reason:
+    if measure in (*AGAINST_RESULTS, "pe_gap") and not report.settings.columns.truth:
+        return "It needs the real result, so set columns.truth."
+    if measure in AGAINST_RESULTS and notes and notes.reason:
         return Wording(report).reason(notes)
+    if not outcome.has_decision and measure != LOSS_GAP:
+        return "It needs a decision, so set outcome.threshold."
     if measure.startswith("false_") and not measure.startswith(harmful_error(outcome)):
         return "That error favours the person here."
     return "Its settings or records lack what that measure needs."

@@ -37,12 +37,15 @@ def validate_score(
 
     If only the approved have a truth, the outcome test takes the place of the first three.
 
-    Verdicts need a decision. A price gets none, since it rightly follows the size of a loss as well
-    as its chance, and the truth here is a yes or a no.
+    Verdicts are for a decision, or for a score that cutoffs or its range show to be one. A price
+    gets none, since it rightly follows the size of a loss as well as its chance, and the truth here
+    is a yes or a no.
     """
     spec, assessor = sample.spec, Assessor.of(membership, sample.spec)
     known, is_score = find_results_known(sample), spec.outcome.kind == "continuous"
-    judged = spec.outcome.has_decision and not spec.outcome.is_money
+    probability = is_score and is_probability(sample)
+    decides = spec.outcome.has_decision or bool(spec.outcome.cutoffs) or probability
+    judged = decides and not spec.outcome.is_money
     risk = fit_risk(sample, known, model) if known.of != "none" and sample.features else None
 
     # Whatever is asked for before the first figure is read shares one pass over the table.
@@ -65,7 +68,7 @@ def validate_score(
         cutoffs=[_with_blanks(each, blank, spec) for each in cutoffs()],
         notes=ScoreNotes(
             truth_known=known.of,
-            is_probability=is_score and is_probability(sample),
+            is_probability=probability,
             curve=curve,
             **because(known.why),
         ),

@@ -158,7 +158,9 @@ def _survey(report: Report, size: int, subject: str) -> Step:
 def _more_evidence(report: Report, line: Line, finding: Finding) -> str:
     """The step where no survey within reach would settle it."""
     by_names = line.code in ("name_effects", "names_differ")
-    if _pooling_can_settle(report, finding) and not by_names:
+    # An estimate that lies just at its limit would call for any number of records.
+    too_many = report.period == "all" and (finding.records_needed or 0) > 100 * report.rows.audited
+    if _pooling_can_settle(report, finding) and not (by_names or too_many):
         if report.period != "all":
             return "Keep auditing: periods are pooled as they come."
         count = f"about {roughly(finding.records_needed):,} " if finding.records_needed else ""

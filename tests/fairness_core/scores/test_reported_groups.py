@@ -174,6 +174,12 @@ def test_a_score_that_runs_the_other_way_gives_the_same_findings(validate):
     assert headline_of(turned.estimates, "calibration_gap", "black").high < 0
 
 
+def test_a_probability_that_ranks_a_group_badly_needs_no_threshold_for_a_verdict(loans, validate):
+    assert validate(loans, threshold=None, cutoffs=[])[1]["auc_gap", "black"] == "disparity"
+    premiums = loans.assign(**{c.OUTCOME: 500 + 2000 * loans[c.OUTCOME]})
+    assert validate(premiums, threshold=1000, cutoffs=[], unit="$")[1] == {}
+
+
 def test_a_truth_that_runs_against_the_score_gives_no_figures(loans, validate):
     result, verdicts = validate(loans, predicts=0)
     assert (result.notes.why.code, verdicts) == ("truth_reversed", {})
