@@ -203,7 +203,7 @@ def real_names(options: argparse.Namespace) -> None:
     name_proxy, rng, rows = proxy_from(options.proxy), np.random.default_rng(3), []
     rosters = {
         name: panel.proxied(roster.sample(frac=1, random_state=0).head(options.rows), name_proxy)
-        for folder in ("panel", "panel_2")
+        for folder in panel.PANELS
         for name, roster in panel.read_rosters(options.validation / folder).items()
     }
     for case in (case for case in panel.cases(rosters) if case.groups):

@@ -4,6 +4,7 @@ from fairness_core.loss_results import Interval
 from fairness_core.report.charts import Axis, IntervalChart, Mark, Plot, span_of
 from fairness_core.report.figures import axis_of, pair
 from fairness_core.report.model import Report
+from fairness_core.report.prose.losses import FACTOR_STATES
 from fairness_core.report.prose.text import Unit, percent
 from fairness_core.report.prose.wording import Wording
 
@@ -20,7 +21,10 @@ def decile_plots(report: Report) -> list[Plot]:
         return []
     last = max(row.decile for row in rows)
     x = Axis(0.3, last + 0.7, {decile: str(decile) for decile in range(1, last + 1)})
-    y = axis_of(words, "loss_ratio", span_of([dot for each in dots.values() for dot in each], [0]))
+    # A thin decile's interval runs off the axis, or it would flatten all the others.
+    every = [dot for each in dots.values() for dot in each]
+    highest = max(dot.estimate or 0 for dot in every)
+    y = axis_of(words, "loss_ratio", [0, min(max(span_of(every, [0])), 1.5 * highest)])
     book = [(dot.x, dot.estimate or 0.0) for dot in dots[None]]
     return [
         Plot(words.group(group) if group else "All groups", x, y, {"dashed": book}, dots[group])
@@ -38,7 +42,9 @@ def factor_chart(report: Report) -> IntervalChart | None:
 
     marks = [
         mark(each.feature, label, found, hollow=found is each.without_group)
+        for status in FACTOR_STATES
         for each in (report.losses.factors if report.losses else [])
+        if each.status == status
         for label, found in (
             ("Group ignored", each.without_group),
             ("Within groups", each.with_group),

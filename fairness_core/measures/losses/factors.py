@@ -31,7 +31,7 @@ CLAIMS_PER_TERM = 10
 """The usual rule of ten events for each coefficient of a model."""
 MOST = 0.5
 """A proxy owes the group at least this share of what is charged for it."""
-_FREE, _EFFECT = "discrimination_free_price", "proxy_effect"
+_UNAWARE, _FREE, _EFFECT = "unaware_price", "discrimination_free_price", "proxy_effect"
 
 
 class Factors(NamedTuple):
@@ -59,7 +59,7 @@ class _Prices:
         scores = self.tariff(block)
         unaware, free = self.of(scores).T
         charged = {term.column: scores[:, j] for j, term in enumerate(self.tariff.priced)}
-        return {_FREE: free, _EFFECT: unaware - free, **charged}
+        return {_UNAWARE: unaware, _FREE: free, **charged}
 
 
 def assess_factors(
@@ -191,14 +191,16 @@ def _price_rows(
         gradients.append(weights.means(pilot, price[:, None] * (scores - centre)))
     rows = []
     for group in assessor.membership.all_groups:
-        free = effect = total = None
+        unaware = free = effect = total = None
         if group in groups:
             without, within = (each[weights.groups.index(group)] for each in gradients)
+            unaware = means[_UNAWARE, group] + Quantity(0.0, {source: np.r_[without, 0 * within]})
             free = means[_FREE, group] + Quantity(0.0, {source: np.r_[0 * without, within]})
-            effect = means[_EFFECT, group] + Quantity(0.0, {source: np.r_[without, -within]})
+            effect = unaware - free
             total = effect * float(weights.counts[weights.groups.index(group)] * sample.mean_weight)
         reason = None if group in groups else Reason.of("few_claims_to_model")
         row = partial(assessor.estimate, group=group, reason=reason, estimator="poisson_glm")
-        rows += [row(_FREE, quantity=free, limits=(0, np.inf)), row(_EFFECT, quantity=effect)]
-        rows.append(row("total_proxy_effect", quantity=total))
+        price = partial(row, limits=(0, np.inf))
+        rows += [price(_UNAWARE, quantity=unaware), price(_FREE, quantity=free)]
+        rows += [row(_EFFECT, quantity=effect), row("total_proxy_effect", quantity=total)]
     return rows

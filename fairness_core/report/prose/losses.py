@@ -38,11 +38,27 @@ def justification(report: Report, words: Wording, group: str) -> tuple[str, bool
         more = percent(per_dollar(report, group), 0)
         return f"Losses do not justify it: the group pays {more} more for the same losses.", True
     losses = f"its average loss is {words.size(cost.measure, cost.estimate)}"
+    but = _not_excused(report, group)
     if finding.verdict == "no_material_disparity":
-        return f"Losses justify it: {losses}, and its loss ratio is within the limit.", True
+        return f"Losses justify it: {losses}, and its loss ratio is within the limit.{but}", True
     if (cost.range_low or 0) > 0:
-        return f"Losses justify some or all of it: {losses}, but its loss ratio is unsettled.", True
+        unsettled = "though its loss ratio is unsettled"
+        return f"Losses justify some or all of it: {losses}, {unsettled}.{but}", True
     return "Whether losses justify it is not settled.", False
+
+
+def _not_excused(report: Report, group: str) -> str:
+    """Higher losses are no licence to rate on the group, directly or by a proxy."""
+    adjusted = report.finding("adjusted_gap", group)
+    if report.settings.columns.features and adjusted and adjusted.verdict == "disparity":
+        return " But that excuses no gap between people with the same listed factors."
+    flagged = [
+        quoted(each.feature)
+        for each in (report.losses.flagged if report.losses else [])
+        if each.tracks == group and (each.separation or 0) > 0
+    ]
+    comes = f" But some of it comes through {some(flagged)}, which losses within groups"
+    return f"{comes} do not bear out." if flagged else ""
 
 
 def overcharge(report: Report, words: Wording, group: str) -> str:
@@ -58,16 +74,17 @@ def overcharge(report: Report, words: Wording, group: str) -> str:
 
 
 def exposure_told(report: Report, exposure: float) -> str:
-    """An amount of exposure in the audit's terms: "2,600,000 of “car_years”"."""
+    """An amount of exposure in the audit's terms: "2,600,000 in “car_years”"."""
     column = report.settings.outcome.per or report.settings.columns.weight
-    return f"{roughly(exposure):,} " + (f"of {quoted(column)}" if column else "records")
+    return f"{roughly(exposure):,} " + (f"in {quoted(column)}" if column else "records")
 
 
 def more_exposure(report: Report, finding: Finding) -> str:
     """The step where claims are too noisy."""
     known = " with reported groups" * (report.membership != "reported")
     cap = ", or cap large losses with `outcome.loss_cap`" * (not report.settings.outcome.loss_cap)
-    return f"Audit about {exposure_told(report, finding.exposure_needed or 0)}{known}{cap}."
+    needed = exposure_told(report, finding.exposure_needed or 0)
+    return f"Audit an exposure of about {needed}{known}{cap}."
 
 
 def flagged_factors(report: Report, words: Wording) -> str | None:

@@ -165,7 +165,7 @@ _RATE_GAPS = {
 }
 _RATIOS = {"loss_ratio", "capped_loss_ratio", "uncapped_loss_ratio", "claim_frequency"}
 _AMOUNTS = {"mean", "earned_premium", "discrimination_free_price", "claim_severity"}
-_AMOUNTS |= {"capped_claim_severity", "uncapped_claim_severity"}
+_AMOUNTS |= {"capped_claim_severity", "uncapped_claim_severity", "unaware_price"}
 _AMOUNT_GAPS = {*GAPS, *chain(*QUANTILE_GAPS.values()), "regression_coefficient"}
 _AMOUNT_GAPS |= {"pure_premium_gap", "proxy_effect", "total_proxy_effect"}
 _RATES |= {*ERROR_RATES, "success_rate"}
@@ -410,7 +410,8 @@ class Wording:
             rates = f" ({own} against {usual})" * bool(own and usual)
             return f"as for the {self.reference} group{rates}"
         figure = self.level("mean", reference)
-        noun = "rate" if self._binary else "ratio" if self._outcome.per else "average"
+        is_ratio = self._outcome.per and not (self._outcome.is_money or self._report.losses)
+        noun = "rate" if self._binary else "ratio" if is_ratio else "average"
         return f"than the {self.reference} {noun}" + f" of {figure}" * bool(figure)
 
     def level(self, measure: str, group: str) -> str:

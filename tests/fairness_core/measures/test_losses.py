@@ -125,6 +125,7 @@ def test_the_factors_tests_and_the_proxy_effect_are_those_of_two_poisson_glms(bo
         prices.append(price * book["earned"].sum() / (price @ exposure))
     (unaware, free), black, rows = prices, book["group"] == "black", rows_of(reported)
     expected = {
+        "unaware_price": np.average(unaware[black], weights=exposure[black]),
         "discrimination_free_price": np.average(free[black], weights=exposure[black]),
         "proxy_effect": np.average((unaware - free)[black], weights=exposure[black]),
         "total_proxy_effect": (unaware - free)[black] @ exposure[black],
