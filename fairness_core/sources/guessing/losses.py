@@ -1,5 +1,7 @@
 """Which columns hold the losses and claims behind a premium, and whether it is an earned one."""
 
+import numpy as np
+
 from fairness_core.data.exposure import MAX_ELASTICITY, elasticity
 from fairness_core.sources.guessing.model import Column, Guess
 from fairness_core.sources.guessing.outcome import HISTORY
@@ -37,13 +39,20 @@ def guess_losses(
         if column.profile.kind == "number" and (column.profile.numbers > 0).any()
         if not (column.says(f"{HISTORY}|{_NO_TOTAL}") or ID_NAME.search(column.name))
     ]
-    counts = [c for c in usable if c.says(_COUNTS) and c.distinct <= FEW_VALUES]
+    counts = [c for c in usable if _counts_claims(c)]
+    usable = [c for c in usable if not _counts_claims(c)]
     amounts = [c for p in _AMOUNTS for c in usable if c.says(p) and c.distinct > FEW_VALUES]
     # Beside a count of claims, a bare "amount" that is zero where the count is zero is theirs.
     amounts += [c for c in usable if c.says("^amount$") and counts and _go_together(c, counts[0])]
     for role, found in ("loss", amounts), ("claim_count", counts * bool(amounts)):
         if found:
             guess.roles[role] = free.pop(found[0].name).name
+
+
+def _counts_claims(column: Column) -> bool:
+    """A fleet may have dozens of claims, so the typical value tells a count from an amount."""
+    numbers = column.profile.numbers
+    return column.says(_COUNTS) and bool(np.median(numbers[numbers > 0]) <= FEW_VALUES)
 
 
 def _go_together(amounts: Column, counts: Column) -> bool:
