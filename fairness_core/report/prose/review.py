@@ -183,7 +183,11 @@ class Review:
             outcomes.setdefault("every group assessed" if every else named(names), []).append(
                 outcome
             )
-        return {listed(on): whom for whom, on in outcomes.items()}
+        asked = {answer.question.outcome for answer in self.answers}
+        return {
+            "every outcome" if len(on) == len(asked) > 1 else listed(on): whom
+            for whom, on in outcomes.items()
+        }
 
     def _by_outcome(self, verdict: str) -> dict[str, list[str]]:
         """The names of the groups that have this verdict."""

@@ -82,7 +82,7 @@ def test_the_cover_does_not_repeat_what_holds_for_every_group_or_question(report
     ]
     review = review_of(asked, missing={Question("fee", "sex"): ""})
     assert review.qualifier.startswith(
-        "Inconclusive, so not cleared: on fee and rate, every group assessed."
+        "Inconclusive, so not cleared: on every outcome, every group assessed."
     )
     assert review.questions(["Fee by race", "Rate by race"]) == "Fee by race and Rate"
     mixed = review_of([report_of(verdicts | {"multiracial": CLEAR})])
