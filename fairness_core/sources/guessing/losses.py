@@ -51,8 +51,10 @@ def guess_losses(
 
 def _counts_claims(column: Column) -> bool:
     """A fleet may have dozens of claims, so the typical value tells a count from an amount."""
-    numbers = column.profile.numbers
-    return column.says(_COUNTS) and bool(np.median(numbers[numbers > 0]) <= FEW_VALUES)
+    if not column.says(_COUNTS):
+        return False
+    numbers = to_numbers(column.cells)
+    return bool(np.median(numbers[numbers > 0]) <= FEW_VALUES)
 
 
 def _go_together(amounts: Column, counts: Column) -> bool:
