@@ -35,7 +35,7 @@ def remade(tmp_path):
         ("fairness_core/measures/bounds.py", {"disparity_bounds"}),
         (
             "fairness_core/verdicts/rules.py",
-            {"disparity_estimates", "proportional_equality", "report"},
+            {"disparity_estimates", "proportional_equality", "redlining", "report"},
         ),
     ],
 )
