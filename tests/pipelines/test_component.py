@@ -42,7 +42,9 @@ def example(tmp_path, monkeypatch):
 
 def tick(definitions, instance, name):
     repository = definitions.get_repository_def()
-    with dg.build_sensor_context(instance=instance, repository_def=repository) as context:
+    # With `instance=`, Dagster cannot look up the partitions of the requests.
+    options = {"instance_ref": instance.get_ref(), "repository_def": repository}
+    with dg.build_sensor_context(**options) as context:
         return repository.get_sensor_def(f"{name}_files").evaluate_tick(context).run_requests
 
 
@@ -111,7 +113,8 @@ def test_two_audits_share_one_proxy_from_yaml_and_from_python(example):
 def test_losses_scores_and_redlining_lie_between_the_upstream_asset_and_the_report(project):
     project.edit('truth = "claim"', 'truth = "claim"\nloss = "paid"')
     project.add('[redlining]\nlender = "A"\nminority_share = "minority"\npeers = "market.csv"')
-    definitions = embedded(project, deps=[UPSTREAM], key_prefix="a")
+    audit = embedded(project, deps=[UPSTREAM], key_prefix="a")
+    definitions = dg.Definitions.merge(dg.Definitions(assets=[dg.AssetSpec(UPSTREAM)]), audit)
     dg.Definitions.validate_loadable(definitions)
     graph = definitions.resolve_asset_graph()
     for name in ("loss_ratios", "score_validation", "redlining"):
@@ -131,7 +134,8 @@ def test_a_new_instance_gets_the_stored_reports_and_links_where_the_team_says(au
     definitions = embedded(audited, key_prefix="a/b", reports_url="https://reports.example/")
     link = follow(definitions, team, "prices")["a/b/prices/report"].metadata["open report"]
     assert link.value.startswith("https://reports.example/prices/2026-01/")
-    with dg.DagsterInstance.ephemeral() as another:
+    (audited.folder / "another").mkdir()
+    with dg.DagsterInstance.local_temp(str(audited.folder / "another")) as another:
         assert follow(definitions, another, "prices")["a/b/prices/report"].metadata["reused"].value
 
 
