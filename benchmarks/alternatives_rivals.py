@@ -132,12 +132,14 @@ class Ours:
     def __init__(self, data: Data, seed: int, *, by_name: bool) -> None:
         sample, start = data.sample(seed, by_name=by_name), time.process_time()
         problem = define_problem(sample, fit_membership(sample))
-        found = search(problem, seed)
-        evaluate_finalists(problem, found, sample.spec, "all")
+        found = search(problem)
+        evaluate_finalists(problem, found, "all")
         self.seconds = time.process_time() - start
         self.contrast = problem.choose.contrast(*data.pair)
         self.choose, self.held_out = (
-            pd.DataFrame(found.scores(found.tried, rows.frame).T).rank(pct=True).to_numpy().T
+            pd.DataFrame([rows.applicants.points(each.candidate.rule) for each in found.tried])
+            .rank(axis=1, pct=True)
+            .to_numpy()
             for rows in (problem.choose, problem.held_out)
         )
 

@@ -42,7 +42,7 @@ def find_alternatives(
     Returns:
         The record of the search: today's `baseline`, the `alternatives` with their held-out gaps
         and losses of performance, the name of the one that is `recommended` if any is, and the
-        `conclusion` in words.
+        `conclusion` in words. Each alternative's `rule` decides new applicants.
 
     Raises:
         InputError: The settings or records are unusable, or too few to search.
@@ -57,13 +57,15 @@ def find_alternatives(
         >>> columns = {"reported_group": "race", "features": ["risk", "area"], "truth": "default"}
         >>> denial = {"column": "denied", "kind": "binary", "favourable": "low"}
         >>> search = find_alternatives(frame, {"columns": columns, "outcome": denial})
-        >>> best = next(each for each in search.alternatives if each.name == search.recommended)
+        >>> best = search.named(search.recommended)
         >>> best.group, best.gap_removed > 0.5
         ('black', True)
+        >>> best.rule.decide(pd.DataFrame({"risk": [0, 2], "area": [3, 0]})).tolist()
+        [0, 1]
     """
     spec = frame_settings(settings, "find_alternatives()")
     own = spec.asking(spec.question_about(outcome, attribute))
-    return Run.of(frame, spec, name_proxy, progress).asking(own).get("alternatives")
+    return Run.of(frame, spec, name_proxy, progress).asking(own, whole=spec).get("alternatives")
 
 
 def plan_survey(

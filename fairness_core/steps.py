@@ -78,7 +78,9 @@ STEPS = {
         "sample membership bayesian_tarnet",
         applies=lambda spec: spec.validates_score,
     ),
-    "alternatives": Step("remedies.alternatives.find_alternatives", "sample membership period"),
+    "alternatives": Step(
+        "remedies.alternatives.find_alternatives", "sample membership period table whole"
+    ),
     "survey_plan": Step("remedies.survey.plan_survey", "sample membership period asked"),
     "redlining": Step(
         "verdicts.redlining.in_period",

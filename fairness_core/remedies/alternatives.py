@@ -1,82 +1,129 @@
 """The search for a less discriminatory alternative (LDA), from the sample to its filed record."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample
+from fairness_core.data.table import Table
 from fairness_core.inference.ranges import critical_value
 from fairness_core.membership.model import Membership
-from fairness_core.remedies.evaluation import RankMatcher
+from fairness_core.remedies.costs import Accountant
+from fairness_core.remedies.evaluation import performance
 from fairness_core.remedies.held_out import TODAY, HeldOut
-from fairness_core.remedies.problem import Problem, define_problem
-from fairness_core.remedies.search import Search, Tried, finalists, search, trade_offs
+from fairness_core.remedies.problem import Problem, define_problem, other_questions
+from fairness_core.remedies.search import Search, Tried, changes_volume, search, set_on
 from fairness_core.remedies.search_and_survey_results import (
     OBJECTIONS,
     Alternative,
     Alternatives,
     Baseline,
     Interval,
+    Part,
     Trial,
 )
+from fairness_core.remedies.selection import best_blind, finalists, frontier, trade_offs
 from fairness_core.spec import AuditSpec
+from fairness_core.spelling import fold, listing
 
 BASELINE = "today's decisions"
-FAITHFUL_COPY = {"auc": 0.75, "correlation": 0.5}
+FAITHFUL_COPY = {"auc": 0.75, "correlation": 0.5, "deviance": 0.25}
 """The least agreement with today's outcomes for a surrogate model to stand for today's rule. A
-judgement: halfway from chance to perfect."""
+judgement: halfway from chance to perfect, and for deviance the square of that correlation."""
 
 
-def find_alternatives(sample: Sample, membership: Membership, period: str) -> Alternatives:
-    """Fit candidates on training rows, rank them on validation rows, and test on held-out rows."""
-    problem = define_problem(sample, membership)
-    return evaluate_finalists(problem, search(problem, sample.spec.seed), sample.spec, period)
-
-
-def evaluate_finalists(
-    problem: Problem, found: Search, spec: AuditSpec, period: str
+def find_alternatives(
+    sample: Sample,
+    membership: Membership,
+    period: str,
+    records: Table | None = None,
+    whole: AuditSpec | None = None,
 ) -> Alternatives:
+    """Fit candidates on training rows, rank them on validation rows, and test on held-out rows.
+
+    With the stored `records` and the `whole` audit's settings, its other attributes count too.
+    """
+    others = other_questions(whole, sample.spec) if whole else ()
+    problem = define_problem(sample, membership, records, others)
+    return evaluate_finalists(problem, search(problem), period)
+
+
+def evaluate_finalists(problem: Problem, found: Search, period: str) -> Alternatives:
     """Test the candidates on the held-out rows, and recommend the first finalist that passes.
 
-    This is the only use of those rows. The candidates to show and the finalists' order are fixed
+    This is the only use of those rows. The rules to show and the finalists' order are fixed
     beforehand, so the estimates have no selection bias.
     """
-    goal, rows = problem.goal, problem.held_out
-    chosen = finalists(found.tried)
-    shown = _shown(found, chosen)
-    matcher, scores = RankMatcher(rows, problem.metric, spec.seed), found.scores(shown, rows.frame)
-    assigned = {each.name: matcher.assign(score) for each, score in zip(shown, scores, strict=True)}
-    held = HeldOut.measure(problem.stored, {name: d[0] for name, d in assigned.items()}, goal, spec)
-    standard = assigned[found.copy][1] if found.copy else matcher.today()
-    poor_copy = bool(found.copy) and standard.value < FAITHFUL_COPY[problem.metric]
-    features = c.members(c.FEATURE, problem.features)
+    goal, rows, spec = problem.goal, problem.held_out, problem.spec
+    chosen, blind = finalists(found.tried), best_blind(found.tried)
+    own = [each for each in found.tried if each.recipe.column]
+    featured = list(dict.fromkeys(filter(None, [*chosen, blind, found.refit, *own])))
+    paths = {each: _path(each, found) for each in chosen}
+    moved = [each for each in found.tried if each.recipe.moved and goal.groups]
+    steps = [step for path in paths.values() for step in path]
+    shown = [*featured, found.copy, *steps, *moved, *trade_offs(found.tried)]
+    rules = {t: set_on(t.candidate, problem.seen, problem)[0] for t in dict.fromkeys(shown) if t}
+
+    outcomes = {each.name: rows.applicants.outcomes(rule) for each, rule in rules.items()}
+    held = HeldOut.measure(problem.own, outcomes, swaps=[each.name for each in featured])
+    others = {by.spec.attribute: HeldOut.measure(by, outcomes) for by in problem.others}
+    outcomes[TODAY], standard = rows.outcome, found.copy.name if found.copy else TODAY
+    performed = {name: performance(each, rows, problem.metric) for name, each in outcomes.items()}
+    poor_copy = bool(found.copy) and performed[standard].value < FAITHFUL_COPY[problem.metric]
+    accountant, tests = Accountant(problem), max(len(chosen), 1)
+
+    def figures(name: str, *, in_full: bool) -> dict[str, Any]:
+        return {
+            "performance": performed[name].value,
+            "disparity": held.gaps(name),
+            "impact_ratio": held.impact_ratios(name),
+            "other_gaps": {attribute: by.gaps(name) for attribute, by in others.items()},
+            "costs": accountant.costs(outcomes[name], in_full=in_full),
+        }
 
     def report(each: Tried) -> Alternative:
-        name, group, recipe = each.name, each.group, each.candidate.recipe
-        loss, error = assigned[name][1].loss(standard, rows)
-        reach, tests = critical_value() * error, max(len(chosen), 1)
+        name, group, rule, path = each.name, each.group, rules[each], paths.get(each, [])
+        loss, error = performed[name].loss(performed[standard], rows)
+        reach = critical_value() * error
+        widens = {key: by.widened(name) for key, by in ({spec.attribute: held} | others).items()}
+        is_off = each.recipe.moved or changes_volume(outcomes[name], rows, rule, critical_value())
         failed = (
-            held.objections(name, group, (loss, error), found.copy or TODAY, tests)
-            if group
-            else ["no_gap"]
+            held.objections(name, group, (loss, error), standard, tests) if group else ["no_gap"]
         )
-        if poor_copy:
-            failed.append("poor_copy")
+        failed += ["opens_gap"] * any(widens.values()) + ["changes_volume"] * bool(is_off)
+        gained, lost = held.swaps(name)
         return Alternative(
             name=name,
-            features=[] if recipe.column else [f for f in features if f not in recipe.dropped],
-            performance=assigned[name][1].value,
-            disparity=held.gaps(name),
-            impact_ratio=held.impact_ratios(name),
-            recipe=recipe,
+            features=[] if each.recipe.column else rule.features,
+            **figures(name, in_full=each in featured),
+            recipe=each.recipe,
             loss=Interval(estimate=loss, low=loss - reach, high=loss + reach),
             disparity_change=held.gap_changes(name),
             outcome_change=held.own_changes(name),
+            gained=gained,
+            lost=lost,
+            parts=[
+                Part(recipe=step.recipe, disparity_change=held.gap_changes(*names[::-1]))
+                for step, names in zip(
+                    path, pairwise([TODAY, *(t.name for t in path)]), strict=True
+                )
+            ],
             group=group,
             gap_removed=held.removed(name, group) if group in held.groups else None,
+            helps=[g for g in goal.groups if not held.no_help(name, g, standard, tests)],
+            past_limits={g: held.past_limits(name, g) for g in goal.groups if g in held.groups},
+            widens={attribute: groups for attribute, groups in widens.items() if groups},
             finalist=each in chosen,
-            objections=failed,
+            objections=failed + ["poor_copy"] * poor_copy,
+            rule=rule.model_copy(
+                update={"reading": {f: r for f, r in rule.reading.items() if f in rule.features}}
+            ),
         )
 
-    alternatives = [report(each) for each in shown]
+    alternatives = list(map(report, rules))
     best = next((each for each in alternatives if each.finalist and not each.objections), None)
+    unbeaten, modelled = frontier(found.tried), problem.approved_results is not None
     return Alternatives(
         period=period,
         outcome=spec.outcome.column,
@@ -85,41 +132,46 @@ def evaluate_finalists(
         estimator=held.assessor.membership.estimator,
         target=problem.target,
         metric=problem.metric,
+        loss_cap=problem.loss_cap,
+        bad_rate_from=None if accountant.risk is None else "model" if modelled else "results",
         held_equal="rate" if spec.outcome.kind == "binary" else "total",
         tolerance=goal.tolerance,
-        loss_against=found.copy or BASELINE,
+        gap_limit=goal.worse * goal.limit,
+        loss_against=standard if found.copy else BASELINE,
         rows={"train": len(problem.train), "choose": len(problem.choose), "held_out": len(rows)},
         seed=spec.seed,
         baseline=Baseline(
             name=BASELINE,
-            features=c.members(c.FEATURE, rows.frame),
-            performance=matcher.today().value,
-            disparity=held.gaps(TODAY),
-            impact_ratio=held.impact_ratios(TODAY),
+            features=c.members(c.FEATURE, problem.own.stored),
+            **figures(TODAY, in_full=True),
         ),
+        refit=found.refit.name,
+        best_blind=blind.name if blind else None,
         alternatives=alternatives,
         recommended=best.name if best else None,
         conclusion=_conclusion(best, alternatives, problem, len(found.tried), poor_copy),
+        reason=_reason(best, alternatives) if best else "",
         notes=problem.notes + _notes(best, alternatives, problem, held),
-        searched=[_trial(each) for each in found.tried],
+        searched=[_trial(each, each in unbeaten) for each in found.tried],
     )
 
 
-def _shown(found: Search, chosen: list[Tried]) -> list[Tried]:
-    """The finalists, the surrogate of today's rule, the challengers and the Pareto frontier."""
-    own = [each for each in found.tried if each.candidate.recipe.column or each.name == found.copy]
-    # Whether or not it helps, a reader asks what happens without the strongest proxy feature.
-    top_proxy = [each for each in found.tried if each.name == found.without_top_proxy]
-    return list(dict.fromkeys([*chosen, *own, *top_proxy, *trade_offs(found.tried)]))
+def _path(last: Tried, found: Search) -> list[Tried]:
+    """From the plain refit to a candidate, one change at a time."""
+    by_recipe, path = {each.recipe: each for each in found.tried}, [last]
+    while parent := path[0].recipe.parent:
+        path.insert(0, by_recipe[parent])
+    return list(dict.fromkeys([found.refit, *path]))
 
 
-def _trial(each: Tried) -> Trial:
+def _trial(each: Tried, on_frontier: bool) -> Trial:
     return Trial(
         name=each.name,
-        recipe=each.candidate.recipe,
+        recipe=each.recipe,
         performance=each.performance,
         loss=each.loss,
         disparity=each.gaps,
+        on_frontier=on_frontier,
     )
 
 
@@ -151,16 +203,26 @@ def _conclusion(
     if not shown[0].finalist:
         return (
             f"{none} None clearly narrowed a gap for a loss of at most "
-            f"{problem.goal.tolerance:.1%} without leaving another group materially worse off."
+            f"{problem.goal.tolerance:.1%} without widening another, or leaving another group "
+            "materially worse off."
         )
     reasons = " ".join(OBJECTIONS[code] for code in shown[0].objections)
     return f"{none} The most promising ({shown[0].name}) failed on held-out records. {reasons}"
 
 
+def _reason(best: Alternative, shown: Sequence[Alternative]) -> str:
+    first = "Rules that were trained without the groups come first"
+    if best is not shown[0]:
+        return f"{first}, and then the larger gain. The finalists before it failed the test."
+    if not best.recipe.is_blind:
+        return f"{first}, but none of them clearly narrowed a gap within the tolerance."
+    return f"{first}. Of those within the tolerance, none removed clearly more of the gap."
+
+
 def _notes(
     best: Alternative | None, shown: list[Alternative], problem: Problem, held: HeldOut
 ) -> list[str]:
-    notes = []
+    notes, spec = [], problem.spec
     if best and best.loss.high > problem.goal.tolerance:
         notes.append(
             f"The loss may be as much as {best.loss.high:.1%}, which is above the tolerance. "
@@ -171,13 +233,18 @@ def _notes(
             "The recommended model reads only features, but the groups steered its training. "
             "Ask counsel whether that is allowed where you operate."
         )
+    protected = {fold(name) for name in (spec.columns.sex, spec.columns.age) if name}
+    if best and (read := [name for name in best.features if fold(name) in protected]):
+        notes.append(f"It reads {listing(read)}, a listed factor. Ask counsel whether it may.")
     if unsure := [group for group in held.assessor.others if held.lacks_evidence(group)]:
         notes.append(
             f"The held-out records say too little to rule out a harm to {', '.join(unsure)}."
         )
-    if best and held.assessor.families > 1:
+    checked = "_".join(by.spec.attribute for by in (problem.own, *problem.others))
+    if best and (unchecked := [each for each in ("race", "sex", "age") if each not in checked]):
         notes.append(
-            "It was judged on this question alone, and may widen the gaps of the review's others."
+            f"It was not checked by {' or '.join(unchecked)}. A search checks each of the audit's "
+            "attributes."
         )
     if any(each.recipe.column for each in shown):
         notes.append(

@@ -2,26 +2,32 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 import pandas as pd
+from scipy.special import xlogy
 
+from fairness_core.data.columns import OUTCOME
 from fairness_core.data.table import Array, row_lottery
+from fairness_core.measures.decisions import favourable
+from fairness_core.remedies.applicants import Applicants
+from fairness_core.remedies.search_and_survey_results import Metric
+from fairness_core.spec import AuditSpec
 
 TRAIN_SHARE, CHOOSE_SHARE = 0.4, 0.25
 """The shares for training and validation. A judgement: the held-out rest is large because gaps from
 names need many rows."""
 MAX_TRAIN_ROWS, MAX_CHOOSE_ROWS = 60_000, 40_000
 """A judgement: past these a model gains little, and further rows are better spent held out."""
-Metric = Literal["auc", "correlation"]
+LEAST_PRICE = 0.01
+"""Of the mean price. A lower one counts as this, to keep a free policy's deviance finite."""
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Records with what a search needs of each. Only `frame` ever reaches a candidate's score."""
+    """Records with what a search needs of each. Only `applicants` ever reaches a rule."""
 
-    frame: pd.DataFrame
+    applicants: Applicants
     outcome: Array
     target: Array
     """What candidates predict, signed so that a higher target calls for a higher outcome. NaN where
@@ -37,7 +43,7 @@ class Rows:
 
     def take(self, chosen: Array) -> "Rows":
         return Rows(
-            self.frame[chosen].reset_index(drop=True),
+            Applicants(self.applicants.frame[chosen].reset_index(drop=True)),
             self.outcome[chosen],
             self.target[chosen],
             self.weight[chosen],
@@ -51,18 +57,28 @@ class Rows:
         """h, (n, K), such that the group means of v are hᵀ v."""
         weighted = self.group_weights * self.weight[:, None]
         counts = weighted.sum(axis=0)
-        return weighted / np.where(counts > 0, counts, np.inf)
+        return np.asfortranarray(weighted / np.where(counts > 0, counts, np.inf))
+
+    @cached_property
+    def members(self) -> dict[str, float]:
+        """Each group's weight in these rows."""
+        return dict(zip(self.groups, (self.weight @ self.group_weights).tolist(), strict=True))
 
     def contrast(self, group: str, reference: str) -> Array:
         """c, (n,), such that the group's gap in v is c · v."""
-        columns = self.leverage[:, [self.groups.index(group), self.groups.index(reference)]]
-        return columns[:, 0] - columns[:, 1]
+        own, usual = (self.leverage[:, self.groups.index(each)] for each in (group, reference))
+        return own - usual
 
     def gap(self, values: Array, group: str, reference: str) -> tuple[float, float]:
         """The gap and its standard error, with no allowance for bias from name effects."""
         contrast = self.contrast(group, reference)
         centred = values - np.average(values, weights=self.weight)
         return float(contrast @ values), self.error(contrast * centred)
+
+    def mean(self, values: Array) -> tuple[float, float]:
+        """The weighted mean and its standard error."""
+        share = self.weight / self.weight.sum()
+        return float(share @ values), self.error(share * (values - share @ values))
 
     def error(self, influence: Array) -> float:
         """The cluster-robust standard error of a statistic, from each row's `influence` on it."""
@@ -71,6 +87,10 @@ class Rows:
     @cached_property
     def _cluster_numbers(self) -> Array:
         return pd.factorize(self.cluster)[0]
+
+
+def is_favourable(outcome: Array, spec: AuditSpec) -> Array:
+    return favourable(spec, pd.DataFrame({OUTCOME: outcome}))
 
 
 def split_rows(cluster: Array, seed: int) -> tuple[Array, Array, Array]:
@@ -90,42 +110,44 @@ class Performance:
     influence: Array
 
     def loss(self, against: "Performance", rows: Rows) -> tuple[float, float]:
-        """The share of `against` that is lost, and its paired standard error (delta method)."""
-        ratio = self.value / against.value
-        return 1 - ratio, rows.error(self.influence - ratio * against.influence) / against.value
+        """The share of `against` that is lost, and its paired standard error (delta method).
+
+        A gain is a share of this performance, since today's may be next to nothing.
+        """
+        larger = max(against, self, key=lambda each: abs(each.value))
+        scale = max(abs(larger.value), 1e-12)
+        loss = (against.value - self.value) / scale
+        own = against.influence - self.influence - loss * np.sign(larger.value) * larger.influence
+        return loss, rows.error(own) / scale
 
 
-class RankMatcher:
-    """Turns scores into outcomes by quantile mapping: today's outcomes, reassigned by rank.
+def performance(outcome: Array, rows: Rows, metric: Metric) -> Performance:
+    """How well the outcomes agree with the target, in the rows that have one."""
+    target, weight = np.nan_to_num(rows.target), rows.weight * np.isfinite(rows.target)
+    if metric == "auc":
+        return auc(np.unique(outcome, return_inverse=True)[1], target, weight)
+    return (deviance_explained if metric == "deviance" else correlation)(outcome, target, weight)
 
-    So every candidate approves as many people and collects as much premium as today, with one
-    threshold for everyone, and none can narrow a gap just by flattening all prices.
+
+def deviance_explained(price: Array, target: Array, weight: Array) -> Performance:
+    """D²: the share of a flat rate's Poisson deviance that the prices, at the target's total, save.
+
+    Its influence function takes the flat rate's deviance as known, as it cancels in a comparison.
     """
+    share = weight / weight.sum()
+    y, relative = target / (share @ target), np.maximum(price / (share @ price), LEAST_PRICE)
+    flat = max(float(share @ xlogy(y, y)), 1e-300)
+    saved = y * np.log(relative)
+    total = float(share @ saved)
+    return Performance(total / flat, share * (saved - (relative - 1) - total * y) / flat)
 
-    def __init__(self, rows: Rows, metric: Metric, seed: int) -> None:
-        self.rows, self.metric = rows, metric
-        self._values, self._today = np.unique(rows.outcome, return_inverse=True)
-        self._cumulative = np.cumsum(np.bincount(self._today, rows.weight))
-        # Ties are broken at random, never by their place in a sorted file.
-        self._tie_breaks = np.random.default_rng(seed).permutation(len(rows))
-        self._weight = rows.weight * np.isfinite(rows.target)
-        self._target = np.nan_to_num(rows.target)
 
-    def today(self) -> Performance:
-        return self._performance(self._today)
-
-    def assign(self, scores: Array) -> tuple[Array, Performance]:
-        """Each row's new outcome, and the performance of those outcomes."""
-        order = self._tie_breaks[np.argsort(scores[self._tie_breaks])]
-        weight = self.rows.weight[order]
-        level = np.empty(len(order), dtype=np.intp)
-        level[order] = np.searchsorted(self._cumulative[:-1], np.cumsum(weight) - weight / 2)
-        return self._values[level], self._performance(level)
-
-    def _performance(self, level: Array) -> Performance:
-        if self.metric == "auc":
-            return auc(level, self._target, self._weight)
-        return correlation(self._values[level], self._target, self._weight)
+def gini(price: Array, rows: Rows) -> tuple[float, float]:
+    """The Gini index of the target over the weight in order of price, and its standard error."""
+    level, known = np.unique(price, return_inverse=True)[1], np.isfinite(rows.target)
+    weight = rows.weight * known
+    area = _concordance(level, weight * np.nan_to_num(rows.target), weight)
+    return 2 * area.value - 1, 2 * rows.error(area.influence)
 
 
 def auc(level: Array, target: Array, weight: Array) -> Performance:
@@ -134,7 +156,11 @@ def auc(level: Array, target: Array, weight: Array) -> Performance:
     For a yes-or-no decision it is the balanced accuracy. A `target` between 0 and 1 counts
     partly on each side.
     """
-    ones, zeros = weight * target, weight * (1 - target)
+    return _concordance(level, weight * target, weight * (1 - target))
+
+
+def _concordance(level: Array, ones: Array, zeros: Array) -> Performance:
+    """The chance that a draw by the weights `ones` is at a higher level than one by `zeros`."""
     ones, zeros = ones / ones.sum(), zeros / zeros.sum()
     ones_at, zeros_at = np.bincount(level, ones), np.bincount(level, zeros)
     zeros_below = (np.cumsum(zeros_at) - zeros_at / 2)[level]

@@ -1,23 +1,33 @@
 """The set-up of a search for alternatives: its data split, its target and its goal."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample, row_weights, units
-from fairness_core.data.table import Array
+from fairness_core.data.table import Array, Table
 from fairness_core.errors import InputError
 from fairness_core.inference.ranges import critical_value
 from fairness_core.limits import MIN_ROWS_TO_SEARCH
 from fairness_core.measures.limits import gap_limits
+from fairness_core.measures.losses.loss_ratios import MIN_ARRIVED
+from fairness_core.measures.losses.soundness import (
+    check_losses_are_amounts,
+    check_premium_is_a_rate,
+)
 from fairness_core.measures.scores.results_known import count_results
+from fairness_core.membership.fitting import fit_membership
 from fairness_core.membership.model import Membership
-from fairness_core.remedies.evaluation import Metric, RankMatcher, Rows, split_rows
-from fairness_core.remedies.search_and_survey_results import Target
-from fairness_core.spec import AuditSpec
-from fairness_core.spelling import listing
+from fairness_core.remedies.applicants import Applicants
+from fairness_core.remedies.evaluation import Rows, gini, split_rows
+from fairness_core.remedies.rule import Gives, Reading, Rule
+from fairness_core.remedies.search_and_survey_results import Metric, Target
+from fairness_core.spec import AuditSpec, Question
+from fairness_core.spelling import fold, listing
 
 MIN_PER_CLASS = 20
 """Of each value of a yes-or-no target, in each split: the usual floor for fitting or for an AUC."""
@@ -25,6 +35,12 @@ MAX_GROUP_R2, BINS = 2 / 3, 20
 """A feature whose R² for membership of a group is above this is barred, as the group by another
 name. A judgement: a copy of the group explains about all of it, and "husband" or "wife" 0.4 of sex.
 """
+CAPPED_AT = 0.9
+"""The quantile of the positive losses at which they are capped, to fit and to compare plans. A
+judgement: a few large claims would otherwise choose the plan."""
+WIDENING, WIDENING_PAST_LIMIT = 0.5, 0.1
+"""The shares of the limit by which a rule may not clearly widen a gap: any gap, and one that ends
+past the limit. Both are judgements."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +57,34 @@ class Goal:
     tolerance: float
     harm: float
     """The change in a group's mean outcome beyond which it is materially worse off."""
+    limit: float
+    """The size of gap at which a disparity begins."""
+    two_sided: bool = False
+    """Whether a gap against the reference counts too, as one against men does."""
+
+    def side(self, gap: float) -> int:
+        """The sign by which a gap is multiplied so that more of it is worse."""
+        return -self.worse if self.two_sided and self.worse * gap < 0 else self.worse
+
+    def opens(self, before: float, after: float, *, is_clear: bool) -> bool:
+        """Whether a gap is opened or materially widened. `is_clear` rules out chance."""
+        size = self.side(after) * after
+        widening = size - max(self.side(before) * before, 0)
+        most = WIDENING_PAST_LIMIT if size > self.limit else WIDENING
+        return widening > self.limit * (most if is_clear else 1)
+
+
+class Comparison(NamedTuple):
+    """The search's validation and held-out rows, in the groups of one attribute."""
+
+    spec: AuditSpec
+    goal: Goal
+    choose: Rows
+    stored: pd.DataFrame
+    """The held-out rows with all their stored columns."""
+    in_choose: Array | slice = slice(None)
+    """Their positions among the search's own, since some rows may have no group here."""
+    in_held_out: Array | slice = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,62 +92,77 @@ class Problem:
     train: Rows
     choose: Rows
     held_out: Rows
-    stored: pd.DataFrame
-    """The held-out rows with all their stored columns."""
+    seen: Rows
+    """The training and validation rows together."""
+    own: Comparison
+    others: list[Comparison]
     features: list[str]
     """Those that a candidate may read."""
     challengers: list[str]
+    blank: Rule
+    """What every rule of this search has in common."""
     target: Target
-    metric: Metric
-    goal: Goal
+    loss_cap: float | None
+    approved_results: Rows | None
+    """If only those with a favourable decision have a truth: the seen ones, with it as target."""
     notes: list[str]
 
+    @property
+    def goal(self) -> Goal:
+        return self.own.goal
 
-def define_problem(sample: Sample, membership: Membership) -> Problem:
-    """Split the rows and fix the target and the goal, without using the held-out outcomes."""
+    @property
+    def spec(self) -> AuditSpec:
+        return self.own.spec
+
+    @property
+    def metric(self) -> Metric:
+        if self.blank.gives == "price":
+            return "deviance"
+        copies_score = self.blank.gives == "score" and self.target == "outcome"
+        return "correlation" if copies_score else "auc"
+
+
+def other_questions(whole: AuditSpec, own: AuditSpec) -> list[AuditSpec]:
+    """The settings for the same outcome, by each of the `whole` audit's other attributes."""
+    others = (each for each in whole.attributes if each != own.attribute)
+    return [whole.asking(Question(own.outcome.label, each)) for each in others]
+
+
+def define_problem(
+    sample: Sample,
+    membership: Membership,
+    records: Table | None = None,
+    others: Sequence[AuditSpec] = (),
+) -> Problem:
+    """Split the rows and fix the target and the goal, without using the held-out outcomes.
+
+    `others` are the `other_questions` that are asked of the stored `records`.
+    """
     frame, spec = sample.pilot, sample.spec
     features, challengers = _features(sample), _challengers(frame)
     if withheld := membership.withheld(spec.reference_group):
         raise InputError(f"No group can be compared with the reference. {withheld.worded()}")
-    weights = membership.headline
-    if membership.kind == "assisted" and membership.names is not None:
-        # A few reported groups make noisy weights to train on; the held-out rows still use them.
-        weights = max(weights, membership.names, key=lambda each: each.effective_counts.sum())
-    outcome = frame[c.OUTCOME].to_numpy()
-    rows = Rows(
-        frame[[*features, *challengers]],
-        outcome=outcome,
-        target=outcome,
-        weight=row_weights(frame)[:, 0],
-        cluster=units(frame),
-        groups=weights.groups,
-        group_weights=weights.of(frame),
-    )
+    read = {name: frame[c.CHALLENGER + name] for name in challengers}
+    rows = _rows(frame, membership, read | {name: frame[c.FEATURE + name] for name in features})
     masks = split_rows(rows.cluster, spec.seed)
-    if (
-        len(rows) < MIN_ROWS_TO_SEARCH
-        or min(len(np.unique(rows.cluster[m])) for m in masks) < MIN_ROWS_TO_SEARCH / 10
-    ):
-        raise InputError(
-            f"A search for alternatives needs at least {MIN_ROWS_TO_SEARCH:,} independent records, "
-            f"to train, choose and test on; this period has {len(np.unique(rows.cluster)):,}. "
-            "Set a longer period."
-        )
-    if not all(_varies(outcome[mask]) for mask in masks):
-        raise InputError(
-            f'"{spec.outcome.column}" is the same in nearly every record, so there are too few '
-            "decisions to compare. Set a longer period."
-        )
-    truth, why_not = _usable_truth(sample, rows, masks, spec)
-    rows = truth or rows
+    _require_enough(rows, masks, spec)
+    blank = _blank_rule(rows.outcome[~masks[2]], spec)
+    values, loss_cap, why_not = None, None, None
+    if blank.gives == "price" and spec.tests_losses:
+        values, loss_cap, why_not = _usable_losses(sample, rows, masks)
+    if values is None and (c.TRUTH in frame or not why_not):
+        values, why_not = _usable_truth(sample, rows, masks)
+    only_approved = blank.gives == "decision" and count_results(sample).of == "approved"
+    rows = rows if values is None else replace(rows, target=values)
     notes = [f"{why_not} {_REPRODUCED}"] if why_not else []
     seen = rows.take(~masks[2])
     goal = _goal(seen, membership, sample)
     if revealing := [name for name in features if _reveals_group(name, seen, goal)]:
         features = [name for name in features if name not in revealing]
         barred = (
-            f"No candidate may read {listing(c.members(c.FEATURE, revealing))}, which all but "
-            "gives a person's group away."
+            f"No candidate may read {listing(revealing)}, which all but gives a person's group "
+            "away."
         )
         if not features:
             raise InputError(f"{barred} List other factors as columns.features.")
@@ -111,16 +170,25 @@ def define_problem(sample: Sample, membership: Membership) -> Problem:
     if sample.pilot_share < 1:
         notes.append(f"The search used {len(rows):,} of the {sample.rows:,} records, at random.")
     train, choose, held_out = map(rows.take, masks)
+    numbers, compared = [frame[c.ROW][mask] for mask in masks[1:]], []
+    for other in others:
+        try:
+            compared.append(_comparison(Sample.asked(records or sample.table, other), *numbers))
+        except InputError as error:
+            notes.append(f"No rule could be checked by {other.attribute}. {error}")
     return Problem(
         train,
         choose,
         held_out,
-        stored=frame[masks[2]].reset_index(drop=True),
+        seen,
+        own=Comparison(spec, goal, choose, frame[masks[2]].reset_index(drop=True)),
+        others=compared,
         features=features,
         challengers=challengers,
-        target="truth" if truth else "outcome",
-        metric="auc" if truth or spec.outcome.kind == "binary" else "correlation",
-        goal=goal,
+        blank=blank,
+        target="outcome" if values is None else "truth" if loss_cap is None else "loss",
+        loss_cap=loss_cap,
+        approved_results=_approved_results(sample, rows, ~masks[2]) if only_approved else None,
         notes=notes,
     )
 
@@ -131,6 +199,77 @@ _REPRODUCED = (
 )
 
 
+def _rows(frame: pd.DataFrame, membership: Membership, read: dict[str, pd.Series]) -> Rows:
+    weights = membership.headline
+    if membership.kind == "assisted" and membership.names is not None:
+        # A few reported groups make noisy weights to train on; the held-out rows still use them.
+        weights = max(weights, membership.names, key=lambda each: each.effective_counts.sum())
+    outcome = frame[c.OUTCOME].to_numpy()
+    return Rows(
+        Applicants(pd.DataFrame(read, index=frame.index)),
+        outcome=outcome,
+        target=outcome,
+        weight=row_weights(frame)[:, 0],
+        cluster=units(frame),
+        groups=weights.groups,
+        group_weights=weights.of(frame),
+    )
+
+
+def _comparison(sample: Sample, choose: pd.Series, held_out: pd.Series) -> Comparison:
+    """Another attribute's `sample`, at the search's rows with these numbers."""
+    frame, membership = sample.pilot, fit_membership(sample)
+    at = [pd.Index(numbers).get_indexer(frame[c.ROW]) for numbers in (choose, held_out)]
+    few = min((each >= 0).sum() for each in at) < MIN_ROWS_TO_SEARCH / 10
+    if few or membership.withheld(sample.spec.reference_group):
+        raise InputError("Too few records have a group to compare.")
+    rows = _rows(frame, membership, {})
+    goal = _goal(rows.take(at[1] < 0), membership, sample)
+    stored = frame[at[1] >= 0].reset_index(drop=True)
+    return Comparison(sample.spec, goal, rows.take(at[0] >= 0), stored, *(p[p >= 0] for p in at))
+
+
+def _require_enough(rows: Rows, masks: tuple[Array, ...], spec: AuditSpec) -> None:
+    if (
+        len(rows) < MIN_ROWS_TO_SEARCH
+        or min(len(np.unique(rows.cluster[m])) for m in masks) < MIN_ROWS_TO_SEARCH / 10
+    ):
+        raise InputError(
+            f"A search for alternatives needs at least {MIN_ROWS_TO_SEARCH:,} independent records, "
+            f"to train, choose and test on; this period has {len(np.unique(rows.cluster)):,}. "
+            "Set a longer period."
+        )
+    if not all(_varies(rows.outcome[mask]) for mask in masks):
+        raise InputError(
+            f'"{spec.outcome.column}" is the same in nearly every record, so there are too few '
+            "decisions to compare. Set a longer period."
+        )
+
+
+def _blank_rule(outcomes: Array, spec: AuditSpec) -> Rule:
+    """A price is an amount that is never negative and best low, and no probability or cut score."""
+    outcome = spec.outcome
+    is_money = outcome.is_money or spec.tests_losses
+    is_price = is_money or (outcome.threshold is None and outcomes.max() > 1)
+    gives: Gives = "price" if outcome.is_price and is_price and outcomes.min() >= 0 else "score"
+    reading = {
+        name: Reading(
+            missing=next((v for key, v in spec.missing.items() if fold(key) == fold(name)), ()),
+            recode=next((v for key, v in spec.recode.items() if fold(key) == fold(name)), {}),
+        )
+        for name in (*spec.columns.features, *spec.alternatives.challengers)
+    }
+    return Rule(
+        outcome=outcome.column,
+        gives="decision" if outcome.kind == "binary" else gives,
+        positive=outcome.positives,
+        per=outcome.per,
+        terms=[],
+        reading={name: each for name, each in reading.items() if each != Reading()},
+        decimal=spec.files.decimal,
+    )
+
+
 def _features(sample: Sample) -> list[str]:
     """The features that vary. `AuditSpec.asking` has taken out the protected attribute."""
     features = [name for name in sample.features if sample.pilot[name].nunique(dropna=False) > 1]
@@ -139,7 +278,7 @@ def _features(sample: Sample) -> list[str]:
             "An alternative is a model of the legitimate factors, and the audit has none that "
             "varies. List them as columns.features."
         )
-    return features
+    return c.members(c.FEATURE, features)
 
 
 def _reveals_group(feature: str, seen: Rows, goal: Goal) -> bool:
@@ -149,7 +288,7 @@ def _reveals_group(feature: str, seen: Rows, goal: Goal) -> bool:
     could explain.
     """
     people = seen.take(~pd.Index(seen.cluster).duplicated())
-    values = people.frame[feature]
+    values = people.applicants.frame[feature]
     if pd.api.types.is_numeric_dtype(values):
         values = np.ceil(values.rank(pct=True) * BINS)
     level = pd.factorize(values, use_na_sentinel=False)[0]
@@ -171,7 +310,7 @@ def _challengers(frame: pd.DataFrame) -> list[str]:
             f"alternatives.challengers has {listing(c.members(c.CHALLENGER, blank))}, without a "
             "number in some records. A challenger must score every record that is audited."
         )
-    return columns
+    return c.members(c.CHALLENGER, columns)
 
 
 def _varies(values: Array) -> bool:
@@ -179,28 +318,64 @@ def _varies(values: Array) -> bool:
     return len(counts) > 1 and counts.sum() - counts.max() >= MIN_PER_CLASS
 
 
+def _usable_losses(
+    sample: Sample, rows: Rows, masks: tuple[Array, ...]
+) -> tuple[Array | None, float | None, str | None]:
+    """Capped losses per unit of exposure and their cap, or else why they cannot be the target."""
+    rates = sample.pilot[c.CAPPED_LOSS].clip(lower=0).to_numpy()
+    if np.isfinite(rates).mean() < MIN_ARRIVED or not all(_varies(rates[m]) for m in masks):
+        return None, None, "Too few losses have arrived to learn from."
+    for check in check_premium_is_a_rate(sample), check_losses_are_amounts(sample):
+        if not check.passed:
+            raise InputError(check.message)
+    exposure = np.where(rows.weight > 0, rows.weight * sample.mean_weight, np.nan)
+    totals = rates * exposure
+    cap = float(f"{np.quantile(totals[~masks[2] & (totals > 0)], CAPPED_AT):.2g}")
+    rates = np.minimum(totals, cap) / exposure
+    if _direction(replace(rows, target=rates).take(~masks[2])) <= 0:
+        return None, None, "Today's prices do not clearly rise with the losses."
+    return rates, cap, None
+
+
 def _usable_truth(
-    sample: Sample, rows: Rows, masks: tuple[Array, ...], spec: AuditSpec
-) -> tuple[Rows | None, str | None]:
-    """The rows with the truth as their target, or else the reason that it cannot be used."""
+    sample: Sample, rows: Rows, masks: tuple[Array, ...]
+) -> tuple[Array | None, str | None]:
+    """The truth as a target, or else the reason that it cannot be one."""
     if withheld := count_results(sample).why:
         return None, withheld.worded()
-    truth, predicts = sample.pilot[c.TRUTH].to_numpy(), spec.outcome.predicts
-    rows = replace(rows, target=truth if predicts else 1 - truth)
-    if not all(_varies(rows.target[mask]) for mask in masks):
+    truth, outcome = _signed_truth(sample), sample.spec.outcome
+    if not all(_varies(truth[mask]) for mask in masks):
         return None, "Too few records have each value of the truth to learn it."
-    seen = rows.take(~masks[2])
-    today = RankMatcher(seen, "auc", spec.seed).today()
-    reach = critical_value() * seen.error(today.influence)
-    if today.value < 0.5 - reach:
+    direction, other = _direction(replace(rows, target=truth).take(~masks[2])), 1 - outcome.predicts
+    if direction < 0:
         # Otherwise turning every decision round would look like a splendid alternative.
         raise InputError(
-            f'Higher values of "{spec.outcome.column}" go with truth {1 - predicts}, not '
-            f"{predicts}. If they are meant to, set outcome.predicts = {1 - predicts}."
+            f'Higher values of "{outcome.column}" go with truth {other}, not {outcome.predicts}. '
+            f"If they are meant to, set outcome.predicts = {other}."
         )
-    if today.value < 0.5 + reach:
+    if not direction:
         return None, "Today's outcomes do not predict the truth, so it is not what they are for."
-    return rows, None
+    return truth, None
+
+
+def _signed_truth(sample: Sample) -> Array:
+    truth = sample.pilot[c.TRUTH].to_numpy()
+    return truth if sample.spec.outcome.predicts else 1 - truth
+
+
+def _approved_results(sample: Sample, rows: Rows, seen: Array) -> Rows | None:
+    truth, approved = (
+        _signed_truth(sample),
+        rows.outcome == (sample.spec.outcome.favourable == "high"),
+    )
+    known = seen & approved & np.isfinite(truth) & (rows.weight > 0)
+    return replace(rows, target=truth).take(known) if _varies(truth[known]) else None
+
+
+def _direction(rows: Rows) -> int:
+    """1 if the target clearly rises with today's outcomes, -1 if it clearly falls, and else 0."""
+    index, error = gini(rows.outcome, rows)
+    return int(np.sign(index)) * (abs(index) > critical_value() * error)
 
 
 def _goal(seen: Rows, membership: Membership, sample: Sample) -> Goal:
@@ -223,4 +398,6 @@ def _goal(seen: Rows, membership: Membership, sample: Sample) -> Goal:
         harm=min(
             abs(standard.threshold), abs(standard.spread.small) if standard.spread else np.inf
         ),
+        limit=abs(standard.threshold),
+        two_sided=spec.attribute in ("sex", "age"),
     )

@@ -1,38 +1,41 @@
-"""Model selection for a search: fit candidates, rank them on validation rows, pick finalists."""
+"""Fitting a search's candidates on the training rows, and measuring them on the validation rows."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from fairness_core.data.columns import CHALLENGER
 from fairness_core.data.table import Array
+from fairness_core.inference.ranges import critical_value
+from fairness_core.remedies.applicants import from_points
 from fairness_core.remedies.candidates import (
     Booster,
     Candidate,
-    GapContrast,
+    GapContrasts,
     Glm,
     features_to_drop,
     linear_candidates,
 )
-from fairness_core.remedies.evaluation import Performance, RankMatcher, Rows
-from fairness_core.remedies.inputs import Inputs, Matrices, fit_inputs
-from fairness_core.remedies.problem import Goal, Problem
+from fairness_core.remedies.evaluation import Performance, Rows, is_favourable, performance
+from fairness_core.remedies.inputs import fit_inputs
+from fairness_core.remedies.levelling import levelled
+from fairness_core.remedies.problem import Comparison, Goal, Problem
+from fairness_core.remedies.rule import Number, Rule
 from fairness_core.remedies.search_and_survey_results import Recipe, Target
+from fairness_core.remedies.small_changes import small_changes
 
 MIN_GAIN = 0.1
 """The share of a gap that an alternative must remove. A judgement: adding plain noise to today's
 decisions removes about 3% of a gap for each 1% of AUC, and that is no alternative."""
+MIN_STEP = 0.03
+"""The share of a gap that each change must remove, to be worth its place in a rule. A judgement."""
 SAFE_Z = 1.645
 """One-sided 95%: a loss this many standard errors inside the tolerance should stay inside it."""
-UNPENALISED_SHARE, TIE_SHARE = 0.5, 0.9
-"""Shares of the largest gain. An unpenalised model is preferred if it reaches the first, since one
-that never saw a group weight is much easier to defend. Gains above the second count as tied. Both
-are judgements."""
-MAX_TRADE_OFFS = 6
-"""How many more candidates are shown to trace performance against disparity. A judgement."""
+RATE_SLACK, TOTAL_SLACK = 0.01, 0.005
+"""How far a rule may be from today's rate of approval and, as a share, from today's total price."""
+SCORE_SLACK = 0.02
+"""The same for a mean score, in standard deviations. A judgement: about a point of a rate."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,27 +51,64 @@ class Tried:
     """The group whose gap narrows by the most standard errors."""
     benefit: float
     """The gap removed, summed over the members of the groups that the search is for."""
+    benefit_error: float
+    within_limits: bool
     eligible: bool
     safe: bool
     """Whether its loss and its harm to others should stay within their limits on other rows."""
+    idle: bool = False
+    """Whether one of its changes does nothing for any gap, and would be credited by its name."""
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.candidate.recipe
 
     @property
     def name(self) -> str:
-        return self.candidate.recipe.name
+        return self.recipe.name
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """Every candidate that was tried. Nothing here has seen a held-out row."""
+
+    tried: list[Tried]
+    refit: Tried
+    """Today's outcomes fitted by all the features, with no change."""
+    copy: Tried | None
+    """Without a truth: the best surrogate model of today's outcomes, from which losses are
+    measured."""
+
+
+def set_on(candidate: Candidate, rows: Rows, problem: Problem) -> tuple[Rule, Array]:
+    """The rule at these rows' rate or total, and the outcomes that it then gives them."""
+    points = rows.applicants.points(candidate.rule)
+    rise = -problem.goal.worse * candidate.recipe.moved
+    rule = levelled(candidate.rule, points, rows, rise, problem.spec.outcome.threshold)
+    return rule, from_points(rule, points)
+
+
+def changes_volume(outcome: Array, rows: Rows, rule: Rule, z: float = 0.0) -> bool:
+    """Whether the rate or total is further from today's than the slack and `z` standard errors."""
+    change, error = rows.mean(outcome - rows.outcome)
+    if rule.gives == "score":
+        return abs(change) > SCORE_SLACK * rows.outcome.std() + z * error
+    slack = RATE_SLACK if rule.gives == "decision" else TOTAL_SLACK * rows.mean(rows.outcome)[0]
+    return abs(change) > slack + z * error
 
 
 @dataclass(frozen=True, eq=False)
 class Validator:
     """Evaluates candidates on the validation rows, against today's outcomes and `standard`."""
 
-    rows: Rows
-    goal: Goal
+    problem: Problem
     standard: tuple[Array, Performance]
     """The outcomes and performance from which losses are measured."""
 
-    def evaluate(self, candidate: Candidate, outcome: Array, performance: Performance) -> Tried:
-        rows, goal = self.rows, self.goal
-        loss, loss_error = performance.loss(self.standard[1], rows)
+    def evaluate(self, candidate: Candidate, outcome: Array) -> Tried:
+        problem, rows, goal = self.problem, self.problem.choose, self.problem.goal
+        performed = performance(outcome, rows, problem.metric)
+        loss, loss_error = performed.loss(self.standard[1], rows)
         new, today, standard = map(self._means, (outcome, rows.outcome, self.standard[0]))
         gaps = {group: new[group] - new[goal.reference] for group in new}
         gains, z_scores = {}, {}
@@ -78,158 +118,167 @@ class Validator:
             gain_error = rows.gap(outcome - rows.outcome, group, goal.reference)[1]
             if gains[group] > max(MIN_GAIN * before, gain_error) and new[group] < today[group]:
                 z_scores[group] = gains[group] / max(gain_error, 1e-300)
-        harms = {group: new[group] - today[group] for group in goal.compared_groups}
-        harmed = any(harm > goal.harm for harm in harms.values())
-        eligible = bool(z_scores) and not harmed and loss <= goal.tolerance
-        members = dict(zip(rows.groups, rows.weight @ rows.group_weights, strict=True))
+        shared = max(new[goal.reference] - today[goal.reference], 0)
+        harms = {group: new[group] - today[group] - shared for group in goal.compared_groups}
+        eligible = (
+            bool(z_scores)
+            and loss <= goal.tolerance
+            and not any(harm > goal.harm for harm in harms.values())
+            and not (candidate.recipe.moved or changes_volume(outcome, rows, candidate.rule))
+            and not any(_opens_gap(outcome, each) for each in (problem.own, *problem.others))
+        )
         return Tried(
             candidate=candidate,
-            performance=performance.value,
+            performance=performed.value,
             loss=loss,
             loss_error=loss_error,
             gaps={g: goal.worse * gaps[g] for g in goal.compared_groups},
             group=max(z_scores or gains, key=(z_scores or gains).__getitem__, default=None),
-            benefit=sum(members[group] * gain for group, gain in gains.items()),
+            benefit=sum(rows.members[group] * gain for group, gain in gains.items()),
+            benefit_error=rows.error(self._benefit_contrast * (outcome - rows.outcome)),
+            within_limits=all(gaps[g] <= goal.limit for g in goal.groups)
+            and self._ratios_pass(outcome),
             eligible=eligible,
             safe=eligible
             and loss + SAFE_Z * loss_error <= goal.tolerance
             and all(harms[group] + self._margin(outcome, group) <= goal.harm for group in harms),
         )
 
+    @cached_property
+    def _benefit_contrast(self) -> Array:
+        rows, goal = self.problem.choose, self.problem.goal
+        each = (rows.members[g] * rows.contrast(g, goal.reference) for g in goal.groups)
+        return sum(each, np.zeros(len(rows)))
+
+    def does_nothing(self, outcome: Array, without: Array) -> bool:
+        """Whether a change leaves every gap about as it is `without` it."""
+        rows, goal = self.problem.choose, self.problem.goal
+        for group in goal.groups:
+            gain, error = rows.gap(goal.worse * (without - outcome), group, goal.reference)
+            today = abs(rows.contrast(group, goal.reference) @ rows.outcome)
+            if gain > max(MIN_STEP * today, critical_value() * error):
+                return False
+        return True
+
+    def _ratios_pass(self, outcome: Array) -> bool:
+        spec, rows, goal = self.problem.spec, self.problem.choose, self.problem.goal
+        if not spec.outcome.has_decision:
+            return True
+        rates = dict(zip(rows.groups, is_favourable(outcome, spec) @ rows.leverage, strict=True))
+        least = spec.policy.min_impact_ratio * rates[goal.reference]
+        return all(rates[group] >= least for group in goal.groups)
+
     def _margin(self, outcome: Array, group: str) -> float:
         """The one-sided margin of error of a group's harm.
 
         It is capped, or one small group's noise would leave no candidate safe.
         """
-        rows = self.rows
+        rows = self.problem.choose
         error = rows.error(rows.leverage[:, rows.groups.index(group)] * (outcome - rows.outcome))
-        return min(SAFE_Z * error, self.goal.harm / 3)
+        return min(SAFE_Z * error, self.problem.goal.harm / 3)
 
     def _means(self, outcome: Array) -> dict[str, float]:
         """Each group's mean outcome, signed so that higher is worse."""
-        means = self.goal.worse * (outcome @ self.rows.leverage)
-        return dict(zip(self.rows.groups, means.tolist(), strict=True))
+        rows = self.problem.choose
+        means = self.problem.goal.worse * (outcome @ rows.leverage)
+        return dict(zip(rows.groups, means.tolist(), strict=True))
 
 
-def finalists(tried: Sequence[Tried]) -> list[Tried]:
-    """At most three, in order: the best without a penalty, the best of all, and the safest.
-
-    The safest has the lowest upper confidence bound on its loss of performance.
-    """
-    eligible = [each for each in tried if each.eligible and each.benefit > 0]
-    if not eligible:
-        return []
-    largest_gain = _best(eligible)
-    enough = [each for each in eligible if each.benefit >= UNPENALISED_SHARE * largest_gain.benefit]
-    plain = [each for each in enough if not each.candidate.recipe.penalty]
-    plainest = [_best(plain)] if plain else []
-    safest = min(enough, key=lambda each: each.loss + SAFE_Z * each.loss_error)
-    return list(dict.fromkeys([*plainest, largest_gain, safest]))
+def _opens_gap(outcome: Array, by: Comparison) -> bool:
+    rows, goal = by.choose, by.goal
+    for group in goal.compared_groups:
+        before = float(rows.contrast(group, goal.reference) @ rows.outcome)
+        change, error = rows.gap(outcome[by.in_choose] - rows.outcome, group, goal.reference)
+        if goal.opens(before, before + change, is_clear=abs(change) > SAFE_Z * error):
+            return True
+    return False
 
 
-def trade_offs(tried: Sequence[Tried]) -> list[Tried]:
-    """Evenly spaced candidates on the Pareto frontier of performance lost against gap removed."""
-    frontier: list[Tried] = []
-    for each in sorted(tried, key=lambda each: each.loss):
-        if not frontier or each.benefit > frontier[-1].benefit:
-            frontier.append(each)
-    benefits = np.array([each.benefit for each in frontier])
-    marks = np.linspace(benefits[0], benefits[-1], MAX_TRADE_OFFS)
-    return [
-        frontier[index] for index in np.unique(np.abs(benefits - marks[:, None]).argmin(axis=1))
-    ]
+def search(problem: Problem) -> Search:
+    choose, outcomes = problem.choose, dict[Recipe, Array]()
 
-
-def _best(tried: Sequence[Tried]) -> Tried:
-    """Among near ties for the largest gain, prefer dropping a feature, then the least loss."""
-    tried = [each for each in tried if each.safe] or tried
-    most = max(each.benefit for each in tried)
-    close = [each for each in tried if each.benefit >= TIE_SHARE * most]
-    return min(close, key=lambda each: (not each.candidate.recipe.dropped, each.loss))
-
-
-@dataclass(frozen=True, eq=False)
-class Search:
-    """Every candidate that was tried. Nothing here has seen a held-out row."""
-
-    tried: list[Tried]
-    inputs: Inputs
-    copy: str | None
-    """Without a truth: the best surrogate model of today's outcomes, from which losses are
-    measured."""
-    without_top_proxy: str | None
-    """The unpenalised linear candidate that drops the strongest proxy feature of today's rule."""
-
-    def scores(self, tried: Sequence[Tried], frame: pd.DataFrame) -> Array:
-        """(candidates, n), for rows with the stored features."""
-        return _scores([each.candidate for each in tried], self.inputs, frame)
-
-
-def search(problem: Problem, seed: int) -> Search:
-    train, choose, target = problem.train, problem.choose, problem.target
-    train = train.take(np.isfinite(train.target) & (train.weight > 0))
-    matrices = fit_inputs(train, problem.features, seed)
-    matcher = RankMatcher(choose, problem.metric, seed)
-
-    def assigned(candidates: list[Candidate]) -> Iterator[tuple[Array, Performance]]:
-        return map(matcher.assign, _scores(candidates, matrices.inputs, choose.frame))
+    def outcome(candidate: Candidate) -> Array:
+        if candidate.recipe not in outcomes:
+            outcomes[candidate.recipe] = set_on(candidate, choose, problem)[1]
+        return outcomes[candidate.recipe]
 
     def best(candidates: list[Candidate]) -> Candidate:
-        return candidates[int(np.argmax([each.value for _, each in assigned(candidates)]))]
+        return max(candidates, key=lambda c: performance(outcome(c), choose, problem.metric).value)
 
-    penalised = _gap_to_penalise(train, problem.goal)
+    candidates = list(_candidates(problem, best))
+    copy = None
+    if problem.target == "outcome":
+        copy = best([each for each in candidates if each.recipe.is_whole])
+    standard = outcome(copy) if copy else choose.outcome
+    validator = Validator(problem, (standard, performance(standard, choose, problem.metric)))
+    tried: dict[Recipe, Tried] = {}
+    for each in candidates:
+        tried[each.recipe] = validator.evaluate(each, outcome(each))
+        if (parent := each.recipe.parent) and not each.recipe.moved:
+            idle = tried[parent].idle or validator.does_nothing(outcome(each), outcomes[parent])
+            tried[each.recipe] = replace(tried[each.recipe], idle=idle)
+    found = list(tried.values())
+    return Search(found, refit=found[0], copy=tried[copy.recipe] if copy else None)
+
+
+def _candidates(
+    problem: Problem, best: Callable[[list[Candidate]], Candidate]
+) -> Iterator[Candidate]:
+    """The plain refit first, and each after its parent. `best` picks the most accurate of some."""
+    target, blank, seed = problem.target, problem.blank, problem.spec.seed
+    train, least = problem.train, problem.spec.policy.min_cell
+    train = train.take(np.isfinite(train.target) & (train.weight > 0))
+    inputs, is_price = fit_inputs(train, problem.features, least), blank.gives == "price"
+    penalised = _gaps_to_penalise(train, problem.goal)
     # Today's rule may rest on more history than one period's truth can teach, so it is copied too.
     targets: dict[Target, Array] = {"outcome": train.outcome, target: train.target}
-    glms = {name: Glm(matrices, values, train.weight) for name, values in targets.items()}
-    drops = {
-        name: features_to_drop(glm, penalised) if penalised else [] for name, glm in glms.items()
-    }
+    glms = {name: Glm(inputs, values, seed, is_price=is_price) for name, values in targets.items()}
+    drops = {name: _drops(glm, penalised) for name, glm in glms.items()}
     drops[target] = list(dict.fromkeys([*drops["outcome"][:1], *drops[target]]))
-    candidates = [
-        candidate
-        for name, glm in glms.items()
-        for candidate in linear_candidates(glm, matrices, name, drops[name], penalised)
-    ]
-    booster = Booster(matrices, train, target, seed)
-    candidates += (plain := booster.plain())
+
+    refit, *copies = linear_candidates(
+        glms["outcome"], "outcome", blank, drops["outcome"], penalised
+    )
+    yield from (refit, *copies)
     if penalised:
-        candidates += booster.variants(best(plain), drops[target], penalised)
-
-    copy, standard = None, (choose.outcome, matcher.today())
-    if target == "outcome":
-        closest = best([each for each in candidates if each.recipe.is_whole])
-        copy, standard = closest.recipe.name, next(assigned([closest]))
-    candidates += [_challenger(column, train) for column in problem.challengers]
-    validator = Validator(choose, problem.goal, standard)
-    tried = [
-        validator.evaluate(c, *its) for c, its in zip(candidates, assigned(candidates), strict=True)
-    ]
-    top_proxy = next((each.name for each in tried if each.candidate.recipe.dropped), None)
-    return Search(tried, matrices.inputs, copy, top_proxy)
-
-
-def _scores(candidates: Sequence[Candidate], inputs: Inputs, frame: pd.DataFrame) -> Array:
-    chunks = map(inputs.read, inputs.encoder.chunks(frame))
-    return np.hstack([[each.score(chunk) for each in candidates] for chunk in chunks])
+        carried = penalised.contrasts.sum(axis=0)
+        yield from small_changes(refit, glms["outcome"], carried, problem.goal.worse)
+    if target != "outcome":
+        # Prices that vary less than the risk does are a choice of the insurer's, which is kept.
+        ratio = glms["outcome"].spread / (glms[target].spread or 1)
+        tempering = min(ratio, 1) if is_price else 1
+        yield from linear_candidates(
+            glms[target], target, blank, drops[target], penalised, tempering
+        )
+    if not is_price:  # A price must be a table of relativities, to be filed.
+        booster = Booster(glms[target].inputs, target, blank, seed, least)
+        yield from (plain := booster.plain())
+        if penalised:
+            yield from booster.variants(best(plain), drops[target], penalised)
+    yield from (_challenger(column, train, blank) for column in problem.challengers)
 
 
-def _gap_to_penalise(train: Rows, goal: Goal) -> GapContrast | None:
-    """One contrast for all the groups: the gradient of Σ members × gap², at today's outcomes."""
+def _drops(glm: Glm, penalised: GapContrasts | None) -> list[tuple[str, ...]]:
+    """The strongest proxies for the most affected group, and then the strongest for each other."""
+    if not penalised:
+        return []
+    lead, *others = (features_to_drop(glm, contrast) for contrast in penalised.contrasts)
+    return list(dict.fromkeys([*lead, *(each for sets in others for each in sets[:1])]))
+
+
+def _gaps_to_penalise(train: Rows, goal: Goal) -> GapContrasts | None:
+    """The groups in order of their members times their gap."""
     if not goal.groups:
         return None
-    each = goal.worse * np.array([train.contrast(group, goal.reference) for group in goal.groups])
-    members = (train.weight @ train.group_weights)[list(map(train.groups.index, goal.groups))]
-    pulls = np.abs(members * (each @ train.outcome)) + 1e-300
-    return GapContrast(tuple(goal.groups), pulls / pulls.sum() @ each)
+    contrasts = {g: goal.worse * train.contrast(g, goal.reference) for g in goal.groups}
+    groups = sorted(contrasts, key=lambda g: -train.members[g] * (contrasts[g] @ train.outcome))
+    return GapContrasts(tuple(groups), np.array([contrasts[group] for group in groups]))
 
 
-def _challenger(column: str, train: Rows) -> Candidate:
+def _challenger(column: str, train: Rows, blank: Rule) -> Candidate:
     """A user's score as a candidate, signed to rise with the outcome by rank covariance."""
-    ranks = train.frame[column].rank().to_numpy()
-    sign = 1.0 if np.cov(ranks, train.outcome)[0, 1] >= 0 else -1.0
-    recipe = Recipe(family="challenger", column=column.removeprefix(CHALLENGER))
-    return Candidate(recipe, partial(_column, column, sign))
-
-
-def _column(column: str, sign: float, matrices: Matrices) -> Array:
-    return sign * matrices.frame[column].to_numpy(np.float64)
+    ranks = train.applicants.frame[column].rank().to_numpy()
+    term = Number(feature=column, sign=1 if np.cov(ranks, train.outcome)[0, 1] >= 0 else -1)
+    return Candidate(
+        Recipe(family="challenger", column=column), blank.model_copy(update={"terms": [term]})
+    )

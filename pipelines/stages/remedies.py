@@ -36,13 +36,15 @@ def _requested(work: Work) -> Survey:
 @stage(
     inputs=lambda work: {
         "settings": [estimates.verdict_settings(work), work.spec.alternatives],
-        "columns": people.columns(work, only=(c.TRUTH, c.CHALLENGER)),
+        "other questions": [work.audit.spec.attributes, work.audit.spec.reference_group],
+        "reading": [work.spec.missing, work.spec.recode, work.spec.files.decimal],
+        "columns": people.columns(work, only=(c.TRUTH, c.LOSS, c.CHALLENGER)),
         **work.keys(estimates.membership),
     },
 )
 def alternatives(work: Work, out: Path) -> Output:
     """The record of a search for a less discriminatory alternative, judged on held-out records."""
-    found, _ = people.run_step(work, alternatives)
+    found, _ = people.run_step(work, alternatives, whole=work.audit.spec)
     recommended = "yes" if found.recommended else "none"
     return Output(found, facts={"tried": len(found.searched), "recommended": recommended})
 

@@ -53,15 +53,19 @@ def open_file(
         return open_text(path, name, wanted, keep_blank)
 
 
+def column_of(series: pd.Series) -> pa.Array:
+    """A data frame's column, in one of the types that the parsers know."""
+    try:
+        return ordinary(pa.chunked_array(pa.array(series, from_pandas=True)).combine_chunks())
+    except (pa.ArrowException, OverflowError):
+        return from_values(series.astype(object).where(series.notna(), None))
+
+
 def open_frame(frame: pd.DataFrame) -> Source:
     """A data frame, whose lines are its positions from 1."""
 
     def column(index: int) -> pa.Array:
-        series = frame.iloc[:, index]
-        try:
-            return ordinary(pa.chunked_array(pa.array(series, from_pandas=True)).combine_chunks())
-        except (pa.ArrowException, OverflowError):
-            return from_values(series.astype(object).where(series.notna(), None))
+        return column_of(frame.iloc[:, index])
 
     header, lines = [str(name) for name in frame.columns], np.arange(len(frame)) + 1
     return Source("the data frame", header, partial(in_batches, column, lines))

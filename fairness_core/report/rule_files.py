@@ -1,0 +1,111 @@
+"""The export of an alternative: its rule as JSON, as a workbook to work by hand, and as SQL."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fairness_core.errors import InputError
+from fairness_core.remedies.rule import RULE_FILE, Curve, Levels, Rule, Term, load_alternative
+from fairness_core.remedies.search_and_survey_results import Alternatives
+from fairness_core.report.exports import write_sheets
+from fairness_core.report.prose.rules import table_rows, workings
+from fairness_core.report.sheets import Sheet
+from fairness_core.spelling import fold, listing, suggestion
+
+WORKBOOK, QUERY = "rule.xlsx", "rule.sql"
+FILES = (RULE_FILE, WORKBOOK, QUERY)
+
+
+def export_alternative(
+    search: Alternatives, folder: Path | str, name: str | int | None = None
+) -> list[Path]:
+    """Write an alternative's rule, which `load_alternative` applies to new applicants.
+
+    Args:
+        search: From `find_alternatives`, or a report's `alternatives`.
+        folder: Where to write. It is made if need be, and an earlier export in it is replaced.
+        name: One of the search's `alternatives`, by its name or its number from 1. By default the
+            recommended one.
+
+    Returns:
+        The files: rule.json, rule.xlsx and, for a scorecard or a rate table, rule.sql. They hold
+        no name, group or record.
+
+    Raises:
+        InputError: There is no such rule, or the folder cannot take it.
+
+    Example:
+        >>> export_alternative(find_alternatives(frame, settings), "new_rule")  # doctest: +SKIP
+        [PosixPath('new_rule/rule.json'), PosixPath('new_rule/rule.xlsx'), ...]
+    """
+    from fairness_core.remedies.rule_sql import to_sql
+
+    rule, folder = _chosen(search, name), Path(folder)
+    check_folder(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder, prefix=".draft-") as draft:
+        Path(draft, RULE_FILE).write_bytes((rule.model_dump_json(indent=1) + "\n").encode())
+        write_sheets(_sheets(rule), Path(draft, WORKBOOK))
+        if rule.is_table:
+            Path(draft, QUERY).write_bytes(to_sql(rule).encode())
+        else:
+            (folder / QUERY).unlink(missing_ok=True)  # It would be another rule's.
+        written = [Path(draft, each) for each in FILES if Path(draft, each).exists()]
+        return [each.replace(folder / each.name) for each in written]
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a place that is no folder, or where an export would replace something else."""
+    if not next(each for each in (folder, *folder.resolve().parents) if each.exists()).is_dir():
+        raise InputError(f"{folder} is no folder, and cannot be made one. Name another.")
+    if taken := [name for name in FILES if (folder / name).exists()]:
+        try:
+            load_alternative(folder)
+        except InputError:
+            raise InputError(
+                f"{folder} has {listing(taken)}, which no export wrote. Name another folder."
+            ) from None
+
+
+def _chosen(search: Alternatives, name: str | int | None) -> Rule:
+    if name is None and not search.recommended:
+        raise InputError(
+            "No rule is recommended, so none was exported. To export one all the same, name it "
+            "with --rule, by its number on the page of the search."
+        )
+    wanted, numbered = str(name or search.recommended), enumerate(search.alternatives, start=1)
+    found = [each for n, each in numbered if fold(wanted) in (str(n), fold(each.name))]
+    if not (chosen := search.named(wanted) or next(iter(found), None)):
+        raise InputError(
+            f"The search has no rule {listing([wanted])}. Give a name, or a number from 1 to "
+            f"{len(search.alternatives)}.{suggestion(wanted, (a.name for a in search.alternatives))}"
+        )
+    if not chosen.rule:
+        raise InputError("This search was stored without its rules. Run it again.")
+    return chosen.rule
+
+
+def _sheets(rule: Rule) -> dict[str, Sheet]:
+    about = {"outcome": rule.outcome, "features": ", ".join(rule.features)}
+    about |= {"base rate": rule.base} if rule.multiplies else {}
+    about |= {"cutoff": rule.cutoff} if rule.gives == "decision" else {}
+    steps = enumerate(workings(rule), start=1)
+    about |= {f"step {number}": step for number, step in steps}
+    tables = {"Rule": [{"field": key, "value": value} for key, value in about.items()]}
+    if rule.is_table:
+        title, unit = ("Rate table", "relativity") if rule.multiplies else ("Scorecard", "points")
+        tables[title] = [row for term in rule.terms for row in _rows(term, unit)]
+    if rule.scale:
+        tables["Scale"] = [{"points": x, "outcome": y} for x, y in rule.scale.values]
+    read_as = [
+        {"feature": feature, "cell": code, "is read as": meaning}
+        for feature, own in rule.reading.items()
+        for code, meaning in (own.recode | dict.fromkeys(own.missing, "blank")).items()
+    ]
+    return tables | ({"Codes": read_as} if read_as else {})
+
+
+def _rows(term: Term, unit: str) -> Iterator[dict[str, object]]:
+    if isinstance(term, Levels | Curve):
+        for kind, key, value in table_rows(term):
+            yield {"feature": term.feature, "row": kind, "value": key, unit: value}
