@@ -78,8 +78,8 @@ class Population:
 
 
 def first_of(result: Alternatives) -> tuple[Alternative, Rule]:
-    """The recommended alternative, or else the first that is shown, and its rule."""
-    first = result.named(result.recommended) or result.alternatives[0]
+    """The recommended alternative, or else a finalist or the first shown, and its rule."""
+    first = result.named(result.recommended) or max(result.alternatives, key=lambda a: a.finalist)
     assert first.rule
     return first, first.rule
 

@@ -58,7 +58,8 @@ def evaluate_finalists(problem: Problem, found: Search, period: str) -> Alternat
     goal, rows, spec = problem.goal, problem.held_out, problem.spec
     chosen, blind = finalists(found.tried), best_blind(found.tried)
     own = [each for each in found.tried if each.recipe.column]
-    featured = list(dict.fromkeys(filter(None, [*chosen, blind, found.refit, *own])))
+    featured = list(dict.fromkeys(filter(None, [found.refit, *chosen, blind, *own])))
+    featured.sort(key=lambda each: not each.recipe.is_blind)
     paths = {each: _path(each, found) for each in chosen}
     moved = [each for each in found.tried if each.recipe.moved and goal.groups]
     steps = [step for path in paths.values() for step in path]
@@ -121,8 +122,9 @@ def evaluate_finalists(problem: Problem, found: Search, period: str) -> Alternat
             ),
         )
 
-    alternatives = list(map(report, rules))
-    best = next((each for each in alternatives if each.finalist and not each.objections), None)
+    reported = {each: report(each) for each in rules}
+    alternatives, ranked = list(reported.values()), [reported[each] for each in chosen]
+    best = next((each for each in ranked if not each.objections), None)
     unbeaten, modelled = frontier(found.tried), problem.approved_results is not None
     return Alternatives(
         period=period,
@@ -149,8 +151,8 @@ def evaluate_finalists(problem: Problem, found: Search, period: str) -> Alternat
         best_blind=blind.name if blind else None,
         alternatives=alternatives,
         recommended=best.name if best else None,
-        conclusion=_conclusion(best, alternatives, problem, len(found.tried), poor_copy),
-        reason=_reason(best, alternatives) if best else "",
+        conclusion=_conclusion(best, ranked, problem, len(found.tried), poor_copy),
+        reason=_reason(best, ranked) if best else "",
         notes=problem.notes + _notes(best, alternatives, problem, held),
         searched=[_trial(each, each in unbeaten) for each in found.tried],
     )
@@ -177,7 +179,7 @@ def _trial(each: Tried, on_frontier: bool) -> Trial:
 
 def _conclusion(
     best: Alternative | None,
-    shown: list[Alternative],
+    ranked: list[Alternative],
     problem: Problem,
     tried: int,
     poor_copy: bool,
@@ -200,19 +202,19 @@ def _conclusion(
             f"{none} But the features reproduce today's outcomes too poorly to judge any, so this "
             "is no evidence that none exists. List all that the rule reads, or name columns.truth."
         )
-    if not shown[0].finalist:
+    if not ranked:
         return (
             f"{none} None clearly narrowed a gap for a loss of at most "
             f"{problem.goal.tolerance:.1%} without widening another, or leaving another group "
             "materially worse off."
         )
-    reasons = " ".join(OBJECTIONS[code] for code in shown[0].objections)
-    return f"{none} The most promising ({shown[0].name}) failed on held-out records. {reasons}"
+    reasons = " ".join(OBJECTIONS[code] for code in ranked[0].objections)
+    return f"{none} The most promising ({ranked[0].name}) failed on held-out records. {reasons}"
 
 
-def _reason(best: Alternative, shown: Sequence[Alternative]) -> str:
+def _reason(best: Alternative, ranked: Sequence[Alternative]) -> str:
     first = "Rules that were trained without the groups come first"
-    if best is not shown[0]:
+    if best is not ranked[0]:
         return f"{first}, and then the larger gain. The finalists before it failed the test."
     if not best.recipe.is_blind:
         return f"{first}, but none of them clearly narrowed a gap within the tolerance."

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from fairness_core.data.columns import OUTCOME
+from fairness_core.data.columns import OUTCOME, ROW
+from fairness_core.data.sample import Sample, units
 from fairness_core.data.table import Array, row_lottery
 from fairness_core.measures.decisions import favourable
 from fairness_core.remedies.applicants import Applicants
@@ -100,6 +101,11 @@ def split_rows(cluster: Array, seed: int) -> tuple[Array, Array, Array]:
     train = min(TRAIN_SHARE, MAX_TRAIN_ROWS / max(len(cluster), 1))
     seen = train + min(CHOOSE_SHARE, MAX_CHOOSE_ROWS / max(len(cluster), 1))
     return lottery < train, (lottery >= train) & (lottery < seen), lottery >= seen
+
+
+def held_out_rows(sample: Sample) -> list[int]:
+    """The stored numbers of the rows on which a search of this sample tests its rules."""
+    return sample.pilot[ROW][split_rows(units(sample.pilot), sample.spec.seed)[2]].tolist()
 
 
 @dataclass(frozen=True, eq=False)

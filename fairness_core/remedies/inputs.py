@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from fairness_core.data.encoding import Encoder
 from fairness_core.data.table import Array, row_lottery
@@ -21,9 +22,9 @@ KNOTS = (0.001, 0.03, 0.12, 0.3, 0.5, 0.7, 0.88, 0.97, 0.999)
 in the tails, where tariffs bend."""
 MAX_EXACT = 12
 """A number with no more distinct values, such as a count of claims, has a row for each."""
-BEND = 0.3
+BEND = 0.5
 """The scale of a bend's column beside the straight line's, so that ridge straightens a curve before
-it flattens it. A judgement."""
+it flattens it, and its thin ends first. A judgement."""
 MAX_LEVELS, MIN_LEVELS, ALL_LEVELS = 64, 8, 1000
 """A category has a column for each level if it has no more than its even part of the last number,
 held between the first two. A judgement, which keeps the design matrix within memory."""
@@ -113,7 +114,7 @@ def fit_inputs(train: Rows, features: list[str], least: int) -> Inputs:
             known = (np.arange(len(shares)) < knots) | own.any(axis=1)
         else:
             own = own[:, : 0 if is_wide else None]
-            known = own.any(axis=1)
+            known = own.sum(axis=1) > 0
         # What training hardly saw, such as a blank or a new level, gets the factor's average.
         own[~known] = shares[known] @ own[known] / (shares[known].sum() or 1)
         layouts[name] = Layout(factor, own, shares, is_wide)
@@ -129,6 +130,9 @@ def _levels(column: pd.Series, least: int) -> Levels:
 def _curve(column: pd.Series, least: int) -> Curve:
     name, counts = str(column.name), column.value_counts()
     codes = [x for x in Encoder.fit(column.to_frame(), [name]).terms[0].codes if counts[x] >= least]
+    if len(counts) <= MAX_EXACT:  # The 0 of a count of claims is piled up too, and is no code.
+        rest = counts.index.difference(codes).to_numpy(np.float64)
+        codes = [x for x in codes if np.abs(rest - x).min() > np.ptp(rest)] if len(rest) else []
     numbers, counts = np.sort(column[column.notna() & ~column.isin(codes)]), counts.drop(codes)
     at = counts.index[counts >= least].to_numpy(np.float64)
     if len(counts) > MAX_EXACT and len(numbers) > 2 * least:
@@ -148,12 +152,12 @@ def round_knots(knots: Array) -> Array:
 
 
 def _spline(curve: Curve, shares: Array) -> Array:
-    """A line in the number, one in its rank, and a bend at each inner knot."""
+    """A line in the number, one in its normal score, and a bend at each inner knot."""
     at = np.array([x for x, _ in curve.values])
     mass = shares[: len(at)] / (shares[: len(at)].sum() or 1) + 1e-12
-    bends = [np.maximum((at - x) * (1 if x > mass @ at else -1), 0) for x in at[1:-1]]
-    columns = np.column_stack([at, np.cumsum(mass) - mass / 2, *bends])[:, : 2 * len(at) - 2]
+    line = (at - mass @ at) / (np.sqrt(mass @ (at - mass @ at) ** 2) or 1)
+    z = ndtri(np.clip(np.cumsum(mass) - mass / 2, 1e-4, 1 - 1e-4))
+    bends = [np.maximum((z - knot) * (1 if knot > 0 else -1), 0) for knot in z[1:-1]]
+    columns = np.column_stack([line, *(BEND * each for each in (z, *bends))])[:, : 2 * len(at) - 2]
     columns -= mass @ columns
-    columns /= np.sqrt(mass @ columns**2)
-    columns[:, 1:] *= BEND
     return np.vstack([columns, np.zeros((len(shares) - len(at), columns.shape[1]))])

@@ -73,7 +73,7 @@ def _quantile_map(points: Array, rows: Rows, threshold: float | None) -> Curve:
     below = None if threshold is None else np.average(rows.outcome < threshold, weights=rows.weight)
     edges = np.unique([0, *SLICES, 1, below or 0])
     x, y = (_slice_means(values, rows.weight, edges) for values in (points, rows.outcome))
-    if below and below < 1:
+    if threshold is not None and below and below < 1:
         at = np.quantile(points, below, weights=rows.weight, method="inverted_cdf")
         place = np.searchsorted(edges, below)
         x, y = np.insert(x, place, at), np.insert(y, place, threshold)

@@ -17,6 +17,7 @@ _HEAD = f"""\
 -- Decides every row of the table or view "{TABLE}", which needs a column for each feature.
 -- The result is {RESULT}. rule_factor_1 and so on are the factors, in the order of rule.xlsx.
 -- Numbers must be stored as numbers, or as plain digits with a decimal point.
+-- Written for SQLite and PostgreSQL. Where the word MATERIALIZED is unknown, take it out.
 """
 
 
@@ -33,9 +34,9 @@ def to_sql(rule: Rule) -> str:
     read = _select(TABLE, {name: _read(each, rule) for name, each in inputs.items()})
     total = (" * " if rule.multiplies else " + ").join(parts)
     return (
-        f"{_HEAD}WITH rule_inputs AS (\n{read}\n"
+        f"{_HEAD}WITH rule_inputs AS MATERIALIZED (\n{read}\n"
         f"), rule_factors AS (\n{_select('rule_inputs', parts)}\n"
-        f"), rule_totals AS (\n{_select('rule_factors', {'rule_total': total})}\n"
+        f"), rule_totals AS MATERIALIZED (\n{_select('rule_factors', {'rule_total': total})}\n"
         f")\n{_select('rule_totals', {RESULT: result})};\n"
     )
 

@@ -155,7 +155,7 @@ class Validator:
         rows, goal = self.problem.choose, self.problem.goal
         for group in goal.groups:
             gain, error = rows.gap(goal.worse * (without - outcome), group, goal.reference)
-            today = abs(rows.contrast(group, goal.reference) @ rows.outcome)
+            today = abs(float(rows.contrast(group, goal.reference) @ rows.outcome))
             if gain > max(MIN_STEP * today, critical_value() * error):
                 return False
         return True

@@ -233,7 +233,8 @@ class Trial(Result):
     loss: float
     disparity: dict[str, float]
     on_frontier: bool = False
-    """Whether no other removes more of the gaps for less loss."""
+    """Whether no other removes more of the gaps for less loss or, if it was trained without the
+    groups, no other such."""
 
 
 class Alternatives(Result):

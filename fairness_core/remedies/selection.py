@@ -1,6 +1,6 @@
 """Choosing among the candidates by their figures on the validation rows: finalists and frontier."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from fairness_core.remedies.search import SAFE_Z, Tried
 FALLBACK_SHARE, TIE_SHARE = 0.4, 0.9
 """Shares of the largest gain. A more cautious finalist must reach the first, which lets in a proxy
 shrunk by half. Gains above the second count as tied. Both are judgements."""
-MAX_TRADE_OFFS = 8
-"""How many candidates on the frontier are measured on the held-out rows. A judgement."""
+MAX_TRADE_OFFS = 6
+"""How many candidates on each frontier are measured on the held-out rows. A judgement."""
 
 
 def best_blind(tried: Sequence[Tried]) -> Tried | None:
@@ -39,20 +39,27 @@ def finalists(tried: Sequence[Tried]) -> list[Tried]:
 
 
 def frontier(tried: Sequence[Tried]) -> list[Tried]:
-    """The Pareto frontier of performance lost against gap removed, at today's rate or total."""
-    found: list[Tried] = []
-    for each in sorted(tried, key=lambda each: each.loss):
-        if not (each.idle or each.recipe.moved) and (not found or each.benefit > found[-1].benefit):
-            found.append(each)
-    return found
+    """The Pareto frontiers of all the candidates, and of those that never saw the groups."""
+    return [each for found in _frontiers(tried) for each in found]
 
 
-def trade_offs(tried: Sequence[Tried]) -> list[Tried]:
-    """Evenly spaced candidates along the whole frontier, whatever the tolerance."""
-    found = frontier(tried)
-    benefits = np.array([each.benefit for each in found])
-    marks = np.linspace(benefits[0], benefits[-1], MAX_TRADE_OFFS)
-    return [found[index] for index in np.unique(np.abs(benefits - marks[:, None]).argmin(axis=1))]
+def trade_offs(tried: Sequence[Tried]) -> Iterator[Tried]:
+    """Evenly spaced candidates along each frontier, whatever the tolerance."""
+    for found in _frontiers(tried):
+        benefits = np.array([each.benefit for each in found])
+        marks = np.linspace(benefits[0], benefits[-1], MAX_TRADE_OFFS)
+        yield from (found[i] for i in np.unique(np.abs(benefits - marks[:, None]).argmin(axis=1)))
+
+
+def _frontiers(tried: Sequence[Tried]) -> Iterator[list[Tried]]:
+    """Of performance lost against gap removed, at today's rate or total."""
+    ranked = sorted((t for t in tried if not (t.idle or t.recipe.moved)), key=lambda t: t.loss)
+    for pool in ranked, [each for each in ranked if each.recipe.is_blind]:
+        found = pool[:1]
+        for each in pool:
+            if each.benefit > found[-1].benefit:
+                found.append(each)
+        yield found
 
 
 def _eligible(tried: Sequence[Tried]) -> list[Tried]:
@@ -62,8 +69,8 @@ def _eligible(tried: Sequence[Tried]) -> list[Tried]:
 def _best(tried: Sequence[Tried]) -> Tried:
     """Of those that tie for the largest gain, the simplest.
 
-    That is a table before trees, then one inside the limits, the fewest features, a change to today's
-    rule and the least loss. A gain that is less only by chance ties too.
+    That is a table before trees, then one inside the limits, the fewest features, a change to
+    today's rule and the least loss. A gain that is less only by chance ties too.
     """
     top = max(tried, key=lambda each: each.benefit)
     least = min(TIE_SHARE * top.benefit, top.benefit - SAFE_Z * top.benefit_error)

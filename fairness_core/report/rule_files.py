@@ -76,9 +76,10 @@ def _chosen(search: Alternatives, name: str | int | None) -> Rule:
     wanted, numbered = str(name or search.recommended), enumerate(search.alternatives, start=1)
     found = [each for n, each in numbered if fold(wanted) in (str(n), fold(each.name))]
     if not (chosen := search.named(wanted) or next(iter(found), None)):
+        names = [each.name for each in search.alternatives]
         raise InputError(
             f"The search has no rule {listing([wanted])}. Give a name, or a number from 1 to "
-            f"{len(search.alternatives)}.{suggestion(wanted, (a.name for a in search.alternatives))}"
+            f"{len(names)}.{suggestion(wanted, names)}"
         )
     if not chosen.rule:
         raise InputError("This search was stored without its rules. Run it again.")
@@ -86,12 +87,14 @@ def _chosen(search: Alternatives, name: str | int | None) -> Rule:
 
 
 def _sheets(rule: Rule) -> dict[str, Sheet]:
-    about = {"outcome": rule.outcome, "features": ", ".join(rule.features)}
+    about: dict[str, object] = {"outcome": rule.outcome, "features": ", ".join(rule.features)}
     about |= {"base rate": rule.base} if rule.multiplies else {}
     about |= {"cutoff": rule.cutoff} if rule.gives == "decision" else {}
     steps = enumerate(workings(rule), start=1)
     about |= {f"step {number}": step for number, step in steps}
-    tables = {"Rule": [{"field": key, "value": value} for key, value in about.items()]}
+    tables: dict[str, Sheet] = {
+        "Rule": [{"field": key, "value": value} for key, value in about.items()]
+    }
     if rule.is_table:
         title, unit = ("Rate table", "relativity") if rule.multiplies else ("Scorecard", "points")
         tables[title] = [row for term in rule.terms for row in _rows(term, unit)]

@@ -7,7 +7,7 @@ from fairness_core.monitoring.shift_and_trend_results import PrevalenceShift, Tr
 from fairness_core.proxy.diagnostics import Calibration
 from fairness_core.redlining_results import RedliningResult
 from fairness_core.regression_results import RegressionTable
-from fairness_core.remedies.search_and_survey_results import Alternatives
+from fairness_core.remedies.search_and_survey_results import DISLOCATION, Alternative, Alternatives
 from fairness_core.report.model import Report
 from fairness_core.report.prose.regression import fits
 from fairness_core.report.prose.remedies import Remedy
@@ -178,6 +178,7 @@ def remedy_sheets(result: Remedy) -> dict[str, Sheet]:
     if isinstance(result, Alternatives):
         tested = [result.baseline, *result.alternatives]
         tables = {"Alternatives": _wide(tested), "Searched": _wide(result.searched)}
+        tables |= _search_details(result)
         apart = {"baseline", "alternatives", "searched"}
     else:
         tables = {"Precision": rows_of(result.precision), "Disclosure": rows_of(result.disclosure)}
@@ -188,12 +189,34 @@ def remedy_sheets(result: Remedy) -> dict[str, Sheet]:
     return {name: rows for name, rows in tables.items() if rows}
 
 
+def _search_details(result: Alternatives) -> dict[str, Sheet]:
+    """The lists within each rule's figures, as tables of their own."""
+    tables: dict[str, Sheet] = {"Gain by step": [], "Dislocation": [], "Lift": []}
+    tables["Loss ratios by factor"] = []
+    for each in result.baseline, *result.alternatives:
+        for part in each.parts if isinstance(each, Alternative) else ():
+            tables["Gain by step"] += [
+                {"name": each.name, "step to": part.recipe.name, "group": group, **dict(change)}
+                for group, change in part.disparity_change.items()
+            ]
+        if costs := each.costs:
+            bands = zip((None, *DISLOCATION), (*DISLOCATION, None), costs.dislocation, strict=False)
+            tables["Dislocation"] += [
+                {"name": each.name, "from": low, "below": high, "share": share}
+                for low, high, share in bands
+            ]
+            tables["Lift"] += rows_of(costs.lift, name=each.name)
+            tables["Loss ratios by factor"] += rows_of(costs.loss_ratios, name=each.name)
+    return tables
+
+
 def _wide(results: Iterable[Result]) -> Sheet:
     """One row for each, with a column for every nested figure. A list's items share one cell."""
     rows: Sheet = []
+    apart: Any = {"rule": True, "parts": True, "costs": {"lift", "loss_ratios", "dislocation"}}
     for result in results:
         row: dict[str, Any] = {}
         rows.append(row)
-        for name, value in leaves(result.model_dump(mode="json")):
+        for name, value in leaves(result.model_dump(mode="json", exclude=apart)):
             row[name] = f"{row[name]}, {value}" if name in row else value
     return rows

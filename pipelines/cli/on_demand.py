@@ -72,6 +72,18 @@ class OnDemand:
         names = [*filter(None, [audit.spec.columns.id]), *names]
         return sources.listing_of(audit.spec, audit.base, period, names, hashes, audit.progress)
 
+    def check_export(self, folder: Path) -> None:
+        """An exported rule must outlive the home's pruning, and not be read back as records."""
+        from fairness_core.report.rule_files import FILES, check_folder
+
+        audit = self.work.audit
+        if folder.resolve().is_relative_to(audit.home.root.resolve()):
+            raise InputError(f"{folder} is in the home. Name a folder elsewhere.")
+        check_folder(folder)
+        paths = () if audit.spec.source else (folder / name for name in FILES)
+        if any(would_list(audit.spec.records, audit.base, path) for path in paths):
+            raise InputError(f"{folder} would be read as records. Name a folder elsewhere.")
+
     def write_list(self, listed: "pd.DataFrame", path: Path) -> None:
         import pyarrow as pa
 

@@ -1,5 +1,6 @@
 """A search for alternatives in a report's own terms: its sentences, tables and charts."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,7 @@ from fairness_core.remedies.search_and_survey_results import (
 from fairness_core.report.charts import Axis, Mark, Plot, span_of
 from fairness_core.report.figures import axis_of
 from fairness_core.report.model import Report
+from fairness_core.report.prose.next_steps import Shell, Step
 from fairness_core.report.prose.rules import kind_of, table_rows, workings
 from fairness_core.report.prose.text import (
     NO_FIGURE,
@@ -41,6 +43,7 @@ BLANK: Cell = ("", "")
 MAX_LEVELS_SHOWN = 12
 """Of one factor, on the page. A judgement: the export has them all."""
 METRICS = {"auc": "AUC", "deviance": "Deviance explained", "correlation": "Correlation"}
+_LIMITED = {"raw_gap": "gap", "impact_ratio": "impact ratio"}
 _PERCENT = Unit(after="%")
 
 
@@ -105,12 +108,11 @@ class SearchWords:
     def featured(self) -> list[Alternative]:
         """The rules of the first table: those that never saw the groups, and then the others."""
         result = self.result
-        rules = (
+        return [
             each
             for each in result.alternatives
             if each.finalist or each.recipe.column or each.name in (result.refit, result.best_blind)
-        )
-        return sorted(rules, key=lambda a: (a.name != result.refit, not a.recipe.is_blind))
+        ]
 
     @property
     def conclusion(self) -> str:
@@ -142,7 +144,8 @@ class SearchWords:
         if worse_off:
             yield f"In return, the {words.outcome} is {some(worse_off)}."
         if best.costs and best.costs.dislocation:
-            yield f"It moves {percent(_over_a_tenth(best.costs.dislocation), 0)} of prices by over 10%."
+            moved = percent(_over_a_tenth(best.costs.dislocation), 0)
+            yield f"It moves {moved} of prices by over 10%."
 
     @property
     def choice(self) -> str:
@@ -150,7 +153,9 @@ class SearchWords:
         if not (best := self.best) or not best.past_limits:
             return ""
         if not (past := list(self._past(best))):
-            stands = "By these estimates it is inside the limits, which only a new audit can confirm."
+            stands = (
+                "By these estimates it is inside the limits, which only a new audit can confirm."
+            )
             return joined(stands, self.result.reason)
         inside = [
             each
@@ -170,7 +175,7 @@ class SearchWords:
                 is_gap = measure == "raw_gap"
                 figure = (each.disparity if is_gap else each.impact_ratio)[group].estimate
                 yield (
-                    f"the {words.group(group)} {'gap' if is_gap else 'impact ratio'} is "
+                    f"the {words.group(group)} {_LIMITED[measure]} is "
                     f"{words.amount(measure, figure)} against {self._limit(measure)}"
                 )
 
@@ -184,17 +189,19 @@ class SearchWords:
         result, words = self.result, self.words
         measures = ["raw_gap", *["impact_ratio"] * bool(result.baseline.impact_ratio)]
         columns = [(group, measure) for group in result.groups for measure in measures]
-        heads = [
-            f"{words.group(g)} {'gap' if m == 'raw_gap' else 'impact ratio'} (limit {self._limit(m)})"
-            for g, m in columns
-        ]
+        heads = [f"{words.group(g)} {_LIMITED[m]} (limit {self._limit(m)})" for g, m in columns]
         today = [self._figure(result.baseline, *column) for column in columns]
         rows = [[self.label(result.baseline), *today, (NO_FIGURE, ""), ("In use", "")]]
         for each in self.featured if rules is None else rules:
             ends = f"{accuracy(each.loss.high)} to {accuracy(each.loss.low)}"
             figures = (self._figure(each, *column) for column in columns)
             rows.append(
-                [self.label(each), *figures, (accuracy(each.loss.estimate), ends), self._judged(each)]
+                [
+                    self.label(each),
+                    *figures,
+                    (accuracy(each.loss.estimate), ends),
+                    self._judged(each),
+                ]
             )
         return Grid(["Rule", *heads, "Accuracy", "Judgement"], rows)
 
@@ -204,7 +211,11 @@ class SearchWords:
         if not (found := (rule.disparity if is_gap else rule.impact_ratio).get(group)):
             return NO_FIGURE, ""
         note = "" if is_gap else words.span(measure, found.low, found.high)
-        if is_gap and isinstance(rule, Alternative) and (change := rule.disparity_change.get(group)):
+        if (
+            is_gap
+            and isinstance(rule, Alternative)
+            and (change := rule.disparity_change.get(group))
+        ):
             note = f"a change of {words.span(measure, change.low, change.high)}"
         return (words.size if is_gap else words.number)(measure, found.estimate), note
 
@@ -235,7 +246,11 @@ class SearchWords:
     def parts(self) -> Grid:
         """The recommended rule's change in each gap, step by step."""
         groups, best = self.result.groups, self.best
-        steps = [(self._step(each.recipe), each.disparity_change) for each in best.parts] if best else []
+        steps = (
+            [(self._step(each.recipe), each.disparity_change) for each in best.parts]
+            if best
+            else []
+        )
         if best and len(steps) > 1:
             steps.append(("In all", best.disparity_change))
         rows = [[(step, ""), *(self._change(own.get(g)) for g in groups)] for step, own in steps]
@@ -342,11 +357,13 @@ class SearchWords:
         def cell(each: Baseline, attribute: str, group: str) -> Cell:
             gap = each.other_gaps[attribute].get(group)
             widened = isinstance(each, Alternative) and group in each.widens.get(attribute, ())
-            return self.words.brief("raw_gap", gap and gap.estimate), "widened" * widened
+            return self.words.brief("raw_gap", gap.estimate if gap else None), "widened" * widened
 
         rules = [self.result.baseline, *self.featured]
         numbers = (f"Rule {self.number(each)}" for each in self.featured)
-        rows = [[(group_label(g, a), ""), *(cell(each, a, g) for each in rules)] for a, g in columns]
+        rows = [
+            [(group_label(g, a), ""), *(cell(each, a, g) for each in rules)] for a, g in columns
+        ]
         return Grid(["Group", "Today", *numbers], rows)
 
     @property
@@ -374,6 +391,15 @@ class SearchWords:
                 rows[MAX_LEVELS_SHOWN:-2] = [[(f"{more:,} more, in the export", ""), BLANK]]
             grids.append(Grid([term.feature, unit], rows))
         return grids
+
+    def export_command(self, shell: Shell | None) -> str:
+        step = Step("", ("alternatives", "--export", "new-rule"))
+        return step.typed(self.report, shell or Shell())
+
+    def audit_command(self, shell: Shell | None) -> str:
+        shell = shell or Shell()
+        home = ["--home", shell.home] if shell.home else []
+        return shlex.join([shell.program, "run", shell.settings, *home])
 
     @property
     def searched(self) -> Grid:
@@ -407,7 +433,6 @@ class SearchWords:
                     (figure.low, figure.high) if each in self.featured else None,
                     x=-each.loss.estimate,
                     label=each.name,
-                    text=str(self.number(each)) * (each is self.best),
                     hollow=each is not self.best,
                 )
                 for each, figure in zip(result.alternatives, figures, strict=True)
@@ -416,13 +441,12 @@ class SearchWords:
             if dots and today:
                 parity, limit = float(not is_gap), limit or self.words.limit or 0.0
                 y = axis_of(self.words, measure, span_of(dots, [parity, today.estimate, limit]))
-                curves: Curves = {
-                    "solid": [(x.low, today.estimate), (x.high, today.estimate)],
-                    "limit": [(x.low, limit), (x.high, limit)],
-                    "faint": [(-result.tolerance, y.low), (-result.tolerance, y.high)],
-                }
                 dots.sort(key=lambda dot: not dot.hollow)
-                plots.append(Plot(self.words.group(group), x, y, curves, dots, parity))
+                plot = Plot(self.words.group(group), x, y, {}, dots, parity)
+                plot.curves["solid"] = [(x.low, today.estimate), (x.high, today.estimate)]
+                plot.curves["limit"] = [(x.low, limit), (x.high, limit)]
+                plot.curves["faint"] = [(-result.tolerance, y.low), (-result.tolerance, y.high)]
+                plots.append(plot)
         return plots
 
     @property

@@ -73,12 +73,14 @@ def after_disparity(report: Report, words: Wording, group: str, found: set[str])
     result = report.alternatives
     searched = result is not None and group in result.groups
     consider = "Consider the alternative under “What can be done”."
-    offered = bool(searched and result and result.recommended)
+    offered = result is not None and result.offers(group)
     if "adjusted_gap" in found:
         step = _review_files(report, words, group)
         return replace(step, text=joined(step.text, consider * offered))
     if offered:
         return Step(consider)
+    if searched and result and result.recommended:
+        return Step("The recommended alternative does not help this group: tell counsel.")
     if searched:
         return Step("No alternative was found: file the record of the search, and tell counsel.")
     cause = first_to_check(report, group)

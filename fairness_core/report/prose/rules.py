@@ -45,7 +45,10 @@ def workings(rule: Rule) -> list[str]:
         steps = [f"Take {quoted(rule.features[0])}{turned} as the points. It may not be blank."]
     if rule.multiplies:
         per = f", for each unit of {quoted(rule.per)}" * bool(rule.per)
-        return [*steps, f"Multiply the relativities by the base rate, {rule.base:,}: {outcome}{per}."]
+        return [
+            *steps,
+            f"Multiply the relativities by the base rate, {rule.base:,}: {outcome}{per}.",
+        ]
     if rule.scale:
         return [*steps, f"Add up the points, and read {outcome} from the scale, interpolating."]
     positive = listed([quoted(each) for each in rule.positive or ["yes"]], "or")

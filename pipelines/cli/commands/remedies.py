@@ -33,22 +33,51 @@ def alternatives(
     period: Period = None,
     outcome: Outcome = None,
     attribute: Attribute = None,
+    export: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Write the rule there: JSON, a workbook and SQL."),
+    ] = None,
+    rule: Annotated[
+        str | None,
+        typer.Option(metavar="N", help="The number or name to export. [default: the recommended]"),
+    ] = None,
+    held_out: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="List the test records in this file.")
+    ] = None,
     as_json: AsJson = False,
     home: HomeOption = None,
 ) -> None:
     """Search for a less discriminatory way to decide."""
+    from fairness_core.errors import InputError
+    from fairness_core.remedies.evaluation import held_out_rows
+    from fairness_core.remedies.lists import ids_or_lines
     from fairness_core.remedies.search_and_survey_results import Alternatives
+    from fairness_core.report.rule_files import export_alternative
     from pipelines.cli.on_demand import on_demand
     from pipelines.stages import remedies
     from pipelines.store.home import Home
 
+    if rule and not export:
+        raise InputError("--rule says which rule to export. Add --export FOLDER.")
     with (
         progress_bars() as progress,
-        on_demand(Home.open(home), audit, progress, period, outcome, attribute) as asked,
+        on_demand(
+            Home.open(home), audit, progress, period, outcome, attribute, held_out, by_line=True
+        ) as asked,
     ):
+        if export:
+            asked.check_export(export)
         found = asked.make(remedies.alternatives).result(Alternatives)
         report, folder = asked.publish()
+        if held_out:
+            rows = held_out_rows(asked.fitted()[0])
+            with asked.listing() as listing:
+                asked.write_list(ids_or_lines(listing, asked.work.spec, rows), held_out)
+            say(f"Wrote the {len(rows):,} test records to {held_out}.")
     show_remedy(found, report, folder, as_json=as_json)
+    if export:
+        written = export_alternative(found, export, rule)
+        say(f"Wrote {', '.join(path.name for path in written)} to {export}.")
 
 
 def survey(

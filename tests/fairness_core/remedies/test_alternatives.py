@@ -3,17 +3,18 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import d2_tweedie_score, roc_auc_score
 
+import fairness_core
 from benchmarks.alternatives import Population
 from benchmarks.studies import fitted
 from benchmarks.synthetic.loans import BOOKS_WITHOUT_AN_ALTERNATIVE, STAND_IN, LoanBook
 from fairness_core import InputError
 from fairness_core.data import columns as c
 from fairness_core.remedies.alternatives import evaluate_finalists, find_alternatives
-from fairness_core.remedies.evaluation import auc, split_rows
+from fairness_core.remedies.evaluation import Rows, auc, performance, split_rows
 from fairness_core.remedies.held_out import TODAY, HeldOut
-from fairness_core.remedies.problem import Goal, define_problem
+from fairness_core.remedies.problem import Comparison, Goal, define_problem
 from fairness_core.remedies.search import search
 
 BOOK = LoanBook()
@@ -33,31 +34,47 @@ def stored(loans):
 @pytest.fixture(scope="module")
 def searched(stored):
     problem = define_problem(*fitted(stored, BOOK.spec))
-    found = search(problem, seed=0)
-    return problem, found, evaluate_finalists(problem, found, BOOK.spec, "all")
+    found = search(problem)
+    return problem, found, evaluate_finalists(problem, found, "all")
 
 
-def named(result, name):
-    return next(each for each in result.alternatives if each.name == name)
-
-
-def test_the_stand_in_is_dropped_and_its_gap_goes(searched):
-    _, found, result = searched
-    assert STAND_IN not in named(result, result.recommended).features
-    population = Population(BOOK, size=40_000)
-    tried = [each for each in found.tried if each.name == result.recommended]
-    change, loss = population.effect(found.scores(tried, population.matcher.rows.frame)[0])
+def test_on_new_applicants_the_proxys_gap_goes_and_the_approval_rate_stays(searched):
+    result, population = searched[2], Population(BOOK, size=30_000)
+    best = result.named(result.recommended)
+    assert STAND_IN not in best.features
+    assert (best.recipe.is_blind, best.helps) == (True, ["black"])
+    decided = best.rule.decide(population.loans[best.features])
+    change, loss, moved = population.effect(decided.to_numpy(float))
     assert change / population.carried > 0.8
     assert loss < 0.01
+    assert abs(moved) < 0.01
 
 
-def test_scores_read_only_features_and_keep_the_approval_rate(searched):
-    problem, found, _ = searched
-    assert all(column.startswith((c.FEATURE, c.CHALLENGER)) for column in problem.held_out.frame)
-    matcher = Population(BOOK, size=2000).matcher
-    own = [each for each in found.tried if not each.candidate.recipe.column]
-    for scores in found.scores(own, matcher.rows.frame):
-        assert matcher.assign(scores)[0].sum() == matcher.rows.outcome.sum()
+def test_the_gain_is_split_into_steps_and_an_idle_change_is_in_no_name(searched):
+    _, found, result = searched
+    best = result.named(result.recommended)
+    first, *_, last = changes = [part.disparity_change["black"] for part in best.parts]
+    assert best.parts[0].recipe.name == result.refit
+    assert sum(each.estimate for each in changes) == pytest.approx(
+        best.disparity_change["black"].estimate
+    )
+    assert abs(first.estimate) < 0.02 < -last.estimate
+    assert any(each.recipe.dropped == ("factor_1",) for each in found.tried)
+    assert not [each.name for each in result.alternatives if "factor_1" in each.name]
+
+
+def test_small_changes_are_tried_and_the_frontier_runs_past_the_tolerance(searched):
+    result = searched[2]
+    kinds = {each.recipe.change.kind for each in result.searched if each.recipe.change}
+    assert kinds == {"shrink", "cap", "merge", "drop"}
+    today = result.baseline.costs.favourable_rate
+    for each in (moved := [each for each in result.alternatives if each.recipe.moved]):
+        assert each.costs.favourable_rate == pytest.approx(today + each.recipe.moved, abs=0.015)
+        assert "changes_volume" in each.objections
+        assert each.costs.bad_rate_change.estimate > 0
+    unbeaten = {each.name for each in result.searched if each.on_frontier}
+    assert moved
+    assert any(a.loss.low > result.tolerance for a in result.alternatives if a.name in unbeaten)
 
 
 def test_a_feature_that_is_the_group_by_another_name_reaches_no_candidate(loans, stored):
@@ -66,15 +83,16 @@ def test_a_feature_that_is_the_group_by_another_name_reaches_no_candidate(loans,
     harmless = {"branch": (loans.index % 3000).astype(str), "file": loans.index.astype(str)}
     added = pd.DataFrame(telling | harmless).add_prefix(c.FEATURE)
     problem = define_problem(*fitted(stored.join(added), BOOK.spec))
-    assert c.members(c.FEATURE, problem.features) == [*BOOK.features, *harmless]
+    assert problem.features == [*BOOK.features, *harmless]
     assert '"segment"' in problem.notes[0]
 
 
 def test_challengers_are_judged_whichever_way_they_run(searched):
     result = searched[2]
-    fair, noise = named(result, "challenger fair"), named(result, "challenger noise")
+    fair, noise = result.named("challenger fair"), result.named("challenger noise")
     assert fair.objections == []
     assert fair.disparity_change["black"].high < 0
+    assert fair.impact_ratio["black"].estimate > result.baseline.impact_ratio["black"].estimate
     assert "loss_too_large" in noise.objections
 
 
@@ -94,7 +112,7 @@ def test_none_is_recommended_where_the_gap_is_all_risk():
     result = find_alternatives(*fitted(stored, book.spec), "all")
     assert (result.groups, result.recommended, result.held_equal) == (["black"], None, "total")
     assert f"among the {len(result.searched)} that were tried" in result.conclusion
-    assert {each.recipe.family for each in result.searched} == {"linear", "boosted"}
+    assert {each.recipe.family for each in result.searched} == {"linear"}
 
 
 def test_without_a_truth_it_says_that_it_copies_the_outcome(stored):
@@ -116,6 +134,7 @@ def test_features_that_cannot_copy_the_outcome_are_no_evidence_against_an_altern
         ({"black": -60, "white": 20}, []),
         ({"white": 60}, ["no_better_off"]),
         ({"black": -60, "hispanic": 70}, ["harms_another"]),
+        ({"black": -40, "white": 55, "hispanic": 55}, []),
         ({"black": -5}, ["gain_small"]),
         ({"black": 10}, ["gain_unproven", "no_better_off"]),
     ],
@@ -124,10 +143,87 @@ def test_each_condition_for_a_recommendation(make_spec, changes, objections):
     group = pd.Series(["white", "black", "hispanic"] * 300)
     price = 1000 + 100 * (group == "black") + np.random.default_rng(0).normal(size=len(group))
     frame = pd.DataFrame({c.REPORTED_GROUP: group, c.OUTCOME: price})
-    goal = Goal("white", ["black"], ["black", "hispanic"], worse=1, tolerance=0.01, harm=50)
+    goal = Goal(
+        "white", ["black"], ["black", "hispanic"], worse=1, tolerance=0.01, harm=50, limit=50
+    )
     new = (price + group.map(changes).fillna(0)).to_numpy()
-    held = HeldOut.measure(frame, {"new": new}, goal, make_spec())
+    held = HeldOut.measure(Comparison(make_spec(), goal, None, frame), {"new": new})
     assert held.objections("new", "black", (0.0, 0.001), TODAY, tests=1) == objections
+
+
+def test_a_rule_is_offered_only_to_the_groups_that_it_helps():
+    """The Black gap comes from a useless factor, and the Hispanic one from a real risk."""
+    rng = np.random.default_rng(0)
+    group = rng.choice(["white", "black", "hispanic"], 9000)
+    risk, area = rng.normal([[1.0], [2.0]] * (group == [["hispanic"], ["black"]]))
+    frame = pd.DataFrame({"race": group, "risk": risk, "area": area})
+    frame["premium"] = 1000 * np.exp(0.3 * risk + 0.1 * area)
+    frame["losses"] = rng.poisson(np.exp(0.3 * risk))
+    columns = {"reported_group": "race", "features": ["risk", "area"], "loss": "losses"}
+    settings = {"columns": columns, "outcome": {"column": "premium", "favourable": "low"}}
+    result = fairness_core.find_alternatives(frame, settings)
+    assert sorted(result.groups) == ["black", "hispanic"]
+    assert [group for group in result.groups if result.offers(group)] == ["black"]
+    assert result.named(result.recommended).past_limits == {"black": [], "hispanic": ["raw_gap"]}
+
+
+def test_no_rule_is_recommended_that_narrows_a_gap_by_race_and_opens_one_by_sex():
+    """`area` stands in for race, and also offsets women's higher `risk`."""
+    rng, rows = np.random.default_rng(0), 5000
+    black, woman = rng.random((2, rows)) < 0.4
+    risk, area = rng.normal([0.6 * woman, 1.2 * black - 1.2 * woman])
+    frame = pd.DataFrame(
+        {"risk": risk, "area": area, "premium": 1000 * np.exp(0.2 * risk + 0.1 * area)}
+    )
+    frame = frame.assign(race=np.where(black, "black", "white"), sex=np.where(woman, "F", "M"))
+    frame["losses"] = rng.poisson(3 * np.exp(0.2 * risk))
+    columns = {
+        "reported_group": "race",
+        "sex": "sex",
+        "features": ["risk", "area"],
+        "loss": "losses",
+    }
+    settings = {"columns": columns, "outcome": {"column": "premium", "favourable": "low"}}
+
+    def gap_by_sex(result):
+        prices = result.named(result.recommended).rule.decide(frame)
+        return prices[woman].mean() - prices[~woman].mean()
+
+    alone = fairness_core.find_alternatives(frame, settings)
+    assert gap_by_sex(alone) > 100
+    assert "not checked by sex" in " ".join(alone.notes)
+    both = fairness_core.find_alternatives(frame, settings | {"attributes": ["race", "sex"]})
+    assert both.recommended is None or gap_by_sex(both) < 40
+    opening = [each for each in both.alternatives if each.features == ["risk"]]
+    assert opening
+    assert all("opens_gap" in a.objections and a.widens == {"sex": ["female"]} for a in opening)
+
+
+def test_expected_defaults_are_modelled_where_only_the_approved_have_a_result(loans, stored):
+    hidden = stored.iloc[:6000].assign(truth=lambda f: f[c.TRUTH].where(f[c.OUTCOME] == 0))
+    result = find_alternatives(*fitted(hidden, BOOK.spec), "all")
+    assert (result.target, result.bad_rate_from) == ("outcome", "model")
+    looser = max(result.alternatives, key=lambda each: each.recipe.moved)
+    true = loans["defaulted"][looser.rule.decide(loans) == 0].mean()
+    assert looser.costs.bad_rate == pytest.approx(true, abs=0.02)
+    assert looser.costs.bad_rate_change.low > 0
+
+
+def test_deviance_is_scikit_learns_and_its_paired_error_is_the_samplings():
+    rng, weight = np.random.default_rng(0), np.random.default_rng(1).uniform(0.2, 1, 4000)
+    risk, noise = rng.normal(size=(2, 4000))
+    good, worse, losses, errors = np.exp(0.5 * risk), np.exp(0.5 * risk + 0.15 * noise), [], []
+    for _ in range(200):
+        target = rng.poisson(good * weight) / weight
+        rows = Rows(None, good, target, weight, np.arange(4000), [], None)
+        first, second = (performance(each, rows, "deviance") for each in (good, worse))
+        loss, error = second.loss(first, rows)
+        losses, errors = [*losses, loss], [*errors, error]
+    level = good * (weight @ target) / (weight @ good)
+    assert first.value == pytest.approx(
+        d2_tweedie_score(target, level, sample_weight=weight, power=1)
+    )
+    assert np.mean(errors) == pytest.approx(np.std(losses), rel=0.2)
 
 
 def test_the_area_under_the_curve_is_scikit_learns():

@@ -312,6 +312,7 @@ def make_remedies(group):
         loss=near(0.004, 0.003),
         disparity_change={group: near(-110, 8)},
         outcome_change={group: near(-90, 7), "white": near(20, 2)},
+        group=group,
         finalist=True,
     )
     today = {"name": "today's decisions", "features": [], "performance": 0.72}

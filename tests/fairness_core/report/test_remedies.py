@@ -8,6 +8,7 @@ import pytest
 from rich.console import Console
 
 from fairness_core import report as forms
+from fairness_core.report.prose.remedies import tell
 from fairness_core.report.prose.summary import summarize
 
 
@@ -41,7 +42,24 @@ def test_a_search_that_was_made_is_not_asked_for_again(report_of, remedies_for):
     assert "disparity alternatives" in step(None)
     assert step(found).startswith("Consider the alternative")
     assert "No alternative was found" in step(found.model_copy(update={"recommended": None}))
-    assert "disparity" not in step(found.model_copy(update={"groups": []}))
+    assert "disparity" not in step(found.model_copy(update={"groups": [], "recommended": None}))
+    for_others = found.alternatives[0].model_copy(update={"helps": ["hispanic"]})
+    assert "does not help" in step(found.model_copy(update={"alternatives": [for_others]}))
+
+
+def test_a_rule_that_is_past_a_limit_says_so_beside_one_that_is_not(report, remedies_for):
+    found = remedies_for("black")["alternatives"]
+    best = found.alternatives[0].model_copy(update={"past_limits": {"black": ["raw_gap"]}})
+    recipe = best.recipe.model_copy(update={"penalty": 0.5, "penalty_for": ("black",)})
+    steered = best.model_copy(update={"recipe": recipe, "name": recipe.name, "past_limits": {}})
+    update = {"alternatives": [best, steered], "gap_limit": 25, "reason": "It never saw them."}
+    told = tell(found.model_copy(update=update), report)
+    assert told.conclusion.endswith(
+        "It is still past the limits: the Black gap is $30 against $25. Rule 2 also qualifies and "
+        "is inside them, but the groups steered its training. It never saw them."
+    )
+    [plot] = told.search.trade_offs("raw_gap")
+    assert {y for _, y in plot.curves["limit"]} == {25}
 
 
 def test_a_report_and_its_remedies_link_to_each_other(report, remedies_for, tmp_path):

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairness_core import load_alternative
 from fairness_core.report import Report
 from fairness_core.report.prose.next_steps import Step
 from fairness_core.sources.listing import would_list
@@ -71,7 +72,8 @@ def ask(loans, disparity):
 
 
 def test_each_remedy_joins_the_report_and_no_list_is_kept(loans, ask):
-    ran = ask("alternatives", "--json")
+    export, held_out = loans.folder / "new rule", loans.folder / "held_out.csv"
+    ran = ask("alternatives", "--json", "--export", export, "--held-out", held_out)
     assert ran.status == 0, ran.err
     found = json.loads(ran.out)
     by_name = {each["name"]: each for each in found["alternatives"]}
@@ -79,6 +81,20 @@ def test_each_remedy_joins_the_report_and_no_list_is_kept(loans, ask):
     assert "area" not in best["features"]
     assert best["disparity"]["black"]["high"] < today["disparity"]["black"]["low"]
     assert by_name["challenger new_score"]["performance"] > today["performance"]
+
+    tested = pd.read_csv(held_out).merge(pd.read_csv(loans.month(1)), on="loan")
+    assert len(tested) == found["rows"]["held_out"]
+    denied = load_alternative(export).decide(tested)
+    assert denied.mean() == pytest.approx(best["costs"]["mean"])
+    assert tested["defaulted"][denied == 0].mean() == pytest.approx(best["costs"]["bad_rate"])
+    for options, cause in (
+        (("--export", loans.month(1).parent), "read as records"),
+        (("--export", loans.home.root / "rule"), "in the home"),
+        (("--export", export, "--rule", "99"), "a number from 1"),
+        (("--rule", "1"), "Add --export"),
+    ):
+        refused = ask("alternatives", *options)
+        assert (refused.status, cause in refused.err) == (2, True), refused.err
 
     asked, files = loans.folder / "ask.csv", loans.folder / "files.csv"
     ran = ask("survey", "--size", 300, "-o", asked)
