@@ -28,8 +28,9 @@ from fairness_core.remedies.small_changes import small_changes
 MIN_GAIN = 0.1
 """The share of a gap that an alternative must remove. A judgement: adding plain noise to today's
 decisions removes about 3% of a gap for each 1% of AUC, and that is no alternative."""
-MIN_STEP = 0.03
-"""The share of a gap that each change must remove, to be worth its place in a rule. A judgement."""
+MIN_STEP, LARGE_STEP = 0.03, 0.2
+"""Shares of a gap. To be worth its place in a rule, each change must remove the first and more than
+chance could, or else the second. Both are judgements."""
 SAFE_Z = 1.645
 """One-sided 95%: a loss this many standard errors inside the tolerance should stay inside it."""
 RATE_SLACK, TOTAL_SLACK = 0.01, 0.005
@@ -156,7 +157,7 @@ class Validator:
         for group in goal.groups:
             gain, error = rows.gap(goal.worse * (without - outcome), group, goal.reference)
             today = abs(float(rows.contrast(group, goal.reference) @ rows.outcome))
-            if gain > max(MIN_STEP * today, critical_value() * error):
+            if gain > np.clip(critical_value() * error, MIN_STEP * today, LARGE_STEP * today):
                 return False
         return True
 
