@@ -63,7 +63,7 @@ def test_the_gain_is_split_into_steps_and_an_idle_change_is_in_no_name(searched)
     assert not [each.name for each in result.alternatives if "factor_1" in each.name]
 
 
-def test_small_changes_are_tried_and_the_frontier_runs_past_the_tolerance(searched):
+def test_small_changes_are_tried_and_a_moved_cutoff_is_shown_with_its_cost(searched):
     result = searched[2]
     kinds = {each.recipe.change.kind for each in result.searched if each.recipe.change}
     assert kinds == {"shrink", "cap", "merge", "drop"}
@@ -72,9 +72,7 @@ def test_small_changes_are_tried_and_the_frontier_runs_past_the_tolerance(search
         assert each.costs.favourable_rate == pytest.approx(today + each.recipe.moved, abs=0.015)
         assert "changes_volume" in each.objections
         assert each.costs.bad_rate_change.estimate > 0
-    unbeaten = {each.name for each in result.searched if each.on_frontier}
     assert moved
-    assert any(a.loss.low > result.tolerance for a in result.alternatives if a.name in unbeaten)
 
 
 def test_a_feature_that_is_the_group_by_another_name_reaches_no_candidate(loans, stored):
@@ -113,6 +111,11 @@ def test_none_is_recommended_where_the_gap_is_all_risk():
     assert (result.groups, result.recommended, result.held_equal) == (["black"], None, "total")
     assert f"among the {len(result.searched)} that were tried" in result.conclusion
     assert {each.recipe.family for each in result.searched} == {"linear"}
+    unbeaten = {each.name for each in result.searched if each.on_frontier}
+    costly = [
+        a for a in result.alternatives if a.name in unbeaten and a.loss.low > result.tolerance
+    ]
+    assert max(each.gap_removed for each in costly) > 0.5
 
 
 def test_without_a_truth_it_says_that_it_copies_the_outcome(stored):
