@@ -4,6 +4,7 @@ Each is a new process. The name proxy is trained beforehand, as it is once per m
 """
 
 import argparse
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -64,7 +65,8 @@ def neighbour(work: Path) -> None:
 
     def demo() -> Cost:
         with TemporaryDirectory(dir=work) as home:
-            return cost("-m", "pipelines", "demo", "--home", home)
+            os.environ["DISPARITY_CACHE"] = f"{home}/cache"
+            return cost("-m", "pipelines", "demo", "--home", f"{home}/home")
 
     alone = demo()
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:

@@ -3,6 +3,7 @@
 import argparse
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +17,13 @@ from benchmarks.proxy_quality import read_compas
 from benchmarks.real_people import panel
 from benchmarks.studies import add_validation_option, fitted, print_table, proxy_from
 from benchmarks.synthetic.scores import CALIBRATED, GROUP, SHARES, STAND_IN, THRESHOLD, CreditModel
-from fairness_core import audit, audit_all
+from fairness_core import audit
+from fairness_core.api import Run
 from fairness_core.data import columns as c
 from fairness_core.data.table import Array
 from fairness_core.measures.scores.validation import validate_score
 from fairness_core.proxy import NameProxy
+from fairness_core.report import render_html
 from fairness_core.score_results import ERROR_RATES, ScoreValidation
 from fairness_core.spec import AuditSpec, parse_spec
 from fairness_core.verdicts.judge import judged
@@ -111,9 +114,9 @@ def roster_rows(case: panel.Case, score: Array) -> pd.DataFrame:
     parts = []
     for favourable in ("low", "high"):
         outcome = {"column": "score", "favourable": favourable, "threshold": threshold}
-        settings = {"columns": {"surname": c.SURNAME, "truth": "truth"}}
-        settings["outcome"] = outcome | {"cutoffs": [threshold]}  # type: ignore[assignment]
-        spec = parse_spec({"name": "panel", "records": "-"} | settings)
+        columns = {"surname": c.SURNAME, "truth": "truth"}
+        settings = {"columns": columns, "outcome": outcome | {"cutoffs": [threshold]}}
+        spec = parse_spec({"name": "panel", "records": "-", **settings})
         rows = scored(validate_score(*fitted(frame, spec)), spec, with_gaps(true))
         parts.append(rows.assign(weighting=list(with_gaps(weighting).values()), good=favourable))
     return pd.concat(parts).assign(roster=case.roster, outcome=case.outcome)
@@ -159,11 +162,12 @@ def print_verdicts(rows: pd.DataFrame) -> None:
 
 def compas_lines(name_proxy: NameProxy, validation: Path) -> Iterator[list[str]]:
     """With ProPublica's cutoff: a decile score of 5 or more is a prediction of reoffending."""
-    settings = {"outcome": "decile_score", "threshold": 5, "truth": "two_year_recid"}
-    named, recorded = (
-        audit(read_compas(validation), favourable="low", name_proxy=name_proxy, **settings, **by)  # type: ignore[arg-type]
-        for by in ({"surname": "surname", "first_name": "first_name"}, {"reported_group": "group"})
+    people = read_compas(validation)
+    run = partial(
+        audit, people, outcome="decile_score", favourable="low", threshold=5, truth="two_year_recid"
     )
+    named = run(surname="surname", first_name="first_name", name_proxy=name_proxy)
+    recorded = run(reported_group="group")
     for key in ((measure, group) for measure in LEVELS for group in ("black", "white")):
         ours, true = named.headline(*key), recorded.headline(*key)
         assert ours and true
@@ -217,16 +221,27 @@ def print_generated(rows: pd.DataFrame) -> None:
 
 
 def speed_lines(name_proxy: NameProxy, rows: int) -> Iterator[list[str]]:
-    """Processor time of whole audits from names in one process, so without any start-up."""
+    """Processor time of an audit from names, without start-up.
+
+    The steps that no cutoff enters are timed once and counted in both, since their noise would
+    otherwise drown the difference.
+    """
     model = CreditModel()
-    loans, seconds = model.draw(rows, np.random.default_rng(0)), {1: [], 20: []}  # type: ignore[var-annotated]
-    audit_all(loans.head(3000), model.spec(), name_proxy=name_proxy)
-    for count in (1, 20, 20, 1):
-        spec, start = model.spec(cutoffs=list(np.linspace(0.05, 0.6, count))), time.process_time()
-        audit_all(loans, spec, name_proxy=name_proxy)
-        seconds[count].append(time.process_time() - start)
-    one, twenty = (min(each) for each in seconds.values())
-    yield [f"{rows:,}", f"{one:.1f}", f"{twenty:.1f}", f"{twenty / one:.2f}"]
+    loans, one = model.draw(rows, np.random.default_rng(0)), model.spec(cutoffs=[THRESHOLD])
+    twenty = model.spec(cutoffs=list(np.linspace(0.05, 0.6, 20)))
+    Run.of(loans.head(2000), one, name_proxy).get("report")  # for the imports
+    start, run = time.process_time(), Run.of(loans, one, name_proxy)
+    render_html(run.get("report"))
+    whole = time.process_time() - start
+    del run.known["score_validation"], run.known["report"]
+
+    def own_steps(spec: AuditSpec) -> float:
+        start = time.process_time()
+        render_html(run.asking(spec).get("report"))
+        return time.process_time() - start
+
+    more = min(own_steps(twenty) for _ in range(2)) - min(own_steps(one) for _ in range(2))
+    yield [f"{rows:,}", f"{whole:.1f}", f"{whole + more:.1f}", f"{1 + more / whole:.2f}"]
 
 
 def main() -> None:
@@ -236,7 +251,7 @@ def main() -> None:
     parser.add_argument("--proxy", type=Path, help="a saved name proxy; without it one is trained")
     parser.add_argument("--rows", type=int, default=20_000, help="of each generated book")
     parser.add_argument("--runs", type=int, default=25, help="books of each of three models")
-    parser.add_argument("--timed-rows", type=int, default=100_000)
+    parser.add_argument("--timed-rows", type=int, default=50_000)
     options = parser.parse_args()
     if "generated" in options.parts:
         books = [
