@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from fairness_core import report as forms
+from fairness_core.report.pack import Pack
 from fairness_core.report.page import render
 from fairness_core.report.prose.review import review_of
 
@@ -78,9 +79,9 @@ def pages(report, trend):
         forms.PeriodEntry("2026-02", status=f"blocked: {report.audit}"),
     ]
     index = forms.render_index([forms.AuditEntry(report.audit, periods)])
-    review = render("review.html", None, review=review_of([report]), report=report)
+    review = review_of([report])
     return [
-        review,
+        render("review.html", None, review=review, pack=Pack.of(review, {}, {}), report=report),
         forms.render_html(report, trend=trend),
         forms.render_trend(trend, report),
         index,
