@@ -20,8 +20,10 @@ def printed(content):
 
 def test_a_group_has_one_row_and_the_same_verdict_in_every_form(report_of):
     report = report_of()
-    rows = [row for row in printed(forms.terminal_table(report)) if len(row) == 4][1:]
-    assert rows[0] == ["Black", "+$140 (+$120 to +$160)", "+$100 (+$80 to +$120)", "Disparity"]
+    heads, *rows = (row for row in printed(forms.terminal_table(report)) if len(row) == 5)
+    assert heads == ["Group", "Raw gap", "Adjusted gap", "Adverse impact ratio", "Verdict"]
+    assert rows[0][:3] == ["Black", "+$140 (+$120 to +$160)", "+$100 (+$80 to +$120)"]
+    assert rows[0][-1] == "Disparity"
     assert len(rows) == len(report.compared)
     page, markdown = forms.render_html(report), forms.markdown_summary(report)
     book = {row["topic"]: row["verdict"] for row in sheets(report)["Summary"]}
