@@ -341,6 +341,15 @@ def test_a_query_is_run_by_the_command_and_the_schedule_and_after_a_failure_by_t
     assert not any(b"secret-warehouse" in text for text in [*kept, failed.err.encode()])
 
 
+def test_a_scheduled_query_cannot_change_the_database(project, warehouse):
+    warehouse(1)
+    before = (project.folder / "secret-warehouse.db").read_bytes()
+    project.edit("select * from quotes", "with old as (select 1) delete from quotes returning *")
+    [refused] = launch(project, tick(project, "schedule"))
+    assert not refused.success
+    assert (project.folder / "secret-warehouse.db").read_bytes() == before
+
+
 def test_a_query_whose_rows_are_refused_is_run_again(project, warehouse):
     def execute(statement):
         with closing(sqlite3.connect(project.folder / "secret-warehouse.db")) as database:
