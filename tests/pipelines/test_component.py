@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from pathlib import Path
 
 import dagster as dg
 import pytest
@@ -84,7 +85,7 @@ def test_in_the_example_a_report_follows_from_the_upstream_asset(example, team):
     made = follow(definitions, team, "quotes")
 
     page = made["compliance/quotes/report"].metadata["open report"].value
-    found = Report.load(page.replace(".html", ".json"))
+    found = Report.load(Path(page).with_suffix(".json"))
     assert found.finding("adjusted_gap", "female").verdict == "disparity"
     home = example / ".disparity"
     assert "quotes/2026-01/" in (home / "reports/index.html").read_text()
@@ -114,7 +115,8 @@ def test_losses_scores_and_redlining_lie_between_the_upstream_asset_and_the_repo
     project.edit('truth = "claim"', 'truth = "claim"\nloss = "paid"')
     project.add('[redlining]\nlender = "A"\nminority_share = "minority"\npeers = "market.csv"')
     audit = embedded(project, deps=[UPSTREAM], key_prefix="a")
-    definitions = dg.Definitions.merge(dg.Definitions(assets=[dg.AssetSpec(UPSTREAM)]), audit)
+    quotes = dg.asset(key=UPSTREAM)(lambda: None)
+    definitions = dg.Definitions.merge(dg.Definitions(assets=[quotes]), audit)
     dg.Definitions.validate_loadable(definitions)
     graph = definitions.resolve_asset_graph()
     for name in ("loss_ratios", "score_validation", "redlining"):

@@ -63,7 +63,8 @@ def test_each_question_has_a_report_a_trend_and_a_place_on_the_cover(asking):
     cover = folder / "review/current/2026-01/review.html"
     assert str(cover) in asking.run().out
     assert [price.records.filtered_by, fee.records.filtered_by] == [[], ["claim"]]
-    assert cover.read_text().count("out of scope, with rows chosen by “claim”") == 1
+    # In the cover's table of scope, and in that question's own section.
+    assert cover.read_text().count("out of scope, with rows chosen by “claim”") == 2
     assert cover.with_suffix(".xlsx").exists()
     assert Report.load(folder / "late-fee-by-sex/2026-01/current/report.json") == fee
     pages = list(asking.home.reports.rglob("*.html"))
