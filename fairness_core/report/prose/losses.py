@@ -14,7 +14,6 @@ FACTOR_STATES = {
     "not_priced": ("not_assessed", "Not in the premium"),
 }
 """From worst to best: the verdict whose shape and colour each status takes, and its words."""
-AWAITED = ("losses_not_arrived", "losses_partly_arrived")
 
 
 def factor_test(report: Report, feature: str) -> FactorTest | None:

@@ -9,7 +9,7 @@ from fairness_core.monitoring.shift_and_trend_results import MAX_POOLED
 from fairness_core.report.model import Report
 from fairness_core.report.prose.causes import first_to_check
 from fairness_core.report.prose.comparisons import MENDABLE, Line
-from fairness_core.report.prose.losses import AWAITED, more_exposure
+from fairness_core.report.prose.losses import more_exposure
 from fairness_core.report.prose.reach import flagged_officers
 from fairness_core.report.prose.text import capital, joined, listed, quoted, roughly
 from fairness_core.report.prose.wording import GAPS, LEVEL_OF, Wording, attribute_name
@@ -121,7 +121,9 @@ def after_inconclusive(report: Report, words: Wording, group: str, line: Line) -
         return Step(f"Obtain {words.truth} for those who got the bad outcome, as from a bureau.")
     if awaits_truth(report, line):
         return Step(f"Wait for {words.truth} to arrive, when the period is audited again.")
-    if line.code in AWAITED:
+    if line.code == "losses_partly_arrived":
+        return Step("Write 0 where a blank loss means no claim, or else wait for the rest.")
+    if line.code == "losses_not_arrived":
         return Step("Wait for the losses to arrive, when the period is audited again.")
     if finding and line.code == "noisy_losses":
         return Step(more_exposure(report, finding))

@@ -15,7 +15,9 @@ from fairness_core.data import columns as c
 from fairness_core.data.table import Table
 from fairness_core.measures.losses.loss_ratios import GAP, assess_losses
 from fairness_core.membership.fitting import fit_membership
+from fairness_core.monitoring.shift_and_trend_results import PeriodResults
 from fairness_core.verdicts.judge import judged
+from fairness_core.verdicts.trend import build_trend
 
 CAP, YES_OR_NO = 5000, ("territory", TRACKER)
 FREQUENT = Motor(frequency=3, tail=0.5)
@@ -200,6 +202,24 @@ def test_the_exposure_that_is_asked_for_would_tell_a_gap_of_the_limits_size():
     error = rows_of(found)[GAP, "black"].error * (large["exposure"].sum() / needed) ** 0.5
     # 80% power, at 5% over five groups, takes 2.58 + 0.84 standard errors.
     assert -findings["black"].threshold / error == pytest.approx(3.42, rel=0.15)
+
+
+def test_pooled_periods_say_what_their_records_would_say_together():
+    scenario, periods = replace(FREQUENT, surcharge=1.15), []
+    books = [scenario.draw(1000, np.random.default_rng(seed)) for seed in range(8)]
+    for number, book in enumerate(books):
+        sample = motor.as_sample(book, (), by_names=False)
+        found = assess_losses(sample, fit_membership(sample), models=False)
+        results = dict(judged(found, sample.spec.policy))
+        periods.append((str(number), PeriodResults(**results, evidence=found.evidence)))
+    pooled = {each.finding.group: each for each in build_trend(periods, sample.spec).pooled}
+    whole, findings = assess(pd.concat(books, ignore_index=True))
+    for group in GROUPS:
+        ours, row = pooled[group], rows_of(whole)[GAP, group]
+        assert ours.estimate.estimate == pytest.approx(row.estimate, abs=row.error / 4)
+        assert ours.estimate.error == pytest.approx(row.error, rel=0.05)
+        assert ours.finding.verdict == findings[group].verdict
+    assert pooled["black"].finding.verdict == "disparity"
 
 
 def test_a_cap_does_not_clear_a_group_that_lacks_the_large_losses():
