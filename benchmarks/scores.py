@@ -233,11 +233,12 @@ def speed_lines(name_proxy: NameProxy, rows: int) -> Iterator[list[str]]:
     start, run = time.process_time(), Run.of(loans, one, name_proxy)
     render_html(run.get("report"))
     whole = time.process_time() - start
-    del run.known["score_validation"], run.known["report"]
+    del run.known["sample"], run.known["score_validation"], run.known["report"]
 
     def own_steps(spec: AuditSpec) -> float:
         start = time.process_time()
-        render_html(run.asking(spec).get("report"))
+        render_html(report := run.asking(spec).get("report"))
+        assert len(report.cutoffs) == len(spec.outcome.cutoffs)
         return time.process_time() - start
 
     more = min(own_steps(twenty) for _ in range(2)) - min(own_steps(one) for _ in range(2))
