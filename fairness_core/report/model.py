@@ -173,8 +173,8 @@ class Report(Result):
     model_config = ConfigDict(title="disparity-audit report")
 
     @classmethod
-    def load(cls, path: Path) -> "Report":
-        return cls.model_validate_json(path.read_bytes())
+    def load(cls, path: Path | str) -> "Report":
+        return cls.model_validate_json(Path(path).read_bytes())
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=1) + "\n"

@@ -95,8 +95,8 @@ def _guess_outcomes(
     for fee in fees:
         if np.isfinite(to_numbers(fee.cells)[actions == ORIGINATED]).sum() >= MIN_EACH_WAY:
             unit = {"unit": "$", "limit": _FEE_LIMIT, "blank": "undecided"}
-            guess.outcomes.append({"name": "fees", "column": fee.name} | unit | made)
-            guess.notes["fees"] = "where they are reported, which lines of credit are not"
+            guess.outcomes.append({"name": "fee", "column": fee.name} | unit | made)
+            guess.notes["fee"] = "where fees are reported, which those of lines of credit are not"
 
     # A factor that is blank for a file without a decision would give that outcome away.
     later = [column.name for column in find(*known["features"]["with_a_decision"])]

@@ -69,7 +69,7 @@ def test_a_hmda_file_gets_the_whole_scorecard(applications):
     could_be_fha = made & (lar["loan_type"] <= 2) & (lar["lien_status"] == 1)
     assert audited(lar, written(lar)) == {
         "denial": counted(denied[decided]),
-        "fees": counted(lar["origination_charges"][made]),
+        "fee": counted(lar["origination_charges"][made]),
         "withdrawn or incomplete": counted(~decided),
         "steering to FHA": counted(lar["loan_type"][could_be_fha] == 2),
         "high-side override": counted(denied[decided & (lar["credit_score"] >= CUTOFF)]),
@@ -82,7 +82,7 @@ def test_no_outcome_is_explained_by_or_matched_on_what_gives_it_away(application
     assert "credit_score" not in found["withdrawn or incomplete"].features
     assert "loan_type" not in found["steering to FHA"].features + found["steering to FHA"].match_on
     assert found["denial"].match_on == ("loan_type", "lien_status")
-    assert (found["denial"].reasons, found["fees"].reasons) == (("denial_reason_1",), ())
+    assert (found["denial"].reasons, found["fee"].reasons) == (("denial_reason_1",), ())
 
 
 def test_a_column_of_exemptions_counts_as_unobserved(applications):
