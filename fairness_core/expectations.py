@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ from fairness_core.spec import AuditSpec
 _LARGEST = float(np.finfo(float).max)
 _NEARLY_ONE = (1 - 1e-4, 1 + 1e-4)
 """Wide enough for the rounding of six single-precision numbers."""
+BLOCKS_AT_ONCE = 8
+"""A judgement: a million rows, or 8 MB a column, repay the fixed cost of a validator's call."""
 
 
 class Between(NamedTuple):
@@ -168,16 +171,12 @@ def _blocks(
 
 def _check(name: str, suite: Suite, frames: Iterable[pd.DataFrame], validate: Validator) -> Check:
     failures: Counter[str] = Counter()
-    rows, ends = 0, []
-    for frame in filter(len, frames):
-        rows += len(frame)
-        # Every row lies between the least and the greatest, which stand for a sound block.
-        ends.append(pd.DataFrame([frame.min(skipna=False), frame.max(skipna=False)]))
-        if count_failures(suite, ends[-1]):
-            ends.pop()
-            failures.update(validate(suite, frame))
-    if ends:
-        failures.update(validate(suite, pd.concat(ends, ignore_index=True)))
+    rows, tested = 0, list(dict.fromkeys(each.column for each in suite.values()))
+    blocks = (frame[tested] for frame in frames if len(frame))
+    while some := list(islice(blocks, BLOCKS_AT_ONCE)):
+        batch = pd.concat(some, ignore_index=True)
+        rows += len(batch)
+        failures.update(validate(suite, batch))
     unmet = "; ".join(
         f"{each} ({failures[each]:,} rows do not)" for each in suite if failures[each]
     )

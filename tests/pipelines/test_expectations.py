@@ -27,6 +27,20 @@ def test_an_outcome_is_finite_or_blank_in_every_block(validate, project, outcome
     assert expectations.records_are_valid(table, project.work().spec, validate).passed == passed
 
 
+def test_the_validator_sees_every_row_and_counts_those_that_fail(validate, project):
+    outcomes, seen = np.arange(60.0), []
+    outcomes[[0, 30, 59]] = np.inf
+
+    def watched(suite, frame):
+        seen.extend(frame[c.OUTCOME])
+        return validate(suite, frame)
+
+    table = blocks(pd.DataFrame({c.OUTCOME: outcomes}))
+    check = expectations.records_are_valid(table, project.work().spec, watched)
+    assert seen == outcomes.tolist()
+    assert check.message == "Expected that outcomes are finite (3 rows do not)."
+
+
 @pytest.mark.parametrize(
     ("column", "value"),
     [
