@@ -11,6 +11,7 @@ import pandas as pd
 
 from fairness_core.data import columns as c
 from fairness_core.data.attributes import with_groups
+from fairness_core.data.memo import memoised
 from fairness_core.data.table import (
     BLOCK_ROWS,
     Array,
@@ -93,8 +94,11 @@ class Sample:
 
     @cached_property
     def pilot(self) -> pd.DataFrame:
-        """A seeded draw of the rows, in memory: all of them, unless there are very many."""
-        return self.table.sample(PILOT_ROWS, self.spec.seed, self.columns)
+        """A seeded draw of the rows, in memory: all of them, unless there are very many.
+
+        Do not change it in place, since weights and predictions are memoised on it.
+        """
+        return memoised(self.table.sample(PILOT_ROWS, self.spec.seed, self.columns))
 
     @property
     def pilot_share(self) -> float:

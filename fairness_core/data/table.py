@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from fairness_core.data.columns import ROW
+from fairness_core.data.memo import memoised
 
 BLOCK_ROWS = 131_072
 """A judgement: about 50 MB with fifty columns, so that each thread can hold several."""
@@ -262,7 +263,8 @@ def _apply(function: Callable[[pd.DataFrame], T], read: Callable, block: tuple[P
 
 
 def _each(summands: list[tuple[Summand, list[str]]], block: pd.DataFrame) -> list[Sums]:
-    return [function(block[columns]) for function, columns in summands]
+    memoised(block)
+    return [function(memoised(block[columns], block)) for function, columns in summands]
 
 
 def _count(column: str, block: pd.DataFrame) -> pd.Series:

@@ -73,21 +73,23 @@ class Design:
 
     def _sums(self, point: Point, errors: bool, inverse: Array | None, block: pd.DataFrame) -> Sums:
         total: Sums = {}
+        weights, start = self.weights.of(block) * row_weights(block), 0
         for rows in self.narrow.chunks(block):
-            sums = self._chunk_sums(point, errors, inverse, rows)
+            w, start = weights[start : start + len(rows)], start + len(rows)
+            sums = self._chunk_sums(point, errors, inverse, rows, w)
             total = {key: total[key] + part if total else part for key, part in sums.items()}
         return total
 
     def _chunk_sums(
-        self, point: Point, errors: bool, inverse: Array | None, rows: pd.DataFrame
+        self, point: Point, errors: bool, inverse: Array | None, rows: pd.DataFrame, w: Array
     ) -> Sums:
         """The score, information and deviance and, with `errors`, the meat of the sandwich.
 
-        Given the `inverse` information, each row gains Firth's two pseudo-observations, a 0 and a
-        1, which weigh half its leverage each.
+        `w` is each row's weight in each group. Given the `inverse` information, each row gains
+        Firth's two pseudo-observations, a 0 and a 1, which weigh half its leverage each.
         """
         groups, size, theta = len(self.weights.groups), self.size, point.theta
-        x, w = self.narrow.encode(rows), self.weights.of(rows) * row_weights(rows)
+        x = self.narrow.encode(rows)
         levels = [term.as_sparse(rows[term.column]) for term in self.wide]
         d = sparse.hstack([sparse.csr_array((len(rows), 0)), *levels], format="csr")
         y, weight = rows[OUTCOME].to_numpy()[:, None], w.sum(axis=1)

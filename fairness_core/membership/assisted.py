@@ -9,6 +9,7 @@ from scipy.special import expit, softmax
 from fairness_core.checks import at_most, checked
 from fairness_core.data.columns import ASKED_PROBABILITY, OUTCOME, REPORTED_GROUP, ROW
 from fairness_core.data.encoding import Encoder
+from fairness_core.data.memo import once_per_frame
 from fairness_core.data.sample import Sample, row_weights, units
 from fairness_core.data.table import Array, Sums, row_lottery
 from fairness_core.membership.answers import RIDGE, Answering, fit_answering
@@ -76,6 +77,7 @@ class AssistedWeights(Weights):
         variance = squares.T @ values**2 - 2 * means * (squares.T @ values)
         return {"expected": variance + means**2 * squares.sum(axis=0)[:, None]}
 
+    @once_per_frame
     def _parts(self, block: pd.DataFrame) -> tuple[Array, Array, Array]:
         """q and 1ₖ, (n, K), and R / r, (n, 1)."""
         log_p, design = _predictors(block, self.names, self.encoder)

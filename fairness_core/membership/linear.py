@@ -14,6 +14,7 @@ from fairness_core.data.columns import (
     family,
     members,
 )
+from fairness_core.data.memo import once_per_frame
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array, Sums, by_columns
 from fairness_core.membership.weights import Influence, Numbers, Shares, Weights, weight_sums
@@ -73,6 +74,7 @@ class NameProbabilities(Result):
     def __call__(self, block: pd.DataFrame) -> Array:
         return posterior(block[self.columns].to_numpy(np.float64), self.prior / self.built_in)
 
+    @once_per_frame
     def of_named(self, block: pd.DataFrame) -> Array:
         """The probabilities, with zeros for a row without a usable name.
 

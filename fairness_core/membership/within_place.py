@@ -19,6 +19,7 @@ import pandas as pd
 from scipy.optimize import minimize_scalar
 
 from fairness_core.data.columns import GIVEN, TRACT, ZIP
+from fairness_core.data.memo import once_per_frame
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array, Sums, by_columns
 from fairness_core.membership.given import made_with_place
@@ -67,29 +68,38 @@ class WithinPlaceWeights(LinearWeights):
     """The odds that move the priors to the Black share of the customers' neighbours. None if the
     shares are not estimated from names, or the customers do not follow the census."""
 
+    @once_per_frame
     def places(self, block: pd.DataFrame) -> Array:
         """Each row's position in the tables."""
         codes, distinct = pd.factorize(place_keys(block[self.place_columns]))
         found = np.minimum(np.searchsorted(self.keys, distinct), len(self.keys) - 1)
         return np.where(self.keys[found] == distinct, found, len(self.keys))[codes]
 
+    @once_per_frame
     def probabilities(self, block: pd.DataFrame) -> Array:
-        return self._posterior(block, self.places(block))
+        p = self.names.of_named(block)
+        if self.priors is not None:
+            p *= self.priors.take(self.places(block), axis=0) / _prior_shares(self)
+            p /= np.maximum(p.sum(axis=1, keepdims=True), 1e-300)
+        return by_columns(p, self.fold)
 
+    @once_per_frame
     def of(self, block: pd.DataFrame) -> Array:
-        return self._with_weights(block)[1]
+        at, p = self.places(block), self.probabilities(block)
+        compared = (self.compared[at] & p.any(axis=1))[:, None]
+        within = (p - self.centres.take(at, axis=0)) * compared
+        return p + by_columns(within, self.disattenuation)
 
     def means(self, frame: pd.DataFrame, values: Array) -> Array:
-        p, w = self._with_weights(frame)
-        weighted = w * row_weights(frame)
-        return np.linalg.pinv(weighted.T @ p) @ (weighted.T @ values)
+        weighted = self.of(frame) * row_weights(frame)
+        return np.linalg.pinv(weighted.T @ self.probabilities(frame)) @ (weighted.T @ values)
 
     def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Influence:
         """The influence function of instrumental variables, with w as the instruments for p.
 
         The estimated shares are taken to move the means as they do without place.
         """
-        (p, w), weight = self._with_weights(block), row_weights(block)
+        p, w, weight = self.probabilities(block), self.of(block), row_weights(block)
         named = self.names.of_named(block) * weight
         scores = named - self.names.prior * named.sum(axis=1, keepdims=True)
         residuals = values - by_columns(p, means)
@@ -101,17 +111,12 @@ class WithinPlaceWeights(LinearWeights):
             return np.zeros((len(self.groups), values.shape[1]))  # BISG has the census's shares.
         if self.census_odds is None:
             return None
-        moved = self.model_copy(update={"priors": posterior(self.priors, self.census_odds)})
-        after, before = (
-            each.fitted_to(each.place_sums(frame), self.priors).means(frame, values)
-            for each in (moved, self)
-        )
+        after, before = (each.means(frame, values) for each in self._census_fits(frame))
         return after - before
 
     def place_sums(self, block: pd.DataFrame) -> Sums:
         """Σ p by place, and Σ p pᵀ over all rows and over those that are compared."""
-        at = self.places(block)
-        p = self._posterior(block, at)
+        at, p = self.places(block), self.probabilities(block)
         weighted = p * row_weights(block)
         return {
             "by_place": _by_place(at, weighted, len(self.own_effect)),
@@ -138,20 +143,13 @@ class WithinPlaceWeights(LinearWeights):
         fitted = {"centres": centres, "disattenuation": slopes, "counts": counts, "gram": gram}
         return self.model_copy(update=fitted)
 
-    def _posterior(self, block: pd.DataFrame, at: Array) -> Array:
-        p = self.names.of_named(block)
-        if self.priors is not None:
-            p *= self.priors.take(at, axis=0) / _prior_shares(self)
-            p /= np.maximum(p.sum(axis=1, keepdims=True), 1e-300)
-        return by_columns(p, self.fold)
-
-    def _with_weights(self, block: pd.DataFrame) -> tuple[Array, Array]:
-        """p and w, (n, K)."""
-        at = self.places(block)
-        p = self._posterior(block, at)
-        compared = (self.compared[at] & p.any(axis=1))[:, None]
-        within = (p - self.centres.take(at, axis=0)) * compared
-        return p, p + by_columns(within, self.disattenuation)
+    @once_per_frame
+    def _census_fits(self, frame: pd.DataFrame) -> list[Self]:
+        """These weights fitted to `frame` alone, with the `census_odds` and without."""
+        assert self.priors is not None
+        assert self.census_odds is not None
+        moved = self.model_copy(update={"priors": posterior(self.priors, self.census_odds)})
+        return [each.fitted_to(each.place_sums(frame), self.priors) for each in (moved, self)]
 
 
 def place_keys(places: pd.DataFrame) -> Array:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from fairness_core.data.columns import CLUSTER, ROW
 from fairness_core.data.encoding import Encoder
+from fairness_core.data.memo import once_per_frame
 from fairness_core.data.sample import units
 from fairness_core.data.table import Array, row_lottery
 from fairness_core.results import Result, Training
@@ -64,6 +65,7 @@ class BayesianTarnet:
         """What `predict` reads."""
         return [ROW, *self.description.encoder.columns]
 
+    @once_per_frame
     @torch.no_grad()
     def predict(self, block: pd.DataFrame) -> Prediction:
         """Cross-fitted: each row by the network that was not trained on it, without dropout."""
