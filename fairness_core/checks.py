@@ -248,7 +248,7 @@ REGISTER = {
         "Every record of the period is out of this question's scope, or set aside.",
     ),
     "samples_are_valid": Declared(
-        "mc_samples", "no_report", "Each record has a finite prediction for each group."
+        "mc_samples", "no_report", "Each drawn record has a finite prediction for each group."
     ),
     "name_independence": Declared(
         _GAPS, "caution", "People who share a name do not share outcomes beyond their group."

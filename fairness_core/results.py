@@ -196,6 +196,8 @@ class Bounds(Result):
     """The disparity bounds of Racicot, Khoury and Pere, for every pair of groups."""
 
     draws: int
+    sampled_rows: int | None = None
+    """How many records the draws were made for, if those were a random sample."""
     levels: list[float] = []
     groups: list[GroupFit] = []
     pairs: list[PairBounds] = []

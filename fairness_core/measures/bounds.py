@@ -37,11 +37,11 @@ class Band(NamedTuple):
 def disparity_bounds(sample: Sample, membership: Membership, draws: Table) -> Bounds:
     """Wasserstein bounds for each pair of groups, from each row's MC-dropout mean and deviation.
 
-    Means use every row. Distributions use the pilot sample.
+    Means use every row of `draws`. Distributions use the pilot sample, which those rows include.
     """
     spec, groups = sample.spec, membership.groups
     columns = family(MC_MEAN, groups) + family(MC_DEVIATION, groups)
-    summarise = partial(_totals_and_draw, PILOT_ROWS / draws.rows, spec.seed)
+    summarise = partial(_totals_and_draw, PILOT_ROWS / sample.rows, spec.seed)
     averages = np.zeros(len(columns))
 
     def parts() -> Iterator[pd.DataFrame]:
@@ -82,7 +82,13 @@ def disparity_bounds(sample: Sample, membership: Membership, draws: Table) -> Bo
         else pair_bounds(group, other, bands[group], bands[other])
         for group, other in combinations(order, 2)
     ]
-    return Bounds(draws=spec.model.draws, levels=LEVELS.tolist(), groups=fits, pairs=pairs)
+    return Bounds(
+        draws=spec.model.draws,
+        sampled_rows=draws.rows if draws.rows < sample.rows else None,
+        levels=LEVELS.tolist(),
+        groups=fits,
+        pairs=pairs,
+    )
 
 
 def pair_bounds(group: str, other: str, p: Band, q: Band) -> PairBounds:

@@ -54,6 +54,8 @@ class Model(Section):
     """How many MC-dropout draws are made."""
     sample_rows: int = Field(1000, ge=0, le=20_000)
     """How many rows keep every draw."""
+    max_draw_rows: int = Field(250_000, ge=250_000)
+    """The draws are made for a sample of about this many rows. No verdict uses them."""
     max_train_rows: int = Field(200_000, ge=1000)
     """The network trains on a sample of at most this many rows. Estimates use all rows."""
     max_epochs: int = Field(80, ge=1)

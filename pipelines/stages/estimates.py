@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from fairness_core.tarnet import BayesianTarnet
 
 _PEOPLE = (records, proxied_records, proxy_calibration)
-_SAMPLING = {"draws", "sample_rows"}
+_SAMPLING = {"draws", "sample_rows", "max_draw_rows"}
 
 
 def _people(work: Work, *, but: tuple[str, ...]) -> dict[str, Any]:
@@ -105,7 +105,10 @@ def bayesian_tarnet(work: Work, out: Path) -> Output:
     },
 )
 def mc_samples(work: Work, out: Path) -> Output:
-    """MC-dropout draws: a row per record, a row per draw and group, and a sample kept in full."""
+    """MC-dropout draws: a row per record, a row per draw and group, and a few records in full.
+
+    A period with more than `model.max_draw_rows` records is sampled.
+    """
     summary, checks = run_step(work, mc_samples, out=out)
     return Output(summary, checks, summary.model_dump(exclude={"groups"}))
 

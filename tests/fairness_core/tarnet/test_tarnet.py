@@ -10,8 +10,10 @@ from benchmarks.studies import fitted
 from benchmarks.synthetic.scenarios import FEATURE_SHIFTS, Scenario
 from benchmarks.tarnet_speed import plain_draws
 from fairness_core.data import columns as c
+from fairness_core.data import sample as samples
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Table
+from fairness_core.measures import bounds
 from fairness_core.tarnet import DRAWS_FILE, SAMPLE_FILE, BayesianTarnet, draw_samples, fit_tarnet
 from fairness_core.tarnet.losses import imbalance
 from fairness_core.tarnet.model import folds_of
@@ -100,6 +102,28 @@ def test_the_three_sample_tables_agree(book, model, make_spec, tmp_path):
     np.testing.assert_allclose(per_row["deviation:black"], draws.std(axis=1), rtol=1e-3)
     np.testing.assert_allclose(per_draw["mean"], draws.mean(axis=0), rtol=1e-4)
     np.testing.assert_allclose(per_draw["deviation"], draws.std(axis=0), rtol=1e-3)
+
+
+def test_a_large_period_is_drawn_for_a_sample_that_holds_the_pilot(
+    book, model, make_spec, tmp_path, monkeypatch
+):
+    for module in (samples, bounds):
+        monkeypatch.setattr(module, "PILOT_ROWS", 2000)
+    spec, found = make_spec(model={"draws": 10}), {}
+    for most in (2000, 4000, len(book)):
+        limited = spec.model.model_copy(update={"max_draw_rows": most})
+        sample, membership = fitted(book, spec.model_copy(update={"model": limited}))
+        summary = draw_samples(sample, model, out := tmp_path / str(most))
+        assert summary.rows == Table.open(out).rows == pytest.approx(most, rel=0.1)
+        found[most] = bounds.disparity_bounds(sample, membership, Table.open(out))
+        assert found[most].sampled_rows == (summary.rows if most < len(book) else None)
+    whole = found.pop(len(book))
+    for sampled in found.values():
+        shown = [each for each in zip(sampled.pairs, whole.pairs, strict=True) if each[1].high]
+        assert shown
+        for ours, theirs in shown:
+            assert (ours.low, ours.high) == pytest.approx((theirs.low, theirs.high), rel=1e-4)
+            assert ours.estimate == pytest.approx(theirs.estimate, abs=1)
 
 
 def test_the_balance_term_is_a_wasserstein_distance():
