@@ -75,7 +75,8 @@ def overcharge(report: Report, words: Wording, group: str) -> str:
 def exposure_told(report: Report, exposure: float) -> str:
     """An amount of exposure in the audit's terms: "2,600,000 in “car_years”"."""
     column = report.settings.outcome.per or report.settings.columns.weight
-    return f"{roughly(exposure):,} " + (f"in {quoted(column)}" if column else "records")
+    unit = f" in {quoted(column)}" * ("expo" not in column.lower()) if column else " records"
+    return f"{roughly(exposure):,}{unit}"
 
 
 def more_exposure(report: Report, finding: Finding) -> str:
