@@ -61,6 +61,7 @@ def _read(factor: Factor, rule: Rule) -> str:
     words = [*reading.missing, *reading.recode]
     if isinstance(factor, Curve) and {x for x, _ in factor.values} <= {0, 1}:
         words += [*YES[1:], *NO[1:]]
+        column = text  # PostgreSQL casts no boolean to a number.
     meant: dict[str, list[str]] = {}
     for word in words:
         meant.setdefault(_meaning(word, factor, rule), []).append(word)

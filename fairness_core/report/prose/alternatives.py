@@ -194,15 +194,10 @@ class SearchWords:
         rows = [[self.label(result.baseline), *today, (NO_FIGURE, ""), ("In use", "")]]
         for each in self.featured if rules is None else rules:
             ends = f"{accuracy(each.loss.high)} to {accuracy(each.loss.low)}"
+            is_standard = each.name == result.loss_against
+            loss = ("The yardstick", "") if is_standard else (accuracy(each.loss.estimate), ends)
             figures = (self._figure(each, *column) for column in columns)
-            rows.append(
-                [
-                    self.label(each),
-                    *figures,
-                    (accuracy(each.loss.estimate), ends),
-                    self._judged(each),
-                ]
-            )
+            rows.append([self.label(each), *figures, loss, self._judged(each)])
         return Grid(["Rule", *heads, "Accuracy", "Judgement"], rows)
 
     def _figure(self, rule: Baseline, group: str, measure: str) -> Cell:
@@ -362,7 +357,8 @@ class SearchWords:
         rules = [self.result.baseline, *self.featured]
         numbers = (f"Rule {self.number(each)}" for each in self.featured)
         rows = [
-            [(group_label(g, a), ""), *(cell(each, a, g) for each in rules)] for a, g in columns
+            [(capital(group_label(g, a)), ""), *(cell(each, a, g) for each in rules)]
+            for a, g in columns
         ]
         return Grid(["Group", "Today", *numbers], rows)
 

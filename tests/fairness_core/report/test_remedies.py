@@ -1,13 +1,18 @@
 """Alternatives and surveys: in the report, on their own, and as a next step."""
 
+import json
+import lzma
 import re
 from io import StringIO
+from pathlib import Path
 
 import openpyxl
 import pytest
 from rich.console import Console
 
+from fairness_core import InputError, export_alternative
 from fairness_core import report as forms
+from fairness_core.remedies.search_and_survey_results import Alternatives
 from fairness_core.report.prose.remedies import tell
 from fairness_core.report.prose.summary import summarize
 
@@ -60,6 +65,18 @@ def test_a_rule_that_is_past_a_limit_says_so_beside_one_that_is_not(report, reme
     )
     [plot] = told.search.trade_offs("raw_gap")
     assert {y for _, y in plot.curves["limit"]} == {25}
+
+
+def test_a_search_that_the_first_release_stored_opens_whole(report, tmp_path):
+    stored = lzma.decompress(Path(__file__).with_name("first_search.json.xz").read_bytes())
+    search = Alternatives.model_validate_json(stored)
+    assert search.model_dump(mode="json", exclude_unset=True) == json.loads(stored)
+    page = forms.write_remedy(search, report, tmp_path).read_text("utf-8")
+    assert "Recommended: " in page
+    assert "area in bands" in page
+    assert search.offers("black")
+    with pytest.raises(InputError, match="Run it again"):
+        export_alternative(search, tmp_path / "rule")
 
 
 def test_a_report_and_its_remedies_link_to_each_other(report, remedies_for, tmp_path):
