@@ -1,6 +1,7 @@
 """disparity demo: three example audits, with the planted truth beside what was found."""
 
 import shlex
+import sys
 from typing import TYPE_CHECKING
 
 import typer
@@ -20,6 +21,7 @@ def demo(home: HomeOption = None) -> None:
     from fairness_core.synthetic.adult import write_adult_audit
     from fairness_core.synthetic.insurance import write_insurance_book
     from fairness_core.synthetic.mortgages import write_mortgage_book
+    from pipelines.cli.background import proxy_in_background
     from pipelines.cli.on_demand import on_demand
     from pipelines.cli.runs import run_audit
     from pipelines.stages import ON_DEMAND
@@ -28,19 +30,24 @@ def demo(home: HomeOption = None) -> None:
     opened = Home.open(home)
     folder = opened.root / "examples"
     say(f"The example records and their settings are in {folder}.")
-    book = write_insurance_book(folder / "auto-pricing")
-    adult = write_adult_audit(folder / "adult-income")
-    loans = write_mortgage_book(folder / "mortgages")
+    # This audit needs no names, so its report can be read while the proxy is still in training.
+    with proxy_in_background(opened) as wait_for_proxy:
+        with progress_bars() as progress:
+            income = run_audit(opened, write_adult_audit(folder / "adult-income"), progress)
+        print("Real records: UCI Adult, by sex.\n")
+        show(income, income.reports)
+        sys.stdout.flush()
+        say("That report can be read now. Two audits from names follow, in a few minutes at most.")
+        book = write_insurance_book(folder / "auto-pricing")
+        loans = write_mortgage_book(folder / "mortgages")
+        with progress_bars() as progress:
+            wait_for_proxy(progress)
     with progress_bars() as progress:
         # Before the run, so that the month's report is written once, with both sections.
         with on_demand(opened, book.settings, progress, book.newest_with_truth) as asked:
             for stage in ON_DEMAND:
                 asked.make(stage)
-        pricing, income, review = (
-            run_audit(opened, path, progress) for path in (book.settings, adult, loans.settings)
-        )
-    print("Real records: UCI Adult, by sex.\n")
-    show(income, income.reports)
+        pricing = run_audit(opened, book.settings, progress)
     print("Made-up records: auto insurance, from names and ZIP codes alone.\n")
     show(pricing, pricing.reports[-1:])
     print("What was planted:", *book.story, sep="\n- ", end="\n\n")
@@ -49,6 +56,9 @@ def demo(home: HomeOption = None) -> None:
     for report in pricing.reports:
         for remedy in report.remedies:
             show_remedy(remedy, report, pricing.page(report).parent)
+    sys.stdout.flush()
+    with progress_bars() as progress:
+        review = run_audit(opened, loans.settings, progress)
     print("\nMade-up records: a mortgage review by race, sex and age, from names.\n")
     print("What was planted:", *loans.story, sep="\n- ", end="\n\n")
     _compare_loans(loans, review.reports)

@@ -1,6 +1,14 @@
+import multiprocessing
 from functools import partial
 
+import pytest
+
+from benchmarks.resilience import quick_home
+from fairness_core.progress import silent
 from fairness_core.synthetic import adult, insurance
+from pipelines.cli.background import proxy_in_background
+from pipelines.stages import SHARED
+from pipelines.store.work import SharedWork
 
 
 def test_the_demo_prints_what_was_planted_beside_what_was_found(
@@ -19,4 +27,26 @@ def test_the_demo_prints_what_was_planted_beside_what_was_found(
     assert "auto-pricing" in proxy_home.index.read_text()
     assert "Shortfall against peers in 1 of 3 markets assessed. In Riverton" in ran.out
     assert "…" not in ran.out
+    assert ran.err.index("That report can be read now") < ran.err.index("auto-pricing: auditing")
     assert f"disparity ui --home {proxy_home.root}" in ran.out
+
+
+def test_a_second_process_stores_the_proxy_that_a_run_would(proxy_home, tmp_path):
+    home = quick_home(tmp_path / "home")
+    with proxy_in_background(home) as wait:
+        wait(silent)
+    for stage in SHARED:
+        assert SharedWork(home).entry(stage).content == SharedWork(proxy_home).entry(stage).content
+
+
+def test_the_second_process_ends_with_an_interrupted_demo(tmp_path):
+    home = quick_home(tmp_path / "home")
+
+    def interrupted():
+        with proxy_in_background(home):
+            assert multiprocessing.active_children()
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    assert not multiprocessing.active_children()
