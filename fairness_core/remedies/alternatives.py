@@ -57,8 +57,9 @@ def evaluate_finalists(problem: Problem, found: Search, period: str) -> Alternat
     """
     goal, rows, spec = problem.goal, problem.held_out, problem.spec
     chosen, blind = finalists(found.tried), best_blind(found.tried)
+    nearby = best_blind([each for each in found.tried if each.recipe.target == "outcome"])
     own = [each for each in found.tried if each.recipe.column]
-    featured = list(dict.fromkeys(filter(None, [found.refit, *chosen, blind, *own])))
+    featured = list(dict.fromkeys(filter(None, [found.refit, *chosen, blind, nearby, *own])))
     featured.sort(key=lambda each: not each.recipe.is_blind)
     paths = {each: _path(each, found) for each in chosen}
     moved = [each for each in found.tried if each.recipe.moved and goal.groups]
@@ -149,6 +150,7 @@ def evaluate_finalists(problem: Problem, found: Search, period: str) -> Alternat
         ),
         refit=found.refit.name,
         best_blind=blind.name if blind else None,
+        best_change=nearby.name if nearby else None,
         alternatives=alternatives,
         recommended=best.name if best else None,
         conclusion=_conclusion(best, ranked, problem, len(found.tried), poor_copy),

@@ -270,6 +270,8 @@ class Alternatives(Result):
     """The name of the second baseline: today's outcomes fitted by the features, with no change."""
     best_blind: str | None = None
     """The name of the best candidate that was trained without the groups."""
+    best_change: str | None = None
+    """The same among the changes to today's rule, which disrupt less than a new model does."""
     alternatives: list[Alternative]
     """The finalists, the steps that lead to them, the challengers, and the frontier."""
     recommended: str | None

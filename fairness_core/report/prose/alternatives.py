@@ -108,10 +108,11 @@ class SearchWords:
     def featured(self) -> list[Alternative]:
         """The rules of the first table: those that never saw the groups, and then the others."""
         result = self.result
+        named = result.refit, result.best_blind, result.best_change
         return [
             each
             for each in result.alternatives
-            if each.finalist or each.recipe.column or each.name in (result.refit, result.best_blind)
+            if each.finalist or each.recipe.column or each.name in named
         ]
 
     @property

@@ -65,6 +65,8 @@ def test_the_gain_is_split_into_steps_and_an_idle_change_is_in_no_name(searched)
 
 def test_small_changes_are_tried_and_a_moved_cutoff_is_shown_with_its_cost(searched):
     result = searched[2]
+    assert STAND_IN in result.best_change
+    assert result.named(result.best_change).recipe.target == "outcome"
     kinds = {each.recipe.change.kind for each in result.searched if each.recipe.change}
     assert kinds == {"shrink", "cap", "merge", "drop"}
     today = result.baseline.costs.favourable_rate
