@@ -333,9 +333,9 @@ REGISTER = {
         _GAPS,
         "caution",
         "No feature reproduces the outcome by itself.",
-        "The outcome can be read off {features}, so allowing for that would explain any gap away. "
-        "If it follows from the decision, take it out of the features. If it is a rule that "
-        "settles some cases by itself, leave those out with [only].",
+        "Much of the outcome can be read off {features}, which could explain any gap away. "
+        "If it follows from the decision, take it out of the features. If it was settled before "
+        "the decision, as a knock-out rule or a base rate is, list it in columns.known_before.",
         "features that reproduce the outcome",
         rule="target_leakage",
     ),

@@ -149,8 +149,6 @@ class Companion(Result):
     measure: str
     figure: Figure
     standard: Standard
-    at_jump: bool = False
-    """A quantile lies beside a gap in the values, so its range is too wide to show a disparity."""
 
 
 class Claims(Result):

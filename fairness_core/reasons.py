@@ -36,8 +36,8 @@ WORDS = {
     "past the limit.",
     "quantile_gap": "The average hides a material gap at the {percent}th percentile: a part of the "
     "group fares worse.",
-    "quantile_at_jump": "The gap at the {percent}th percentile is past the limit, at a jump in the "
-    "values: more of the group may be on its worse side.",
+    "quantile_at_jump": "The values jump near the {percent}th percentile, as at a surcharge, and "
+    "more of the group is on the worse side of that jump.",
     "target_leakage": "A listed factor reproduces the outcome, so it would explain any gap away.",
     "names_differ": "Surnames alone, or first names alone, leave room for a material gap. "
     "Reported groups would help.",
@@ -82,6 +82,8 @@ WORDS = {
     "absorbed": "It is absorbed in the fixed effects.",
     "group_collinear": "The listed factors give the group away, so it has no term of its own.",
     "rate_at_bound": "The estimated rate of {group} is 0 or 1, or beyond, so it has no log odds.",
+    "incidental_parameters": "A category has so few records to each value that a logit would "
+    "overstate every term, so this is a linear probability model.",
     "no_convergence": "The logit did not converge, even with Firth's penalty. Read the "
     "least-squares fit.",
     # Losses

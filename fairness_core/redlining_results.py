@@ -11,6 +11,8 @@ UNDATED = "all"
 MIN_EXPECTED = 5
 """Cochran's least expected count. Under it, hardly any count could be significantly short."""
 SIGNIFICANCE = 0.05
+MAX_UNTESTED = 0.2
+"""A judgement: a lender's stray loans, in markets too small to test, are well under a fifth."""
 PEER_PERCENTILES = (10, 25, 50, 75, 90)
 
 
@@ -132,8 +134,19 @@ class RedliningResult(Result):
     def verdict(self) -> Verdict | None:
         """The worst among the markets that were assessed, or None if none was."""
         found = {row.verdict for row in self.markets if row.assessed}
+        found |= {row.verdict for row in self.untested if found}
         order: tuple[Verdict, ...] = ("disparity", "inconclusive", "no_material_disparity")
         return next((verdict for verdict in order if verdict in found), None)
+
+    @property
+    def untested(self) -> list[MarketFinding]:
+        """The markets that were not assessed and matter too much for the lender to be cleared:
+        all, if they hold over `MAX_UNTESTED` of its records, and else those that fall short."""
+        rows = [row for row in self.markets if not row.assessed]
+        if sum(row.count for row in rows) > MAX_UNTESTED * sum(row.count for row in self.markets):
+            return rows
+        short = [row for row in rows if row.ratio is not None and row.ratio < self.threshold]
+        return [row for row in short if (row.binomial_p_value or 0) * len(rows) < SIGNIFICANCE]
 
     @property
     def files(self) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Columns of numbers and categories, with missing values, as a matrix."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Literal
@@ -13,7 +14,7 @@ from fairness_core.data.table import Array
 from fairness_core.results import Result
 
 Basis = Literal["plain", "tamed", "spline"]
-"""A number as it is; with codes set apart and outliers pulled in; or that plus hinges."""
+"""A number as it is, but for codes; with outliers pulled in too; or that plus hinges."""
 
 CELLS_AT_ONCE = 2**22
 """32 MB of encoded rows."""
@@ -24,6 +25,8 @@ MAX_DENSE_LEVELS = 128
 and most rating territories fit, and a dense fit's cost, which is cubic, is still slight."""
 MAX_CODES = 5
 """A judgement: a column seldom has more codes than 1111, 7777, 8888 and 9999."""
+_SENTINEL = re.compile(r"-?(1{4,}|7{3,}|8{3,}|9{2,}\d?)")
+"""The codes that even the plain basis sets apart. A mere pile, such as of zeros, it leaves."""
 MIN_RANK_CORRELATION = 0.85
 """A number that follows its rank less closely is so skewed that the rank is given beside it."""
 
@@ -170,11 +173,13 @@ def _fit_term(values: pd.Series, basis: Basis, max_levels: int | None) -> Term:
     numbers = known.to_numpy(np.float64)
     if not len(numbers) or numbers.min() == numbers.max():
         return Term(column=column, levels=[], has_missing=has_missing and len(known) > 0)
-    if basis == "plain":
-        centre, scale = numbers.mean(), numbers.std()
-        return Term(column=column, centre=centre, scale=scale, has_missing=has_missing)
     distinct, counts = np.unique(numbers, return_counts=True)
     codes = _codes(distinct, counts)
+    if basis == "plain":
+        codes = [code for code in codes if _SENTINEL.fullmatch(f"{code:.15g}")]
+        real = numbers[~np.isin(numbers, codes)]
+        centre, scale = real.mean(), real.std() or 1.0
+        return Term(column=column, centre=centre, scale=scale, codes=codes, has_missing=has_missing)
     numbers = np.repeat(distinct, counts * ~np.isin(distinct, codes))
     # One mistyped value must not squeeze every other value into a point.
     bulk = np.clip(numbers, *np.quantile(numbers, [0.001, 0.999]))

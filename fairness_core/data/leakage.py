@@ -17,11 +17,15 @@ _NEAREST = 1 / 3
 """A judgement: the share of a threshold's smaller side that is compared across it."""
 _LEVEL_ROWS = 30
 """A judgement: a rarer level is often all of one class by chance."""
-_COPY = 0.999
-"""A judgement: rounding leaves a copy above this, and one rating factor of several is far below."""
+_PURE = (0.2, 850)
+"""The same for `nearly_reproduces`. A judgement: a result that is recorded for a fifth of denials
+hides a fifth of a gap."""
+_COPY, _NEAR_COPY = 0.999, 0.975
+"""Judgements: rounding leaves a copy above the first, and a tax on the amount above the second.
+One rating factor of several is far below both."""
 
 
-def reproduces(feature: pd.Series, outcome: Array) -> bool:
+def reproduces(feature: pd.Series, outcome: Array, *, nearly: bool = False) -> bool:
     """Whether `feature` by itself gives `outcome`, as the amount funded gives an approval.
 
     `feature` holds numbers or text, with missing values or not, and `outcome` is finite.
@@ -30,13 +34,17 @@ def reproduces(feature: pd.Series, outcome: Array) -> bool:
     cut-off or a union of levels with 90% and 850. For an amount, the Pearson or the rank
     correlation must be 0.999 in size.
 
+    `nearly` also takes what may as well be a true factor: a correlation of 0.975, or a single value
+    with 20% and 850, as a knock-out rule has.
+
     >>> denied = np.arange(100) % 2
     >>> reproduces(pd.Series(np.where(denied, 0, 5000 + np.arange(100))), denied)
     True
     """
     numeric = pd.api.types.is_numeric_dtype(feature)
     if not np.isin(outcome, (0, 1)).all():
-        return numeric and _is_a_copy(feature.to_numpy(float, na_value=np.nan), outcome)
+        least = _NEAR_COPY if nearly else _COPY
+        return numeric and _is_a_copy(feature.to_numpy(float, na_value=np.nan), outcome, least)
     codes, values = pd.factorize(feature, sort=numeric)
     # (2, 1 + values): each class's rows with a blank, and then with each value.
     rows = np.array([np.bincount(codes[outcome == y] + 1, None, len(values) + 1) for y in (0, 1)])
@@ -45,7 +53,8 @@ def reproduces(feature: pd.Series, outcome: Array) -> bool:
         return False
     blank = rows[:, :1]
     nothing = blank + rows[:, 1:][:, np.asarray(values == 0, bool)].sum(axis=1, keepdims=True)
-    if _separates(np.hstack([rows, nothing]), classes, *_ONE_VALUE):
+    single = np.hstack([rows, nothing])
+    if _separates(single, classes, *_ONE_VALUE) or (nearly and _separates(single, classes, *_PURE)):
         return True
     if numeric:
         below = rows[:, 1:].cumsum(axis=1)
@@ -61,11 +70,15 @@ def jumps_at(feature: pd.Series, outcome: Array, threshold: float) -> bool:
     """Whether `feature` reproduces the side of `threshold`, among the rows nearest to it.
 
     A strong factor tells high amounts from low ones too, but only a result of the decision tells
-    those just above from those just below, as in a regression discontinuity.
+    those just above from those just below, as in a regression discontinuity. Where the amounts
+    themselves jump there, as between a rate sheet's tiers, none is just above or just below.
     """
     order, below = np.argsort(outcome, kind="stable"), int((outcome < threshold).sum())
     each_side = int(min(below, len(outcome) - below) * _NEAREST)
     near = order[below - each_side : below + each_side]
+    # Amounts that run smoothly through the threshold have half in the middle two of four bins.
+    if np.histogram(outcome[near], 4)[0][1:3].sum() <= len(near) / 10:
+        return False
     return reproduces(feature.iloc[near], 1.0 * (outcome[near] >= threshold))
 
 
@@ -79,8 +92,8 @@ def _separates(inside: Array, classes: Array, least: float, odds_ratio: float) -
     return bool(((accurate >= least) & (odds.max(axis=0) >= odds_ratio * odds.min(axis=0))).any())
 
 
-def _is_a_copy(feature: Array, outcome: Array) -> bool:
+def _is_a_copy(feature: Array, outcome: Array, least: float) -> bool:
     pairs = pd.DataFrame({"feature": feature, "outcome": outcome})[np.isfinite(feature)]
     if len(pairs) < MIN_PAIRS:
         return False
-    return any(abs(pairs.corr(method).iloc[0, 1]) >= _COPY for method in ("pearson", "spearman"))
+    return any(abs(pairs.corr(method).iloc[0, 1]) >= least for method in ("pearson", "spearman"))

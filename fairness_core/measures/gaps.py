@@ -21,7 +21,7 @@ from fairness_core.measures.reporters import beside_names
 from fairness_core.measures.shares import share_rows
 from fairness_core.reasons import Reason
 from fairness_core.results import Check
-from fairness_core.spelling import listing
+from fairness_core.spelling import fold, listing
 from fairness_core.tarnet import BayesianTarnet
 
 LEAKAGE_ROWS = 20_000
@@ -95,10 +95,12 @@ def check_leakage(sample: Sample) -> Check:
     outcome = sample.spec.outcome
     rows = sample.pilot if outcome.kind == "binary" else sample.draw(LEAKAGE_ROWS)
     values, threshold = rows[OUTCOME].to_numpy(), outcome.threshold
+    vouched = set(map(fold, sample.spec.columns.known_before))
     found = [
         name.removeprefix(FEATURE)
         for name in sample.features
-        if reproduces(rows[name], values)
+        if fold(name.removeprefix(FEATURE)) not in vouched
+        if reproduces(rows[name], values, nearly=True)
         or (threshold is not None and jumps_at(rows[name], values, threshold))
     ]
     return at_most("no_target_leakage", len(found), 0, features=listing(found))

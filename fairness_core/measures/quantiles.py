@@ -16,7 +16,7 @@ from fairness_core.evidence import QUANTILES, Companion, Standard
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.correction import bias_corrected
 from fairness_core.inference.means import group_means
-from fairness_core.inference.quantity import Quantity
+from fairness_core.inference.quantity import UNDEFINED, Quantity
 from fairness_core.inference.ranges import critical_value
 from fairness_core.membership.linear import LinearWeights
 from fairness_core.results import Estimate
@@ -27,6 +27,8 @@ standard error of a share in the fewest records that get every quantile."""
 JUMP = 2.0
 """A side of Woodruff's interval that is this many times as long as the density implies has crossed
 a gap. A judgement: in a smooth distribution the ratio is 1, give or take a fifth."""
+MATERIAL_SHARE = 0.05
+"""A judgement: the gap in the shares beyond a jump that counts, as for a yes-or-no outcome."""
 MIN_BEYOND = 10
 """A judgement: the fewest effective records beyond a quantile that is measured."""
 
@@ -48,14 +50,30 @@ class Quantile:
     """With `below`, the two neighbouring values between which it lies."""
     sparsity: float
     """One over the density."""
-    at_jump: bool
-    """Whether chance could move it across a gap in the values."""
+    jump: tuple[float, float] | None
+    """The ends of Woodruff's interval, if chance could move it across a gap in the values."""
 
     def influence(self, values: Array) -> Array:
         """(τ - F(q)) / f(q), row by row."""
         part = (self.value - self.below) / ((self.above - self.below) or 1.0)
         under = (1 - part) * np.sign(self.below - values) + part * np.sign(self.above - values)
         return self.sparsity * (self.level - (under + 1) / 2)
+
+
+@dataclass(frozen=True)
+class ShareAbove:
+    """The share of values above `cut`, as a departure from `value`."""
+
+    cut: float
+    value: float
+
+    def influence(self, values: Array) -> Array:
+        return (values > self.cut) - self.value
+
+
+Side = tuple[str, str]
+"""A group, and the group whose ω weighs it, if any does."""
+Statistic = tuple[Side, Quantile | ShareAbove]
 
 
 def weighted_quantiles(distinct: Array, codes: Array, weights: Array) -> dict[int, Quantile]:
@@ -75,15 +93,20 @@ def weighted_quantiles(distinct: Array, codes: Array, weights: Array) -> dict[in
         error = np.sqrt(level * (1 - level)) * np.linalg.norm(weights) / weights.sum()
         value, index = np.interp(level, middle, distinct), np.searchsorted(middle, level, "right")
         below, above = distinct.take([index - 1, index], mode="clip")
+        reach = min(critical_value() * error, BANDWIDTH)
         smooth, woodruff = (
             abs(np.interp([level - width, level + width], middle, distinct) - value) / width
-            for width in (BANDWIDTH, min(critical_value() * error, BANDWIDTH))
+            for width in (BANDWIDTH, reach)
         )
-        at_jump = bool(woodruff.max() > JUMP * smooth.mean())
-        sparsity = woodruff.max() if at_jump else smooth.mean()
+        sparsity, jump = smooth.mean(), None
+        if woodruff.max() > JUMP * sparsity:
+            sparsity, jump = (
+                woodruff.max(),
+                (value - woodruff[0] * reach, value + woodruff[1] * reach),
+            )
         # Past either end the quantile is that end's value, whatever the share at it.
         sparsity *= 0 < index < len(middle)
-        found[percent] = Quantile(level, float(value), below, above, sparsity, at_jump)
+        found[percent] = Quantile(level, float(value), below, above, sparsity, jump)
     return found
 
 
@@ -96,7 +119,10 @@ class QuantileGap(NamedTuple):
 
     gap: Quantity
     reference: float
-    at_jump: bool
+    jump: float = 0.0
+    """The width of a gap in the values at which either quantile lies."""
+    share_gap: Quantity = UNDEFINED
+    """The gap in the shares above that jump."""
 
 
 @dataclass(frozen=True)
@@ -108,24 +134,32 @@ class QuantileGaps:
     def rows(self, measure: str, group: str, assessor: Assessor) -> list[Estimate]:
         return [
             assessor.estimate(f"{measure}_{percent}", group, gap, reference=assessor.reference)
-            for percent, (gap, _, _) in self.gaps.get(group, {}).items()
+            for percent, (gap, *_) in self.gaps.get(group, {}).items()
         ]
 
     def companions(
         self, measure: str, group: str, standard: Standard, share: float
     ) -> list[Companion]:
         """Each has the mean's limit, or that `share` of the reference's quantile if it is more."""
-        return [
-            Companion(
-                measure=f"{measure}_{percent}",
-                figure=gap.figure,
-                standard=Standard(math.copysign(size, standard.threshold), standard.unfavourable),
-                at_jump=at_jump,
+        found = []
+        for percent, each in self.gaps.get(group, {}).items():
+            limit = max(abs(standard.threshold), share * abs(each.reference))
+            tests = [(measure, each.gap, limit)]
+            tests += [("quantile_at_jump", each.share_gap, MATERIAL_SHARE)] * bool(
+                each.jump > limit
             )
-            for percent, (gap, base, at_jump) in self.gaps.get(group, {}).items()
-            for size in [max(abs(standard.threshold), share * abs(base))]
-            if gap.figure
-        ]
+            found += [
+                Companion(
+                    measure=f"{name}_{percent}",
+                    figure=gap.figure,
+                    standard=Standard(
+                        math.copysign(size, standard.threshold), standard.unfavourable
+                    ),
+                )
+                for name, gap, size in tests
+                if gap.figure
+            ]
+        return found
 
 
 def quantile_gaps(
@@ -158,8 +192,7 @@ def quantile_gaps(
         own = membership.groups.index(reference)
         weighting = membership.headline.probabilities(pilot)[:, own] * row_weights(pilot)[:, 0]
 
-    # A side is a group, and the group whose ω weighs it, if any does.
-    sides: dict[tuple[str, str], tuple[dict[int, Quantile], float]] = {}
+    sides: dict[Side, tuple[dict[int, Quantile], float]] = {}
     for group in groups:
         like = weights[reference] + blends[group] * (weighting - weights[reference])
         alike = like * ratios.get(group, 1.0)
@@ -174,39 +207,60 @@ def quantile_gaps(
             sides[side] = quantiles, mass.sum() / total.sum()
     if not sides:
         return lambda: QuantileGaps({})
-    only_for = {_name(side, q): side[0] for side, (each, _) in sides.items() for q in each.values()}
-    variables = partial(_variables, values_of, sides)
+    pairs = {
+        (group, percent): _pairs(own, matched, sides[own][0][percent], sides[matched][0][percent])
+        for group in groups
+        for own, matched in [((group, ""), (reference, group if ratios else ""))]
+        if own in sides
+        for percent in percents(group)
+    }
+    wanted = {repr(one): one for each, _ in pairs.values() for pair in each for one in pair}
+    only_for = {name: side[0] for name, (side, _) in wanted.items()}
+    variables = partial(_variables, values_of, wanted, {side: sides[side][1] for side in sides})
     means = group_means(sample, membership, variables, columns, ranges=False, only_for=only_for)
 
-    def gap(group: str, own: Quantile, other: Quantile) -> QuantileGap:
-        names = _name((group, ""), own), _name((reference, group if ratios else ""), other)
-        theirs = means[names[1], reference].uncorrected
+    def gap(group: str, own: Statistic, other: Statistic) -> Quantity:
+        theirs = means[repr(other), reference].uncorrected
         theirs += blends[group] * theirs.bias_terms.to_weighting if theirs.bias_terms else 0.0
-        linear = means[names[0], group].uncorrected + own.value - theirs - other.value
-        chance = max(means.effect_probabilities[name] for name in names)
-        return QuantileGap(
-            bias_corrected(linear, chance), other.value, own.at_jump or other.at_jump
+        linear = means[repr(own), group].uncorrected + own[1].value - theirs - other[1].value
+        return bias_corrected(
+            linear, max(means.effect_probabilities[repr(s)] for s in (own, other))
         )
 
-    def of(group: str) -> dict[int, QuantileGap]:
-        own, other = sides[group, ""][0], sides[reference, group if ratios else ""][0]
-        return {each: gap(group, own[each], other[each]) for each in percents(group)}
+    def result() -> QuantileGaps:
+        found: dict[str, dict[int, QuantileGap]] = {}
+        for (group, percent), (compared, jump) in pairs.items():
+            quantile, *shares = (gap(group, *pair) for pair in compared)
+            base = compared[0][1][1].value
+            found.setdefault(group, {})[percent] = QuantileGap(quantile, base, jump, *shares)
+        return QuantileGaps(found)
 
-    return lambda: QuantileGaps({group: of(group) for group in groups if (group, "") in sides})
+    return result
 
 
-def _name(side: tuple[str, str], quantile: Quantile) -> str:
-    return repr((*side, quantile.level))
+def _pairs(
+    own: Side, matched: Side, ours: Quantile, theirs: Quantile
+) -> tuple[list[tuple[Statistic, Statistic]], float]:
+    """What is compared at one percentile, and the width of any jump there.
+
+    A quantile at a jump is too unsure to show anything, so the shares above it are compared too.
+    """
+    found: list[tuple[Statistic, Statistic]] = [((own, ours), (matched, theirs))]
+    low, high = max(filter(None, (ours.jump, theirs.jump)), key=np.ptp, default=(0.0, 0.0))
+    if high > low:
+        share = ShareAbove((low + high) / 2, 1 - ours.level)
+        found.append(((own, share), (matched, share)))
+    return found, high - low
 
 
 def _variables(
     values_of: Values,
-    sides: dict[tuple[str, str], tuple[dict[int, Quantile], float]],
+    wanted: Mapping[str, Statistic],
+    mean_ratios: Mapping[Side, float],
     block: pd.DataFrame,
 ) -> dict[str, Array]:
     values, ratios = values_of(block)
     return {
-        _name(side, quantile): quantile.influence(values) * ratios.get(side[1], 1.0) / mean_ratio
-        for side, (quantiles, mean_ratio) in sides.items()
-        for quantile in quantiles.values()
+        name: statistic.influence(values) * ratios.get(side[1], 1.0) / mean_ratios[side]
+        for name, (side, statistic) in wanted.items()
     }

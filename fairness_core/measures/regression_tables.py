@@ -24,6 +24,9 @@ from fairness_core.regression_results import RegressionTable, RegressionTables, 
 from fairness_core.results import Estimate
 
 BLANK, RARER = "(blank)", "(rare values)"
+ROWS_PER_FIXED_EFFECT = 20
+"""With T rows to a fixed effect, a logit's coefficients are too large by about 1 / T. This keeps
+that near 5%."""
 
 
 class Regressed(NamedTuple):
@@ -35,9 +38,11 @@ class Regressed(NamedTuple):
 
 def regression_tables(sample: Sample, assessor: Assessor, gaps: Gaps) -> Regressed:
     """The groups alone, and then with the features as they are: a logit, or least squares."""
-    logistic, reference = sample.spec.outcome.kind == "binary", assessor.reference
+    binary, reference = sample.spec.outcome.kind == "binary", assessor.reference
     fit = partial(regress, sample, assessor.membership, "plain")
     linear = fit()
+    absorbed = sum(term.width for term in linear.encoder.terms if term.is_wide)
+    logistic = binary and linear.rows >= ROWS_PER_FIXED_EFFECT * absorbed
     full = fit(logistic=True) if logistic else linear
     adjusted = {group: gap.quantity for group, gap in gaps.adjusted.items()}
     layout, steps = Layout(sample, assessor, linear), []
@@ -46,7 +51,8 @@ def regression_tables(sample: Sample, assessor: Assessor, gaps: Gaps) -> Regress
         alone = fit(logistic=logistic, features=[], rates=linear.group_means)
         steps.append(layout.table(alone, overall))
     tables = RegressionTables(
-        **dict(layout.table(full, adjusted)),
+        **dict(layout.table(full, adjusted))
+        | (because(Reason.of("incidental_parameters")) if binary and not logistic else {}),
         steps=steps,
         linear_probability=layout.table(linear, adjusted) if logistic else None,
     )
@@ -149,12 +155,18 @@ class Layout:
         for term in (term for term in self.linear.encoder.terms if not term.is_wide):
             values = pilot[term.column]
             if term.levels is None and not values.dropna().isin([values.min(), values.max()]).all():
-                values = values * 0
+                values = values.where(values.isin(term.codes), values * 0)
             found[term.column] = _cells_by(pilot, values)
         return found
 
     def _is_rare(self, cell: _Cell | None) -> bool:
         return not cell or cell.people < self.sample.spec.policy.min_cell
+
+    def _rests_on_few(self, term: Term) -> bool:
+        """Whether a number has a rare one of its two values, or a category a rare baseline."""
+        filled = _filled(term, self._cells[term.column])
+        cells = [cell for value, cell in filled.items() if value not in (term.levels or ())]
+        return not cells or any(map(self._is_rare, cells))
 
     def _group(self, fit: Regression, group: str, like: Quantity) -> RegressionTerm:
         row = _coefficient(self.assessor, fit, group, like)
@@ -169,18 +181,17 @@ class Layout:
     ) -> Iterator[RegressionTerm]:
         """Rare values are withheld: they may be names, and would tell a few people's outcomes."""
         name, cells = _name(term), self._cells[term.column]
-        own, filled = list(combinations[fit.coefficients(term.column)]), _filled(cells)
+        own, filled = list(combinations[fit.coefficients(term.column)]), _filled(term, cells)
         rare = because(Reason.of("rare_values", least=self.sample.spec.policy.min_cell))
         if term.levels is None:
             number = own.pop(0) / term.scale
-            few = any(map(self._is_rare, filled.values())) or not filled
-            figures = rare if few else _figures(fit, number)
+            figures = rare if self._rests_on_few(term) else _figures(fit, number)
             yield RegressionTerm(term=name, kind="number", **figures)
         elif not own:
             yield RegressionTerm(term=name, kind="category", **because(Reason.of("constant")))
-        levels = [*(term.levels or []), *[BLANK] * term.has_missing]
+        levels = [*(term.levels or map(_label, term.codes)), *[BLANK] * term.has_missing]
         base = "its average" if term.levels is None else next(iter(filled.keys() - levels), None)
-        if term.levels is not None and self._is_rare(cells.get(base or "")):
+        if term.levels is not None and self._rests_on_few(term):
             shown = []
         else:
             shown = [j for j, level in enumerate(levels) if not self._is_rare(cells.get(level))]
@@ -206,6 +217,8 @@ class Layout:
             figures = because(Reason.of("rate_at_bound", group=reference))
         elif len(narrow) < len(fit.encoder.terms):
             figures = because(Reason.of("absorbed"))
+        elif any(term.width and self._rests_on_few(term) for term in narrow):
+            figures = because(Reason.of("revealing"))
         return RegressionTerm(term="intercept", kind="intercept", **figures)
 
     def _separating(self, fit: Regression, narrow: list[Term]) -> Iterator[str]:
@@ -234,7 +247,7 @@ class Layout:
 
 def _cells_by(rows: pd.DataFrame, values: pd.Series) -> dict[str, _Cell]:
     codes, found = pd.factorize(values)
-    labels, codes = [BLANK, *map(str, found)], codes + 1
+    labels, codes = [BLANK, *map(_label, found)], codes + 1
     count = partial(np.bincount, minlength=len(labels))
     sizes, ones = count(codes), count(codes, rows[OUTCOME] == 1)
     people = sizes
@@ -247,8 +260,14 @@ def _cells_by(rows: pd.DataFrame, values: pd.Series) -> dict[str, _Cell]:
     }
 
 
-def _filled(cells: dict[str, _Cell]) -> dict[str, _Cell]:
-    return {value: cell for value, cell in cells.items() if value != BLANK}
+def _label(value: str | float) -> str:
+    return value if isinstance(value, str) else f"{value:.15g}"
+
+
+def _filled(term: Term, cells: dict[str, _Cell]) -> dict[str, _Cell]:
+    """The cells that hold neither a blank nor a code."""
+    unknown = {BLANK, *map(_label, term.codes)}
+    return {value: cell for value, cell in cells.items() if value not in unknown}
 
 
 def _figures(fit: Regression, combination: Array) -> dict[str, Any]:

@@ -50,7 +50,6 @@ def pool(periods: Sequence[Evidence], returning: float, comparisons: int) -> Evi
                 measure=measure,
                 figure=_mean([each.figure for each in own], 1 + returning * (len(own) - 1)),
                 standard=_standard([each.standard for each in own]),
-                at_jump=any(each.at_jump for each in own),
             )
             for measure, own in sorted(companions.items())
         ]

@@ -111,6 +111,8 @@ class Profile:
             # Honest values often run down to zero, where their logarithms lie far apart.
             for kind, side, widest in (ABOVE, 1, np.log(_FAR)), (BELOW, -1, np.inf):
                 far = _beyond_a_gap(side * logs[::side], counts[::side], widest)[::side]
+                if kind == ABOVE and not far.any():
+                    far = _beyond_the_tail(logs, counts)
                 odd[kind] = way * values[values > 0][far]
         return odd
 
@@ -172,6 +174,15 @@ def _beyond_a_gap(logs: Array, counts: Array, widest: float) -> Array:
     far = theirs - centre >= np.maximum(np.log(_FAR), _DEVIATIONS * deviation)
     far &= (below >= np.maximum(beyond, _MANY_VALUES)) & (3 * within <= (beyond - 20).clip(0))
     return far.any() & (logs >= logs[np.where(far, (within + 1) / beyond, np.inf).argmin()])
+
+
+def _beyond_the_tail(logs: Array, counts: Array) -> Array:
+    """Which of these ascending logarithms are far above the median, if such rows are many times
+    what a power law through the tail below them gives. A wide bulk leaves no gap before a slip."""
+    edges = _quantile(logs, counts, 0.5) + np.log([_FAR / 4, _FAR / 2, _FAR])
+    _, inner, outer, beyond = np.bincount(edges.searchsorted(logs, "right"), counts, minlength=4)
+    heavy = 0 < 2 * outer < inner and beyond >= _TIMES * outer**2 / (inner - outer)
+    return (logs >= edges[-1]) & bool(heavy and beyond >= _MANY_VALUES)
 
 
 def _has_one_sign(values: Array, counts: Array) -> bool:

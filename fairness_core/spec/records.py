@@ -91,6 +91,8 @@ class Columns(Section):
     """Identifies a person or household, whose rows are not independent. Stored only as a hash."""
     officer: Text | None = None
     """Who made the decision: a dealer, broker or loan officer."""
+    known_before: Texts = ()
+    """Features that were settled before the outcome, however closely they predict it."""
     real_extremes: Texts = ()
     """Columns of amounts whose far or negative values are real, and no mistake of units."""
 

@@ -173,17 +173,19 @@ def quantile_gap(case: Case) -> Reason | None:
     itself, with a further correction for their number. A percentile is measured where each group
     has `policy.min_cell` effective records beyond it. An adjusted gap takes those of the
     residuals, and a ratio of sums (`outcome.per`) has none."""
-    percents = (measure.rpartition("_")[2] for measure in case.disparate_companions)
-    return next((Reason.of("quantile_gap", percent=int(p)) for p in percents if p.isdigit()), None)
+    return _at_percentile(case, "quantile_gap")
 
 
 def quantile_at_jump(case: Case) -> Reason | None:
-    """The gap at one of those percentiles is past the limit, and the percentile lies beside a jump
-    in the values, such as a surcharge, so that its range can neither show nor rule out that gap."""
-    for each in case.evidence.companions:
-        if each.at_jump and each.standard.material(each.figure.value):
-            return Reason.of("quantile_at_jump", percent=int(each.measure.rpartition("_")[2]))
-    return None
+    """One of those percentiles lies at a jump in the values that is wider than the limit, where its
+    range shows nothing. The group's share on the worse side of the jump is surely larger than the
+    reference's, and by an estimated 5 points or more."""
+    return _at_percentile(case, "quantile_at_jump")
+
+
+def _at_percentile(case: Case, code: str) -> Reason | None:
+    found = (measure.rpartition("_") for measure in case.disparate_companions)
+    return next((Reason.of(code, percent=int(p)) for name, _, p in found if code in name), None)
 
 
 def thin_evidence(case: Case) -> Reason | None:

@@ -46,7 +46,8 @@ def _people(work: Work, *, but: tuple[str, ...]) -> dict[str, Any]:
 def verdict_settings(work: Work) -> Any:
     """The settings that every estimate and verdict depends on."""
     shaping = {"seed", "outcome", "policy", "reference_group", "proxy"}
-    return work.spec.model_dump(include=shaping, exclude={"outcome": {"cutoffs"}})
+    settings = work.spec.model_dump(include=shaping, exclude={"outcome": {"cutoffs"}})
+    return settings | {"known_before": work.spec.columns.known_before}
 
 
 def _has_records(work: Work) -> bool:

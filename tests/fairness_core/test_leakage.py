@@ -65,6 +65,19 @@ def test_a_threshold_is_reproduced_by_its_result_and_not_by_a_strong_factor():
     assert not jumps_at(pd.Series(young), premium, 0)
 
 
+def test_a_threshold_between_two_tiers_is_reproduced_by_nothing():
+    rate = np.where(SCORE < 680, 8, 6) + rng.normal(0, 0.15, ROWS)
+    assert not jumps_at(pd.Series(SCORE), rate, 7)
+
+
+def test_a_tax_or_a_reason_for_some_denials_nearly_reproduces_the_outcome():
+    tax = pd.Series(AMOUNT * rng.choice([0.02, 0.021, 0.0225], ROWS))
+    reason = pd.Series(np.where(DENIED & (rng.random(ROWS) < 0.4), levels("AB"), None))
+    for feature, outcome in (tax, AMOUNT), (reason, DENIED * 1.0):
+        assert reproduces(feature, outcome, nearly=True) and not reproduces(feature, outcome)
+    assert not reproduces(pd.Series(SCORE), DENIED * 1.0, nearly=True)
+
+
 def test_an_amount_is_reproduced_by_a_copy_on_any_scale():
     monthly = pd.Series(AMOUNT / 12).round(2).mask(DENIED)
     assert reproduces(monthly, AMOUNT) and reproduces(-np.log(monthly), AMOUNT)

@@ -22,9 +22,9 @@ MENDABLE = {
     "names_contradicted": "Record people’s groups, or ask a sample for theirs, and audit again.",
     "reporters_contradicted": "Check how groups are recorded, and whose are missing.",
     "quantile_gap": "Find out why that part of the group fares worse. “Quantiles” has the figures.",
-    "quantile_at_jump": "Set `outcome.threshold` inside that jump, and audit again. “Quantiles” "
-    "has the figures.",
-    "target_leakage": "Take the factor named in the caution out of the features, and audit again.",
+    "quantile_at_jump": "Set `outcome.threshold` inside that jump, to measure it, and audit again.",
+    "target_leakage": "If the factor named in the caution follows from the outcome, take it out of "
+    "the features; if not, list it in `columns.known_before`. Then audit again.",
     "no_limit": "Decide the smallest gap that matters, set it as `outcome.limit`, and audit again.",
     "scarce_name": "Supply the missing names, or reported groups, and audit again.",
     "own_mix": "Audit from the names, in place of the supplied probabilities.",

@@ -74,6 +74,8 @@ class RedliningWords:
             return "Redlining was not assessed"
         if verdict == _CLEAR:
             return f"No material shortfall against peers in {counted(total, 'market')} assessed"
+        if not self._with(verdict):
+            return "Redlining is inconclusive: a market that matters could not be tested"
         extent = f"{len(self._with(verdict))} of {counted(total, 'market')} assessed"
         if verdict == "disparity":
             return f"Shortfall against peers in {extent}"
@@ -87,9 +89,12 @@ class RedliningWords:
         if not self.assessed:
             return self._why_untested()
         rows = [row for row in self.assessed if row.verdict == self.result.verdict]
+        rows = rows or self.result.untested
         worst = max(rows, key=lambda row: ("other_tracts" in row.rules, row.shortfall or 0))
         if worst.verdict == _CLEAR:
             return f"The lender’s share from {self.tracts} is close to its peers’, or above it."
+        if worst.peer_share is None:
+            return f"In {self.market(worst)}, the lender has no peer. {worst.reason}"
         others = [name for name in self._with(worst.verdict) if name != self.market(worst)]
         short = (worst.shortfall or 0) >= 1
         return joined(
@@ -115,6 +120,8 @@ class RedliningWords:
         rules = {rule for row in self.result.markets for rule in row.rules}
         if "other_tracts" in rules:
             return "Read the other kinds of tract, and set redlining.tracts to have one judged."
+        if self.assessed and any("few_peers" in row.rules for row in self.result.untested):
+            return "Widen redlining.peer_volume, so that the lender’s main markets have peers."
         if "within_peer_spread" in rules:
             return (
                 "An examiner’s binomial test may flag this shortfall, so be ready to explain it. "

@@ -161,6 +161,27 @@ def test_a_rate_below_zero_from_names_costs_only_that_groups_term(make_spec):
     )
 
 
+def test_a_code_is_not_read_as_an_amount(book, regressed):
+    unknown = book.index % 50 == 0
+    coded, blank = (
+        terms(regressed(book.assign(income=book["income"].mask(unknown, value))).tables)["estimate"]
+        for value in (8888888, np.nan)
+    )
+    assert coded["black"] == pytest.approx(blank["black"])
+    assert coded["income = 8888888"] == pytest.approx(blank["income = (blank)"])
+
+
+def test_the_intercept_does_not_give_away_a_rare_baseline(book, regressed):
+    book = book.assign(y=book["income"], active=1.0 * (book.index > 0))
+    found = terms(regressed(book, ["active"], "continuous").tables)
+    assert found.loc[["active", "intercept"], "estimate"].isna().all()
+
+
+def test_fixed_effects_of_a_few_rows_each_get_no_logit(book, regressed):
+    tables = regressed(book.assign(tract=(book.index // 4).astype(str)), ["tract"]).tables
+    assert (tables.model, tables.why.code) == ("least_squares", "incidental_parameters")
+
+
 def test_a_rare_value_is_never_named_or_given_a_figure(book, regressed):
     book = book.assign(
         kind=book["kind"].mask(book.index < 3, "Ann Lee"), vip=(book.index == 9) * 1.0

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from fairness_core import InputError, redlining
+from fairness_core.report.prose.redlining import RedliningWords
 
 
 def compare(frame, lender="A", **settings):
@@ -59,6 +60,19 @@ def test_a_shortfall_that_peers_share_is_neither_found_nor_cleared(market):
 def test_a_market_without_minority_tracts_is_not_cleared(market):
     found = compare(market(dict.fromkeys("ABCDEFG", (0, 500))))
     assert (found.verdict, found.markets[0].rules) == (None, ["few_expected"])
+
+
+@pytest.mark.parametrize(
+    ("hits", "total", "verdict"),
+    [(1500, 5000, "inconclusive"), (2, 100, "inconclusive"), (30, 100, "no_material_disparity")],
+)
+def test_an_untested_market_that_is_large_or_falls_short_clears_nothing(
+    market, alike, hits, total, verdict
+):
+    few = market({"A": (hits, total), "B": (int(0.3 * total), total)}, "Other")
+    result = compare(pd.concat([market(alike | {"A": (310, 1000)}), few]))
+    assert result.verdict == verdict
+    assert ("In Other" in RedliningWords(result).note) == (verdict == "inconclusive")
 
 
 def test_peers_have_half_to_twice_the_volume_with_both_ends(market):

@@ -63,6 +63,13 @@ def test_odd_values_are_named_with_their_count_and_first_line(loans, factor, kin
     assert not read(times(loans, factor, 89), real_extremes=["y"]).checks
 
 
+@pytest.mark.parametrize("slips", [0, 60, 150])
+def test_tenfold_slips_are_named_though_a_wide_bulk_leaves_no_gap(slips):
+    amounts = np.random.default_rng(0).lognormal(7, 0.5, 10_000)
+    amounts[:slips] *= 10
+    assert slips / 2 <= sum(map(len, Profile.of_numbers(amounts).anomalies().values())) <= slips
+
+
 def test_only_a_verdict_that_hinges_on_them_is_withheld(loans):
     gaps = ("raw_gap", "adjusted_gap")
     for frame, right in (

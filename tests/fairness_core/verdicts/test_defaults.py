@@ -107,6 +107,9 @@ def test_nor_does_one_that_reproduces_the_side_of_a_cutoff(rng):
     columns = {"reported_group": c.REPORTED_GROUP, "features": ["booked"]}
     report = audited(book, {"threshold": 620, "favourable": "high"}, columns)
     assert "target_leakage" in report.finding("adjusted_gap", "black").rules
+    columns["known_before"] = ["Booked"]
+    report = audited(book, {"threshold": 620, "favourable": "high"}, columns)
+    assert "target_leakage" not in report.finding("adjusted_gap", "black").rules
 
 
 def test_a_segment_too_small_to_show_the_leak_is_not_cleared_either(rng):
@@ -209,12 +212,14 @@ def test_it_is_not_cleared_around_zero_or_in_a_small_group(rng, mean, members, l
     assert "quantile_gap" in finding.rules
 
 
-def test_it_is_not_cleared_where_a_surcharge_begins_at_the_percentile(rng):
+@pytest.mark.parametrize("fair", [True, False])
+def test_a_surcharge_that_begins_at_a_percentile_is_judged_by_who_pays_it(rng, fair):
     black = np.arange(10_000) < 2000
     book = pd.DataFrame({c.REPORTED_GROUP: np.where(black, "black", "white")})
-    surcharge = np.where(np.arange(10_000) < 220, 600, -74) * black
-    book[c.OUTCOME] = rng.normal(1000, 50, len(book)) + surcharge
-    assert raw_gaps(book, PRICES)["black"].why.code == "quantile_at_jump"
+    for _ in range(10):
+        surcharge = np.where(rng.random(len(book)) < 0.103, 300, -35) * (black | fair)
+        book[c.OUTCOME] = rng.normal(1000, 30, len(book)) + surcharge
+        assert (raw_gaps(book, PRICES)["black"].verdict == CLEARED) == fair
 
 
 def test_a_gap_in_rates_is_not_excused_by_the_adjusted_average(rng):
