@@ -8,7 +8,7 @@ from fairness_core.measures import raw
 from fairness_core.measures.contributions import split_by_contributions
 from fairness_core.measures.drivers import find_drivers
 from fairness_core.measures.gaps import headline_gaps
-from fairness_core.measures.harm import harm_rows
+from fairness_core.measures.harm import amount_means, harm_rows
 from fairness_core.measures.independence import check_name_independence, shows_name_effects
 from fairness_core.measures.officers import rank_officers
 from fairness_core.measures.omitted_factors import omitted_factor_sensitivity
@@ -31,6 +31,7 @@ def estimate_disparities(
         weights.name: raw.outcome_means(sample, membership, weights)
         for weights in comparison_weights(sample, membership)
     }
+    amounts = amount_means(sample, assessor, model)
     bounded = names and membership.kind != "reported" and spec.outcome.has_decision
     bounds = rate_bounds(sample, names.names, assessor) if names and bounded else list
     gaps, set_aside = headline_gaps(sample, model, assessor), compare_set_aside(sample, assessor)
@@ -47,7 +48,7 @@ def estimate_disparities(
     regressed = regression_tables(sample, assessor, gaps)
     estimates += regressed.estimates + bounds()
     adjusted = [row for row in found.estimates if row.measure == "adjusted_gap" and row.headline]
-    estimates += harm_rows(sample, assessor, model, gaps.adjusted, found)
+    estimates += harm_rows(sample, assessor, amounts, gaps.adjusted, found)
     if set_aside:
         checks.append(check_set_aside(set_aside, assessor.reference))
     drivers = gaps.spline and find_drivers(sample, assessor, gaps.means, gaps.spline)

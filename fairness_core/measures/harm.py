@@ -11,7 +11,7 @@ from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
 from fairness_core.evidence import Measured
 from fairness_core.inference.assessor import Assessor
-from fairness_core.inference.means import group_means
+from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.ranges import Terms, critical_value, range_of
 from fairness_core.measures.adjusted import AdjustedGap
@@ -21,10 +21,23 @@ from fairness_core.tarnet import BayesianTarnet
 _FIGURES = ("estimate", "low", "high", "range_low", "range_high", "error", "linear", "p_value")
 
 
+def amount_means(sample: Sample, assessor: Assessor, model: BayesianTarnet) -> GroupMeans | None:
+    """The group means of the amount, the residual and their product, if there is an amount."""
+    if AMOUNT not in sample.columns or assessor.reference not in model.groups:
+        return None
+    if math.isnan(usual := sample.pilot[AMOUNT].mean()):
+        return GroupMeans(dict, {})
+    variables = partial(_variables, model, model.groups.index(assessor.reference), usual)
+    columns = [OUTCOME, AMOUNT, *model.columns]
+    return group_means(
+        sample, assessor.membership, variables, columns, ranges=False, corrected=False
+    )
+
+
 def harm_rows(
     sample: Sample,
     assessor: Assessor,
-    model: BayesianTarnet,
+    amounts: GroupMeans | None,
     gaps: dict[str, AdjustedGap],
     found: Measured,
 ) -> list[Estimate]:
@@ -39,7 +52,7 @@ def harm_rows(
     named = membership.headline.counts.sum() if membership.kind == "proxied" else sample.rows
     sign, total = 1 if outcome.favourable == "low" else -1, named * sample.mean_weight
     shares = {row.group: row for row in found.estimates if row.measure == "share" and row.headline}
-    money = _gaps_in_money(sample, assessor, model, gaps)
+    money = _gaps_in_money(sample, assessor.reference, amounts, gaps)
     for evidence in (each for each in found.evidence if each.measure == "adjusted_gap"):
         group, gap = evidence.group, gaps[evidence.group]
         share, moves = shares[group], [0.0]
@@ -64,24 +77,18 @@ def harm_rows(
 
 
 def _gaps_in_money(
-    sample: Sample, assessor: Assessor, model: BayesianTarnet, gaps: dict[str, AdjustedGap]
+    sample: Sample, reference: str, means: GroupMeans | None, gaps: dict[str, AdjustedGap]
 ) -> dict[str, tuple[Quantity, float]]:
     """Harm per person: E[a | group] · gap + Cov(a, r | group) - Cov(a, r | reference).
 
     a is the amount and r the residual. The covariances count a gap that grows with the loan. Each
     comes with E[a | group].
     """
-    reference = assessor.reference
-    if AMOUNT not in sample.columns or reference not in model.groups:
+    if means is None:
         in_money = sample.spec.outcome.is_money
         return {group: (gap.quantity, 1.0) for group, gap in gaps.items() if in_money}
-    if math.isnan(usual := sample.pilot[AMOUNT].mean()):
+    if not means.values:
         return {}
-    variables = partial(_variables, model, model.groups.index(reference), usual)
-    columns = [OUTCOME, AMOUNT, *model.columns]
-    means = group_means(
-        sample, assessor.membership, variables, columns, ranges=False, corrected=False
-    )
 
     def covariance(group: str) -> Quantity:
         return means["product", group] - means[AMOUNT, group] * means["residual", group]
