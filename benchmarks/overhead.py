@@ -7,6 +7,7 @@ import argparse
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,12 +15,20 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.costs import HERE, Cost, cost
+from benchmarks.studies import print_table
 from benchmarks.whole_audit import audit, csv_book, print_costs, trained_home
 from fairness_core.limits import MAX_LEVELS
 from fairness_core.synthetic.insurance import write_insurance_book
 from fairness_core.synthetic.mortgages import write_mortgage_book
 
 REPEATS = 3
+SURGEO_TO_PARQUET = """
+import sys, pandas, surgeo
+records = pandas.read_csv(sys.argv[1], dtype={"zip": str})
+names = (records[column] for column in ("first_name", "last_name", "zip"))
+found = surgeo.BIFSGModel().get_probabilities(*names).select_dtypes("number")
+records.join(found).to_parquet(sys.argv[2])
+"""
 
 
 def small(work: Path, rows: int = 20_000) -> None:
@@ -60,18 +69,46 @@ def levels(work: Path, rows: int = 1_000_000) -> None:
     _compare(work, folder, {"20 features": text, f"And {MAX_LEVELS:,} levels": wide})
 
 
+def proxy(work: Path, rows: int = 1_000_000) -> None:
+    """The probabilities added to the book of `whole_audit`, from CSV to Parquet."""
+    home, (records,) = trained_home(work, HERE), csv_book(work, rows).parent.glob("records/*.csv")
+    names = ["--surname", "last_name", "--first-name", "first_name", "--zip", "zip"]
+    with TemporaryDirectory(dir=work) as out:
+        ours = ["proxy", str(records), *names, "--home", str(home), "-o", f"{out}/ours.parquet"]
+        costs = {
+            "`disparity proxy`": cost("-m", "pipelines", *ours),
+            "pandas and surgeo": cost("-c", SURGEO_TO_PARQUET, records, f"{out}/theirs.parquet"),
+        }
+    print_costs(costs, {})
+
+
+def demo(work: Path) -> None:
+    """When the demo prints its first report, in a new home and with an empty cache."""
+    with TemporaryDirectory(dir=work) as home:
+        command = [sys.executable, "-m", "pipelines", "demo", "--home", f"{home}/home"]
+        variables, started = os.environ | {"DISPARITY_CACHE": f"{home}/cache"}, time.perf_counter()
+        with subprocess.Popen(command, cwd=HERE, env=variables, stdout=subprocess.PIPE) as run:
+            lines = run.stdout or []
+            shown = [time.perf_counter() for line in lines if line.startswith(b"Report:")]
+        whole, first = time.perf_counter() - started, shown[0] - started
+    if run.returncode:
+        raise RuntimeError("The demo failed.")
+    cells = [f"{first:.0f} s", f"{whole:.0f} s", f"{first / whole:.2f}×"]
+    print_table(["The first report", "The whole demo", "Ratio"], [cells])
+
+
 def neighbour(work: Path) -> None:
     """The demo in a new home, so with the training of the name proxy."""
 
-    def demo() -> Cost:
+    def whole() -> Cost:
         with TemporaryDirectory(dir=work) as home:
             os.environ["DISPARITY_CACHE"] = f"{home}/cache"
             return cost("-m", "pipelines", "demo", "--home", f"{home}/home")
 
-    alone = demo()
+    alone = whole()
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
         try:
-            print_costs({"The demo alone": alone, "Beside one busy process": demo()}, {})
+            print_costs({"The demo alone": alone, "Beside one busy process": whole()}, {})
         finally:
             busy.kill()
 
@@ -86,10 +123,10 @@ def _compare(work: Path, folder: Path, settings: dict[str, str]) -> None:
 
 
 def main() -> None:
-    trials = {trial.__name__: trial for trial in (small, questions, levels, neighbour)}
+    trials = {trial.__name__: trial for trial in (small, questions, levels, proxy, demo, neighbour)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trial", choices=trials)
-    parser.add_argument("--rows", type=int, nargs=1, default=[], help="Not for the neighbour.")
+    parser.add_argument("--rows", type=int, nargs=1, default=[], help="Not for the demo.")
     parser.add_argument("--work", type=Path, help="Keeps the books and the proxy for later runs.")
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:

@@ -1,5 +1,7 @@
 import csv
 import io
+import subprocess
+import sys
 
 import numpy as np
 import openpyxl
@@ -96,3 +98,13 @@ def test_mistakes_exit_2_and_write_nothing(proxy, tmp_path, options, says):
     ran = proxy(*options)
     assert (ran.status, ran.out) == (2, "") and says in ran.err
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+def test_listed_names_load_none_of_the_heavy_libraries(proxy_home, tmp_path):
+    (records := tmp_path / "in.csv").write_text("last,first\nWashington,Mary\nNguyen,John\n")
+    options = ["--surname", "last", "--first-name", "first", "--home", proxy_home.root]
+    command = [sys.executable, "-X", "importtime", "-m", "pipelines", "proxy", records, *options]
+    ran = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+    assert "pandas" in imported
+    assert not imported & {"torch", "dagster", "great_expectations", "sklearn"}
