@@ -30,7 +30,7 @@ def section(documented, title):
 @pytest.mark.parametrize("function", FUNCTIONS, ids=name_of)
 def test_each_parameter_and_the_result_are_documented(function):
     signature = inspect.signature(function)
-    documented = re.findall(r"^    (\w+): \S", section(function, "Args"), re.MULTILINE)
+    documented = re.findall(r"^    \**(\w+): \S", section(function, "Args"), re.MULTILINE)
     assert documented == [name for name in signature.parameters if name != "self"]
     assert bool(section(function, "Returns")) == (signature.return_annotation is not None)
 

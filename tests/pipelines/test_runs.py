@@ -72,13 +72,18 @@ BAD_INPUT = {
 
 @pytest.mark.parametrize(("spoil", "named"), BAD_INPUT.values(), ids=BAD_INPUT)
 def test_bad_input_gives_one_message_and_changes_no_result(audited, spoil, named):
-    before = published(audited)
+    def results():
+        """The index and the status may say that the reports could not be brought up to date."""
+        kept = published(audited)
+        return {path: kept[path] for path in kept if path.name not in ("index.html", "status.json")}
+
+    before, current = results(), audited.current("2026-02").resolve()
     spoil(audited)
     ran = audited.run("--json")
     assert (ran.status, ran.out) == (2, "")
     assert named in ran.err
     assert ran.err.count("Error") == 1
-    assert published(audited) == before
+    assert (results(), audited.current("2026-02").resolve()) == (before, current)
 
 
 def test_a_re_audit_keeps_the_old_report_and_clears_the_old_work(audited):
