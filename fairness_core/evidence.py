@@ -187,6 +187,8 @@ class Evidence(Result):
     """The effective sample size of the group and of the reference: how many known members would be
     as precise."""
     rows: int = 0
+    dilution: float = 1.0
+    """By how many times the gap may be understated, if the probabilities overstate a share."""
     worth: float | None = None
     """The group's effective count over its size. Null where every group is reported."""
     people_to_ask: int | None = None

@@ -41,6 +41,8 @@ WORDS = {
     "target_leakage": "A listed factor reproduces the outcome, so it would explain any gap away.",
     "names_differ": "Surnames alone, or first names alone, leave room for a material gap. "
     "Reported groups would help.",
+    "diluted": "If names overstate how many customers belong to {group}, the gap is larger than it "
+    "looks, and may be material. Reported groups would settle it.",
     "too_few_records": "There are too few records to tell a material disparity from none.",
     "unsettled_pooled": "Even together, these periods do not settle it.",
     "no_limit": "The gap is a small share of the average, but may not be small beside how much the "

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterable, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,9 @@ COUNTS = [
     "false all-clears",
     "false disparities",
 ]
-PARTS = ("raw", "adjusted", "planted", "supplied", "shares", "reported", "attributes", "compas")
+GAP_PARTS = ("raw", "adjusted", "planted", "supplied", "thinned")
+PARTS = (*GAP_PARTS, "shares", "reported", "attributes", "compas")
+KEPT = {"a half": 1 / 2, "a third": 1 / 3, "a tenth": 1 / 10}
 REPORTED_SHARE = 0.1
 LARGE = 0.4
 """In standard deviations of the outcome."""
@@ -62,6 +65,22 @@ def supplied_sets(rosters: dict[str, pd.DataFrame]) -> dict[str, list[Figure]]:
             for title, own in ("Supplied", case), ("Supplied, no ZIP", panel.without_zip(case)):
                 sets.setdefault(f"{title}: {outcome}", []).extend(audits.raw_figures(own))
     return dict(sorted(sets.items()))
+
+
+def thinned_sets(rosters: dict[str, pd.DataFrame]) -> dict[str, list[Figure]]:
+    """A surcharge on Black people, in books that have only a part of each roster's."""
+    sets: dict[str, list[Figure]] = {}
+    for name, people in rosters.items():
+        books = [("names", panel.Case(name, panel.SURCHARGED, people))]
+        if ZIP in people:
+            books.append(("names", panel.without_zip(books[0][1])))
+            given = supplied.with_probabilities(name, people)
+            books += [("supplied", case) for case in given if case.part == "race"]
+        for (source, book), (part, keep) in product(books, KEPT.items()):
+            drawn = (case for case in panel.thinned(book, keep) if "black" in case.groups)
+            found = (f for case in drawn for f in audits.raw_figures(case) if f.group == "black")
+            sets.setdefault(f"Thinned to {part}: {source}", []).extend(found)
+    return sets
 
 
 def print_gaps(sets: dict[str, list[Figure]]) -> None:
@@ -155,7 +174,7 @@ def main() -> None:
     )
     rosters = {name: panel.proxied(people, name_proxy) for name, people in named.items()}
     cases = panel.cases(rosters)
-    if {"raw", "adjusted", "planted", "supplied"} & set(options.parts):
+    if set(GAP_PARTS) & set(options.parts):
         sets = raw_sets(rosters)
         if "adjusted" in options.parts:
             sets["Adjusted gaps"] = [f for case in cases for f in audits.adjusted_figures(case)]
@@ -164,6 +183,8 @@ def main() -> None:
             sets["Planted gaps"] = [f for part in parts for f in audits.adjusted_figures(part)]
         if "supplied" in options.parts:
             sets |= supplied_sets(rosters)
+        if "thinned" in options.parts:
+            sets |= thinned_sets(rosters)
         print_gaps(sets)
     if "shares" in options.parts:
         print_shares(cases)

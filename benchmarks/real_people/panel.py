@@ -19,6 +19,7 @@ MIN_PEOPLE = 200
 MIN_SEGMENT, SMALL = 1200, 4000
 PLANTED, PLANTED_ROWS = 0.25, 15_000
 """In deviations of the outcome, and the size of the draw."""
+SURCHARGED, SURCHARGE, LIMIT = "y_surcharged", 60, 50
 SEGMENT_COLUMNS = ("sex", "x_district", "x_agency", "x_department", "x_hold")
 OTHER_OUTCOMES = ("age", "x_tenure", "x_seniority", "x_hold")
 
@@ -55,6 +56,8 @@ class Case:
         outcome: dict[str, object] = {"column": c.OUTCOME, "kind": kind, "favourable": "high"}
         if self.outcome == "y_salary":
             outcome["limit"] = 0.05  # the default 5%, on the log scale
+        if self.outcome == SURCHARGED:
+            outcome["limit"] = LIMIT
         settings = {"name": "panel", "records": "-", "columns": {"surname": c.SURNAME}}
         return parse_spec(settings | {"outcome": outcome, "proxy": {"made_from": self.made_from}})
 
@@ -119,6 +122,16 @@ def planted(case: Case) -> Iterator[Case]:
         values = drawn.values - PLANTED * drawn.values.std() * drawn.people["group"].isin(COMPARED)
         cut = np.exp(values) if case.outcome == "y_salary" else values
         yield replace(drawn, people=drawn.people.assign(**{case.outcome: cut}))
+
+
+def thinned(case: Case, keep: float, draws: int = 3) -> Iterator[Case]:
+    """A lender that under-serves Black people. It has the share `keep` of the roster's, and
+    charges them `SURCHARGE` more on a price of 1000 ± 100, where the limit is `LIMIT`."""
+    for rng in np.random.default_rng(0).spawn(draws):
+        kept = (case.people["group"] != "black") | (rng.random(len(case.people)) < keep)
+        people = case.people[kept]
+        price = rng.normal(1000, 100, len(people)) + SURCHARGE * (people["group"] == "black")
+        yield replace(case, outcome=SURCHARGED, people=people.assign(**{SURCHARGED: price}))
 
 
 def without_zip(case: Case) -> Case:

@@ -121,4 +121,5 @@ class Assessor:
             effective=effective,
             rows=membership.rows,
             worth=effective[group] / max(membership.count(group), 1) if named else None,
+            dilution=membership.dilution(*pair),
         )

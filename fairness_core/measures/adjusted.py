@@ -204,16 +204,16 @@ def check_overlap(gaps: dict[str, AdjustedGap]) -> Check:
 
 
 def blends(sample: Sample, membership: Membership, ratios: Array, cap: float) -> Array:
-    """Calibrate the reference group's weights so that each density ratio ω averages one over it.
+    """Calibration weighting (Deville and Särndal) of the reference group, with one constraint.
 
-    Returns, for each group, the share of probability weighting to blend into the linear estimator's
-    weights. `ratios` is the pilot's (n, K) ω.
+    A density ratio ω has mean one over the reference. For each group, the reference's weights
+    become the convex combination (1 - λ) linear + λ probability weighting that meets this moment
+    condition. The result is each group's λ, and `ratios` is the pilot's (n, K) ω.
 
-    Names can predict the features within a group: custodians have more distinctive names than
-    teachers. The linear weights then find too few reference records among the custodians, and the
-    mean of ω falls short of one. Probability weighting errs the other way. A shortfall can also
-    mean a lack of overlap, so it is corrected only as far as people who share a name are seen to
-    share ω or the outcome.
+    The condition fails where names predict the features within a group: the linear weights then
+    give ω too low a mean, and probability weighting too high a one. λ is the ridge solution, kept
+    within 0 and 1. A lack of overlap lowers the mean too, so λ is shrunk by the posterior
+    probability that names have an effect on ω or on the outcome.
     """
     weights, pilot = membership.headline, sample.pilot
     if not isinstance(weights, LinearWeights):

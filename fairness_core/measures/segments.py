@@ -103,6 +103,7 @@ def _without(segment: MeasuredSegment, groups: set[str]) -> MeasuredSegment:
         "flags": [REVEALING],
         "effective": {},
         "worth": None,
+        "dilution": 1.0,
     }
     evidence = [e.model_copy(update=withheld) if is_hidden(e) else e for e in segment.evidence]
     return segment.model_copy(update={"estimates": estimates, "evidence": evidence})

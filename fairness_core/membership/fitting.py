@@ -46,6 +46,9 @@ def fit_membership(sample: Sample) -> Membership:
     supplied = bool(names and names.names.prefix == c.GIVEN)
     # If they did not use these places, they may have used others.
     controlled = placed and placed.priors is None
+    dilutions = {}
+    if proxied := placed or names:
+        dilutions = dict(zip(proxied.groups, proxied.dilution(sample.pilot).tolist(), strict=True))
     make = partial(
         Membership,
         rows=sample.rows,
@@ -53,6 +56,7 @@ def fit_membership(sample: Sample) -> Membership:
         names=names,
         within_place=placed,
         place_unknown=supplied and not controlled and sample.spec.proxy.made_from != "names",
+        dilutions=dilutions,
         own_mix=names and fit_own_mix(sample, names),
         usual=usual,
         singles=list(singles.values()),

@@ -136,6 +136,17 @@ class LinearWeights(Weights):
         p = self.probabilities(block)
         return values * p.sum(axis=1, keepdims=True) - by_columns(p, means)
 
+    def dilution(self, frame: pd.DataFrame) -> Array:
+        """(K,): by how many times each group's gaps may be understated.
+
+        Where the probabilities overstate a group's share, the excess are other people with its kind
+        of name, who shrink its gaps in proportion. Each name alone has the same fault, so nothing
+        in the records shows it. The allowance is the inverse of the proxy's reliability,
+        Σ w² / Σ p, after the reverse-regression bound for errors in variables.
+        """
+        w, weight = self.of(frame), row_weights(frame)[:, 0]
+        return np.maximum(weight @ (w * w) / np.maximum(weight @ self.probabilities(frame), 1), 1)
+
     def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Influence:
         """The influence function hₖ (v - p·m), with a term for the estimated shares."""
         p = self.names.of_named(block)

@@ -45,6 +45,8 @@ class Membership(Result):
     """The same within place, where the records have ZIP codes or tracts."""
     place_unknown: bool = False
     """Whether supplied probabilities may have used a place that cannot be controlled for."""
+    dilutions: dict[str, float] = {}
+    """By group, `LinearWeights.dilution` of the weights from names."""
     own_mix: LinearWeights | None = None
     """Where `names` are a larger book's supplied probabilities: those, moved to this part's mix."""
     usual: list[UsualWeights] = []
@@ -168,6 +170,11 @@ class Membership(Result):
         # Places can find a group that names cannot, but an all-clear must hold for names alone.
         by_name = self.names.effective_counts[self.groups.index(group)]
         return min(self.effective_count(group), by_name) < least
+
+    def dilution(self, *groups: str) -> float:
+        """By how many times a gap between these groups may be understated. An error in the shares
+        counts most for the smaller of them."""
+        return 1.0 if self.known else self.dilutions.get(min(groups, key=self.count), 1.0)
 
     def caveat(self, *groups: str) -> Reason | None:
         """Why a figure that involves these groups may be wrong beyond its range, if it may."""

@@ -56,6 +56,7 @@ def pool(periods: Sequence[Evidence], returning: float, comparisons: int) -> Evi
         + [each for own in companions.values() for each in own if _proven(each, comparisons)],
         flags=[flags[key] for key in sorted(flags)],
         effective={group: count / design_effect for group, count in counts.items()},
+        dilution=fmean(each.dilution for each in periods),
         claims=_claims([each.claims for each in periods if each.claims], design_effect),
         periods=len(periods),
     )

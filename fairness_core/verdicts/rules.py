@@ -271,6 +271,23 @@ def too_few_records(case: Case) -> bool:
     return not case.settles(skipped="each_name_alone") and case.settles(z=0.0)
 
 
+def diluted(case: Case) -> Reason | None:
+    """The groups come from names or supplied probabilities, which shrink a gap in proportion if
+    they overstate the group's share. The estimate, divided by the proxy's reliability, is past the
+    limit, or past a small gap if there is no `outcome.limit`. If the range would clear the gap, the
+    far end of its one-sided 95% interval is held to this too, unless the interval holds zero and a
+    gap of the limit's size, so shrunk, would be over a standard error."""
+    figure, standard = case.figure, case.standard
+    if (times := 1 + case.terms.caution * (case.evidence.dilution - 1)) <= 1:
+        return None
+    limits = standard.threshold, standard.spread.small if standard.spread else standard.threshold
+    shrunk, margin = min(map(standard.harm, limits)) / times, ONE_SIDED * figure.error
+    gap = max(standard.harm(figure.value), standard.harm(figure.linear))
+    if not case.is_open and (gap > margin or shrunk < figure.error):
+        gap += margin
+    return Reason.of("diluted", group=case.evidence.group) if gap > shrunk else None
+
+
 def truth_still_missing(case: Case) -> bool:
     """The known truth gives a verdict, and one extreme of `missing_truth` would not give it."""
     return case.settles() and case.overturned_by(*case.figure.extremes)
@@ -393,10 +410,10 @@ RULES = (
     ),
     *_tested("no_verdict", on_threshold, names_differ, unsettled_pooled, name_effects),
     *_tested("no_verdict", too_few_records, truth_still_missing),
-    *_tested("no_all_clear", no_limit),
+    *_tested("no_all_clear", no_limit, diluted),
 )
 
 SETTLED_BY_ANSWERS = {"name_effects", "names_differ", "scarce_name", "too_few_records"}
 SETTLED_BY_ANSWERS |= {"thin_evidence", "many_unseen", "few_reporters", "place_in_probabilities"}
-SETTLED_BY_ANSWERS |= {"unvouched_probabilities", "names_contradicted"}
+SETTLED_BY_ANSWERS |= {"unvouched_probabilities", "names_contradicted", "diluted"}
 """The reasons for no verdict that come from not knowing who is in the group."""

@@ -161,7 +161,7 @@ def _survey(report: Report, size: int, subject: str) -> Step:
 
 def _more_evidence(report: Report, line: Line, finding: Finding) -> str:
     """The step where no survey within reach would settle it."""
-    by_names = line.code in ("name_effects", "names_differ")
+    by_names = line.code in ("name_effects", "names_differ", "diluted")
     # An estimate that lies just at its limit would call for any number of records.
     too_many = report.period == "all" and (finding.records_needed or 0) > 100 * report.rows.audited
     if _pooling_can_settle(report, finding) and not (by_names or too_many):

@@ -152,7 +152,9 @@ def test_a_place_that_the_probabilities_did_not_use_is_no_control(people):
 
 def test_records_that_show_the_place_overrule_a_user_who_denies_it(people):
     book = books.with_bisg(people[NATION])
-    assert finding(book, book["place"], "names", limit=100).verdict == CLEARED
+    found = finding(book, book["place"], "names", limit=100)
+    assert found.low < books.true_gaps(book)[0] < found.high < 100
+    assert found.rules[-1] == "diluted"
 
 
 def test_probabilities_from_place_alone_leave_nothing_to_compare(people):
@@ -169,6 +171,34 @@ def test_the_census_undoes_names_that_overstate_the_black_share(people):
     book[c.NAME_LIKELIHOOD + "black"] *= 1.8
     gap, truth = books.raw_gaps(book)[1], books.true_gaps(book)[1]
     assert abs(gap.linear + gap.bias_terms.to_census - truth) < abs(gap.linear - truth) / 2
+
+
+@pytest.mark.parametrize("source", ["names", "names without places", "BISG"])
+def test_a_surcharge_is_not_cleared_where_the_black_share_is_overstated(people, source):
+    """Two in five of those who seem Black are white people with the same names and places, so a
+    surcharge of 55 reads about 33."""
+    book, rng = people[NATION], np.random.default_rng(0).spawn(1)[0]
+    black = (book["group"] == "black") & (rng.random(ROWS) < 0.6)
+    book = books.with_bisg(book) if source == "BISG" else book
+    book = book.drop(columns=c.ZIP) if source == "names without places" else book
+    fair = rng.normal(1000, 100, ROWS)
+    found = finding(book, fair + 55 * black, "names_and_place")
+    assert (found.verdict, found.rules[-1]) == ("inconclusive", "diluted")
+    assert finding(book, fair, "names_and_place").verdict == CLEARED
+
+
+def test_the_dilution_is_the_inverse_of_the_reliability_whatever_the_rows_weigh(people):
+    book = people[NATION].assign(**{c.OUTCOME: people[NATION]["race"]})
+    membership = fitted(book, hard_books.PRICES)[1]
+    weights = membership.headline
+    expected = (weights.counts / weights.effective_counts)[weights.groups.index("black")]
+    assert membership.dilution("black", "white") == pytest.approx(expected, rel=0.02)
+    assert membership.dilution("white", "black") == membership.dilution("black", "white") > 1.5
+    weighted = book.assign(**{c.WEIGHT: np.tile([0.1, 1.9], ROWS // 2)})
+    found = fitted(weighted, hard_books.PRICES)[1].dilution("black", "white")
+    assert found == pytest.approx(expected, rel=0.1)
+    reported = book.assign(**{c.REPORTED_GROUP: book["group"]})
+    assert fitted(reported, hard_books.PRICES)[1].dilution("black", "white") == 1
 
 
 @pytest.mark.parametrize(("to_census", "expected"), [(0.2, 0.2), (-0.05, -0.05), (-0.4, -0.09)])

@@ -24,7 +24,7 @@ class Book:
             self.frame["y"] = rng.normal(0.5 + 0.15 * self.member, 0.4)
         self.columns = {"surname": "surname", "first_name": "first_name", "features": ["score"]}
         self.outcome = {"column": "y", "favourable": "low"} | ({"kind": "binary"} if binary else {})
-        self.causes = {"too_few_records", "name_effects", "names_differ"}
+        self.causes = {"too_few_records", "name_effects", "names_differ", "diluted"}
 
     def blanks_that_lean(self):
         worst = self.member & (self.frame["y"] >= self.frame["y"].quantile(0.93))
