@@ -11,6 +11,8 @@ UNDATED = "all"
 MIN_EXPECTED = 5
 """Cochran's least expected count. Under it, hardly any count could be significantly short."""
 SIGNIFICANCE = 0.05
+NEGLIGIBLE_SHARE = 0.05
+"""A judgement: where the peers' share is under it, a market has no minority tracts to speak of."""
 MAX_UNTESTED = 0.2
 """A judgement: a lender's stray loans, in markets too small to test, are well under a fifth."""
 PEER_PERCENTILES = (10, 25, 50, 75, 90)
@@ -142,7 +144,12 @@ class RedliningResult(Result):
     def untested(self) -> list[MarketFinding]:
         """The markets that were not assessed and matter too much for the lender to be cleared:
         all, if they hold over `MAX_UNTESTED` of its records, and else those that fall short."""
-        rows = [row for row in self.markets if not row.assessed]
+        rows = [
+            row
+            for row in self.markets
+            if not row.assessed
+            if row.peers < self.min_peers or (row.peer_share or 0) >= NEGLIGIBLE_SHARE
+        ]
         if sum(row.count for row in rows) > MAX_UNTESTED * sum(row.count for row in self.markets):
             return rows
         short = [row for row in rows if row.ratio is not None and row.ratio < self.threshold]

@@ -76,10 +76,17 @@ def jumps_at(feature: pd.Series, outcome: Array, threshold: float) -> bool:
     order, below = np.argsort(outcome, kind="stable"), int((outcome < threshold).sum())
     each_side = int(min(below, len(outcome) - below) * _NEAREST)
     near = order[below - each_side : below + each_side]
-    # Amounts that run smoothly through the threshold have half in the middle two of four bins.
-    if np.histogram(outcome[near], 4)[0][1:3].sum() <= len(near) / 10:
+    if not each_side or _lies_in_a_gap(outcome, outcome[near], threshold):
         return False
     return reproduces(feature.iloc[near], 1.0 * (outcome[near] >= threshold))
+
+
+def _lies_in_a_gap(outcome: Array, near: Array, threshold: float) -> bool:
+    """Whether the amounts leave a gap at the threshold, beyond the usual step between grades."""
+    steps = np.diff(distinct := np.unique(outcome))
+    wide = steps[distinct.searchsorted(threshold) - 1] > 2 * np.median(steps)
+    # Amounts that run smoothly through the threshold have half in the middle two of four bins.
+    return bool(wide and np.histogram(near, 4)[0][1:3].sum() <= len(near) / 10)
 
 
 def _separates(inside: Array, classes: Array, least: float, odds_ratio: float) -> bool:

@@ -46,7 +46,8 @@ def markdown_parts(
     figures = {}
     for group in summary.groups:
         name, step = plain(listed(group.names)), f"**Next:** {escape(group.action)}"
-        parts[f"{name}: {group.status}"] = [escape(group.told), step, _code(group.command)]
+        parts[f"{name}: {group.status}"] = [escape(group.told), step]
+        parts[f"{name}, the next command"] = [_code(group.command)]
         figures[f"{name}, in figures"] = [
             f"- {escape(line.question)}: **{VERDICTS[line.verdict]}**. {escape(line.statement)}"
             for line in group.lines

@@ -50,7 +50,7 @@ def tables() -> dict[str, str]:
 
 
 def refreshed(page: str) -> str:
-    """The page with each table as the code has it now."""
+    """The text of docs/verdicts.md, with its tables regenerated from the rules and the checks."""
     made = tables()
     return re.sub(r"(<!-- table: (\w+) -->\n)(\|.*\n)*", lambda m: m[1] + made[m[2]], page)
 

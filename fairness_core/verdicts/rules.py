@@ -148,8 +148,8 @@ def set_aside_lean(case: Case) -> Reason | None:
 
 
 def blank_outcomes(case: Case) -> bool:
-    """`even_blanks` took the range past the limit. Or it was past already, and the blanks' worst
-    case would take the estimate itself there."""
+    """The worst-case (Manski) bounds for blank outcomes, `even_blanks`, take the range past the
+    limit. Or it was past already, and those bounds would take the estimate itself there."""
     if "even_blanks" not in case.widened[1] or not case.is_open or not case.figure.blanks:
         return False
     ends = case.figure.value - case.figure.blanks.down, case.figure.value + case.figure.blanks.up
@@ -262,7 +262,8 @@ def unsettled_pooled(case: Case) -> bool:
 
 
 def name_effects(case: Case) -> bool:
-    """The range would give no verdict even if chance were taken out of it."""
+    """The allowance for bias from names (violations of the exclusion restriction) leaves the range
+    too wide for a verdict, even with no sampling error."""
     return case.margin > 0 and not case.settles(z=0.0)
 
 

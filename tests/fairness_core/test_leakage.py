@@ -70,6 +70,11 @@ def test_a_threshold_between_two_tiers_is_reproduced_by_nothing():
     assert not jumps_at(pd.Series(SCORE), rate, 7)
 
 
+def test_a_threshold_among_grades_is_reproduced_by_its_result():
+    grade = rng.integers(1, 6, ROWS)
+    assert jumps_at(pd.Series((grade >= 3) & (rng.random(ROWS) < 0.9)), 1.0 * grade, 3)
+
+
 def test_a_tax_or_a_reason_for_some_denials_nearly_reproduces_the_outcome():
     tax = pd.Series(AMOUNT * rng.choice([0.02, 0.021, 0.0225], ROWS))
     reason = pd.Series(np.where(DENIED & (rng.random(ROWS) < 0.4), levels("AB"), None))

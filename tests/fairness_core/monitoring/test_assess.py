@@ -73,7 +73,8 @@ def test_truth_that_runs_the_other_way_is_named_and_can_be_set(settings, draw, p
         (lambda f: f.assign(truth=np.nan), "not arrived"),
         (lambda f: f.assign(truth=0.0), "the same in every record"),
         (lambda f: f.assign(truth=f["truth"].where(f["truth"] == 1)), "if a blank means 0"),
-        (lambda f: f.assign(truth=f["truth"].where(f["outcome"] == 1)), "may differ from the rest"),
+        (lambda f: f.assign(truth=f["truth"].where(f["outcome"] == 1)), "got the good outcome"),
+        (lambda f: f.assign(truth=f["truth"].where(f.index % 2 == 0)), "may differ from the rest"),
     ],
 )
 def test_truth_that_has_not_arrived_gives_no_figure(settings, draw, pick, finding, spoil, words):

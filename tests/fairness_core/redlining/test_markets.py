@@ -75,6 +75,12 @@ def test_an_untested_market_that_is_large_or_falls_short_clears_nothing(
     assert ("In Other" in RedliningWords(result).note) == (verdict == "inconclusive")
 
 
+def test_a_large_market_with_no_minority_tracts_costs_no_all_clear(market, alike):
+    rural = market(dict.fromkeys(["A", *alike], (0, 800)), "Rural")
+    both = pd.concat([market(alike | {"A": (310, 1000)}), rural])
+    assert compare(both).verdict == "no_material_disparity"
+
+
 def test_peers_have_half_to_twice_the_volume_with_both_ends(market):
     counts = {"A": (5, 100), "B": (9, 49), "C": (10, 50), "D": (80, 200), "E": (9, 201)}
     [row] = compare(market(counts)).markets

@@ -33,8 +33,8 @@ def test_the_guide_ends_in_the_page_to_sign(holdout, disparity, proxy_home, tmp_
     [settings] = re.findall(r"```toml\n(.*?)```", GUIDE, re.DOTALL)
     Path("audit.toml").write_text(settings + "[model]\nmax_epochs = 2\ndraws = 5\n")
     commands = re.findall(r"^disparity (.*)", GUIDE, re.MULTILINE)
-    _, ran, gated = runs = [disparity(*shlex.split(each, comments=True)) for each in commands]
-    assert [each.status for each in runs] == [0, 0, 3], [each.err for each in runs]
+    _, ran, _, gated = runs = [disparity(*shlex.split(each, comments=True)) for each in commands]
+    assert [each.status for each in runs] == [0, 0, 0, 3], [each.err for each in runs]
     assert "false_positive_rate_gap" in gated.err
 
     [path] = re.findall(r"`(reports/.*?)`", GUIDE)
