@@ -59,7 +59,9 @@ def markdown_parts(
         **figures,
         "terms": [*terms, escape(DISCLAIMER)],
     }
-    return {title: "\n\n".join(filter(None, blocks)) for title, blocks in parts.items() if blocks}
+    return {
+        title: "\n\n".join(filter(None, blocks)) for title, blocks in parts.items() if any(blocks)
+    }
 
 
 def _code(text: str) -> str:
