@@ -88,8 +88,8 @@ def demo(work: Path) -> None:
         command = [sys.executable, "-m", "pipelines", "demo", "--home", f"{home}/home"]
         variables, started = os.environ | {"DISPARITY_CACHE": f"{home}/cache"}, time.perf_counter()
         with subprocess.Popen(command, cwd=HERE, env=variables, stdout=subprocess.PIPE) as run:
-            lines = run.stdout or []
-            shown = [time.perf_counter() for line in lines if line.startswith(b"Report:")]
+            assert run.stdout
+            shown = [time.perf_counter() for line in run.stdout if line.startswith(b"Report:")]
         whole, first = time.perf_counter() - started, shown[0] - started
     if run.returncode:
         raise RuntimeError("The demo failed.")

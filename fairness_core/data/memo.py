@@ -14,7 +14,8 @@ import pandas as pd
 
 from fairness_core.data.columns import CLUSTER, WEIGHT
 
-Owner, T = TypeVar("Owner"), TypeVar("T")
+Owner = TypeVar("Owner")
+T = TypeVar("T")
 
 _memos: dict[int, dict[tuple[Any, ...], tuple[weakref.ref[Any], Any]]] = {}
 """By a frame's identity: each result, with a weak reference to the object that computed it."""
