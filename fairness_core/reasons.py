@@ -115,8 +115,8 @@ WORDS = {
     "truth_still_missing": "The truth that is still missing could change the answer.",
     "truth_of_approved": "The truth is known only for those who got the good outcome, so nothing "
     "shows how the others would have done.",
-    "truth_filled_in": "Everyone who got the bad outcome has the same truth, so it is taken as "
-    "filled in, and nothing shows how they would have done.",
+    "truth_filled_in": "All or nearly all of those with the worst outcomes have the same truth, so "
+    "it is taken as filled in, and nothing shows how they would have done.",
     "few_with_result": "Too few records of {group} can be identified with each real result.",
     "no_risk_model": "The features say too little about the truth to compare at equal risk.",
     "not_approved_less": "The group does not surely get the good outcome less often, so its "

@@ -313,7 +313,8 @@ _NO_RANGE = {
     "not_told_apart": "Names cannot tell the group or the reference from the other groups.",
     "no_decision": "The measure needs a yes-or-no outcome or `outcome.threshold`, and has neither.",
     "all_favoured": "Every record is on the favourable side of `outcome.threshold`.",
-    "no_overlap": "An adjusted gap: over 10% of the group has no like records in the reference.",
+    "no_overlap": "An adjusted or risk-adjusted gap: over 10% of the group has no like records in "
+    "the reference.",
     "thin_categories": "An adjusted gap: there are under 100 records to each term, and a "
     "regression does not bear it out.",
     "no_truth_column": "A PE gap: the audit has no `columns.truth`.",
@@ -322,7 +323,8 @@ _NO_RANGE = {
     "truth_constant": "The same, with one truth in every record.",
     "truth_of_approved": "The same, with a truth that is mostly known only after a favourable "
     "decision.",
-    "truth_filled_in": "The same, with one truth for all of 100 or more unfavourable decisions.",
+    "truth_filled_in": "The same, with all or nearly all of 100 or more unfavourable decisions "
+    "having one truth, or with a jump to one truth among the worst scores.",
     "few_with_truth": "A PE gap: under `policy.min_cell` of either group's records have a truth.",
     "few_with_result": "An error rate, an AUC or the outcome test: the part of either group that "
     "it rests on has under `policy.min_cell` records, or is within three standard errors of none.",

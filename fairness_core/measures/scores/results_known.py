@@ -11,6 +11,7 @@ from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array, Sums
 from fairness_core.inference.ranges import critical_value
 from fairness_core.measures.decisions import favourable
+from fairness_core.measures.scores import filled_in
 from fairness_core.reasons import Reason
 from fairness_core.score_results import TruthKnown
 from fairness_core.spec import AuditSpec
@@ -18,8 +19,7 @@ from fairness_core.spec import AuditSpec
 MIN_ARRIVED = 0.9
 """Below this share the truth is not used: what comes first, such as claims, is no random sample."""
 NO_TRUTH = Reason.of("no_truth_column")
-MIN_FILLED_IN = 100
-"""A judgement: so many declined records with one and the same truth were filled in, not seen."""
+FILLED_IN = Reason.of("truth_filled_in")
 FAR_FEWER = 0.5
 """A judgement: if the declined have their truth under this many times as often as the approved,
 it is the decision that hides it, and not the calendar."""
@@ -86,9 +86,11 @@ def count_results(sample: Sample) -> ResultsKnown:
     shares, share = known / np.maximum(counts.sum(axis=1), 1), known.sum() / max(counts.sum(), 1)
     if not share:
         return ResultsKnown("none", share, Reason.of("truth_not_arrived"))
+    is_binary = sample.spec.outcome.kind == "binary"
     if approved[:2].all() and declined.any():
-        if known[0] >= MIN_FILLED_IN and not declined[:2].all():
-            return ResultsKnown("approved", share, Reason.of("truth_filled_in"), bool(approved[2]))
+        is_constant = known[0] >= filled_in.MIN_FILLED_IN and not declined[:2].all()
+        if is_constant or (is_binary and filled_in.is_near_constant(declined[:2], approved[:2])):
+            return ResultsKnown(_unfilled(sample), share, FILLED_IN, bool(approved[2]))
         if shares[0] < FAR_FEWER * shares[1] or share < MIN_ARRIVED <= shares[1]:
             return ResultsKnown(
                 "approved", share, Reason.of("truth_of_approved"), bool(approved[2])
@@ -99,7 +101,18 @@ def count_results(sample: Sample) -> ResultsKnown:
         )
     if not counts[:, :2].sum(axis=0).all():
         return ResultsKnown("none", share, Reason.of("truth_constant"))
+    if not is_binary and filled_in.has_jump(sample.spec, filled_in.scored_rows(sample)):
+        return ResultsKnown(_unfilled(sample), share, FILLED_IN, bool(approved[2]))
     return ResultsKnown("all", share, has_gaps=bool(share < 1))
+
+
+def _unfilled(sample: Sample) -> TruthKnown:
+    """Whose truth is real where some was filled in: the approved's, unless it reaches them too."""
+    spec = sample.spec
+    if not spec.outcome.has_decision:
+        return "none"
+    rows = filled_in.scored_rows(sample)
+    return "none" if filled_in.has_jump(spec, rows[favourable(spec, rows) == 1]) else "approved"
 
 
 def _counts(spec: AuditSpec, block: pd.DataFrame) -> Sums:
