@@ -17,11 +17,12 @@ from fairness_core.data.columns import OUTCOME, TRUTH
 from fairness_core.data.encoding import Encoder
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array
-from fairness_core.evidence import Measured
+from fairness_core.evidence import MIN_FOR_VERDICT, Measured
 from fairness_core.inference.assessor import ANYWHERE, Assessor
 from fairness_core.inference.correction import bias_corrected
 from fairness_core.inference.means import group_means
 from fairness_core.inference.quantity import Quantity
+from fairness_core.measures.adjusted import MAX_RATIO, AdjustedGap
 from fairness_core.measures.decisions import favourable
 from fairness_core.measures.limits import against_limit, gap_limits
 from fairness_core.measures.scores.logistic import Logit, fit_logit
@@ -78,29 +79,37 @@ class Predictors:
 
 @dataclass(frozen=True, eq=False)
 class AtEqualRisk:
-    """The least-squares fit of outcome = α_group + f(risk), where f is a linear spline."""
+    """The reference's outcome as a linear spline f of the risk, and each group's mean residual.
+
+    A fit to all groups would take a penalty for a part of f, at the risks where its group is most.
+    """
 
     knots: Array
     intercepts: Array
     slopes: Array
     slope_errors: Array
     """(K, K): the covariance that the error in f gives the intercepts."""
+    cross_errors: Array
+    """(K, K): the covariance of that error with the residuals' own, both ways."""
 
     @classmethod
-    def fit(cls, risk: Array, outcome: Array, weights: Array) -> "AtEqualRisk":
-        """`weights`, (n, K), stand in for the indicators of the groups."""
-        knots = np.unique(np.quantile(risk, KNOTS))
-        basis, each, counts = _spline(risk, knots), weights.sum(axis=1), weights.sum(axis=0)
-        counts = np.where(counts > 0, counts, np.inf)
-        centres, means = weights.T @ basis / counts[:, None], weights.T @ outcome / counts
-        within = (basis.T * each) @ basis - centres.T @ (weights.T @ basis)
-        bread = np.linalg.pinv(within, rcond=1e-11, hermitian=True)
-        slopes = bread @ ((basis.T * each) @ outcome - centres.T @ (weights.T @ outcome))
-        intercepts = means - centres @ slopes
-        # Row i's score is Σₖ wᵢₖ (bᵢ - b̄ₖ) (yᵢ - f(riskᵢ) - αₖ).
-        errors = weights * ((outcome - basis @ slopes)[:, None] - intercepts)
-        moves = (basis * errors.sum(axis=1)[:, None] - errors @ centres) @ (bread @ centres.T)
-        return cls(knots, intercepts, slopes, moves.T @ moves)
+    def fit(
+        cls, risk: Array, outcome: Array, weights: Array, reference: int, levels: Array
+    ) -> "AtEqualRisk":
+        """`weights`, (n, K), stand in for the groups. The knots are at the quantiles `levels`."""
+        knots, own = np.unique(np.quantile(risk, levels)), weights[:, reference]
+        counts = weights.sum(axis=0)
+        leverage, basis = weights / np.where(counts > 0, counts, np.inf), _spline(risk, knots)
+        centres = leverage.T @ basis
+        centred = basis - centres[reference]
+        bread = np.linalg.pinv((centred.T * own) @ centred, rcond=1e-11, hermitian=True)
+        slopes = bread @ (centred.T * own) @ outcome
+        residuals = outcome - basis @ slopes
+        intercepts = leverage.T @ residuals
+        direct = leverage * (residuals[:, None] - intercepts)
+        scores = centred * (own * (residuals - intercepts[reference]))[:, None]
+        moves = -scores @ (bread @ centres.T)
+        return cls(knots, intercepts, slopes, moves.T @ moves, moves.T @ direct + direct.T @ moves)
 
     def __call__(self, risk: Array) -> Array:
         return _spline(risk, self.knots) @ self.slopes
@@ -108,6 +117,31 @@ class AtEqualRisk:
 
 def _spline(risk: Array, knots: Array) -> Array:
     return np.column_stack([risk, np.maximum(risk[:, None] - knots, 0)])
+
+
+def _band_sums(risk: Array, weights: Array) -> Array:
+    """(bands, K): the sums of `weights` between each two of the `KNOTS`."""
+    band, bands = np.searchsorted(np.quantile(risk, KNOTS), risk), len(KNOTS) + 1
+    return np.column_stack([np.bincount(band, each, bands) for each in weights.T])
+
+
+def _supported_knots(risk: Array, weights: Array) -> Array:
+    """The `KNOTS` that leave the reference, whose `weights` these are, enough in each piece."""
+    sums = _band_sums(risk, np.column_stack([weights, weights**2])).cumsum(axis=0)
+    kept, last = [], np.zeros(2)
+    for level, so_far in zip(KNOTS, sums, strict=False):
+        pieces = so_far - last, sums[-1] - so_far
+        if all(total > np.sqrt(MIN_FOR_VERDICT * squares) for total, squares in pieces):
+            kept.append(level)
+            last = so_far
+    return np.array(kept)
+
+
+def _incomparable(risk: Array, weights: Array, reference: int) -> Array:
+    """(K,): each group's share at risks that are `MAX_RATIO` times rarer in the reference."""
+    sums = _band_sums(risk, weights)
+    shares = sums / np.maximum(sums.sum(axis=0), 1e-9)
+    return (shares * (shares > MAX_RATIO * np.maximum(shares[:, [reference]], 0))).sum(axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,13 +187,20 @@ def risk_adjusted_gaps(
         why = Reason.of("no_risk_model")
         return lambda: Measured(estimates=[row(g, None, reason=why) for g in assessor.others])
     pilot = sample.pilot
-    fit = AtEqualRisk.fit(risk(pilot), pilot[OUTCOME].to_numpy(), membership.weights(pilot))
+    risks, weights, own = risk(pilot), membership.weights(pilot), membership.groups.index(reference)
+    fitter = partial(
+        AtEqualRisk.fit, reference=own, levels=_supported_knots(risks, weights[:, own])
+    )
+    fit = fitter(risks, pilot[OUTCOME].to_numpy(), weights)
+    # f is fitted on the pilot, so only that share of the residuals goes with its error.
+    errors = fit.slope_errors + sample.pilot_share * fit.cross_errors
+    apart = dict(zip(membership.groups, _incomparable(risks, weights, own).tolist(), strict=True))
     model = risk.predictors.model
     columns = [OUTCOME, *sample.features, *(model.columns if model else [])]
     means = group_means(
         sample, membership, partial(_variables, risk, fit), columns, amount=RESIDUAL
     )
-    moves = _moves_with_risk_model(sample, membership, risk)
+    moves = _moves_with_risk_model(sample, membership, risk, fitter)
 
     def measured() -> Measured:
         base, found = means[OUTCOME, reference], Measured()
@@ -168,23 +209,26 @@ def risk_adjusted_gaps(
             gap = (means[RESIDUAL, group] - means[RESIDUAL, reference]).uncorrected
             if group in membership.groups:
                 contrast = np.array([(g == group) - (g == reference) for g in membership.groups])
-                own = moves @ contrast
+                moved = moves @ contrast
                 # Noise in a predicted risk leaves some of the true risk unadjusted for. More noise
                 # does so again, which measures that bias, as in a parametric bootstrap.
-                variance = own.var() + own.mean() ** 2 + contrast @ fit.slope_errors @ contrast
+                variance = moved.var() + moved.mean() ** 2 + max(contrast @ errors @ contrast, 0)
                 gap = bias_corrected(gap, means.effect_probabilities[RESIDUAL])
-                gap += Quantity.independent(-own.mean(), np.sqrt(variance))
-            shown = row(group, gap, limits=(-1, 1) if spec.outcome.kind == "binary" else ANYWHERE)
+                gap += Quantity.independent(-moved.mean(), np.sqrt(variance))
+            overlap = AdjustedGap(gap, min(apart.get(group, 0.0), 1))
+            limits = (-1, 1) if spec.outcome.kind == "binary" else ANYWHERE
+            shown = row(group, gap, limits=limits, reason=overlap.withheld)
             figure = against_limit(gap, base, standard, spec)
-            found += Measured(
-                estimates=[shown], evidence=[assessor.evidence(shown, figure, standard)]
-            )
+            evidence = assessor.evidence(shown, figure, standard, [overlap.no_overlap])
+            found += Measured(estimates=[shown], evidence=[evidence])
         return found
 
     return measured
 
 
-def _moves_with_risk_model(sample: Sample, membership: Membership, risk: RiskModel) -> Array:
+def _moves_with_risk_model(
+    sample: Sample, membership: Membership, risk: RiskModel, fitter: Callable[..., AtEqualRisk]
+) -> Array:
     """(draws, K): how the intercepts move under antithetic draws of the risk's coefficients."""
     rows, (coefficients, covariance) = sample.draw(DRAW_ROWS), risk.logit
     rng = np.random.default_rng(sample.spec.seed)
@@ -193,7 +237,7 @@ def _moves_with_risk_model(sample: Sample, membership: Membership, risk: RiskMod
     tried = coefficients[:, None] + np.column_stack([np.zeros(len(values)), noise, -noise])
     outcome, weights = rows[OUTCOME].to_numpy(), membership.headline.of(rows) * row_weights(rows)
     risks = expit(risk.predictors.design(rows) @ tried).T
-    intercepts = np.array([AtEqualRisk.fit(each, outcome, weights).intercepts for each in risks])
+    intercepts = np.array([fitter(each, outcome, weights).intercepts for each in risks])
     return intercepts[1:] - intercepts[0]
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from fairlearn.metrics import MetricFrame, false_negative_rate, false_positive_rate, selection_rate
+from scipy.special import expit
 from scipy.stats import rankdata
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_auc_score
@@ -14,7 +15,7 @@ from benchmarks.studies import fitted
 from benchmarks.synthetic.scores import CALIBRATED, RISK, STAND_IN, THRESHOLD, CreditModel
 from fairness_core.data import columns as c
 from fairness_core.data import sample as samples
-from fairness_core.measures.scores.risk_adjusted import AtEqualRisk
+from fairness_core.measures.scores.risk_adjusted import KNOTS, AtEqualRisk
 from fairness_core.measures.scores.validation import validate_score
 from fairness_core.report.model import headline_of
 from fairness_core.verdicts.judge import judged
@@ -236,9 +237,30 @@ def test_the_fit_at_equal_risk_equals_statsmodels():
         risk**2 + 0.1 * member + rng.normal(0, 0.1, 2000),
         1.0 * np.c_[~member, member],
     )
-    fit = AtEqualRisk.fit(risk, outcome, groups)
-    design = np.c_[groups, risk, np.maximum(risk[:, None] - fit.knots, 0)]
-    assert [*fit.intercepts, *fit.slopes] == pytest.approx(sm.OLS(outcome, design).fit().params)
+    fit = AtEqualRisk.fit(risk, outcome, groups, 0, KNOTS[:-2])
+    design = np.c_[np.ones(2000), risk, np.maximum(risk[:, None] - fit.knots, 0)]
+    ols = sm.OLS(outcome[~member], design[~member]).fit(cov_type="HC0")
+    assert [fit.intercepts[0], *fit.slopes] == pytest.approx(ols.params)
+    assert np.diff(fit.intercepts) == pytest.approx((outcome - ols.predict(design))[member].mean())
+    apart = design[member].mean(axis=0) - design[~member].mean(axis=0)
+    assert [-1, 1] @ fit.slope_errors @ [-1, 1] == pytest.approx(apart @ ols.cov_params() @ apart)
+
+
+@pytest.mark.parametrize(("shift", "verdict"), [(1, "disparity"), (2, "inconclusive")])
+def test_a_penalty_at_risks_that_the_reference_seldom_has_is_not_excused(validate, shift, verdict):
+    rng = np.random.default_rng(0)
+    member = rng.random(20_000) < 0.35
+    z = rng.normal(shift * member)
+    penalty = 0.2 * member * (z > shift + 0.35)
+    own = {
+        c.REPORTED_GROUP: np.where(member, "black", "white"),
+        c.FEATURE + "z": z,
+        c.OUTCOME: 0.15 + 0.4 * expit(z - 1) + penalty,
+        c.TRUTH: 1.0 * rng.binomial(1, expit(z - 2.5)),
+    }
+    result, verdicts = validate(pd.DataFrame(own).reset_index(names=c.ROW), 20_000)
+    assert figure(result, "risk_adjusted_gap") == pytest.approx(penalty[member].mean(), abs=0.01)
+    assert verdicts["risk_adjusted_gap", "black"] == verdict
 
 
 def test_the_risk_adjusted_gap_excuses_risk_and_nothing_else(validate):
