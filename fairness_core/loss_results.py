@@ -47,16 +47,16 @@ class FactorTest(Result):
     feature: str
     status: FactorStatus
     """`proxy`: most of its effect on losses goes with the group. `unsupported`: it tracks a group,
-    and losses rule out what is charged for it. `predictive`: it predicts losses within groups.
-    `unproven`: claims are too few to tell. `not_priced`: the premium does not vary with it."""
+    and losses bear out under half of what is charged for it, or rule out the whole and confirm
+    none. `predictive`: it predicts losses within groups. `unproven`: claims are too few to tell.
+    `not_priced`: the premium does not vary with it."""
     without_group: Interval | None = None
     with_group: Interval | None = None
     through_group: Interval | None = None
     """The first less the second: the part that comes from inferring the group."""
-    tracks: str | None = None
-    """The group that differs most from the reference in this factor, if any clearly does."""
-    separation: float | None = None
-    """By how many standard deviations of the factor's relativities. Positive if it pays more."""
+    tracks: dict[str, float] = {}
+    """Each group that clearly differs from the reference in this factor, the furthest first: by how
+    many standard deviations of its relativities. Positive if the group pays more."""
 
 
 class LossTests(Explained):

@@ -53,15 +53,16 @@ def by_decile(
     least = sample.spec.policy.min_cell
 
     def rows() -> list[Decile]:
-        found = []
+        found, credible = [], [name for name in names if whole.claimants(name) >= least]
+        revealing = whole.revealing_large_losses(credible, least)
         for name in names:
-            if whole.claimants(name) < least:
+            if name not in credible:
                 found.append(Decile(decile=int(name)))
                 continue
+            bases = [basis] if name in revealing else [x.CAPPED, x.UNCAPPED]
             others = {
                 "premium": (x.PREMIUM, x.EXPOSURE),
-                "capped_loss_ratio": (x.CAPPED, x.PREMIUM),
-                "uncapped_loss_ratio": (x.UNCAPPED, x.PREMIUM),
+                **{f"{each}_loss_ratio": (each, x.PREMIUM) for each in bases},
                 "claim_frequency": (x.CLAIMS, x.EXPOSURE),
                 "claim_severity": (basis, x.CLAIMS),
             }

@@ -1,6 +1,7 @@
 """Loss ratios, frequency and severity as ratios of group means, with errors fit for heavy tails."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,7 +17,7 @@ from fairness_core.inference.quantity import Quantity
 
 COLUMNS = (c.OUTCOME, c.LOSS, c.CAPPED_LOSS, c.CLAIMS)
 PREMIUM, EXPOSURE, CLAIMS, CLAIMANTS = "premium", "exposure", "claims", "claimants"
-UNCAPPED, CAPPED, TRIMMED = "uncapped", "capped", "trimmed"
+UNCAPPED, CAPPED, TRIMMED, ABOVE_CAP = "uncapped", "capped", "trimmed", "above_cap"
 
 CAP_QUANTILE = 0.99
 """Of the rows with a loss: the cap of the capped figures, where the user sets none. A judgement."""
@@ -57,14 +58,16 @@ class Experience:
         weight, known = row_weights(block)[:, 0], block[c.LOSS].notna().to_numpy()
         loss, capped = (block[name].fillna(0).to_numpy() for name in (c.LOSS, c.CAPPED_LOSS))
         exposure, counted = weight * self.mean_weight, block[c.CLAIMS].to_numpy()
+        capped = np.minimum(capped, self.cap / exposure)
         return {
             PREMIUM: block[c.OUTCOME].to_numpy() * known,
             EXPOSURE: known * 1.0,
             UNCAPPED: loss,
-            CAPPED: np.minimum(capped, self.cap / exposure),
+            CAPPED: capped,
             TRIMMED: np.minimum(loss, self.trim / exposure),
             CLAIMS: np.where(known & ~np.isnan(counted), counted, (loss > 0) / exposure),
             CLAIMANTS: (loss > 0) / weight,
+            ABOVE_CAP: ~np.isclose(loss, capped, rtol=1e-9) / weight,
         }
 
 
@@ -133,6 +136,20 @@ class Ratios:
         """How many of the group's rows have a loss."""
         found = self.mean(CLAIMANTS, group).value * self.sizes.get(group, 0.0)
         return round(found, 6) if found > 0 else 0.0
+
+    def revealing_large_losses(self, cells: Iterable[str], least: int) -> set[str]:
+        """Of the `cells` that may be shown, those that must not be both capped and uncapped.
+
+        The difference is the sum of a cell's losses above the cap, so it must have none or `least`.
+        So must the rest of the book, whose sum follows from the cells that are shown.
+        """
+        counts = {k: round(self.mean(ABOVE_CAP, k).value * self.sizes[k], 6) for k in cells}
+        hidden = {cell for cell, count in counts.items() if count and not count >= least}
+        shown = {cell: count for cell, count in counts.items() if count >= least}
+        rest = round(self.book.totals[ABOVE_CAP] - sum(shown.values()), 3)
+        return (
+            hidden | {min(shown, key=shown.__getitem__)} if shown and 0 < rest < least else hidden
+        )
 
     def effective_claims(self, group: str) -> float:
         """How many rows with a loss and a known group would tell as much."""

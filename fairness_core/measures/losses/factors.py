@@ -30,7 +30,8 @@ from fairness_core.results import MIN_SEPARATION, Estimate
 CLAIMS_PER_TERM = 10
 """The usual rule of ten events for each coefficient of a model."""
 MOST = 0.5
-"""A proxy owes the group at least this share of what is charged for it."""
+"""A proxy owes the group at least this share of what is charged for it. A factor that tracks a
+group and surely bears out less than this share is unsupported, though it predicts something."""
 _UNAWARE, _FREE, _EFFECT = "unaware_price", "discrimination_free_price", "proxy_effect"
 
 
@@ -130,8 +131,8 @@ def _design(
     return Design(values[x.CAPPED], tariff(block), counted)
 
 
-def _tracked(means: GroupMeans, assessor: Assessor, column: str) -> tuple[str, float] | None:
-    """The group that surely differs most from the reference in a factor's relativities."""
+def _tracked(means: GroupMeans, assessor: Assessor, column: str) -> dict[str, float]:
+    """The groups that surely differ from the reference in a factor's relativities, most first."""
     found = {}
     for group in assessor.others:
         gap = means[column, group] - means[column, assessor.reference]
@@ -139,28 +140,25 @@ def _tracked(means: GroupMeans, assessor: Assessor, column: str) -> tuple[str, f
         shown = not assessor.membership.withheld(group, assessor.reference)
         if shown and abs(gap.value) >= MIN_SEPARATION and low * high > 0:
             found[group] = gap.value
-    return max(found.items(), key=lambda item: abs(item[1]), default=None)
+    return dict(sorted(found.items(), key=lambda item: -abs(item[1])))
 
 
 def _test(
-    column: str, shares: list[Quantity], tracked: tuple[str, float] | None, comparisons: int
+    column: str, shares: list[Quantity], tracked: dict[str, float], comparisons: int
 ) -> FactorTest:
     """`shares` are the factor's coefficients without and with the group, if they are estimable."""
-    group, separation = tracked or (None, None)
-    test = partial(
-        FactorTest, feature=column.removeprefix(FEATURE), tracks=group, separation=separation
-    )
+    test = partial(FactorTest, feature=column.removeprefix(FEATURE), tracks=tracked)
     if not shares:
         return test(status="unproven")
     without, within = shares
-    through = without - within
+    through, predicts = without - within, span(within)[0] > 0
     status: FactorStatus = "unproven"
     if span(through, comparisons=comparisons)[0] > 0 and through.value > max(MOST, within.value):
         status = "proxy"
-    elif span(within)[0] > 0:
-        status = "predictive"
-    elif tracked and span(within, comparisons=comparisons)[1] < 1:
+    elif tracked and span(within, comparisons=comparisons)[1] < (MOST if predicts else 1):
         status = "unsupported"
+    elif predicts:
+        status = "predictive"
     return test(
         status=status,
         without_group=_interval(without),

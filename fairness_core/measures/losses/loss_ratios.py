@@ -133,12 +133,36 @@ def _beside_names(found: Measured, by_name: Measured) -> Measured:
     return found.model_copy(update={"evidence": evidence})
 
 
+def _coarse(companion: Companion) -> Companion:
+    """A withheld gap as the judge needs it, since the report stores its evidence.
+
+    It is rounded to about its standard error, and towards a disparity so as to hide none.
+    """
+    figure, limit = companion.figure, companion.standard.threshold
+    step = 2.0 ** math.floor(math.log2(figure.error or 1))
+    rounded = {
+        "value": step * math.floor(figure.value / step),
+        "error": float(f"{figure.error:.2g}"),
+    }
+    return Companion(
+        measure=companion.measure,
+        figure=figure.model_copy(update=rounded),
+        standard=Standard(float(f"{limit:.1e}"), "below"),
+    )
+
+
 class _Comparison:
     """The rows and the evidence of every group. The verdict's losses are those called `basis`."""
 
     def __init__(self, sample: Sample, assessor: Assessor, ratios: x.Ratios, basis: str) -> None:
         self._sample, self._assessor, self._ratios, self._basis = sample, assessor, ratios, basis
         self._reference = assessor.reference
+        self._other = x.UNCAPPED if basis == x.CAPPED else x.CAPPED
+        shown = (g for g in ratios.sizes if not assessor.membership.withheld(g))
+        self._revealing = ratios.revealing_large_losses(
+            [group for group in shown if not self._withheld(basis, group)],
+            sample.spec.policy.min_cell,
+        )
         self.exposure = float(ratios.book.totals[x.EXPOSURE] * sample.mean_weight)
 
     def measured(self, unfit: Reason | None) -> Measured:
@@ -158,7 +182,7 @@ class _Comparison:
                 group,
                 self._ratios.level(*pair, group),
                 estimator=self._estimator,
-                reason=self._few_claims(group),
+                reason=self._withheld(pair[0], group),
                 from_log=True,
             )
             for measure, pair in levels.items()
@@ -177,10 +201,12 @@ class _Comparison:
         membership = self._assessor.membership
         return "linear" if membership.kind == "proxied" else membership.estimator
 
-    def _few_claims(self, *groups: str) -> Reason | None:
+    def _withheld(self, variable: str, *groups: str) -> Reason | None:
         least = self._sample.spec.policy.min_cell
-        few = (group for group in groups if self._ratios.effective_claims(group) < least)
-        return next((Reason.of("few_claims", least=least, group=group) for group in few), None)
+        if few := [group for group in groups if self._ratios.effective_claims(group) < least]:
+            return Reason.of("few_claims", least=least, group=few[0])
+        reveals = variable == self._other and self._revealing.intersection(groups)
+        return Reason.of("revealing") if reveals else None
 
     def _gap_row(self, measure: str, top: str, bottom: str, group: str) -> Estimate:
         parts = product((top, bottom), (group, self._reference))
@@ -191,7 +217,7 @@ class _Comparison:
             self._ratios.gap(top, bottom, group, self._reference) if positive else None,
             reference=self._reference,
             estimator=self._estimator,
-            reason=self._few_claims(group, self._reference),
+            reason=self._withheld(top, group, self._reference),
             limits=(-self._ratios.ratio(top, bottom, self._reference).value, math.inf),
         )
 
@@ -212,7 +238,7 @@ class _Comparison:
         figure = ratios.gap(basis, x.PREMIUM, *pair)
         if row.estimate is None or figure is None:
             return self._assessor.evidence(row, None, Standard(0.0, "below"))
-        standard, other = self._standard(basis), x.UNCAPPED if basis == x.CAPPED else x.CAPPED
+        standard, other = self._standard(basis), self._other
         companions = [
             Companion(measure=f"{other}_{GAP}", figure=each, standard=self._standard(other))
             for each in [ratios.gap(other, x.PREMIUM, *pair)]
@@ -223,6 +249,8 @@ class _Comparison:
             uncapped = companions[0].standard.material(companions[0].figure.value)
             if uncapped != standard.material(figure.value) and self._tails_differ(row.group):
                 flags.append(Reason.of("large_losses_differ", group=row.group))
+        if self._withheld(other, *pair):
+            companions = [_coarse(each) for each in companions]
         figure = figure.model_copy(update={"extremes": self._extremes(figure, row.group)})
         evidence = self._assessor.evidence(row, figure, standard, flags, companions)
         return evidence.model_copy(update={"claims": self._claims(row.group)})

@@ -1,11 +1,15 @@
 """What losses say of a premium: whether they justify a gap, and which factors they do not bear."""
 
+from fairness_core.inference.ranges import WIDENINGS
 from fairness_core.loss_results import FactorTest
 from fairness_core.report.model import Report
-from fairness_core.report.prose.text import percent, quoted, roughly, some
+from fairness_core.report.prose.text import listed, percent, quoted, roughly, some
 from fairness_core.report.prose.wording import LOSS_GAP, Wording
 from fairness_core.results import Finding
 
+_NOISE = {"noisy_losses", "too_few_records", "name_effects", "names_differ", *WIDENINGS}
+_NOISE -= {"missing_truth", "uneven_blanks", "even_blanks"}
+"""The rules that doubt only how precise the losses are. Any other doubts the losses themselves."""
 FACTOR_STATES = {
     "proxy": ("disparity", "Proxy for the group"),
     "unsupported": ("disparity", "Not borne out by losses"),
@@ -36,14 +40,29 @@ def justification(report: Report, words: Wording, group: str) -> tuple[str, bool
     if finding.verdict == "disparity":
         more = percent(per_dollar(report, group), 0)
         return f"Losses do not justify it: the group pays {more} more for the same losses.", True
+    cleared, higher = finding.verdict == "no_material_disparity", (cost.range_low or 0) > 0
+    if not cleared and not (higher and set(finding.rules) <= _NOISE):
+        return "Whether losses justify it is not settled.", False
+    gap = report.headline(LOSS_GAP, group)
+    if not higher:
+        claim = "Losses are not shown to justify it"
+    elif gap and (gap.range_high or 0) >= 0:
+        claim = "Losses justify it" if cleared else "Losses justify some or all of it"
+    else:
+        claim = f"Losses explain about {percent(_explained(report, group), 0)} of it"
+    joint = "and" if cleared and higher else "though"
+    ratio = f"{joint} its loss ratio is {'within the limit' if cleared else 'unsettled'}"
     losses = f"its average loss is {words.size(cost.measure, cost.estimate)}"
-    but = _not_excused(report, group)
-    if finding.verdict == "no_material_disparity":
-        return f"Losses justify it: {losses}, and its loss ratio is within the limit.{but}", True
-    if (cost.range_low or 0) > 0:
-        unsettled = "though its loss ratio is unsettled"
-        return f"Losses justify some or all of it: {losses}, {unsettled}.{but}", True
-    return "Whether losses justify it is not settled.", False
+    return f"{claim}: {losses}, {ratio}.{_not_excused(report, group) * higher}", True
+
+
+def _explained(report: Report, group: str) -> float:
+    """The share of the gap in premiums that would be left at the reference's loss ratio."""
+    pair = group, report.settings.reference_group
+    rows = (report.headline("earned_premium", each) for each in pair)
+    own, usual = ((row and row.estimate) or 0.0 for row in rows)
+    due = own / (1 + (per_dollar(report, group) or 0))
+    return min(max((due - usual) / (own - usual), 0), 1) if own > usual else 0.0
 
 
 def _not_excused(report: Report, group: str) -> str:
@@ -54,7 +73,7 @@ def _not_excused(report: Report, group: str) -> str:
     flagged = [
         quoted(each.feature)
         for each in (report.losses.flagged if report.losses else [])
-        if each.tracks == group and (each.separation or 0) > 0
+        if each.tracks.get(group, 0) > 0
     ]
     comes = f" But some of it comes through {some(flagged)}, which losses within groups"
     return f"{comes} do not bear out." if flagged else ""
@@ -97,8 +116,8 @@ def flagged_factors(report: Report, words: Wording) -> str | None:
             f"{'it says' if one else 'they say'} about losses goes once the group is known."
         )
     sentences += [
-        f"{quoted(each.feature)} tracks the {words.group(each.tracks)} group, and losses do not "
-        "bear out what is charged for it."
+        f"{quoted(each.feature)} tracks the {listed(words.groups(each.tracks))} "
+        f"group{'s' * (len(each.tracks) > 1)}, and losses do not bear out what is charged for it."
         for each in flagged
         if each.status == "unsupported"
     ]

@@ -163,9 +163,46 @@ def test_a_loading_that_tracks_the_group_and_predicts_nothing_is_unsupported():
     book = draw(FREQUENT)
     book["premium"] *= np.where(book[TRACKER] == "other", 1, 1.25)
     found, findings = assess(book, FREQUENT.factors)
-    flagged = [(each.feature, each.status, each.tracks) for each in found.tests.flagged]
+    flagged = [(each.feature, each.status, *each.tracks) for each in found.tests.flagged]
     assert flagged == [(TRACKER, "unsupported", "black")]
     assert findings["black"].verdict == "disparity"
+
+
+def test_a_factor_that_is_charged_five_times_its_risk_is_unsupported_for_each_group():
+    book, rng = draw(FREQUENT), np.random.default_rng(1)
+    zoned = rng.random(len(book)) < book["group"].map({"black": 0.8, "hispanic": 0.6}).fillna(0.1)
+    book["zone"] = np.where(zoned, "a", "b")
+    book["premium"] *= np.exp(1.0 * zoned)
+    book["loss"] *= np.exp(0.2 * zoned)
+    zone = assess(book, (*FREQUENT.factors, "zone"))[0].tests.factors[-1]
+    assert 0 < zone.with_group.low < 0.2 < zone.with_group.high
+    assert (zone.status, list(zone.tracks)) == ("unsupported", ["black", "hispanic"])
+
+
+@pytest.mark.parametrize(("cap", "second"), [(None, "capped"), (50_000, "uncapped")])
+def test_no_large_loss_follows_from_capped_and_uncapped_figures(cap, second):
+    book = draw(FREQUENT, 4000).query("group in ['white', 'black', 'hispanic']")
+    book = book.assign(loss=book["loss"].clip(upper=3000)).reset_index(drop=True)
+    white, black = (book.index[book["group"] == group] for group in ("white", "black"))
+    book.loc[white[:40], "loss"] = np.linspace(60_000, 100_000, 40)
+    book.loc[black[0], "loss"] = 123_456.78
+    found, findings = assess(book, FREQUENT.factors, loss_cap=cap)
+    rows = rows_of(found)
+    for measure in f"{second}_loss_ratio", f"{second}_claim_severity":
+        # The reference's would give the one claim away too, with the whole book's.
+        assert [rows[measure, g].why.code for g in ("black", "white")] == ["revealing"] * 2
+        assert rows[measure, "hispanic"].estimate > 0
+    assert rows[f"{second}_{GAP}", "black"].estimate is None
+    assert findings["black"].threshold < 0 < rows["loss_ratio", "black"].estimate
+    whole = [each for each in found.tests.deciles if each.group is None]
+    assert all(each.loss_ratio for each in whole)
+    assert {getattr(each, f"{second}_loss_ratio") for each in whole} == {None}
+    book.loc[book["group"] == "black", "loss"] *= 1.0001
+    stored = (
+        next(each.companions[0].figure.value for each in result.evidence if each.group == "black")
+        for result in (found, assess(book, loss_cap=cap)[0])
+    )
+    assert len(set(stored)) == 1
 
 
 @pytest.mark.parametrize("by_names", [False, True])
@@ -255,5 +292,5 @@ def test_on_the_belgian_book_the_tracker_alone_is_flagged(validation_data):
     found, findings = assess(book, factors, by_names=True)
     assert [(each.feature, each.status) for each in found.tests.flagged] == [(TRACKER, "proxy")]
     bonus_malus = next(each for each in found.tests.factors if each.feature == "bm")
-    assert (bonus_malus.status, bonus_malus.tracks) == ("predictive", "black")
+    assert (bonus_malus.status, next(iter(bonus_malus.tracks))) == ("predictive", "black")
     assert all(findings[group].verdict != "disparity" for group in GROUPS)
