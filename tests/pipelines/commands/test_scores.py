@@ -3,12 +3,14 @@
 import re
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from benchmarks.synthetic.scores import RISK, CreditModel
+from fairness_core.errors import InputError
 from fairness_core.proxy import saved
 from fairness_core.report import Report
 from fairness_core.spec import load_spec
@@ -81,6 +83,23 @@ def test_init_turns_the_truth_round_for_points_of_which_more_are_better(holdout,
 def test_the_gate_closes_on_the_measures_that_it_names(audited, measures, status, told):
     ran = audited.run("--fail-on", *measures)
     assert (ran.status, told in " ".join(ran.err.split())) == (status, True), ran.err
+
+
+@pytest.mark.parametrize("kept", [False, True])
+def test_the_gate_names_each_period_that_it_could_not_test(audited, kept):
+    """A measure that cannot be had has no finding, or one without a figure."""
+    report = Report.load(audited.current("2026-01") / "report.json")
+    blank = {"verdict": "inconclusive", "threshold": None}
+    findings = [f.model_copy(update=blank) for f in report.findings if kept]
+    later = [
+        report.model_copy(update={"period": period, "findings": findings, "segments": []})
+        for period in ("2026-02", "2026-03")
+    ]
+    with pytest.raises(InputError, match="auc_gap, which gets no verdict in 2026-02, 2026-03"):
+        gate_status([report, *later], ["auc_gap"])
+    other = replace(report.question, outcome="price")
+    beside = later[0].model_copy(update={"period": report.period, "question": other})
+    assert gate_status([report, beside], ["auc_gap"]) == 0
 
 
 def test_a_gate_on_adverse_rates_closes_for_a_yes_or_no_outcome(audited):
