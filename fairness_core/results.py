@@ -234,9 +234,10 @@ class Drivers(Result):
 
     parts: list[GapPart] = []
     features: list[FeatureScore] = []
-    contributions: Literal["exact", "link", "partial"] | None = None
+    contributions: Literal["exact", "link", "partial", "unscaled"] | None = None
     """Set if the parts are the audited model's own, from `columns.contributions`. Those add up to
-    the outcome, or to it on another scale such as log odds, or to only a part of it."""
+    the outcome, or to it on another scale such as log odds, or to only a part of it. With
+    `unscaled` they do not add up and their scale is unknown, so the parts are the usual ones."""
 
 
 class Segment(Results, Explained):

@@ -11,9 +11,10 @@ from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import GroupMeans, group_means
-from fairness_core.inference.quantity import Quantity, span
+from fairness_core.inference.quantity import Quantity
+from fairness_core.measures.drivers import gap_part
 from fairness_core.measures.raw import gap
-from fairness_core.results import Drivers, GapPart
+from fairness_core.results import Drivers
 
 ROUNDING = 0.02
 """Contributions add up to the outcome if what they miss is under this share of its standard
@@ -23,8 +24,11 @@ MIN_MONOTONE = 0.995
 SAME_UNITS = 3.0
 """A judgement: two slopes within this factor are of one scale. From log odds to a probability the
 slope is at most a quarter."""
+MIN_SPREAD = 0.05
+"""A judgement: contributions with under this share of the outcome's standard deviation may be on
+another scale, as log odds are to a scorecard's points, at 29 or more to one."""
 
-Fit = Literal["exact", "link", "partial"]
+Fit = Literal["exact", "link", "partial", "unscaled"]
 
 
 def split_by_contributions(
@@ -34,15 +38,18 @@ def split_by_contributions(
 
     Contributions that add up on another scale, such as log odds, are all multiplied by one factor
     for each group. So each keeps its share of the gap on that scale, and the parts add up.
+    If they do not add up and their scale is unknown, the `surrogate` stands.
     """
     features, membership = list(sample.spec.columns.contributions), assessor.membership
     columns, pilot = family(CONTRIBUTION, features), sample.pilot
     variables = partial(_values, columns)
+    values, parts = variables(pilot), []
+    fit, slope = _relation(np.sum([values[name] for name in columns], axis=0), values[OUTCOME])
+    if fit == "unscaled":
+        return surrogate.model_copy(update={"contributions": fit})
     means = group_means(
         sample, membership, variables, [*columns, OUTCOME], ranges=False, corrected=False
     )
-    values, parts = variables(pilot), []
-    fit, slope = _relation(np.sum([values[name] for name in columns], axis=0), values[OUTCOME])
     deviations = {feature: float(values[CONTRIBUTION + feature].std()) for feature in features}
     for group in assessor.others:
         whole = gap(raw, group, assessor.reference)
@@ -61,19 +68,9 @@ def split_by_contributions(
         size = sum(abs(part.value) for part in carried.values()) or 1.0
         for feature, linear in carried.items():
             part = linear.moved(whole.correction * abs(linear.value) / size)
-            low, high = span(part)
             deviation = deviations[feature] * abs(factor) if feature else 0.0
-            parts.append(
-                GapPart(
-                    group=group,
-                    feature=feature,
-                    estimate=part.value,
-                    low=low,
-                    high=high,
-                    separation=part.value / deviation if deviation > 0 else None,
-                    contribution=own[feature].value if feature else None,
-                )
-            )
+            given = own[feature].value if feature else None
+            parts.append(gap_part(group, feature, part, deviation, given))
     return Drivers(parts=parts, features=surrogate.features, contributions=fit)
 
 
@@ -84,19 +81,25 @@ def _values(columns: list[str], block: pd.DataFrame) -> dict[str, Array]:
 
 
 def _relation(total: Array, outcome: Array) -> tuple[Fit, float]:
-    """How the contributions' `total` gives the outcome, and the outcome's slope in it."""
+    """How the contributions' `total` gives the outcome, and the outcome's slope in it.
+
+    The slope in a part of the contributions is confounded by those left out, and tells no scale.
+    A part is taken to be in the outcome's units, unless its size belies that or the outcome is a
+    probability or a decision, whose contributions are as often in log odds.
+    """
     from sklearn.isotonic import IsotonicRegression
 
     if (outcome - total).std() <= ROUNDING * outcome.std():
         return "exact", 1.0
     if not total.std():
-        return "partial", 1.0
+        return "unscaled", 1.0
     slope = float(np.cov(total, outcome, bias=True)[0, 1] / total.var())
     curve = IsotonicRegression(increasing=slope > 0).fit_transform(total, outcome)
     if (outcome - curve).var() <= (1 - MIN_MONOTONE) * outcome.var():
         return "link", slope
-    is_amount = not np.isin(outcome, (0, 1)).all()
-    return "partial", 1.0 if is_amount and 1 / SAME_UNITS < slope < SAME_UNITS else slope
+    is_amount = outcome.min() < 0 or outcome.max() > 1
+    fits = MIN_SPREAD < total.std() / outcome.std() < SAME_UNITS
+    return "partial" if is_amount and fits else "unscaled", 1.0
 
 
 def _factor(fit: Fit, slope: float, outcome_gap: float, total_gap: float) -> float:

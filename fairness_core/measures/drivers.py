@@ -46,19 +46,24 @@ def find_drivers(sample: Sample, assessor: Assessor, raw: GroupMeans, fit: Regre
         rest = whole.value - sum(part.value for part in carried.values())
         ranked = sorted(carried.items(), key=lambda item: -abs(item[1].value))
         for feature, part in [*ranked, (None, direct.through(rest, 1))]:
-            low, high = span(part)
-            deviation = deviations[feature] if feature else 0.0
-            parts.append(
-                GapPart(
-                    group=group,
-                    feature=feature,
-                    estimate=part.value,
-                    low=low,
-                    high=high,
-                    separation=part.value / deviation if deviation > 0 else None,
-                )
-            )
+            parts.append(gap_part(group, feature, part, deviations[feature] if feature else 0.0))
     return Drivers(parts=parts, features=_scores(fit, membership, raw))
+
+
+def gap_part(
+    group: str, feature: str | None, part: Quantity, deviation: float, given: float | None = None
+) -> GapPart:
+    """`deviation` is that of the feature's effect, and `given` the gap in its own contribution."""
+    low, high = span(part)
+    return GapPart(
+        group=group,
+        feature=feature,
+        estimate=part.value,
+        low=low,
+        high=high,
+        separation=part.value / deviation if deviation > 0 else None,
+        contribution=given,
+    )
 
 
 def _totals(fit: Regression, column: str) -> Array:

@@ -1,6 +1,9 @@
 """A credit model's report from names, as a validator reads it in a notebook or on the page."""
 
+from functools import partial
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.scores import LEVELS, true_figures
@@ -113,3 +116,20 @@ def test_a_gap_splits_by_the_models_own_contributions(loans, outcome, features, 
     assert sum(parts.values()) == pytest.approx(gaps[outcome])
     shares = {each: parts[each] / gaps[outcome] for each in features}
     assert shares == pytest.approx({each: gaps[SHAP[each]] / gaps["log_odds"] for each in features})
+
+
+@pytest.mark.parametrize("tie", [-0.4, 0.4])
+def test_a_part_of_the_contributions_is_never_rescaled_by_what_is_left_out(tie):
+    rng = np.random.default_rng(0)
+    member = rng.random(2000) < 0.5
+    left_out = rng.normal(size=2000)
+    listed = 10 * (tie * left_out + rng.normal(member))
+    book = pd.DataFrame({"group": np.where(member, "black", "white"), "shap": listed})
+    book = book.assign(premium=1000 + 100 * left_out + listed, rate=lambda x: x["premium"] / 2000)
+    settings = QUICK | {"columns": {"contributions": {"age": "shap"}}}
+    run = partial(audit, book, favourable="low", reported_group="group", settings=settings)
+    part = run(outcome="premium").drivers.parts[0]
+    assert part.estimate == pytest.approx(listed[member].mean() - listed[~member].mean())
+    unknown = run(outcome="rate")
+    assert [part.feature for part in unknown.drivers.parts if part.feature] == []
+    assert "their scale cannot be told" in render_html(unknown)
