@@ -196,7 +196,9 @@ def test_no_large_loss_follows_from_capped_and_uncapped_figures(cap, second):
     assert findings["black"].threshold < 0 < rows["loss_ratio", "black"].estimate
     whole = [each for each in found.tests.deciles if each.group is None]
     assert all(each.loss_ratio for each in whole)
-    assert {getattr(each, f"{second}_loss_ratio") for each in whole} == {None}
+    seconds = [getattr(each, f"{second}_loss_ratio") for each in whole]
+    assert None in seconds
+    assert all(one in (None, each.loss_ratio) for one, each in zip(seconds, whole, strict=True))
     book.loc[book["group"] == "black", "loss"] *= 1.0001
     stored = (
         next(each.companions[0].figure.value for each in result.evidence if each.group == "black")

@@ -97,7 +97,7 @@ def test_the_gate_names_each_period_that_it_could_not_test(audited, kept):
     ]
     with pytest.raises(InputError, match="auc_gap, which gets no verdict in 2026-02, 2026-03"):
         gate_status([report, *later], ["auc_gap"])
-    other = replace(report.question, outcome="price")
+    other = replace(report.question, outcome="another")
     beside = later[0].model_copy(update={"period": report.period, "question": other})
     assert gate_status([report, beside], ["auc_gap"]) == 0
 
