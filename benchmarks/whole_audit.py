@@ -62,7 +62,11 @@ def parquet_book(work: Path, rows: int, drawn: int) -> Path:
 def trained_home(work: Path, checkout: Path) -> Path:
     """A home in which a small audit has made what all audits share."""
     home = work / ("home" if checkout == HERE else "baseline-home")
-    cost("-m", "pipelines", "run", csv_book(work, 5000), "--home", home, checkout=checkout)
+    given = csv_book(work, 5000)
+    # A home refuses a second settings file under one name.
+    own = given.with_name("warm-up.toml")
+    own.write_text(given.read_text().replace('"auto-pricing"', '"warm-up"'))
+    cost("-m", "pipelines", "run", own, "--home", home, checkout=checkout)
     return home
 
 
