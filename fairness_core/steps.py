@@ -79,7 +79,7 @@ STEPS = {
         applies=lambda spec: spec.validates_score,
     ),
     "alternatives": Step(
-        "remedies.alternatives.find_alternatives", "sample membership period table whole"
+        "remedies.alternatives.find_alternatives", "sample membership period table whole summary"
     ),
     "survey_plan": Step("remedies.survey.plan_survey", "sample membership period asked"),
     "redlining": Step(

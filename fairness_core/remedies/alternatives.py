@@ -24,6 +24,7 @@ from fairness_core.remedies.search_and_survey_results import (
     Trial,
 )
 from fairness_core.remedies.selection import best_blind, finalists, frontier, trade_offs
+from fairness_core.sources.summary import RecordsSummary
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import fold, listing
 
@@ -39,13 +40,16 @@ def find_alternatives(
     period: str,
     records: Table | None = None,
     whole: AuditSpec | None = None,
+    summary: RecordsSummary | None = None,
 ) -> Alternatives:
     """Fit candidates on training rows, rank them on validation rows, and test on held-out rows.
 
     With the stored `records` and the `whole` audit's settings, its other attributes count too.
+    With the records' `summary`, the rules read numbers as the audit did.
     """
     others = other_questions(whole, sample.spec) if whole else ()
-    problem = define_problem(sample, membership, records, others)
+    decimals = summary.periods[period].decimals if summary else {}
+    problem = define_problem(sample, membership, records, others, decimals)
     return evaluate_finalists(problem, search(problem), period)
 
 

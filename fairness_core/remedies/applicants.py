@@ -12,8 +12,8 @@ from fairness_core.errors import InputError
 from fairness_core.remedies.rule import Curve, Factor, Levels, Number, Reading, Rule, Term, Tree
 from fairness_core.sources.formats.opening import column_of
 from fairness_core.sources.values.cells import MISSING, as_text, to_flags
-from fairness_core.sources.values.numbers import DecimalMarks
-from fairness_core.sources.values.words import recoded, without
+from fairness_core.sources.values.numbers import to_numbers
+from fairness_core.sources.values.words import is_listed, recoded, without
 from fairness_core.spelling import fold, listing, sense
 
 
@@ -141,17 +141,24 @@ def _column(frame: pd.DataFrame, feature: str, rule: Rule) -> pd.Series:
 
 
 def read_cells(rule: Rule, term: Term, cells: pa.Array) -> Array:
-    """One feature's cells as text or as numbers, after the audit's [missing] and [recode]."""
+    """One feature's cells as text or as numbers, as the audit read them. Each is read alone."""
     reading = rule.reading.get(term.feature, Reading())
     cells = without(cells, reading.missing) if reading.missing else cells
-    cells = recoded(cells, reading.recode) if reading.recode else cells
+    meant = recoded(cells, reading.recode) if reading.recode else cells
     if isinstance(term, Levels):
-        return as_text(cells).to_numpy(zero_copy_only=False)
-    marks = DecimalMarks("The frame", ",", rule.decimal)
-    marks.learn({term.feature: cells})
-    numbers = marks.read(term.feature, cells)
+        return as_text(meant).to_numpy(zero_copy_only=False)
+    readings = np.array([to_numbers(meant, mark) for mark in reading.decimals])
+    if reading.recode:  # It turned true numbers into text, in which 1.234 could be thousands.
+        as_given = [to_numbers(cells, mark) for mark in reading.decimals]
+        readings = np.where(is_listed(cells, reading.recode), readings, as_given)
+    numbers = readings.min(axis=0)
+    if (unsure := np.flatnonzero((np.isfinite(readings) & (readings > numbers)).any(axis=0))).size:
+        raise InputError(
+            f"{listing([term.feature])} has a number like 1,234 or 1.234 in row {unsure[0] + 1}, "
+            "and the audited files had both decimal marks. Give the column as numbers, not as text."
+        )
     if np.isinf(numbers).any():
-        numbers = np.where(np.isinf(numbers), to_flags(cells), numbers)
+        numbers = np.where(np.isinf(numbers), to_flags(meant), numbers)
     # The audit takes a stray word for a blank, but nobody should be decided on a misread cell.
     if (stray := np.flatnonzero(np.isinf(numbers))).size:
         raise InputError(

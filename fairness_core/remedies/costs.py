@@ -101,7 +101,7 @@ class Accountant:
         tenth = np.searchsorted(edges, price)
         sums = np.array([np.bincount(tenth, weight * each) for each in (1, price, losses)])
         shares = sums / sums.sum(axis=1, keepdims=True)
-        shown = np.bincount(tenth, weight > 0) >= self.problem.spec.policy.min_cell
+        shown = sorted(self._with_enough_people(tenth, weight > 0))
         return [Tenth(price=p / w, losses=y / w) for w, p, y in shares[:, shown].T]
 
     def _loss_ratios(self, price: Array) -> Iterator[LevelRatio]:
@@ -110,12 +110,13 @@ class Accountant:
         losses = problem.own.stored[c.CAPPED_LOSS] if problem.target == "loss" else rows.target
         amounts = {"losses": np.nan_to_num(losses), "today": rows.outcome, "new": price, "one": 1.0}
         table = pd.DataFrame(amounts).mul(weight, axis=0)
-        table["claimants"] = table["losses"] > 0
+        claimed = table["losses"].to_numpy() > 0
         if problem.target == "truth":
             table["losses"] *= table["today"].sum() / table["losses"].sum()
         for feature, levels in self._levels.items():
+            shown = self._with_enough_people(levels, claimed)
             for level, own in table.groupby(levels, observed=True).sum().iterrows():
-                if own["claimants"] >= problem.spec.policy.min_cell and own["today"] > 0:
+                if level in shown and own["today"] > 0:
                     yield LevelRatio(
                         feature=feature,
                         level=str(level),
@@ -124,14 +125,22 @@ class Accountant:
                         ratio=own["losses"] / own["new"],
                     )
 
+    def _with_enough_people(self, cells: Array | pd.Categorical, counted: Array) -> set[Any]:
+        """The cells in which the `counted` rows are those of `policy.min_cell` clusters or more."""
+        clusters = pd.Series(self.problem.held_out.cluster[counted])
+        people = clusters.groupby(cells[counted], observed=True).nunique()
+        return set(people.index[people >= self.problem.spec.policy.min_cell])
+
     @cached_property
     def _levels(self) -> dict[str, pd.Categorical]:
-        frame = self.problem.held_out.applicants.frame
-        return {name: _bands(frame[name]) for name in self.problem.features}
+        rows, features = self.problem.held_out, self.problem.features
+        return {name: _bands(rows.applicants.frame[name], rows.cluster) for name in features}
 
 
-def _bands(column: pd.Series) -> pd.Categorical:
-    counts = column.value_counts()
+def _bands(column: pd.Series, cluster: Array) -> pd.Categorical:
+    """A person's repeats of a value count once, so that they make it no level or band's edge."""
+    once = column[~pd.DataFrame({"value": column, "cluster": cluster}).duplicated()]
+    counts = once.value_counts()
     if not pd.api.types.is_numeric_dtype(column):
         labels = sorted(counts.index[:MAX_SHOWN_LEVELS])
         codes = pd.Index(labels).get_indexer(column)
@@ -140,7 +149,7 @@ def _bands(column: pd.Series) -> pd.Categorical:
         values = np.sort(counts.index)
         labels, codes = [f"{x:,.10g}" for x in values], np.searchsorted(values, column)
     else:
-        edges = round_knots(np.nanquantile(column, [0.25, 0.5, 0.75]))
+        edges = round_knots(np.nanquantile(once, [0.25, 0.5, 0.75]))
         ends = [f"{x:,.10g}" for x in edges]
         between = (f"over {low} to {high}" for low, high in pairwise(ends))
         labels = [f"up to {ends[0]}", *between, f"over {ends[-1]}"]

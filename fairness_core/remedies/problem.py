@@ -1,6 +1,6 @@
 """The set-up of a search for alternatives: its data split, its target and its goal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -26,7 +26,8 @@ from fairness_core.remedies.applicants import Applicants
 from fairness_core.remedies.evaluation import Rows, gini, split_rows
 from fairness_core.remedies.rule import Gives, Reading, Rule
 from fairness_core.remedies.search_and_survey_results import Metric, Target
-from fairness_core.spec import AuditSpec, Question
+from fairness_core.sources.file_records import Mark
+from fairness_core.spec import FEMALE, MALE, AuditSpec, Question
 from fairness_core.spelling import fold, listing
 
 MIN_PER_CLASS = 20
@@ -67,9 +68,12 @@ class Goal:
         return -self.worse if self.two_sided and self.worse * gap < 0 else self.worse
 
     def opens(self, before: float, after: float, *, is_clear: bool) -> bool:
-        """Whether a gap is opened or materially widened. `is_clear` rules out chance."""
+        """Whether a gap is opened or materially widened. `is_clear` rules out chance.
+
+        A gap that changes sides is all new to those whom it is now against.
+        """
         size = self.side(after) * after
-        widening = size - max(self.side(before) * before, 0)
+        widening = size - max(self.side(after) * before, 0)
         most = WIDENING_PAST_LIMIT if size > self.limit else WIDENING
         return widening > self.limit * (most if is_clear else 1)
 
@@ -82,6 +86,8 @@ class Comparison(NamedTuple):
     choose: Rows
     stored: pd.DataFrame
     """The held-out rows with all their stored columns."""
+    revealing: Sequence[str] = ()
+    """The features that all but determine one of these groups."""
     in_choose: Array | slice = slice(None)
     """Their positions among the search's own, since some rows may have no group here."""
     in_held_out: Array | slice = slice(None)
@@ -134,10 +140,12 @@ def define_problem(
     membership: Membership,
     records: Table | None = None,
     others: Sequence[AuditSpec] = (),
+    decimals: Mapping[str, list[Mark]] | None = None,
 ) -> Problem:
     """Split the rows and fix the target and the goal, without using the held-out outcomes.
 
-    `others` are the `other_questions` that are asked of the stored `records`.
+    `others` are the `other_questions` that are asked of the stored `records`, and `decimals`
+    the marks with which the period's columns were read.
     """
     frame, spec = sample.pilot, sample.spec
     features, challengers = _features(sample), _challengers(frame)
@@ -147,7 +155,7 @@ def define_problem(
     rows = _rows(frame, membership, read | {name: frame[c.FEATURE + name] for name in features})
     masks = split_rows(rows.cluster, spec.seed)
     _require_enough(rows, masks, spec)
-    blank = _blank_rule(rows.outcome[~masks[2]], spec)
+    blank = _blank_rule(rows.outcome[~masks[2]], spec, decimals or {})
     values, loss_cap, why_not = None, None, None
     if blank.gives == "price" and spec.tests_losses:
         values, loss_cap, why_not = _usable_losses(sample, rows, masks)
@@ -158,7 +166,16 @@ def define_problem(
     notes = [f"{why_not} {_REPRODUCED}"] if why_not else []
     seen = rows.take(~masks[2])
     goal = _goal(seen, membership, sample)
-    if revealing := [name for name in features if _reveals_group(name, seen, goal)]:
+    train, choose, held_out = map(rows.take, masks)
+    stored = frame[masks[2]].reset_index(drop=True)
+    own = Comparison(spec, goal, choose, stored, _revealing(features, seen, goal, spec))
+    numbers, compared = [frame[c.ROW][mask] for mask in masks[1:]], []
+    for other in others:
+        try:
+            compared.append(_comparison(Sample.asked(records or sample.table, other), *numbers))
+        except InputError as error:
+            notes.append(f"No rule could be checked by {other.attribute}. {error}")
+    if revealing := [f for f in features if any(f in by.revealing for by in (own, *compared))]:
         features = [name for name in features if name not in revealing]
         barred = (
             f"No candidate may read {listing(revealing)}, which all but gives a person's group "
@@ -169,19 +186,12 @@ def define_problem(
         notes.append(f"{barred} If today's rule reads it, change that first.")
     if sample.pilot_share < 1:
         notes.append(f"The search used {len(rows):,} of the {sample.rows:,} records, at random.")
-    train, choose, held_out = map(rows.take, masks)
-    numbers, compared = [frame[c.ROW][mask] for mask in masks[1:]], []
-    for other in others:
-        try:
-            compared.append(_comparison(Sample.asked(records or sample.table, other), *numbers))
-        except InputError as error:
-            notes.append(f"No rule could be checked by {other.attribute}. {error}")
     return Problem(
         train,
         choose,
         held_out,
         seen,
-        own=Comparison(spec, goal, choose, frame[masks[2]].reset_index(drop=True)),
+        own=own,
         others=compared,
         features=features,
         challengers=challengers,
@@ -217,16 +227,21 @@ def _rows(frame: pd.DataFrame, membership: Membership, read: dict[str, pd.Series
 
 
 def _comparison(sample: Sample, choose: pd.Series, held_out: pd.Series) -> Comparison:
-    """Another attribute's `sample`, at the search's rows with these numbers."""
+    """Another attribute's `sample`, at the search's rows with these numbers.
+
+    The attribute's declared column is none of its features, and so is never barred.
+    """
     frame, membership = sample.pilot, fit_membership(sample)
     at = [pd.Index(numbers).get_indexer(frame[c.ROW]) for numbers in (choose, held_out)]
     few = min((each >= 0).sum() for each in at) < MIN_ROWS_TO_SEARCH / 10
     if few or membership.withheld(sample.spec.reference_group):
         raise InputError("Too few records have a group to compare.")
-    rows = _rows(frame, membership, {})
-    goal = _goal(rows.take(at[1] < 0), membership, sample)
-    stored = frame[at[1] >= 0].reset_index(drop=True)
-    return Comparison(sample.spec, goal, rows.take(at[0] >= 0), stored, *(p[p >= 0] for p in at))
+    features = c.members(c.FEATURE, sample.features)
+    rows = _rows(frame, membership, {name: frame[c.FEATURE + name] for name in features})
+    seen, stored = rows.take(at[1] < 0), frame[at[1] >= 0].reset_index(drop=True)
+    goal, positions = _goal(seen, membership, sample), (each[each >= 0] for each in at)
+    revealing = _revealing(features, seen, goal, sample.spec)
+    return Comparison(sample.spec, goal, rows.take(at[0] >= 0), stored, revealing, *positions)
 
 
 def _require_enough(rows: Rows, masks: tuple[Array, ...], spec: AuditSpec) -> None:
@@ -246,7 +261,7 @@ def _require_enough(rows: Rows, masks: tuple[Array, ...], spec: AuditSpec) -> No
         )
 
 
-def _blank_rule(outcomes: Array, spec: AuditSpec) -> Rule:
+def _blank_rule(outcomes: Array, spec: AuditSpec, decimals: Mapping[str, list[Mark]]) -> Rule:
     """A price is an amount that is never negative and best low, and no probability or cut score."""
     outcome = spec.outcome
     is_money = outcome.is_money or spec.tests_losses
@@ -256,6 +271,7 @@ def _blank_rule(outcomes: Array, spec: AuditSpec) -> Rule:
         name: Reading(
             missing=next((v for key, v in spec.missing.items() if fold(key) == fold(name)), ()),
             recode=next((v for key, v in spec.recode.items() if fold(key) == fold(name)), {}),
+            decimals=_decimals(name, spec, decimals),
         )
         for name in (*spec.columns.features, *spec.alternatives.challengers)
     }
@@ -266,8 +282,15 @@ def _blank_rule(outcomes: Array, spec: AuditSpec) -> Rule:
         per=outcome.per,
         terms=[],
         reading={name: each for name, each in reading.items() if each != Reading()},
-        decimal=spec.files.decimal,
     )
+
+
+def _decimals(name: str, spec: AuditSpec, settled: Mapping[str, list[Mark]]) -> tuple[Mark, ...]:
+    """A column's decimal marks. As in `DecimalMarks`, one that showed none follows the others."""
+    if spec.files.decimal:
+        return (spec.files.decimal,)
+    own = [marks for column, marks in settled.items() if fold(column) == fold(name)]
+    return tuple(sorted({mark for marks in own or settled.values() for mark in marks})) or (".",)
 
 
 def _features(sample: Sample) -> list[str]:
@@ -281,22 +304,32 @@ def _features(sample: Sample) -> list[str]:
     return c.members(c.FEATURE, features)
 
 
-def _reveals_group(feature: str, seen: Rows, goal: Goal) -> bool:
-    """Whether the feature all but determines a group, by one-way analysis of variance.
+def _revealing(features: list[str], seen: Rows, goal: Goal, spec: AuditSpec) -> list[str]:
+    """The features that give away a group or, of race by sex, just the race or the sex."""
+    people = seen.take(~pd.Index(seen.cluster).duplicated())
+    compared = [goal.reference, *goal.compared_groups]
+    sets = [[group] for group in compared]
+    if spec.attribute == "race_sex":
+        races = dict.fromkeys(group.rpartition("_")[0] for group in compared)
+        sets += [[f"{race}_{sex}" for sex in (FEMALE, MALE)] for race in races]
+        sets.append([group for group in seen.groups if group.endswith(f"_{FEMALE}")])
+    weights = people.group_weights @ np.column_stack([np.isin(seen.groups, each) for each in sets])
+    # What holds for everyone or for nobody, as a race does in a book of one race, is no secret.
+    weights = weights[:, ~np.isclose(weights.std(axis=0), 0)]
+    return [name for name in features if _reveals_group(people.applicants.frame[name], weights)]
+
+
+def _reveals_group(values: pd.Series, w: Array) -> bool:
+    """Whether a feature all but determines a column of `w`, by one-way analysis of variance.
 
     The between-level sum of squares of the group's weights is first reduced by the most that chance
     could explain.
     """
-    people = seen.take(~pd.Index(seen.cluster).duplicated())
-    values = people.applicants.frame[feature]
     if pd.api.types.is_numeric_dtype(values):
         values = np.ceil(values.rank(pct=True) * BINS)
     level = pd.factorize(values, use_na_sentinel=False)[0]
-    w = people.group_weights[
-        :, [seen.groups.index(g) for g in (goal.reference, *goal.compared_groups)]
-    ]
     sizes, share = np.bincount(level), w.mean(axis=0)
-    means = np.column_stack([np.bincount(level, column) / sizes for column in w.T])
+    means = pd.DataFrame(w).groupby(level).mean().to_numpy()
     within = ((w - means[level]) ** 2).sum(axis=0) / max(len(w) - len(sizes), 1)
     between = sizes @ (means - share) ** 2 - (len(sizes) + 3 * np.sqrt(2 * len(sizes))) * within
     repeated = len(w) > 1.2 * len(sizes)  # Otherwise it is an id, which tells nothing of others.

@@ -108,10 +108,12 @@ class Tree(Result):
 
 
 class Reading(Result):
-    """What the audit's settings say of one column, which is applied before any term."""
+    """How the audit read one column, which is applied before any term."""
 
     missing: tuple[str, ...] = ()
     recode: dict[str, str] = {}
+    decimals: Annotated[tuple[Literal[".", ","], ...], Field(min_length=1)] = (".",)
+    """Its decimal mark, or both if the audited files differed. Each cell must then show its own."""
 
 
 class Rule(Result):
@@ -134,7 +136,6 @@ class Rule(Result):
     scale: Curve | None = None
     """From points to the outcome. A price has one only if it is a challenger's."""
     reading: dict[str, Reading] = {}
-    decimal: Literal[".", ","] | None = None
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -167,7 +168,8 @@ class Rule(Result):
             such as a denial if denials were audited, and otherwise 0.
 
         Raises:
-            InputError: A feature's column is absent, or holds a word where a number is due.
+            InputError: A feature's column is absent, or holds a word or an ambiguous number
+                where a number is due.
         """
         from fairness_core.remedies.applicants import decide
 

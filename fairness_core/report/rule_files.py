@@ -1,11 +1,14 @@
 """The export of an alternative: its rule as JSON, as a workbook to work by hand, and as SQL."""
 
+import json
 from collections.abc import Iterator
+from hashlib import sha256
+from os.path import lexists
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fairness_core.errors import InputError
-from fairness_core.remedies.rule import RULE_FILE, Curve, Levels, Rule, Term, load_alternative
+from fairness_core.remedies.rule import RULE_FILE, Curve, Levels, Rule, Term
 from fairness_core.remedies.search_and_survey_results import Alternatives
 from fairness_core.report.exports import write_sheets
 from fairness_core.report.prose.rules import table_rows, workings
@@ -14,6 +17,8 @@ from fairness_core.spelling import fold, listing, suggestion
 
 WORKBOOK, QUERY = "rule.xlsx", "rule.sql"
 FILES = (RULE_FILE, WORKBOOK, QUERY)
+_DIGESTS, _UNSIGNED = "sha256", "0" * 64
+"""rule.json holds the digest of each file of its export. Its own is taken with zeros there."""
 
 
 def export_alternative(
@@ -23,7 +28,8 @@ def export_alternative(
 
     Args:
         search: From `find_alternatives`, or a report's `alternatives`.
-        folder: Where to write. It is made if need be, and an earlier export in it is replaced.
+        folder: Where to write. It is made if need be. An earlier export in it is replaced, unless
+            one of its files has been changed.
         name: One of the search's `alternatives`, by its name or its number from 1. By default the
             recommended one.
 
@@ -44,11 +50,11 @@ def export_alternative(
     check_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder, prefix=".draft-") as draft:
-        Path(draft, RULE_FILE).write_bytes((rule.model_dump_json(indent=1) + "\n").encode())
         write_sheets(_sheets(rule), Path(draft, WORKBOOK))
         if rule.is_table:
             Path(draft, QUERY).write_bytes(to_sql(rule).encode())
-        else:
+        Path(draft, RULE_FILE).write_bytes(_signed(rule, Path(draft)))
+        if not rule.is_table:
             (folder / QUERY).unlink(missing_ok=True)  # It would be another rule's.
         written = [Path(draft, each) for each in FILES if Path(draft, each).exists()]
         return [each.replace(folder / each.name) for each in written]
@@ -58,13 +64,29 @@ def check_folder(folder: Path) -> None:
     """Refuse a place that is no folder, or where an export would replace something else."""
     if not next(each for each in (folder, *folder.resolve().parents) if each.exists()).is_dir():
         raise InputError(f"{folder} is no folder, and cannot be made one. Name another.")
-    if taken := [name for name in FILES if (folder / name).exists()]:
-        try:
-            load_alternative(folder)
-        except InputError:
-            raise InputError(
-                f"{folder} has {listing(taken)}, which no export wrote. Name another folder."
-            ) from None
+    if taken := [name for name in FILES if lexists(folder / name) and not _is_ours(folder, name)]:
+        raise InputError(
+            f"{folder} has {listing(taken)}, which no export wrote in that form. Nothing was "
+            "written. Name another folder, or move that out of this one."
+        )
+
+
+def _signed(rule: Rule, draft: Path) -> bytes:
+    """rule.json, with the digests of itself and of the files that are in `draft`."""
+    digests = {path.name: sha256(path.read_bytes()).hexdigest() for path in sorted(draft.iterdir())}
+    fields = {_DIGESTS: {RULE_FILE: _UNSIGNED} | digests} | rule.model_dump(mode="json")
+    content = (json.dumps(fields, indent=1, ensure_ascii=False) + "\n").encode()
+    return content.replace(_UNSIGNED.encode(), sha256(content).hexdigest().encode(), 1)
+
+
+def _is_ours(folder: Path, name: str) -> bool:
+    """Whether an export wrote the file, and it is unchanged."""
+    try:
+        digest = json.loads((folder / RULE_FILE).read_bytes())[_DIGESTS][name]
+        content = (folder / name).read_bytes().replace(str(digest).encode(), _UNSIGNED.encode(), 1)
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+    return sha256(content).hexdigest() == digest and not (folder / name).is_symlink()
 
 
 def _chosen(search: Alternatives, name: str | int | None) -> Rule:

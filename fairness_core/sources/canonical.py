@@ -70,7 +70,7 @@ class Converter:
         self._listed, spellings = agreed.listed, agreed.spellings
         self._spec, self._columns, self._kinds, self._source = spec, spec.columns, kinds, source
         self._uses, self._numbers = used.word_columns(spec, kinds), used.number_columns(spec, kinds)
-        self._marks = DecimalMarks(source.name, source.separator, spec.files.decimal)
+        self.marks = DecimalMarks(source.name, source.separator, spec.files.decimal)
         self._groups = words.Groups(spec, spellings.get(stored.REPORTED_GROUP, []))
         self.words = {
             column: self._groups
@@ -84,8 +84,8 @@ class Converter:
 
     def convert(self, batch: Batch, cells: Cells, periods: pa.Array, remarks: Masks) -> Converted:
         spec, rows = self._spec, len(batch.lines)
-        self._marks.learn({name: cells[name] for name in self._numbers})
-        outcomes = {o.label: read_outcome(spec, o, cells, self._marks) for o in spec.all_outcomes}
+        self.marks.learn({name: cells[name] for name in self._numbers})
+        outcomes = {o.label: read_outcome(spec, o, cells, self.marks) for o in spec.all_outcomes}
         numbers = self._amounts(cells, remarks)
         amounts = [x for each in outcomes.values() for x in (each.values, *each.sizes.values())]
         layout = {
@@ -186,7 +186,7 @@ class Converter:
         if (name := named.sex) and self._spec.by_sex:
             known[stored.SEX], remarks[used.unknown_word_remark(name)] = words.to_sexes(cells[name])
         if name := named.age:
-            ages = self._marks.read(name, cells[name])
+            ages = self.marks.read(name, cells[name])
             unfit = np.isinf(ages) | (ages < 0) | (ages > _OLDEST)
             remarks[f'"{name}" is no age from 0 to {_OLDEST}, and is taken as missing'] = unfit
             known[stored.AGE] = np.where(unfit, np.nan, ages)
@@ -197,7 +197,7 @@ class Converter:
         names = self._columns.probabilities
         if not names:
             return {}
-        values = np.column_stack([self._marks.read(name, cells[name]) for name in names.values()])
+        values = np.column_stack([self.marks.read(name, cells[name]) for name in names.values()])
         values = np.where(np.isnan(values), 0, values)
         total = values.sum(axis=1, keepdims=True)
         # Groups may be left out, but the rest add up to at most 1 or 100, with 5% for rounding.
@@ -239,7 +239,7 @@ class Converter:
             text = f'"{name}" is read as a three-digit area; Puerto Rico\'s codes need five digits'
             remarks[text] = is_true(pc.ends_with(people[stored.ZIP], "00"))
         if name := self._spec.minority_share:
-            percents = self._marks.read(name, cells[name], 0)
+            percents = self.marks.read(name, cells[name], 0)
             tracts = cells.get(named[stored.TRACT])
             unfit = (percents < 0) | (percents > 100)
             remarks[f'"{name}" is no percentage from 0 to 100, and is taken as missing'] = unfit
@@ -269,7 +269,7 @@ class Converter:
         for column, name, kind in uses:
             if name and kind != "category":
                 flag = kind == "flag"
-                values = to_flags(cells[name]) if flag else self._marks.read(name, cells[name])
+                values = to_flags(cells[name]) if flag else self.marks.read(name, cells[name])
                 remarks[used.stray_remark(name, kind)] = stray = np.isinf(values)
                 amounts[column] = _finite(values) if stray.any() else values
         return amounts

@@ -13,6 +13,7 @@ from fairness_core.results import Result
 
 Kind = Literal["number", "flag", "category"]
 Order = Literal["mdy", "dmy"]
+Mark = Literal[".", ","]
 
 EVERY = ""
 """In place of a question's key: all the questions together, or the only one."""
@@ -185,6 +186,8 @@ class FileRecords(Result):
     """Of the outcomes, the features and the segments."""
     kinds: dict[str, Kind]
     """How each feature was read."""
+    decimals: dict[str, Mark] = {}
+    """The decimal mark that was settled for each column that shows a point or a comma."""
     vocabulary: dict[str, dict[str, str]]
     """By stored column: the commonest spelling of each meaning."""
     stored_as: dict[str, dict[str, str]] = {}

@@ -88,6 +88,7 @@ def read_source(
         undated=tally.by_period[None],
         contents=contents,
         kinds=kinds,
+        decimals=converter.marks.settled,
         vocabulary={column: words.usual for column, words in converter.words.items()},
         stored_as={
             c: dict(w.by_sense.items() - w.usual.items()) for c, w in converter.words.items()

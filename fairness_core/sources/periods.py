@@ -101,7 +101,11 @@ def _describe_period(
         )
 
     each = {one.key: describe(one.key, [one]) for one in scopes if one.key}
-    update = {"files": [file.name for file in files], "questions": each}
+    decimals = {
+        name: sorted({file.decimals[name] for file in files if name in file.decimals})
+        for name in sorted({name for file in files for name in file.decimals})
+    }
+    update = {"files": [file.name for file in files], "decimals": decimals, "questions": each}
     return describe(EVERY, scopes).model_copy(update=update)
 
 

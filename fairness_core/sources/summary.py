@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from fairness_core.checks import checked
 from fairness_core.results import Check, Result
+from fairness_core.sources.file_records import Mark
 from fairness_core.spec import AuditSpec, Outcome, Question
 
 SET_ASIDE_FILE = "set_aside.parquet"
@@ -48,6 +49,8 @@ class PeriodRecords(Result):
     """Audited rows by reported group."""
     files: list[str] = []
     """The files that have rows in this period."""
+    decimals: dict[str, list[Mark]] = {}
+    """By column that shows one: its decimal mark, or both if those files differ."""
     hashes: dict[str, str] = {}
     """SHA-256 of each stored column. It depends on the values, not on how the files spell them."""
     notices: list[str] = []

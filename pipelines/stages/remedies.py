@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from fairness_core.data import columns as c
+from fairness_core.sources import PeriodRecords
 from fairness_core.spec.methods import Survey
 from pipelines.stages import estimates, people
 from pipelines.store.entries import Output, write_atomically
@@ -33,18 +34,25 @@ def _requested(work: Work) -> Survey:
     return last.asked if last and last.settings == work.spec.survey else work.spec.survey
 
 
+def _decimals(work: Work) -> object:
+    counts = work.made(people.records)
+    return counts and counts.result(PeriodRecords).decimals
+
+
 @stage(
     inputs=lambda work: {
         "settings": [estimates.verdict_settings(work), work.spec.alternatives],
         "other questions": [work.audit.spec.attributes, work.audit.spec.reference_group],
-        "reading": [work.spec.missing, work.spec.recode, work.spec.files.decimal],
+        "reading": [work.spec.missing, work.spec.recode, work.spec.files.decimal, _decimals(work)],
         "columns": people.columns(work, only=(c.TRUTH, c.LOSS, c.CHALLENGER)),
         **work.keys(estimates.membership),
     },
 )
 def alternatives(work: Work, out: Path) -> Output:
     """The record of a search for a less discriminatory alternative, judged on held-out records."""
-    found, _ = people.run_step(work, alternatives, whole=work.audit.spec)
+    found, _ = people.run_step(
+        work, alternatives, whole=work.audit.spec, summary=work.intake.summary
+    )
     recommended = "yes" if found.recommended else "none"
     return Output(found, facts={"tried": len(found.searched), "recommended": recommended})
 

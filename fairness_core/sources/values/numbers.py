@@ -2,7 +2,6 @@
 
 from collections import Counter
 from contextlib import suppress
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
+from fairness_core.sources.file_records import Mark
 from fairness_core.sources.values.cells import (
     NO_VALUE,
     UNREADABLE,
@@ -20,8 +20,6 @@ from fairness_core.sources.values.cells import (
     plain,
     raw_bytes,
 )
-
-Mark = Literal[".", ","]
 
 LARGEST = 1e15
 """A float holds 15 digits. A larger value is a placeholder or an error, and swamps every sum."""
@@ -107,28 +105,28 @@ class DecimalMarks:
 
     def __init__(self, file: str, separator: str, setting: Mark | None) -> None:
         self._file, self._separator, self._setting = file, separator, setting
-        self._marks: dict[str, Mark] = {}
+        self.settled: dict[str, Mark] = {}
 
     def read(self, name: str, cells: pa.Array, percent: int = -2) -> Array:
-        return to_numbers(cells, self._setting or self._marks.get(name, "."), percent)
+        return to_numbers(cells, self._setting or self.settled.get(name, "."), percent)
 
     def learn(self, columns: dict[str, pa.Array]) -> None:
         """Settle the mark of those columns that show a point or a comma for the first time."""
         doubts = {}
         for name, cells in columns.items():
-            if self._setting or name in self._marks or not _may_have_marks(cells):
+            if self._setting or name in self.settled or not _may_have_marks(cells):
                 continue
             mark, doubt = _evidence(as_text(cells))
             if mark:
-                self._marks[name] = mark
+                self.settled[name] = mark
             elif doubt:
                 doubts[name] = doubt
-        elsewhere = set(self._marks.values())
+        elsewhere = set(self.settled.values())
         for name, (seen, like_thousands) in doubts.items():
             if len(elsewhere) == 1:
-                self._marks[name] = next(iter(elsewhere))
+                self.settled[name] = next(iter(elsewhere))
             elif self._separator != ";" and like_thousands == (seen == ","):
-                self._marks[name] = "."
+                self.settled[name] = "."
             else:
                 raise InputError(
                     f'{self._file}: in "{name}", a number like 1{seen}234 could be about one or '

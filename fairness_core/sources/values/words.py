@@ -170,12 +170,12 @@ class Groups(Categories):
 def is_listed(cells: pa.Array, values: Iterable[str]) -> Array:
     """Which cells hold one of `values`, in any letter case. 1 is 01 and 1.0, and "" is no value."""
     words = _tidy(pa.array(list(values), pa.string()))
-    numbers, empty = _numbers(words), "" in words.to_pylist()
+    numbers, empty = code_numbers(words), "" in words.to_pylist()
     flags = [_FLAGS[word] for word in words.to_pylist() if word in _FLAGS]
 
     def parse(text: pa.Array) -> Array:
         found = among(_tidy(text), {*words.to_pylist(), *(MISSING if empty else ())})
-        found |= np.isin(_numbers(text), numbers[np.isfinite(numbers)])
+        found |= np.isin(code_numbers(text), numbers[np.isfinite(numbers)])
         return found | np.isin(to_flags(text), flags) if flags else found
 
     return is_true(by_distinct(cells, parse).fill_null(empty))
@@ -202,6 +202,7 @@ def _tidy(text: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(plain(text), r"\s+", " ").fill_null("")
 
 
-def _numbers(text: pa.Array) -> Array:
+def code_numbers(text: pa.Array) -> Array:
+    """The numbers by which `is_listed` compares codes, with either decimal mark."""
     numbers = to_numbers(text)
     return np.where(np.isinf(numbers), to_numbers(text, ","), numbers)

@@ -10,11 +10,13 @@ from benchmarks.alternatives import Population
 from benchmarks.studies import fitted
 from benchmarks.synthetic.loans import BOOKS_WITHOUT_AN_ALTERNATIVE, STAND_IN, LoanBook
 from fairness_core import InputError
+from fairness_core.api import Run, frame_settings
 from fairness_core.data import columns as c
 from fairness_core.remedies.alternatives import evaluate_finalists, find_alternatives
+from fairness_core.remedies.costs import Accountant
 from fairness_core.remedies.evaluation import Rows, auc, performance, split_rows
 from fairness_core.remedies.held_out import TODAY, HeldOut
-from fairness_core.remedies.problem import Comparison, Goal, define_problem
+from fairness_core.remedies.problem import Comparison, Goal, define_problem, other_questions
 from fairness_core.remedies.search import search
 
 BOOK = LoanBook()
@@ -202,6 +204,61 @@ def test_no_rule_is_recommended_that_narrows_a_gap_by_race_and_opens_one_by_sex(
     opening = [each for each in both.alternatives if each.features == ["risk"]]
     assert opening
     assert all("opens_gap" in a.objections and a.widens == {"sex": ["female"]} for a in opening)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "opens"),
+    [(-136, 126, True), (136, -126, True), (-136, -126, False), (-136, 20, False)],
+)
+def test_a_gap_that_changes_sides_is_opened(before, after, opens):
+    goal = Goal("male", [], ["female"], worse=1, tolerance=0.01, harm=50, limit=50, two_sided=True)
+    assert goal.opens(before, after, is_clear=True) == opens
+
+
+def problem_of(frame, attributes, **columns):
+    outcome = {"column": "premium", "favourable": "low", "unit": "$"}
+    columns = {"reported_group": "race", "sex": "sex"} | columns
+    spec = frame_settings({"attributes": attributes, "outcome": outcome, "columns": columns}, "")
+    own = spec.asking(spec.questions[0])
+    run = Run.of(frame, spec).asking(own)
+    found = map(run.get, ("sample", "membership", "table"))
+    return define_problem(*found, other_questions(spec, own))
+
+
+@pytest.fixture
+def policies():
+    rng, rows = np.random.default_rng(0), 3000
+    frame = pd.DataFrame(
+        {"race": rng.choice(["black", "white"], rows), "sex": rng.choice(["F", "M"], rows)}
+    )
+    frame = frame.assign(risk=rng.normal(size=rows), premium=lambda f: 1000 * np.exp(f["risk"] / 2))
+    return frame.assign(losses=300.0 * rng.poisson(frame["premium"] / 300))
+
+
+@pytest.mark.parametrize(
+    ("attributes", "allowed"),
+    [(["sex", "race"], ["risk"]), (["race", "sex"], ["risk", "sex"]), (["race_sex"], ["risk"])],
+)
+def test_a_copy_of_any_attribute_is_barred_but_a_declared_column_is_not(
+    policies, attributes, allowed
+):
+    frame = policies.assign(segment=policies["race"], title=policies["sex"] + "x")
+    problem = problem_of(frame, attributes, features=["risk", "sex", "segment", "title"])
+    assert problem.features == allowed
+    assert 'may read "segment", "title"' in " ".join(problem.notes)
+
+
+def test_one_persons_many_policies_get_no_loss_ratio_and_no_tenth(policies):
+    owner = np.where(policies.index < 1200, policies.index // 150 * 150, policies.index)
+    names = np.where(owner < 1200, [f"Zelda Quist {n}" for n in owner], "Retired")
+    frame = policies.assign(owner=owner, employer=names)
+    columns = {"features": ["risk", "employer"], "cluster": "owner", "loss": "losses"}
+    problem = problem_of(frame, ["race", "sex"], **columns)
+    is_named = (problem.held_out.applicants.frame["employer"] != "Retired").to_numpy()
+    assert is_named.sum() >= 150
+    costs = Accountant(problem).costs(np.where(is_named, 2000.0, 1000.0), in_full=True)
+    assert [row.level for row in costs.loss_ratios if row.feature == "employer"] == ["Retired"]
+    assert len(costs.lift) == 1
 
 
 def test_expected_defaults_are_modelled_where_only_the_approved_have_a_result(loans, stored):

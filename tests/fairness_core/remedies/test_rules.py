@@ -20,9 +20,9 @@ from fairness_core.remedies.applicants import Applicants
 from fairness_core.remedies.candidates import Glm, trees_of
 from fairness_core.remedies.evaluation import Rows, held_out_rows
 from fairness_core.remedies.inputs import fit_inputs
-from fairness_core.remedies.rule import Levels, Number, Rule
+from fairness_core.remedies.rule import Curve, Levels, Number, Reading, Rule
 from fairness_core.remedies.rule_sql import to_sql
-from fairness_core.sources import ids_in_frame, listing_in_frame
+from fairness_core.sources import ids_in_frame, listing_in_frame, read_records
 
 ROWS, ODD = 4000, 'the "use"; --'
 USES = ["O'Hare'); DROP TABLE applicants; --", "=1+1", "back\\'slash\\", "ÉLAN"]
@@ -251,3 +251,85 @@ def test_bad_input_is_refused_with_its_cause_and_loses_nothing(search, applicant
     assert (tmp_path / "rule.json").read_text() == '{"mine": 1}'
     with pytest.raises(InputError, match="no folder"):
         export_alternative(search, tmp_path / "rule.json" / "inside", 1)
+
+
+def test_the_sql_reads_spaces_and_numeric_codes_as_decide_does():
+    levels = {"Sports car": 2, "> 5": 3, "7": 5, "0": 7, "St.": 11, "x x": 13}
+    use = Levels(feature="use", values=levels, other=17, blank=19)
+    months = Curve(feature="months", values=[(0, 1), (10, 2)], blank=23)
+    reading = {
+        "use": Reading(missing=("-1",), recode={"2.5": "7", "two  seats": "Sports car"}),
+        "months": Reading(missing=("-1",), recode={"99": "5"}),
+    }
+    rule = Rule(outcome="premium", gives="price", terms=[use, months], reading=reading)
+    uses = {"Sports  car": 2, " SPORTS \t\xa0  CAR\r\n": 2, "two   seats": 2, ">  5": 3, "07": 5}
+    uses |= {"7.00": 5, "2.50": 5, "00.0": 7, "st": 11, "ST.": 11, "X  X": 13, "-1.00": 19}
+    uses |= {"7.5": 17, "70": 17, "-1-2": 17, "1.2.3": 17, "sportscar": 17}
+    numbers = {"-1.00": 23, "-01": 23, "99.000": 1.5, "-1.5": 1, "n/a": 23}
+    rows = [(word, "0") for word in uses] + [("7", number) for number in numbers]
+    expected = [*uses.values(), *(5 * each for each in numbers.values())]
+    frame = pd.DataFrame(rows, columns=["use", "months"])
+    with closing(sqlite3.connect(":memory:")) as database:
+        frame.to_sql("applicants", database)
+        assert pd.read_sql(to_sql(rule), database)["rule_outcome"].tolist() == expected
+    assert rule.decide(frame).tolist() == expected
+
+
+def test_a_rule_reads_numbers_with_the_decimal_mark_that_the_audit_settled(book, tmp_path):
+    """Alone, an income of 45.000 would be 45. Only the risk of 0,85 beside it shows otherwise."""
+    clean = book.dropna().head(1000).assign(income=lambda f: (f["premium"] // 20 + 1) * 1000)
+    written = clean.assign(
+        income=[f"{x:,.0f}".replace(",", ".") for x in clean["income"]],
+        risk=[f"{x:.3f}".replace(".", ",") for x in clean["risk"]],
+    )
+    columns = {"reported_group": "race", "features": ["income", "risk"]}
+    search = find_alternatives(written, {"columns": columns, "outcome": OUTCOMES["price"]})
+    export_alternative(search, tmp_path, search.refit)
+    rule = load_alternative(tmp_path)
+    assert rule.decide(written).tolist() == rule.decide(clean).tolist()
+    assert np.corrcoef(rule.decide(written), clean["premium"])[0, 1] > 0.95
+
+    written.to_csv(tmp_path / "a.csv", index=False, sep=";", decimal=",")
+    clean.astype({"income": int}).to_csv(tmp_path / "b.csv", index=False)
+    spec = frame_settings({"columns": columns, "outcome": OUTCOMES["price"]}, "test")
+    both = read_records(spec.model_copy(update={"records": "*.csv"}), tmp_path, tmp_path / "out")
+    assert [both.periods["all"].decimals[name] for name in rule.features] == [[","], [",", "."]]
+
+
+@pytest.mark.parametrize(
+    ("marks", "cells", "numbers"),
+    [
+        (".", ["1,250", "950", "1.250"], [1250, 950, 1.25]),
+        (",", ["1,250", "950", "1.250", 1.234, "never"], [1.25, 950, 1250, 1.234, 2000]),
+        (",.", ["1,25", "1.25", "950", 1.234], [1.25, 1.25, 950, 1.234]),
+    ],
+)
+def test_a_row_is_decided_the_same_in_any_batch(marks, cells, numbers):
+    income = Curve(feature="income", values=[(0, 0), (4096, 4096)], blank=1)
+    reading = {"income": Reading(decimals=tuple(marks), recode={"never": "2000"})}
+    rule = Rule(outcome="premium", gives="price", terms=[income], reading=reading)
+    assert rule.decide(pd.DataFrame({"income": cells})).tolist() == numbers
+    assert [rule.decide(pd.DataFrame({"income": [cell]})).item() for cell in cells] == numbers
+    if len(marks) > 1:
+        with pytest.raises(InputError, match=r"row 1, .* both decimal marks"):
+            rule.decide(pd.DataFrame({"income": ["1,250", "1,5"]}))
+
+
+@pytest.mark.parametrize("spec", ["decision"], indirect=True)
+@pytest.mark.parametrize("name", ["rule.json", "rule.xlsx", "rule.sql"])
+def test_an_export_replaces_no_file_that_was_changed_or_added(search, tmp_path, name):
+    table = search.named(search.refit)
+    score = Rule(outcome="status", gives="decision", terms=[Number(feature="risk")])
+    without_sql = search.model_copy(
+        update={"alternatives": [table.model_copy(update={"rule": score})]}
+    )
+    for first in search, without_sql:
+        folder = tmp_path / str(first is search)
+        export_alternative(first, folder, search.refit)
+        with (folder / name).open("ab") as file:
+            file.write(b"\n")
+        before = {path: path.read_bytes() for path in folder.iterdir()}
+        for second in search, without_sql:
+            with pytest.raises(InputError, match=f'has "{name}", which no export wrote'):
+                export_alternative(second, folder, search.refit)
+        assert {path: path.read_bytes() for path in folder.iterdir()} == before
