@@ -7,6 +7,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest go first, so that the workers end together: the daemon's, then the pipeline's."""
+    items.sort(key=lambda item: ("test_soak" not in item.nodeid, "pipelines/" not in item.nodeid))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     """No test, and no process that one starts, touches the user's own cache."""

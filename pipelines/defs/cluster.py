@@ -6,9 +6,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fairness_core.errors import InputError
+from fairness_core.steps import STEPS
 from fairness_core.threads import on_cores
 from pipelines.failures import StepError, explain
 from pipelines.store.code import source_digest
@@ -39,6 +41,10 @@ def connect(scheduler: str | None) -> Iterator["Runner"]:
         raise InputError(
             'dask_scheduler is set, but Dask is not installed. Install the "dask" extra.'
         ) from None
+    # Python 3.11 cannot parse in two threads at once. Pydantic parses as a result's class is made,
+    # and Dask's thread as it logs the traceback of a lost worker.
+    for module in (module for step in STEPS.values() for module in step.modules):
+        import_module(module)
     try:
         client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):

@@ -21,7 +21,7 @@ def test_probabilities_from_another_proxy():
         favourable="high",
         probabilities={group: f"given:{group}" for group in "abc"},
         reference_group="c",
-        settings=QUICK,
+        settings=QUICK | {"proxy": {"made_from": "names"}},
     )
     row = estimates(report).query("measure == 'raw_gap' and group == 'a' and headline").iloc[0]
     assert row["low"] < -200 < row["high"]

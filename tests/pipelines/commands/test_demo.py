@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.resilience import quick_home
 from fairness_core.progress import silent
-from fairness_core.synthetic import adult, insurance
+from fairness_core.synthetic import adult, insurance, mortgages
 from pipelines.cli.background import proxy_in_background
 from pipelines.stages import SHARED
 from pipelines.store.work import SharedWork
@@ -16,6 +16,10 @@ def test_the_demo_prints_what_was_planted_beside_what_was_found(
 ):
     small = partial(insurance.write_insurance_book, rows=4000, months=1, truth_lag=0)
     monkeypatch.setattr(insurance, "write_insurance_book", small)
+    loans = partial(mortgages.write_mortgage_book, rows=3000)
+    monkeypatch.setattr(mortgages, "write_mortgage_book", loans)
+    quick = mortgages._SETTINGS + "\n[model]\nmax_epochs = 2\ndraws = 5\n"
+    monkeypatch.setattr(mortgages, "_SETTINGS", quick)
     project.month(2).unlink()
     monkeypatch.setattr(adult, "write_adult_audit", lambda folder: project.settings)
     ran = disparity("demo", "--home", proxy_home.root)
