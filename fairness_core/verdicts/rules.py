@@ -148,8 +148,8 @@ def set_aside_lean(case: Case) -> Reason | None:
 
 
 def blank_outcomes(case: Case) -> bool:
-    """`even_blanks` took the range past the limit. Or it was past already, and the blanks' worst
-    case would take the estimate itself there."""
+    """The worst-case (Manski) bounds for blank outcomes, `even_blanks`, take the range past the
+    limit. Or it was past already, and those bounds would take the estimate itself there."""
     if "even_blanks" not in case.widened[1] or not case.is_open or not case.figure.blanks:
         return False
     ends = case.figure.value - case.figure.blanks.down, case.figure.value + case.figure.blanks.up
@@ -262,7 +262,8 @@ def unsettled_pooled(case: Case) -> bool:
 
 
 def name_effects(case: Case) -> bool:
-    """The range would give no verdict even if chance were taken out of it."""
+    """The allowance for bias from names (violations of the exclusion restriction) leaves the range
+    too wide for a verdict, even with no sampling error."""
     return case.margin > 0 and not case.settles(z=0.0)
 
 
@@ -330,7 +331,8 @@ _NO_RANGE = {
     "not_told_apart": "Names cannot tell the group or the reference from the other groups.",
     "no_decision": "The measure needs a yes-or-no outcome or `outcome.threshold`, and has neither.",
     "all_favoured": "Every record is on the favourable side of `outcome.threshold`.",
-    "no_overlap": "An adjusted gap: over 10% of the group has no like records in the reference.",
+    "no_overlap": "An adjusted or risk-adjusted gap: over 10% of the group has no like records in "
+    "the reference.",
     "thin_categories": "An adjusted gap: there are under 100 records to each term, and a "
     "regression does not bear it out.",
     "no_truth_column": "A PE gap: the audit has no `columns.truth`.",
@@ -339,7 +341,8 @@ _NO_RANGE = {
     "truth_constant": "The same, with one truth in every record.",
     "truth_of_approved": "The same, with a truth that is mostly known only after a favourable "
     "decision.",
-    "truth_filled_in": "The same, with one truth for all of 100 or more unfavourable decisions.",
+    "truth_filled_in": "The same, with all or nearly all of 100 or more unfavourable decisions "
+    "having one truth, or with a jump to one truth among the worst scores.",
     "few_with_truth": "A PE gap: under `policy.min_cell` of either group's records have a truth.",
     "few_with_result": "An error rate, an AUC or the outcome test: the part of either group that "
     "it rests on has under `policy.min_cell` records, or is within three standard errors of none.",
