@@ -13,7 +13,7 @@ from fairness_core.remedies.rule import Curve, Factor, Levels, Number, Reading, 
 from fairness_core.sources.formats.opening import column_of
 from fairness_core.sources.values.cells import MISSING, as_text, to_flags
 from fairness_core.sources.values.numbers import to_numbers
-from fairness_core.sources.values.words import is_listed, recoded, without
+from fairness_core.sources.values.words import recoded, without
 from fairness_core.spelling import fold, listing, sense
 
 
@@ -148,9 +148,6 @@ def read_cells(rule: Rule, term: Term, cells: pa.Array) -> Array:
     if isinstance(term, Levels):
         return as_text(meant).to_numpy(zero_copy_only=False)
     readings = np.array([to_numbers(meant, mark) for mark in reading.decimals])
-    if reading.recode:  # It turned true numbers into text, in which 1.234 could be thousands.
-        as_given = [to_numbers(cells, mark) for mark in reading.decimals]
-        readings = np.where(is_listed(cells, reading.recode), readings, as_given)
     numbers = readings.min(axis=0)
     if (unsure := np.flatnonzero((np.isfinite(readings) & (readings > numbers)).any(axis=0))).size:
         raise InputError(

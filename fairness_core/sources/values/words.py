@@ -187,7 +187,8 @@ def without(cells: pa.Array, codes: Iterable[str]) -> pa.Array:
 
 
 def recoded(cells: pa.Array, meanings: Mapping[str, str]) -> pa.Array:
-    """The column as text, with what each code stands for in its place."""
+    """The column with what each code stands for in its place. It is text, unless it held typed
+    fractions and still holds only numbers, whose point no decimal mark must then be applied to."""
 
     def parse(text: pa.Array) -> pa.Array:
         words = text
@@ -195,7 +196,11 @@ def recoded(cells: pa.Array, meanings: Mapping[str, str]) -> pa.Array:
             words = pc.if_else(is_listed(text, [code]), meaning, words)
         return as_text(words)
 
-    return by_distinct(as_text(cells).fill_null(""), parse)
+    meant = by_distinct(as_text(cells).fill_null(""), parse)
+    typed = pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type)
+    if typed and not np.isinf(numbers := to_numbers(meant)).any():
+        return pa.array(numbers, from_pandas=True)
+    return meant
 
 
 def _tidy(text: pa.Array) -> pa.Array:

@@ -10,6 +10,7 @@ from fairness_core.group_words import usual_group
 from fairness_core.sources.values.cells import UNREADABLE, to_flags, to_tracts, to_zips
 from fairness_core.sources.values.dates import to_periods
 from fairness_core.sources.values.numbers import to_numbers
+from fairness_core.sources.values.words import recoded
 
 
 def parsed(parse, table, *arguments):
@@ -144,3 +145,8 @@ def test_a_date_must_be_as_fine_as_the_period():
 )
 def test_only_plain_words_map_to_a_group(word, group):
     assert usual_group(word) == group
+
+
+def test_a_typed_fraction_keeps_its_point_through_a_recode():
+    meant = recoded(pa.array([1.234, 9.0, None]), {"9": "0"})
+    assert list(to_numbers(meant, ",")[:2]) == [1.234, 0] and meant.null_count == 1
