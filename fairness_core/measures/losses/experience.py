@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairness_core.data import columns as c
-from fairness_core.data.sample import Sample, row_weights
+from fairness_core.data.sample import Sample, row_weights, units
 from fairness_core.data.table import Array, Sums
 from fairness_core.evidence import Figure
 from fairness_core.inference.means import GroupMeans
@@ -78,11 +78,15 @@ class Book:
     totals: dict[str, float]
     products: dict[str, dict[str, float]]
     known_rows: int
+    most_above_cap: int = 1
+    """The most rows above the cap that one cluster of the pilot has."""
 
     @classmethod
     def of(cls, sample: Sample, experience: Experience) -> "Book":
         sums = sample.defer(partial(_book_sums, experience), COLUMNS)()
-        return cls(sums["totals"].to_dict(), sums["products"].to_dict(), sums["known"])
+        large = units(sample.pilot)[experience(sample.pilot)[ABOVE_CAP] > 0]
+        most = int(np.unique(large, return_counts=True)[1].max(initial=1))
+        return cls(sums["totals"].to_dict(), sums["products"].to_dict(), sums["known"], most)
 
     def ratio(self, top: str, bottom: str) -> float:
         return self.totals[top] / self.totals[bottom] if self.totals[bottom] else math.nan
@@ -143,6 +147,7 @@ class Ratios:
         The difference is the sum of a cell's losses above the cap, so it must have none or `least`.
         So must the rest of the book, whose sum follows from the cells that are shown.
         """
+        least *= self.book.most_above_cap  # So that they are of at least that many customers.
         counts = {k: round(self.mean(ABOVE_CAP, k).value * self.sizes[k], 6) for k in cells}
         hidden = {cell for cell, count in counts.items() if count and not count >= least}
         shown = {cell: count for cell, count in counts.items() if count >= least}

@@ -140,10 +140,7 @@ def _coarse(companion: Companion) -> Companion:
     """
     figure, limit = companion.figure, companion.standard.threshold
     step = 2.0 ** math.floor(math.log2(figure.error or 1))
-    rounded = {
-        "value": step * math.floor(figure.value / step),
-        "error": float(f"{figure.error:.2g}"),
-    }
+    rounded = {"value": step * math.floor(figure.value / step), "error": step}
     return Companion(
         measure=companion.measure,
         figure=figure.model_copy(update=rounded),

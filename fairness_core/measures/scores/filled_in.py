@@ -9,7 +9,7 @@ from scipy.special import expit, logit, ndtri
 from scipy.stats import binom, rankdata
 
 from fairness_core.data.columns import OUTCOME, TRUTH
-from fairness_core.data.sample import Sample
+from fairness_core.data.sample import Sample, units
 from fairness_core.data.table import Array
 from fairness_core.measures.scores.logistic import fit_logit
 from fairness_core.spec import AuditSpec
@@ -40,9 +40,20 @@ def is_near_constant(declined: Array, approved: Array) -> bool:
     return bool(binom.cdf(declined[rarer], total, usual / MIN_FALL) < LEVEL)
 
 
+def is_too_good(declined: Array, approved: Array, bad: int) -> bool:
+    """Whether hardly any of the declined did badly, and fewer than of the approved (p < 0.05).
+
+    No useful decision gives that, so it needs less proof than `is_near_constant` does.
+    """
+    total = declined.sum()
+    few = total >= MIN_FILLED_IN and declined[bad] <= MAX_OTHERS * total
+    return bool(few and binom.cdf(declined[bad], total, approved[bad] / approved.sum()) < 0.05)
+
+
 def scored_rows(sample: Sample) -> pd.DataFrame:
-    """A draw of the outcomes that have a truth, with that truth."""
-    return sample.draw(MAX_ROWS)[[OUTCOME, TRUTH]].dropna()
+    """A draw of the outcomes that have a truth, with that truth. A cluster gives one row."""
+    rows = sample.draw(MAX_ROWS).dropna(subset=[OUTCOME, TRUTH])
+    return rows.loc[~pd.Index(units(rows)).duplicated(), [OUTCOME, TRUTH]]
 
 
 def has_jump(spec: AuditSpec, rows: pd.DataFrame) -> bool:

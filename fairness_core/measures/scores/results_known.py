@@ -89,6 +89,8 @@ def count_results(sample: Sample) -> ResultsKnown:
     is_binary = sample.spec.outcome.kind == "binary"
     if approved[:2].all() and declined.any():
         is_constant = known[0] >= filled_in.MIN_FILLED_IN and not declined[:2].all()
+        bad = int(sample.spec.outcome.predicts == (sample.spec.outcome.favourable == "low"))
+        is_constant |= filled_in.is_too_good(declined[:2], approved[:2], bad)
         if is_constant or (is_binary and filled_in.is_near_constant(declined[:2], approved[:2])):
             return ResultsKnown(_unfilled(sample), share, FILLED_IN, bool(approved[2]))
         if shares[0] < FAR_FEWER * shares[1] or share < MIN_ARRIVED <= shares[1]:

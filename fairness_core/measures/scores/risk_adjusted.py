@@ -188,10 +188,8 @@ def risk_adjusted_gaps(
         return lambda: Measured(estimates=[row(g, None, reason=why) for g in assessor.others])
     pilot = sample.pilot
     risks, weights, own = risk(pilot), membership.weights(pilot), membership.groups.index(reference)
-    fitter = partial(
-        AtEqualRisk.fit, reference=own, levels=_supported_knots(risks, weights[:, own])
-    )
-    fit = fitter(risks, pilot[OUTCOME].to_numpy(), weights)
+    levels = _supported_knots(risks, weights[:, own])
+    fit = AtEqualRisk.fit(risks, pilot[OUTCOME].to_numpy(), weights, reference=own, levels=levels)
     # f is fitted on the pilot, so only that share of the residuals goes with its error.
     errors = fit.slope_errors + sample.pilot_share * fit.cross_errors
     apart = dict(zip(membership.groups, _incomparable(risks, weights, own).tolist(), strict=True))
@@ -200,7 +198,7 @@ def risk_adjusted_gaps(
     means = group_means(
         sample, membership, partial(_variables, risk, fit), columns, amount=RESIDUAL
     )
-    moves = _moves_with_risk_model(sample, membership, risk, fitter)
+    moves = _moves_with_risk_model(sample, membership, risk)
 
     def measured() -> Measured:
         base, found = means[OUTCOME, reference], Measured()
@@ -226,9 +224,7 @@ def risk_adjusted_gaps(
     return measured
 
 
-def _moves_with_risk_model(
-    sample: Sample, membership: Membership, risk: RiskModel, fitter: Callable[..., AtEqualRisk]
-) -> Array:
+def _moves_with_risk_model(sample: Sample, membership: Membership, risk: RiskModel) -> Array:
     """(draws, K): how the intercepts move under antithetic draws of the risk's coefficients."""
     rows, (coefficients, covariance) = sample.draw(DRAW_ROWS), risk.logit
     rng = np.random.default_rng(sample.spec.seed)
@@ -237,6 +233,10 @@ def _moves_with_risk_model(
     tried = coefficients[:, None] + np.column_stack([np.zeros(len(values)), noise, -noise])
     outcome, weights = rows[OUTCOME].to_numpy(), membership.headline.of(rows) * row_weights(rows)
     risks = expit(risk.predictors.design(rows) @ tried).T
+    # These rows are fewer than the pilot's, and may not support all of its knots.
+    own = membership.groups.index(sample.spec.reference_group)
+    levels = _supported_knots(risks[0], weights[:, own])
+    fitter = partial(AtEqualRisk.fit, reference=own, levels=levels)
     intercepts = np.array([fitter(each, outcome, weights).intercepts for each in risks])
     return intercepts[1:] - intercepts[0]
 

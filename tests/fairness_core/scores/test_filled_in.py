@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from benchmarks.studies import fitted
 from fairness_core.data import columns as c
+from fairness_core.measures.scores.filled_in import is_too_good
 from fairness_core.measures.scores.results_known import count_results
 from fairness_core.monitoring.equality import assess_equality
 from fairness_core.monitoring.shift_and_trend_results import PrevalenceShift
@@ -70,3 +71,18 @@ def test_such_a_truth_gives_no_proportional_equality(audited):
 )
 def test_a_sharp_score_and_a_rare_result_are_not_taken_for_filling(audited, honest):
     assert count_results(audited(**honest)[0]).of == "all"
+
+
+def test_declines_filled_in_as_good_are_found_where_defaults_are_rare():
+    assert is_too_good(np.array([748, 2]), np.array([4210, 40]), bad=1)
+    assert not is_too_good(np.array([725, 25]), np.array([4210, 40]), bad=1)
+
+
+def test_repeated_customers_make_no_jump(make_spec):
+    spec = make_spec({"threshold": None}, columns={"reported_group": "group", "truth": "defaulted"})
+    for rng in np.random.default_rng(0).spawn(10):
+        score = expit(-2 + 1.3 * rng.normal(size=1000))
+        loans = {c.OUTCOME: score, c.TRUTH: 1.0 * rng.binomial(1, score), c.CLUSTER: range(1000)}
+        loans[c.REPORTED_GROUP] = rng.choice(["white", "black"], 1000)
+        months = pd.concat([pd.DataFrame(loans)] * 24, ignore_index=True)
+        assert count_results(fitted(months, spec)[0]).of == "all"
