@@ -226,7 +226,7 @@ def wait_until(what: str, happened: Callable[[], object]) -> None:
     while not happened():
         if time.monotonic() > deadline:
             raise TimeoutError(f"Gave up waiting until {what}.")
-        time.sleep(0.5)
+        time.sleep(1)
     print(f"{time.strftime('%X')} {what}", file=sys.stderr, flush=True)
 
 

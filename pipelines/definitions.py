@@ -1,5 +1,6 @@
 """The code location that workspace.yaml names: every audit of the home in DISPARITY_HOME."""
 
+import gc
 from collections.abc import Iterable
 
 import dagster as dg
@@ -17,6 +18,8 @@ from pipelines.store.home import Home, Registration
 
 @dg.definitions
 def defs() -> dg.Definitions:
+    # As for a command: full collections while libraries load are a sixth of a small run.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
     return load_definitions(Home.open())
 
 

@@ -1,10 +1,19 @@
+import gc
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from pipelines.cli.app import tune_malloc
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """The command line's own settings for memory, which save the tests as much time."""
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    tune_malloc()
 
 
 def pytest_collection_modifyitems(items):
