@@ -20,6 +20,9 @@ from fairness_core.reasons import Reason
 from fairness_core.results import Check, Result
 from fairness_core.spec import FEMALE, MALE
 
+MIN_DILUTION = 2.5
+"""However reliable they are, names overstated the Hispanic share 2.4 times in one roster that was
+thinned to a fifth of that group."""
 MAX_UNSEEN_SHARE = 0.15
 """A judgement. Groups that names cannot see are about 4% of the nation; at several times that,
 taking them to be average would move the other groups' means."""
@@ -174,7 +177,9 @@ class Membership(Result):
     def dilution(self, *groups: str) -> float:
         """By how many times a gap between these groups may be understated. An error in the shares
         counts most for the smaller of them."""
-        return 1.0 if self.known else self.dilutions.get(min(groups, key=self.count), 1.0)
+        smaller = min(groups, key=self.count)
+        least = 1.0 if smaller in (FEMALE, MALE) else MIN_DILUTION
+        return 1.0 if self.known else max(self.dilutions.get(smaller, 1.0), least)
 
     def caveat(self, *groups: str) -> Reason | None:
         """Why a figure that involves these groups may be wrong beyond its range, if it may."""

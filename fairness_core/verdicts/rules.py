@@ -274,10 +274,11 @@ def too_few_records(case: Case) -> bool:
 
 def diluted(case: Case) -> Reason | None:
     """The groups come from names or supplied probabilities, which shrink a gap in proportion if
-    they overstate the group's share. The estimate, divided by the proxy's reliability, is past the
-    limit, or past a small gap if there is no `outcome.limit`. If the range would clear the gap, the
-    far end of its one-sided 95% interval is held to this too, unless the interval holds zero and a
-    gap of the limit's size, so shrunk, would be over a standard error."""
+    they overstate the group's share. The estimate, divided by the proxy's reliability (for race, by
+    0.4 at most), is past the limit, or past a small gap if there is no `outcome.limit`. If the
+    range would clear the gap, the far end of its one-sided 95% interval is held to this too, unless
+    the interval holds zero and a gap of the limit's size, so shrunk, would be over a standard
+    error."""
     figure, standard = case.figure, case.standard
     if (times := 1 + case.terms.caution * (case.evidence.dilution - 1)) <= 1:
         return None

@@ -192,10 +192,11 @@ def test_the_dilution_is_the_inverse_of_the_reliability_whatever_the_rows_weigh(
     membership = fitted(book, hard_books.PRICES)[1]
     weights = membership.headline
     expected = (weights.counts / weights.effective_counts)[weights.groups.index("black")]
-    assert membership.dilution("black", "white") == pytest.approx(expected, rel=0.02)
+    assert membership.dilutions["black"] == pytest.approx(expected, rel=0.02)
+    assert membership.dilutions["hispanic"] < membership.dilution("hispanic", "white") == 2.5
     assert membership.dilution("white", "black") == membership.dilution("black", "white") > 1.5
     weighted = book.assign(**{c.WEIGHT: np.tile([0.1, 1.9], ROWS // 2)})
-    found = fitted(weighted, hard_books.PRICES)[1].dilution("black", "white")
+    found = fitted(weighted, hard_books.PRICES)[1].dilutions["black"]
     assert found == pytest.approx(expected, rel=0.1)
     reported = book.assign(**{c.REPORTED_GROUP: book["group"]})
     assert fitted(reported, hard_books.PRICES)[1].dilution("black", "white") == 1
