@@ -69,7 +69,7 @@ def headline_gaps(
     if model and residuals and spline:
         scores.append(residuals.means.name_scores.get(adjusted.RESIDUAL, {}))
         shown = {g: gap for g, gap in gaps.items() if not membership.withheld(g, reference)}
-        standard = gap_limits(sample, means[OUTCOME, reference].value)
+        standard = gap_limits(sample, means[OUTCOME, reference].value, membership)
         gaps, enough_records = adjusted.check_against_regression(
             spline, assessor, gaps, standard, model
         )
@@ -129,7 +129,7 @@ def _compared(
     """The rows and the evidence of both gaps, and the rows of their `tails`."""
     outcome, reference = sample.spec.outcome, assessor.reference
     base = means[OUTCOME, reference]
-    standard, found = gap_limits(sample, base.value), Measured()
+    standard, found = gap_limits(sample, base.value, assessor.membership), Measured()
     for measure, own in (
         ("raw_gap", _adjusted_gaps(assessor, means, None)),
         ("adjusted_gap", gaps),

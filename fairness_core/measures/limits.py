@@ -6,6 +6,7 @@ from fairness_core.data.columns import OUTCOME
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.evidence import Figure, Standard
 from fairness_core.inference.quantity import Quantity
+from fairness_core.membership.model import Membership
 from fairness_core.results import Spread
 from fairness_core.spec import AuditSpec, Policy
 
@@ -14,7 +15,9 @@ TAIL = 0.02
 start. The largest at which a bell-shaped outcome's `negligible` is still half of a small gap."""
 
 
-def gap_limits(sample: Sample, reference_mean: float) -> Standard:
+def gap_limits(
+    sample: Sample, reference_mean: float, membership: Membership | None = None
+) -> Standard:
     """The user's line and, where that is only a share of the mean, the lines set by the spread.
 
     For a yes-or-no outcome, the line is the lower of that and the `adverse_limit`.
@@ -23,6 +26,7 @@ def gap_limits(sample: Sample, reference_mean: float) -> Standard:
     `negligible`. That is half of a small gap, unless the outcome starts so near its mean, as
     losses do, that the user's share of the distance is less. Both lines stay put when the
     outcome is shifted, so a gap that is a disparity under one shift is cleared under none.
+    Rows that have no weight in `membership`, such as those of firms, set neither line.
     """
     outcome, policy = sample.spec.outcome, sample.spec.policy
     size, spread = policy.material_gap if outcome.limit is None else outcome.limit, None
@@ -31,6 +35,8 @@ def gap_limits(sample: Sample, reference_mean: float) -> Standard:
         size = min(size, adverse_limit(reference_mean if sign > 0 else 1 - reference_mean, policy))
     if outcome.limit is None and outcome.kind == "continuous":
         values, weights = sample.pilot[OUTCOME].to_numpy(), row_weights(sample.pilot)[:, 0]
+        if membership and (counted := membership.weights(sample.pilot).any(axis=1)).any():
+            values, weights = values[counted], weights[counted]
         mean = np.average(values, weights=weights)
         deviation = np.sqrt(np.average((values - mean) ** 2, weights=weights))
         centre = reference_mean if np.isfinite(reference_mean) else mean

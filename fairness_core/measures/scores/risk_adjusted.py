@@ -202,7 +202,7 @@ def risk_adjusted_gaps(
 
     def measured() -> Measured:
         base, found = means[OUTCOME, reference], Measured()
-        standard = gap_limits(sample, base.value)
+        standard = gap_limits(sample, base.value, membership)
         for group in assessor.others:
             gap = (means[RESIDUAL, group] - means[RESIDUAL, reference]).uncorrected
             if group in membership.groups:
