@@ -51,7 +51,7 @@ def test_from_names(proxy_home, disparity, tmp_path):
     book = write_insurance_book(tmp_path, rows=3000, months=1, truth_lag=0)
     with book.settings.open("a") as file:
         file.write("[model]\nmax_epochs = 2\ndraws = 5\n[schedule]\nsettle_seconds = 0\n")
-    ran = disparity("run", book.settings, "--home", proxy_home.root, "--json")
+    ran = disparity("run", book.settings, "--home", proxy_home.root, "--json", "--replace")
     assert_same(book.settings, ran, trained_proxy(proxy_home.root, silent)[0])
 
 

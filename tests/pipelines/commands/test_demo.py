@@ -1,4 +1,5 @@
 import multiprocessing
+import shutil
 from functools import partial
 
 import pytest
@@ -22,17 +23,18 @@ def test_the_demo_prints_what_was_planted_beside_what_was_found(
     monkeypatch.setattr(mortgages, "_SETTINGS", quick)
     project.month(2).unlink()
     monkeypatch.setattr(adult, "write_adult_audit", lambda folder: project.settings)
-    ran = disparity("demo", "--home", proxy_home.root)
+    home = shutil.copytree(proxy_home.root, project.folder / "demo", symlinks=True)
+    ran = disparity("demo", "--home", home)
     assert ran.status == 0, ran.err
     rows = [line.split() for line in ran.out.splitlines() if " adjusted_gap " in line]
     assert len(rows) == 2
     for _, _, _, planted, _, low, _, high, *_ in rows:
         assert float(low) <= float(planted) <= float(high)
-    assert "auto-pricing" in proxy_home.index.read_text()
+    assert "auto-pricing" in (home / "reports" / "index.html").read_text()
     assert "Shortfall against peers in 1 of 3 markets assessed. In Riverton" in ran.out
     assert "…" not in ran.out
     assert ran.err.index("That report can be read now") < ran.err.index("auto-pricing: auditing")
-    assert f"disparity ui --home {proxy_home.root}" in ran.out
+    assert f"disparity ui --home {home}" in ran.out
 
 
 def test_a_second_process_stores_the_proxy_that_a_run_would(proxy_home, tmp_path):
