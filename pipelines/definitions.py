@@ -1,11 +1,11 @@
 """The code location that workspace.yaml names: every audit of the home in DISPARITY_HOME."""
 
-import gc
 from collections.abc import Iterable
 
 import dagster as dg
 
 from fairness_core.report import escape_markdown
+from pipelines.collector import defer_full_collections
 from pipelines.defs.assets import audit_definitions, shared_assets
 from pipelines.defs.automation import automation, notifications
 from pipelines.defs.names import PROXY_JOB
@@ -18,8 +18,7 @@ from pipelines.store.home import Home, Registration
 
 @dg.definitions
 def defs() -> dg.Definitions:
-    # As for a command: full collections while libraries load are a sixth of a small run.
-    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    defer_full_collections()
     return load_definitions(Home.open())
 
 

@@ -1,10 +1,10 @@
-import gc
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from pipelines.cli.app import tune_malloc
+from pipelines.collector import defer_full_collections
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -12,7 +12,7 @@ settings.load_profile("seeded")
 
 def pytest_configure():
     """The command line's own settings for memory, which save the tests as much time."""
-    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    defer_full_collections()
     tune_malloc()
 
 

@@ -22,6 +22,7 @@ from pipelines.cli.commands.run import run
 from pipelines.cli.commands.schema import schema
 from pipelines.cli.commands.ui import ui
 from pipelines.cli.console import HomeOption, say
+from pipelines.collector import defer_full_collections
 
 # Without rich, help is quick, and no traceback shows local variables, which may hold names.
 app = typer.Typer(
@@ -67,10 +68,8 @@ def options(home: HomeOption = None, version: VersionOption = False) -> None:
 def main() -> None:
     # A polite kill unwinds like Ctrl-C, so that drafts are removed and runs are closed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Measured: full collections over the libraries' objects, while they are imported and again at
-    # exit, were a sixth of a small audit. Young garbage is collected as often as ever.
-    gc.set_threshold(*gc.get_threshold()[:2], 100)
-    atexit.register(gc.freeze)
+    defer_full_collections()
+    atexit.register(gc.freeze)  # This spares the full collection at exit too.
     tune_malloc()
     try:
         app(prog_name="disparity")
