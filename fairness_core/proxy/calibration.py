@@ -144,8 +144,9 @@ def shares_from_places(place: Array, within_area: Array, nation: Array) -> Array
 
     def loss(tilt: Array) -> tuple[float, Array]:
         prior = nation * np.exp(tilt)
-        value = np.log(area @ prior).sum() - np.log(place @ prior).sum() + tilt @ tilt
-        return value, (posterior(area, prior) - posterior(place, prior)).sum(axis=0) + 2 * tilt
+        of_area, of_place = area @ prior, place @ prior
+        slope = prior * (1 / of_area @ area - 1 / of_place @ place)
+        return np.log(of_area / of_place).sum() + tilt @ tilt, slope + 2 * tilt
 
     tilt = minimize(loss, np.zeros(len(nation)), jac=True, method="L-BFGS-B").x
     return posterior(place, nation * np.exp(tilt)).mean(axis=0)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import xlogy
 
 from fairness_core.data.table import Array
 from fairness_core.errors import InputError
@@ -91,6 +90,8 @@ class NameLists:
 
     def measure(self, predicted: Array, rows: Array) -> HeldOutNames:
         """The quality of the shares `predicted` for the held-out rare names in `rows`."""
+        from scipy.special import xlogy
+
         truth = self.census.shares[rows]
         prior = normalise(self.census.shares[self.rare & ~self.held_out].sum(axis=0))
         worst, ours, best = (-xlogy(truth, shares).sum() for shares in (prior, predicted, truth))

@@ -1,9 +1,9 @@
 """The trained name proxy: the blended lists and the LSTM, and how they are stored."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from fairness_core.data.columns import FIRST_NAME, SURNAME
 from fairness_core.data.table import Array
 from fairness_core.expectations import name_tables_are_valid
 from fairness_core.progress import Progress, silent
+from fairness_core.proxy import lstm
 from fairness_core.proxy.blend import Lexicon, blend
 from fairness_core.proxy.cfpb import SurnameList
 from fairness_core.proxy.diagnostics import HeldOutNames, NameQuality
@@ -21,9 +22,6 @@ from fairness_core.proxy.name_lists import NameLists
 from fairness_core.proxy.settings import Training
 from fairness_core.results import Result
 from fairness_core.threads import one_thread
-
-if TYPE_CHECKING:
-    from fairness_core.proxy.lstm import NameLSTM
 
 PARTS = [SURNAME, FIRST_NAME]
 MANIFEST = "name_proxy.json"
@@ -41,8 +39,8 @@ class _Manifest(Result):
 class NameProxy:
     """The trained name proxy, which gives P(name | group) from name lists and a character LSTM.
 
-    Get one from `train` or `load`, and pass it to `audit` as `name_proxy`. It needs torch only for
-    the LSTM.
+    Get one from `train` or `load`, and pass it to `audit` as `name_proxy`. Only training it
+    needs torch.
 
     Example:
         >>> from tempfile import TemporaryDirectory
@@ -77,24 +75,23 @@ class NameProxy:
         Returns:
             The proxy. Its `quality` holds the held-out calibration, and the checks on it.
         """
-        from fairness_core.proxy import lstm
+        from fairness_core.proxy.lstm_training import train_lstm
 
         settings = settings or Training()
         sources = [NameLists.of(tables, part) for part in PARTS]
         seen = [_seen(each, settings.max_names) for each in sources]
         fitted = [rows & ~each.held_out for each, rows in zip(sources, seen, strict=True)]
-        weights = lstm.train_lstm(
+        weights = train_lstm(
             np.concatenate([each.names[rows] for each, rows in zip(sources, fitted, strict=True)]),
             np.repeat(range(len(PARTS)), [rows.sum() for rows in fitted]),
             np.vstack([each.targets()[rows] for each, rows in zip(sources, fitted, strict=True)]),
             settings,
             progress,
         )
-        network = lstm.load_lstm(weights, settings)
         lexicons, held_out = {}, []
         for part, (each, rows) in enumerate(zip(sources, seen, strict=True)):
             progress("Blending the name lists", part, len(PARTS))
-            predicted = lstm.predict(network, each.names[rows], part)
+            predicted = lstm.predict(weights, each.names[rows], part)
             shares = np.tile(predicted.mean(axis=0), (len(rows), 1, 1))
             shares[rows] = predicted
             tested = rows & each.held_out & each.rare
@@ -106,9 +103,7 @@ class NameProxy:
 
     def predict(self, names: Array, part: str) -> Array:
         """The LSTM's shares (names, 2, groups) for cleaned names: in the nation, among voters."""
-        from fairness_core.proxy.lstm import predict
-
-        return predict(self._network, names, PARTS.index(part))
+        return lstm.predict(self.weights, names, PARTS.index(part))
 
     def save(self, folder: Path) -> None:
         """Write the proxy as safetensors and JSON, for `load`.
@@ -144,12 +139,6 @@ class NameProxy:
         if self.folder:
             return NameProxy.load, (self.folder,)
         return NameProxy, (self.lexicons, self.cfpb, self.weights, self.settings, self.quality)
-
-    @cached_property
-    def _network(self) -> "NameLSTM":
-        from fairness_core.proxy.lstm import load_lstm
-
-        return load_lstm(self.weights, self.settings)
 
 
 @lru_cache(maxsize=1)

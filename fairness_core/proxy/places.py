@@ -2,9 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
 from fairness_core.checks import at_least
 from fairness_core.data.columns import TRACT, ZIP
@@ -34,11 +38,19 @@ _LEVELS |= {"county": (TRACT, AREA_DIGITS[TRACT]), "nearby_zip": (ZIP, AREA_DIGI
 
 def build_geography() -> pd.DataFrame:
     """One row per `kind` of place ("zip" or "tract") and `code`, with each group's adults."""
-    tables = {
-        kind: pd.read_csv(path, dtype={0: str}, index_col=0)[GROUPS].astype(float)
-        for kind, path in GEOGRAPHY_FILES.items()
-    }
-    return pd.concat(tables, names=["kind", "code"]).reset_index()
+    return _geography().copy(deep=False)
+
+
+@cache
+def _geography() -> pd.DataFrame:
+    """Read once, since several steps of an audit ask for it."""
+    types = dict.fromkeys(["zcta5", "tract"], pa.string()) | dict.fromkeys(GROUPS, pa.float64())
+    tables = []
+    for kind, path in GEOGRAPHY_FILES.items():
+        table = csv.read_csv(path, convert_options=csv.ConvertOptions(column_types=types))
+        tables.append(table.select(GROUPS).add_column(0, "code", table[0]).to_pandas())
+        tables[-1].insert(0, "kind", kind)
+    return pd.concat(tables, ignore_index=True)
 
 
 @dataclass(frozen=True)
@@ -90,22 +102,23 @@ class Places:
         for kind, table in self.likelihoods.items():
             codes, distinct = coded[_LEVELS[kind][0]]
             rows = np.flatnonzero((found == 0) & (codes >= 0))
-            at = table.index.get_indexer(_leading(distinct, kind))[codes[rows]]
+            at = self._find(distinct, kind)[codes[rows]]
             kinds[rows] = np.where(at >= 0, PLACE_KINDS.index(kind), UNKNOWN)
             found[rows] = np.where(at >= 0, at + sum(map(len, stacked)), 0)
             stacked.append(normalise(table.to_numpy()) + NEVER)
         return spread(np.vstack(stacked), found), kinds
+
+    def _find(self, codes: pd.Index, kind: str) -> Array:
+        """Each code's row among the places of that kind, or -1. pandas would do it in Python."""
+        listed = pa.array(self.likelihoods[kind].index)
+        return pc.index_in(pa.array(_leading(codes, kind)), listed).fill_null(-1).to_numpy()
 
     def _with_lost_zeros(self, codes: pd.Index) -> pd.Index:
         """Restore the leading zero of block groups, which without it are as long as tracts."""
         restored = "0" + codes.str[:-1]
         kinds = [kind for kind in self.likelihoods if _LEVELS[kind][0] == TRACT]
         as_given, with_zero = (
-            sum(
-                self.likelihoods[kind].index.get_indexer(_leading(each, kind)) >= 0
-                for kind in kinds
-            )
-            for each in (codes, restored)
+            sum(self._find(each, kind) >= 0 for kind in kinds) for each in (codes, restored)
         )
         return codes.where(as_given >= with_zero, restored)
 

@@ -1,10 +1,12 @@
-"""The name LSTM, whatever the number of threads."""
+"""The name LSTM, in torch and in NumPy."""
 
 import numpy as np
+import pytest
 import torch
 
 from fairness_core.progress import silent
 from fairness_core.proxy import Training, lstm
+from fairness_core.proxy.lstm_training import NameLSTM, train_lstm
 
 SETTINGS = Training(epochs=1, buckets=512)
 
@@ -15,10 +17,9 @@ def trained(threads):
     targets = rng.dirichlet(np.ones(6), (2000, 2))
     torch.set_num_threads(threads)
     try:
-        weights = lstm.train_lstm(names, np.arange(2000) % 2, targets, SETTINGS, silent)
+        weights = train_lstm(names, np.arange(2000) % 2, targets, SETTINGS, silent)
         assert torch.get_num_threads() == threads
-        network = lstm.load_lstm(weights, SETTINGS)
-        return names, network, lstm.predict(network, names, 1)
+        return names, weights, lstm.predict(weights, names, 1)
     finally:
         torch.set_num_threads(before)
 
@@ -27,10 +28,19 @@ def test_the_number_of_threads_changes_no_prediction():
     np.testing.assert_array_equal(trained(1)[2], trained(3)[2])
 
 
-def test_a_prediction_is_the_mean_of_the_stored_draws():
-    names, network, shares = trained(1)
-    letters = lstm._encode(names)[0][:, : 7 + lstm.RUN]
-    logits = network.heads[1](network.hidden(letters, torch.ones(2000, dtype=int)) * network.masks)
-    np.testing.assert_allclose(
-        shares, logits.unflatten(-1, (2, 6)).softmax(-1).mean(0).detach(), atol=1e-6
-    )
+def test_a_prediction_does_not_depend_on_the_other_names():
+    names, weights, shares = trained(1)
+    for some in ([5], [9, 2], np.random.default_rng(0).permutation(len(names))[:300]):
+        np.testing.assert_array_equal(lstm.predict(weights, names[some], 1), shares[some])
+
+
+@pytest.mark.parametrize("part", [0, 1])
+def test_numpy_gives_the_mean_of_the_draws_that_torch_does(name_proxy, part):
+    network = NameLSTM(name_proxy.settings).eval()
+    network.load_state_dict({name: torch.tensor(each) for name, each in name_proxy.weights.items()})
+    names = np.array(["O", "NG", "OKONKWO", "SZCZEPANSKI", "WOLFESCHLEGELSTEINHAUSENBERGER"])
+    found = lstm.predict(name_proxy.weights, names, part)
+    for letters, length, shares in zip(*lstm.encode(names), found, strict=True):
+        hidden = network.hidden(letters[None, : length + lstm.RUN], np.array([part]))
+        logits = network.heads[part](hidden * network.masks).unflatten(-1, (2, 6))
+        np.testing.assert_allclose(shares, logits.softmax(-1).mean(0)[0].detach(), atol=1e-6)
