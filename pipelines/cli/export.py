@@ -79,7 +79,10 @@ def _csv_cells(column: pa.Array, separator: str) -> pa.Array:
 
 def _write_parquet(batches: Iterator[pa.RecordBatch], path: Path) -> None:
     first = next(batches)
-    with pq.ParquetWriter(path, first.schema) as writer:
+    # Measured: statistics, and dictionaries of floats that all differ, are two fifths of the time.
+    repeating = [each.name for each in first.schema if not pa.types.is_floating(each.type)]
+    options = {"use_dictionary": repeating, "write_statistics": False}
+    with pq.ParquetWriter(path, first.schema, **options) as writer:
         for batch in chain([first], batches):
             if batch.schema != first.schema:
                 raise InputError("The files differ in their columns' types. Write .csv instead.")

@@ -89,7 +89,9 @@ def proxy(
 
     with progress_bars() as progress:
         proxied = proxy_frame(people, *trained_proxy(home, progress), settings)
-    rows = roster.beside(proxied[added].astype({columns.PROXY_SOURCE: "str"}))
+    source = proxied[columns.PROXY_SOURCE].cat
+    as_text = {columns.PROXY_SOURCE: source.categories.take(source.codes)}
+    rows = roster.beside(proxied[added].assign(**as_text))
     if output:
         write_file(rows, output)
     else:
