@@ -139,7 +139,7 @@ WORDS = {
 class Reason(BaseModel):
     """A code from a fixed list, with the figures and the group that its sentence names."""
 
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True)
 
     code: str
     values: dict[str, int | float | str] = {}

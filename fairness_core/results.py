@@ -15,7 +15,7 @@ from the reference's. A judgement, borrowed from the usual rule for imbalance in
 class Result(BaseModel):
     """A frozen result that cannot hold NaN or infinity."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
 class Explained(Result):

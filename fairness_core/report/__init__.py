@@ -9,13 +9,7 @@ from fairness_core.report.markdown import (
     markdown_summary,
     reliability_markdown,
 )
-from fairness_core.report.model import (
-    Provenance,
-    Report,
-    installed_versions,
-    report_schema,
-    settings_schema,
-)
+from fairness_core.report.model import Provenance, Report, installed_versions
 from fairness_core.report.page import (
     AuditEntry,
     Links,
@@ -26,6 +20,7 @@ from fairness_core.report.page import (
 )
 from fairness_core.report.pictures import key_charts
 from fairness_core.report.prose.next_steps import Shell
+from fairness_core.report.schemas import report_schema, settings_schema
 from fairness_core.report.stamp import Stamp
 from fairness_core.report.terminal import (
     redlining_table,

@@ -35,9 +35,8 @@ from fairness_core.results import (
     Training,
 )
 from fairness_core.score_results import Cutoff, ScoreNotes
-from fairness_core.spec import AuditSpec, Columns, Model, Outcome, Policy, Proxy, Question, Shift
+from fairness_core.spec import Columns, Model, Outcome, Policy, Proxy, Question, Shift
 
-SCHEMA_DIALECT = "https://json-schema.org/draft/2020-12/schema"
 PACKAGES = ("disparity-audit", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy", "torch")
 
 
@@ -251,14 +250,3 @@ def headline_of(estimates: list[Estimate], measure: str, group: str) -> Estimate
 def installed_versions() -> dict[str, str]:
     """The versions that a report records, read without importing the packages."""
     return {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
-
-
-def report_schema() -> dict[str, Any]:
-    """The JSON Schema of report.json."""
-    return {"$schema": SCHEMA_DIALECT} | Report.model_json_schema(mode="serialization")
-
-
-def settings_schema() -> dict[str, Any]:
-    """The JSON Schema of audit.toml, for editors that check TOML against one."""
-    about = {"title": "audit.toml", "description": "Everything that one audit.toml says."}
-    return {"$schema": SCHEMA_DIALECT} | AuditSpec.model_json_schema() | about

@@ -94,6 +94,13 @@ def test_the_report_schema_accepts_a_report_and_refuses_an_unknown_verdict(store
         jsonschema.validate(wrong, forms.report_schema())
 
 
+def test_the_report_schema_describes_own_and_inherited_fields():
+    fields = forms.report_schema()["$defs"]["Estimate"]["properties"]
+    assert "description" not in fields["measure"]
+    assert "95% confidence interval" in fields["low"]["description"]
+    assert "in words" in fields["reason"]["description"]
+
+
 def test_the_settings_schema_accepts_settings_and_refuses_an_unknown_key():
     jsonschema.validate(tomllib.loads(SETTINGS), forms.settings_schema())
     with pytest.raises(jsonschema.ValidationError, match="treshold"):
