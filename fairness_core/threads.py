@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -24,6 +25,21 @@ def on_cores(function: Callable[[Any], T], tasks: Iterable[Any]) -> Iterator[T]:
         return
     with ThreadPoolExecutor(threads) as pool:
         yield from pool.map(function, tasks)
+
+
+def streamed(function: Callable[[Any], T], tasks: Iterable[Any]) -> Generator[T, None, None]:
+    """Like `on_cores`, for tasks or results that are too large to hold all at once.
+
+    The caller's thread makes the next task while the cores work on those before it.
+    """
+    threads, running = min(os.cpu_count() or 1, MAX_THREADS), deque[Future[T]]()
+    with ThreadPoolExecutor(threads) as pool:
+        for task in tasks:
+            running.append(pool.submit(function, task))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
 
@@ -21,6 +22,7 @@ from fairness_core.sources.formats.header import locate
 from fairness_core.sources.formats.opening import open_file
 from fairness_core.sources.formats.source import Batch, Source, readable
 from fairness_core.sources.outcomes import Cells, Masks, filters, in_scope
+from fairness_core.sources.parts import write_part
 from fairness_core.sources.profiles import Profile
 from fairness_core.sources.summary import SET_ASIDE_FILE
 from fairness_core.sources.tally import SET_ASIDE, Tally
@@ -30,6 +32,7 @@ from fairness_core.sources.values.numbers import DecimalMarks
 from fairness_core.sources.values.words import recoded, without
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import fold, listing
+from fairness_core.threads import streamed
 
 WHOLE = "all"
 """The one period of an audit without dates."""
@@ -50,10 +53,15 @@ def read_file(
     Messages call the file `name`. `out` must be new or empty.
     """
     source = open_file(path, name, used.wanted_columns(spec), spec.files.sheet)
-    records = read_source(spec, source, out, conventions or Conventions(), progress)
+    with ThreadPoolExecutor(1) as thread:
+        digest = thread.submit(_sha256, path, name)
+        records = read_source(spec, source, out, conventions or Conventions(), progress)
+    return records.model_copy(update={"sha256": digest.result()})
+
+
+def _sha256(path: Path, name: str) -> str:
     with readable(name), path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return records.model_copy(update={"sha256": digest})
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_source(
@@ -70,16 +78,21 @@ def read_source(
     for name, setting, limit in used.word_columns(spec, kinds).values():
         if (held := contents.get(name)) and held.distinct > limit and held.is_unique(held.distinct):
             raise InputError(used.like_an_id(name, setting))
-    converter, tally = Converter(spec, source, kinds, conventions), Tally(spec, source.name, out)
+    converter, tally = Converter(spec, source, kinds, conventions), Tally(spec, source.name)
     out.mkdir(parents=True, exist_ok=True)
-    with pq.ParquetWriter(out / SET_ASIDE_FILE, SET_ASIDE) as set_aside:
+
+    def parts(set_aside: pq.ParquetWriter) -> Iterator[tuple[str, int, pa.Table]]:
         for batch, cells in file.batches(list(file.wanted)):
             with readable(source.name):
                 converted = converter.convert(batch, cells, *file.periods(cells))
             if len(left_out := tally.add(converted)):
                 set_aside.write_table(left_out)
+            yield from tally.parts()
             progress("Reading records", int(100 * batch.done), 100)
-    tally.store()
+        yield from tally.parts(last=True)
+
+    with pq.ParquetWriter(out / SET_ASIDE_FILE, SET_ASIDE) as set_aside:
+        list(streamed(lambda part: write_part(out / part[0], *part[1:]), parts(set_aside)))
     progress("Reading records", 100, 100)
     return FileRecords(
         name=source.name,
@@ -155,14 +168,15 @@ class _File:
         if not name:
             return pa.repeat(WHOLE, len(cells[self._spec.outcome.column])), {}
         self._format = self._format or self._sole_format(name, cells[name])
-        days = dates.as_dates(cells[name], self._format, zone)
+        coded = cells[name].dictionary_encode()
+        days = dates.as_dates(coded.dictionary, self._format, zone)
         order = self._order(name) if dates.is_ambiguous(days, span) else "mdy"
-        periods = dates.to_periods(days, span, order)
-        if zone or not getattr(days.type, "tz", None):
-            return periods, {}
-        western = dates.to_periods(dates.as_dates(days, None, "Pacific/Honolulu"), span, "mdy")
-        remark = f'"{name}" is near the turn of a period, and taken in UTC without files.timezone'
-        return periods, {remark: is_true(pc.not_equal(periods, western))}
+        periods, remarks = dates.to_periods(days, span, order), {}
+        if not zone and getattr(days.type, "tz", None):
+            western = dates.to_periods(dates.as_dates(days, None, "Pacific/Honolulu"), span, "mdy")
+            text = f'"{name}" is near the turn of a period, and taken in UTC without files.timezone'
+            remarks[text] = is_true(pc.not_equal(periods, western).take(coded.indices))
+        return periods.take(coded.indices), remarks
 
     def _sole_format(self, name: str, cells: pa.Array) -> str | None:
         """The format of dates that are numbers. A few without a sure one are set aside."""

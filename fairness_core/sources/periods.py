@@ -1,10 +1,10 @@
 """The periods of several files: their summary, and each one's table from the files' rows."""
 
-import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,15 +14,17 @@ import pyarrow.parquet as pq
 
 from fairness_core.checks import checked
 from fairness_core.data import columns as c
-from fairness_core.data.people import PERSON_COLUMNS, check_repetition, person_hashes, sample_people
-from fairness_core.data.table import BLOCK_ROWS, Array, Table, row_lottery
+from fairness_core.data.people import check_repetition
+from fairness_core.data.table import Table
 from fairness_core.errors import InputError
 from fairness_core.results import Check
+from fairness_core.sources.blocks import Blocks
 from fairness_core.sources.conventions import RARE, rare_words, without_rare_words
 from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Anomaly, Counts, FileRecords
 from fairness_core.sources.formats.header import locate
-from fairness_core.sources.hashing import SeenIds, in_order, with_singleton_clusters
-from fairness_core.sources.profiles import Profile
+from fairness_core.sources.hashing import repeated_ids
+from fairness_core.sources.ordering import in_order
+from fairness_core.sources.parts import LINES, read_part, with_column
 from fairness_core.sources.rules import NOTICE, REFUSAL, RULES, Scope, messages
 from fairness_core.sources.summary import (
     SET_ASIDE_FILE,
@@ -30,13 +32,11 @@ from fairness_core.sources.summary import (
     RecordsSummary,
     questions_of,
 )
-from fairness_core.sources.tally import SET_ASIDE, count_block, refuse_too_many_periods, write_part
-from fairness_core.sources.used_columns import amount_columns, optional_columns, wanted_columns
-from fairness_core.sources.values.cells import among, raw_bytes
+from fairness_core.sources.tally import SET_ASIDE, refuse_too_many_periods
+from fairness_core.sources.used_columns import optional_columns, wanted_columns
+from fairness_core.sources.values.cells import among
 from fairness_core.spec import AuditSpec
 from fairness_core.spelling import fold
-
-_LINES = 2**40  # An origin is the number of a file times this, plus a line.
 
 
 def summarise(spec: AuditSpec, files: Sequence[FileRecords]) -> RecordsSummary:
@@ -131,24 +131,23 @@ def assemble_period(
     out.mkdir(parents=True, exist_ok=True)
     its = [(file, folder / period) for file, folder in files if period in file.periods]
     records = [file for file, _ in its]
-    blocks, seen, repeats = _Blocks(spec, records, period, out), SeenIds(), [np.empty(0, np.int64)]
-    for rows in in_order(spec, _parts(its, rare_words(spec, records)), out):
-        if spec.columns.id:
-            repeated = seen.repeats(rows[c.ID_HASH].to_numpy())
-            repeats.append(rows[c.ORIGIN].to_numpy()[repeated])
-            rows = rows.drop_columns(c.ID_HASH).filter(~repeated)
-        blocks.add(rows, BLOCK_ROWS)
-    blocks.add(None, 1)
+    paths = {path: n for n, (_, folder) in enumerate(its) for path in sorted(folder.glob("part-*"))}
+    before, rare = Counts.together(f.periods[period] for f in records), rare_words(spec, records)
+    parts = [partial(_read, path, number, rare) for path, number in paths.items()]
+    blocks = Blocks(spec, records, period, out)
+    repeats = _Repeats(paths if spec.columns.id else [], before.stored)
+    with closing(in_order(spec, parts, before.stored, out)) as pieces:
+        blocks.store(map(repeats.removed, pieces) if spec.columns.id else pieces)
     repetition = check_repetition(Table.of(pd.concat(blocks.people))) if blocks.people else []
     if repetition:
         blocks.cluster_by_person()
-    numbers, lines = np.divmod(np.sort(np.concatenate(repeats)), _LINES)
+    numbers, lines = np.divmod(np.sort(np.concatenate(repeats.origins)), LINES)
     reason = f'a duplicate of another row\'s "{spec.columns.id}" in the period'
     if len(lines):
         names = pa.array(file.name for file in records).take(numbers)
         rest = (pa.repeat(text, len(lines)) for text in (period, reason))
         pq.write_table(pa.table([names, lines, *rest], schema=SET_ASIDE), out / SET_ASIDE_FILE)
-    before, counts = Counts.together(f.periods[period] for f in records), blocks.counts
+    counts = blocks.counts
     for key in EVERY, *before.questions:  # A question sets aside the rows that it lost.
         old, new = before.of(key), counts.of(key)
         new.reasons, new.remarks, new.first_seen = old.reasons, old.remarks, old.first_seen
@@ -163,91 +162,37 @@ def assemble_period(
     return described.model_copy(update={"hashes": hashes})
 
 
-def _parts(files: Sequence[tuple[FileRecords, Path]], rare: set[str]) -> Iterator[pa.Table]:
-    for number, (_, folder) in enumerate(files):
-        for part in sorted(folder.glob("part-*")):
-            rows = pq.ParquetFile(part).read()
-            if rare:
-                words = rows[c.REPORTED_GROUP].combine_chunks()
-                rows = _with(rows, c.REPORTED_GROUP, pc.if_else(among(words, rare), RARE, words))
-            yield _with(rows, c.ORIGIN, rows[c.ORIGIN].to_numpy() + number * _LINES)
+def _read(path: Path, number: int, rare: set[str]) -> pa.Table:
+    """A part of the file with this `number`, with the `rare` words among its groups pooled."""
+    rows = read_part(path)
+    if rare:
+        words = rows[c.REPORTED_GROUP].combine_chunks()
+        rows = with_column(rows, c.REPORTED_GROUP, pc.if_else(among(words, rare), RARE, words))
+    return with_column(rows, c.ORIGIN, rows[c.ORIGIN].to_numpy() + number * LINES)
 
 
-class _Blocks:
-    """Stores a period's blocks, and counts, hashes and profiles them on the way."""
+class _Repeats:
+    """Leaves out each row whose id an earlier row has."""
 
-    def __init__(
-        self, spec: AuditSpec, files: Sequence[FileRecords], period: str, out: Path
-    ) -> None:
-        self._spec, self._files, self._period, self._out = spec, files, period, out
-        self._waiting: list[pa.Table] = []
-        self._earlier: dict[str, Array] = defaultdict(lambda: np.empty(0))
-        self.counts, self.anomalies = Counts(), list[Anomaly]()
-        self.people: list[pd.DataFrame] = []
-        self.hashes: dict[str, Any] = defaultdict(hashlib.sha256)
+    def __init__(self, parts: Iterable[Path], rows: int) -> None:
+        ids = (read_part(path, [c.ID_HASH])[0].to_numpy() for path in parts)
+        self._ids = repeated_ids(ids, rows)
+        self._seen = np.zeros(len(self._ids), dtype=bool)
+        self.origins = [np.empty(0, np.int64)]
+        """Of the rows left out."""
 
-    def add(self, rows: pa.Table | None, least: int) -> None:
-        """Store blocks for as long as `least` rows are waiting."""
-        self._waiting += [] if rows is None else [rows]
-        while sum(map(len, self._waiting)) >= least:
-            waiting = pa.concat_tables(self._waiting)
-            self._write(self.counts.stored // BLOCK_ROWS, waiting[:BLOCK_ROWS])
-            self._waiting = [waiting[BLOCK_ROWS:]]
-
-    def _write(self, index: int, block: pa.Table) -> None:
-        # Sorting brought equal rows together, and folds are dealt out to neighbours.
-        rows = np.arange(len(block)) + self.counts.stored
-        block = block.take(np.argsort(row_lottery(rows, -2))).add_column(0, c.ROW, [rows])
-        if c.CLUSTER in block.column_names:
-            clusters = with_singleton_clusters(block[c.CLUSTER].to_numpy(), rows, self._period)
-            block = _with(block, c.CLUSTER, clusters)
-        elif self._spec.columns.has_names:
-            stored = sum(file.periods[self._period].stored for file in self._files)
-            self.people.append(sample_people(_people(block), stored))
-        self.counts = Counts.together([self.counts, count_block(self._spec, block)])
-        for column in amount_columns(self._spec, self._files[0].kinds):
-            self.anomalies += self._anomalies(column, block)
-        block = block.drop_columns(c.ORIGIN)
-        for name in (name for name in block.column_names if not name.startswith(c.LISTED)):
-            self.hashes[name].update(_content(block[name].combine_chunks()))
-        write_part(self._out, index, block)
-
-    def _anomalies(self, column: str, block: pa.Table) -> Iterator[Anomaly]:
-        """A column's anomalies in a block. A short block is profiled with rows of the last."""
-        values, origins = block[column].to_numpy(), block[c.ORIGIN].to_numpy()
-        sample = np.r_[values, self._earlier[column][len(values) :]]
-        self._earlier[column], profile = sample, Profile.of_numbers(sample)
-        for kind, odd in profile.anomalies().items():
-            if len(odd) and (rows := np.isin(values, odd)).any():
-                number, line = divmod(int(origins[rows].min()), _LINES)
-                distance = float(np.abs(values[rows] - profile.median).sum())
-                first, usual = (self._files[number].name, line), profile.median
-                yield Anomaly(column, kind, int(rows.sum()), first, distance, usual)
-
-    def cluster_by_person(self) -> None:
-        """Add to the stored blocks a cluster for each name and place."""
-        for index, part in enumerate(sorted(self._out.glob("part-*"))):
-            block = pq.read_table(part, partitioning=None)
-            people = person_hashes(_people(block))
-            hashes = with_singleton_clusters(people, block[c.ROW].to_numpy(), self._period)
-            self.hashes[c.CLUSTER].update(hashes)
-            write_part(self._out, index, block.append_column(c.CLUSTER, [hashes]))
-
-
-def _people(block: pa.Table) -> pd.DataFrame:
-    return block.select([name for name in PERSON_COLUMNS if name in block.column_names]).to_pandas()
-
-
-def _content(column: pa.Array) -> Any:
-    """Bytes that are equal just when the values are. Stored text is null, never empty."""
-    if column.type != pa.string():
-        return column.to_numpy(zero_copy_only=False)
-    text = column.fill_null("")
-    return pc.binary_length(text).to_numpy().tobytes() + raw_bytes(text)
-
-
-def _with(rows: pa.Table, column: str, values: Array | pa.Array) -> pa.Table:
-    return rows.set_column(rows.column_names.index(column), column, [values])
+    def removed(self, rows: pa.Table) -> pa.Table:
+        """The next rows, less the repeats and the column of ids."""
+        ids, rows = rows[c.ID_HASH].to_numpy(), rows.drop_columns(c.ID_HASH)
+        if not len(self._ids):
+            return rows
+        places = self._ids.searchsorted(ids)
+        repeated = self._ids.take(places, mode="clip") == ids
+        met, first = np.unique(places[repeated], return_index=True)
+        repeated[np.flatnonzero(repeated)[first]] = self._seen[met]
+        self._seen[met] = True
+        self.origins.append(rows[c.ORIGIN].to_numpy()[repeated])
+        return rows.filter(~repeated)
 
 
 def write_set_aside(folders: Sequence[Path], path: Path) -> None:

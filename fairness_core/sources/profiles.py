@@ -103,7 +103,7 @@ class Profile:
         codes = self.codes()
         rest = (self.numbers != 0) & ~np.isin(self.numbers, codes)
         odd: dict[float | str, Array] = {code: np.array([code]) for code in codes}
-        way = 1 if np.sign(self.numbers[rest]) @ self.counts[rest] >= 0 else -1
+        way = 1 if (np.sign(self.numbers[rest]) * self.counts[rest]).sum() >= 0 else -1
         if rest.any():
             values, counts = way * self.numbers[rest][::way], self.counts[rest][::way]
             odd[SIGN] = way * values[(values < 0) & _has_one_sign(values, counts)]
@@ -164,6 +164,9 @@ def _beyond_a_gap(logs: Array, counts: Array, widest: float) -> Array:
 
     Each value is tried as the first far one, against the rows below it, and the emptiest gap wins.
     """
+    # At least half the rows are below a gap, so their centre is no lower than the first quartile.
+    if logs[-1] - _quantile(logs, counts, 0.25) < np.log(_FAR):
+        return np.zeros(len(logs), dtype=bool)
     total = counts.cumsum()
     below, beyond = total - counts, total[-1] - total + counts
     low, centre, high = (logs[total.searchsorted(below * part)] for part in (0.05, 0.5, 0.95))

@@ -1,20 +1,20 @@
-"""Counting and storing a file's rows by period: audited, out of scope, set aside or remarked on."""
+"""A file's rows by period, and their counts: audited, out of scope, set aside or remarked on."""
 
 from collections import defaultdict
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from fairness_core.data import columns as c
-from fairness_core.data.table import BLOCK_ROWS, Array, part_path
+from fairness_core.data.table import BLOCK_ROWS, Array
 from fairness_core.errors import InputError
 from fairness_core.limits import MAX_PERIODS
 from fairness_core.sources.canonical import Converted
 from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Counts
 from fairness_core.sources.outcomes import Masks
+from fairness_core.sources.parts import taken
 from fairness_core.sources.summary import questions_of
 from fairness_core.spec import AuditSpec
 
@@ -23,14 +23,6 @@ SET_ASIDE = pa.schema(
 )
 MAX_WAITING_BYTES = 200_000_000
 """Unsorted records fill all periods' blocks at once, and past this go to disk. A judgement."""
-
-
-def write_part(folder: Path, index: int, block: pa.Table) -> None:
-    folder.mkdir(exist_ok=True)
-    text = [field.name for field in block.schema if field.type == pa.string()]
-    # Measured: LZ4 makes a block as small as Snappy does, and is read in half the time.
-    path = part_path(folder, index)
-    pq.write_table(block, path, compression="lz4", use_dictionary=text, write_statistics=False)
 
 
 def refuse_too_many_periods(periods: int) -> None:
@@ -51,7 +43,7 @@ def count_block(spec: AuditSpec, block: pa.Table) -> Counts:
         _count_audited(own, block, rows, groups)
         own.lowest = float(outcome[rows].min(initial=own.lowest))
         own.highest = float(outcome[rows].max(initial=own.highest))
-        own.total, own.squares = float(outcome[rows].sum()), float(outcome[rows] @ outcome[rows])
+        own.total, own.squares = float(outcome[rows].sum()), float((outcome[rows] ** 2).sum())
         any_question |= rows
     if spec.questions[1:]:
         _count_audited(counts, block, any_question, c.REPORTED_GROUP)
@@ -76,14 +68,14 @@ def _count_audited(counts: Counts, block: pa.Table, rows: Array, groups: str | N
 class Tally:
     """What was said of the rows of one file, by period. Rows without a date are under None."""
 
-    def __init__(self, spec: AuditSpec, file: str, out: Path) -> None:
-        self._spec, self._file, self._out = spec, file, out
+    def __init__(self, spec: AuditSpec, file: str) -> None:
+        self._spec, self._file = spec, file
         self._waiting: dict[str, list[pa.Table]] = defaultdict(list)
         self._bytes = 0
         self.by_period: dict[str | None, Counts] = defaultdict(Counts)
 
     def add(self, batch: Converted) -> pa.Table:
-        """Count a batch and store its kept rows. Gives its table of rows set aside."""
+        """Count a batch and hold its kept rows. Gives its table of rows set aside."""
         encoded = batch.periods.dictionary_encode(null_encoding="encode")
         periods, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
         counts = [self.by_period[period] for period in periods]
@@ -105,20 +97,23 @@ class Tally:
                 own.ungrouped_total += float(total)
         # One sort and a slice for each period cost far less than a selection for each.
         rows, kept_codes = batch.table, codes[batch.kept].astype(np.int16)
-        rows = rows.take(np.argsort(kept_codes, kind="stable")) if len(periods) > 1 else rows
+        rows = taken(rows, np.argsort(kept_codes, kind="stable")) if len(periods) > 1 else rows
         self._bytes += rows.nbytes
         for period, size in zip(periods, np.bincount(kept_codes), strict=False):
             self._waiting[period] += [rows[:size]] if size else []
             rows = rows[size:]
-        self.store(BLOCK_ROWS if self._bytes < MAX_WAITING_BYTES else 1)
         return _set_aside(self._file, batch)
 
-    def store(self, least: int = 1) -> None:
-        """Write a part of each period for which `least` rows are waiting."""
+    def parts(self, *, last: bool = False) -> Iterator[tuple[str, int, pa.Table]]:
+        """Hand over the rows that are due to be stored, each lot after its period and its number.
+
+        A period's rows wait until they fill a block, unless they are the `last` or memory is low.
+        """
+        least = 1 if last or self._bytes >= MAX_WAITING_BYTES else BLOCK_ROWS
         for period in [p for p, parts in self._waiting.items() if sum(map(len, parts)) >= least]:
             part, counts = pa.concat_tables(self._waiting.pop(period)), self.by_period[period]
-            write_part(self._out / period, counts.stored, part)
             self.by_period[period] = Counts.together([counts, count_block(self._spec, part)])
+            yield period, counts.stored, part
         # A slice keeps its whole batch in memory, so rows count until none are waiting.
         self._bytes *= any(self._waiting.values())
 

@@ -79,6 +79,15 @@ def _header_with(
     return (*fit, len(header)), separator, header, line
 
 
+def _has_long_line(data: bytes) -> bool:
+    """Whether any of these whole lines may hold a cell that is longer than the limit."""
+    end = 0
+    while end < len(data) - 1:
+        if (end := data.rfind(b"\n", end + 1, end + 1 + MAX_CELL)) < 0:
+            return True
+    return False
+
+
 @dataclass(frozen=True)
 class _Parser:
     """Turns a chunk of whole lines, which follows line `line`, into a batch and its last line."""
@@ -93,10 +102,9 @@ class _Parser:
         # The added empty line is a row of its own only if no quote is still open.
         data, names = (chunk + "\n").encode(), list(map(str, range(len(self.header))))
         codes = np.frombuffer(data, np.uint8)
-        lengths = np.diff(np.flatnonzero(codes == ord("\n")), prepend=0)
-        # Arrow takes a quote after a space for text. The first test is the quicker by far.
-        spaced = (codes[1:][codes[:-1] == ord(" ")] == ord('"')).any() and self._spaced in chunk
-        if spaced or lengths.max() > MAX_CELL:
+        # Arrow takes a quote after a space for text. Each test is quicker by far than the next.
+        quoted = b'"' in data and ((codes[:-1] == ord(" ")) & (codes[1:] == ord('"'))).any()
+        if (quoted and self._spaced in chunk) or _has_long_line(data):
             return None
         try:
             table = arrow_csv.read_csv(
@@ -112,7 +120,8 @@ class _Parser:
             )
         except pa.ArrowInvalid:
             return None
-        columns, count = table.to_batches()[0][:-1].columns, len(lengths) - 1
+        columns = table.to_batches()[0][:-1].columns
+        count = int(np.count_nonzero(codes == ord("\n"))) - 1
         # Arrow cannot tell an empty line, which is no person, from a row of empty cells.
         if len(columns[0]) != count or (self.keep_blank and not filled_rows(columns).all()):
             return None

@@ -17,6 +17,9 @@ from fairness_core.sources.values.cells import as_text, is_true
 
 READ_ROWS = 65_536  # Arrow's own default for a batch of Parquet.
 
+# Arrow imports its bridge to pandas on first use, which must not fall to a worker thread.
+pa.table({"": [""]}).to_pandas()
+
 
 @dataclass(frozen=True)
 class Batch:

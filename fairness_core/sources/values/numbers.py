@@ -116,7 +116,7 @@ class DecimalMarks:
         for name, cells in columns.items():
             if self._setting or name in self.settled or not _may_have_marks(cells):
                 continue
-            mark, doubt = _evidence(as_text(cells))
+            mark, doubt = _evidence(as_text(cells.unique()))
             if mark:
                 self.settled[name] = mark
             elif doubt:

@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -6,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from fairness_core.errors import InputError
-from fairness_core.sources import hashing, periods, tally, used_columns
+from fairness_core.sources import blocks, ordering, tally, used_columns
 from fairness_core.sources.formats import delimited
 from fairness_core.sources.formats.source import Batch
 from fairness_core.sources.layout_rows import Totals
@@ -109,17 +110,18 @@ def test_a_new_month_and_late_truth_leave_other_hashes_alone(read, book):
 
 
 def test_blocks_do_not_depend_on_order_files_chunks_or_waiting_on_disk(read, book, monkeypatch):
-    monkeypatch.setattr(periods, "BLOCK_ROWS", 28)
-    monkeypatch.setattr(hashing, "BLOCK_ROWS", 28)
-    monkeypatch.setattr(hashing, "_STEP", 4)
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 28)
+    monkeypatch.setattr(ordering, "BLOCK_ROWS", 28)
+    book = pd.concat([book, book[::7].assign(miles=1)])
     whole = read(book)
+    monkeypatch.setattr(ordering, "_IN_MEMORY_BYTES", 0)
     monkeypatch.setattr(tally, "MAX_WAITING_BYTES", 1500)
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 900)
     shuffled = book.sample(frac=1, random_state=0)
     pieces = read({"a.csv": shuffled[:45], "b.csv": shuffled[45:]})
     assert pieces.hashes == whole.hashes
     pd.testing.assert_frame_equal(pieces.rows, whole.rows)
-    assert [len(pd.read_parquet(part)) for part in sorted(pieces.out.glob("*/*"))] == [
+    assert [len(pd.read_parquet(part)) for part in sorted(pieces.out.glob("*/part-*"))] == [
         28,
         28,
         8,
@@ -145,14 +147,29 @@ def test_the_spelling_of_names_and_words_moves_no_row(read, book):
     assert read(shouted).rows["outcome"].equals(read(book).rows["outcome"])
 
 
-def test_equal_rows_are_sorted_a_block_at_a_time(settings, tmp_path, monkeypatch):
-    monkeypatch.setattr(hashing, "BLOCK_ROWS", 1024)
-    parts = [
-        pa.table({"outcome": np.ones(1000), "origin": np.arange(1000) + 1000 * n}) for n in range(8)
-    ]
-    pieces = list(hashing.in_order(settings(), parts, tmp_path))
+@pytest.mark.parametrize("memory", [0, 10**6])
+def test_equal_rows_are_sorted_a_block_at_a_time(settings, tmp_path, monkeypatch, memory):
+    monkeypatch.setattr(ordering, "BLOCK_ROWS", 1024)
+    monkeypatch.setattr(ordering, "_IN_MEMORY_BYTES", memory)
+    origins = np.arange(8000).reshape(8, -1)[::-1]
+    parts = [partial(pa.table, {"outcome": np.ones(1000), "origin": each}) for each in origins]
+    pieces = list(ordering.in_order(settings(), parts, 8000, tmp_path))
     assert pa.concat_tables(pieces)["origin"].to_pylist() == list(range(8000))
     assert max(map(len, pieces)) <= 2048 and not list(tmp_path.iterdir())
+
+
+def test_a_failure_leaves_no_names_waiting_on_disk(read, book, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 4)
+    monkeypatch.setattr(blocks, "write_part", full)
+    monkeypatch.setattr(ordering, "BLOCK_ROWS", 4)
+    monkeypatch.setattr(ordering, "_IN_MEMORY_BYTES", 0)
+    with pytest.raises(OSError, match="No space") as failure:
+        read(book)
+    # The traceback is still held, so nothing was left to the garbage collector.
+    assert failure.tb and not list(tmp_path.rglob(".sorting-*"))
 
 
 def test_a_stray_word_leaves_a_feature_numeric(read, book):

@@ -1,0 +1,172 @@
+"""Putting a period's rows in an order that follows from their contents, a piece at a time."""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Lock
+
+import numpy as np
+import pyarrow as pa
+
+from fairness_core.data import columns as c
+from fairness_core.data.table import BLOCK_ROWS, Array
+from fairness_core.sources.hashing import hash_rows
+from fairness_core.sources.parts import taken
+from fairness_core.spec import AuditSpec
+from fairness_core.threads import streamed
+
+Part = Callable[[], pa.Table]
+"""Reads some of the rows."""
+
+_IN_MEMORY_BYTES = 300_000_000
+"""A judgement: sorting holds the rows twice, and later stages need more than that."""
+_SAMPLED = 512
+"""Rows drawn for each piece. Its size is then right to 1 / sqrt(512), which is 4%."""
+_MAX_PIECES = 256
+"""Each part is cut into every piece, so the cuts grow as the square of the rows. With this many,
+100 million rows make pieces of three blocks. A judgement."""
+_LEAD = "leading hash"
+
+
+def in_order(
+    spec: AuditSpec, parts: Sequence[Part], rows: int, scratch: Path
+) -> Generator[pa.Table, None, None]:
+    """The so many `rows` of `parts`, sorted by hashes of their values, about a block at a time.
+
+    Equal rows keep the order of their origins. Rows that are too many for memory wait in a folder
+    under `scratch`, until the generator is closed.
+    """
+    if not parts:
+        return
+    if rows <= BLOCK_ROWS or rows * _row_bytes(parts[0]()) <= _IN_MEMORY_BYTES:
+        yield from _sorted_in_memory(_Keys(spec), parts)
+    else:
+        with TemporaryDirectory(dir=scratch, prefix=".sorting-") as folder:
+            yield from _sorted_on_disk(_Keys(spec), parts, rows, Path(folder))
+
+
+def _row_bytes(part: pa.Table) -> float:
+    return part.nbytes / len(part)
+
+
+def _sorted_in_memory(keys: "_Keys", parts: Sequence[Part]) -> Iterator[pa.Table]:
+    rows = pa.concat_tables(streamed(lambda read: keys.led(read()), parts)).combine_chunks()
+    blocks = np.split(keys.order(rows), range(BLOCK_ROWS, len(rows), BLOCK_ROWS))
+    yield from streamed(partial(taken, rows.drop_columns(_LEAD)), blocks)
+
+
+def _sorted_on_disk(
+    keys: "_Keys", parts: Sequence[Part], rows: int, folder: Path
+) -> Iterator[pa.Table]:
+    """An external sample sort: a sample of the keys divides them into ranges, each row goes to the
+    file of its range, and each file is sorted alone."""
+    pieces = min(-(-rows // BLOCK_ROWS), _MAX_PIECES)
+
+    def sample(number: int) -> Array:
+        part = parts[number]()
+        drawn = np.random.default_rng(number).random(len(part)) < _SAMPLED * pieces / rows
+        return keys.whole(keys.led(part.filter(drawn)))
+
+    def sort(file: _Spill) -> pa.Table:
+        piece = file.take().combine_chunks()
+        return taken(piece.drop_columns(_LEAD), keys.order(piece))
+
+    sampled = np.sort(np.concatenate(list(streamed(sample, range(len(parts))))))
+    splitters = sampled[np.arange(1, pieces) * len(sampled) // pieces]
+    files = [_Spill(folder / str(number)) for number in range(pieces)]
+    list(streamed(partial(_deal, keys, splitters, files), parts))
+    yield from streamed(sort, filter(len, files))
+
+
+class _Keys:
+    """The key of a row: a hash for each tier of columns, and then its id and its origin.
+
+    A tier only orders the rows that tie in those before it. So a truth that arrives late, or an
+    outcome that is added, leaves the earlier columns and all that was made from them as they are.
+    Few rows share their names and place, so the later tiers are hashed only for those that tie.
+    """
+
+    def __init__(self, spec: AuditSpec) -> None:
+        self._tiers = [
+            c.NAMES_AND_PLACES,
+            (c.REPORTED_GROUP, c.SEX, c.AGE, c.REGION, c.CLUSTER, c.OFFICER),
+            tuple(c.family(c.GIVEN, spec.columns.groups)),
+        ]
+        for outcome in spec.all_outcomes:
+            own = (spec.stored(column, outcome) for column in c.OF_AN_OUTCOME)
+            self._tiers.append((*own, *c.family(c.FEATURE, spec.features_of(outcome))))
+
+    def led(self, rows: pa.Table) -> pa.Table:
+        """The rows with the hash of their first tier, which the other methods need."""
+        return rows.append_column(_LEAD, [hash_rows(rows, self._present(rows)[0], loosely=True)])
+
+    def whole(self, rows: pa.Table) -> Array:
+        """Each row's key as one string of bytes."""
+        hashes = [rows[_LEAD].to_numpy()]
+        hashes += [hash_rows(rows, names, loosely=True) for names in self._present(rows)[1:]]
+        placed = {_LEAD, c.ORIGIN, c.ID_HASH, *(name for tier in self._tiers for name in tier)}
+        rest = (f.name for f in rows.schema if f.name not in placed or f.type == pa.string())
+        hashes.append(hash_rows(rows, [name for name in rest if not name.startswith(c.LISTED)]))
+        last = (name for name in (c.ID_HASH, c.ORIGIN) if name in rows.column_names)
+        hashes += [rows[name].to_numpy().view(np.uint64) for name in last]
+        return np.stack(hashes, axis=1).astype(">u8").view(f"S{8 * len(hashes)}").ravel()
+
+    def order(self, rows: pa.Table) -> Array:
+        """The positions of the rows, by ascending key."""
+        order = np.argsort(leads := rows[_LEAD].to_numpy())
+        same = np.diff(leads[order]) == 0
+        if same.any():
+            tied = np.r_[same, False] | np.r_[False, same]
+            order[tied] = order[tied][np.argsort(self.whole(taken(rows, order[tied])))]
+        return order
+
+    def ranges(self, rows: pa.Table, splitters: Array) -> Array:
+        """For each row, how many of these ascending keys are below its own."""
+        leads = rows[_LEAD].to_numpy()
+        theirs = splitters.view(">u8").reshape(len(splitters), -1)[:, 0].astype(np.uint64)
+        below = theirs.searchsorted(leads)
+        if (tied := theirs.take(below, mode="clip") == leads).any():
+            below[tied] = splitters.searchsorted(self.whole(rows.filter(tied)))
+        return below
+
+    def _present(self, rows: pa.Table) -> list[list[str]]:
+        stored = set(rows.column_names)
+        return list(filter(None, ([n for n in tier if n in stored] for tier in self._tiers)))
+
+
+class _Spill:
+    """Rows that wait in a file, to which any thread may add."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock, self._rows = path, Lock(), 0
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def add(self, rows: pa.RecordBatch) -> None:
+        message = rows.serialize()
+        # The file is not held open, since there may be more than a process is allowed.
+        with self._lock, self._path.open("ab") as file:
+            if not self._rows:
+                file.write(rows.schema.serialize())
+            file.write(message)
+            self._rows += len(rows)
+
+    def take(self) -> pa.Table:
+        """All the rows. The file is deleted."""
+        with pa.OSFile(str(self._path)) as file:
+            rows = pa.ipc.open_stream(file.read_buffer()).read_all()
+        self._path.unlink()
+        return rows
+
+
+def _deal(keys: _Keys, splitters: Array, files: Sequence[_Spill], read: Part) -> None:
+    """Add each row of a part to the file of its range."""
+    part = keys.led(read())
+    ranges = keys.ranges(part, splitters).astype(np.int16)  # NumPy sorts these in linear time.
+    (rows,) = taken(part, np.argsort(ranges, kind="stable")).combine_chunks().to_batches()
+    sizes = np.bincount(ranges)
+    for file, size, stop in zip(files, sizes, sizes.cumsum(), strict=False):
+        if size:
+            file.add(rows[stop - size : stop])
