@@ -12,6 +12,7 @@ import dagster as dg
 from filelock import FileLock, Timeout
 
 from fairness_core.errors import InputError
+from pipelines.defs.connections import reused_connections
 from pipelines.defs.names import PARTITION_TAG, WHY, belongs, notify_job, partitions_name
 from pipelines.failures import cannot_write
 from pipelines.plan import QUIET_TAG, clear_materialized_marks, mark_period_unmaterialized
@@ -55,7 +56,7 @@ def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
                 "and that its database is up."
             ) from None
         fail_killed_runs(home, instance)
-    with instance:
+    with instance, reused_connections(home.dagster):
         yield instance
 
 
