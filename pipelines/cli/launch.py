@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import dagster as dg
 
 from fairness_core.errors import InputError
+from pipelines.collector import import_uncollected
 from pipelines.definitions import combine
 from pipelines.defs.assets import audit_definitions
 from pipelines.defs.instance import add_periods, open_instance, run_lock
@@ -47,6 +48,7 @@ class Launcher:
         owner = self.work.audit.registration if isinstance(self.work, Work) else None
         if isinstance(self.work, Work) and task.partition:
             add_periods(self.instance, self.work)
+        import_uncollected(*(module for stage in task.stages for module in stage.modules))
         run_id = str(uuid.uuid4())
         keys = [asset_key(stage, self.work.home, owner) for stage in task.stages]
         name = job_name(owner, task.on_demand) if owner else PROXY_JOB

@@ -13,6 +13,8 @@ from fairness_core.monitoring import Trend
 from fairness_core.progress import Progress
 from fairness_core.report import Report
 from pipelines.cli.console import say
+from pipelines.cli.validator import validator_in_background
+from pipelines.collector import import_uncollected
 from pipelines.defs import cluster
 from pipelines.failures import BAD_INPUT, FAILED
 from pipelines.plan import Task, due, intake_task, period_task, records_changed, trend_task
@@ -114,15 +116,17 @@ def trained_proxy(path: Path | None, progress: Progress) -> tuple["NameProxy", "
 
 
 def lazy_launcher(work: Work, stack: ExitStack) -> Launch:
-    """Dagster and the cluster are started for the first task, and stay until `stack` closes."""
+    """Dagster, the validator and the cluster start for the first task, and end with `stack`."""
     scheduler = work.home.dask_scheduler
 
     @cache
     def dagster() -> "Launcher":
+        validator = stack.enter_context(validator_in_background())
+        import_uncollected("pipelines.cli.launch", "pandas")
         from pipelines.cli.launch import launcher
 
         runner = stack.enter_context(cluster.connect(scheduler))
-        return stack.enter_context(launcher(replace(work, runner=runner)))
+        return stack.enter_context(launcher(replace(work, runner=runner, validator=validator)))
 
     def launch(task: Task) -> "Failed | None":
         if (failed := dagster().run(task)) and not task.quiet:

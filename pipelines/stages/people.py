@@ -55,6 +55,8 @@ def run_step(work: Work, stage: Stage, **given: Any) -> tuple[Any, list[Check]]:
 def step_argument(work: Work, name: str) -> Any:
     """Load the argument of a step that `fairness_core.steps` calls `name`."""
     if name == "validate":
+        if work.validator:
+            return work.validator
         from pipelines.defs.expectations import validate
 
         return validate

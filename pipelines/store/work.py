@@ -23,6 +23,7 @@ from pipelines.store.stage import Stage
 
 if TYPE_CHECKING:
     from fairness_core.data.table import Runner
+    from fairness_core.expectations import Validator
 
 REREADS = 3
 """How often files that change while they are read are read again. A judgement."""
@@ -126,6 +127,8 @@ class Work(SharedWork):
     period: str = ""
     question: Question | None = None
     runner: "Runner" = map
+    validator: "Validator | None" = None
+    """In place of Great Expectations in this process."""
 
     @classmethod
     def on(cls, audit: Audit, runner: "Runner" = map) -> "Work":
