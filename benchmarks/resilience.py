@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 # Runs are forked with their libraries loaded, so that kills fall on work and not on imports.
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
-    ["pipelines.cli.launch", "pipelines.defs.expectations", "matplotlib.figure"]
+    ["pipelines.cli.launch", "pipelines.defs.expectations"]
     + [f"fairness_core.{name}" for name in ("measures.estimates", "monitoring.shift")]
 )
 

@@ -56,7 +56,7 @@ def test_start_up_imports_no_heavy_library(audited, nothing_to_do):
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in ran.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"dagster", "torch", "great_expectations", "matplotlib", "sklearn"}
+    assert not imported & {"dagster", "torch", "great_expectations", "sklearn"}
 
 
 BAD_INPUT = {

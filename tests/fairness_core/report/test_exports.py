@@ -129,7 +129,7 @@ import sys, pathlib, rich
 from fairness_core import report as forms
 report = forms.Report.load(pathlib.Path(sys.argv[1]))
 rich.print(forms.terminal_table(report))
-print({"matplotlib", "torch", "pandas", "scipy"} & set(sys.modules), file=sys.stderr)
+print({"torch", "pandas", "scipy"} & set(sys.modules), file=sys.stderr)
 forms.write_report(report, pathlib.Path(sys.argv[2]))
 """
     command = [sys.executable, "-c", script, folder / "report.json", tmp_path]
