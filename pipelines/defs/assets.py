@@ -99,12 +99,18 @@ def _asset(
         specs=[spec],
         check_specs=checks,
         can_subset=True,
+        op_tags={"dagster/priority": _priority(stage, audit)},
         required_resource_keys=resource_keys(home),
     )
     def asset(context: dg.AssetExecutionContext) -> Iterator[Event]:
         yield from step.execute(context)
 
     return asset
+
+
+def _priority(stage: Stage, audit: Audit | None) -> int:
+    """A question is finished before the next begins, so that its steps share one sample."""
+    return -list(audit.asked).index(stage.question) if audit and stage.question else 0
 
 
 def _upstream(stage: Stage, audit: Audit | None) -> list[Stage]:

@@ -3,6 +3,7 @@
 import json
 import re
 
+import dagster as dg
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +11,8 @@ import pytest
 from fairness_core.report import Report
 from fairness_core.spec import Question
 from pipelines.definitions import load_definitions
+from pipelines.defs.instance import open_instance
+from pipelines.defs.names import PARTITION_TAG
 from pipelines.plan import period_task, trend_task
 from pipelines.stages import stages_of
 from pipelines.stages.people import records
@@ -58,6 +61,13 @@ def test_each_question_has_a_report_a_trend_and_a_place_on_the_cover(asking):
         means = rows.groupby("sex")[column].mean()
         gap = report.headline("raw_gap", "female").estimate
         assert (report.rows.audited, gap) == (len(rows), pytest.approx(means.diff(-1)["female"]))
+
+    # One question is finished before the next begins.
+    with open_instance(asking.home) as instance:
+        [run] = instance.get_run_ids(dg.RunsFilter(tags={PARTITION_TAG: "2026-01"}))
+        starts = instance.all_logs(run, of_type=dg.DagsterEventType.STEP_START)
+    of_fee = ["fee" in event.step_key for event in starts]
+    assert any(of_fee) and of_fee == sorted(of_fee)
 
     folder = asking.home.reports / "prices"
     cover = folder / "review/current/2026-01/review.html"
