@@ -26,6 +26,7 @@ import numpy as np
 import pandas as pd
 import sqlalchemy
 
+from benchmarks.costs import HERE
 from benchmarks.studies import print_table
 from fairness_core.progress import silent
 from pipelines.cli.runs import run_audit
@@ -155,7 +156,9 @@ class Feed:
 class Daemon:
     """`dagster-daemon run` on a home. Its process group has its code server and its runs too."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, *, hasty: bool) -> None:
+        quick = ["--module-name", "benchmarks.hasty_location", "--working-directory", str(HERE)]
+        self._location = quick if hasty else ["--workspace", str(WORKSPACE)]
         self.home, self.log = home, home.root.parent / "daemon.log"
         self.instance = dg.DagsterInstance.local_temp(str(home.dagster))
 
@@ -164,7 +167,7 @@ class Daemon:
         homes = {"DISPARITY_HOME": str(self.home.root), "DAGSTER_HOME": str(self.home.dagster)}
         with self.log.open("a") as log:
             self._process = subprocess.Popen(
-                [program, "run", "--workspace", WORKSPACE],
+                [program, "run", *self._location],
                 env=os.environ | homes | {"no_proxy": "127.0.0.1", "OMP_NUM_THREADS": "1"},
                 cwd=self.home.dagster,
                 stdout=log,
@@ -292,7 +295,7 @@ class Soak:
 
 
 def trial(scratch: Path, *, short: bool = False) -> dict[str, Any]:
-    """One soak. The short form has only the files, two months at once, and a killed run."""
+    """One soak. The short form has only the files, two months at once, a kill, and quick ticks."""
     home, started = Home.open(scratch / "home"), time.monotonic()
     with ExitStack() as stack:
         webhook, messages = stack.enter_context(receiver())
@@ -307,7 +310,7 @@ def trial(scratch: Path, *, short: bool = False) -> dict[str, Any]:
         for feed, path in zip(feeds, settings, strict=True):
             feed.write({1: month(1)})
             run_audit(home, path, silent)
-        daemon = Daemon(home)
+        daemon = Daemon(home, hasty=short)
         stack.enter_context(daemon.instance)
         daemon.start()
         stack.callback(daemon.kill)
