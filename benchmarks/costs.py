@@ -35,12 +35,17 @@ class Cost(NamedTuple):
 HEADINGS = ["Time", "Processor time", "Peak memory"]
 
 
+def environment(checkout: Path) -> dict[str, str]:
+    """For a process on the code of `checkout`, which keeps its bytecode as an installation does."""
+    paths = os.pathsep.join(map(str, (checkout, checkout / "data")))
+    return os.environ | {"PYTHONPATH": paths, "PYTHONDONTWRITEBYTECODE": ""}
+
+
 def cost(*arguments: str | Path, checkout: Path = HERE) -> Cost:
     """Of Python with these arguments, on the code of `checkout`."""
     os.sync()  # What was written before is not this process's to wait for.
-    paths = {"PYTHONPATH": os.pathsep.join(map(str, (checkout, checkout / "data")))}
     command = [sys.executable, "-c", _MEASURE, sys.executable, *arguments]
-    started = time.perf_counter()
-    processor, peak = subprocess.check_output(command, cwd=checkout, env=os.environ | paths).split()
+    variables, started = environment(checkout), time.perf_counter()
+    processor, peak = subprocess.check_output(command, cwd=checkout, env=variables).split()
     unit = 1 if sys.platform == "darwin" else 1024
     return Cost(time.perf_counter() - started, float(processor), int(peak) * unit / 1e9)

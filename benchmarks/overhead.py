@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from benchmarks.costs import HERE, Cost, cost
+from benchmarks.costs import HERE, Cost, cost, environment
 from benchmarks.studies import print_table
 from benchmarks.whole_audit import audit, csv_book, print_costs, trained_home
 from fairness_core.limits import MAX_LEVELS
@@ -82,19 +82,33 @@ def proxy(work: Path, rows: int = 1_000_000) -> None:
     print_costs(costs, {})
 
 
-def demo(work: Path) -> None:
-    """When the demo prints its first report, in a new home and with an empty cache."""
+def demo(work: Path, baseline: Path | None = None) -> None:
+    """When the demo prints its first report, against the whole demo of `baseline` or its own."""
+    checkouts = {"This checkout": HERE} | ({"Baseline": baseline.resolve()} if baseline else {})
+    times = {label: _demo_seconds(work, checkout) for label, checkout in checkouts.items()}
+    *_, (_, against) = times.values()
+    print_table(
+        ["Demo", "The first report", "The whole demo", "The first, over the last row's whole"],
+        (
+            [label, f"{first:.0f} s", f"{whole:.0f} s", f"{first / against:.2f}×"]
+            for label, (first, whole) in times.items()
+        ),
+    )
+
+
+def _demo_seconds(work: Path, checkout: Path) -> tuple[float, float]:
+    """To its first report and to its end, in a new home and with an empty cache."""
     with TemporaryDirectory(dir=work) as home:
         command = [sys.executable, "-m", "pipelines", "demo", "--home", f"{home}/home"]
-        variables, started = os.environ | {"DISPARITY_CACHE": f"{home}/cache"}, time.perf_counter()
-        with subprocess.Popen(command, cwd=HERE, env=variables, stdout=subprocess.PIPE) as run:
+        own = {"DISPARITY_CACHE": f"{home}/cache", "PYTHONUNBUFFERED": "1"}
+        variables, started = environment(checkout) | own, time.perf_counter()
+        with subprocess.Popen(command, cwd=checkout, env=variables, stdout=subprocess.PIPE) as run:
             assert run.stdout
             shown = [time.perf_counter() for line in run.stdout if line.startswith(b"Report:")]
-        whole, first = time.perf_counter() - started, shown[0] - started
-    if run.returncode:
-        raise RuntimeError("The demo failed.")
-    cells = [f"{first:.0f} s", f"{whole:.0f} s", f"{first / whole:.2f}×"]
-    print_table(["The first report", "The whole demo", "Ratio"], [cells])
+        whole = time.perf_counter() - started
+    if run.returncode or not shown:
+        raise RuntimeError(f"The demo of {checkout} failed.")
+    return shown[0] - started, whole
 
 
 def neighbour(work: Path) -> None:
@@ -128,10 +142,14 @@ def main() -> None:
     parser.add_argument("trial", choices=trials)
     parser.add_argument("--rows", type=int, nargs=1, default=[], help="Not for the demo.")
     parser.add_argument("--work", type=Path, help="Keeps the books and the proxy for later runs.")
+    parser.add_argument("--baseline", type=Path, help="For the demo: another checkout to time.")
     options = parser.parse_args()
+    if options.baseline and options.trial != "demo":
+        parser.error("--baseline is for the demo only.")
     with TemporaryDirectory() as scratch:
         (work := (options.work or Path(scratch)).resolve()).mkdir(exist_ok=True)
-        trials[options.trial](work, *options.rows)
+        arguments = [options.baseline] if options.trial == "demo" else options.rows
+        trials[options.trial](work, *arguments)
 
 
 if __name__ == "__main__":
