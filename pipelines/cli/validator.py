@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -56,7 +57,11 @@ def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     with suppress(Exception):
         import_uncollected("pipelines.defs.expectations")
+        from tqdm import tqdm
+
         from pipelines.defs.expectations import validate
 
+        # Its own lock is a semaphore, which Python reports as leaked once this process is killed.
+        tqdm.set_lock(threading.RLock())
         while True:
             pipe.send(validate(*pipe.recv()))
