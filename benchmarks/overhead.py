@@ -75,11 +75,11 @@ def proxy(work: Path, rows: int = 1_000_000) -> None:
     names = ["--surname", "last_name", "--first-name", "first_name", "--zip", "zip"]
     with TemporaryDirectory(dir=work) as out:
         ours = ["proxy", str(records), *names, "--home", str(home), "-o", f"{out}/ours.parquet"]
-        costs = {
-            "`disparity proxy`": cost("-m", "pipelines", *ours),
-            "pandas and surgeo": cost("-c", SURGEO_TO_PARQUET, records, f"{out}/theirs.parquet"),
-        }
-    print_costs(costs, {})
+        theirs = [SURGEO_TO_PARQUET, str(records), f"{out}/theirs.parquet"]
+        rounds = [(cost("-m", "pipelines", *ours), cost("-c", *theirs)) for _ in range(REPEATS)]
+    rounds.sort(key=lambda each: each[1].seconds / each[0].seconds)
+    names = ["`disparity proxy`", "pandas and surgeo"]
+    print_costs(dict(zip(names, rounds[REPEATS // 2], strict=True)), {})
 
 
 def demo(work: Path, baseline: Path | None = None) -> None:

@@ -9,6 +9,7 @@ import typer
 
 from pipelines.cli.commands.init import FileArgument, SheetOption
 from pipelines.cli.console import HomeOption, progress_bars, say
+from pipelines.collector import import_uncollected
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,14 +53,17 @@ def proxy(
     home: HomeOption = None,
 ) -> None:
     """Add p_<group> and proxy_source to each row of a file."""
+    import_uncollected("fairness_core.proxy.scoring", "pipelines.cli.runs")
     from fairness_core.data import columns
     from fairness_core.errors import InputError
     from fairness_core.group_words import PROXY_GROUPS
+    from fairness_core.proxy import proxy_frame
     from fairness_core.sources.listing import expand
     from fairness_core.sources.roster import Roster
     from fairness_core.spec import Proxy
     from fairness_core.toml_settings import validate
     from pipelines.cli.export import check_destination, write_csv, write_file
+    from pipelines.cli.runs import trained_proxy
 
     if bool(surname) == bool(full_name) or (full_name and first_name):
         raise InputError("Give --surname, with --first-name if there is one, or else --full-name.")
@@ -83,10 +87,6 @@ def proxy(
     people = roster.people()
     if output:
         check_destination(output, paths, len(people))
-
-    from fairness_core.proxy import proxy_frame
-    from pipelines.cli.runs import trained_proxy
-
     with progress_bars() as progress:
         proxied = proxy_frame(people, *trained_proxy(home, progress), settings)
     source = proxied[columns.PROXY_SOURCE].cat
