@@ -17,6 +17,8 @@ _PROBED_ROWS = 20_000
 _MAX_REPEATS = 0.2
 """With a fifth of the rows repeats, alike in outcome, a 95% interval covers about 90%."""
 _ENOUGH = 100  # A judgement: in fewer rows, a fifth may repeat by chance.
+_IGNORED = "[\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000.,'’-]"
+"""Punctuation and white space. Given the class \\s, pandas would search in Python, not in Arrow."""
 
 
 def person_hashes(block: pd.DataFrame) -> Array:
@@ -27,7 +29,7 @@ def person_hashes(block: pd.DataFrame) -> Array:
     hashes, named = np.zeros(len(block), np.uint64), np.zeros(len(block), bool)
     for column in filter(block.__contains__, PERSON_COLUMNS):
         codes, words = pd.factorize(block[column].fillna(""))
-        letters = words.str.upper().str.replace(r"[\s.,'’-]", "", regex=True).to_numpy(object)
+        letters = words.str.upper().str.replace(_IGNORED, "", regex=True).to_numpy(object)
         hashes = pd.util.hash_array(hashes) ^ pd.util.hash_array(letters, categorize=False)[codes]
         named |= (letters != "")[codes] & (column in (c.SURNAME, c.FULL_NAME))
     return np.where(named, (hashes >> 1).astype(np.int64), NO_CLUSTER)

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from fairness_core.data.people import PERSON_COLUMNS, person_hashes, sample_peop
 from fairness_core.data.table import BLOCK_ROWS, Array, part_path, row_lottery
 from fairness_core.sources.file_records import Anomaly, Counts, FileRecords
 from fairness_core.sources.hashing import with_singleton_clusters
-from fairness_core.sources.parts import LINES, read_part, taken, with_column, write_part
+from fairness_core.sources.parts import LINES, Selection, read_part, taken, with_column, write_part
 from fairness_core.sources.profiles import Profile
 from fairness_core.sources.tally import count_block
 from fairness_core.sources.used_columns import amount_columns
@@ -46,13 +47,14 @@ class Blocks:
         """A sample of the names and places, unless the rows have clusters."""
         self.hashes: dict[str, Any] = defaultdict(hashlib.sha256)
 
-    def store(self, pieces: Iterable[pa.Table]) -> None:
+    def store(self, pieces: Iterable[Selection]) -> None:
         """Store all the period's rows, which come in pieces of any size."""
-        blocks = (self._dealt(*numbered) for numbered in enumerate(_in_blocks(pieces)))
-        for found in streamed(self._write, enumerate(pairwise(chain([None], blocks)))):
-            self.counts = Counts.together([self.counts, found.counts])
-            self.anomalies += found.anomalies
-            self.people += found.people
+        with closing(streamed(self._dealt, enumerate(_in_blocks(pieces)))) as blocks:
+            pairs = pairwise(chain([None], map(self._hashed, blocks)))
+            for found in streamed(self._write, enumerate(pairs)):
+                self.counts = Counts.together([self.counts, found.counts])
+                self.anomalies += found.anomalies
+                self.people += found.people
 
     def cluster_by_person(self) -> None:
         """Add to the stored blocks a cluster for each name and place."""
@@ -67,14 +69,22 @@ class Blocks:
         for hashes in streamed(add, range(-(-self.counts.stored // BLOCK_ROWS))):
             self.hashes[c.CLUSTER].update(hashes)
 
-    def _dealt(self, index: int, block: pa.Table) -> pa.Table:
-        """The block as it is stored, which is added to the hashes. Blocks must come in order."""
+    def _dealt(self, numbered: tuple[int, list[Selection]]) -> pa.Table:
+        """A block's rows, numbered and shuffled."""
+        index, pieces = numbered
+        table, positions = Selection.joined(pieces)
+        rows = np.arange(len(positions)) + index * BLOCK_ROWS
         # Sorting brought equal rows together, and folds are dealt out to neighbours.
-        rows = np.arange(len(block)) + index * BLOCK_ROWS
-        block = taken(block, np.argsort(row_lottery(rows, -2))).add_column(0, c.ROW, [rows])
-        if c.CLUSTER in block.column_names:
-            clusters = with_singleton_clusters(block[c.CLUSTER].to_numpy(), rows, self._period)
-            block = with_column(block, c.CLUSTER, clusters)
+        positions = positions[np.argsort(row_lottery(rows, -2))]
+        kept = [name for name in table.column_names if name != c.ID_HASH]
+        block = taken(table.select(kept), positions).add_column(0, c.ROW, [rows])
+        if c.CLUSTER not in kept:
+            return block
+        clusters = with_singleton_clusters(block[c.CLUSTER].to_numpy(), rows, self._period)
+        return with_column(block, c.CLUSTER, clusters)
+
+    def _hashed(self, block: pa.Table) -> pa.Table:
+        """The next block, once its columns are added to the hashes."""
         for name in block.column_names:
             if name != c.ORIGIN and not name.startswith(c.LISTED):
                 self.hashes[name].update(_content(block[name]))
@@ -108,16 +118,17 @@ class Blocks:
                 yield Anomaly(column, kind, int(rows.sum()), first, distance, usual)
 
 
-def _in_blocks(pieces: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def _in_blocks(pieces: Iterable[Selection]) -> Iterator[list[Selection]]:
     """The same rows in full blocks, and then the rest."""
-    waiting: list[pa.Table] = []
+    block, room = list[Selection](), BLOCK_ROWS
     for piece in pieces:
-        rows = pa.concat_tables([*waiting, piece])
-        while len(rows) >= BLOCK_ROWS:
-            yield rows[:BLOCK_ROWS]
-            rows = rows[BLOCK_ROWS:]
-        waiting = [rows] if len(rows) else []
-    yield from waiting
+        while len(piece.positions) >= room:
+            yield [*block, piece.only(np.s_[:room])]
+            piece, block, room = piece.only(np.s_[room:]), [], BLOCK_ROWS
+        if len(piece.positions):
+            block, room = [*block, piece], room - len(piece.positions)
+    if block:
+        yield block
 
 
 def _people(block: pa.Table) -> pd.DataFrame:
@@ -129,5 +140,5 @@ def _content(column: pa.ChunkedArray) -> Any:
     """Bytes that are equal just when the values are. Stored text is null, never empty."""
     if column.type != pa.string():
         return column.to_numpy()
-    text = column.combine_chunks().fill_null("")
+    text = column.fill_null("").combine_chunks()
     return pc.binary_length(text).to_numpy().tobytes() + raw_bytes(text)

@@ -12,6 +12,7 @@ from fairness_core.data.table import Array
 from fairness_core.sources.values.cells import NO_VALUE, among, as_text, is_true
 
 _DIGITS = 18  # So many always fit in 64 bits.
+_ID_KEY = "ids of records.."
 
 
 def hash_rows(rows: pa.Table, names: Sequence[str], *, loosely: bool = False) -> Array:
@@ -42,10 +43,12 @@ def hash_ids(ids: pa.Array) -> Array:
     # Most ids are whole numbers, which can be hashed without a Python string for each.
     whole = is_true(pc.and_not(pc.ascii_is_decimal(text), pc.starts_with(text, "0")))
     whole = whole & (pc.binary_length(text).to_numpy() <= _DIGITS)
+    if not whole.any():
+        return _sip_hash(text, _ID_KEY)
     numbers, hashes = text.filter(whole).cast(pa.uint64()).to_numpy(), np.empty(len(text), np.int64)
     # Each of the two can be undone alone, and their sum cannot.
     hashes[whole] = (pd.util.hash_array(numbers) + pd.util.hash_array(~numbers)).view(np.int64)
-    hashes[~whole] = _sip_hash(text.filter(~whole), "ids of records..")
+    hashes[~whole] = _sip_hash(text.filter(~whole), _ID_KEY)
     return hashes
 
 

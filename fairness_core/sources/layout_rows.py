@@ -36,7 +36,7 @@ class Totals:
             labelled &= filled < np.median(filled)
         found = sure.copy()
         for index, values in enumerate(amounts):
-            finite = np.where(np.isfinite(values), values, 0)
+            finite = values if (known := np.isfinite(values)).all() else np.where(known, values, 0)
             found[self._columns[index].find(finite, labelled, sure, batch.done == 1)] = True
         return found
 
@@ -53,7 +53,7 @@ class _Subtotals:
         """The batch's subtotals, once they have summed too many rows for chance to explain."""
         sizes = abs(values)
         if self._open[1] > 2 * sizes.max() and not (labelled | sure).any():
-            self._open += [[values.sum()], [sizes.sum()], [np.count_nonzero(values)]]
+            self._open += [[values.sum()], [sizes.sum()], [np.count_nonzero(values != 0)]]
             return []
         above = np.hstack([self._open, [values, sizes, values != 0]]).cumsum(axis=1)
         rest, slack, found = above[0, :-1] - values, _ROUNDING * sizes, list[int]()

@@ -2,9 +2,12 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from itertools import chain, islice
 from pathlib import Path
+from threading import Event
 from typing import Literal
 
 import numpy as np
@@ -17,7 +20,14 @@ from fairness_core.progress import Progress, silent
 from fairness_core.sources import used_columns as used
 from fairness_core.sources.canonical import Converter
 from fairness_core.sources.conventions import feature_kinds
-from fairness_core.sources.file_records import STRAY_SHARE, Conventions, FileRecords, Order
+from fairness_core.sources.file_records import (
+    STRAY_SHARE,
+    ColumnCounts,
+    Conventions,
+    FileRecords,
+    Kind,
+    Order,
+)
 from fairness_core.sources.formats.header import locate
 from fairness_core.sources.formats.opening import open_file
 from fairness_core.sources.formats.source import Batch, Source, readable
@@ -38,6 +48,7 @@ WHOLE = "all"
 """The one period of an audit without dates."""
 _SAMPLE_ROWS = 20_000
 """A judgement: enough to see a word that one cell in a thousand holds, and quick to profile."""
+_HASHED_BYTES = 2**22  # A judgement: so large that the hashing thread seldom needs the GIL.
 
 
 def read_file(
@@ -52,16 +63,29 @@ def read_file(
 
     Messages call the file `name`. `out` must be new or empty.
     """
-    source = open_file(path, name, used.wanted_columns(spec), spec.files.sheet)
-    with ThreadPoolExecutor(1) as thread:
-        digest = thread.submit(_sha256, path, name)
+    with _hashing(path, name) as sha256:
+        source = open_file(path, name, used.wanted_columns(spec), spec.files.sheet)
         records = read_source(spec, source, out, conventions or Conventions(), progress)
-    return records.model_copy(update={"sha256": digest.result()})
+        return records.model_copy(update={"sha256": sha256.result()})
 
 
-def _sha256(path: Path, name: str) -> str:
-    with readable(name), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+@contextmanager
+def _hashing(path: Path, name: str) -> Iterator[Future[str]]:
+    """The file's SHA-256, from another thread, which gives up when the context ends."""
+    ended = Event()
+
+    def hexdigest() -> str:
+        digest = hashlib.sha256()
+        with readable(name), path.open("rb") as file:
+            while not ended.is_set() and (piece := file.read(_HASHED_BYTES)):
+                digest.update(piece)
+        return digest.hexdigest()
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            yield thread.submit(hexdigest)
+        finally:
+            ended.set()
 
 
 def read_source(
@@ -73,26 +97,27 @@ def read_source(
 ) -> FileRecords:
     """The same for a source that is already open, such as a data frame."""
     file = _File(spec, source, conventions)
-    contents = {name: profile.contents(name) for name, profile in file.profiles().items()}
-    kinds = feature_kinds(spec, contents) | conventions.kinds
-    for name, setting, limit in used.word_columns(spec, kinds).values():
-        if (held := contents.get(name)) and held.distinct > limit and held.is_unique(held.distinct):
-            raise InputError(used.like_an_id(name, setting))
-    converter, tally = Converter(spec, source, kinds, conventions), Tally(spec, source.name)
-    out.mkdir(parents=True, exist_ok=True)
+    tally = Tally(spec, source.name)
+    with closing(file.batches(list(file.wanted))) as batches:
+        first = list(islice(batches, 1))
+        contents = {name: profile.contents(name) for name, profile in file.profiles(first).items()}
+        kinds = feature_kinds(spec, contents) | conventions.kinds
+        _refuse_ids(spec, contents, kinds)
+        converter = Converter(spec, source, kinds, conventions)
 
-    def parts(set_aside: pq.ParquetWriter) -> Iterator[tuple[str, int, pa.Table]]:
-        for batch, cells in file.batches(list(file.wanted)):
-            with readable(source.name):
-                converted = converter.convert(batch, cells, *file.periods(cells))
-            if len(left_out := tally.add(converted)):
-                set_aside.write_table(left_out)
-            yield from tally.parts()
-            progress("Reading records", int(100 * batch.done), 100)
-        yield from tally.parts(last=True)
+        def parts(set_aside: pq.ParquetWriter) -> Iterator[tuple[Path, int, pa.Table]]:
+            for batch, cells in chain(first, batches):
+                with readable(source.name):
+                    converted = converter.convert(batch, cells, *file.periods(cells))
+                if len(left_out := tally.add(converted)):
+                    set_aside.write_table(left_out)
+                yield from tally.parts(out)
+                progress("Reading records", int(100 * batch.done), 100)
+            yield from tally.parts(out, last=True)
 
-    with pq.ParquetWriter(out / SET_ASIDE_FILE, SET_ASIDE) as set_aside:
-        list(streamed(lambda part: write_part(out / part[0], *part[1:]), parts(set_aside)))
+        out.mkdir(parents=True, exist_ok=True)
+        with pq.ParquetWriter(out / SET_ASIDE_FILE, SET_ASIDE) as set_aside:
+            list(streamed(lambda part: write_part(*part), parts(set_aside)))
     progress("Reading records", 100, 100)
     return FileRecords(
         name=source.name,
@@ -112,6 +137,13 @@ def read_source(
     )
 
 
+def _refuse_ids(spec: AuditSpec, contents: dict[str, ColumnCounts], kinds: dict[str, Kind]) -> None:
+    """Raise if a column of words has too many of them, and a new one in nearly every row."""
+    for name, setting, limit in used.word_columns(spec, kinds).values():
+        if (held := contents.get(name)) and held.distinct > limit and held.is_unique(held.distinct):
+            raise InputError(used.like_an_id(name, setting))
+
+
 class _File:
     """A source's columns by the names that the settings give them, and its dates as periods."""
 
@@ -123,7 +155,7 @@ class _File:
         self._format = spec.files.date_format
         self.date_order: Order | Literal["assumed"] | None = None
 
-    def batches(self, names: Sequence[str]) -> Iterator[tuple[Batch, Cells]]:
+    def batches(self, names: Sequence[str]) -> Generator[tuple[Batch, Cells], None, None]:
         """Each batch also has the first column, where a sheet labels its totals."""
         found = {name: self._positions[name] for name in names if name in self._positions}
         for batch in self._source.batches([0, *found.values()]):
@@ -138,8 +170,11 @@ class _File:
             cells = recoded(cells, meanings) if fold(column) == fold(name) else cells
         return cells
 
-    def profiles(self) -> dict[str, Profile]:
-        """The first values in scope of the outcomes and factors, reading on while one has none."""
+    def profiles(self, first: list[tuple[Batch, Cells]]) -> dict[str, Profile]:
+        """The first values in scope of the outcomes and factors, reading on while one has none.
+
+        The `first` batch is given, since few files need more.
+        """
         spec, users = self._spec, defaultdict(list)
         for outcome in spec.all_outcomes:
             for name in outcome.column, *spec.features_of(outcome), *spec.segments:
@@ -150,7 +185,7 @@ class _File:
         filtered += [name for each in spec.all_outcomes for name in each.cut_by]
         marks = DecimalMarks(self._source.name, self._source.separator, spec.files.decimal)
         samples: dict[str, pa.Array] = {}
-        for _, cells in self.batches([*users, *filtered]):
+        for _, cells in chain(first, islice(self.batches([*users, *filtered]), 1, None)):
             scopes = {each.label: in_scope(spec, each, cells, marks) for each in spec.all_outcomes}
             for name in users.keys() - samples.keys():
                 scope = np.any([scopes[label] for label in users[name]], axis=0)

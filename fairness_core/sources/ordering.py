@@ -12,7 +12,7 @@ import pyarrow as pa
 from fairness_core.data import columns as c
 from fairness_core.data.table import BLOCK_ROWS, Array
 from fairness_core.sources.hashing import hash_rows
-from fairness_core.sources.parts import taken
+from fairness_core.sources.parts import Selection, taken
 from fairness_core.spec import AuditSpec
 from fairness_core.threads import streamed
 
@@ -31,34 +31,30 @@ _LEAD = "leading hash"
 
 def in_order(
     spec: AuditSpec, parts: Sequence[Part], rows: int, scratch: Path
-) -> Generator[pa.Table, None, None]:
-    """The so many `rows` of `parts`, sorted by hashes of their values, about a block at a time.
+) -> Generator[Selection, None, None]:
+    """The so many `rows` of `parts`, sorted by hashes of their values, a piece at a time.
 
     Equal rows keep the order of their origins. Rows that are too many for memory wait in a folder
     under `scratch`, until the generator is closed.
     """
     if not parts:
         return
+    keys = _Keys(spec)
     if rows <= BLOCK_ROWS or rows * _row_bytes(parts[0]()) <= _IN_MEMORY_BYTES:
-        yield from _sorted_in_memory(_Keys(spec), parts)
+        led = streamed(lambda read: keys.led(read()), parts)
+        yield keys.sorted(pa.concat_tables(led).combine_chunks())
     else:
         with TemporaryDirectory(dir=scratch, prefix=".sorting-") as folder:
-            yield from _sorted_on_disk(_Keys(spec), parts, rows, Path(folder))
+            yield from _sorted_on_disk(keys, parts, rows, Path(folder))
 
 
 def _row_bytes(part: pa.Table) -> float:
     return part.nbytes / len(part)
 
 
-def _sorted_in_memory(keys: "_Keys", parts: Sequence[Part]) -> Iterator[pa.Table]:
-    rows = pa.concat_tables(streamed(lambda read: keys.led(read()), parts)).combine_chunks()
-    blocks = np.split(keys.order(rows), range(BLOCK_ROWS, len(rows), BLOCK_ROWS))
-    yield from streamed(partial(taken, rows.drop_columns(_LEAD)), blocks)
-
-
 def _sorted_on_disk(
     keys: "_Keys", parts: Sequence[Part], rows: int, folder: Path
-) -> Iterator[pa.Table]:
+) -> Iterator[Selection]:
     """An external sample sort: a sample of the keys divides them into ranges, each row goes to the
     file of its range, and each file is sorted alone."""
     pieces = min(-(-rows // BLOCK_ROWS), _MAX_PIECES)
@@ -68,15 +64,11 @@ def _sorted_on_disk(
         drawn = np.random.default_rng(number).random(len(part)) < _SAMPLED * pieces / rows
         return keys.whole(keys.led(part.filter(drawn)))
 
-    def sort(file: _Spill) -> pa.Table:
-        piece = file.take().combine_chunks()
-        return taken(piece.drop_columns(_LEAD), keys.order(piece))
-
     sampled = np.sort(np.concatenate(list(streamed(sample, range(len(parts))))))
     splitters = sampled[np.arange(1, pieces) * len(sampled) // pieces]
     files = [_Spill(folder / str(number)) for number in range(pieces)]
     list(streamed(partial(_deal, keys, splitters, files), parts))
-    yield from streamed(sort, filter(len, files))
+    yield from streamed(lambda file: keys.sorted(file.take()), filter(len, files))
 
 
 class _Keys:
@@ -112,14 +104,14 @@ class _Keys:
         hashes += [rows[name].to_numpy().view(np.uint64) for name in last]
         return np.stack(hashes, axis=1).astype(">u8").view(f"S{8 * len(hashes)}").ravel()
 
-    def order(self, rows: pa.Table) -> Array:
-        """The positions of the rows, by ascending key."""
+    def sorted(self, rows: pa.Table) -> Selection:
+        """The rows by ascending key, and without the leading hash."""
         order = np.argsort(leads := rows[_LEAD].to_numpy())
         same = np.diff(leads[order]) == 0
         if same.any():
             tied = np.r_[same, False] | np.r_[False, same]
             order[tied] = order[tied][np.argsort(self.whole(taken(rows, order[tied])))]
-        return order
+        return Selection(rows.drop_columns(_LEAD), order)
 
     def ranges(self, rows: pa.Table, splitters: Array) -> Array:
         """For each row, how many of these ascending keys are below its own."""
@@ -158,7 +150,7 @@ class _Spill:
         with pa.OSFile(str(self._path)) as file:
             rows = pa.ipc.open_stream(file.read_buffer()).read_all()
         self._path.unlink()
-        return rows
+        return rows.combine_chunks()
 
 
 def _deal(keys: _Keys, splitters: Array, files: Sequence[_Spill], read: Part) -> None:

@@ -1,6 +1,9 @@
 """The Parquet files that hold rows: a user's file as it was read, and a period's blocks."""
 
+from collections.abc import Sequence
+from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +17,29 @@ LINES = 2**40
 _DICTIONARY_BYTES = 2**17
 """Past this, a column's values are stored as they are. Measured on 20 features: against LZ4, parts
 are a fifth smaller, and take 70% of the time to write and 45% to read. 1 MB is as slow to write."""
+
+
+class Selection(NamedTuple):
+    """Some rows of a table in some order. They are copied only once their last order is known."""
+
+    table: pa.Table
+    positions: Array
+
+    @staticmethod
+    def joined(parts: Sequence["Selection"]) -> "Selection":
+        starts = accumulate((len(part.table) for part in parts), initial=0)
+        positions = [part.positions + start for part, start in zip(parts, starts, strict=False)]
+        return Selection(pa.concat_tables(part.table for part in parts), np.concatenate(positions))
+
+    def column(self, name: str) -> Array:
+        return self.table[name].to_numpy()[self.positions]
+
+    def only(self, rows: Array | slice) -> "Selection":
+        return Selection(self.table, self.positions[rows])
+
+    def copied(self) -> "Selection":
+        """The same rows in a table of their own, which keeps no others in memory."""
+        return Selection(taken(self.table, self.positions), np.arange(len(self.positions)))
 
 
 def write_part(folder: Path, index: int, rows: pa.Table) -> None:

@@ -24,7 +24,7 @@ from fairness_core.sources.file_records import EVERY, OUT_OF_SCOPE, Anomaly, Cou
 from fairness_core.sources.formats.header import locate
 from fairness_core.sources.hashing import repeated_ids
 from fairness_core.sources.ordering import in_order
-from fairness_core.sources.parts import LINES, read_part, with_column
+from fairness_core.sources.parts import LINES, Selection, read_part, with_column
 from fairness_core.sources.rules import NOTICE, REFUSAL, RULES, Scope, messages
 from fairness_core.sources.summary import (
     SET_ASIDE_FILE,
@@ -135,9 +135,9 @@ def assemble_period(
     before, rare = Counts.together(f.periods[period] for f in records), rare_words(spec, records)
     parts = [partial(_read, path, number, rare) for path, number in paths.items()]
     blocks = Blocks(spec, records, period, out)
-    repeats = _Repeats(paths if spec.columns.id else [], before.stored)
+    repeats = _Repeats(paths, before.stored) if spec.columns.id else _Repeats([], 0)
     with closing(in_order(spec, parts, before.stored, out)) as pieces:
-        blocks.store(map(repeats.removed, pieces) if spec.columns.id else pieces)
+        blocks.store(map(repeats.removed, pieces))
     repetition = check_repetition(Table.of(pd.concat(blocks.people))) if blocks.people else []
     if repetition:
         blocks.cluster_by_person()
@@ -181,18 +181,19 @@ class _Repeats:
         self.origins = [np.empty(0, np.int64)]
         """Of the rows left out."""
 
-    def removed(self, rows: pa.Table) -> pa.Table:
-        """The next rows, less the repeats and the column of ids."""
-        ids, rows = rows[c.ID_HASH].to_numpy(), rows.drop_columns(c.ID_HASH)
+    def removed(self, rows: Selection) -> Selection:
+        """The next rows, less the repeats."""
         if not len(self._ids):
             return rows
+        ids = rows.column(c.ID_HASH)
         places = self._ids.searchsorted(ids)
         repeated = self._ids.take(places, mode="clip") == ids
         met, first = np.unique(places[repeated], return_index=True)
         repeated[np.flatnonzero(repeated)[first]] = self._seen[met]
         self._seen[met] = True
-        self.origins.append(rows[c.ORIGIN].to_numpy()[repeated])
-        return rows.filter(~repeated)
+        self.origins.append(rows.only(repeated).column(c.ORIGIN))
+        # A block may be made of the few rows that are left of each of many pieces.
+        return rows.only(~repeated).copied() if repeated.mean() > 0.5 else rows.only(~repeated)
 
 
 def write_set_aside(folders: Sequence[Path], path: Path) -> None:

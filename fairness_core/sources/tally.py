@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -104,8 +105,8 @@ class Tally:
             rows = rows[size:]
         return _set_aside(self._file, batch)
 
-    def parts(self, *, last: bool = False) -> Iterator[tuple[str, int, pa.Table]]:
-        """Hand over the rows that are due to be stored, each lot after its period and its number.
+    def parts(self, out: Path, *, last: bool = False) -> Iterator[tuple[Path, int, pa.Table]]:
+        """Hand over the parts that are due under `out`, each as its folder, number and rows.
 
         A period's rows wait until they fill a block, unless they are the `last` or memory is low.
         """
@@ -113,7 +114,7 @@ class Tally:
         for period in [p for p, parts in self._waiting.items() if sum(map(len, parts)) >= least]:
             part, counts = pa.concat_tables(self._waiting.pop(period)), self.by_period[period]
             self.by_period[period] = Counts.together([counts, count_block(self._spec, part)])
-            yield period, counts.stored, part
+            yield out / period, counts.stored, part
         # A slice keeps its whole batch in memory, so rows count until none are waiting.
         self._bytes *= any(self._waiting.values())
 

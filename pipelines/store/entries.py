@@ -5,10 +5,13 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from threading import Event
 from typing import Any, Literal, TypeVar
 
 from filelock import FileLock
@@ -20,6 +23,7 @@ from fairness_core.results import Check
 FORMAT: Literal[1] = 1
 MANIFEST = "manifest.json"
 RESULT = "result.json"
+_FLUSH_SECONDS = 0.25  # A judgement: about the time in which a stage writes two blocks.
 
 Model = TypeVar("Model", bound=BaseModel)
 Facts = dict[str, int | float | str]
@@ -112,7 +116,9 @@ class Entry:
                 shutil.rmtree(leftover, ignore_errors=True)
             draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=parent))
             try:
-                self._seal(draft, build(draft))
+                with _flushing(draft):
+                    made = build(draft)
+                self._seal(draft, made)
                 draft.rename(self.folder)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
@@ -151,6 +157,27 @@ def write_atomically(path: Path, text: str) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _flushing(draft: Path) -> Iterator[None]:
+    """Send a draft's blocks to disk while more are made, so that sealing has little to wait for."""
+    ended, flushed = Event(), set[Path]()
+
+    def watch() -> None:
+        while not ended.wait(_FLUSH_SECONDS):
+            with suppress(FileNotFoundError):  # A stage may delete what it has no more use for.
+                for path in set(draft.rglob("part-*")) - flushed:
+                    _flush(path)
+                    flushed.add(path)
+
+    with ThreadPoolExecutor(1) as thread:
+        watching = thread.submit(watch)
+        try:
+            yield
+        finally:
+            ended.set()
+    watching.result()  # The system reports a failed write to only one flush.
 
 
 def _flush(path: Path) -> None:

@@ -144,7 +144,10 @@ def _year(digits: str) -> int:
 def numeric_formats(cells: pa.Array) -> tuple[float, list[str]]:
     """The share of a column's dates that are bare numbers, and the formats that could be theirs."""
     filled = cells.drop_null()
-    text = plain(as_text(filled[:: len(filled) // _SAMPLE + 1])).drop_null().to_pandas()
+    sample = plain(as_text(filled[:: len(filled) // _SAMPLE + 1])).drop_null()
+    if pc.all(pc.match_substring_regex(sample, "[-/a-z]"), min_count=0).as_py():
+        return 0.0, []
+    text = sample.to_pandas()
     numbers = text[text.str.match(_NUMBER) & ~text.str.match(r"(0+|9+|1900010?1?|99991231)$")]
 
     def fits(form: str) -> bool:

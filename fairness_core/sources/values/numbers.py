@@ -41,7 +41,9 @@ def to_numbers(cells: pa.Array, mark: Mark = ".", percent: int = -2) -> Array:
     if values is None:
         values = np.asarray(by_distinct(cells, lambda text: _parse(text, mark, percent)))
     # Adding zero turns -0.0 into 0.0, so that equal columns have equal hashes.
-    return np.where(np.abs(values) > LARGEST, UNREADABLE, values + 0.0)
+    values = values + 0.0
+    values[np.abs(values) > LARGEST] = UNREADABLE
+    return values
 
 
 def _cast(cells: pa.Array, mark: Mark) -> Array | None:

@@ -147,15 +147,15 @@ def test_the_spelling_of_names_and_words_moves_no_row(read, book):
     assert read(shouted).rows["outcome"].equals(read(book).rows["outcome"])
 
 
-@pytest.mark.parametrize("memory", [0, 10**6])
-def test_equal_rows_are_sorted_a_block_at_a_time(settings, tmp_path, monkeypatch, memory):
+@pytest.mark.parametrize(("memory", "most"), [(0, 2048), (10**6, 8000)])
+def test_equal_rows_are_sorted_in_pieces_that_fit(settings, tmp_path, monkeypatch, memory, most):
     monkeypatch.setattr(ordering, "BLOCK_ROWS", 1024)
     monkeypatch.setattr(ordering, "_IN_MEMORY_BYTES", memory)
     origins = np.arange(8000).reshape(8, -1)[::-1]
     parts = [partial(pa.table, {"outcome": np.ones(1000), "origin": each}) for each in origins]
     pieces = list(ordering.in_order(settings(), parts, 8000, tmp_path))
-    assert pa.concat_tables(pieces)["origin"].to_pylist() == list(range(8000))
-    assert max(map(len, pieces)) <= 2048 and not list(tmp_path.iterdir())
+    assert [line for piece in pieces for line in piece.column("origin")] == list(range(8000))
+    assert max(len(piece.table) for piece in pieces) <= most and not list(tmp_path.iterdir())
 
 
 def test_a_failure_leaves_no_names_waiting_on_disk(read, book, tmp_path, monkeypatch):
