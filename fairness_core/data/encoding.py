@@ -84,12 +84,27 @@ class Term(Result):
         for index, knot in enumerate(self.knots, start=1):
             np.maximum(z - knot, 0, out=out[index])
 
+    def compact(self, values: pd.Series) -> Array:
+        """A number's (width, n) columns, or the (n,) column in which a category has its 1."""
+        return self._dense(values) if self.levels is None else self._level(values)
+
+    def times(self, compact: Array, coefficients: Array) -> Array:
+        """This term's columns, in their `compact` form, times `coefficients`."""
+        if self.levels is None:
+            return (coefficients.T @ compact).T
+        none = np.zeros((1, *coefficients.shape[1:]))
+        return np.concatenate([coefficients, none]).T.take(compact, axis=-1, mode="wrap").T
+
+    def totals(self, compact: Array, values: Array) -> Array:
+        """(width, V): the transpose of this term's `compact` columns, times (n, V) `values`."""
+        if self.levels is None:
+            return compact @ values
+        bins = compact + 1
+        return np.array([np.bincount(bins, each, self.width + 1)[1:] for each in values.T]).T
+
     def predict(self, values: pd.Series, coefficients: Array) -> Array:
         """This term's columns times `coefficients`, without a column for each level."""
-        if self.levels is None:
-            return (coefficients.T @ self._dense(values)).T
-        none = np.zeros((1, *coefficients.shape[1:]))
-        return np.concatenate([coefficients, none]).T.take(self._level(values), axis=-1).T
+        return self.times(self.compact(values), coefficients)
 
     def as_sparse(self, values: pd.Series) -> sparse.csr_array:
         """This term's columns, (n, width)."""

@@ -31,7 +31,7 @@ def memoised(frame: pd.DataFrame, part_of: pd.DataFrame | None = None) -> pd.Dat
 def once_per_frame(
     method: Callable[[Owner, pd.DataFrame], T],
 ) -> Callable[[Owner, pd.DataFrame], T]:
-    """Decorates a method of an immutable object. Each caller gets its own copy of an array.
+    """Decorates a method of an immutable object. Its arrays are shared, and so are read-only.
 
     The method must need every column that it reads, but for the row's weight and cluster.
     """
@@ -39,7 +39,7 @@ def once_per_frame(
     @wraps(method)
     def once(self: Owner, frame: pd.DataFrame) -> T:
         if (memo := _memos.get(id(frame))) is None:
-            return method(self, frame)
+            return _read_only(method(self, frame))
         key = method, id(self), WEIGHT in frame.columns, CLUSTER in frame.columns
         known = memo.get(key)
         # An object that has died may have left its identity to this one.
@@ -47,14 +47,14 @@ def once_per_frame(
             for stale, (owner, _) in memo.copy().items():
                 if owner() is None:
                     memo.pop(stale, None)
-            known = memo[key] = weakref.ref(self), method(self, frame)
-        return _own_copy(known[1])
+            known = memo[key] = weakref.ref(self), _read_only(method(self, frame))
+        return known[1]
 
     return once
 
 
-def _own_copy(result: Any) -> Any:
-    """An array keeps its layout in memory, and so later sums round as they would have."""
-    if isinstance(result, tuple):
-        return tuple.__new__(type(result), map(_own_copy, result))
-    return result.copy(order="K") if isinstance(result, np.ndarray) else result
+def _read_only(result: T) -> T:
+    for each in result if isinstance(result, tuple | list) else [result]:
+        if isinstance(each, np.ndarray):
+            each.flags.writeable = False
+    return result

@@ -1,7 +1,10 @@
 """The meat of a sandwich variance estimator: heteroskedasticity-robust or cluster-robust."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 
+import numpy as np
 import pandas as pd
 
 from fairness_core.data.columns import CLUSTER
@@ -10,6 +13,9 @@ from fairness_core.data.table import Array
 MAX_CLUSTERS = 2**16
 """More are merged at random into this many. Merged clusters are still independent, so the
 variance stays unbiased; a standard error moves by about 1 / √(2 · 65,536), or 0.3%."""
+CACHED_CELLS, MIN_CHUNK = 2**17, 512
+"""Measured: a megabyte of numbers at a time stays in the processor's cache, where arithmetic is
+several times quicker. With fewer rows than the second figure, the time goes on Python."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +37,13 @@ class Scatter:
         return cls._by_cluster(pd.DataFrame(influence, block[CLUSTER].to_numpy()), merged=False)
 
     @classmethod
+    def of_chunks(cls, chunks: Iterable[Array], block: pd.DataFrame) -> "Scatter":
+        """From φᵀ, (m, n), for each of the `row_chunks` of `block`."""
+        if CLUSTER in block:
+            return cls.of(np.hstack(list(chunks)).T, block)
+        return cls(reduce(np.add, (chunk @ chunk.T for chunk in chunks)))
+
+    @classmethod
     def _by_cluster(cls, rows: pd.DataFrame, merged: bool) -> "Scatter":
         merged = merged or rows.index.nunique() > MAX_CLUSTERS
         return cls(rows.groupby(rows.index % MAX_CLUSTERS if merged else rows.index).sum(), merged)
@@ -47,3 +60,15 @@ class Scatter:
             return self.sums
         totals = self.sums.to_numpy()
         return totals.T @ totals * len(totals) / max(len(totals) - 1, 1)
+
+
+def row_chunks(rows: int, width: int) -> Iterator[slice]:
+    """Runs of the rows whose `width` columns fit in the cache. There is always at least one."""
+    step = max(CACHED_CELLS // max(width, 1), MIN_CHUNK)
+    return (slice(start, start + step) for start in range(0, max(rows, 1), step))
+
+
+def weighted_gram(values: Array, weights: Array) -> Array:
+    """Σ w v vᵀ, from (n, V) `values` and (n,) `weights`."""
+    chunks = row_chunks(*values.shape)
+    return reduce(np.add, ((values[rows].T * weights[rows]) @ values[rows] for rows in chunks))

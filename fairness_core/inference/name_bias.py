@@ -3,31 +3,30 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from fairness_core.data import columns as c
+from fairness_core.data.memo import once_per_frame
 from fairness_core.data.sample import Sample, row_weights
-from fairness_core.data.table import Array
+from fairness_core.data.scatter import Scatter, row_chunks, weighted_gram
+from fairness_core.data.table import Array, by_columns
 from fairness_core.inference.correction import effect_probability
+from fairness_core.inference.decomposition import Decomposition, in_full, products
 from fairness_core.inference.quantity import JointBiasTerms, NameContrast
 from fairness_core.membership.fitting import SINGLE_NAMES
 from fairness_core.membership.linear import LinearWeights
 from fairness_core.membership.model import Membership
-from fairness_core.membership.name_effects import NameEffects, name_effects
-from fairness_core.membership.traits import check_each_other
-from fairness_core.membership.weights import (
-    Influence,
-    Weights,
-    influence_covariance,
-    influence_scatter,
-)
+from fairness_core.membership.name_effects import NameEffects, SharedNames
+from fairness_core.membership.traits import Traits, check_each_other
 from fairness_core.membership.within_place import WithinPlaceWeights
 from fairness_core.threads import on_cores
 
 NAME_KEYS = {prefix: key for key, prefix in SINGLE_NAMES.items()}
+_ALIKE = "probabilities"
+"""The key where there are no names: rows with equal supplied probabilities share one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,73 +49,148 @@ class NameBias:
 
 def measure_name_bias(
     sample: Sample,
-    parts: Sequence[tuple[Weights, Array]],
-    means: Array,
-    membership: Membership | None = None,
+    membership: Membership | None,
+    parts: Decomposition,
+    rest: Array,
+    centres: Array,
+    weighting: Array | None,
     *,
-    corrected: bool,
-    contrasted: Array | None = None,
+    ranges: bool,
 ) -> NameBias:
     """Estimate the name effects on group means, and the terms of the correction and the range.
 
-    `parts` split the pilot's values: first what rests on both names, then what traits explain.
-    With the `membership` that the parts come from, the means in the (K, V) mask `contrasted` are
-    made again from each name alone, without place. So an all-clear also holds for estimators that
-    do not assume the same gap in every place.
-    """
-    pilot, both = sample.pilot, parts[0][0]
-    assert isinstance(both, LinearWeights)
-    traits, singles = (membership.traits, membership.singles) if membership else ([], [])
-    unplaced = (membership and membership.names) or both
-    part_keys = [_keys(pilot, both, singles), *({t.name_key: pilot[t.name_key]} for t in traits)]
-    # The rows of one cluster share a name and an outcome, which is no effect of the name.
-    independent = ~pilot[c.CLUSTER].duplicated().to_numpy() if c.CLUSTER in pilot else slice(None)
-    covariance, contrasts = NameBias.none(*means.shape[1:]).covariance, []
-    scale, residual_covariance = np.zeros_like(covariance), np.zeros((means.shape[2],) * 2)
-    effects: dict[str, NameEffects] = {}
-    for (weights, values), its_means, keys in zip(parts, means, part_keys, strict=True):
-        assert isinstance(weights, LinearWeights)
-        residuals = weights.residuals(pilot, values, its_means)
-        gram = weights.counts.sum() * weights.gram / np.outer(weights.divisor, weights.divisor)
-        named = max(weights.counts.sum() * sample.pilot_share, 1)
-        own_covariance = (residuals * row_weights(pilot)).T @ residuals / named
-        scale += np.kron(gram, own_covariance)
-        residual_covariance += own_covariance
-        for key, names in keys.items():
-            if found := name_effects(names[independent], residuals[independent]):
-                covariance += np.kron(gram, found.covariance)
-                effects.setdefault(key, found)
-        if weights is both and singles and contrasted is not None and contrasted.any():
-            contrast = partial(_contrast, sample, both, residuals, effects, contrasted)
-            contrasts = list(on_cores(contrast, singles))
+    `rest` is the first of the `parts` in the pilot, and is overwritten. `centres` are the parts'
+    means. The `membership` is given for its headline weights alone, and the (K, V) means by
+    probability `weighting` only if there is to be a correction.
 
-    probabilities, joint_terms = np.zeros(means.shape[2]), None
-    relative_error = math.hypot(*(each.relative_error for each in effects.values())) or 1.0
-    if corrected:
-        weighting = both.weighting(pilot, reduce(np.add, (values for _, values in parts)))
-        linear = sum(weights.means(pilot, values) for weights, values in parts)
-        to_census = None
-        if membership and isinstance(both, WithinPlaceWeights):
-            to_census = both.to_census(pilot, parts[0][1])
-        joint_terms = JointBiasTerms(
-            to_weighting=(weighting - linear).ravel(),
-            from_each_name=_from_each_name(pilot, singles, unplaced, parts[0][1]),
-            scale=scale,
-            # A gap has two means.
-            deviation=np.kron(np.eye(len(weighting)) / 2, residual_covariance),
-            relative_error=relative_error,
-            supplied=both.names.prefix == c.GIVEN,
-            to_census=None if to_census is None else to_census.ravel(),
-            place_unknown=bool(membership and membership.lacks_place),
-        )
-    # First names tell sex almost surely, and on the panel the correction only added error.
-    if corrected and effects and sample.spec.attribute != "sex":
-        # The names' variances add, so each name's score counts by its standard error.
-        z = np.sum([e.z * e.relative_error for e in effects.values()], axis=0) / relative_error
-        probabilities = effect_probability(z, int((~both.names.nameless(pilot))[independent].sum()))
-    return NameBias(
-        covariance, contrasts, {k: e.z for k, e in effects.items()}, probabilities, joint_terms
+    For `ranges` the means are made again from each name alone, without place. So an all-clear also
+    holds for estimators that do not assume the same gap in every place.
+    """
+    pilot, both = sample.pilot, parts.weights
+    assert isinstance(both, LinearWeights)
+    singles, to_census = membership.singles if membership else [], None
+    if membership and weighting is not None:
+        to_weighting = weighting - parts.means_within(pilot, rest).sum(axis=0)
+        from_each_name = _from_each_name(pilot, singles, membership.names or both, rest)
+        if isinstance(both, WithinPlaceWeights):
+            to_census = both.to_census(pilot, rest)
+
+    residuals = _residuals(both.probabilities(pilot), rest, centres[0])
+    effects = _name_effects(pilot, both, singles, residuals)
+    contrast = partial(_contrast, sample, both, residuals, effects, parts.wanted)
+    contrasts = list(on_cores(contrast, singles if ranges else []))
+    # Each part's weights, and its residuals' sum of squares and covariance between namesakes.
+    squares = weighted_gram(residuals, row_weights(pilot)[:, 0])
+    moments = [(both, squares, sum((each.covariance for each in effects.values()), 0 * squares))]
+    for traits, slopes, means in zip(parts.traits, parts.effects, centres[1:], strict=True):
+        mix = np.vstack([slopes, -means])
+        moments.append((traits.weights, *(mix.T @ _trait_moments(traits, pilot) @ mix)))
+    covariance, scale = np.zeros((2, parts.wanted.size, parts.wanted.size))
+    deviation = 0 * squares
+    for weights, squares, shared in moments:
+        total = weights.counts.sum()
+        gram = total * weights.gram / np.outer(weights.divisor, weights.divisor)
+        deviation += (own := squares / max(total * sample.pilot_share, 1))
+        scale += np.kron(gram, own)
+        covariance += np.kron(gram, shared)
+
+    z = {key: each.z for key, each in effects.items()}
+    if not membership or weighting is None:
+        return NameBias(covariance, contrasts, z, np.zeros(len(deviation)))
+    joint_terms = JointBiasTerms(
+        to_weighting=to_weighting.ravel(),
+        from_each_name=from_each_name,
+        scale=scale,
+        deviation=np.kron(np.eye(len(weighting)) / 2, deviation),  # A gap has two means.
+        relative_error=_relative_error(effects),
+        supplied=both.names.prefix == c.GIVEN,
+        to_census=None if to_census is None else to_census.ravel(),
+        place_unknown=membership.lacks_place,
     )
+    probabilities = _probabilities(sample, both, effects) + np.zeros(len(deviation))
+    return NameBias(covariance, contrasts, z, probabilities, joint_terms)
+
+
+def effect_probabilities(sample: Sample, weights: LinearWeights, values: Array) -> Array:
+    """`NameBias.probabilities` for the pilot's (n, V) `values`, without controls for traits."""
+    pilot = sample.pilot
+    residuals = _residuals(
+        weights.probabilities(pilot), values.copy("F"), weights.means(pilot, values)
+    )
+    effects = _name_effects(pilot, weights, [], residuals)
+    return _probabilities(sample, weights, effects) + np.zeros(values.shape[1])
+
+
+def _residuals(p: Array, values: Array, means: Array) -> Array:
+    """The regression's residuals v - p·m, written over `values`. A row without a name has none."""
+    named = p.sum(axis=1, keepdims=True)
+    for rows in row_chunks(*values.shape):
+        values[rows] *= named[rows]
+        values[rows] -= by_columns(p[rows], means)
+    return values
+
+
+def _name_effects(
+    pilot: pd.DataFrame, weights: LinearWeights, singles: Sequence[LinearWeights], residuals: Array
+) -> dict[str, NameEffects]:
+    """By name key, where enough rows share a name."""
+    # A name that is too scarce to be used would only add its noise to the other's effects.
+    used = [NAME_KEYS[each.names.prefix] for each in singles] or [*SINGLE_NAMES, _ALIKE]
+    shared = {key: each for key, each in _namesakes(weights, pilot).items() if key in used}
+    found = on_cores(partial(SharedNames.effects, residuals=residuals), shared.values())
+    return dict(zip(shared, found, strict=True))
+
+
+@once_per_frame
+def _namesakes(weights: LinearWeights, pilot: pd.DataFrame) -> dict[str, SharedNames]:
+    """By name key, the rows that share what their probabilities came from."""
+    keys = {key: pilot[key] for key in SINGLE_NAMES if key in pilot}
+    # Those who share probabilities that were made with place are neighbours, whatever their names.
+    with_place = isinstance(weights, WithinPlaceWeights) and weights.priors is None
+    if not keys and weights.names.prefix == c.GIVEN and not with_place:
+        keys = {_ALIKE: pd.util.hash_pandas_object(pilot[weights.names.columns], index=False)}
+    found = {key: _shared(pilot, names) for key, names in keys.items()}
+    return {key: shared for key, shared in found.items() if shared}
+
+
+def _shared(pilot: pd.DataFrame, names: pd.Series) -> SharedNames | None:
+    return SharedNames.of(names.where(_is_independent(pilot), 0))
+
+
+def _is_independent(pilot: pd.DataFrame) -> Array:
+    """One row of each cluster. Its rows share a name and an outcome, which is no name effect."""
+    repeats = pilot[c.CLUSTER].duplicated() if c.CLUSTER in pilot else np.zeros(len(pilot), bool)
+    return ~np.asarray(repeats)
+
+
+@once_per_frame
+def _trait_moments(traits: Traits, pilot: pd.DataFrame) -> Array:
+    """The sum of squares, and the covariance between namesakes, of the traits and probabilities.
+
+    The residuals of whatever the traits explain are combinations of these columns.
+    """
+    p = traits.weights.probabilities(pilot)
+    columns = np.vstack([traits.encoder.encode(pilot).T, p.T]).T
+    columns *= p.any(axis=1, keepdims=True)
+    squares = weighted_gram(columns, row_weights(pilot)[:, 0])
+    shared = _shared(pilot, pilot[traits.name_key])
+    return np.stack([squares, shared.covariance(columns) if shared else 0 * squares])
+
+
+def _relative_error(effects: dict[str, NameEffects]) -> float:
+    return math.hypot(*(each.relative_error for each in effects.values())) or 1.0
+
+
+def _probabilities(
+    sample: Sample, weights: LinearWeights, effects: dict[str, NameEffects]
+) -> Array | float:
+    # First names tell sex almost surely, and on the panel the correction only added error.
+    if not effects or sample.spec.attribute == "sex":
+        return 0.0
+    # The names' variances add, so each name's score counts by its standard error.
+    z = np.sum([each.z * each.relative_error for each in effects.values()], axis=0)
+    named = weights.probabilities(sample.pilot).any(axis=1) & _is_independent(sample.pilot)
+    return effect_probability(z / _relative_error(effects), int(named.sum()))
 
 
 def _from_each_name(
@@ -127,20 +201,6 @@ def _from_each_name(
         return None
     alone = sum(single.means(pilot, values) for single in singles)
     return (2 * both.means(pilot, values) - alone).ravel()
-
-
-def _keys(
-    pilot: pd.DataFrame, weights: LinearWeights, singles: Sequence[LinearWeights]
-) -> dict[str, pd.Series]:
-    """The columns that say which rows share what their probabilities came from."""
-    # A name that is too scarce to be used would only add its noise to the other's effects.
-    used = [NAME_KEYS[each.names.prefix] for each in singles] or SINGLE_NAMES
-    keys = {key: pilot[key] for key in used if key in pilot}
-    # Those who share probabilities that were made with place are neighbours, whatever their names.
-    with_place = isinstance(weights, WithinPlaceWeights) and weights.priors is None
-    if keys or weights.names.prefix != c.GIVEN or with_place:
-        return keys
-    return {"probabilities": pd.util.hash_pandas_object(pilot[weights.names.columns], index=False)}
 
 
 def _contrast(
@@ -159,8 +219,12 @@ def _contrast(
     pilot = sample.pilot
     contrast = (single.leverage(pilot) - both.leverage(pilot)) / sample.pilot_share
     move = contrast.T @ residuals
-    centred = Influence(contrast, residuals, np.ones((len(pilot), 1)), -move[None] / len(pilot))
+    centre = move[wanted][:, None] / len(pilot)
+    influences = (
+        products([contrast[rows]], [residuals[rows]], wanted) - centre
+        for rows in row_chunks(len(pilot), len(centre))
+    )
+    covariance = in_full(Scatter.of_chunks(influences, pilot), wanted)
     own = effects.get(NAME_KEYS[single.names.prefix])
-    covariance = influence_covariance(influence_scatter([centred], pilot, wanted), wanted)
     of_names = np.kron(np.eye(len(move)), own.covariance) if own else None
     return NameContrast(move.ravel(), covariance, of_names)

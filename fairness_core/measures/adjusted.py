@@ -20,7 +20,7 @@ from fairness_core.evidence import Standard
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.correction import bias_corrected
 from fairness_core.inference.means import GroupMeans, group_means
-from fairness_core.inference.name_bias import measure_name_bias
+from fairness_core.inference.name_bias import effect_probabilities
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.ranges import PANEL, Tuning, critical_value, decide
 from fairness_core.measures.quantiles import Values
@@ -219,18 +219,15 @@ def blends(sample: Sample, membership: Membership, ratios: Array, cap: float) ->
     if not isinstance(weights, LinearWeights):
         return np.zeros(ratios.shape[1])
     capped, reference = np.minimum(ratios, cap), weights.groups.index(sample.spec.reference_group)
-    values = np.column_stack([capped, pilot[OUTCOME]])
-    means = weights.means(pilot, values)
-    bias = measure_name_bias(sample, [(weights, values)], means[None], corrected=True)
-    found = means[reference, :-1]
-    expected = np.minimum(
-        np.diag(weights.means(pilot, capped / ratios)), 1
-    )  # less what the cap cuts
+    likely = effect_probabilities(sample, weights, np.column_stack([capped, pilot[OUTCOME]]))
+    found = weights.means(pilot, capped)[reference]
+    # One, less what the cap cuts.
+    expected = np.minimum(np.diag(weights.means(pilot, capped / ratios)), 1)
     difference = weights.weighting(pilot, capped)[reference] - found
     part = np.clip(
         (expected - found) * np.maximum(difference, 0) / (difference**2 + MIN_DIFFERENCE**2), 0, 1
     )
-    return part * np.maximum(bias.probabilities[:-1], bias.probabilities[-1])
+    return part * np.maximum(likely[:-1], likely[-1])
 
 
 def check_against_regression(

@@ -1,5 +1,6 @@
 """Augmented inverse probability weighting (AIPW): the proxy, corrected by reported groups."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -64,7 +65,7 @@ class AssistedWeights(Weights):
         q, known, inverse_probability = self._parts(block)
         return q + inverse_probability * (known - q)
 
-    def expected_variance(self, block: pd.DataFrame, values: Array, means: Array) -> Sums:
+    def expected_variance(self, block: pd.DataFrame, values: Sequence[Array], means: Array) -> Sums:
         """After a survey, with each answer's squared residual replaced by its expectation.
 
         A few hundred answers may all agree with the proxy on a small group, and hide its error.
@@ -74,7 +75,8 @@ class AssistedWeights(Weights):
         q, _, inverse_probability = self._parts(block)
         squares = q + inverse_probability * (inverse_probability - 1) * q * (1 - q)
         squares *= (row_weights(block) / self.divisor) ** 2
-        variance = squares.T @ values**2 - 2 * means * (squares.T @ values)
+        v = np.array(values, dtype=np.float64).T
+        variance = squares.T @ v**2 - 2 * means * (squares.T @ v)
         return {"expected": variance + means**2 * squares.sum(axis=0)[:, None]}
 
     @once_per_frame

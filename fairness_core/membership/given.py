@@ -6,7 +6,7 @@ import pandas as pd
 from fairness_core.checks import at_most
 from fairness_core.data.table import Array
 from fairness_core.membership.linear import LinearWeights
-from fairness_core.membership.name_effects import name_effects
+from fairness_core.membership.name_effects import SharedNames
 from fairness_core.results import Check
 
 MAX_CERTAIN = 0.99
@@ -43,7 +43,8 @@ def made_with_place(p: Array, places: Array, census: Array) -> bool | None:
     # Each margin is CHANCE_Z standard errors of the share where place plays no part.
     explained = (design @ coefficients).var(axis=0).sum() / variance - (rank - 1) / len(p)
     tests = [(explained, CHANCE_Z * np.sqrt(2 * rank) / len(p))] if rank == design.shape[1] else []
-    if found := name_effects(pd.Series(places + 1), residuals):
+    if shared := SharedNames.of(pd.Series(places + 1)):
+        found = shared.effects(residuals)
         tests.append((np.trace(found.covariance) / variance, CHANCE_Z * found.relative_error))
     if any(share - margin > MAX_PLACE_SHARE for share, margin in tests):
         return True

@@ -113,6 +113,7 @@ class LinearWeights(Weights):
     def of(self, block: pd.DataFrame) -> Array:
         return by_columns(self.names.of_named(block), self.disattenuation)
 
+    @once_per_frame
     def probabilities(self, block: pd.DataFrame) -> Array:
         return by_columns(self.names.of_named(block), self.fold)
 
@@ -121,20 +122,16 @@ class LinearWeights(Weights):
         shares = np.maximum(self.shares.values @ self.fold, 1e-300)
         return by_columns(self.names(block), self.fold / shares)
 
-    def means(self, frame: pd.DataFrame, values: Array) -> Array:
+    @once_per_frame
+    def leverage_within(self, frame: pd.DataFrame) -> Array:
         p = self.probabilities(frame)
         weighted = p * row_weights(frame)
-        return invert_gram(weighted.T @ p) @ (weighted.T @ values)
+        return by_columns(weighted, invert_gram(weighted.T @ p).T)
 
     def weighting(self, frame: pd.DataFrame, values: Array) -> Array:
         """The (K, V) means by probability weighting, from the same probabilities."""
         weighted = self.probabilities(frame) * row_weights(frame)
         return weighted.T @ values / np.maximum(weighted.sum(axis=0), 1e-300)[:, None]
-
-    def residuals(self, block: pd.DataFrame, values: Array, means: Array) -> Array:
-        """The regression's residuals v - p·m, and zero for a row without a name."""
-        p = self.probabilities(block)
-        return values * p.sum(axis=1, keepdims=True) - by_columns(p, means)
 
     def dilution(self, frame: pd.DataFrame) -> Array:
         """(K,): by how many times each group's gaps may be understated.
@@ -147,14 +144,17 @@ class LinearWeights(Weights):
         w, weight = self.of(frame), row_weights(frame)[:, 0]
         return np.maximum(weight @ (w * w) / np.maximum(weight @ self.probabilities(frame), 1), 1)
 
-    def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Influence:
-        """The influence function hₖ (v - p·m), with a term for the estimated shares."""
-        p = self.names.of_named(block)
-        residuals = values - by_columns(p, self.fold @ means)
-        p *= row_weights(block)
-        scores = p - self.names.prior * p.sum(axis=1, keepdims=True)
-        leverage = by_columns(p, self.disattenuation / self.divisor)
-        return Influence(leverage, residuals, scores, self.share_effect @ means)
+    @once_per_frame
+    def influence(self, block: pd.DataFrame) -> Influence:
+        """The terms of hₖ (v - p·m), with the scores of the shares if those are estimated."""
+        scores = np.empty((len(block), 0))
+        if self.names.estimated:
+            scores = self.names.of_named(block) * row_weights(block)
+            scores -= np.outer(self.names.prior, scores.sum(axis=1)).T
+        return Influence(self.leverage(block), self.probabilities(block), scores)
+
+    def slopes(self, means: Array) -> Array:
+        return (self.share_effect if self.names.estimated else self.share_effect[:0]) @ means
 
 
 def fit_linear(sample: Sample, prefixes: Sequence[str]) -> list[LinearWeights]:

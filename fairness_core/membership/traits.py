@@ -1,13 +1,15 @@
 """Controls for known violations of the exclusion restriction: names carry sex, age and region."""
 
 from collections.abc import Iterable
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from fairness_core.data import columns as c
 from fairness_core.data.encoding import Encoder
+from fairness_core.data.memo import once_per_frame
 from fairness_core.data.table import Array
 from fairness_core.membership.linear import LinearWeights
 from fairness_core.results import Result
@@ -34,6 +36,27 @@ class Traits(Result):
     weights: LinearWeights
     name_key: str
 
+    def explained(self, frame: pd.DataFrame, effects: Array, rows: slice) -> Array:
+        """(n, V): the traits' columns in these `rows`, times their (width, V) `effects`."""
+        terms = zip(
+            self.encoder.terms, self._compact(frame), self.encoder.spans.values(), strict=True
+        )
+        return reduce(iadd, (t.times(own[..., rows], effects[span]) for t, own, span in terms))
+
+    def totals(self, frame: pd.DataFrame, values: Array) -> Array:
+        """(width, V): the sums of each of the traits' columns times the (n, V) `values`."""
+        terms = zip(self.encoder.terms, self._compact(frame), strict=True)
+        return np.vstack([term.totals(own, values) for term, own in terms])
+
+    @once_per_frame
+    def column_means(self, frame: pd.DataFrame) -> Array:
+        """(K, width): the group means of the traits' columns among the rows of `frame` alone."""
+        return self.totals(frame, self.weights.leverage_within(frame)).T
+
+    @once_per_frame
+    def _compact(self, frame: pd.DataFrame) -> list[Array]:
+        return [term.compact(frame[term.column]) for term in self.encoder.terms]
+
 
 def find_traits(
     pilot: pd.DataFrame, singles: dict[str, LinearWeights], both: LinearWeights
@@ -58,24 +81,6 @@ def check_each_other(singles: Iterable[LinearWeights], both: LinearWeights) -> b
     return (
         sum(relative_efficiency(single, both) > MIN_CHECKING_EFFICIENCY for single in singles) == 2
     )
-
-
-def trait_effects(
-    every: list[Traits], pilot: pd.DataFrame, probabilities: Array, values: Array
-) -> list[Array]:
-    """The traits' coefficients in the regression of `values` on the groups and all traits.
-
-    Any coefficients leave the means unbiased where names carry nothing, so the error in these
-    is not counted in the intervals.
-    """
-    terms = [term for each in every for term in each.encoder.terms]
-    traits = sparse.hstack([term.as_sparse(pilot[term.column]) for term in terms], format="csr")
-    named = traits.multiply(probabilities.any(axis=1, keepdims=True)).T.tocsr()
-    cross, own = named @ probabilities, (named @ traits).toarray() + np.eye(traits.shape[1])
-    gram = np.block([[probabilities.T @ probabilities, cross.T], [cross, own]])
-    beta = np.linalg.lstsq(gram, np.vstack([probabilities.T @ values, named @ values]))[0]
-    edges = np.cumsum([probabilities.shape[1], *(each.encoder.width for each in every)])
-    return np.split(beta, edges)[1:-1]
 
 
 def _trait_columns(pilot: pd.DataFrame, traits: Iterable[str]) -> list[str]:

@@ -8,34 +8,32 @@ import numpy as np
 import pandas as pd
 from pydantic import PlainSerializer, PlainValidator
 
-from fairness_core.data.columns import CLUSTER, REPORTED_GROUP
+from fairness_core.data.columns import REPORTED_GROUP
 from fairness_core.data.encoding import positions
+from fairness_core.data.memo import once_per_frame
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.scatter import Scatter
 from fairness_core.data.table import Array, Sums
 from fairness_core.results import Result
-
-CACHED_CELLS = 2**16
-"""Half a megabyte of influences at a time, which stays in a processor's second-level cache."""
 
 Numbers = Annotated[Array, PlainValidator(np.asarray), PlainSerializer(np.ndarray.tolist)]
 """An array in a stored model."""
 
 
 class Influence(NamedTuple):
-    """The influence function of mean (k, v): φ[i] = h[i, k] r[i, v] + Σⱼ z[i, j] s[j, k, v].
+    """Each row's terms in the influence function of the group means m of any variable v.
 
-    The second term is that of nuisance parameters, such as estimated shares.
+        φ[i, k] = h[i, k] (v[i] - p[i]·m) + Σⱼ z[i, j] s[j, k]
+
+    The second term is that of nuisance parameters, such as estimated shares. s is `Weights.slopes`.
     """
 
     leverage: Array
     """h: (n, K)."""
-    residuals: Array
-    """r: (n, V)."""
+    probabilities: Array | None
+    """p: (n, K), where the means are the coefficients of a regression on it."""
     scores: Array
     """z: (n, J), the nuisance parameters' scores."""
-    slopes: Array
-    """s: (J, K, V), the derivatives of the means in those scores."""
 
 
 class Shares(Result):
@@ -113,15 +111,25 @@ class Weights(Result):
 
     def means(self, frame: pd.DataFrame, values: Array) -> Array:
         """The (K, V) group means of (n, V) `values` among the rows of `frame` alone."""
+        return self.leverage_within(frame).T @ values
+
+    @once_per_frame
+    def leverage_within(self, frame: pd.DataFrame) -> Array:
+        """The leverage if the rows of `frame` were the whole sample."""
         h = self.leverage(frame)
-        return h.T @ values / np.where(self.counts > 0, h.sum(axis=0), 1)[:, None]
+        return h / np.where(self.counts > 0, h.sum(axis=0), 1)
 
-    def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Influence:
-        """The influence function hₖ (v - mₖ) of the (K, V) `means` of (n, V) `values`."""
-        h = self.leverage(block)
-        return Influence(h, values, h, -np.eye(len(means))[:, :, None] * means)
+    @once_per_frame
+    def influence(self, block: pd.DataFrame) -> Influence:
+        """The terms of hₖ (v - mₖ)."""
+        h = np.asfortranarray(self.leverage(block))
+        return Influence(h, None, h)
 
-    def expected_variance(self, block: pd.DataFrame, values: Array, means: Array) -> Sums:
+    def slopes(self, means: Array) -> Array:
+        """(J, K, V): the derivatives of the (K, V) `means` in `Influence.scores`."""
+        return -np.eye(len(means))[:, :, None] * means
+
+    def expected_variance(self, block: pd.DataFrame, values: Sequence[Array], means: Array) -> Sums:
         """The block's part of a model-based variance of the (K, V) means, if there is one."""
         return {}
 
@@ -163,28 +171,3 @@ def indicators(groups: Sequence[str], block: pd.DataFrame) -> Array:
     """(n, K): one where a row reports that group, so all zeros where it reports none of them."""
     position = positions(block[REPORTED_GROUP], groups)
     return (position[:, None] == np.arange(len(groups))).astype(np.float64)
-
-
-def influence_scatter(parts: Sequence[Influence], block: pd.DataFrame, wanted: Array) -> Scatter:
-    """The sandwich variance Σ φ φᵀ of the means in the (K, V) mask `wanted`. φ sums the `parts`."""
-    scores = np.vstack([part.scores.T for part in parts])
-    slopes = np.concatenate([part.slopes for part in parts])[:, wanted].T
-    products = [[np.asfortranarray(each).T for each in part[:2]] for part in parts]
-    groups, variables = np.nonzero(wanted)
-
-    def scatter(rows: slice) -> Scatter:
-        phi = slopes @ scores[:, rows]
-        for h, r in products:
-            phi += h[groups, rows] * r[variables, rows]
-        return Scatter.of(phi.T, block)
-
-    step = len(block) + 1 if CLUSTER in block else max(CACHED_CELLS // len(slopes), 512)
-    rest = (scatter(slice(start, start + step)) for start in range(step, len(block), step))
-    return sum(rest, scatter(slice(step)))
-
-
-def influence_covariance(scatter: Scatter, wanted: Array) -> Array:
-    """(K·V, K·V) from an `influence_scatter`, with zeros for the means that were not wanted."""
-    covariance = np.zeros((wanted.size, wanted.size))
-    covariance[np.ix_(wanted.ravel(), wanted.ravel())] = scatter.matrix
-    return covariance

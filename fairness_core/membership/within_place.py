@@ -24,7 +24,7 @@ from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array, Sums, by_columns
 from fairness_core.membership.given import made_with_place
 from fairness_core.membership.linear import MAX_SHARE_BIAS, LinearWeights
-from fairness_core.membership.weights import Influence, Numbers
+from fairness_core.membership.weights import Numbers
 from fairness_core.proxy.groups import GROUPS, NEVER, normalise
 from fairness_core.proxy.places import MIN_KNOWN, NO_PLACE, PLACE_KINDS, Places, build_geography
 from fairness_core.proxy.shares import posterior
@@ -49,6 +49,9 @@ MIN_EFFICIENCY = 0.01
 
 class WithinPlaceWeights(LinearWeights):
     """`disattenuation` is (K, K) here, and takes p̃ to w - p.
+
+    The influence function is that of instrumental variables, with w as the instruments for p. The
+    estimated shares are taken to move the means as they do without place.
 
     Each table has a row for each of `keys`, and a last one for places that the sample lacks.
     """
@@ -79,7 +82,7 @@ class WithinPlaceWeights(LinearWeights):
     def probabilities(self, block: pd.DataFrame) -> Array:
         p = self.names.of_named(block)
         if self.priors is not None:
-            p *= self.priors.take(self.places(block), axis=0) / _prior_shares(self)
+            p = p * (self.priors / _prior_shares(self)).T.take(self.places(block), axis=1).T
             p /= np.maximum(p.sum(axis=1, keepdims=True), 1e-300)
         return by_columns(p, self.fold)
 
@@ -87,23 +90,13 @@ class WithinPlaceWeights(LinearWeights):
     def of(self, block: pd.DataFrame) -> Array:
         at, p = self.places(block), self.probabilities(block)
         compared = (self.compared[at] & p.any(axis=1))[:, None]
-        within = (p - self.centres.take(at, axis=0)) * compared
+        within = (p - self.centres.T.take(at, axis=1).T) * compared
         return p + by_columns(within, self.disattenuation)
 
-    def means(self, frame: pd.DataFrame, values: Array) -> Array:
+    @once_per_frame
+    def leverage_within(self, frame: pd.DataFrame) -> Array:
         weighted = self.of(frame) * row_weights(frame)
-        return np.linalg.pinv(weighted.T @ self.probabilities(frame)) @ (weighted.T @ values)
-
-    def influence(self, block: pd.DataFrame, values: Array, means: Array) -> Influence:
-        """The influence function of instrumental variables, with w as the instruments for p.
-
-        The estimated shares are taken to move the means as they do without place.
-        """
-        p, w, weight = self.probabilities(block), self.of(block), row_weights(block)
-        named = self.names.of_named(block) * weight
-        scores = named - self.names.prior * named.sum(axis=1, keepdims=True)
-        residuals = values - by_columns(p, means)
-        return Influence(w * weight / self.divisor, residuals, scores, self.share_effect @ means)
+        return by_columns(weighted, np.linalg.pinv(weighted.T @ self.probabilities(frame)).T)
 
     def to_census(self, frame: pd.DataFrame, values: Array) -> Array | None:
         """How far the (K, V) means move under the `census_odds`, if there are any."""
@@ -111,8 +104,7 @@ class WithinPlaceWeights(LinearWeights):
             return np.zeros((len(self.groups), values.shape[1]))  # BISG has the census's shares.
         if self.census_odds is None:
             return None
-        after, before = (each.means(frame, values) for each in self._census_fits(frame))
-        return after - before
+        return self._census_leverage(frame).T @ values
 
     def place_sums(self, block: pd.DataFrame) -> Sums:
         """Σ p by place, and Σ p pᵀ over all rows and over those that are compared."""
@@ -144,12 +136,16 @@ class WithinPlaceWeights(LinearWeights):
         return self.model_copy(update=fitted)
 
     @once_per_frame
-    def _census_fits(self, frame: pd.DataFrame) -> list[Self]:
-        """These weights fitted to `frame` alone, with the `census_odds` and without."""
+    def _census_leverage(self, frame: pd.DataFrame) -> Array:
+        """How the `census_odds` change the leverage, with the weights fitted to `frame` alone."""
         assert self.priors is not None
         assert self.census_odds is not None
         moved = self.model_copy(update={"priors": posterior(self.priors, self.census_odds)})
-        return [each.fitted_to(each.place_sums(frame), self.priors) for each in (moved, self)]
+        after, before = (
+            each.fitted_to(each.place_sums(frame), self.priors).leverage_within(frame)
+            for each in (moved, self)
+        )
+        return after - before
 
 
 def place_keys(places: pd.DataFrame) -> Array:

@@ -3,6 +3,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from fairness_core.data.columns import WEIGHT
 from fairness_core.data.memo import memoised, once_per_frame
@@ -36,9 +37,10 @@ def test_the_sums_of_one_pass_share_each_block_s_result():
     assert not any(each() is not None for each in double.made)
 
 
-def test_a_caller_may_change_what_it_gets():
+def test_a_caller_cannot_change_what_others_get():
     frame, double = memoised(rows()), Scaled(2)
-    double.of(frame).fill(0)
+    with pytest.raises(ValueError, match="read-only"):
+        double.of(frame).fill(0)
     assert double.of(frame).tolist() == [20, 40, 60]
     assert len(double.made) == 1
 

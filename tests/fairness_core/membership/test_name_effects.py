@@ -5,7 +5,11 @@ import pandas as pd
 import pytest
 
 from fairness_core.membership import name_effects as module
-from fairness_core.membership.name_effects import name_effects
+from fairness_core.membership.name_effects import SharedNames
+
+
+def name_effects(keys, residuals):
+    return SharedNames.of(keys).effects(residuals)
 
 
 def test_the_covariance_is_the_mean_product_over_pairs(monkeypatch):
@@ -36,4 +40,4 @@ def test_without_effects_the_score_keeps_its_level(rate):
 
 
 def test_too_few_shared_names_give_no_answer():
-    assert name_effects(pd.Series(np.arange(500)), np.ones((500, 1))) is None
+    assert SharedNames.of(pd.Series(np.arange(500))) is None
