@@ -29,7 +29,9 @@ class Rows(NamedTuple):
     """How much the row counts, one on average: (...)."""
 
     def take(self, index: Tensor) -> "Rows":
-        return Rows(*(tensor[index] for tensor in self))
+        """The rows at an (F, n) `index`, with the likelihoods stored as the layers' outputs are."""
+        taken = Rows(*(t.index_select(0, index.flatten()).unflatten(0, index.shape) for t in self))
+        return taken._replace(log_likelihood=taken.log_likelihood.mT.contiguous().mT)
 
 
 def gate_loss(log_gate: Tensor, rows: Rows) -> Tensor:

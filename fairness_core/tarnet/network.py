@@ -26,10 +26,23 @@ class _Elu(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Tensor:
-        return context.saved_tensors[0].clamp(max=0).add_(1).mul_(gradient)
+        return torch.ops.aten.elu_backward(gradient, 1, 1, 1, True, context.saved_tensors[0])
 
 
 elu = _Elu.apply
+
+
+def affine(bias: Tensor, x: Tensor, weight: Tensor) -> Tensor:
+    """`bias + x @ weight` for each fold, stored column by column.
+
+    Most layers have a few columns and many rows. Only the long side fills the processor's vectors.
+    """
+    return torch.baddbmm(bias.mT, weight.mT, x.mT).mT
+
+
+def log_softmax(logits: Tensor) -> Tensor:
+    """Over the last axis, still stored column by column."""
+    return logits.mT.log_softmax(-2).mT
 
 
 class Dense(nn.Module):
@@ -47,8 +60,8 @@ class Dense(nn.Module):
 
     def forward(self, x: Tensor, folds: slice = EVERY_FOLD) -> Tensor:
         if folds == EVERY_FOLD:
-            return torch.baddbmm(self.bias, x, self.weight)
-        return torch.baddbmm(self.bias[folds], x, self.weight[folds])
+            return affine(self.bias, x, self.weight)
+        return affine(self.bias[folds], x, self.weight[folds])
 
 
 class Gate(nn.Module):
@@ -65,7 +78,7 @@ class Gate(nn.Module):
 
     def forward(self, x: Tensor, folds: slice = EVERY_FOLD) -> Tensor:
         logits = self.direct(x, folds) + self.output(elu(self.hidden(x, folds)), folds)
-        return logits.log_softmax(-1)
+        return log_softmax(logits)
 
 
 class Trunk(NamedTuple):
@@ -132,7 +145,7 @@ def head_outputs(trunk: Trunk, mask: Tensor | None = None) -> Tensor:
     own = torch.eye(levels.shape[-1] - 1, device=levels.device)
     selection = torch.cat([own.new_ones(1, len(own)), own])  # The baseline plus a group's own head.
     mixing = (weights[:, 0, :, :, None] * selection[:, None]).flatten(1, 2)
-    return torch.baddbmm(trunk.direct + levels @ selection, trunk.units.flatten(2), mixing)
+    return affine(trunk.direct + levels @ selection, trunk.units.flatten(2), mixing)
 
 
 def dropout_mask(shape: tuple[int, ...], rate: float, generator: torch.Generator) -> Tensor:

@@ -15,7 +15,7 @@ from fairness_core.progress import Progress
 from fairness_core.spec import Model
 from fairness_core.tarnet import losses
 from fairness_core.tarnet.losses import Rows
-from fairness_core.tarnet.network import HEAD_UNITS, Network, dropout_mask, head_outputs
+from fairness_core.tarnet.network import HEAD_UNITS, Network, dropout_mask, head_outputs, log_softmax
 
 # These are judgements, held to the benchmarks `coverage`, `ihdp` and `tarnet_speed`.
 LEARNING_RATE = 5e-3
@@ -50,7 +50,7 @@ class Objective:
             shape = (network.folds, 1, trunk.units.shape[2], HEAD_UNITS)
             mask = dropout_mask(shape, self.settings.dropout, self.generator).to(rows.x.device)
         means = head_outputs(trunk, mask)
-        log_posterior = (log_gate.detach() + rows.log_likelihood).log_softmax(-1)
+        log_posterior = log_softmax(log_gate.detach() + rows.log_likelihood)
         if self.settings.rule == "paper":
             loss = self._paper(means, rows)
         elif self.binary:
@@ -66,7 +66,7 @@ class Objective:
         return torch.stack([loss, (losses.gate_loss(log_gate, rows) * rows.weight).mean(1)])
 
     def _paper(self, means: Tensor, rows: Rows) -> Tensor:
-        proxy = (self.log_shares + rows.log_likelihood).log_softmax(-1)
+        proxy = log_softmax(self.log_shares + rows.log_likelihood)
         errors = -losses.bernoulli_log_density(means, rows.y) if self.binary else means - rows.y
         return losses.drawn_label_loss(proxy, errors.abs(), self.generator)
 
