@@ -12,7 +12,7 @@ from benchmarks.synthetic.scenarios import POPULATION, SCENARIOS, Scenario
 from fairness_core.inference.assessor import Assessor
 from fairness_core.measures import raw
 from fairness_core.measures.gaps import headline_gaps
-from fairness_core.measures.other_estimators import comparison_weights
+from fairness_core.measures.other_estimators import comparison_means
 from fairness_core.spec import AuditSpec, Policy
 from fairness_core.tarnet import fit_tarnet
 from fairness_core.verdicts.judge import judged
@@ -35,9 +35,8 @@ def audit_once(
     results, estimates = judged(gaps.results, spec.policy), list(gaps.results.estimates)
     if compare:
         estimates += raw.raw_gap_rows(gaps.means, assessor, spec, "linear")
-    for weights in comparison_weights(sample, membership) if compare else []:
-        means = raw.outcome_means(sample, membership, weights)
-        estimates += raw.raw_gap_rows(means, assessor, spec, weights.name)
+        for name, means in comparison_means(sample, membership).items():
+            estimates += raw.raw_gap_rows(means, assessor, spec, name)
     measures = ["raw_gap", "adjusted_gap"] if network else ["raw_gap"]
     rows = pd.DataFrame(row.model_dump() for row in estimates)
     return rows[rows["measure"].isin(measures) & rows["group"].isin(GROUPS)].assign(

@@ -65,7 +65,8 @@ def audit_once(
     index = features + book["group"].map(TRUE).fillna(0).astype(float)
     book[c.OUTCOME] = 1.0 * (rng.random(rows) < expit(index)) if binary else rng.normal(index)
     sample, membership = fitted(book, scenario.spec)
-    found = regression_tables(sample, *coefficient_gaps(sample, membership, network=network))
+    assessor, gaps = coefficient_gaps(sample, membership, network=network)
+    found = regression_tables(sample, assessor)(gaps)
     for row in (row for row in found.estimates if row.group in TRUE):
         true = TRUE[row.group]
         if row.measure == "adjusted_marginal_effect":
@@ -104,7 +105,7 @@ def speed(rows: int) -> Iterator[list[str]]:
         sample, membership = fitted(book, Scenario(binary=binary).spec)
         assessor, gaps = coefficient_gaps(sample, membership)
         start = time.process_time()
-        found = regression_tables(sample, assessor, gaps)
+        found = regression_tables(sample, assessor)(gaps)
         coefficients = [row for row in found.estimates if row.measure == "regression_coefficient"]
         omitted_factor_sensitivity(found.least_squares, coefficients)
         ours, start = time.process_time() - start, time.process_time()

@@ -34,7 +34,7 @@ def invented_places(count: int) -> Callable[[Rng], pd.DataFrame]:
 
     def places(rng: Rng) -> pd.DataFrame:
         mix = rng.dirichlet(3 * share_vector(USUAL_SHARES), count) + 1e-3
-        return pd.DataFrame(mix / mix.sum(axis=0), [f"x{n}" for n in range(count)], GROUPS)
+        return pd.DataFrame(mix / mix.sum(axis=0), [f"{n:08d}" for n in range(count)], GROUPS)
 
     return places
 

@@ -1,5 +1,6 @@
 """Parallelism: one task to a core, with the numerical libraries limited to one thread each."""
 
+import operator
 import os
 import sys
 from collections import deque
@@ -40,6 +41,11 @@ def streamed(function: Callable[[Any], T], tasks: Iterable[Any]) -> Generator[T,
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def together(*tasks: Callable[[], Any]) -> list[Any]:
+    """The results of calling each of `tasks`, which are shared among the cores."""
+    return list(on_cores(operator.call, tasks))
 
 
 @contextmanager

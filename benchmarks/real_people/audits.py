@@ -20,7 +20,7 @@ from fairness_core.inference.ranges import Tuning
 from fairness_core.measures import adjusted, raw
 from fairness_core.measures.gaps import headline_gaps
 from fairness_core.measures.impact import impact_ratios, rate_ratio
-from fairness_core.measures.other_estimators import comparison_weights
+from fairness_core.measures.other_estimators import comparison_means
 from fairness_core.membership.model import Membership
 from fairness_core.membership.weights import UsualWeights
 from fairness_core.results import Check
@@ -57,8 +57,7 @@ def raw_figures(case: Case, *, compare: bool = False, traits: bool = False) -> I
     """Raw gaps and, with `compare`, impact ratios and the other estimators."""
     sample, membership = fitted(case.records(traits=traits), case.spec)
     means, truths = raw.outcome_means(sample, membership), case.values.groupby(case.people["group"])
-    compared = comparison_weights(sample, membership) if compare else []
-    others = {each.name: raw.outcome_means(sample, membership, each) for each in compared}
+    others = comparison_means(sample, membership) if compare else {}
     true, ways = truths.mean(), _ways(sample, membership, None)
     measures: dict[str, tuple[Callable[[Quantity, Quantity], Quantity], float]] = {
         "raw_gap": (Quantity.__sub__, case.values.std())

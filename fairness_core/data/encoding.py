@@ -173,6 +173,11 @@ class Encoder(Result):
         return (frame.iloc[start : start + step] for start in range(0, max(len(frame), 1), step))
 
 
+def with_constant(columns: Array) -> Array:
+    """A design matrix: a column of ones and then `columns`, stored column by column."""
+    return np.vstack([np.ones(len(columns)), columns.T]).T
+
+
 def positions(values: pd.Series, levels: Sequence[str], missing: int = -1) -> Array:
     """Each value's place among `levels`, or -1."""
     codes, seen = pd.factorize(values)

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -104,6 +104,13 @@ class Sample:
     def pilot_share(self) -> float:
         return len(self.pilot) / max(self.rows, 1)
 
+    @cached_property
+    def pilot_alone(self) -> "Sample":
+        """The pilot as a sample in its own right, for figures that carry no verdict."""
+        alone = Sample.of(self.pilot, self.spec)
+        vars(alone)["pilot"] = self.pilot
+        return alone
+
     def draw(self, size: int) -> pd.DataFrame:
         """About `size` rows at random, or all of them. Where it can, it reads only the pilot."""
         if size > _NEARLY * PILOT_ROWS and self.pilot_share < 1:
@@ -113,7 +120,11 @@ class Sample:
 
     def defer(self, function: Summand, columns: Sequence[str]) -> Callable[[], Sums]:
         """As `Table.defer`. The blocks also hold each row's weight and cluster, if it has them."""
-        return self.table.defer(function, [*columns, *self.design_columns])
+        columns = list(dict.fromkeys([*columns, *self.design_columns]))
+        if len(self.table.blocks) > 1 or self.rows > PILOT_ROWS:
+            return self.table.defer(function, columns)
+        # The pilot is the one block, and its weights and predictions are known already.
+        return cache(lambda: function(memoised(self.pilot[columns], self.pilot)))
 
 
 def row_weights(block: pd.DataFrame) -> Array:

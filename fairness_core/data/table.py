@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from fairness_core.data.columns import ROW
 from fairness_core.data.memo import memoised
+from fairness_core.threads import on_cores
 
 BLOCK_ROWS = 131_072
 """A judgement: about 50 MB with fifty columns, so that each thread can hold several."""
@@ -115,6 +117,7 @@ class Table:
     """Columns, each with the value that a row must have."""
     view: View | None = None
     _deferred: list[tuple[Summand, list[str], Sums]] = field(default_factory=list, init=False)
+    _passing: Lock = field(default_factory=Lock, init=False)
 
     @classmethod
     def open(cls, *folders: Path, runner: Runner = map) -> "Table":
@@ -128,7 +131,7 @@ class Table:
         if ROW not in frame:
             frame = frame.assign(**{ROW: np.arange(len(frame))})
         starts = range(0, max(len(frame), 1), block_rows)
-        return cls(tuple((frame.iloc[start : start + block_rows],) for start in starts))
+        return cls(tuple((frame.iloc[start : start + block_rows],) for start in starts), on_cores)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -209,14 +212,23 @@ class Table:
         return partial(_read_selected, list(dict.fromkeys(columns)), self.selection, self.view)
 
     def _summed(self, wanted: Sums) -> Sums:
-        if wanted:
-            return wanted
-        asked, self._deferred[:] = list(self._deferred), []
-        needed = [column for _, columns, _ in asked for column in columns]
-        for found in self.map(partial(_each, [request[:2] for request in asked]), needed):
-            for (*_, total), sums in zip(asked, found, strict=True):
-                total |= {k: total[k] + part if k in total else part for k, part in sums.items()}
+        # A thread that waits here may find that another's pass has made its sums.
+        with self._passing:
+            if not wanted:
+                asked = list(self._deferred)
+                needed = [column for _, columns, _ in asked for column in columns]
+                totals: list[Sums] = [{} for _ in asked]
+                for found in self.map(partial(_each, [request[:2] for request in asked]), needed):
+                    totals = list(map(added, totals, found))
+                for (*_, sums), total in zip(asked, totals, strict=True):
+                    sums |= total
+                del self._deferred[: len(asked)]
         return wanted
+
+
+def added(total: Sums, sums: Sums) -> Sums:
+    """Key by key."""
+    return total | {key: total[key] + part if key in total else part for key, part in sums.items()}
 
 
 def merged(parts: Iterator[pd.DataFrame]) -> pd.DataFrame:

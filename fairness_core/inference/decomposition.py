@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from fairness_core.data.columns import ROW
 from fairness_core.data.memo import once_per_frame
 from fairness_core.data.sample import row_weights
 from fairness_core.data.scatter import Scatter, row_chunks
-from fairness_core.data.table import Array, Sums
+from fairness_core.data.table import Array, Sums, by_columns
+from fairness_core.inference.error_draw import ErrorDraw
 from fairness_core.membership.linear import LinearWeights
 from fairness_core.membership.model import Membership
 from fairness_core.membership.traits import Traits
@@ -34,12 +36,14 @@ class Decomposition:
     traits: Sequence[Traits] = ()
     effects: Sequence[Array] = ()
     """For each of the traits, its (width, V) coefficients."""
+    draw: ErrorDraw | None = None
+    """The rows for the errors, if not all."""
 
     @property
     def columns(self) -> list[str]:
         """What the split reads, besides the variables' own columns."""
         traits = (c for t in self.traits for c in (*t.encoder.columns, *t.weights.columns))
-        return [*self.weights.columns, *traits]
+        return [*self.weights.columns, *traits, *[ROW] * bool(self.draw)]
 
     def rest(self, frame: pd.DataFrame, values: Array) -> Array:
         """The first part of the (n, V) `values`, written over them."""
@@ -65,28 +69,10 @@ class Decomposition:
         The other sums are for the least variance that a mean may have. The variable in the place
         `amount` gets its first three moments.
         """
-        values, means = list(self.variables(block).values()), np.zeros(self.wanted.shape)
-        terms = [weights.influence(block) for weights in self._weights]
-        slopes = [weights.slopes(m) for weights, m in zip(self._weights, centres, strict=True)]
-        nuisance = [
-            (each.scores, s[:, self.wanted].T)
-            for each, s in zip(terms, slopes, strict=True)
-            if len(s)
-        ]
-
-        def influences() -> Iterator[Array]:
-            for rows in row_chunks(len(block), self.wanted.sum()):
-                parts = self._split(block, stacked([each[rows] for each in values]), rows)
-                for (h, p, _), part, centre in zip(terms, parts, centres, strict=True):
-                    means[:] += h[rows].T @ part
-                    if p is not None:
-                        part -= (centre.T @ p[rows].T).T
-                phi = products([each.leverage[rows] for each in terms], parts, self.wanted)
-                for scores, slope in nuisance:
-                    phi += slope @ scores[rows].T
-                yield phi
-
-        sums = {"scatter": Scatter.of_chunks(influences(), block), "means": means}
+        values = list(self.variables(block).values())
+        means, chances = self._means_and_chances(block, values)
+        influences = self._influences(block, values, centres, chances)
+        sums = {"means": means, "scatter": Scatter.of_chunks(influences, block)}
         sums["not_binary"] = np.array([v.dtype != bool and (v != v * v).any() for v in values], int)
         if amount is not None:
             counts = self.weights.counts
@@ -98,11 +84,48 @@ class Decomposition:
             sums["squared_weights"] = weight @ weight
         return sums | self.weights.expected_variance(block, values, centres[0])
 
+    def _means_and_chances(self, block: pd.DataFrame, values: list[Array]) -> tuple[Array, Array]:
+        """The block's terms in the means, and each row's chance to be in the `draw`.
+
+        With T the traits' columns, the parts' means add up to Σ h v + Σⱼ (hⱼ - h) Tⱼ βⱼ.
+        """
+        h = self.weights.influence(block).leverage
+        means, chances = np.zeros(self.wanted.shape), np.ones(len(block))
+        for rows in row_chunks(len(block), len(values)):
+            some = stacked([each[rows] for each in values])
+            means += h[rows].T @ some
+            if self.draw:
+                chances[rows] = self.draw.chances(h[rows], some)
+        for traits, effects in zip(self.traits, self.effects, strict=True):
+            means += traits.totals(block, traits.weights.influence(block).leverage - h).T @ effects
+        return means, chances
+
+    def _influences(
+        self, block: pd.DataFrame, values: list[Array], centres: Array, chances: Array
+    ) -> Iterator[Array]:
+        """φᵀ of the wanted means, a few rows at a time. Drawn rows stand for those that are not."""
+        terms = [weights.influence(block) for weights in self._weights]
+        slopes = [
+            w.slopes(m)[:, self.wanted].T for w, m in zip(self._weights, centres, strict=True)
+        ]
+        drawn = self.draw.rows(block, chances) if self.draw else None
+        for chunk in row_chunks(len(block if drawn is None else drawn), self.wanted.sum()):
+            rows = chunk if drawn is None else drawn[chunk]
+            parts = self._split(block, stacked([each[rows] for each in values]), rows)
+            for each, part, centre in zip(terms, parts, centres, strict=True):
+                if each.probabilities is not None:
+                    part -= by_columns(each.probabilities[rows], centre)
+            phi = products([each.leverage[rows] for each in terms], parts, self.wanted)
+            for each, slope in zip(terms, slopes, strict=True):
+                if slope.size:
+                    phi += slope @ each.scores[rows].T
+            yield phi if drawn is None else phi / np.sqrt(chances[rows])
+
     @property
     def _weights(self) -> list[Weights]:
         return [self.weights, *(each.weights for each in self.traits)]
 
-    def _split(self, frame: pd.DataFrame, values: Array, rows: slice) -> list[Array]:
+    def _split(self, frame: pd.DataFrame, values: Array, rows: slice | Array) -> list[Array]:
         """The parts of the `values` of these `rows`. The first is written over them."""
         pairs = zip(self.traits, self.effects, strict=True)
         explained = [traits.explained(frame, effects, rows) for traits, effects in pairs]
@@ -138,8 +161,8 @@ def trait_effects(membership: Membership, pilot: pd.DataFrame, values: Array) ->
     is not counted in the intervals.
     """
     p, every = _probabilities(membership, pilot), membership.traits
-    nameless = ~p.any(axis=1)
-    named = np.where(nameless[:, None], 0, values) if nameless.any() else values
+    has_name = p.any(axis=1, keepdims=True)
+    named = values if has_name.all() else values * has_name
     right = np.vstack([p.T @ values, *(each.totals(pilot, named) for each in every)])
     beta = np.linalg.lstsq(_trait_gram(membership, pilot), right)[0]
     return np.split(beta, np.cumsum([p.shape[1], *(each.encoder.width for each in every)]))[1:-1]

@@ -17,6 +17,7 @@ from fairness_core.inference.decomposition import (
     stacked,
     trait_effects,
 )
+from fairness_core.inference.error_draw import ErrorDraw
 from fairness_core.inference.name_bias import NameBias, measure_name_bias
 from fairness_core.inference.quantity import UNDEFINED, Quantity, Source
 from fairness_core.membership.linear import LinearWeights
@@ -60,6 +61,7 @@ def group_means(
     ranges: bool = True,
     corrected: bool = True,
     only_for: Mapping[str, str] | None = None,
+    judged: bool = True,
 ) -> GroupMeans:
     """E[v | group] for each of `variables`, which reads `columns`.
 
@@ -69,13 +71,15 @@ def group_means(
     The variable named `amount` is guarded against skew. `ranges=False` saves the cost of the
     contrasts between the two names, where only intervals will be shown. `only_for` names the
     variables that are needed for one group alone, each with its group, and saves the other means.
+    With `judged=False` no verdict may rest on them, and their errors come from an `ErrorDraw`.
     """
     headline = membership if weights is None else None
     weights, pilot = weights or membership.headline, sample.pilot
     names, values = _named_columns(variables(pilot))
     only_for = only_for or {}
     wanted = np.array([[only_for.get(name, g) == g for name in names] for g in weights.groups])
-    parts = Decomposition(variables, weights, wanted)
+    draw = None if judged else ErrorDraw.fit(sample, weights, values)
+    parts = Decomposition(variables, weights, wanted, draw=draw)
     if headline and headline.traits:
         effects = trait_effects(headline, pilot, values)
         parts = replace(parts, traits=headline.traits, effects=effects)

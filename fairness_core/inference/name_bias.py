@@ -84,7 +84,8 @@ def measure_name_bias(
     moments = [(both, squares, sum((each.covariance for each in effects.values()), 0 * squares))]
     for traits, slopes, means in zip(parts.traits, parts.effects, centres[1:], strict=True):
         mix = np.vstack([slopes, -means])
-        moments.append((traits.weights, *(mix.T @ _trait_moments(traits, pilot) @ mix)))
+        squares, shared = mix.T @ _trait_moments(traits, pilot) @ mix
+        moments.append((traits.weights, squares, shared))
     covariance, scale = np.zeros((2, parts.wanted.size, parts.wanted.size))
     deviation = 0 * squares
     for weights, squares, shared in moments:

@@ -30,7 +30,7 @@ from fairness_core.measures.rare_categories import (
     fit_rare_categories,
     mask_rare_categories,
 )
-from fairness_core.measures.regression import Regression
+from fairness_core.measures.regression import regress
 from fairness_core.membership.linear import LinearWeights
 from fairness_core.membership.model import Membership
 from fairness_core.reasons import Reason
@@ -101,7 +101,7 @@ def residual_means(sample: Sample, membership: Membership, model: BayesianTarnet
     if membership.kind == "assisted":
         # Shares from a few answers are noisy, and against them the gate would seem to miss people.
         rows = sample.draw(GATE_ROWS)
-        counts = np.maximum(row_weights(rows)[:, 0] @ model.predict(rows).gate[:, heads], 0.5)
+        counts = np.maximum(row_weights(rows)[:, 0] @ model.gate(rows)[:, heads], 0.5)
     levels = find_rare_categories(sample.pilot, model.description.encoder, model.training.rows)
     compare = partial(_residuals_and_ratios, model, heads, groups.index(reference), counts, levels)
     blend = np.zeros(len(groups))
@@ -136,12 +136,13 @@ def _residuals_and_ratios(
     block: pd.DataFrame,
 ) -> tuple[Array, Array]:
     """Each row's residual r from the reference head, and its (n, K) density ratios ω."""
-    means, gate = (each[:, heads] for each in model.predict(block))
-    rows, masked = mask_rare_categories(block, model.description.encoder, rare)
-    if rows.any():
-        means[rows] = model.predict(masked).means[:, heads]
-    density = np.maximum(gate, 1e-12) / counts
-    return block[OUTCOME].to_numpy() - means[:, reference], density / density[:, [reference]]
+    head = model.head(model.groups[heads[reference]])
+    expected = head(block).copy()
+    if rare:
+        rows, masked = mask_rare_categories(block, model.description.encoder, rare)
+        expected[rows] = head(masked)
+    density = np.maximum(model.gate(block).T[heads].T, 1e-12) / counts
+    return block[OUTCOME].to_numpy() - expected, density / density[:, [reference]]
 
 
 def _variables(
@@ -231,7 +232,7 @@ def blends(sample: Sample, membership: Membership, ratios: Array, cap: float) ->
 
 
 def check_against_regression(
-    fit: Regression,
+    sample: Sample,
     assessor: Assessor,
     gaps: dict[str, AdjustedGap],
     standard: Standard,
@@ -244,6 +245,7 @@ def check_against_regression(
     """
     per_term, disputed = model.training.rows / max(model.description.encoder.width, 1), []
     if per_term < MIN_RECORDS_PER_TERM:
+        fit = regress(sample, assessor.membership, "spline")()
         for group, gap in gaps.items():
             if assessor.membership.withheld(group, assessor.reference) or not gap.quantity.defined:
                 continue

@@ -1,5 +1,6 @@
 """The Oaxaca-Blinder decomposition of each raw gap, and each feature's strength as a proxy."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,40 +15,58 @@ from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity, span
 from fairness_core.measures.newton import pseudo_inverse
 from fairness_core.measures.raw import SQUARE, gap
-from fairness_core.measures.regression import Regression
+from fairness_core.measures.regression import Regression, regress
 from fairness_core.membership.model import Membership
 from fairness_core.results import Drivers, FeatureScore, GapPart
 
 
-def find_drivers(sample: Sample, assessor: Assessor, raw: GroupMeans, fit: Regression) -> Drivers:
+def find_drivers(sample: Sample, assessor: Assessor) -> Callable[[GroupMeans], Drivers]:
     """An Oaxaca-Blinder split on an additive model, y = α_group + Σⱼ fⱼ(xⱼ) + noise.
 
     Feature j carries E[fⱼ | group] - E[fⱼ | reference], and the rest is what remains of the gap.
+    The model is fitted on the pilot, and the means use every row. Call the result with the
+    outcome's means.
     """
-    membership, reference = assessor.membership, assessor.reference
+    if not sample.features:
+        return lambda _: Drivers()
+    membership = assessor.membership
+    fit = regress(sample.pilot_alone, membership, "spline")()
     effects = group_means(
-        sample, membership, partial(_effects, fit), fit.encoder.columns, ranges=False
+        sample, membership, partial(_effects, fit), fit.encoder.columns, ranges=False, judged=False
     )
+    return partial(_drivers, sample, assessor, fit, effects)
+
+
+def _drivers(
+    sample: Sample, assessor: Assessor, fit: Regression, effects: GroupMeans, raw: GroupMeans
+) -> Drivers:
+    membership, reference = assessor.membership, assessor.reference
     parts = []
     deviations = {
-        column.removeprefix(FEATURE): _effect_variance(fit, membership, column) ** 0.5
+        column.removeprefix(FEATURE): _effect_variance(fit, column) ** 0.5
         for column in fit.encoder.columns
     }
     for group in assessor.others:
         whole = gap(raw, group, reference)
-        direct = fit.difference(group, reference, like=whole)
+        direct = fit.difference(group, reference, like=_as_in_pilot(whole, sample.pilot_share))
         if membership.withheld(group, reference) or not (whole.defined and direct.defined):
             continue
         carried = {
             column.removeprefix(FEATURE): gap(effects, group, reference, column)
-            + _coefficient_error(fit, membership, column, group, reference)
+            + _coefficient_error(fit, column, group, reference)
             for column in fit.encoder.columns
         }
         rest = whole.value - sum(part.value for part in carried.values())
         ranked = sorted(carried.items(), key=lambda item: -abs(item[1].value))
         for feature, part in [*ranked, (None, direct.through(rest, 1))]:
             parts.append(gap_part(group, feature, part, deviations[feature] if feature else 0.0))
-    return Drivers(parts=parts, features=_scores(fit, membership, raw))
+    sampled = len(sample.pilot) if sample.pilot_share < 1 else None
+    return Drivers(parts=parts, features=_scores(fit, membership, raw), sampled_rows=sampled)
+
+
+def _as_in_pilot(whole: Quantity, share: float) -> Quantity:
+    """With the standard error of a `share` of the rows. Its bias from names does not grow so."""
+    return whole + Quantity.independent(0.0, whole.error * np.sqrt(1 / share - 1))
 
 
 def gap_part(
@@ -79,32 +98,27 @@ def _effects(fit: Regression, block: pd.DataFrame) -> dict[str, Array]:
     }
 
 
-def _coefficient_error(
-    fit: Regression, membership: Membership, column: str, group: str, reference: str
-) -> Quantity:
+def _coefficient_error(fit: Regression, column: str, group: str, reference: str) -> Quantity:
     """Zero, with the standard error that a feature's part gets from its estimated coefficients."""
-    averages = _totals(fit, column) / membership.headline.divisor[:, None]
+    averages = _totals(fit, column) / np.where(fit.counts > 0, fit.counts, np.inf)[:, None]
     difference = averages[fit.groups.index(group)] - averages[fit.groups.index(reference)]
     return Quantity.independent(0.0, np.sqrt(max(fit.variance(column, difference), 0)))
 
 
-def _effect_variance(fit: Regression, membership: Membership, column: str) -> float:
+def _effect_variance(fit: Regression, column: str) -> float:
     """The variance of fⱼ(xⱼ) over all rows."""
-    own, rows = fit.coefficients(column), max(membership.headline.counts.sum(), 1)
+    own, rows = fit.coefficients(column), max(fit.counts.sum(), 1)
     theta = fit.theta[own]
     mean = _totals(fit, column).sum(axis=0) @ theta / rows
     return max(float(theta @ fit.information[own, own] @ theta / rows - mean**2), 0.0)
 
 
-def _explained(fit: Regression, term: Term, counts: Array) -> float:
+def _explained(fit: Regression, term: Term) -> float:
     """The sum of squares that the feature explains in a regression of the group weights on it."""
-    own, totals, rows = (
-        fit.coefficients(term.column),
-        _totals(fit, term.column),
-        max(counts.sum(), 1),
-    )
+    own, totals = fit.coefficients(term.column), _totals(fit, term.column)
+    rows = max(fit.counts.sum(), 1)
     average = totals.sum(axis=0) / rows
-    cross = totals - np.outer(counts, average)
+    cross = totals - np.outer(fit.counts, average)
     if not term.is_wide:
         spread = fit.information[own, own].toarray() - rows * np.outer(average, average)
         return float(np.sum(cross @ pseudo_inverse(spread) * cross))
@@ -121,14 +135,14 @@ def _scores(fit: Regression, membership: Membership, raw: GroupMeans) -> list[Fe
         shares @ np.nan_to_num([raw[variable, group].linear for group in fit.groups])
         for variable in (OUTCOME, SQUARE)
     )
-    mixing = rows * (shares * (1 - shares)).sum()
+    mixing = max(fit.counts.sum(), 1) * (shares * (1 - shares)).sum()
     weight_variance = (np.diag(weights.gram) / rows - shares**2).sum()
     scores = []
     for term in fit.encoder.terms:
         column = term.column
         # Chance alone explains one variance for each coefficient.
-        explained = _explained(fit, term, weights.counts) - term.width * weight_variance
-        effect = _effect_variance(fit, membership, column)
+        explained = _explained(fit, term) - term.width * weight_variance
+        effect = _effect_variance(fit, column)
         scores.append(
             FeatureScore(
                 feature=column.removeprefix(FEATURE),

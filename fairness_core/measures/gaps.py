@@ -16,7 +16,6 @@ from fairness_core.measures.adjusted import AdjustedGap, Residuals
 from fairness_core.measures.independence import check_name_independence
 from fairness_core.measures.limits import against_limit, gap_limits
 from fairness_core.measures.quantiles import QuantileGaps, outcome_values, quantile_gaps
-from fairness_core.measures.regression import Regression, regress
 from fairness_core.measures.reporters import beside_names
 from fairness_core.measures.shares import share_rows
 from fairness_core.reasons import Reason
@@ -37,8 +36,6 @@ class Gaps:
     by_name: GroupMeans | None
     """The means from names alone, which are `means` unless groups are reported."""
     adjusted: dict[str, AdjustedGap]
-    spline: Regression | None
-    """The regression on the features, if there are any."""
 
 
 def headline_gaps(
@@ -48,6 +45,13 @@ def headline_gaps(
 
     A segment may be too small to show target leakage, so it takes `leaks_in_whole` too.
     """
+    return deferred_gaps(sample, model, assessor, leaks_in_whole)()
+
+
+def deferred_gaps(
+    sample: Sample, model: BayesianTarnet | None, assessor: Assessor, leaks_in_whole: bool = False
+) -> Callable[[], Gaps]:
+    """Ask for the sums behind `headline_gaps`. Call the result to have the gaps."""
     spec, membership, reference = sample.spec, assessor.membership, assessor.reference
     model = model if sample.features else None
 
@@ -62,32 +66,36 @@ def headline_gaps(
     if residuals and residuals.values and model:
         columns, blend = [OUTCOME, *model.columns], residuals.blend
         tails["adjusted_gap"] = quantile_gaps(sample, assessor, residuals.values, columns, blend)
-    spline = regress(sample, membership, "spline") if model else None
 
-    gaps, checks = _adjusted_gaps(assessor, means, residuals), list(membership.checks)
-    scores, leaked = [means.name_scores[OUTCOME]], None
-    if model and residuals and spline:
-        scores.append(residuals.means.name_scores.get(adjusted.RESIDUAL, {}))
-        shown = {g: gap for g, gap in gaps.items() if not membership.withheld(g, reference)}
-        standard = gap_limits(sample, means[OUTCOME, reference].value, membership)
-        gaps, enough_records = adjusted.check_against_regression(
-            spline, assessor, gaps, standard, model
-        )
-        checks += [adjusted.check_overlap(shown), enough_records, check_leakage(sample)]
-        leaked = None if checks[-1].passed and not leaks_in_whole else Reason.of("target_leakage")
-    if membership.kind == "proxied":
-        checks.append(check_name_independence(*scores, relied_on=True))
+    def measured() -> Gaps:
+        gaps, checks = _adjusted_gaps(assessor, means, residuals), list(membership.checks)
+        scores, leaked = [means.name_scores[OUTCOME]], None
+        if model and residuals:
+            scores.append(residuals.means.name_scores.get(adjusted.RESIDUAL, {}))
+            shown = {g: gap for g, gap in gaps.items() if not membership.withheld(g, reference)}
+            standard = gap_limits(sample, means[OUTCOME, reference].value, membership)
+            gaps, enough_records = adjusted.check_against_regression(
+                sample, assessor, gaps, standard, model
+            )
+            checks += [adjusted.check_overlap(shown), enough_records, check_leakage(sample)]
+            leaked = (
+                None if checks[-1].passed and not leaks_in_whole else Reason.of("target_leakage")
+            )
+        if membership.kind == "proxied":
+            checks.append(check_name_independence(*scores, relied_on=True))
 
-    levels = share_rows(sample, assessor) + raw.mean_rows(means, assessor, spec)
-    found = Measured(estimates=levels, checks=checks)
-    found += _compared(sample, assessor, means, gaps, bool(residuals), tails, leaked)
-    if unaided and named_means:
-        # The gate learnt from the reported groups, so its overlap is no measure of the names'.
-        named = _adjusted_gaps(unaided, named_means, named_residuals)
-        named_gaps = {group: AdjustedGap(gap.quantity) for group, gap in named.items()}
-        by_name = _compared(sample, unaided, named_means, named_gaps, bool(residuals), {})
-        found = beside_names(found, by_name, "reporters_hide_no_gap", assessor.rho)
-    return Gaps(found, means, means if membership.kind == "proxied" else named_means, gaps, spline)
+        levels = share_rows(sample, assessor) + raw.mean_rows(means, assessor, spec)
+        found = Measured(estimates=levels, checks=checks)
+        found += _compared(sample, assessor, means, gaps, bool(residuals), tails, leaked)
+        if unaided and named_means:
+            # The gate learnt from the reported groups, so its overlap is no measure of the names'.
+            named = _adjusted_gaps(unaided, named_means, named_residuals)
+            named_gaps = {group: AdjustedGap(gap.quantity) for group, gap in named.items()}
+            by_name = _compared(sample, unaided, named_means, named_gaps, bool(residuals), {})
+            found = beside_names(found, by_name, "reporters_hide_no_gap", assessor.rho)
+        return Gaps(found, means, means if membership.kind == "proxied" else named_means, gaps)
+
+    return measured
 
 
 def check_leakage(sample: Sample) -> Check:

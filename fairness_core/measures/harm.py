@@ -17,6 +17,7 @@ from fairness_core.inference.ranges import Terms, critical_value, range_of
 from fairness_core.measures.adjusted import AdjustedGap
 from fairness_core.results import Estimate
 from fairness_core.tarnet import BayesianTarnet
+from fairness_core.tarnet.model import Head
 
 _FIGURES = ("estimate", "low", "high", "range_low", "range_high", "error", "linear", "p_value")
 
@@ -27,7 +28,7 @@ def amount_means(sample: Sample, assessor: Assessor, model: BayesianTarnet) -> G
         return None
     if math.isnan(usual := sample.pilot[AMOUNT].mean()):
         return GroupMeans(dict, {})
-    variables = partial(_variables, model, model.groups.index(assessor.reference), usual)
+    variables = partial(_variables, model.head(assessor.reference), usual)
     columns = [OUTCOME, AMOUNT, *model.columns]
     return group_means(
         sample, assessor.membership, variables, columns, ranges=False, corrected=False
@@ -102,12 +103,10 @@ def _gaps_in_money(
     }
 
 
-def _variables(
-    model: BayesianTarnet, reference: int, usual: float, block: pd.DataFrame
-) -> dict[str, Array]:
+def _variables(head: Head, usual: float, block: pd.DataFrame) -> dict[str, Array]:
     """The amount, the residual and their product. A missing amount is imputed by the mean."""
     amount = block[AMOUNT].fillna(usual).to_numpy()
-    residual = block[OUTCOME].to_numpy() - model.predict(block).means[:, reference]
+    residual = block[OUTCOME].to_numpy() - head(block)
     return {AMOUNT: amount, "residual": residual, "product": amount * residual}
 
 

@@ -35,16 +35,20 @@ def rate_ratio(rate: Quantity, reference: Quantity) -> Quantity:
 
 def impact_ratios(sample: Sample, assessor: Assessor) -> Measured:
     """`favourable_rate`, `impact_ratio` with its evidence, and `impact_ratio_most_favoured`."""
+    return deferred_impact_ratios(sample, assessor)()
+
+
+def deferred_impact_ratios(sample: Sample, assessor: Assessor) -> Callable[[], Measured]:
+    """Ask for the sums behind `impact_ratios`. Call the result to have the ratios."""
     unaided = assessor.from_names_alone if sample.spec.outcome.has_decision else None
     found = _impact_ratios(sample, assessor)
     if unaided is None:
-        return found()
+        return found
     by_name = _impact_ratios(sample, unaided)
-    return beside_names(found(), by_name(), "reporters_hide_no_gap", assessor.rho)
+    return lambda: beside_names(found(), by_name(), "reporters_hide_no_gap", assessor.rho)
 
 
 def _impact_ratios(sample: Sample, assessor: Assessor) -> Callable[[], Measured]:
-    """The ratios, deferred, so that those from reported groups and from names share one pass."""
     means = GroupMeans(dict, {})
     if sample.spec.outcome.has_decision:
         variables = partial(_favourable, sample.spec)

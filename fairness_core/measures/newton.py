@@ -1,5 +1,6 @@
 """Newton's method for least squares and the logit, over blocks of rows, with Firth's penalty."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -13,14 +14,13 @@ from fairness_core.data.columns import OUTCOME
 from fairness_core.data.encoding import Encoder, Term
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.scatter import Scatter
-from fairness_core.data.table import Array, Sums
+from fairness_core.data.table import Array, Sums, added
+from fairness_core.membership.softmax import CONVERGED
 from fairness_core.membership.weights import ReportedWeights, Weights
 
 MAX_STEPS = {False: 25, True: 60}
 """The most iterations of Newton's method: as in R's `glm`, and more with Firth's penalty, whose
 information is only approximate."""
-CONVERGED = 1e-6
-"""A Newton decrement under this leaves every coefficient within 0.001 standard errors."""
 NEAR = 0.002
 """Where a pass is dear, a step in the log odds that is shorter than this is taken as the last.
 It leaves about its square in a coefficient, and at most half of itself in a relative error."""
@@ -58,12 +58,12 @@ class Design:
         return len(self.weights.groups) + self.narrow.width
 
     def at(self, rows: Sample, point: Point, *, errors: bool = True) -> "Newton":
-        """One step of Newton's method. Firth's leverages take a pass of their own before it."""
+        """One step of Newton's method, deferred. Firth's leverages take a pass of their own."""
         columns = [OUTCOME, *self.narrow.columns, *(t.column for t in self.wide)]
 
         def summed(point: Point, errors: bool, inverse: Array | None = None) -> "Newton":
             summand = partial(self._sums, point, errors, inverse)
-            return Newton(self, point, rows.defer(summand, columns + self.weights.columns)())
+            return Newton(self, point, rows.defer(summand, columns + self.weights.columns))
 
         if not self.firth:
             return summed(point, errors)
@@ -77,7 +77,7 @@ class Design:
         for rows in self.narrow.chunks(block):
             w, start = weights[start : start + len(rows)], start + len(rows)
             sums = self._chunk_sums(point, errors, inverse, rows, w)
-            total = {key: total[key] + part if total else part for key, part in sums.items()}
+            total = added(total, sums)
         return total
 
     def _chunk_sums(
@@ -152,9 +152,13 @@ class Newton:
 
     design: Design
     point: Point
-    sums: Sums
+    pending: Callable[[], Sums]
     penalty: float = 0.0
     """Firth's: half the log determinant of the information."""
+
+    @property
+    def sums(self) -> Sums:
+        return self.pending()
 
     @property
     def objective(self) -> float:
@@ -222,10 +226,10 @@ class Newton:
         return Point(self.point.theta + self.step, self.projection, self.point.held)
 
 
-def maximise(design: Design, rows: Sample, point: Point, *, errors: bool) -> Newton:
+def maximise(first: Newton, rows: Sample) -> Newton:
     """Newton's method for a logit, with each step halved until the objective does not fall."""
-    groups, estimated = len(point.held), not isinstance(design.weights, ReportedWeights)
-    best, length = design.at(rows, point, errors=errors), 1.0
+    best, length, design, errors = first, 1.0, first.design, "scatter" in first.sums
+    groups, estimated = len(first.point.held), not isinstance(design.weights, ReportedWeights)
     for _ in range(MAX_STEPS[design.firth]):
         if best.converged:
             break

@@ -169,7 +169,7 @@ def _read_block(
 ) -> tuple[pd.DataFrame, Array, Array]:
     block = drawn_rows(share, seed, block[block[c.OFFICER].notna()])
     block = block[membership.headline.of(block).any(axis=1)]
-    expected = model.predict(block).means[:, model.groups.index(reference)]
+    expected = model.head(reference)(block)
     kept = block[block.columns.intersection([c.OFFICER, c.WEIGHT, c.CLUSTER])]
     kept = kept.assign(**{c.OUTCOME: block[c.OUTCOME] - expected})
     return kept, membership.likelihood(block), membership.weights(block)

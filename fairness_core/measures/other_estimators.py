@@ -8,15 +8,18 @@ import pandas as pd
 from scipy.special import expit
 
 from fairness_core.data.columns import OUTCOME
-from fairness_core.data.sample import PILOT_ROWS, Sample, row_weights
+from fairness_core.data.memo import once_per_frame
+from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array, Sums
 from fairness_core.inference.assessor import Assessor
+from fairness_core.inference.means import GroupMeans
 from fairness_core.measures.decisions import favourable
+from fairness_core.measures.raw import outcome_means
 from fairness_core.membership.linear import LinearWeights, NameProbabilities, invert_gram
 from fairness_core.membership.model import Membership
 from fairness_core.membership.softmax import fit_logistic, probability_design
 from fairness_core.membership.weights import Numbers, Weights
-from fairness_core.proxy.shares import estimate_shares, posterior, share_step
+from fairness_core.proxy.shares import estimate_shares, posterior
 from fairness_core.reasons import Reason, because
 from fairness_core.results import Estimate
 
@@ -28,11 +31,16 @@ FIT_ROWS = 50_000
 """
 
 
-def comparison_weights(sample: Sample, membership: Membership) -> list[Weights]:
-    """The weights of each estimator from names that the headline gaps have not computed."""
+def comparison_means(sample: Sample, membership: Membership) -> dict[str, GroupMeans]:
+    """The outcome's means by each estimator from names that the headline gaps have not computed.
+
+    The mixture needs three passes and carries no verdict, so it is made from the pilot alone.
+    """
     if (names := membership.names) is None:
-        return []
-    return [_fit_mixture(sample, names), *membership.usual]
+        return {}
+    pilot = sample.pilot_alone
+    means = {"mixture": outcome_means(pilot, membership, _fit_mixture(pilot, names))}
+    return means | {each.name: outcome_means(sample, membership, each) for each in membership.usual}
 
 
 class MixtureWeights(Weights):
@@ -48,6 +56,7 @@ class MixtureWeights(Weights):
     band_shares: Numbers
     disattenuation: Numbers = np.empty(0)
 
+    @once_per_frame
     def of(self, block: pd.DataFrame) -> Array:
         return np.einsum(
             "nj,njk->nk", self._posterior(block), self.disattenuation[self._bands(block)]
@@ -69,21 +78,18 @@ class MixtureWeights(Weights):
 
 
 def _fit_mixture(sample: Sample, names: LinearWeights) -> Weights:
-    columns, named = [OUTCOME, *names.columns], names.draw(sample, PILOT_ROWS)
-    outcome = named[OUTCOME].to_numpy()
+    columns, pilot = [OUTCOME, *names.columns], sample.pilot
+    named = names.probabilities(pilot).any(axis=1)
+    outcome = pilot[OUTCOME].to_numpy()[named]
     levels = np.arange(1, OUTCOME_BANDS) / OUTCOME_BANDS
     edges = np.unique(np.quantile(outcome, levels, method="lower"))
     edges = edges[edges < outcome.max()]
-    likelihood, bands = names.likelihood(named), np.searchsorted(edges, outcome)
+    likelihood, bands = names.likelihood(pilot)[named], np.searchsorted(edges, outcome)
     shares = [estimate_shares(likelihood[bands == band]) for band in range(len(edges) + 1)]
     mixture = MixtureWeights(
         groups=names.groups, columns=columns, names=names, edges=edges, band_shares=shares
     )
     sums = sample.defer(mixture.band_sums, columns)()
-    if sample.pilot_share < 1:
-        steps = map(share_step, mixture.band_shares, sums["counts"], sums["gram"])
-        mixture = mixture.model_copy(update={"band_shares": np.stack(list(steps))})
-        sums = sample.defer(mixture.band_sums, columns)()
     disattenuation = np.stack(list(map(invert_gram, sums["gram"]))) * sums["counts"][:, None, :]
     return mixture.model_copy(update={"disattenuation": disattenuation}).summed(sample)()
 

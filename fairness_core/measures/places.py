@@ -54,7 +54,7 @@ def outcomes_by_place(sample: Sample) -> Places | None:
     estimates = [assessor.estimate("share", band, shares[band], limits=(0, 1)) for band in shares]
     estimates += [assessor.estimate("mean", band, means[c.OUTCOME, band]) for band in shares]
     estimates += raw.raw_gap_rows(means, assessor, sample.spec)
-    fit = regress(placed, membership, "spline")
+    fit = regress(placed, membership, "spline")()
     for band in assessor.others:
         gap = fit.difference(band, reference, like=raw.gap(means, band, reference))
         reason = None if gap.defined else Reason.of("place_is_a_feature")

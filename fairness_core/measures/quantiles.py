@@ -55,9 +55,13 @@ class Quantile:
 
     def influence(self, values: Array) -> Array:
         """(τ - F(q)) / f(q), row by row."""
-        part = (self.value - self.below) / ((self.above - self.below) or 1.0)
-        under = (1 - part) * np.sign(self.below - values) + part * np.sign(self.above - values)
-        return self.sparsity * (self.level - (under + 1) / 2)
+        width = self.above - self.below
+        part = (self.value - self.below) / width if width else 0.5
+        # How much of a row is under the quantile, from below both neighbours to above both.
+        under = np.array([1, (1 + part) / 2, part, part / 2, 0])
+        place = (values >= self.below).astype(np.int8) + (values > self.below)
+        place = place + (values >= self.above) + (values > self.above)
+        return (self.sparsity * (self.level - under)).take(place)
 
 
 @dataclass(frozen=True)
@@ -260,7 +264,5 @@ def _variables(
     block: pd.DataFrame,
 ) -> dict[str, Array]:
     values, ratios = values_of(block)
-    return {
-        name: statistic.influence(values) * ratios.get(side[1], 1.0) / mean_ratios[side]
-        for name, (side, statistic) in wanted.items()
-    }
+    scales = {side: ratios.get(side[1], 1.0) / mean for side, mean in mean_ratios.items()}
+    return {name: each.influence(values) * scales[side] for name, (side, each) in wanted.items()}

@@ -1,8 +1,8 @@
 """Linear or logistic regression on group and controls, with weights in place of group dummies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -68,11 +68,15 @@ class Regression:
     """If the fit has Firth's penalty: the last step of the plain fit, which found no maximum."""
 
     @property
+    def counts(self) -> Array:
+        """Each group's weight in the rows of a least-squares fit."""
+        return self.information.diagonal()[: len(self.groups)]
+
+    @property
     def group_means(self) -> Array:
         """Each group's mean outcome, from the normal equations of a least-squares fit."""
-        groups = len(self.groups)
-        counts = self.information.diagonal()[:groups]
-        return (self.information @ self.theta)[:groups] / np.where(counts > 0, counts, np.nan)
+        totals = (self.information @ self.theta)[: len(self.groups)]
+        return totals / np.where(self.counts > 0, self.counts, np.nan)
 
     def coefficients(self, column: str) -> slice:
         """Where a feature's coefficients lie in θ."""
@@ -138,13 +142,14 @@ def regress(
     logistic: bool = False,
     features: Sequence[str] | None = None,
     rates: Array | None = None,
-) -> Regression:
+) -> Callable[[], Regression]:
     """Solve Σᵢ Σₖ wᵢₖ zᵢₖ (yᵢ - g(zᵢₖ·θ)) = 0, where zᵢₖ is row i as a member of group k.
 
     With reported groups this is ordinary least squares or logistic regression, with
     heteroscedasticity-robust errors. A logit that has no maximum, because some terms separate the
     outcomes, is fitted with Firth's penalty. `features` are by default all the sample's. A logit
     without any is solved by the groups' `rates`, and given those it needs one pass, for its errors.
+    Call the result to have the fit.
     """
     weights = membership.headline
     terms = Encoder.fit(
@@ -156,21 +161,25 @@ def regress(
     theta = np.zeros(design.size + sum(term.width for term in wide))
     start = Point(theta, np.zeros((len(theta) - design.size, design.size)), np.zeros(groups, bool))
     # Most steps are taken on the pilot; the last ones, and the errors, on every row.
-    pilot = Sample.of(sample.pilot, sample.spec)
+    pilot = sample.pilot_alone
     whole = sample if design.is_large else pilot
     if not logistic:
         solved = design.at(pilot, start, errors=False).after
-        return _fitted(design.at(whole, solved), converged=True)
+        return cache(partial(_fitted, design.at(whole, solved), converged=True))
     if rates is not None and (np.abs(logit(rates)) < MAX_LOG_ODDS / 2).all():
-        found = maximise(design, whole, replace(start, theta=logit(rates)), errors=True)
-        return _fitted(found, converged=found.converged)
+        return partial(_finished, design.at(whole, replace(start, theta=logit(rates))), whole, None)
     theta[:groups] = logit((sample.pilot[OUTCOME].sum() + 0.5) / (len(sample.pilot) + 1))
-    found, runaway = maximise(design, pilot, start, errors=False), None
+    found, runaway = maximise(design.at(pilot, start, errors=False), pilot), None
     if not found.converged or np.abs(found.step[: design.size]).max() > RUNAWAY:
         design, runaway = replace(design, firth=True), found.step[: design.size]
-        found = maximise(design, pilot, start, errors=False)
-    if found.converged:
-        found = maximise(design, whole, found.after, errors=True)
+        found = maximise(design.at(pilot, start, errors=False), pilot)
+    if not found.converged:
+        return lambda: replace(_fitted(found, converged=False), runaway=runaway)
+    return partial(_finished, design.at(whole, found.after), whole, runaway)
+
+
+def _finished(first: Newton, rows: Sample, runaway: Array | None) -> Regression:
+    found = maximise(first, rows)
     return replace(_fitted(found, converged=found.converged), runaway=runaway)
 
 

@@ -1,7 +1,7 @@
 """The regression tables that examiners ask for: nested fits, with every term in its own units."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -36,20 +36,36 @@ class Regressed(NamedTuple):
     least_squares: Regression
 
 
-def regression_tables(sample: Sample, assessor: Assessor, gaps: Gaps) -> Regressed:
-    """The groups alone, and then with the features as they are: a logit, or least squares."""
-    binary, reference = sample.spec.outcome.kind == "binary", assessor.reference
+def regression_tables(sample: Sample, assessor: Assessor) -> Callable[[Gaps], Regressed]:
+    """The groups alone, and then with the features as they are: a logit, or least squares.
+
+    Call the result with the headline gaps, whose pass over the table it shares.
+    """
     fit = partial(regress, sample, assessor.membership, "plain")
-    linear = fit()
+    alone = fit(features=[]) if sample.features and sample.spec.outcome.kind != "binary" else None
+    return partial(_regressed, sample, assessor, fit(), alone)
+
+
+def _regressed(
+    sample: Sample,
+    assessor: Assessor,
+    least_squares: Callable[[], Regression],
+    alone: Callable[[], Regression] | None,
+    gaps: Gaps,
+) -> Regressed:
+    binary, reference = sample.spec.outcome.kind == "binary", assessor.reference
+    linear = least_squares()
     absorbed = sum(term.width for term in linear.encoder.terms if term.is_wide)
     logistic = binary and linear.rows >= ROWS_PER_FIXED_EFFECT * absorbed
-    full = fit(logistic=True) if logistic else linear
+    fit = partial(regress, sample, assessor.membership, "plain", logistic=logistic)
+    if binary and sample.features:
+        alone = fit(features=[], rates=linear.group_means)
+    full = fit()() if logistic else linear
     adjusted = {group: gap.quantity for group, gap in gaps.adjusted.items()}
     layout, steps = Layout(sample, assessor, linear), []
-    if sample.features:
+    if alone:
         overall = {group: raw.gap(gaps.means, group, reference) for group in assessor.others}
-        alone = fit(logistic=logistic, features=[], rates=linear.group_means)
-        steps.append(layout.table(alone, overall))
+        steps.append(layout.table(alone(), overall))
     tables = RegressionTables(
         **dict(layout.table(full, adjusted))
         | (because(Reason.of("incidental_parameters")) if binary and not logistic else {}),
@@ -151,7 +167,8 @@ class Layout:
     def _cells(self) -> dict[str, dict[str, _Cell]]:
         """By feature, the cell of each value. A number with over two values has one, and blanks."""
         pilot, found = self.sample.pilot, {}
-        pilot = pilot[self.assessor.membership.weights(pilot).any(axis=1)]
+        if not (weighed := self.assessor.membership.weights(pilot).any(axis=1)).all():
+            pilot = pilot[weighed]
         for term in (term for term in self.linear.encoder.terms if not term.is_wide):
             values = pilot[term.column]
             if term.levels is None and not values.dropna().isin([values.min(), values.max()]).all():

@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 
 from fairness_core.checks import at_most, checked
 from fairness_core.data.columns import ASKED_PROBABILITY, OUTCOME, REPORTED_GROUP, ROW
-from fairness_core.data.encoding import Encoder
+from fairness_core.data.encoding import Encoder, with_constant
 from fairness_core.data.memo import once_per_frame
 from fairness_core.data.sample import Sample, row_weights, units
 from fairness_core.data.table import Array, Sums, row_lottery
@@ -117,7 +117,7 @@ class AssistedWeights(Weights):
         """A test of missingness at random: whether each group reports as often as predicted."""
         pilot = pilot[names.of(pilot).any(axis=1)]
         reports = indicators(self.groups, pilot).sum(axis=1)
-        design = np.column_stack([np.ones(len(pilot)), self.encoder.encode(pilot)])
+        design = with_constant(self.encoder.encode(pilot))
         residuals = reports - expit(design @ fit_logistic(design, reports))
         w = names.of(pilot)
         totals, errors = residuals @ w, np.sqrt(residuals**2 @ w**2)

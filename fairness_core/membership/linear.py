@@ -16,6 +16,7 @@ from fairness_core.data.columns import (
 )
 from fairness_core.data.memo import once_per_frame
 from fairness_core.data.sample import Sample, row_weights
+from fairness_core.data.scatter import weighted_gram
 from fairness_core.data.table import Array, Sums, by_columns
 from fairness_core.membership.weights import Influence, Numbers, Shares, Weights, weight_sums
 from fairness_core.proxy.groups import CATCH_ALL, NEVER
@@ -164,7 +165,7 @@ def fit_linear(sample: Sample, prefixes: Sequence[str]) -> list[LinearWeights]:
     """
     first = _pilot_probabilities(sample, prefixes[0])
     for _ in range(NEWTON_STEPS if sample.pilot_share < 1 and first.estimated else 0):
-        first = _newton_step(first, sample.defer(partial(weight_sums, first), first.columns)())
+        first = _newton_step(first, sample.defer(partial(_share_sums, first), first.columns)())
     every = [
         first,
         *(first.model_copy(update={"prefix": p, "estimated": False}) for p in prefixes[1:]),
@@ -249,10 +250,14 @@ def _capped(
 
 def _converged(names: NameProbabilities, pilot: pd.DataFrame) -> NameProbabilities:
     for _ in range(PILOT_STEPS):
-        p = names(pilot)
-        weighted = p * row_weights(pilot)
-        names = _newton_step(names, {"counts": weighted.sum(axis=0), "information": weighted.T @ p})
+        names = _newton_step(names, _share_sums(names, pilot))
     return names
+
+
+def _share_sums(names: NameProbabilities, block: pd.DataFrame) -> Sums:
+    p = names(block)
+    weighted = p * row_weights(block)
+    return {"counts": weighted.sum(axis=0), "information": weighted.T @ p}
 
 
 def _newton_step(names: NameProbabilities, sums: Sums) -> NameProbabilities:
@@ -298,12 +303,14 @@ def _moments(names: NameProbabilities, block: pd.DataFrame) -> Sums:
     """The shares rest on all rows, and the weights on the named ones."""
     p = names.of_named(block)
     weighted = p * row_weights(block)
-    return weight_sums(names, block) | {
+    sums = weight_sums(names, block) | {
         "named_counts": weighted.sum(axis=0),
         "named_second": weighted.T @ p,
-        "named_third": np.stack([(weighted.T * column) @ p for column in p.T]),
         "named_gram": weighted.T @ weighted,
     }
+    if names.estimated:
+        sums["named_third"] = np.stack([weighted_gram(p, column) for column in weighted.T])
+    return sums
 
 
 def invert_gram(gram: Array) -> Array:

@@ -36,7 +36,7 @@ class Traits(Result):
     weights: LinearWeights
     name_key: str
 
-    def explained(self, frame: pd.DataFrame, effects: Array, rows: slice) -> Array:
+    def explained(self, frame: pd.DataFrame, effects: Array, rows: slice | Array) -> Array:
         """(n, V): the traits' columns in these `rows`, times their (width, V) `effects`."""
         terms = zip(
             self.encoder.terms, self._compact(frame), self.encoder.spans.values(), strict=True

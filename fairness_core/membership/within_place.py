@@ -16,6 +16,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.optimize import minimize_scalar
 
 from fairness_core.data.columns import GIVEN, TRACT, ZIP
@@ -58,7 +59,7 @@ class WithinPlaceWeights(LinearWeights):
 
     place_columns: list[str]
     keys: Numbers
-    """The places' hashes, in ascending order."""
+    """The `place_keys`, in ascending order."""
     priors: Numbers | None
     """P(group | place), over all groups. None if supplied probabilities already hold it."""
     own_effect: Numbers
@@ -74,9 +75,8 @@ class WithinPlaceWeights(LinearWeights):
     @once_per_frame
     def places(self, block: pd.DataFrame) -> Array:
         """Each row's position in the tables."""
-        codes, distinct = pd.factorize(place_keys(block[self.place_columns]))
-        found = np.minimum(np.searchsorted(self.keys, distinct), len(self.keys) - 1)
-        return np.where(self.keys[found] == distinct, found, len(self.keys))[codes]
+        found = pd.Index(self.keys).get_indexer(place_keys(block[self.place_columns]))
+        return np.where(found < 0, len(self.keys), found)
 
     @once_per_frame
     def probabilities(self, block: pd.DataFrame) -> Array:
@@ -149,12 +149,11 @@ class WithinPlaceWeights(LinearWeights):
 
 
 def place_keys(places: pd.DataFrame) -> Array:
-    """A hash of each row's tract and ZIP code together, since a proxy may have used either."""
+    """Each row's tract and ZIP code as one number, since a proxy may have used either."""
     keys = np.zeros(len(places), dtype=np.int64)
     for _, column in places.items():
-        codes, distinct = column.factorize()
-        hashes = pd.util.hash_array(distinct.to_numpy(object), categorize=False).view(np.int64)
-        keys = 3 * keys + np.r_[hashes, 0][codes]  # A blank has the code -1.
+        codes = pa.array(column, pa.large_string()).cast(pa.int64())
+        keys = keys * (10**5 + 1) + codes.fill_null(-1).to_numpy() + 1
     return keys
 
 

@@ -8,7 +8,7 @@ from fairness_core.evidence import Figure, Measured
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity
-from fairness_core.measures.impact import NO_DECISION, RATE, impact_ratios
+from fairness_core.measures.impact import NO_DECISION, RATE, deferred_impact_ratios
 from fairness_core.measures.reporters import beside_names
 from fairness_core.measures.scores.results_known import count_results
 from fairness_core.measures.set_aside import allow_for_blanks, compare_set_aside
@@ -41,6 +41,7 @@ def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShi
     direction = check_direction(table, spec) if arrived else shift.truth_direction
     caveat = reversed_truth(spec) if direction and not direction.passed else None
 
+    ratios = deferred_impact_ratios(sample, assessor)
     found = _estimated(assessor, shift.quantified, spec, caveat, headline=not arrived)
     if arrived:
         found = _observed(sample, assessor, caveat) + Measured(estimates=found.estimates)
@@ -58,7 +59,7 @@ def assess_equality(sample: Sample, membership: Membership, shift: PrevalenceShi
         )
         found = beside_names(found, by_name, "reporters_hide_no_pe_gap", assessor.rho)
 
-    found = impact_ratios(sample, assessor) + found + Measured(checks=checks)
+    found = ratios() + found + Measured(checks=checks)
     has_rates = any(r.measure == "prevalence" and r.estimate is not None for r in found.estimates)
     return Equality(
         **dict(allow_for_blanks(found, compare_set_aside(sample, assessor), spec)),

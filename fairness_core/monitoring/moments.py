@@ -22,6 +22,7 @@ from fairness_core.membership.fitting import fit_membership
 from fairness_core.membership.model import Membership
 from fairness_core.monitoring.truth import truth_variables
 from fairness_core.spec import AuditSpec
+from fairness_core.threads import on_cores, one_thread
 
 FOLDS, MAX_LEVELS, MAX_FIT_ROWS, BOOST_FROM_ROWS = 4, 20, 40_000, 10_000
 """Judgements that keep a fit to seconds. A poorer score costs precision, and adds no bias."""
@@ -70,11 +71,13 @@ def fit_scorer(frame: pd.DataFrame, features: list[str], seed: int) -> Scorer | 
     if encoder.width == 0 or min(truth.sum(), (1 - truth).sum()) < MIN_PER_CLASS:
         return None
     design = encoder.encode(frame)
-    models = [
-        new_classifier(boosted=boosted).fit(design[fold != index], truth[fold != index])
-        for index in range(FOLDS)
-    ]
-    return Scorer(encoder, models, seed)
+
+    @one_thread()  # OpenMP's limit holds only in the thread that sets it.
+    def without(index: int) -> Any:
+        return new_classifier(boosted=boosted).fit(design[fold != index], truth[fold != index])
+
+    with one_thread():
+        return Scorer(encoder, list(on_cores(without, range(FOLDS))), seed)
 
 
 def new_classifier(*, boosted: bool) -> Any:

@@ -150,7 +150,7 @@ def _recentre_heads(
     wₖ is the weight that stands in for the indicator of group k, and μₖ that group's head.
     """
     description = model.description
-    means, weights = model.predict(frame).means, membership.weights(frame)
+    means, weights = model.predict(frame), membership.weights(frame)
     scores = weights * (frame[OUTCOME].to_numpy()[:, None] - means)
     counts = weights.sum(axis=0)
     off = (np.abs(scores.sum(axis=0)) > RECENTRE_Z * np.linalg.norm(scores, axis=0)) & (counts > 1)

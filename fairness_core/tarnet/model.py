@@ -1,8 +1,10 @@
 """A trained Bayesian Tarnet: its predictions and its stored form."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -16,11 +18,11 @@ from fairness_core.data.memo import once_per_frame
 from fairness_core.data.sample import units
 from fairness_core.data.table import Array, row_lottery
 from fairness_core.results import Result, Training
-from fairness_core.tarnet.network import Network, head_outputs
+from fairness_core.tarnet.network import Heads, Network, head_outputs
 
 WEIGHTS_FILE = "weights.safetensors"
 DESCRIPTION_FILE = "tarnet.json"
-ROWS_AT_ONCE = 2048
+ROWS_AT_ONCE = 4096
 """Few enough for a layer's output to stay in the processor's cache."""
 
 
@@ -36,13 +38,6 @@ class Description(Result):
     dropout: float
     seed: int
     training: Training
-
-
-class Prediction(NamedTuple):
-    means: Array
-    """E[y | x, group], in the outcome's units: (n, K)."""
-    gate: Array
-    """P(group | x): (n, K)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,27 +57,47 @@ class BayesianTarnet:
 
     @property
     def columns(self) -> list[str]:
-        """What `predict` reads."""
+        """What its predictions read."""
         return [ROW, *self.description.encoder.columns]
 
+    def predict(self, block: pd.DataFrame) -> Array:
+        """E[y | x, group] for every group, (n, K), in the outcome's units."""
+        return self.cross_fitted(partial(self.outcomes, self.network.heads), block)
+
+    def head(self, group: str) -> "Head":
+        """The prediction for one group alone."""
+        return self._heads[self.groups.index(group)]
+
     @once_per_frame
+    def gate(self, block: pd.DataFrame) -> Array:
+        """P(group | x): (n, K)."""
+        return self.cross_fitted(lambda x, fold: self.network.gate(x, fold).exp_(), block)
+
     @torch.no_grad()
-    def predict(self, block: pd.DataFrame) -> Prediction:
-        """Cross-fitted: each row by the network that was not trained on it, without dropout."""
-        means, gate = np.empty((2, len(block), len(self.groups)))
-        fold = folds_of(block, self.network.folds, self.description.seed)
-        start = 0
+    def cross_fitted(self, layers: Callable[[Tensor, slice], Tensor], block: pd.DataFrame) -> Array:
+        """Each row through the `layers` of the fold that was not trained on it, without dropout."""
+        fold, start = folds_of(block, self.network.folds, self.description.seed), 0
+        order, outputs = [], []
         for chunk in self.description.encoder.chunks(block):
             x = self.inputs(chunk)
             for f in range(self.network.folds):
                 members = np.flatnonzero(fold[start : start + len(chunk)] == f)
                 for rows in np.array_split(members, len(members) // ROWS_AT_ONCE + 1):
-                    own, one = x[None, rows], slice(f, f + 1)
-                    outputs = head_outputs(self.network.heads(own, one))
-                    means[start + rows] = self.in_units(outputs)[0].numpy()
-                    gate[start + rows] = self.network.gate(own, one)[0].exp().numpy()
+                    own = x.index_select(0, torch.from_numpy(rows))
+                    outputs.append(layers(own[None], slice(f, f + 1))[0].numpy().T)
+                order.append(start + members)
             start += len(chunk)
-        return Prediction(means, gate)
+        found = np.empty((len(outputs[0]), len(block)))
+        found[:, np.concatenate(order)] = np.hstack(outputs)
+        return found.T
+
+    def outcomes(self, heads: Heads, x: Tensor, folds: slice) -> Tensor:
+        return self.in_units(head_outputs(heads(x, folds)))
+
+    @cached_property
+    def _heads(self) -> list["Head"]:
+        """Kept, so that every measure shares one head's predictions."""
+        return [Head(self, self.network.heads.only(k)) for k in range(len(self.groups))]
 
     def inputs(self, block: pd.DataFrame) -> Tensor:
         return encode(self.description.encoder, block)
@@ -105,6 +120,19 @@ class BayesianTarnet:
         network = Network(description.training.folds, inputs, len(description.groups))
         network.load_state_dict(load_file(folder / WEIGHTS_FILE))
         return cls(network, description)
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """One group's outcome model."""
+
+    model: BayesianTarnet
+    layers: Heads
+
+    @once_per_frame
+    def __call__(self, block: pd.DataFrame) -> Array:
+        """E[y | x, group]: (n,), in the outcome's units."""
+        return self.model.cross_fitted(partial(self.model.outcomes, self.layers), block)[:, 0]
 
 
 def encode(encoder: Encoder, block: pd.DataFrame) -> Tensor:

@@ -1,5 +1,6 @@
 """The Tarnet's layers, as one network per fold, all held in the same tensors."""
 
+import copy
 import math
 from typing import Any, NamedTuple
 
@@ -125,6 +126,15 @@ class Heads(nn.Module):
         phi = elu(self.second(elu(self.first(x, folds)), folds))
         units = elu(self.hidden(phi, folds)).unflatten(-1, (-1, HEAD_UNITS))
         return Trunk(phi, self.direct(x, folds), units, self.output[folds], self.level[folds])
+
+    def only(self, group: int) -> "Heads":
+        """A copy with one group's head, which predicts for that group in a third of the time."""
+        kept, heads = copy.deepcopy(self), [0, 1 + group]
+        for layer in kept.hidden.weight, kept.hidden.bias:
+            layer.data = layer.unflatten(-1, (-1, HEAD_UNITS))[:, :, heads].flatten(-2)
+        for layer in kept.output, kept.level:
+            layer.data = layer[:, :, heads]
+        return kept
 
 
 class Network(nn.Module):

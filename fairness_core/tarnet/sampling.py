@@ -1,7 +1,7 @@
 """Monte Carlo dropout: draws from the Tarnet's approximate posterior, and their summary tables."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,6 @@ from fairness_core.results import SampleSummary
 from fairness_core.spec import AuditSpec
 from fairness_core.tarnet.model import BayesianTarnet
 from fairness_core.tarnet.network import HEAD_UNITS, Trunk, dropout_mask
-from fairness_core.threads import on_cores
 
 SAMPLE_FILE = "sample.parquet"
 """One row per sampled record, group and draw."""
@@ -91,7 +90,7 @@ def draw_samples(
     """Write the per-row table and the two small ones, for about `model.max_draw_rows` rows."""
     table, spec = sample.table, sample.spec
     if table.rows > spec.model.max_draw_rows:
-        table = replace(Table.of(sample.draw(spec.model.max_draw_rows)), runner=on_cores)
+        table = Table.of(sample.draw(spec.model.max_draw_rows))
     out.mkdir(parents=True, exist_ok=True)
     sampler = Sampler.seeded(model, spec.model.draws, spec.seed)
     total = squares = np.zeros((len(model.groups), spec.model.draws))

@@ -15,7 +15,13 @@ from fairness_core.progress import Progress
 from fairness_core.spec import Model
 from fairness_core.tarnet import losses
 from fairness_core.tarnet.losses import Rows
-from fairness_core.tarnet.network import HEAD_UNITS, Network, dropout_mask, head_outputs, log_softmax
+from fairness_core.tarnet.network import (
+    HEAD_UNITS,
+    Network,
+    dropout_mask,
+    head_outputs,
+    log_softmax,
+)
 
 # These are judgements, held to the benchmarks `coverage`, `ihdp` and `tarnet_speed`.
 LEARNING_RATE = 5e-3

@@ -1,5 +1,6 @@
 """The stages that measure one period: the Tarnet, the gaps, the shift and equality."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -57,16 +58,23 @@ def _has_records(work: Work) -> bool:
 
 
 def _membership(work: Work, entry: Entry) -> "Membership":
+    return _load_membership(entry.folder, work.spec.policy.min_cell)
+
+
+# A question's stages get the same objects, and so share the pilot's weights and predictions.
+@lru_cache(maxsize=2)
+def _load_membership(folder: Path, min_cell: int) -> "Membership":
     from fairness_core.membership.model import Membership
 
     # What is withheld can change without a new fit.
-    return entry.result(Membership).model_copy(update={"min_cell": work.spec.policy.min_cell})
+    return Entry(folder).result(Membership).model_copy(update={"min_cell": min_cell})
 
 
-def _model(work: Work, entry: Entry) -> "BayesianTarnet":
+@lru_cache(maxsize=1)
+def _load_model(folder: Path) -> "BayesianTarnet":
     from fairness_core.tarnet import BayesianTarnet
 
-    return BayesianTarnet.load(entry.folder)
+    return BayesianTarnet.load(folder)
 
 
 @stage(
@@ -89,7 +97,7 @@ def membership(work: Work, out: Path) -> Output:
         "settings": [work.spec.outcome.kind, work.spec.model.model_dump(exclude=_SAMPLING)],
         **work.keys(membership),
     },
-    load=_model,
+    load=lambda work, entry: _load_model(entry.folder),
 )
 def bayesian_tarnet(work: Work, out: Path) -> Output:
     """The network trained on the period: a shared representation, a gate and a head per group."""

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import expit
 
 from fairness_core.data.columns import OUTCOME, TRUTH
-from fairness_core.data.encoding import Encoder
+from fairness_core.data.encoding import Encoder, with_constant
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array
 from fairness_core.inference.assessor import Assessor
@@ -39,7 +39,7 @@ class Platt:
     def fit(cls, sample: Sample) -> "Platt":
         rows = sample.pilot[sample.pilot[TRUTH].notna()]
         encoder = Encoder.fit(rows, [OUTCOME], "spline")
-        design = np.column_stack([np.ones(len(rows)), encoder.encode(rows)])
+        design = with_constant(encoder.encode(rows))
         return cls(encoder, fit_logit(design, results(sample.spec, rows)[0], rows).coefficients)
 
     def __call__(self, block: pd.DataFrame) -> Array:
@@ -60,15 +60,9 @@ def calibration_by_group(
     """
     spec, membership, cuts = sample.spec, assessor.membership, np.array(deciles(sample))
     scaling = None if is_probability(sample) else Platt.fit(sample)
-    whole, binned = (
-        Conditional(
-            group_means(sample, membership, variables, [OUTCOME, TRUTH], ranges=ranges), assessor
-        )
-        for variables, ranges in (
-            (partial(_excess, spec, scaling), True),
-            (partial(_bins, spec, cuts), False),
-        )
-    )
+    means = partial(group_means, sample, membership, columns=[OUTCOME, TRUTH])
+    whole = Conditional(means(partial(_excess, spec, scaling)), assessor)
+    binned = Conditional(means(partial(_bins, spec, cuts), ranges=False, judged=False), assessor)
 
     def measured() -> tuple[list[Estimate], list[CalibrationPoint]]:
         rows = []

@@ -43,7 +43,7 @@ def error_rates(sample: Sample, assessor: Assessor, known: ResultsKnown) -> Call
     """
     spec = sample.spec
     threshold = 1.0 if spec.outcome.threshold is None else spec.outcome.threshold
-    means = _means(sample, assessor, known, [threshold])
+    means = _means(sample, assessor, known, [threshold], judged=True)
 
     def measured() -> Measured:
         found = Measured()
@@ -80,7 +80,7 @@ def at_cutoffs(
     outcome = sample.spec.outcome
     cutoffs = list(outcome.cutoffs) or ([] if outcome.is_money else deciles(sample))
     batches = [cutoffs[i : i + CUTOFFS_AT_ONCE] for i in range(0, len(cutoffs), CUTOFFS_AT_ONCE)]
-    means = [_means(sample, assessor, known, batch) for batch in batches]
+    means = [_means(sample, assessor, known, batch, judged=False) for batch in batches]
     return lambda: [
         Cutoff(cutoff=cutoff, estimates=_cutoff_rows(own, known, index))
         for batch, own in zip(batches, means, strict=True)
@@ -139,11 +139,12 @@ def _levels(means: Conditional, known: ResultsKnown, index: int) -> dict[str, di
 
 
 def _means(
-    sample: Sample, assessor: Assessor, known: ResultsKnown, cutoffs: Sequence[float]
+    sample: Sample, assessor: Assessor, known: ResultsKnown, cutoffs: Sequence[float], judged: bool
 ) -> Conditional:
     variables = partial(_variables, sample.spec, known, cutoffs)
     columns = [OUTCOME, TRUTH] if known.of == "all" else [OUTCOME]
-    return Conditional(group_means(sample, assessor.membership, variables, columns), assessor)
+    means = group_means(sample, assessor.membership, variables, columns, judged=judged)
+    return Conditional(means, assessor)
 
 
 def _variables(

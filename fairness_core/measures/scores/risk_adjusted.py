@@ -5,7 +5,7 @@ truth, so a factor that moves the decision and not the risk stays in it.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.special import expit
 from scipy.stats import chi2
 
 from fairness_core.data.columns import OUTCOME, TRUTH
-from fairness_core.data.encoding import Encoder
+from fairness_core.data.encoding import Encoder, with_constant
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array
 from fairness_core.evidence import MIN_FOR_VERDICT, Measured
@@ -30,6 +30,7 @@ from fairness_core.measures.scores.results_known import ResultsKnown, results
 from fairness_core.membership.model import Membership
 from fairness_core.reasons import Reason
 from fairness_core.tarnet import BayesianTarnet
+from fairness_core.tarnet.model import Head
 
 MEASURE, RESIDUAL, EXPECTED = "risk_adjusted_gap", "residual", "expected outcome"
 MAX_LEVELS, MAX_ROWS, MAX_CELLS = 50, 100_000, 2**23
@@ -53,28 +54,25 @@ class Predictors:
     """
 
     encoder: Encoder
-    model: BayesianTarnet | None
-    reference: str
+    head: Head | None
+    """The reference group's."""
 
     @classmethod
     def fit(cls, sample: Sample, model: BayesianTarnet | None) -> "Predictors":
         reference = sample.spec.reference_group
-        bare = cls(Encoder(), model if model and reference in model.groups else None, reference)
-        columns = [*sample.features, *[EXPECTED] * bool(bare.model)]
-        rows = bare._with_expected(sample.draw(MAX_ROWS))
-        return replace(bare, encoder=Encoder.fit(rows, columns, "spline", max_levels=MAX_LEVELS))
+        head = model.head(reference) if model and reference in model.groups else None
+        columns = [*sample.features, *[EXPECTED] * bool(head)]
+        rows = cls(Encoder(), head)._with_expected(sample.draw(MAX_ROWS))
+        return cls(Encoder.fit(rows, columns, "spline", max_levels=MAX_LEVELS), head)
 
     def design(self, rows: pd.DataFrame) -> Array:
-        return np.column_stack([np.ones(len(rows)), self.encoder.encode(self._with_expected(rows))])
+        return with_constant(self.encoder.encode(self._with_expected(rows)))
 
     def log_odds(self, rows: pd.DataFrame, coefficients: Array) -> Array:
         return coefficients[0] + self.encoder.predict(self._with_expected(rows), coefficients[1:])
 
     def _with_expected(self, rows: pd.DataFrame) -> pd.DataFrame:
-        if not self.model:
-            return rows
-        expected = self.model.predict(rows).means[:, self.model.groups.index(self.reference)]
-        return rows.assign(**{EXPECTED: expected})
+        return rows.assign(**{EXPECTED: self.head(rows)}) if self.head else rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,8 +191,8 @@ def risk_adjusted_gaps(
     # f is fitted on the pilot, so only that share of the residuals goes with its error.
     errors = fit.slope_errors + sample.pilot_share * fit.cross_errors
     apart = dict(zip(membership.groups, _incomparable(risks, weights, own).tolist(), strict=True))
-    model = risk.predictors.model
-    columns = [OUTCOME, *sample.features, *(model.columns if model else [])]
+    head = risk.predictors.head
+    columns = [OUTCOME, *sample.features, *(head.model.columns if head else [])]
     means = group_means(
         sample, membership, partial(_variables, risk, fit), columns, amount=RESIDUAL
     )

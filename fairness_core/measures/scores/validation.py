@@ -17,7 +17,6 @@ from fairness_core.measures.scores.results_known import (
 )
 from fairness_core.measures.scores.risk_adjusted import (
     MEASURE,
-    RiskModel,
     fit_risk,
     risk_adjusted_gaps,
 )
@@ -28,6 +27,7 @@ from fairness_core.results import Estimate, SetAside
 from fairness_core.score_results import ERROR_RATES, Cutoff, ScoreNotes, ScoreValidation
 from fairness_core.spec import AuditSpec
 from fairness_core.tarnet import BayesianTarnet
+from fairness_core.threads import together
 
 
 def validate_score(
@@ -46,18 +46,27 @@ def validate_score(
     probability = is_score and is_probability(sample)
     decides = spec.outcome.has_decision or bool(spec.outcome.cutoffs) or probability
     judged = decides and not spec.outcome.is_money
-    risk = fit_risk(sample, known, model) if known.of != "none" and sample.features else None
-
-    # Whatever is asked for before the first figure is read shares one pass over the table.
-    pending = _comparisons(sample, assessor, known, risk)
     unaided = assessor.from_names_alone if judged and known.of != "none" else None
-    by_name = unaided and _comparisons(sample, unaided, known, risk)
-    cutoffs = at_cutoffs(sample, assessor, known) if is_score else list
-    calibrated = calibration_by_group(sample, assessor) if is_score and known.of == "all" else None
+    assessors, has_risk = (
+        [assessor, *filter(None, [unaided])],
+        known.of != "none" and sample.features,
+    )
 
-    found, blank = pending(), compare_set_aside(sample, assessor)
+    def at_equal_risk() -> list[Callable[[], Measured]]:
+        risk = fit_risk(sample, known, model) if has_risk else None
+        return [risk_adjusted_gaps(sample, by, risk) if has_risk else Measured for by in assessors]
+
+    # These work on the pilot, and ask for sums. One pass over the table then makes them all.
+    adjusted, compared, cutoffs, calibrated = together(
+        at_equal_risk,
+        lambda: [_comparisons(sample, by, known) for by in assessors],
+        lambda: at_cutoffs(sample, assessor, known) if is_score else list,
+        lambda: calibration_by_group(sample, assessor) if is_score and known.of == "all" else None,
+    )
+    found, *by_name = (first() + second() for first, second in zip(compared, adjusted, strict=True))
+    blank = compare_set_aside(sample, assessor)
     if by_name:
-        found = beside_names(found, by_name(), "reporters_hide_no_error_gap", assessor.rho)
+        found = beside_names(found, by_name[0], "reporters_hide_no_error_gap", assessor.rho)
     rows, curve = calibrated() if calibrated else ([], [])
     # A risk that was learned from the approved alone is extrapolated to the declined.
     sound = (e for e in found.evidence if judged and (e.measure != MEASURE or known.of == "all"))
@@ -76,9 +85,7 @@ def validate_score(
     return allow_for_blanks(validation, blank, spec, partial(_slack, found.evidence, membership))
 
 
-def _comparisons(
-    sample: Sample, assessor: Assessor, known: ResultsKnown, risk: RiskModel | None
-) -> Callable[[], Measured]:
+def _comparisons(sample: Sample, assessor: Assessor, known: ResultsKnown) -> Callable[[], Measured]:
     outcome, pending = sample.spec.outcome, []
     if known.of == "all" and outcome.has_decision:
         pending.append(error_rates(sample, assessor, known))
@@ -86,8 +93,6 @@ def _comparisons(
         pending.append(auc_by_group(sample, assessor, known))
     if known.of == "approved":
         pending.append(outcome_test(sample, assessor, known))
-    if known.of != "none" and sample.features:
-        pending.append(risk_adjusted_gaps(sample, assessor, risk))
     return lambda: sum((each() for each in pending), Measured())
 
 

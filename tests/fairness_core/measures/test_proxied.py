@@ -76,7 +76,7 @@ def test_the_adjusted_gap_and_the_regression_find_the_direct_part(found):
 def test_the_adjusted_gap_is_its_formula(book, model, spec):
     sample, membership = fitted(book, spec)
     k, ref = model.groups.index("black"), model.groups.index("white")
-    (means, gate), w = model.predict(book), membership.weights(book)
+    means, gate, w = model.predict(book), model.gate(book), membership.weights(book)
     score = (w[:, k] - w[:, ref] * gate[:, k] / gate[:, ref]) * (book[c.OUTCOME] - means[:, ref])
     gap = adjusted_gap(residual_means(sample, membership, model), "black", "white").quantity
     # The product also caps and normalises the gate's ratios.

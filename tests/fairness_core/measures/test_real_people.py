@@ -90,7 +90,7 @@ def test_names_that_carry_the_job_title_do_not_upset_the_adjusted_gap(cases):
     sample, membership = fitted(frame, quick)
     residuals = residual_means(sample, membership, fit_tarnet(sample, membership))
     gap = adjusted_gap(residuals, "black", "white").quantity
-    recorded = regress(*fitted(frame.assign(reported_group=frame["group"]), spec), "spline")
+    recorded = regress(*fitted(frame.assign(reported_group=frame["group"]), spec), "spline")()
     truth, unit = recorded.difference("black", "white", like=gap).value, case.values.std()
     assert residuals.blend["black"] > 0.1
     assert max(abs(gap.value - truth), gap.error) < 0.1 * unit

@@ -41,7 +41,7 @@ def regressed(make_spec):
         frame = frame.assign(outcome=book["y"], reported_group=book["group"], **columns)
         rows, membership = fitted(frame, make_spec({"kind": kind}), block_rows=1100)
         assessor, gaps = coefficient_gaps(rows, membership)
-        return regression_tables(rows, assessor, gaps)
+        return regression_tables(rows, assessor)(gaps)
 
     return run
 
@@ -154,7 +154,8 @@ def test_a_rate_below_zero_from_names_costs_only_that_groups_term(make_spec):
     frame = frame.assign(outcome=y * 1.0, **{"feature:x": rng.normal(size=n)})
     spec = make_spec({"kind": "binary"}, columns={"probabilities": {g: g for g in groups}})
     rows, membership = fitted(frame, spec)
-    found = regression_tables(rows, *coefficient_gaps(rows, membership)).tables
+    assessor, gaps = coefficient_gaps(rows, membership)
+    found = regression_tables(rows, assessor)(gaps).tables
     assert terms(found).loc["api", "why"]["code"] == "rate_at_bound"
     assert (
         terms(found).loc["black", "low"] < np.log(0.4 / 0.6 * 4) < terms(found).loc["black", "high"]

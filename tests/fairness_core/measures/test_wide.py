@@ -39,7 +39,7 @@ def sample_of(book, spec):
 def test_the_coefficient_is_that_of_statsmodels(book, make_spec, monkeypatch, logistic, wide_from):
     monkeypatch.setattr(encoding, "MAX_DENSE_LEVELS", wide_from)
     book = book.assign(y=(book["y"] > 1.3).astype(float)) if logistic else book
-    fit = regress(*sample_of(book, make_spec()), "plain", logistic=logistic)
+    fit = regress(*sample_of(book, make_spec()), "plain", logistic=logistic)()
     formula = "y ~ I((g == 'black') * 1) + C(place) + C(dealer) + x"
     model = smf.logit(formula, book) if logistic else smf.ols(formula, book)
     other = model.fit(cov_type="HC0", **({"disp": 0} if logistic else {}))
@@ -52,8 +52,8 @@ def test_the_coefficient_is_that_of_statsmodels(book, make_spec, monkeypatch, lo
 def test_the_drivers_are_those_of_a_dense_fit(book, make_spec, monkeypatch):
     def drivers():
         sample, membership = sample_of(book, make_spec())
-        means, fit = raw.outcome_means(sample, membership), regress(sample, membership, "spline")
-        return find_drivers(sample, Assessor.of(membership, sample.spec), means, fit)
+        means = raw.outcome_means(sample, membership)
+        return find_drivers(sample, Assessor.of(membership, sample.spec))(means)
 
     dense = drivers()
     monkeypatch.setattr(encoding, "MAX_DENSE_LEVELS", 20)
@@ -68,5 +68,5 @@ def test_the_drivers_are_those_of_a_dense_fit(book, make_spec, monkeypatch):
 def test_a_wide_category_that_is_the_group_leaves_no_coefficient(book, make_spec, monkeypatch):
     monkeypatch.setattr(encoding, "MAX_DENSE_LEVELS", 20)
     apart = book.assign(g=np.where(book["place"] < 10, "black", "white"))
-    fit = regress(*sample_of(apart, make_spec()), "spline")
+    fit = regress(*sample_of(apart, make_spec()), "spline")()
     assert not fit.difference("black", "white", like=LIKE).defined

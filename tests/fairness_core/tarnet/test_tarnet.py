@@ -21,7 +21,7 @@ from fairness_core.tarnet.sampling import Sampler
 
 
 def head_gap(model, frame):
-    means = model.predict(frame).means.mean(axis=0)
+    means = model.predict(frame).mean(axis=0)
     return means[model.groups.index("black")] - means[model.groups.index("white")]
 
 
@@ -55,7 +55,7 @@ def test_heads_do_not_split_a_lumpy_outcome(make_spec):
 
 
 def test_the_gate_learns_how_features_differ_by_group(book, model):
-    gate = model.predict(book).gate
+    gate = model.gate(book)
     odds = np.log(gate[:, model.groups.index("black")] / gate[:, model.groups.index("white")])
     assert np.polyfit(book[c.FEATURE + "a"], odds, 1)[0] == pytest.approx(0.6, abs=0.2)
 
@@ -63,7 +63,7 @@ def test_the_gate_learns_how_features_differ_by_group(book, model):
 def test_the_seed_decides_the_network(book, make_spec):
     small = book.head(600)
     specs = [make_spec(seed=seed, model={"max_epochs": 2}) for seed in (1, 1, 2)]
-    first, again, other = (fit_tarnet(*fitted(small, spec)).predict(small).means for spec in specs)
+    first, again, other = (fit_tarnet(*fitted(small, spec)).predict(small) for spec in specs)
     assert (first == again).all()
     assert (first != other).any()
 
@@ -75,13 +75,13 @@ def test_a_row_is_predicted_by_a_network_that_never_saw_it(book, make_spec):
     model = fit_tarnet(*fitted(small, spec))
     folds = folds_of(small, model.network.folds, spec.seed)
     elsewhere = small.loc[[5]].assign(row=np.flatnonzero(folds != folds[5])[0])
-    assert model.predict(small.loc[[5]]).means[0, 0] + 200 < model.predict(elsewhere).means[0, 0]
+    assert model.predict(small.loc[[5]])[0, 0] + 200 < model.predict(elsewhere)[0, 0]
 
 
 def test_a_stored_or_sent_model_predicts_the_same(book, model, tmp_path):
     model.save(tmp_path)
     for copy in (BayesianTarnet.load(tmp_path), pickle.loads(pickle.dumps(model))):
-        assert (copy.predict(book).means == model.predict(book).means).all()
+        assert (copy.predict(book) == model.predict(book)).all()
 
 
 def test_draws_equal_a_plain_loop_with_the_same_masks(book, model):
