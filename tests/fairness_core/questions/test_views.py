@@ -68,7 +68,7 @@ def gap(sample, group):
 
 def test_a_question_has_its_own_rows_and_features():
     sample = asked("price", "race")
-    rows = pickle.loads(pickle.dumps(sample.table)).frame()
+    rows = sample.table.seen_as(pickle.loads(pickle.dumps(sample.table.view))).frame()
     assert rows[c.OUTCOME].tolist() == [10, 20, 40, 60]
     assert (rows[c.WEIGHT] * sample.mean_weight).tolist() == pytest.approx([1, 2, 1, 2])
     assert (sample.rows, rows[c.WEIGHT].mean()) == (4, pytest.approx(1))
