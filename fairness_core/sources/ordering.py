@@ -1,6 +1,6 @@
 """Putting a period's rows in an order that follows from their contents, a piece at a time."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,8 +19,6 @@ from fairness_core.threads import streamed
 Part = Callable[[], pa.Table]
 """Reads some of the rows."""
 
-_IN_MEMORY_BYTES = 300_000_000
-"""A judgement: sorting holds the rows twice, and later stages need more than that."""
 _SAMPLED = 512
 """Rows drawn for each piece. Its size is then right to 1 / sqrt(512), which is 4%."""
 _MAX_PIECES = 256
@@ -32,43 +30,21 @@ _LEAD = "leading hash"
 def in_order(
     spec: AuditSpec, parts: Sequence[Part], rows: int, scratch: Path
 ) -> Generator[Selection, None, None]:
-    """The so many `rows` of `parts`, sorted by hashes of their values, a piece at a time.
+    """The so many `rows` of `parts`, sorted by hashes of their values, about a block at a time.
 
-    Equal rows keep the order of their origins. Rows that are too many for memory wait in a folder
-    under `scratch`, until the generator is closed.
+    This is an external sample sort: a sample of the keys divides them into ranges, each row goes
+    to the file of its range, and each file is sorted alone. The files are under `scratch` until
+    the generator is closed. Equal rows keep the order of their origins.
     """
-    if not parts:
-        return
-    keys = _Keys(spec)
-    if rows <= BLOCK_ROWS or rows * _row_bytes(parts[0]()) <= _IN_MEMORY_BYTES:
-        led = streamed(lambda read: keys.led(read()), parts)
-        yield keys.sorted(pa.concat_tables(led).combine_chunks())
-    else:
+    keys, pieces = _Keys(spec), min(-(-rows // BLOCK_ROWS), _MAX_PIECES)
+    if pieces == 1:
+        yield keys.sorted(keys.led(pa.concat_tables(read() for read in parts).combine_chunks()))
+    elif pieces:
+        splitters = _splitters(keys, parts, rows, pieces)
         with TemporaryDirectory(dir=scratch, prefix=".sorting-") as folder:
-            yield from _sorted_on_disk(keys, parts, rows, Path(folder))
-
-
-def _row_bytes(part: pa.Table) -> float:
-    return part.nbytes / len(part)
-
-
-def _sorted_on_disk(
-    keys: "_Keys", parts: Sequence[Part], rows: int, folder: Path
-) -> Iterator[Selection]:
-    """An external sample sort: a sample of the keys divides them into ranges, each row goes to the
-    file of its range, and each file is sorted alone."""
-    pieces = min(-(-rows // BLOCK_ROWS), _MAX_PIECES)
-
-    def sample(number: int) -> Array:
-        part = parts[number]()
-        drawn = np.random.default_rng(number).random(len(part)) < _SAMPLED * pieces / rows
-        return keys.whole(keys.led(part.filter(drawn)))
-
-    sampled = np.sort(np.concatenate(list(streamed(sample, range(len(parts))))))
-    splitters = sampled[np.arange(1, pieces) * len(sampled) // pieces]
-    files = [_Spill(folder / str(number)) for number in range(pieces)]
-    list(streamed(partial(_deal, keys, splitters, files), parts))
-    yield from streamed(lambda file: keys.sorted(file.take()), filter(len, files))
+            files = [_Spill(Path(folder, str(number))) for number in range(pieces)]
+            list(streamed(partial(_deal, keys, splitters, files), parts))
+            yield from streamed(lambda file: keys.sorted(file.take()), filter(len, files))
 
 
 class _Keys:
@@ -151,6 +127,18 @@ class _Spill:
             rows = pa.ipc.open_stream(file.read_buffer()).read_all()
         self._path.unlink()
         return rows.combine_chunks()
+
+
+def _splitters(keys: _Keys, parts: Sequence[Part], rows: int, pieces: int) -> Array:
+    """The ascending keys that divide so many `rows` into about equal `pieces`."""
+
+    def sample(number: int) -> Array:
+        part = parts[number]()
+        drawn = np.random.default_rng(number).random(len(part)) < _SAMPLED * pieces / rows
+        return keys.whole(keys.led(part.filter(drawn)))
+
+    sampled = np.sort(np.concatenate(list(streamed(sample, range(len(parts))))))
+    return sampled[np.arange(1, pieces) * len(sampled) // pieces]
 
 
 def _deal(keys: _Keys, splitters: Array, files: Sequence[_Spill], read: Part) -> None:

@@ -111,10 +111,9 @@ def test_a_new_month_and_late_truth_leave_other_hashes_alone(read, book):
 
 def test_blocks_do_not_depend_on_order_files_chunks_or_waiting_on_disk(read, book, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 28)
-    monkeypatch.setattr(ordering, "BLOCK_ROWS", 28)
     book = pd.concat([book, book[::7].assign(miles=1)])
     whole = read(book)
-    monkeypatch.setattr(ordering, "_IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(ordering, "BLOCK_ROWS", 28)
     monkeypatch.setattr(tally, "MAX_WAITING_BYTES", 1500)
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 900)
     shuffled = book.sample(frac=1, random_state=0)
@@ -147,15 +146,13 @@ def test_the_spelling_of_names_and_words_moves_no_row(read, book):
     assert read(shouted).rows["outcome"].equals(read(book).rows["outcome"])
 
 
-@pytest.mark.parametrize(("memory", "most"), [(0, 2048), (10**6, 8000)])
-def test_equal_rows_are_sorted_in_pieces_that_fit(settings, tmp_path, monkeypatch, memory, most):
+def test_equal_rows_are_sorted_a_block_at_a_time(settings, tmp_path, monkeypatch):
     monkeypatch.setattr(ordering, "BLOCK_ROWS", 1024)
-    monkeypatch.setattr(ordering, "_IN_MEMORY_BYTES", memory)
     origins = np.arange(8000).reshape(8, -1)[::-1]
     parts = [partial(pa.table, {"outcome": np.ones(1000), "origin": each}) for each in origins]
     pieces = list(ordering.in_order(settings(), parts, 8000, tmp_path))
     assert [line for piece in pieces for line in piece.column("origin")] == list(range(8000))
-    assert max(len(piece.table) for piece in pieces) <= most and not list(tmp_path.iterdir())
+    assert max(len(piece.table) for piece in pieces) <= 2048 and not list(tmp_path.iterdir())
 
 
 def test_a_failure_leaves_no_names_waiting_on_disk(read, book, tmp_path, monkeypatch):
@@ -165,7 +162,6 @@ def test_a_failure_leaves_no_names_waiting_on_disk(read, book, tmp_path, monkeyp
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 4)
     monkeypatch.setattr(blocks, "write_part", full)
     monkeypatch.setattr(ordering, "BLOCK_ROWS", 4)
-    monkeypatch.setattr(ordering, "_IN_MEMORY_BYTES", 0)
     with pytest.raises(OSError, match="No space") as failure:
         read(book)
     # The traceback is still held, so nothing was left to the garbage collector.
