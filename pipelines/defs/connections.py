@@ -39,7 +39,12 @@ class _Pool:
                 if connection.file == file:
                     self._idle.remove(connection)
                     return connection
+        new = not Path(file).exists()
         connection = sqlite3.connect(file, factory=_Pooled, **options)
+        # The log then goes to disk at checkpoints. A power cut may lose events, and harms no file.
+        connection.execute("PRAGMA synchronous = NORMAL")
+        if new:
+            connection.execute("PRAGMA journal_mode = WAL")  # Dagster does, but after its tables
         connection.file, connection.pool = file, self
         return connection
 

@@ -41,7 +41,7 @@ def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir(mode=0o700)
             shutil.copyfile(TEMPLATE, draft / TEMPLATE.name)
-            with dg.DagsterInstance.local_temp(str(draft)) as instance:
+            with reused_connections(draft), dg.DagsterInstance.local_temp(str(draft)) as instance:
                 instance.get_asset_keys()
                 instance.get_run_records(limit=1)
             draft.rename(home.dagster)

@@ -55,10 +55,11 @@ settle_seconds = 0
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _quicker_sqlite():
+def _quicker_storage():
     """Dagster makes an engine for each query, and reads all its migrations for each database.
 
-    Keeping both spares it from compiling every statement again. Connections are still not pooled.
+    Keeping both spares it from compiling every statement again. No test cuts the power, so
+    nothing waits for the disk either.
     """
 
     @lru_cache(maxsize=8)
@@ -68,6 +69,7 @@ def _quicker_sqlite():
         )
 
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("os.fsync", lambda file: None)
         patch.setattr(ScriptDirectory, "from_config", cache(ScriptDirectory.from_config))
         for storage in ("event_log.sqlite.sqlite_event_log", "runs.sqlite.sqlite_run_storage"):
             patch.setattr(
