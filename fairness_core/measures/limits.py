@@ -15,9 +15,7 @@ TAIL = 0.02
 start. The largest at which a bell-shaped outcome's `negligible` is still half of a small gap."""
 
 
-def gap_limits(
-    sample: Sample, reference_mean: float, membership: Membership | None = None
-) -> Standard:
+def gap_limits(sample: Sample, reference_mean: float, membership: Membership) -> Standard:
     """The user's line and, where that is only a share of the mean, the lines set by the spread.
 
     For a yes-or-no outcome, the line is the lower of that and the `adverse_limit`.
@@ -35,7 +33,7 @@ def gap_limits(
         size = min(size, adverse_limit(reference_mean if sign > 0 else 1 - reference_mean, policy))
     if outcome.limit is None and outcome.kind == "continuous":
         values, weights = sample.pilot[OUTCOME].to_numpy(), row_weights(sample.pilot)[:, 0]
-        if membership and (counted := membership.weights(sample.pilot).any(axis=1)).any():
+        if (counted := membership.weights(sample.pilot).any(axis=1)).any():
             values, weights = values[counted], weights[counted]
         mean = np.average(values, weights=weights)
         deviation = np.sqrt(np.average((values - mean) ** 2, weights=weights))

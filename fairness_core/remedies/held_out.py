@@ -19,7 +19,8 @@ from fairness_core.inference.ranges import critical_value
 from fairness_core.measures.impact import RATE, rate_ratio
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.remedies.evaluation import is_favourable
-from fairness_core.remedies.problem import Comparison, Goal
+from fairness_core.remedies.goal import Goal
+from fairness_core.remedies.problem import Comparison
 from fairness_core.remedies.search import MIN_GAIN
 from fairness_core.remedies.search_and_survey_results import Interval
 from fairness_core.spec import AuditSpec

@@ -11,71 +11,19 @@ from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample, row_weights, units
 from fairness_core.data.table import Array, Table
 from fairness_core.errors import InputError
-from fairness_core.inference.ranges import critical_value
 from fairness_core.limits import MIN_ROWS_TO_SEARCH
-from fairness_core.measures.limits import gap_limits
-from fairness_core.measures.losses.loss_ratios import MIN_ARRIVED
-from fairness_core.measures.losses.soundness import (
-    check_losses_are_amounts,
-    check_premium_is_a_rate,
-)
 from fairness_core.measures.scores.results_known import count_results
 from fairness_core.membership.fitting import fit_membership
 from fairness_core.membership.model import Membership
 from fairness_core.remedies.applicants import Applicants
-from fairness_core.remedies.evaluation import Rows, gini, split_rows
+from fairness_core.remedies.evaluation import Rows, split_rows
+from fairness_core.remedies.goal import Goal, revealing_features, set_goal
 from fairness_core.remedies.rule import Gives, Reading, Rule
 from fairness_core.remedies.search_and_survey_results import Metric, Target
+from fairness_core.remedies.target import approved_results, usable_losses, usable_truth, varies
 from fairness_core.sources.file_records import Mark
-from fairness_core.spec import FEMALE, MALE, AuditSpec, Question
+from fairness_core.spec import AuditSpec, Question
 from fairness_core.spelling import fold, listing
-
-MIN_PER_CLASS = 20
-"""Of each value of a yes-or-no target, in each split: the usual floor for fitting or for an AUC."""
-MAX_GROUP_R2, BINS = 2 / 3, 20
-"""A feature whose R² for membership of a group is above this is barred, as the group by another
-name. A judgement: a copy of the group explains about all of it, and "husband" or "wife" 0.4 of sex.
-"""
-CAPPED_AT = 0.9
-"""The quantile of the positive losses at which they are capped, to fit and to compare plans. A
-judgement: a few large claims would otherwise choose the plan."""
-WIDENING, WIDENING_PAST_LIMIT = 0.5, 0.1
-"""The shares of the limit by which a rule may not clearly widen a gap: any gap, and one that ends
-past the limit. Both are judgements."""
-
-
-@dataclass(frozen=True)
-class Goal:
-    """A search's objective and constraints: whose gaps to narrow, and what that may cost."""
-
-    reference: str
-    groups: list[str]
-    """Those that today's decisions treat worse than the reference."""
-    compared_groups: list[str]
-    """Every group but the reference that has evidence enough to show a harm."""
-    worse: int
-    """1 if a higher outcome is worse for a person, else -1."""
-    tolerance: float
-    harm: float
-    """The change in a group's mean outcome beyond which it is materially worse off."""
-    limit: float
-    """The size of gap at which a disparity begins."""
-    two_sided: bool = False
-    """Whether a gap against the reference counts too, as one against men does."""
-
-    def side(self, gap: float) -> int:
-        """The sign by which a gap is multiplied so that more of it is worse."""
-        return -self.worse if self.two_sided and self.worse * gap < 0 else self.worse
-
-    def opens(self, before: float, after: float, *, is_clear: bool) -> bool:
-        """Whether a gap is opened or materially widened. `is_clear` rules out chance.
-
-        A gap that changes sides is all new to those whom it is now against.
-        """
-        size = self.side(after) * after
-        widening = size - max(self.side(after) * before, 0)
-        most = WIDENING_PAST_LIMIT if size > self.limit else WIDENING
-        return widening > self.limit * (most if is_clear else 1)
 
 
 class Comparison(NamedTuple):
@@ -158,17 +106,17 @@ def define_problem(
     blank = _blank_rule(rows.outcome[~masks[2]], spec, decimals or {})
     values, loss_cap, why_not = None, None, None
     if blank.gives == "price" and spec.tests_losses:
-        values, loss_cap, why_not = _usable_losses(sample, rows, masks)
+        values, loss_cap, why_not = usable_losses(sample, rows, masks)
     if values is None and (c.TRUTH in frame or not why_not):
-        values, why_not = _usable_truth(sample, rows, masks)
+        values, why_not = usable_truth(sample, rows, masks)
     only_approved = blank.gives == "decision" and count_results(sample).of == "approved"
     rows = rows if values is None else replace(rows, target=values)
     notes = [f"{why_not} {_REPRODUCED}"] if why_not else []
     seen = rows.take(~masks[2])
-    goal = _goal(seen, membership, sample)
+    goal = set_goal(seen, membership, sample)
     train, choose, held_out = map(rows.take, masks)
     stored = frame[masks[2]].reset_index(drop=True)
-    own = Comparison(spec, goal, choose, stored, _revealing(features, seen, goal, spec))
+    own = Comparison(spec, goal, choose, stored, revealing_features(features, seen, goal, spec))
     numbers, compared = [frame[c.ROW][mask] for mask in masks[1:]], []
     for other in others:
         try:
@@ -198,7 +146,7 @@ def define_problem(
         blank=blank,
         target="outcome" if values is None else "truth" if loss_cap is None else "loss",
         loss_cap=loss_cap,
-        approved_results=_approved_results(sample, rows, ~masks[2]) if only_approved else None,
+        approved_results=approved_results(sample, rows, ~masks[2]) if only_approved else None,
         notes=notes,
     )
 
@@ -239,8 +187,8 @@ def _comparison(sample: Sample, choose: pd.Series, held_out: pd.Series) -> Compa
     features = c.members(c.FEATURE, sample.features)
     rows = _rows(frame, membership, {name: frame[c.FEATURE + name] for name in features})
     seen, stored = rows.take(at[1] < 0), frame[at[1] >= 0].reset_index(drop=True)
-    goal, positions = _goal(seen, membership, sample), (each[each >= 0] for each in at)
-    revealing = _revealing(features, seen, goal, sample.spec)
+    goal, positions = set_goal(seen, membership, sample), (each[each >= 0] for each in at)
+    revealing = revealing_features(features, seen, goal, sample.spec)
     return Comparison(sample.spec, goal, rows.take(at[0] >= 0), stored, revealing, *positions)
 
 
@@ -254,7 +202,7 @@ def _require_enough(rows: Rows, masks: tuple[Array, ...], spec: AuditSpec) -> No
             f"to train, choose and test on; this period has {len(np.unique(rows.cluster)):,}. "
             "Set a longer period."
         )
-    if not all(_varies(rows.outcome[mask]) for mask in masks):
+    if not all(varies(rows.outcome[mask]) for mask in masks):
         raise InputError(
             f'"{spec.outcome.column}" is the same in nearly every record, so there are too few '
             "decisions to compare. Set a longer period."
@@ -304,38 +252,6 @@ def _features(sample: Sample) -> list[str]:
     return c.members(c.FEATURE, features)
 
 
-def _revealing(features: list[str], seen: Rows, goal: Goal, spec: AuditSpec) -> list[str]:
-    """The features that give away a group or, of race by sex, just the race or the sex."""
-    people = seen.take(~pd.Index(seen.cluster).duplicated())
-    compared = [goal.reference, *goal.compared_groups]
-    sets = [[group] for group in compared]
-    if spec.attribute == "race_sex":
-        races = dict.fromkeys(group.rpartition("_")[0] for group in compared)
-        sets += [[f"{race}_{sex}" for sex in (FEMALE, MALE)] for race in races]
-        sets.append([group for group in seen.groups if group.endswith(f"_{FEMALE}")])
-    weights = people.group_weights @ np.column_stack([np.isin(seen.groups, each) for each in sets])
-    # What holds for everyone or for nobody, as a race does in a book of one race, is no secret.
-    weights = weights[:, ~np.isclose(weights.std(axis=0), 0)]
-    return [name for name in features if _reveals_group(people.applicants.frame[name], weights)]
-
-
-def _reveals_group(values: pd.Series, w: Array) -> bool:
-    """Whether a feature all but determines a column of `w`, by one-way analysis of variance.
-
-    The between-level sum of squares of the group's weights is first reduced by the most that chance
-    could explain.
-    """
-    if pd.api.types.is_numeric_dtype(values):
-        values = np.ceil(values.rank(pct=True) * BINS)
-    level = pd.factorize(values, use_na_sentinel=False)[0]
-    sizes, share = np.bincount(level), w.mean(axis=0)
-    means = pd.DataFrame(w).groupby(level).mean().to_numpy()
-    within = ((w - means[level]) ** 2).sum(axis=0) / max(len(w) - len(sizes), 1)
-    between = sizes @ (means - share) ** 2 - (len(sizes) + 3 * np.sqrt(2 * len(sizes))) * within
-    repeated = len(w) > 1.2 * len(sizes)  # Otherwise it is an id, which tells nothing of others.
-    return repeated and bool((between > MAX_GROUP_R2 * len(w) * share * (1 - share)).any())
-
-
 def _challengers(frame: pd.DataFrame) -> list[str]:
     columns = [column for column in frame if column.startswith(c.CHALLENGER)]
     if blank := [column for column in columns if frame[column].isna().any()]:
@@ -344,93 +260,3 @@ def _challengers(frame: pd.DataFrame) -> list[str]:
             "number in some records. A challenger must score every record that is audited."
         )
     return c.members(c.CHALLENGER, columns)
-
-
-def _varies(values: Array) -> bool:
-    counts = np.unique(values[np.isfinite(values)], return_counts=True)[1]
-    return len(counts) > 1 and counts.sum() - counts.max() >= MIN_PER_CLASS
-
-
-def _usable_losses(
-    sample: Sample, rows: Rows, masks: tuple[Array, ...]
-) -> tuple[Array | None, float | None, str | None]:
-    """Capped losses per unit of exposure and their cap, or else why they cannot be the target."""
-    rates = sample.pilot[c.CAPPED_LOSS].clip(lower=0).to_numpy()
-    if np.isfinite(rates).mean() < MIN_ARRIVED or not all(_varies(rates[m]) for m in masks):
-        return None, None, "Too few losses have arrived to learn from."
-    for check in check_premium_is_a_rate(sample), check_losses_are_amounts(sample):
-        if not check.passed:
-            raise InputError(check.message)
-    exposure = np.where(rows.weight > 0, rows.weight * sample.mean_weight, np.nan)
-    totals = rates * exposure
-    cap = float(f"{np.quantile(totals[~masks[2] & (totals > 0)], CAPPED_AT):.2g}")
-    rates = np.minimum(totals, cap) / exposure
-    if _direction(replace(rows, target=rates).take(~masks[2])) <= 0:
-        return None, None, "Today's prices do not clearly rise with the losses."
-    return rates, cap, None
-
-
-def _usable_truth(
-    sample: Sample, rows: Rows, masks: tuple[Array, ...]
-) -> tuple[Array | None, str | None]:
-    """The truth as a target, or else the reason that it cannot be one."""
-    if withheld := count_results(sample).why:
-        return None, withheld.worded()
-    truth, outcome = _signed_truth(sample), sample.spec.outcome
-    if not all(_varies(truth[mask]) for mask in masks):
-        return None, "Too few records have each value of the truth to learn it."
-    direction, other = _direction(replace(rows, target=truth).take(~masks[2])), 1 - outcome.predicts
-    if direction < 0:
-        # Otherwise turning every decision round would look like a splendid alternative.
-        raise InputError(
-            f'Higher values of "{outcome.column}" go with truth {other}, not {outcome.predicts}. '
-            f"If they are meant to, set outcome.predicts = {other}."
-        )
-    if not direction:
-        return None, "Today's outcomes do not predict the truth, so it is not what they are for."
-    return truth, None
-
-
-def _signed_truth(sample: Sample) -> Array:
-    truth = sample.pilot[c.TRUTH].to_numpy()
-    return truth if sample.spec.outcome.predicts else 1 - truth
-
-
-def _approved_results(sample: Sample, rows: Rows, seen: Array) -> Rows | None:
-    truth, approved = (
-        _signed_truth(sample),
-        rows.outcome == (sample.spec.outcome.favourable == "high"),
-    )
-    known = seen & approved & np.isfinite(truth) & (rows.weight > 0)
-    return replace(rows, target=truth).take(known) if _varies(truth[known]) else None
-
-
-def _direction(rows: Rows) -> int:
-    """1 if the target clearly rises with today's outcomes, -1 if it clearly falls, and else 0."""
-    index, error = gini(rows.outcome, rows)
-    return int(np.sign(index)) * (abs(index) > critical_value() * error)
-
-
-def _goal(seen: Rows, membership: Membership, sample: Sample) -> Goal:
-    spec = sample.spec
-    reference, worse = spec.reference_group, 1 if spec.outcome.favourable == "low" else -1
-    others = [
-        group
-        for group in seen.groups
-        if group != reference and not (membership.withheld(group) or membership.is_thin(group))
-    ]
-    gaps = {group: seen.gap(worse * seen.outcome, group, reference) for group in others}
-    mean = seen.outcome @ seen.leverage[:, seen.groups.index(reference)]
-    standard = gap_limits(sample, float(mean))
-    return Goal(
-        reference=reference,
-        groups=[group for group, (gap, error) in gaps.items() if gap > critical_value() * error],
-        compared_groups=others,
-        worse=worse,
-        tolerance=spec.alternatives.tolerance,
-        harm=min(
-            abs(standard.threshold), abs(standard.spread.small) if standard.spread else np.inf
-        ),
-        limit=abs(standard.threshold),
-        two_sided=spec.attribute in ("sex", "age"),
-    )

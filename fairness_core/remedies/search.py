@@ -18,9 +18,10 @@ from fairness_core.remedies.candidates import (
     linear_candidates,
 )
 from fairness_core.remedies.evaluation import Performance, Rows, is_favourable, performance
+from fairness_core.remedies.goal import Goal
 from fairness_core.remedies.inputs import fit_inputs
 from fairness_core.remedies.levelling import levelled
-from fairness_core.remedies.problem import Comparison, Goal, Problem
+from fairness_core.remedies.problem import Comparison, Problem
 from fairness_core.remedies.rule import Number, Rule
 from fairness_core.remedies.search_and_survey_results import Recipe, Target
 from fairness_core.remedies.small_changes import small_changes

@@ -9,14 +9,16 @@ import fairness_core
 from benchmarks.alternatives import Population
 from benchmarks.studies import fitted
 from benchmarks.synthetic.loans import BOOKS_WITHOUT_AN_ALTERNATIVE, STAND_IN, LoanBook
+from benchmarks.synthetic.scenarios import Scenario
 from fairness_core import InputError
 from fairness_core.api import Run, frame_settings
 from fairness_core.data import columns as c
 from fairness_core.remedies.alternatives import evaluate_finalists, find_alternatives
 from fairness_core.remedies.costs import Accountant
 from fairness_core.remedies.evaluation import Rows, auc, performance, split_rows
+from fairness_core.remedies.goal import Goal
 from fairness_core.remedies.held_out import TODAY, HeldOut
-from fairness_core.remedies.problem import Comparison, Goal, define_problem, other_questions
+from fairness_core.remedies.problem import Comparison, define_problem, other_questions
 from fairness_core.remedies.search import search
 
 BOOK = LoanBook()
@@ -213,6 +215,18 @@ def test_no_rule_is_recommended_that_narrows_a_gap_by_race_and_opens_one_by_sex(
 def test_a_gap_that_changes_sides_is_opened(before, after, opens):
     goal = Goal("male", [], ["female"], worse=1, tolerance=0.01, harm=50, limit=50, two_sided=True)
     assert goal.opens(before, after, is_clear=True) == opens
+
+
+def test_dear_firms_without_a_name_do_not_loosen_what_counts_as_harm():
+    scenario = Scenario(gaps={"black": 80})
+    people = scenario.draw(4000, np.random.default_rng(0))
+    nameless = dict.fromkeys(people.filter(like=c.NAME_LIKELIHOOD), 1 / 6)
+    firms = people.head(400).assign(**nameless, **{c.OUTCOME: 9000.0})
+    alone, mixed = (
+        define_problem(*fitted(frame, scenario.spec)).goal
+        for frame in (people, pd.concat([people, firms], ignore_index=True))
+    )
+    assert mixed.harm == pytest.approx(alone.harm, rel=0.02)
 
 
 def problem_of(frame, attributes, **columns):
