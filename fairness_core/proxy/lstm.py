@@ -92,7 +92,8 @@ def _states(weights: Weights, inputs: Array, direction: str) -> Array:
 def _mean_of_draws(weights: Weights, hidden: Array, part: int) -> Array:
     """(names, 2, groups). Each draw's dropout mask goes into the last layer's weights."""
     masked = weights[f"heads.{part}.weight"] * weights["masks"]
-    logits = _by_name(hidden, np.vstack(masked)).T.reshape(len(masked), 2, len(GROUPS), -1).copy()
+    every_draw = masked.reshape(-1, masked.shape[-1])
+    logits = _by_name(hidden, every_draw).T.reshape(len(masked), 2, len(GROUPS), -1).copy()
     logits += weights[f"heads.{part}.bias"].reshape(2, len(GROUPS), 1)
     odds = np.exp(logits - logits.max(axis=2, keepdims=True))
     return (odds / odds.sum(axis=2, keepdims=True)).mean(axis=0).transpose(2, 0, 1)
