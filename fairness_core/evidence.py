@@ -237,6 +237,8 @@ class Disparities(Measured):
     """Whether groups were known for all records, for enough to correct the proxy, or not."""
     names_leak: bool = False
     """The headline rests on names, and they carry more than the group: read the range."""
+    sampled_rows: int | None = None
+    """The size of the pilot, if that is not the whole table."""
     drivers: Drivers = Drivers()
     regression: RegressionTables | None = None
     sensitivity: list[Sensitivity] = []

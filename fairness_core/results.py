@@ -234,8 +234,6 @@ class Drivers(Result):
 
     parts: list[GapPart] = []
     features: list[FeatureScore] = []
-    sampled_rows: int | None = None
-    """In a large table, the seeded draw on which the features' effects were fitted."""
     contributions: Literal["exact", "link", "partial", "unscaled"] | None = None
     """Set if the parts are the audited model's own, from `columns.contributions`. Those add up to
     the outcome, or to it on another scale such as log odds, or to only a part of it. With

@@ -60,8 +60,7 @@ def _drivers(
         ranked = sorted(carried.items(), key=lambda item: -abs(item[1].value))
         for feature, part in [*ranked, (None, direct.through(rest, 1))]:
             parts.append(gap_part(group, feature, part, deviations[feature] if feature else 0.0))
-    sampled = len(sample.pilot) if sample.pilot_share < 1 else None
-    return Drivers(parts=parts, features=_scores(fit, membership, raw), sampled_rows=sampled)
+    return Drivers(parts=parts, features=_scores(fit, membership, raw))
 
 
 def _as_in_pilot(whole: Quantity, share: float) -> Quantity:

@@ -63,6 +63,7 @@ def estimate_disparities(
         groups=membership.all_groups,
         membership=membership.kind,
         names_leak=membership.kind == "proxied" and any(map(shows_name_effects, checks)),
+        sampled_rows=len(sample.pilot) if sample.pilot_share < 1 else None,
         estimates=estimates,
         evidence=found.evidence,
         checks=checks,

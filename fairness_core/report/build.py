@@ -75,6 +75,7 @@ def build_report(
         membership=disparities.membership,
         question=spec.question,
         names_leak=disparities.names_leak,
+        sampled_rows=disparities.sampled_rows,
         records=RecordNotes(
             set_aside=counts.reasons,
             undated=records.undated,

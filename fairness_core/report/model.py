@@ -141,6 +141,9 @@ class Report(Result):
     """The outcome, by its name or else its column, and the attribute that the groups are of."""
     names_leak: bool = Field(default_factory=_names_were_seen_to_leak)
     """The figures rest on names, and these carry more than the group: read the ranges."""
+    sampled_rows: int | None = None
+    """In a large period, the size of the seeded sample on which the supporting models were fitted.
+    Every figure with a verdict is still summed over every record."""
     evidence: list[Evidence] = []
     """What each finding was judged on, and what a trend pools."""
     records: RecordNotes = RecordNotes()

@@ -174,6 +174,12 @@ def test_the_page_has_every_section_and_overstates_nothing(report, trend_of):
     assert not re.search(r"compliant|\bNone\b|\bnan\b", html)
 
 
+def test_the_page_says_what_came_from_a_sample(report):
+    assert "random sample" not in forms.render_html(report)
+    html = forms.render_html(report.model_copy(update={"sampled_rows": 250_123}))
+    assert html.count("random sample of 250,123") == 3
+
+
 def test_a_report_without_figures_still_renders(report_of, trend_of):
     report = report_of({"aian": None}, features=(), truth=None)
     html = forms.render_html(report, trend=trend_of(report))
