@@ -42,12 +42,13 @@ def fit_logistic(design: Array, flags: Array, penalty: float = 0.1) -> Array:
 def ridge_logit(design: Array, flags: Array, weights: Array, ridge: Array) -> tuple[Array, Array]:
     """A logistic regression's coefficients, by Newton's method, and their penalised information.
 
-    It takes a quarter of scikit-learn's time, and each coefficient has its own `ridge`.
+    Unlike in scikit-learn, each coefficient has its own `ridge`, and `flags` may be all alike, or
+    be probabilities.
     """
-    signs = np.where(flags, -1.0, 1.0)
 
     def loss(beta: Array) -> float:
-        return weights @ np.logaddexp(0, signs * (design @ beta)) + ridge @ beta**2 / 2
+        log_odds = design @ beta
+        return weights @ (np.logaddexp(0, log_odds) - flags * log_odds) + ridge @ beta**2 / 2
 
     beta = np.zeros(design.shape[1])
     least = loss(beta)
