@@ -7,11 +7,16 @@ import pandas as pd
 
 from fairness_core.data.columns import CLUSTER, ROW
 from fairness_core.data.sample import Sample
+from fairness_core.data.scatter import row_chunks
 from fairness_core.data.table import Array, row_lottery
 from fairness_core.membership.weights import Weights
 
 ROWS = 100_000
-"""Measured on a million rows: so many give nearly every standard error to within 1% of itself."""
+"""Measured on six books of a million rows, with reported, assisted and proxied groups: 19 in 20
+standard errors came within 2% of those from every row, and the worst was 3% off."""
+EVEN_SHARE = 0.25
+"""Of the draw, the part that is spread evenly over the rows. A judgement: it is for what sizes
+miss, such as the terms of traits and of estimated shares."""
 _SALT = 11
 """Added to the seed, whose own lottery chooses the pilot."""
 
@@ -20,35 +25,44 @@ _SALT = 11
 class ErrorDraw:
     """Poisson sampling in proportion to size, for a Horvitz-Thompson estimate of Σ φ φᵀ.
 
-    A row's φ is about its leverage times its deviation. With a and b the mean squares of those,
-    scaled to average one, it is drawn with the chance rate · (1 + a)(1 + b) / 4. So the rows of a
-    small group, and rare or extreme values, are kept where a simple draw would miss them.
+    A row's φ for a mean is about its leverage times its deviation from that mean. Its size is its
+    share of each mean's variance, averaged over the means. So the rows of a small group are kept,
+    and those with a value that is rare or extreme in their own group, however usual in others.
     """
 
     rate: float
     seed: int
-    leverage_scales: Array
     centres: Array
-    value_scales: Array
+    """(V,): each variable's mean."""
+    offsets: Array
+    """(K, V): how far each group's is from that."""
+    scales: Array
+    """(K, V): what makes the rows' sizes average one."""
 
     @classmethod
     def fit(cls, sample: Sample, weights: Weights, values: Array) -> "ErrorDraw | None":
         """From the pilot's (n, V) `values`. None if the table is small, or has clusters."""
         if sample.pilot_share == 1 or CLUSTER in sample.columns:
             return None
-        leverages = np.diag(weights.gram) / weights.divisor**2 / sample.rows
-        variances = np.array([each.var() for each in values.T])
-        leverage_scales, value_scales = (
-            1 / (len(squares) * np.maximum(squares, 1e-100)) for squares in (leverages, variances)
-        )
-        rate, seed = ROWS / sample.rows, sample.spec.seed + _SALT
-        return cls(rate, seed, leverage_scales, values.mean(axis=0), value_scales)
+        squares, centres = weights.influence(sample.pilot).leverage ** 2, values.mean(axis=0)
+        totals, second = np.zeros((2, len(weights.groups), len(centres)))
+        for rows in row_chunks(*values.shape):
+            deviations = values[rows] - centres
+            totals += squares[rows].T @ deviations
+            second += squares[rows].T @ deviations**2
+        offsets = totals / np.maximum(squares.sum(axis=0), 1e-100)[:, None]
+        # Where a group has one value in the pilot, only rounding is left, and any other is kept.
+        variances = np.maximum(second - offsets * totals, 1e-9 * second + 1e-100)
+        scales = len(values) / (variances.size * variances)
+        return cls(ROWS / sample.rows, sample.spec.seed + _SALT, centres, offsets, scales)
 
     def chances(self, leverage: Array, values: Array) -> Array:
         """Of rows with this (n, K) `leverage` and these (n, V) `values`."""
-        a = leverage**2 @ self.leverage_scales
-        b = (values - self.centres) ** 2 @ self.value_scales
-        return np.minimum(self.rate * (1 + a) * (1 + b) / 4, 1)
+        deviations, crossed = (values - self.centres).T, self.scales * self.offsets
+        distances = self.scales @ deviations**2 - 2 * crossed @ deviations
+        distances += (crossed * self.offsets).sum(axis=1, keepdims=True)
+        sizes = np.einsum("kn,kn->n", distances, leverage.T**2)
+        return np.minimum(self.rate * (EVEN_SHARE + (1 - EVEN_SHARE) * sizes), 1)
 
     def rows(self, block: pd.DataFrame, chances: Array) -> Array:
         """The places in `block` of the rows that are drawn."""
