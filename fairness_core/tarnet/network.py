@@ -128,7 +128,7 @@ class Heads(nn.Module):
         return Trunk(phi, self.direct(x, folds), units, self.output[folds], self.level[folds])
 
     def only(self, group: int) -> "Heads":
-        """A copy with one group's head, which predicts for that group in a third of the time."""
+        """A copy with one group's head. Measured: of six groups, it predicts in half the time."""
         kept, heads = copy.deepcopy(self), [0, 1 + group]
         for layer in kept.hidden.weight, kept.hidden.bias:
             layer.data = layer.unflatten(-1, (-1, HEAD_UNITS))[:, :, heads].flatten(-2)

@@ -1,3 +1,6 @@
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,3 +56,24 @@ def test_sums_that_are_asked_for_together_share_a_pass():
     total = table.defer(lambda block: {"x": block["x"].sum()}, ["x"])
     columns = table.defer(lambda block: {"seen": list(block)}, ["kind"])
     assert (total()["x"], set(columns()["seen"]), len(passes)) == (499_500, {"kind"}, 1)
+
+
+def test_sums_that_another_thread_asks_for_during_a_pass_get_the_next_one():
+    passes, passing, asked = [], Event(), Event()
+
+    def runner(function, blocks):
+        passes.append(function)
+        passing.set()
+        assert asked.wait(10)
+        return map(function, blocks)
+
+    table = Table(Table.of(FRAME, 64).blocks, runner)
+    total = table.defer(lambda block: {"x": block["x"].sum()}, ["x"])
+    with ThreadPoolExecutor(3) as pool:
+        first = pool.submit(total)
+        assert passing.wait(10)
+        count = table.defer(lambda block: {"rows": len(block)}, ["kind"])
+        waiting = [pool.submit(total), pool.submit(count)]
+        asked.set()
+    found = [each.result() for each in (first, *waiting)]
+    assert (found, len(passes)) == ([{"x": 499_500}, {"x": 499_500}, {"rows": 1000}], 2)

@@ -78,6 +78,16 @@ def test_a_row_is_predicted_by_a_network_that_never_saw_it(book, make_spec):
     assert model.predict(small.loc[[5]])[0, 0] + 200 < model.predict(elsewhere)[0, 0]
 
 
+def test_one_head_predicts_its_column_of_all(book, model):
+    every = model.predict(book)
+    for column, group in zip(every.T, model.groups, strict=True):
+        np.testing.assert_allclose(model.head(group)(book), column, rtol=1e-5)
+    sent = pickle.loads(pickle.dumps(model.head("black")))
+    assert (sent(book) == model.head("black")(book)).all()
+    assert sent(book.head(0)).shape == (0,)
+    assert (model.predict(book) == every).all()
+
+
 def test_a_stored_or_sent_model_predicts_the_same(book, model, tmp_path):
     model.save(tmp_path)
     for copy in (BayesianTarnet.load(tmp_path), pickle.loads(pickle.dumps(model))):

@@ -1,0 +1,85 @@
+"""The figures that are fitted on the pilot, in a table four times its size."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+
+from benchmarks.studies import fitted
+from fairness_core.data import columns as c
+from fairness_core.data import sample as samples
+from fairness_core.inference.assessor import Assessor
+from fairness_core.measures import raw
+from fairness_core.measures.drivers import find_drivers
+from fairness_core.measures.other_estimators import comparison_means
+
+ROWS, DIRECT, CARRIED = 24_000, 60, 90
+STAND_IN = c.FEATURE + "stand_in"
+
+
+@pytest.fixture(scope="module")
+def book():
+    rng = np.random.default_rng(0)
+    p = rng.beta(0.3, 0.7, ROWS)
+    black = rng.random(ROWS) < p
+    stand_in = rng.normal(size=ROWS) + black
+    frame = pd.DataFrame(np.c_[1 - p, p], columns=c.family(c.GIVEN, ["white", "black"]))
+    frame[STAND_IN], frame[c.FEATURE + "noise"] = stand_in, rng.normal(size=ROWS)
+    outcome = DIRECT * black + CARRIED * stand_in + rng.normal(1000, 100, ROWS)
+    return frame.assign(outcome=outcome, group=np.where(black, "black", "white"))
+
+
+@pytest.fixture
+def fit(make_spec, monkeypatch):
+    def fit(frame, pilot_rows):
+        monkeypatch.setattr(samples, "PILOT_ROWS", pilot_rows)
+        return fitted(frame, make_spec(), block_rows=10_000)
+
+    return fit
+
+
+def drivers(sample, membership):
+    means = raw.outcome_means(sample, membership)
+    return find_drivers(sample, Assessor.of(membership, sample.spec))(means), means
+
+
+@pytest.mark.parametrize("reported", [False, True])
+def test_drivers_add_up_to_the_whole_gap_and_hold_the_truth(book, fit, reported):
+    book = book.assign(reported_group=book["group"]) if reported else book
+    whole, _ = drivers(*fit(book, ROWS))
+    sample, membership = fit(book, ROWS // 4)
+    found, means = drivers(sample, membership)
+    assert (whole.sampled_rows, found.sampled_rows) == (None, len(sample.pilot))
+    assert [part.feature for part in found.parts] == ["stand_in", "noise", None]
+    for part, truth in zip(found.parts, (CARRIED, 0, DIRECT), strict=True):
+        assert part.estimate == pytest.approx(truth, abs=3 * (part.high - part.low) / 3.92)
+    total = sum(part.estimate for part in found.parts)
+    assert total == pytest.approx(raw.gap(means, "black", "white").value)
+    for ours, theirs in zip(found.features, whole.features, strict=True):
+        assert ours.stand_in == pytest.approx(theirs.stand_in, abs=0.02)
+        assert ours.importance == pytest.approx(theirs.importance, abs=0.03)
+
+
+def test_the_rest_has_the_error_of_the_pilots_regression(book, fit):
+    sample, membership = fit(book.assign(reported_group=book["group"]), ROWS // 4)
+    rest, pilot = drivers(sample, membership)[0].parts[-1], sample.pilot
+    design = sm.add_constant(np.c_[pilot["group"] == "black", pilot[STAND_IN]])
+    error = sm.OLS(pilot[c.OUTCOME].to_numpy(), design).fit(cov_type="HC0").bse[1]
+    assert rest.high - rest.low == pytest.approx(2 * 1.96 * error, rel=0.05)
+
+
+def test_the_mixture_is_that_of_the_pilot_and_the_others_use_every_row(book, fit):
+    def gaps(sample, membership):
+        found = comparison_means(sample, membership)
+        return [raw.gap(found[name], "black", "white") for name in ("mixture", "weighting")]
+
+    sample, membership = fit(book, ROWS // 4)
+    mixture, weighting = gaps(sample, membership)
+    alone, _ = gaps(*fit(sample.pilot, ROWS))
+    whole, whole_weighting = gaps(*fit(book, ROWS))
+    assert mixture.value == pytest.approx(DIRECT + CARRIED, abs=3 * mixture.error)
+    # The likelihoods still have the whole table's shares.
+    assert mixture.value == pytest.approx(alone.value, abs=alone.error / 3)
+    assert mixture.error == pytest.approx(alone.error, rel=0.02)
+    assert mixture.error == pytest.approx(2 * whole.error, rel=0.1)
+    assert weighting.value == pytest.approx(whole_weighting.value)
