@@ -234,6 +234,8 @@ class Drivers(Result):
 
     parts: list[GapPart] = []
     features: list[FeatureScore] = []
+    sampled_rows: int | None = None
+    """How many records the features' effects were fitted on, if those were a random sample."""
     contributions: Literal["exact", "link", "partial", "unscaled"] | None = None
     """Set if the parts are the audited model's own, from `columns.contributions`. Those add up to
     the outcome, or to it on another scale such as log odds, or to only a part of it. With

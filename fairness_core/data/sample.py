@@ -106,7 +106,7 @@ class Sample:
 
     @cached_property
     def pilot_alone(self) -> "Sample":
-        """The pilot as a sample in its own right, for figures that carry no verdict."""
+        """The pilot as a sample in its own right."""
         alone = Sample.of(self.pilot, self.spec)
         vars(alone)["pilot"] = self.pilot
         return alone

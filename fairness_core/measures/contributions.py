@@ -71,7 +71,7 @@ def split_by_contributions(
             deviation = deviations[feature] * abs(factor) if feature else 0.0
             given = own[feature].value if feature else None
             parts.append(gap_part(group, feature, part, deviation, given))
-    return surrogate.model_copy(update={"parts": parts, "contributions": fit})
+    return Drivers(parts=parts, features=surrogate.features, contributions=fit)
 
 
 def _values(columns: list[str], block: pd.DataFrame) -> dict[str, Array]:

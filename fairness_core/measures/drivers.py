@@ -15,7 +15,7 @@ from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity, span
 from fairness_core.measures.newton import pseudo_inverse
 from fairness_core.measures.raw import SQUARE, gap
-from fairness_core.measures.regression import Regression, regress
+from fairness_core.measures.regression import Regression, pilot_suffices, regress
 from fairness_core.membership.model import Membership
 from fairness_core.results import Drivers, FeatureScore, GapPart
 
@@ -24,22 +24,29 @@ def find_drivers(sample: Sample, assessor: Assessor) -> Callable[[GroupMeans], D
     """An Oaxaca-Blinder split on an additive model, y = α_group + Σⱼ fⱼ(xⱼ) + noise.
 
     Feature j carries E[fⱼ | group] - E[fⱼ | reference], and the rest is what remains of the gap.
-    The model is fitted on the pilot, and the means use every row. Call the result with the
-    outcome's means.
+    The model is fitted on the pilot, unless a group is scarce there, and the means use every row.
+    Call the result with the outcome's means.
     """
     if not sample.features:
         return lambda _: Drivers()
     membership = assessor.membership
-    fit = regress(sample.pilot_alone, membership, "spline")()
+    fitted_on = sample.pilot_alone if pilot_suffices(sample, membership) else sample
+    fit = regress(fitted_on, membership, "spline")()
     effects = group_means(
         sample, membership, partial(_effects, fit), fit.encoder.columns, ranges=False, judged=False
     )
-    return partial(_drivers, sample, assessor, fit, effects)
+    return partial(_drivers, assessor, fit, effects, (fitted_on.rows, sample.rows))
 
 
 def _drivers(
-    sample: Sample, assessor: Assessor, fit: Regression, effects: GroupMeans, raw: GroupMeans
+    assessor: Assessor,
+    fit: Regression,
+    effects: GroupMeans,
+    sizes: tuple[int, int],
+    raw: GroupMeans,
 ) -> Drivers:
+    """`sizes` are the rows of the fit and of the table. The rest gets the fit's standard error."""
+    share, sampled = sizes[0] / sizes[1], sizes[0] if sizes[0] < sizes[1] else None
     membership, reference = assessor.membership, assessor.reference
     parts = []
     deviations = {
@@ -48,7 +55,7 @@ def _drivers(
     }
     for group in assessor.others:
         whole = gap(raw, group, reference)
-        direct = fit.difference(group, reference, like=_as_in_pilot(whole, sample.pilot_share))
+        direct = fit.difference(group, reference, like=_as_in_share(whole, share))
         if membership.withheld(group, reference) or not (whole.defined and direct.defined):
             continue
         carried = {
@@ -60,10 +67,10 @@ def _drivers(
         ranked = sorted(carried.items(), key=lambda item: -abs(item[1].value))
         for feature, part in [*ranked, (None, direct.through(rest, 1))]:
             parts.append(gap_part(group, feature, part, deviations[feature] if feature else 0.0))
-    return Drivers(parts=parts, features=_scores(fit, membership, raw))
+    return Drivers(parts=parts, features=_scores(fit, membership, raw), sampled_rows=sampled)
 
 
-def _as_in_pilot(whole: Quantity, share: float) -> Quantity:
+def _as_in_share(whole: Quantity, share: float) -> Quantity:
     """With the standard error of a `share` of the rows. Its bias from names does not grow so."""
     return whole + Quantity.independent(0.0, whole.error * np.sqrt(1 / share - 1))
 

@@ -12,6 +12,7 @@ from fairness_core.data.columns import OUTCOME
 from fairness_core.data.encoding import Basis, Encoder
 from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
+from fairness_core.inference.means import MIN_IN_PILOT
 from fairness_core.inference.quantity import UNDEFINED, Quantity
 from fairness_core.measures.newton import (
     MAX_LOG_ODDS,
@@ -134,6 +135,12 @@ class Regression:
         return like.through(value + like.correction * error / like.error, error / like.error)
 
 
+def pilot_suffices(sample: Sample, membership: Membership) -> bool:
+    """Whether the pilot has enough of each group that is shown to find its intercept."""
+    shown = (group for group in membership.groups if not membership.withheld(group))
+    return all(membership.effective_count(g) * sample.pilot_share > MIN_IN_PILOT for g in shown)
+
+
 def regress(
     sample: Sample,
     membership: Membership,
@@ -164,7 +171,9 @@ def regress(
     pilot = sample.pilot_alone
     whole = sample if design.is_large else pilot
     if not logistic:
-        solved = design.at(pilot, start, errors=False).after
+        # The errors are from the residuals of this first fit.
+        first = pilot if pilot_suffices(sample, membership) else whole
+        solved = design.at(first, start, errors=False).after
         return cache(partial(_fitted, design.at(whole, solved), converged=True))
     if rates is not None and (np.abs(logit(rates)) < MAX_LOG_ODDS / 2).all():
         return partial(_finished, design.at(whole, replace(start, theta=logit(rates))), whole, None)

@@ -47,9 +47,13 @@ def _of_other_questions(work: Work) -> set[str]:
 
 def run_step(work: Work, stage: Stage, **given: Any) -> tuple[Any, list[Check]]:
     """Run the stage's step, on what is `given` and on what earlier stages have stored."""
-    return steps.run(
-        stage.name, lambda name: given[name] if name in given else step_argument(work, name)
-    )
+    try:
+        return steps.run(
+            stage.name, lambda name: given[name] if name in given else step_argument(work, name)
+        )
+    except BaseException:
+        _sample_cache.clear()  # Its table may hold a sum that would fail the next step too.
+        raise
 
 
 def step_argument(work: Work, name: str) -> Any:

@@ -60,6 +60,14 @@ def test_drivers_add_up_to_the_whole_gap_and_hold_the_truth(book, fit, reported)
         assert ours.importance == pytest.approx(theirs.importance, abs=0.03)
 
 
+def test_a_group_that_is_scarce_in_the_pilot_gets_drivers_from_every_row(book, fit):
+    book = book.assign(reported_group=book["group"].mask(book.index < 30, "aian"))
+    found, whole = (drivers(*fit(book, rows))[0] for rows in (ROWS // 40, ROWS))
+    assert found.sampled_rows is None
+    ours, theirs = ([p for p in each.parts if p.group == "aian"][-1] for each in (found, whole))
+    assert (ours.low, ours.high) == pytest.approx((theirs.low, theirs.high), abs=1)
+
+
 def test_the_rest_has_the_error_of_the_pilots_regression(book, fit):
     sample, membership = fit(book.assign(reported_group=book["group"]), ROWS // 4)
     rest, pilot = drivers(sample, membership)[0].parts[-1], sample.pilot

@@ -176,7 +176,9 @@ def test_the_page_has_every_section_and_overstates_nothing(report, trend_of):
 
 def test_the_page_says_what_came_from_a_sample(report):
     assert "random sample" not in forms.render_html(report)
-    html = forms.render_html(report.model_copy(update={"sampled_rows": 250_123}))
+    sampled = {"sampled_rows": 250_123}
+    drivers = report.drivers.model_copy(update=sampled)
+    html = forms.render_html(report.model_copy(update=sampled | {"drivers": drivers}))
     assert html.count("random sample of 250,123") == 3
 
 
