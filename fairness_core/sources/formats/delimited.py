@@ -47,19 +47,22 @@ def open_text(path: Path, name: str, wanted: Collection[str], keep_blank: bool) 
     separator = separator if len(header) > 1 else _NO_SEPARATOR
     parser = _Parser(name, separator, header, keep_blank and len(header) <= len(wanted))
 
-    def pieces() -> Iterator[Batch]:
+    def pieces(only: Sequence[int]) -> Iterator[Batch]:
         with pa.OSFile(str(path)) as file:
             text = io.TextIOWrapper(pa.input_stream(file, compression), encoding)
             line = len(list(islice(text, skip)))
             while chunk := text.read(CHUNK_CHARACTERS // _PIECES + 1):
                 chunk = (chunk + text.readline()).removesuffix("\n") + "\n"
                 done = file.tell() / file.size()
-                even = parser.even(chunk, line, done)
+                even = parser.even(chunk, line, done, only) if only else None
+                even = even or parser.even(chunk, line, done)
                 batch, line = even or parser.uneven(chunk, text, line, done)
                 yield batch
 
-    def batches(_: Sequence[int]) -> Iterator[Batch]:
-        parts = (batch for batch in pieces() if len(batch.lines))
+    def batches(positions: Sequence[int]) -> Iterator[Batch]:
+        # A reader that skips rows tells a total by all of its cells. One that keeps them needs few.
+        only = positions if keep_blank and len(positions) < len(header) else ()
+        parts = (batch for batch in pieces(only) if len(batch.lines))
         while some := list(islice(parts, _PIECES)):
             yield Batch.joined(some)
 
@@ -97,8 +100,13 @@ class _Parser:
     header: list[str]
     keep_blank: bool
 
-    def even(self, chunk: str, line: int, done: float) -> tuple[Batch, int] | None:
-        """The quick way, if each row is one line and as wide as the header."""
+    def even(
+        self, chunk: str, line: int, done: float, only: Sequence[int] = ()
+    ) -> tuple[Batch, int] | None:
+        """The quick way, if each row is one line and as wide as the header.
+
+        It is quicker still with `only` some columns, if every row has something in those.
+        """
         # The added empty line is a row of its own only if no quote is still open.
         data, names = (chunk + "\n").encode(), list(map(str, range(len(self.header))))
         codes = np.frombuffer(data, np.uint8)
@@ -113,6 +121,7 @@ class _Parser:
                 arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
                 arrow_csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()),
+                    include_columns=[names[index] for index in only],
                     null_values=[""],
                     strings_can_be_null=True,
                     check_utf8=False,
@@ -123,9 +132,11 @@ class _Parser:
         columns = table.to_batches()[0][:-1].columns
         count = int(np.count_nonzero(codes == ord("\n"))) - 1
         # Arrow cannot tell an empty line, which is no person, from a row of empty cells.
-        if len(columns[0]) != count or (self.keep_blank and not filled_rows(columns).all()):
+        unsure = self.keep_blank or bool(only)
+        if len(columns[0]) != count or (unsure and not filled_rows(columns).all()):
             return None
-        batch = Batch(dict(enumerate(columns)), np.arange(count) + line + 1, done)
+        cells = dict(zip(only or range(len(names)), columns, strict=True))
+        batch = Batch(cells, np.arange(count) + line + 1, done)
         return batch.without_blanks(), line + count
 
     def uneven(self, chunk: str, rest: Iterable[str], line: int, done: float) -> tuple[Batch, int]:

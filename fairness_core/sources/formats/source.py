@@ -36,7 +36,9 @@ class Batch:
 
     @staticmethod
     def joined(parts: Sequence["Batch"]) -> "Batch":
-        cells = {i: pa.concat_arrays([part.cells[i] for part in parts]) for i in parts[0].cells}
+        """The rows of all, in the columns of the narrowest."""
+        shared = min((part.cells for part in parts), key=len)
+        cells = {i: pa.concat_arrays([part.cells[i] for part in parts]) for i in shared}
         each = zip(*((part.lines, part.too_long, part.too_short) for part in parts), strict=True)
         lines, too_long, too_short = map(np.concatenate, each)
         return Batch(cells, lines, parts[-1].done, too_long, too_short)
