@@ -181,6 +181,13 @@ class Table:
         counts = pd.concat(self.map(partial(_count, column), [column])).groupby(level=0).sum()
         return counts.sort_values(ascending=False, kind="stable")
 
+    def distinct(self, columns: Sequence[str]) -> pd.DataFrame:
+        """Each combination of these columns' values, once."""
+        parts, found = self.map(pd.DataFrame.drop_duplicates, columns), None
+        while some := list(islice(parts, MERGED_AT_ONCE)):
+            found = pd.concat([found, *some]).drop_duplicates()
+        return found
+
     def derive(
         self, function: Callable[[pd.DataFrame], pd.DataFrame], columns: Sequence[str], out: Path
     ) -> Iterator[int]:

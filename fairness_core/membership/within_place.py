@@ -172,7 +172,7 @@ def fit_within_place(sample: Sample, linear: LinearWeights) -> WithinPlaceWeight
     if (placed := pilot[columns].notna().any(axis=1)).mean() < MIN_KNOWN:
         return None
 
-    distinct = pd.concat(sample.table.map(pd.DataFrame.drop_duplicates, columns)).drop_duplicates()
+    distinct = sample.table.distinct(columns)
     distinct = distinct.iloc[np.argsort(place_keys(distinct))].reset_index(drop=True)
     census, kinds = _census_shares(distinct.reindex(range(len(distinct) + 1)))
     weights = WithinPlaceWeights(
