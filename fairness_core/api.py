@@ -217,7 +217,8 @@ def estimates(report: Report) -> pd.DataFrame:
         (`range_low`, `range_high`). A `headline` row has its `verdict`, if the measure gets one.
 
     Example:
-        >>> frame = pd.DataFrame({"sex": ["f", "m"] * 50, "price": [150, 100, 160, 110] * 25})
+        >>> frame = pd.DataFrame({"sex": ["f", "m"] * 50, "price": range(500, 600)})
+        >>> frame.loc[frame["sex"] == "f", "price"] += 100
         >>> report = audit(
         ...     frame, outcome="price", favourable="low", reported_group="sex", reference_group="m"
         ... )

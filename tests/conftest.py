@@ -22,10 +22,15 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _own_cache(tmp_path_factory):
-    """No test, and no process that one starts, touches the user's own cache."""
+def _own_cache(tmp_path_factory, worker_id):
+    """No test, and no process that one starts, touches the user's own cache.
+
+    The workers share one, and so train the name proxy once.
+    """
+    own = tmp_path_factory.getbasetemp()
+    folder = own.parent if worker_id != "master" else own
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DISPARITY_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("DISPARITY_CACHE", str(folder / "cache"))
         yield
 
 

@@ -259,7 +259,7 @@ def _read(block: tuple[Piece, ...], columns: list[str]) -> pd.DataFrame:
                     # Blocks are already read side by side, and no column needs copying.
                     stored = file.read(present, use_threads=False)
                     frames.append(stored.to_pandas(split_blocks=True, use_threads=False))
-        elif present := [name for name in piece.columns if name in columns]:
+        elif present := [name for name in columns if name in piece.columns]:
             frames.append(piece[present].reset_index(drop=True))
     return pd.concat(frames, axis=1) if len(frames) > 1 else frames[0]
 
@@ -274,7 +274,7 @@ def _read_selected(
     frame = view.of(_read(block, view.sources(wanted)), wanted) if view else _read(block, wanted)
     for column, value in selection:
         frame = frame[frame[column] == value].reset_index(drop=True)
-    return frame[columns]
+    return frame if list(frame) == columns else frame[columns]
 
 
 def _apply(function: Callable[[pd.DataFrame], T], read: Callable, block: tuple[Piece, ...]) -> T:

@@ -22,12 +22,14 @@ def fit_softmax(design: Array, targets: Array, offset: Array, penalty: float) ->
     """Ridge multinomial regression. It shrinks toward `offset`, which scikit-learn's cannot."""
     shape = (design.shape[1], targets.shape[1])
     ridge = _ridge(design, penalty)[:, None]
+    # With a row for each class, the sums over classes run along the long side.
+    x, y, start = (np.ascontiguousarray(each.T) for each in (design, targets, offset))
 
     def loss(flat: Array) -> tuple[float, Array]:
         beta = flat.reshape(shape)
-        log_q = log_softmax(offset + design @ beta, axis=1)
-        value = 0.5 * (ridge * beta**2).sum() - (targets * log_q).sum()
-        gradient = design.T @ (np.exp(log_q) - targets) + ridge * beta
+        log_q = log_softmax(start + beta.T @ x, axis=0)
+        value = 0.5 * (ridge * beta**2).sum() - np.vdot(y, log_q)
+        gradient = x @ (np.exp(log_q) - y).T + ridge * beta
         return value / len(design), gradient.ravel() / len(design)
 
     fit = minimize(loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", tol=1e-7)

@@ -90,16 +90,20 @@ def _denominators(shares: Array) -> Array:
     The voter lists omit their counts, and this restores them. It is NaN for the rows, such as
     1, 0, 0, 0, 0, that say too little.
     """
-    smallest = np.where(shares > 0, shares, 1).min(axis=1)
+    smallest, largest = np.where(shares > 0, shares, 1).min(axis=1), shares.max(axis=1)
     found, rows = np.full(len(shares), np.nan), np.arange(len(shares))
     for fewest in range(1, _MAX_IN_SMALLEST_GROUP):
         count = np.round(fewest / smallest[rows])
-        people = shares[rows] * count[:, None]
-        whole = (np.abs(people - people.round()) <= 1e-7 * people).all(axis=1)
+        whole = _is_whole(largest[rows] * count)  # This rules out nearly every row.
+        whole[whole] = _is_whole(shares[rows[whole]] * count[whole, None]).all(axis=1)
         found[rows[whole]] = count[whole]
         if not len(rows := rows[~whole]):
             break
     return np.where(found >= _FEWEST_VOTERS, found, np.nan)
+
+
+def _is_whole(people: Array) -> Array:
+    return np.abs(people - people.round()) <= 1e-7 * people
 
 
 def _read_cells(path: Path) -> pd.DataFrame:

@@ -1,6 +1,8 @@
 import pytest
 
 from fairness_core import proxy
+from fairness_core.proxy.saved import cached_proxy
+from fairness_core.proxy.settings import NameFiles
 
 
 @pytest.fixture(scope="session")
@@ -9,9 +11,9 @@ def name_tables():
 
 
 @pytest.fixture(scope="session")
-def name_proxy(name_tables):
+def name_proxy():
     """The whole tables, with an LSTM that is trained for seconds."""
-    return proxy.NameProxy.train(name_tables, proxy.Training.quick())
+    return cached_proxy(NameFiles(), proxy.Training.quick())
 
 
 @pytest.fixture(scope="session")
