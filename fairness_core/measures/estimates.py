@@ -30,7 +30,7 @@ def estimate_disparities(
     spec, assessor, names = sample.spec, Assessor.of(membership, sample.spec), membership.names
     bounded = names and membership.kind != "reported" and spec.outcome.has_decision
     # These work on the pilot, and ask for sums. One pass over the table then makes them all.
-    headline, places, others, regressions, amounts, bounds, surrogate = together(
+    headline, places, others, regressions, amounts, bounds, surrogate, officers = together(
         partial(deferred_gaps, sample, model, assessor),
         partial(outcomes_by_place, sample),
         partial(comparison_means, sample, membership),
@@ -38,6 +38,7 @@ def estimate_disparities(
         partial(amount_means, sample, assessor, model),
         lambda: rate_bounds(sample, names.names, assessor) if names and bounded else list,
         partial(find_drivers, sample, assessor),
+        partial(rank_officers, sample, assessor, model),
     )
     gaps, set_aside = headline(), compare_set_aside(sample, assessor)
     found = allow_for_blanks(gaps.results, set_aside, spec)
@@ -50,7 +51,7 @@ def estimate_disparities(
         if means.name_scores[OUTCOME] and membership.kind == "assisted":
             checks.append(check_name_independence(means.name_scores[OUTCOME], relied_on=False))
     estimates += raw.examiner_rows(gaps.means, assessor, spec)
-    regressed = regressions(gaps)
+    regressed, ranked = together(partial(regressions, gaps), partial(officers, gaps.adjusted))
     estimates += regressed.estimates + bounds()
     adjusted = [row for row in found.estimates if row.measure == "adjusted_gap" and row.headline]
     estimates += harm_rows(sample, assessor, amounts, gaps.adjusted, found)
@@ -71,6 +72,6 @@ def estimate_disparities(
         regression=regressed.tables,
         sensitivity=omitted_factor_sensitivity(regressed.least_squares, adjusted),
         set_aside=set_aside,
-        officers=rank_officers(sample, assessor, model, gaps.adjusted),
+        officers=ranked,
         places=places,
     )

@@ -6,6 +6,7 @@ given the name and the officer's own mix of customers. An officer who charges ev
 high α and no gap.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -16,7 +17,7 @@ from scipy import sparse, stats
 from fairness_core.data import columns as c
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.scatter import Scatter
-from fairness_core.data.table import Array, drawn_rows
+from fairness_core.data.table import Array, Sums, row_lottery
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.many_tests import discoveries, shrunk
 from fairness_core.inference.ranges import critical_value
@@ -86,17 +87,32 @@ class _OfficerRecords:
 
 
 def rank_officers(
-    sample: Sample, assessor: Assessor, model: BayesianTarnet, gaps: dict[str, AdjustedGap]
+    sample: Sample, assessor: Assessor, model: BayesianTarnet
+) -> Callable[[dict[str, AdjustedGap]], Officers | None]:
+    """The officers ranked for each group, and each adjusted gap split by officer.
+
+    Call the result with those gaps, whose pass over the table and whose predictions it shares.
+    """
+    membership, reference = assessor.membership, assessor.reference
+    if c.OFFICER not in sample.columns or reference not in model.groups:
+        return lambda _: None
+    share = MAX_ROWS / sample.rows
+    read = partial(_read_block, membership, model, reference, sample.spec.seed, share)
+    columns = [c.OFFICER, c.OUTCOME, *model.columns, *membership.headline.columns]
+    return partial(_ranked, sample, assessor, sample.defer(read, columns))
+
+
+def _ranked(
+    sample: Sample, assessor: Assessor, pending: Callable[[], Sums], gaps: dict[str, AdjustedGap]
 ) -> Officers | None:
-    """The officers ranked for each group, and each adjusted gap in `gaps` split by officer."""
     membership, reference, spec = assessor.membership, assessor.reference, sample.spec
     found_gaps = {g: gap.quantity for g, gap in gaps.items() if not gap.withheld}
     groups = [
         g for g, q in found_gaps.items() if q.defined and not membership.withheld(g, reference)
     ]
-    if c.OFFICER not in sample.columns or not groups:
+    if not groups:
         return None
-    book, labels, weights = _read(sample, membership, model)
+    book, labels, weights = _records(pending().pop("parts"), membership)
     found = Officers(total=len(labels), false_discovery=spec.policy.false_discovery)
     if len(labels) < 2:
         return found
@@ -140,16 +156,10 @@ def rank_officers(
     return found.model_copy(update={"splits": splits, "gaps": rows})
 
 
-def _read(
-    sample: Sample, membership: Membership, model: BayesianTarnet
+def _records(
+    parts: list[tuple[pd.DataFrame, Array, Array]], membership: Membership
 ) -> tuple[_OfficerRecords, pd.Index, Array]:
     """The records, their officers' labels, and each row's (n, K) group weights."""
-    read_block = partial(
-        _read_block, membership, model, sample.spec.reference_group, sample.spec.seed
-    )
-    columns = [c.OFFICER, c.OUTCOME, *sample.design_columns, *model.columns]
-    columns += membership.headline.columns
-    parts = list(sample.table.map(partial(read_block, MAX_ROWS / sample.rows), columns))
     frame = pd.concat([part[0] for part in parts], ignore_index=True)
     likelihood, weights = (np.concatenate([part[i] for part in parts]) for i in (1, 2))
     officer, labels = pd.factorize(frame[c.OFFICER], sort=True)
@@ -166,13 +176,14 @@ def _read_block(
     seed: int,
     share: float,
     block: pd.DataFrame,
-) -> tuple[pd.DataFrame, Array, Array]:
-    block = drawn_rows(share, seed, block[block[c.OFFICER].notna()])
-    block = block[membership.headline.of(block).any(axis=1)]
-    expected = model.head(reference)(block)
+) -> Sums:
+    """The block's rows that have an officer and a group, as a list of one, since lists add up."""
+    rows = block[c.OFFICER].notna().to_numpy() & membership.headline.of(block).any(axis=1)
+    rows &= row_lottery(block[c.ROW].to_numpy(), seed) < share
     kept = block[block.columns.intersection([c.OFFICER, c.WEIGHT, c.CLUSTER])]
-    kept = kept.assign(**{c.OUTCOME: block[c.OUTCOME] - expected})
-    return kept, membership.likelihood(block), membership.weights(block)
+    kept = kept.assign(**{c.OUTCOME: block[c.OUTCOME] - model.head(reference)(block)})
+    part = kept[rows], membership.likelihood(block)[rows], membership.weights(block)[rows]
+    return {"parts": [part]}
 
 
 def _test_officers(
