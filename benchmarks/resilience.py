@@ -15,8 +15,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from benchmarks.studies import print_table
 from fairness_core import proxy
+from fairness_core.data.sample import PILOT_ROWS
 from fairness_core.progress import silent
 from fairness_core.synthetic.insurance import write_insurance_book
+from fairness_core.synthetic.mortgages import write_mortgage_book
 from pipelines.cli import app as cli
 from pipelines.cli.runs import trained_proxy
 from pipelines.defs.instance import open_instance
@@ -25,6 +27,8 @@ from pipelines.store.home import Home
 if TYPE_CHECKING:
     from distributed import LocalCluster
 
+LARGE = PILOT_ROWS * 6 // 5
+"""A smaller period's sums are made from its pilot, and never reach a worker."""
 # Runs are forked with their libraries loaded, so that kills fall on work and not on imports.
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
@@ -80,13 +84,15 @@ class Trial:
         return Ending(True, self._finish(home, self._start(home), self._start(home)))
 
     def on_cluster(self, *, kill: bool) -> Ending:
+        """The kill comes once the estimates have begun, which give the workers the most to do."""
         home, killed = self._new_home(), False
         with local_cluster() as cluster, cluster.get_client() as client:
             run = self._start(home, cluster.scheduler_address)
             while kill and not killed and run.is_alive():
+                begun = any(home.store.glob("audits/**/disparity_estimates"))
                 busy = [address for address, tasks in client.processing().items() if tasks]
                 for worker in cluster.workers.values():
-                    if not killed and worker.worker_address in busy:
+                    if begun and not killed and worker.worker_address in busy:
                         os.kill(worker.pid, signal.SIGKILL)
                         killed = True
                 time.sleep(0.02)
@@ -140,8 +146,8 @@ def _run(settings: Path, home: Path, scheduler: str) -> None:
 
 
 def _reports(home: Home) -> dict[str, bytes]:
-    paths = home.reports.glob("*/*/current/report.json")
-    return {path.parts[-3]: path.read_bytes() for path in paths}
+    paths = home.reports.glob("**/current/report.json")
+    return {str(path.relative_to(home.reports)): path.read_bytes() for path in paths}
 
 
 def _kills(trial: Trial, wanted: int, rng: random.Random) -> list[Ending]:
@@ -159,18 +165,22 @@ def main() -> None:
     options = parser.parse_args()
     rng = random.Random(options.seed)
     with tempfile.TemporaryDirectory() as scratch:
-        book = write_insurance_book(Path(scratch), rows=3000, months=2, truth_lag=1)
-        with book.settings.open("a") as file:
-            file.write("[model]\nmax_epochs = 5\n")
+        small = write_insurance_book(Path(scratch, "small"), rows=3000, months=2, truth_lag=1)
+        prices = write_insurance_book(Path(scratch, "prices"), rows=LARGE, months=1, truth_lag=0)
+        loans = write_mortgage_book(Path(scratch, "loans"), rows=LARGE)
+        for book in small, prices, loans:
+            with book.settings.open("a") as file:
+                file.write("[model]\nmax_epochs = 5\n")
         home = quick_home(Path(scratch) / "home")
         trained_proxy(home.root, silent)
         shutil.rmtree(home.dagster)  # so that kills can also fall on creating the instance
-        trial = Trial(book.settings, home)
+        trial = Trial(small.settings, home)
+        large = [Trial(book.settings, home) for book in (prices, loans)]
         scenarios = {
             "Killed at a random moment, then run again": lambda: _kills(trial, options.kills, rng),
             "Two runs started together": lambda: [trial.together()],
-            "Dask, two worker processes": lambda: [trial.on_cluster(kill=False)],
-            "Dask, one worker killed during a task": lambda: [trial.on_cluster(kill=True)],
+            "Dask, two worker processes": lambda: [each.on_cluster(kill=False) for each in large],
+            "Dask, one worker killed": lambda: [each.on_cluster(kill=True) for each in large],
         }
         endings = ((name, run()) for name, run in scenarios.items())
         print_table(
