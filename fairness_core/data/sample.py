@@ -101,6 +101,11 @@ class Sample:
         return memoised(self.table.sample(PILOT_ROWS, self.spec.seed, self.columns))
 
     @property
+    def in_pilot(self) -> Callable[[pd.DataFrame], pd.DataFrame]:
+        """Keeps the pilot's rows, of a block of any table that is derived from these records."""
+        return partial(drawn_rows, PILOT_ROWS / max(self.rows, 1), self.spec.seed)
+
+    @property
     def pilot_share(self) -> float:
         return len(self.pilot) / max(self.rows, 1)
 

@@ -270,7 +270,7 @@ def _read_selected(
     view: View | None,
     block: tuple[Piece, ...],
 ) -> pd.DataFrame:
-    wanted = [*columns, *(column for column, _ in selection)]
+    wanted = list(dict.fromkeys([*columns, *(column for column, _ in selection)]))
     frame = view.of(_read(block, view.sources(wanted)), wanted) if view else _read(block, wanted)
     for column, value in selection:
         frame = frame[frame[column] == value].reset_index(drop=True)

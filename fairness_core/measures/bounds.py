@@ -1,6 +1,6 @@
 """The lower and upper disparity bounds of Racicot, Khoury and Pere, from the MC-dropout tables."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import combinations
 from typing import NamedTuple
@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from fairness_core.data.columns import MC_DEVIATION, MC_MEAN, OUTCOME, ROW, family
-from fairness_core.data.sample import PILOT_ROWS, Sample
-from fairness_core.data.table import Array, Table, drawn_rows, merged
+from fairness_core.data.sample import Sample
+from fairness_core.data.table import Array, Table, merged
 from fairness_core.membership.model import Membership
 from fairness_core.reasons import Reason, because
 from fairness_core.results import Bounds, GroupFit, PairBounds, ResidualBin
@@ -41,7 +41,7 @@ def disparity_bounds(sample: Sample, membership: Membership, draws: Table) -> Bo
     """
     spec, groups = sample.spec, membership.groups
     columns = family(MC_MEAN, groups) + family(MC_DEVIATION, groups)
-    summarise = partial(_totals_and_draw, PILOT_ROWS / sample.rows, spec.seed)
+    summarise = partial(_totals_and_draw, sample.in_pilot)
     averages = np.zeros(len(columns))
 
     def parts() -> Iterator[pd.DataFrame]:
@@ -118,8 +118,10 @@ def mean_absolute_percentage_error(outcome: Array, means: Array, weights: Array)
     return max(100 * float(np.average(np.abs(1 - means / outcome), weights=weights)), 0.0)
 
 
-def _totals_and_draw(share: float, seed: int, block: pd.DataFrame) -> tuple[Array, pd.DataFrame]:
-    return block.drop(columns=ROW).to_numpy(np.float64).sum(axis=0), drawn_rows(share, seed, block)
+def _totals_and_draw(
+    keep: Callable[[pd.DataFrame], pd.DataFrame], block: pd.DataFrame
+) -> tuple[Array, pd.DataFrame]:
+    return block.drop(columns=ROW).to_numpy(np.float64).sum(axis=0), keep(block)
 
 
 def _residuals(

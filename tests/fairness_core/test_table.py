@@ -22,6 +22,7 @@ def test_a_selection_is_counted_and_summed():
     chosen = table.where("kind", "a")
     assert table.counts("kind").to_dict() == {"b": 750, "a": 250}
     assert chosen.rows == 250
+    assert list(chosen.frame()) == table.columns
     assert chosen.sum(lambda block: {"x": block["x"].sum()}, ["x"]) == {"x": FRAME["x"][::4].sum()}
 
 

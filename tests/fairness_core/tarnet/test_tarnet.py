@@ -117,8 +117,7 @@ def test_the_three_sample_tables_agree(book, model, make_spec, tmp_path):
 def test_a_large_period_is_drawn_for_a_sample_that_holds_the_pilot(
     book, model, make_spec, tmp_path, monkeypatch
 ):
-    for module in (samples, bounds):
-        monkeypatch.setattr(module, "PILOT_ROWS", 2000)
+    monkeypatch.setattr(samples, "PILOT_ROWS", 2000)
     spec, found = make_spec(model={"draws": 10}), {}
     for most in (2000, 4000, len(book)):
         limited = spec.model.model_copy(update={"max_draw_rows": most})
