@@ -311,6 +311,8 @@ class Officers(Result):
     """How many there are. Those with too few records of a group are not ranked for it."""
     false_discovery: float
     """The false discovery rate that is controlled, over the whole review."""
+    sampled_rows: int | None = None
+    """If the ranking and its counts are from a sample of the records, its size."""
     splits: list[OfficerSplit] = []
     gaps: list[OfficerGap] = []
 

@@ -1,7 +1,7 @@
 """Columns of numbers and categories, with missing values, as a matrix."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Literal
 
@@ -36,7 +36,8 @@ class Term(Result):
 
     column: str
     levels: list[str] | None = None
-    """Of a category, without the commonest: that one, and any unseen one, is all zeros."""
+    """Of a category, without the baseline, which is all zeros as an unseen level is. The baseline
+    is the commonest level or, where there are too many for a column each, all the rarest."""
     centre: float = 0.0
     scale: float = 1.0
     tamed: bool = False
@@ -154,6 +155,16 @@ class Encoder(Result):
         ends = np.cumsum([term.width for term in self.terms], dtype=int)
         return {t.column: slice(e - t.width, e) for t, e in zip(self.terms, ends, strict=True)}
 
+    def with_levels(self, more: Mapping[str, Sequence[str]]) -> "Encoder":
+        """With a column also for each of these levels, which it was not fitted on."""
+        terms = [
+            term.model_copy(update={"levels": [*(term.levels or ()), *more[term.column]]})
+            if term.column in more
+            else term
+            for term in self.terms
+        ]
+        return Encoder(terms=terms)
+
     def encode(self, frame: pd.DataFrame, dtype: type = np.float64) -> Array:
         """The (n, width) matrix."""
         out: Array = np.zeros((self.width, len(frame)), dtype)
@@ -189,7 +200,10 @@ def _fit_term(values: pd.Series, basis: Basis, max_levels: int | None) -> Term:
     has_missing = len(known) < len(values)
     if not pd.api.types.is_numeric_dtype(values):
         counts = known.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-        return Term(column=column, levels=list(counts.index[1:max_levels]), has_missing=has_missing)
+        # Pooled with the rarest levels, the commonest would lose its own effect.
+        pooled = max_levels is not None and len(counts) > max_levels
+        levels = counts.index[:max_levels][:-1] if pooled else counts.index[1:]
+        return Term(column=column, levels=list(levels), has_missing=has_missing)
     numbers = known.to_numpy(np.float64)
     if not len(numbers) or numbers.min() == numbers.max():
         return Term(column=column, levels=[], has_missing=has_missing and len(known) > 0)

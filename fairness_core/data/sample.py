@@ -31,6 +31,9 @@ PILOT_ROWS = 250_000
 
 A judgement: a group of 1% still has 2,500 rows, and the frame takes about 100 MB.
 """
+_SCARCE = 10
+"""Where no level has so few rows in the pilot, none is sought beyond it: by the Good-Turing
+estimate, those that it lacks then hold no share of the records to speak of."""
 _NEARLY = 1.25
 """A judgement: a draw that is larger than the pilot by less than this is not worth a pass."""
 _NEARLY_WHOLE = 0.95
@@ -115,6 +118,17 @@ class Sample:
         alone = Sample.of(self.pilot, self.spec)
         vars(alone)["pilot"] = self.pilot
         return alone
+
+    @cached_property
+    def unseen_levels(self) -> dict[str, list[str]]:
+        """By feature, the categories that the table has and the pilot lacks."""
+        found = {}
+        for column in self.features if self.pilot_share < 1 else ():
+            if not pd.api.types.is_numeric_dtype(values := self.pilot[column]):
+                seen = values.value_counts()
+                if (seen < _SCARCE).any():
+                    found[column] = sorted(self.table.counts(column).index.difference(seen.index))
+        return {column: levels for column, levels in found.items() if levels}
 
     def draw(self, size: int) -> pd.DataFrame:
         """About `size` rows at random, or all of them. Where it can, it reads only the pilot."""

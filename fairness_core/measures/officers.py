@@ -113,7 +113,11 @@ def _ranked(
     if not groups:
         return None
     book, labels, weights = _records(pending().pop("parts"), membership)
-    found = Officers(total=len(labels), false_discovery=spec.policy.false_discovery)
+    found = Officers(
+        total=len(labels),
+        false_discovery=spec.policy.false_discovery,
+        sampled_rows=len(book.frame) if sample.rows > MAX_ROWS else None,
+    )
     if len(labels) < 2:
         return found
     own = membership.groups.index(reference)

@@ -36,6 +36,7 @@ class RareCategoryEffects:
 
     levels: dict[str, list[str]] = field(default_factory=dict)
     level_effects: dict[str, Array] = field(default_factory=dict)
+    """NaN for a level that the pilot lacks."""
     pilot_effects: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))
     """By row, for the rows that the effects were measured on: the effect without that row's own
     cluster, or NaN if the level has no other."""
@@ -44,7 +45,7 @@ class RareCategoryEffects:
     """
 
     def effects(self, block: pd.DataFrame) -> tuple[Array, Array]:
-        """Each row's effect, and whether any other record shares its levels."""
+        """Each row's effect, and whether another record of the pilot shares its levels."""
         effects = np.zeros(len(block))
         for column, levels in self.levels.items():
             effects += np.append(self.level_effects[column], 0)[positions(block[column], levels)]
@@ -62,9 +63,10 @@ def find_rare_categories(
     for term in encoder.terms:
         if not pd.api.types.is_numeric_dtype(pilot[term.column]):
             counts = pilot[term.column].value_counts() * min(trained / len(pilot), 1)
-            # The commonest level needs no indicator of its own.
-            unencoded = ~counts.index.isin([*counts.index[:1], *(term.levels or [])])
-            found[term.column] = sorted(counts.index[(counts < RARE_RECORDS) | unencoded])
+            # The network knows the effect of a baseline that is one level, and not of a pool.
+            baseline = ~counts.index.isin(term.levels or [])
+            pooled = baseline & (baseline.sum() > 1)
+            found[term.column] = sorted(counts.index[(counts < RARE_RECORDS) | pooled])
     return {column: levels for column, levels in found.items() if levels}
 
 
@@ -133,9 +135,13 @@ def fit_rare_categories(
     seen = (contrasts**2).T @ (1 / (1 - others.leverage))
     inflation = np.sqrt(variances / np.maximum(seen, 1e-300))
     effects = np.where(others.matched, left_out @ combination, np.nan)
+    unseen = {column: sample.unseen_levels.get(column, []) for column in levels}
     return RareCategoryEffects(
-        levels=levels,
-        level_effects={c: table @ combination for c, table in zip(levels, tables, strict=True)},
+        levels={column: [*rare, *unseen[column]] for column, rare in levels.items()},
+        level_effects={
+            column: np.r_[table @ combination, [np.nan] * len(unseen[column])]
+            for column, table in zip(levels, tables, strict=True)
+        },
         pilot_effects=pd.Series(effects, pilot[ROW].to_numpy()),
         inflation=dict(zip(groups, np.maximum(inflation, 1).tolist(), strict=True)),
     )

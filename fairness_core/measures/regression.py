@@ -136,9 +136,10 @@ class Regression:
 
 
 def pilot_suffices(sample: Sample, membership: Membership) -> bool:
-    """Whether the pilot has enough of each group that is shown to find its intercept."""
+    """Whether the pilot has every category, and enough of each group that is shown."""
     shown = (group for group in membership.groups if not membership.withheld(group))
-    return all(membership.effective_count(g) * sample.pilot_share > MIN_IN_PILOT for g in shown)
+    enough = (membership.effective_count(g) * sample.pilot_share > MIN_IN_PILOT for g in shown)
+    return all(enough) and not sample.unseen_levels
 
 
 def regress(
@@ -159,9 +160,8 @@ def regress(
     Call the result to have the fit.
     """
     weights = membership.headline
-    terms = Encoder.fit(
-        sample.pilot, sample.features if features is None else features, basis
-    ).terms
+    encoder = Encoder.fit(sample.pilot, sample.features if features is None else features, basis)
+    terms = encoder.with_levels(sample.unseen_levels).terms
     narrow, wide = [t for t in terms if not t.is_wide], [t for t in terms if t.is_wide]
     design = Design(weights, Encoder(terms=narrow), wide, logistic, is_large=sample.pilot_share < 1)
     groups = len(weights.groups)
@@ -172,6 +172,7 @@ def regress(
     whole = sample if design.is_large else pilot
     if not logistic:
         # The errors are from the residuals of this first fit.
+        theta[:groups] = sample.pilot[OUTCOME].mean()
         first = pilot if pilot_suffices(sample, membership) else whole
         solved = design.at(first, start, errors=False).after
         return cache(partial(_fitted, design.at(whole, solved), converged=True))
@@ -184,7 +185,12 @@ def regress(
         found = maximise(design.at(pilot, start, errors=False), pilot)
     if not found.converged:
         return lambda: replace(_fitted(found, converged=False), runaway=runaway)
-    return partial(_finished, design.at(whole, found.after), whole, runaway)
+    point = found.after
+    if design.is_large:
+        # A rate that the pilot puts at a bound may be well inside it on every row.
+        hidden = [bool(membership.withheld(group)) for group in weights.groups]
+        point = replace(point, held=point.held & hidden)
+    return partial(_finished, design.at(whole, point), whole, runaway)
 
 
 def _finished(first: Newton, rows: Sample, runaway: Array | None) -> Regression:

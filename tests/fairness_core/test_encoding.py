@@ -14,6 +14,12 @@ def test_categories_and_missing_values_get_indicators():
     assert not encoder.encode(pd.DataFrame({"n": [2.0], "c": ["unseen"]})).any()
 
 
+def test_the_commonest_level_is_not_pooled_with_those_that_get_no_column():
+    frame = pd.DataFrame({"c": list("aaaabbbccd")})
+    levels = [Encoder.fit(frame, ["c"], max_levels=most).terms[0].levels for most in (3, 4)]
+    assert levels == [["a", "b"], ["b", "c", "d"]]
+
+
 def test_a_sentinel_value_does_not_flatten_the_rest():
     values = np.random.default_rng(0).normal(size=5000)
     values[0] = 99_999_999

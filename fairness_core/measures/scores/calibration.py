@@ -15,6 +15,7 @@ from fairness_core.data.table import Array
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import group_means
 from fairness_core.measures.scores.conditional import (
+    OTHER,
     PREDICTED,
     RATE,
     RATE_GAP,
@@ -85,7 +86,8 @@ def _curves(sample: Sample, means: Conditional, cuts: Array) -> list[Calibration
     for group, own in zip(membership.groups, weights.T, strict=True):
         mass, total = (np.bincount(bins, each, len(cuts) + 1) for each in (own, own * scores))
         for index in np.flatnonzero(mass > 0):
-            level = means.rate(f"{PREDICTED} {index}", f"known {index}", group, None)
+            cells = f"{PREDICTED} {index}", f"{OTHER} {index}"
+            level = means.rate(cells[0], cells, group, None)
             row = assessor.estimate("curve", group, level.known, reason=level.why, limits=RATE)
             if row.estimate is not None:
                 ends = row.model_dump(include={"low", "high", "range_low", "range_high"})
@@ -104,9 +106,11 @@ def _excess(spec: AuditSpec, scaling: Platt | None, block: pd.DataFrame) -> dict
 
 
 def _bins(spec: AuditSpec, cuts: Array, block: pd.DataFrame) -> dict[str, Array]:
+    """Either result may be the rare one, and only a variable's own rare values are guarded."""
     scores, (predicted, other) = block[OUTCOME].to_numpy(), results(spec, block)
     bins, variables = np.digitize(scores, cuts), {OUTCOME: scores, PREDICTED: predicted}
     for index in range(len(cuts) + 1):
-        known = (bins == index) & (predicted | other)
-        variables |= {f"known {index}": known, f"{PREDICTED} {index}": known & predicted}
+        inside = bins == index
+        variables[f"{PREDICTED} {index}"] = inside & predicted
+        variables[f"{OTHER} {index}"] = inside & other
     return variables

@@ -6,6 +6,8 @@ Each is a ratio of two group means: E[v | part, group] = E[v · part | group] / 
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 from fairness_core.data.columns import OUTCOME
 from fairness_core.evidence import Evidence, Figure, Standard
@@ -21,6 +23,9 @@ PREDICTED, OTHER = "predicted", "other"
 RATE, RATE_GAP = (0.0, 1.0), (-1.0, 1.0)
 MIN_PART_Z = 3.0
 """A denominator within the usual three standard errors of zero makes a ratio explode."""
+
+Part = str | tuple[str, ...]
+"""A variable, or the sum of several."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +57,9 @@ class Conditional:
     means: GroupMeans
     assessor: Assessor
 
-    def linear(self, variable: str, group: str) -> Quantity:
-        return self.means[variable, group].uncorrected
+    def linear(self, variable: Part, group: str) -> Quantity:
+        cells = [variable] if isinstance(variable, str) else variable
+        return reduce(add, (self.means[cell, group].uncorrected for cell in cells))
 
     def mean(self, variable: str, part: str, group: str) -> Quantity:
         """E[v | part, group], where `variable` is v · part."""
@@ -69,7 +75,7 @@ class Conditional:
         found = self.means.effect_probabilities
         return bias_corrected(ratio, max(found.get(each, 0.0) for each in (OUTCOME, PREDICTED)))
 
-    def too_few(self, part: str, group: str) -> Reason | None:
+    def too_few(self, part: Part, group: str) -> Reason | None:
         """Why the `part` of the group is too small for a figure, if it is."""
         membership, size = self.assessor.membership, self.linear(part, group)
         least, z = membership.min_cell, MIN_PART_Z
@@ -79,7 +85,7 @@ class Conditional:
         enough = size.value * membership.count(group) >= least - 0.5 and size.value > z * size.error
         return None if enough else Reason.of("few_with_result", group=group)
 
-    def rate(self, cell: str, part: str, group: str, unknown: tuple[str, str] | None) -> Level:
+    def rate(self, cell: str, part: Part, group: str, unknown: tuple[str, str] | None) -> Level:
         """The share of the `part` that is in the `cell`.
 
         `unknown` names the rows without a truth that could join the part outside the cell, and

@@ -3,12 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 from benchmarks.studies import fitted
 from fairness_core.data import columns as c
 from fairness_core.data import sample as samples
 from fairness_core.inference import error_draw
+from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import group_means
+from fairness_core.measures.scores.calibration import calibration_by_group
 
 ROWS, GROUPS = 60_000, ["white", "black", "api"]
 VARIABLES = [c.OUTCOME, "rare", "heavy", "constant", "rare_if_black"]
@@ -87,3 +90,22 @@ def test_the_draw_does_not_depend_on_the_blocks(book, make_spec):
 def test_a_small_table_or_one_with_clusters_has_exact_errors(book, make_spec, clustered):
     book = book.head(20_000).assign(cluster=lambda b: b.index // 4) if clustered else book[:15_000]
     np.testing.assert_array_equal(*drawn_and_exact(*fitted(book, make_spec())))
+
+
+@pytest.mark.parametrize("predicts", [0, 1])
+def test_a_calibration_curve_keeps_its_errors_near_either_end(book, make_spec, predicts):
+    rng = np.random.default_rng(1)
+    risk = expit(-4 + 0.017 * (book[c.OUTCOME] - 1000))
+    book = book.assign(reported_group=book["group"], truth=(rng.random(ROWS) < risk) * 1.0)
+    columns = {"reported_group": "group", "truth": "truth"}
+    spec = make_spec({"threshold": 1100, "predicts": predicts}, columns=columns)
+    sample, membership = fitted(book, spec)
+
+    def widths():
+        _, curve = calibration_by_group(sample, Assessor.of(membership, spec))()
+        return [point.high - point.low for point in curve]
+
+    drawn = widths()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(error_draw, "ROWS", 100 * ROWS)
+        np.testing.assert_allclose(drawn, widths(), rtol=0.15)

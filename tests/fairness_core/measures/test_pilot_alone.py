@@ -9,9 +9,12 @@ from benchmarks.studies import fitted
 from fairness_core.data import columns as c
 from fairness_core.data import sample as samples
 from fairness_core.inference.assessor import Assessor
-from fairness_core.measures import raw
+from fairness_core.inference.quantity import UNDEFINED
+from fairness_core.measures import adjusted, raw
 from fairness_core.measures.drivers import find_drivers
 from fairness_core.measures.other_estimators import comparison_means
+from fairness_core.measures.regression import regress
+from fairness_core.tarnet import fit_tarnet
 
 ROWS, DIRECT, CARRIED = 24_000, 60, 90
 STAND_IN = c.FEATURE + "stand_in"
@@ -33,7 +36,7 @@ def book():
 def fit(make_spec, monkeypatch):
     def fit(frame, pilot_rows):
         monkeypatch.setattr(samples, "PILOT_ROWS", pilot_rows)
-        return fitted(frame, make_spec(), block_rows=10_000)
+        return fitted(frame, make_spec(model={"max_epochs": 3}), block_rows=10_000)
 
     return fit
 
@@ -91,3 +94,49 @@ def test_the_mixture_is_that_of_the_pilot_and_the_others_use_every_row(book, fit
     assert mixture.error == pytest.approx(alone.error, rel=0.02)
     assert mixture.error == pytest.approx(2 * whole.error, rel=0.1)
     assert weighting.value == pytest.approx(whole_weighting.value)
+
+
+def test_categories_that_the_pilot_lacks_are_not_taken_for_the_baseline(book, fit):
+    """They are dear, and hold many of the group, who pay what their neighbours do."""
+    rng, black = np.random.default_rng(1), book["group"] == "black"
+    remote = rng.random(ROWS) < np.where(black, 0.1, 0.02)
+    tract = np.where(remote, rng.integers(1, 200, ROWS), 0)
+    book = book[["group"]].assign(outcome=rng.normal(1000, 10, ROWS) + 500 * remote)
+    book[c.REPORTED_GROUP], book[c.FEATURE + "tract"] = book["group"], tract.astype(str)
+    sample, membership = fit(book, ROWS // 4)
+    assert len(sample.unseen_levels[c.FEATURE + "tract"]) > 20
+
+    within = black - black.groupby(tract).transform("mean")
+    exact = within @ book[c.OUTCOME] / (within @ within)
+    found = regress(sample, membership, "plain")().difference("black", "white", like=UNDEFINED)
+    assert found.value == pytest.approx(exact, abs=1e-6)
+    assert drivers(sample, membership)[0].parts[-1].estimate == pytest.approx(exact, abs=1e-6)
+    residuals = adjusted.residual_means(sample, membership, fit_tarnet(sample, membership))
+    gap = adjusted.adjusted_gap(residuals, "black", "white")
+    assert gap.quantity.value == pytest.approx(0, abs=0.5)
+    assert 0.01 < gap.incomparable < 0.1
+
+
+def test_a_withheld_group_that_the_pilot_lacks_leaves_the_errors_alone(book, fit):
+    book = book.assign(reported_group=book["group"], outcome=book[c.OUTCOME] + 100_000)
+    unseen = book.index.difference(fit(book, ROWS // 4)[0].pilot[c.ROW])
+    book.loc[unseen[:5], c.REPORTED_GROUP] = "aian"
+    ours, exact = (regress(*fit(book, rows), "plain")().covariance for rows in (ROWS // 4, ROWS))
+    assert ours[-1, -1] == pytest.approx(exact[-1, -1], rel=0.01)
+
+
+def test_a_rate_that_only_the_pilot_puts_below_zero_gets_its_coefficient(book, fit):
+    black, rng = book["group"] == "black", np.random.default_rng(1)
+    in_pilot = book.index.isin(fit(book, ROWS // 4)[0].pilot[c.ROW])
+    unlikely = book[c.GIVEN + "black"] < 0.2
+    rate = np.where(in_pilot, 0.2 * unlikely, 0.2 + 0.1 * black)
+    book = book.assign(outcome=(rng.random(ROWS) < rate) * 1.0)
+    alone = regress(*fit(book[in_pilot], ROWS), "plain", logistic=True)()
+    assert alone.held.any()
+    ours, exact = (
+        regress(*fit(book, rows), "plain", logistic=True)().difference(
+            "black", "white", like=UNDEFINED
+        )
+        for rows in (ROWS // 4, ROWS)
+    )
+    assert ours.value == pytest.approx(exact.value, abs=exact.error / 10)

@@ -179,7 +179,8 @@ def test_the_page_says_what_came_from_a_sample(report):
     sampled = {"sampled_rows": 250_123}
     drivers = report.drivers.model_copy(update=sampled)
     html = forms.render_html(report.model_copy(update=sampled | {"drivers": drivers}))
-    assert html.count("random sample of 250,123") == 3
+    assert html.count("random sample of 250,123") == 2
+    assert "most others, on one of 250,123" in html
 
 
 def test_a_report_without_figures_still_renders(report_of, trend_of):
