@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairness_core.data.columns import OUTCOME, TRUTH
 from fairness_core.data.sample import Sample
-from fairness_core.data.table import Array
+from fairness_core.data.table import Array, Sums
 from fairness_core.evidence import Measured, Span, Standard
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.means import group_means
@@ -25,10 +25,14 @@ from fairness_core.measures.scores.conditional import (
     level_rows,
 )
 from fairness_core.measures.scores.results_known import ResultsKnown, results
+from fairness_core.membership.model import Membership
 from fairness_core.reasons import Reason
 from fairness_core.spec import AuditSpec
 
 _PARTS = (PREDICTED, OTHER)
+MIN_RESULTS = 30
+"""The fewest effective records of a group, with each result, that the pilot must have to rank it.
+A judgement: the AUC's second-order error is then under its standard error in any usual book."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +63,9 @@ def auc_by_group(sample: Sample, assessor: Assessor, known: ResultsKnown) -> Cal
     in them. That is exact if the pilot is the whole sample. Otherwise it errs by about one over
     the number of the group's rarer results in the pilot.
     """
-    spec, membership, pilot = sample.spec, assessor.membership, sample.pilot
-    distinct, codes = np.unique(pilot[OUTCOME].to_numpy(), return_inverse=True)
-    rankings, had = {}, results(spec, pilot)
-    for group, weights in zip(membership.groups, membership.weights(pilot).T, strict=True):
-        sums = [np.r_[0, np.bincount(codes, weights * each).cumsum()] for each in had]
-        if min(each[-1] for each in sums) > 0 and not membership.withheld(group):
-            rankings[group] = Ranking(*(each / each[-1] for each in sums))
+    spec, membership = sample.spec, assessor.membership
+    distinct = np.unique(sample.pilot[OUTCOME].to_numpy())
+    rankings = _rankings(sample, membership, distinct)
     only_for = {f"{part} {group}": group for group in rankings for part in _PARTS}
     variables = partial(_variables, spec, distinct, rankings)
     found = group_means(sample, membership, variables, [OUTCOME, TRUTH], only_for=only_for)
@@ -82,6 +82,35 @@ def auc_by_group(sample: Sample, assessor: Assessor, known: ResultsKnown) -> Cal
         )
 
     return measured
+
+
+def _rankings(sample: Sample, membership: Membership, distinct: Array) -> dict[str, Ranking]:
+    """From the pilot or, if it has few of a group's records with one result, from every row."""
+    shown = {
+        k: group for k, group in enumerate(membership.groups) if not membership.withheld(group)
+    }
+    by_score = partial(_by_score, sample.spec, membership, list(shown), distinct)
+    sums = by_score(sample.pilot)
+    few = sums["weights"].sum(axis=2) <= np.sqrt(MIN_RESULTS * sums["squares"])
+    if sample.pilot_share < 1 and few.any():
+        sums = sample.defer(by_score, [OUTCOME, TRUTH, *membership.headline.columns])()
+    below = np.pad(sums["weights"].cumsum(axis=2), [(0, 0), (0, 0), (1, 0)])
+    return {
+        group: Ranking(*own / own[:, -1:])
+        for group, own in zip(shown.values(), below, strict=True)
+        if own[:, -1].min() > 0
+    }
+
+
+def _by_score(
+    spec: AuditSpec, membership: Membership, shown: list[int], distinct: Array, block: pd.DataFrame
+) -> Sums:
+    """By group and result: the weight at each of the `distinct` scores, and its sum of squares."""
+    codes = np.searchsorted(distinct[:-1], block[OUTCOME].to_numpy())
+    weights, had = membership.weights(block).T[shown], np.array(results(spec, block))
+    found = [np.bincount(codes, own * each, len(distinct)) for own in weights for each in had]
+    by_score = np.reshape(found, (len(shown), len(had), len(distinct)))
+    return {"weights": by_score, "squares": weights**2 @ had.T}
 
 
 def _level(means: Conditional, group: str, ranking: Ranking | None, known: ResultsKnown) -> Level:

@@ -15,6 +15,7 @@ from benchmarks.studies import fitted
 from benchmarks.synthetic.scores import CALIBRATED, RISK, STAND_IN, THRESHOLD, CreditModel
 from fairness_core.data import columns as c
 from fairness_core.data import sample as samples
+from fairness_core.data.table import row_lottery
 from fairness_core.measures.scores.risk_adjusted import KNOTS, AtEqualRisk
 from fairness_core.measures.scores.validation import validate_score
 from fairness_core.report.model import headline_of
@@ -126,6 +127,15 @@ def test_auc_from_a_pilot_is_far_nearer_than_its_error(loans, validate, monkeypa
     monkeypatch.setattr(samples, "PILOT_ROWS", 3000)
     row, own = headline_of(validate(loans)[0].estimates, "auc", "black"), of(loans, "black")
     assert 0 < abs(row.estimate - roc_auc_score(own[c.TRUTH], own[c.OUTCOME])) < row.error / 5
+
+
+def test_auc_is_kept_where_the_pilot_has_none_of_a_groups_defaults(loans, validate, monkeypatch):
+    monkeypatch.setattr(samples, "PILOT_ROWS", 3000)
+    in_pilot = row_lottery(loans[c.ROW].to_numpy(), 0) < 3000 / len(loans)
+    spared = in_pilot & (loans[c.REPORTED_GROUP] == "black")
+    loans = loans.assign(**{c.TRUTH: loans[c.TRUTH].mask(spared, 0)})
+    row, own = headline_of(validate(loans)[0].estimates, "auc", "black"), of(loans, "black")
+    assert row.estimate == pytest.approx(roc_auc_score(own[c.TRUTH], own[c.OUTCOME]), abs=1e-3)
 
 
 def test_weights_count_as_in_scikit_learn(loans, validate):
