@@ -74,7 +74,7 @@ def reliability_chart(calibration: Calibration) -> bytes | None:
 
 def _png(chart: IntervalChart) -> bytes:
     bottom = MARGIN + ROW * len(chart.marks)
-    canvas, left, right = Canvas(WIDTH, bottom + MARGIN), 0.38 * WIDTH, 0.7 * WIDTH
+    canvas, left, right = Canvas(WIDTH, bottom + MARGIN), 0.41 * WIDTH, 0.72 * WIDTH
 
     def x(value: float) -> float:
         return left + (right - left) * chart.axis.at(value) / 100
@@ -94,7 +94,7 @@ def _png(chart: IntervalChart) -> bytes:
                 canvas.line(*((x(end), level) for end in ends), colour=colour, width=width)
         if mark.estimate is not None:
             canvas.dot((x(mark.estimate), level), colour, hollow=mark.hollow)
-        names = (shortened(name, 28) for name in (mark.heading, mark.label) if name)
+        names = (shortened(name, 36) for name in (mark.heading, mark.label) if name)
         canvas.text((ROW / 2, level), ": ".join(names))
         figure = mark.text if mark.estimate is not None else ""
         verdict = STATES.get(mark.verdict or "", "")
