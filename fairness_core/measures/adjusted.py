@@ -1,8 +1,7 @@
 """The adjusted gap: a cross-fitted, doubly robust (AIPW) estimate, with its diagnostics.
 
-It is the analogue of the average treatment effect on the treated. The Tarnet's reference head is
-the outcome model, and its gate the propensity model. Overlap (common support) is checked, and so is
-agreement with a regression where the features are many for the records.
+It is the analogue of the average treatment effect on the treated. Overlap (common support) is
+checked, and so is agreement with a regression where the features are many for the records.
 """
 
 from collections.abc import Callable
@@ -14,41 +13,27 @@ import pandas as pd
 
 from fairness_core.checks import at_most, checked
 from fairness_core.data.columns import OUTCOME
-from fairness_core.data.sample import Sample, row_weights
+from fairness_core.data.sample import Sample
 from fairness_core.data.table import Array
 from fairness_core.evidence import Standard
 from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.correction import bias_corrected
 from fairness_core.inference.means import GroupMeans, group_means
-from fairness_core.inference.name_bias import effect_probabilities
 from fairness_core.inference.quantity import Quantity
 from fairness_core.inference.ranges import PANEL, Tuning, critical_value, decide
+from fairness_core.measures.nuisances import MAX_RATIO, Nuisances, fit_nuisances
 from fairness_core.measures.quantiles import Values
-from fairness_core.measures.rare_categories import (
-    RareCategoryEffects,
-    find_rare_categories,
-    fit_rare_categories,
-    mask_rare_categories,
-)
+from fairness_core.measures.rare_categories import RareCategoryEffects
 from fairness_core.measures.regression import regress
-from fairness_core.membership.linear import LinearWeights
 from fairness_core.membership.model import Membership
 from fairness_core.reasons import Reason
 from fairness_core.results import Check
 from fairness_core.tarnet import BayesianTarnet
 
 RESIDUAL, MATCHED = "residual", "matched"
-MAX_RATIO = 20.0
-"""The cap on the density ratio ω. Features this many times commoner in a group than in the
-reference are not comparable. It is the usual trimming of propensity scores at 0.05."""
 MAX_INCOMPARABLE, WITHHOLD_INCOMPARABLE = 0.10, 0.5
 """The shares of records outside the common support that bar a verdict, and even an estimate. Both
 are judgements."""
-GATE_ROWS = 20_000
-"""Enough rows to give a group's mean propensity score to within a percent or two of itself."""
-MIN_DIFFERENCE = 0.05
-"""Where the two kinds of weights give means of ω this close, ω is too flat to say how to blend
-them, and the blend fades out. A judgement: about twice the error of that mean in 10,000 records."""
 MIN_RECORDS_PER_TERM = 100
 """With fewer, the adjusted gap is checked against a regression. A term is a numeric feature, or one
 level of a category. The number is a judgement."""
@@ -83,41 +68,24 @@ class Residuals:
     means: GroupMeans
     rare: RareCategoryEffects = field(default_factory=RareCategoryEffects)
     blend: dict[str, float] = field(default_factory=dict)
-    """By group: the share of probability weighting in the reference's weights. See `blends`."""
+    """By group: the share of probability weighting in the reference's weights. See `nuisances`."""
     values: Values | None = None
     """Each row's residual and density ratio ω."""
 
 
 def residual_means(sample: Sample, membership: Membership, model: BayesianTarnet) -> Residuals:
-    """Group means of the outcome model's residuals, plain and weighted by the density ratios.
-
-    The `model` may have other groups than the `membership`, as in the estimate from names alone.
-    """
-    reference, groups, rare = sample.spec.reference_group, membership.groups, RareCategoryEffects()
-    if reference not in groups or reference not in model.groups:
+    """Group means of the outcome model's residuals, plain and weighted by the density ratios."""
+    reference, groups = sample.spec.reference_group, membership.groups
+    if not (fitted := fit_nuisances(sample, membership, model)):
         return Residuals(GroupMeans(dict, {}))
-    heads = [model.groups.index(group if group in model.groups else reference) for group in groups]
-    counts = np.maximum([membership.weight_of(group) for group in groups], 0.5)
-    if membership.kind == "assisted":
-        # Shares from a few answers are noisy, and against them the gate would seem to miss people.
-        rows = sample.draw(GATE_ROWS)
-        counts = np.maximum(row_weights(rows)[:, 0] @ model.gate(rows)[:, heads], 0.5)
-    levels = find_rare_categories(sample.pilot, model.description.encoder, model.training.rows)
-    compare = partial(_residuals_and_ratios, model, heads, groups.index(reference), counts, levels)
-    blend = np.zeros(len(groups))
-    if levels or membership.kind == "proxied":
-        residuals, ratios = compare(sample.pilot)
-        blend = blends(sample, membership, ratios, MAX_RATIO)
-    if levels:
-        capped = np.minimum(ratios, MAX_RATIO)
-        rare = fit_rare_categories(sample, membership, levels, residuals, capped, blend)
     others = {k: group for k, group in enumerate(groups) if group != reference}
-    variables, columns = partial(_variables, compare, rare, others), [OUTCOME, *model.columns]
+    variables, columns = partial(_variables, fitted, others), [OUTCOME, *model.columns]
     only_for = {f"{v}:{g}": reference for g in others.values() for v in ("weight", "weighted")}
     only_for |= {f"incomparable:{group}": group for group in others.values()}
     means = group_means(sample, membership, variables, columns, amount=RESIDUAL, only_for=only_for)
-    by_group = dict(zip(groups, blend.tolist(), strict=True))
-    return Residuals(means, rare, by_group, partial(_values, variables, list(others.values())))
+    by_group = dict(zip(groups, fitted.blend.tolist(), strict=True))
+    values = partial(_values, variables, list(others.values()))
+    return Residuals(means, fitted.outcome.rare, by_group, values)
 
 
 def _values(
@@ -127,34 +95,11 @@ def _values(
     return found[RESIDUAL], {group: found[f"weight:{group}"] for group in groups}
 
 
-def _residuals_and_ratios(
-    model: BayesianTarnet,
-    heads: list[int],
-    reference: int,
-    counts: Array,
-    rare: dict[str, list[str]],
-    block: pd.DataFrame,
-) -> tuple[Array, Array]:
-    """Each row's residual r from the reference head, and its (n, K) density ratios ω."""
-    head = model.head(model.groups[heads[reference]])
-    expected = head(block).copy()
-    if rare:
-        rows, masked = mask_rare_categories(block, model.description.encoder, rare)
-        expected[rows] = head(masked)
-    density = np.maximum(model.gate(block).T[heads].T, 1e-12) / counts
-    return block[OUTCOME].to_numpy() - expected, density / density[:, [reference]]
-
-
-def _variables(
-    compare: Callable[[pd.DataFrame], tuple[Array, Array]],
-    rare: RareCategoryEffects,
-    others: dict[int, str],
-    block: pd.DataFrame,
-) -> dict[str, Array]:
+def _variables(fitted: Nuisances, others: dict[int, str], block: pd.DataFrame) -> dict[str, Array]:
     """The AIPW terms. A row that is alone in its category counts as outside the common support."""
-    (residual, ratios), (effects, matched) = compare(block), rare.effects(block)
-    variables = {RESIDUAL: (residual - effects) * matched}
-    if rare.levels:
+    (expected, matched), ratios = fitted.outcome(block), fitted.ratios(block)
+    variables = {RESIDUAL: (block[OUTCOME].to_numpy() - expected) * matched}
+    if fitted.outcome.hidden:
         variables[MATCHED] = matched
     for k, group in others.items():
         variables[f"weight:{group}"] = weight = np.minimum(ratios[:, k], MAX_RATIO) * matched
@@ -202,33 +147,6 @@ def check_overlap(gaps: dict[str, AdjustedGap]) -> Check:
     groups = ", ".join(group for group, gap in gaps.items() if gap.no_overlap)
     worst = max((gap.incomparable for gap in gaps.values()), default=0.0)
     return at_most("overlap", worst, MAX_INCOMPARABLE, groups=groups)
-
-
-def blends(sample: Sample, membership: Membership, ratios: Array, cap: float) -> Array:
-    """Calibration weighting (Deville and Särndal) of the reference group, with one constraint.
-
-    A density ratio ω has mean one over the reference. For each group, the reference's weights
-    become the convex combination (1 - λ) linear + λ probability weighting that meets this moment
-    condition. The result is each group's λ, and `ratios` is the pilot's (n, K) ω.
-
-    The condition fails where names predict the features within a group: the linear weights then
-    give ω too low a mean, and probability weighting too high a one. λ is the ridge solution, kept
-    within 0 and 1. A lack of overlap lowers the mean too, so λ is shrunk by the posterior
-    probability that names have an effect on ω or on the outcome.
-    """
-    weights, pilot = membership.headline, sample.pilot
-    if not isinstance(weights, LinearWeights):
-        return np.zeros(ratios.shape[1])
-    capped, reference = np.minimum(ratios, cap), weights.groups.index(sample.spec.reference_group)
-    likely = effect_probabilities(sample, weights, np.column_stack([capped, pilot[OUTCOME]]))
-    found = weights.means(pilot, capped)[reference]
-    # One, less what the cap cuts.
-    expected = np.minimum(np.diag(weights.means(pilot, capped / ratios)), 1)
-    difference = weights.weighting(pilot, capped)[reference] - found
-    part = np.clip(
-        (expected - found) * np.maximum(difference, 0) / (difference**2 + MIN_DIFFERENCE**2), 0, 1
-    )
-    return part * np.maximum(likely[:-1], likely[-1])
 
 
 def check_against_regression(

@@ -22,6 +22,7 @@ from fairness_core.inference.assessor import Assessor
 from fairness_core.inference.many_tests import discoveries, shrunk
 from fairness_core.inference.ranges import critical_value
 from fairness_core.measures.adjusted import AdjustedGap
+from fairness_core.measures.nuisances import OutcomeModel, fit_outcome_model
 from fairness_core.membership.model import Membership
 from fairness_core.proxy.shares import posterior
 from fairness_core.results import OfficerGap, Officers, OfficerSplit
@@ -93,11 +94,12 @@ def rank_officers(
 
     Call the result with those gaps, whose pass over the table and whose predictions it shares.
     """
-    membership, reference = assessor.membership, assessor.reference
-    if c.OFFICER not in sample.columns or reference not in model.groups:
+    membership = assessor.membership
+    usual = fit_outcome_model(sample, membership, model) if c.OFFICER in sample.columns else None
+    if not usual:
         return lambda _: None
     share = MAX_ROWS / sample.rows
-    read = partial(_read_block, membership, model, reference, sample.spec.seed, share)
+    read = partial(_read_block, membership, usual, sample.spec.seed, share)
     columns = [c.OFFICER, c.OUTCOME, *model.columns, *membership.headline.columns]
     return partial(_ranked, sample, assessor, sample.defer(read, columns))
 
@@ -175,17 +177,17 @@ def _records(
 
 def _read_block(
     membership: Membership,
-    model: BayesianTarnet,
-    reference: str,
+    usual: OutcomeModel,
     seed: int,
     share: float,
     block: pd.DataFrame,
 ) -> Sums:
-    """The block's rows that have an officer and a group, as a list of one, since lists add up."""
-    rows = block[c.OFFICER].notna().to_numpy() & membership.headline.of(block).any(axis=1)
+    """The block's rows with an officer, a group and a match, as a list of one: lists add up."""
+    expected, matched = usual(block)
+    rows = matched & block[c.OFFICER].notna().to_numpy() & membership.headline.of(block).any(axis=1)
     rows &= row_lottery(block[c.ROW].to_numpy(), seed) < share
     kept = block[block.columns.intersection([c.OFFICER, c.WEIGHT, c.CLUSTER])]
-    kept = kept.assign(**{c.OUTCOME: block[c.OUTCOME] - model.head(reference)(block)})
+    kept = kept.assign(**{c.OUTCOME: block[c.OUTCOME] - expected})
     part = kept[rows], membership.likelihood(block)[rows], membership.weights(block)[rows]
     return {"parts": [part]}
 

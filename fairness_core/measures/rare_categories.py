@@ -5,6 +5,8 @@ its effect, and the remainder can create a gap or hide one. So each record's res
 compared with the others in its category, with no shrinkage. As in a jackknife estimator, it is left
 out of its own comparison: otherwise the noise in its group weights would correlate with itself, and
 bias the gap. The cost is linear in the categories.
+
+An effect is added to the prediction or, as in most tariffs, multiplies it: whichever fits better.
 """
 
 from dataclasses import dataclass, field
@@ -13,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from fairness_core.data.columns import ROW
+from fairness_core.data.columns import OUTCOME, ROW
 from fairness_core.data.encoding import Encoder, positions
 from fairness_core.data.sample import Sample, row_weights, units
 from fairness_core.data.table import Array
@@ -26,8 +28,31 @@ shrinks an effect by a few percent, and the gap's bias is the product of two suc
 SWEEPS = 20
 """Of backfitting, where several features have rare categories. Only a row's sum of effects matters,
 which converges in a few sweeps even where one feature nests another."""
+LEAST_SCALE = 0.05
+"""Of the average prediction: the least that an effect multiplies. A judgement, which keeps a
+prediction that is near zero, or below it, from being divided by."""
 _UNSEEN = "\x1f"
 """A level that no encoder has, and so one that gets no indicator."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What a category's effect is multiplied by in each row. By default it is one."""
+
+    binary: bool = False
+    least: float | None = None
+
+    def __call__(self, predicted: Array) -> Array:
+        if self.least is None:
+            return np.ones(len(predicted))
+        # A shift in the log odds moves a rate p in proportion to p (1 - p).
+        return np.maximum(predicted * (1 - predicted) if self.binary else predicted, self.least)
+
+    @classmethod
+    def candidates(cls, predicted: Array, binary: bool) -> list["Scale"]:
+        mean = float(predicted.mean())
+        least = LEAST_SCALE * mean * (1 - mean if binary else 1)
+        return [cls(), cls(binary, least)] if least > 0 else [cls()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +68,15 @@ class RareCategoryEffects:
     inflation: dict[str, float] = field(default_factory=dict)
     """By group: the factor on its gap's standard error, from categories that correlate with groups.
     """
+    scale: Scale = Scale()
 
-    def effects(self, block: pd.DataFrame) -> tuple[Array, Array]:
+    def effects(self, block: pd.DataFrame, predicted: Array) -> tuple[Array, Array]:
         """Each row's effect, and whether another record of the pilot shares its levels."""
         effects = np.zeros(len(block))
         for column, levels in self.levels.items():
             effects += np.append(self.level_effects[column], 0)[positions(block[column], levels)]
         if self.levels:
+            effects *= self.scale(predicted)
             own = self.pilot_effects.index.get_indexer(block[ROW])
             effects[own >= 0] = self.pilot_effects.to_numpy()[own[own >= 0]]
         return np.nan_to_num(effects), ~np.isnan(effects)
@@ -75,7 +102,7 @@ def mask_rare_categories(
 ) -> tuple[Array, pd.DataFrame]:
     """Which rows are in a `rare` category that has an indicator, and those rows without it.
 
-    The outcome model must not see such a category. Under cross-fitting, each of its few records is
+    The network must not see such a category. Under cross-fitting, each of its few records is
     predicted by a network that learnt its effect from the others, the reference's above all. So
     their residuals would differ by group where their outcomes do not.
     """
@@ -96,21 +123,27 @@ def fit_rare_categories(
     sample: Sample,
     membership: Membership,
     levels: dict[str, list[str]],
-    residuals: Array,
+    predicted: Array,
     ratios: Array,
     blend: Array,
 ) -> RareCategoryEffects:
     """Fit the fixed effects jointly with the gaps α, by solving α = aᵀ (r - L (r - w α)).
 
-    r are the pilot's `residuals`, w the group weights, a the doubly robust contrasts that the (n,
-    K) density `ratios` and the `blend` give, and L replaces each row by the mean of the others in
-    its category.
+    r is the pilot's outcome less what is `predicted`, w the group weights, a the doubly robust
+    contrasts that the (n, K) density `ratios` and the `blend` give, and L replaces each row by its
+    fit from the others in its category.
     """
     pilot, groups = sample.pilot, membership.groups
     w = membership.headline.of(pilot)
     mass = row_weights(pilot)[:, 0] * w.any(axis=1)
     codes = {column: positions(pilot[column], rare) for column, rare in levels.items()}
-    others = _LeaveOneOutEffects(list(codes.values()), mass, units(pilot))
+    residuals = pilot[OUTCOME].to_numpy() - predicted
+    fits = {
+        scale: _LeaveOneOutEffects(list(codes.values()), mass, units(pilot), scale(predicted))
+        for scale in Scale.candidates(predicted, sample.spec.outcome.kind == "binary")
+    }
+    scale = min(fits, key=lambda each: mass @ (residuals - fits[each].left_out(residuals)) ** 2)
+    others = fits[scale]
 
     counted = (mass * others.matched)[:, None]
     reference = [groups.index(sample.spec.reference_group)]
@@ -144,6 +177,7 @@ def fit_rare_categories(
         },
         pilot_effects=pd.Series(effects, pilot[ROW].to_numpy()),
         inflation=dict(zip(groups, np.maximum(inflation, 1).tolist(), strict=True)),
+        scale=scale,
     )
 
 
@@ -154,8 +188,8 @@ class _LeaveOneOutEffects:
     taken to be its weight in the rarest of its categories.
     """
 
-    def __init__(self, codes: list[Array], mass: Array, clusters: Array) -> None:
-        self.codes = codes
+    def __init__(self, codes: list[Array], mass: Array, clusters: Array, scale: Array) -> None:
+        self.codes, self.scale, mass = codes, scale[:, None], mass * scale**2
         self.averagers, sizes = [], []
         for code in codes:
             averager, totals = _averager(code, mass)
@@ -171,7 +205,7 @@ class _LeaveOneOutEffects:
 
     def fit(self, values: Array) -> tuple[list[Array], Array]:
         """Each category's effects on (n, V) `values`, and each row's fit without its cluster."""
-        rest = values.copy()
+        rest = values / self.scale
         tables = [np.zeros((averager.shape[0], values.shape[1])) for averager in self.averagers]
         for _ in range(SWEEPS if len(tables) > 1 else 1):
             for code, averager, table in zip(self.codes, self.averagers, tables, strict=True):
@@ -179,7 +213,10 @@ class _LeaveOneOutEffects:
                 table += step
                 rest[rare] -= step[code[rare]]
         pull = (self.leverage / (1 - self.leverage))[:, None] * (self.own @ rest)[self.cell]
-        return tables, (values - rest - pull) * self.matched[:, None]
+        return tables, (values - self.scale * (rest + pull)) * self.matched[:, None]
+
+    def left_out(self, values: Array) -> Array:
+        return self.fit(values[:, None])[1][:, 0]
 
 
 def _averager(code: Array, mass: Array) -> tuple[sparse.csr_array, Array]:

@@ -14,7 +14,7 @@ from fairness_core.inference import error_draw
 
 ROWS = 5000
 SHARED = {"surname": "surname", "first_name": "first_name", "zip": "zip", "truth": "claimed"}
-SHARED |= {"features": ["mileage", "territory"], "officer": "agent"}
+SHARED |= {"features": ["mileage", "territory", "street"], "officer": "agent"}
 BOOKS = {
     "a price from names": (
         {"column": "premium", "threshold": 250, "unit": "$"},
@@ -44,6 +44,7 @@ def test_the_report_is_the_same_to_the_byte(book, name_proxy, monkeypatch):
     frame = Motor().draw(ROWS, rng)
     frame = frame.assign(
         claimed=frame["claims"] > 0,
+        street=rng.integers(200, size=ROWS).astype(str),
         agent=rng.choice(list("ABCDE"), ROWS),
         referred=frame["mileage"] + rng.normal(size=ROWS) > 1,
         said=frame["group"].where(rng.random(ROWS) < 0.3),

@@ -22,15 +22,16 @@ from fairness_core.inference.assessor import ANYWHERE, Assessor
 from fairness_core.inference.correction import bias_corrected
 from fairness_core.inference.means import group_means
 from fairness_core.inference.quantity import Quantity
-from fairness_core.measures.adjusted import MAX_RATIO, AdjustedGap
+from fairness_core.measures.adjusted import MAX_INCOMPARABLE, WITHHOLD_INCOMPARABLE, AdjustedGap
 from fairness_core.measures.decisions import favourable
 from fairness_core.measures.limits import against_limit, gap_limits
+from fairness_core.measures.nuisances import MAX_RATIO, OutcomeModel, fit_outcome_model
+from fairness_core.measures.rare_categories import RARE_RECORDS
 from fairness_core.measures.scores.logistic import Logit, fit_logit
 from fairness_core.measures.scores.results_known import ResultsKnown, results
 from fairness_core.membership.model import Membership
 from fairness_core.reasons import Reason
 from fairness_core.tarnet import BayesianTarnet
-from fairness_core.tarnet.model import Head
 
 MEASURE, RESIDUAL, EXPECTED = "risk_adjusted_gap", "residual", "expected outcome"
 MAX_LEVELS, MAX_ROWS, MAX_CELLS = 50, 100_000, 2**23
@@ -54,16 +55,22 @@ class Predictors:
     """
 
     encoder: Encoder
-    head: Head | None
-    """The reference group's."""
+    usual: OutcomeModel | None
 
     @classmethod
-    def fit(cls, sample: Sample, model: BayesianTarnet | None) -> "Predictors":
-        reference = sample.spec.reference_group
-        head = model.head(reference) if model and reference in model.groups else None
-        columns = [*sample.features, *[EXPECTED] * bool(head)]
-        rows = cls(Encoder(), head)._with_expected(sample.draw(MAX_ROWS))
-        return cls(Encoder.fit(rows, columns, "spline", max_levels=MAX_LEVELS), head)
+    def fit(cls, sample: Sample, usual: OutcomeModel | None) -> "Predictors":
+        columns = [*sample.features, *[EXPECTED] * bool(usual)]
+        rows = cls(Encoder(), usual)._with_expected(sample.draw(MAX_ROWS))
+        return cls(Encoder.fit(rows, columns, "spline", max_levels=MAX_LEVELS), usual)
+
+    def in_thin_categories(self, pilot: pd.DataFrame) -> Array:
+        """Whether each row has a level that has no indicator, and too few records for μ_ref."""
+        thin = np.zeros(len(pilot), dtype=bool)
+        for term in (term for term in self.encoder.terms if term.levels):
+            counts = pilot[term.column].value_counts().drop(term.levels, errors="ignore")
+            if len(counts) > 1:
+                thin |= pilot[term.column].isin(counts.index[counts < RARE_RECORDS]).to_numpy()
+        return thin
 
     def design(self, rows: pd.DataFrame) -> Array:
         return with_constant(self.encoder.encode(self._with_expected(rows)))
@@ -72,7 +79,7 @@ class Predictors:
         return coefficients[0] + self.encoder.predict(self._with_expected(rows), coefficients[1:])
 
     def _with_expected(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.assign(**{EXPECTED: self.head(rows)}) if self.head else rows
+        return rows.assign(**{EXPECTED: self.usual(rows)[0]}) if self.usual else rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,9 +160,12 @@ class RiskModel:
         return expit(self.predictors.log_odds(rows, self.logit.coefficients))
 
 
-def fit_risk(sample: Sample, known: ResultsKnown, model: BayesianTarnet | None) -> RiskModel | None:
+def fit_risk(
+    sample: Sample, membership: Membership, known: ResultsKnown, model: BayesianTarnet | None
+) -> RiskModel | None:
     """None if the features say too little about the truth, by a likelihood-ratio test."""
-    spec, predictors = sample.spec, Predictors.fit(sample, model)
+    usual = fit_outcome_model(sample, membership, model) if model else None
+    spec, predictors = sample.spec, Predictors.fit(sample, usual)
     rows = sample.draw(min(MAX_ROWS, MAX_CELLS // (predictors.encoder.width + 1)))
     rows = rows[rows[TRUTH].notna()]
     if known.of == "approved":
@@ -191,8 +201,10 @@ def risk_adjusted_gaps(
     # f is fitted on the pilot, so only that share of the residuals goes with its error.
     errors = fit.slope_errors + sample.pilot_share * fit.cross_errors
     apart = dict(zip(membership.groups, _incomparable(risks, weights, own).tolist(), strict=True))
-    head = risk.predictors.head
-    columns = [OUTCOME, *sample.features, *(head.model.columns if head else [])]
+    in_thin = risk.predictors.in_thin_categories(pilot) @ weights / weights.sum(axis=0).clip(1e-9)
+    thin = dict(zip(membership.groups, in_thin.tolist(), strict=True))
+    usual = risk.predictors.usual
+    columns = [OUTCOME, *sample.features, *(usual.model.columns if usual else [])]
     means = group_means(
         sample, membership, partial(_variables, risk, fit), columns, amount=RESIDUAL
     )
@@ -213,9 +225,12 @@ def risk_adjusted_gaps(
                 gap += Quantity.independent(-moved.mean(), np.sqrt(variance))
             overlap = AdjustedGap(gap, min(apart.get(group, 0.0), 1))
             limits = (-1, 1) if spec.outcome.kind == "binary" else ANYWHERE
-            shown = row(group, gap, limits=limits, reason=overlap.withheld)
+            unknown = max(thin.get(group, 0.0), thin[reference])
+            unsure = Reason.of("unknown_risks") if unknown > MAX_INCOMPARABLE else None
+            withheld = unsure if unknown > WITHHOLD_INCOMPARABLE else overlap.withheld
+            shown = row(group, gap, limits=limits, reason=withheld)
             figure = against_limit(gap, base, standard, spec)
-            evidence = assessor.evidence(shown, figure, standard, [overlap.no_overlap])
+            evidence = assessor.evidence(shown, figure, standard, [overlap.no_overlap, unsure])
             found += Measured(estimates=[shown], evidence=[evidence])
         return found
 

@@ -53,7 +53,7 @@ def validate_score(
     )
 
     def at_equal_risk() -> list[Callable[[], Measured]]:
-        risk = fit_risk(sample, known, model) if has_risk else None
+        risk = fit_risk(sample, assessor.membership, known, model) if has_risk else None
         return [risk_adjusted_gaps(sample, by, risk) if has_risk else Measured for by in assessors]
 
     # These work on the pilot, and ask for sums. One pass over the table then makes them all.

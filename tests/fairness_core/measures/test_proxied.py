@@ -8,9 +8,10 @@ from scipy.stats import wasserstein_distance
 from benchmarks.studies import fitted
 from benchmarks.synthetic.scenarios import Scenario
 from fairness_core.data import columns as c
-from fairness_core.measures.adjusted import MAX_RATIO, adjusted_gap, blends, residual_means
+from fairness_core.measures.adjusted import adjusted_gap, residual_means
 from fairness_core.measures.bounds import Band, pair_bounds
 from fairness_core.measures.estimates import estimate_disparities
+from fairness_core.measures.nuisances import MAX_RATIO, blends
 from fairness_core.spec import Policy
 from fairness_core.tarnet import fit_tarnet
 from fairness_core.verdicts.judge import judged

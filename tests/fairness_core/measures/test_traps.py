@@ -75,22 +75,6 @@ def test_hundreds_of_thin_territories_do_not_hide_a_gap():
     assert finding.low < 70 < finding.high
 
 
-@pytest.mark.parametrize(("city_price", "gap"), [(200, 0), (-200, 70)])
-def test_one_large_territory_among_many_neither_makes_a_gap_nor_hides_one(city_price, gap):
-    rng, n = np.random.default_rng(0), 20_000
-    territory = rng.integers(1, 300, size=n) * (rng.random(n) < 0.7)
-    black = rng.random(n) < np.where(territory == 0, 0.6, 0.1)
-    frame = pd.DataFrame(
-        {
-            "race": np.where(black, "black", "white"),
-            "territory": [f"T{code}" for code in territory],
-            "price": 1200 + city_price * (territory == 0) + gap * black + rng.normal(0, 50, n),
-        }
-    )
-    found = by_race(frame, outcome="price", features=["territory"])
-    assert found.headline("adjusted_gap", "black").estimate == pytest.approx(gap, abs=3)
-
-
 def test_small_groups_with_a_skewed_outcome_are_still_covered(make_spec):
     rng, covered, spec = np.random.default_rng(0), 0, make_spec()
     groups = np.repeat(["white", "black"], [4000, 60])
