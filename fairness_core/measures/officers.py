@@ -15,6 +15,7 @@ import pandas as pd
 from scipy import sparse, stats
 
 from fairness_core.data import columns as c
+from fairness_core.data.encoding import positions
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.scatter import Scatter
 from fairness_core.data.table import Array, Sums, row_lottery
@@ -43,6 +44,7 @@ class _OfficerRecords:
     """Each row's officer, residual and group probabilities."""
 
     frame: pd.DataFrame
+    """A feature's column holds the row's place among its rare levels, or -1."""
     officer: Array
     weight: Array
     residual: Array
@@ -76,6 +78,20 @@ class _OfficerRecords:
                 mix[:, ~own] = -(inverse @ gram[:, ~own, k, None])[..., 0]
             left[:, k] = np.einsum("nv,nv->n", values, mix[self.officer])
         return left
+
+    def unabsorbed(self, values: Array) -> Array:
+        """What the rare categories' fixed effects leave of `values` that are one officer's alone.
+
+        That is nearly all where many officers share a territory, and less where one has it.
+        """
+        for _, column in self.frame.filter(like=c.FEATURE).items():
+            level = column.to_numpy() + 1
+            cell, _ = pd.factorize(self.officer.astype(np.int64) * (level.max() + 1) + level)
+            weighted = self.weight * values
+            others = np.bincount(level, self.weight)[level] - self.weight
+            theirs = np.bincount(cell, weighted)[cell] - weighted
+            values = values - theirs / np.where((level > 0) & (others > 1e-9), others, np.inf)
+        return values
 
     @property
     def person_share(self) -> Array:
@@ -188,6 +204,9 @@ def _read_block(
     rows &= row_lottery(block[c.ROW].to_numpy(), seed) < share
     kept = block[block.columns.intersection([c.OFFICER, c.WEIGHT, c.CLUSTER])]
     kept = kept.assign(**{c.OUTCOME: block[c.OUTCOME] - expected})
+    kept = kept.assign(
+        **{name: positions(block[name], rare) for name, rare in usual.hidden.items()}
+    )
     part = kept[rows], membership.likelihood(block)[rows], membership.weights(block)[rows]
     return {"parts": [part]}
 
@@ -201,7 +220,7 @@ def _test_officers(
     group's probability with the other groups' partialled out. A higher `noise` is the worse.
     """
     h = book.weight * p
-    information, squares = book.total @ (h * p), book.total @ h**2
+    information, squares = book.total @ (h * book.unabsorbed(p)), book.total @ h**2
     rankable = rankable & (information > 1e-9)
     if not rankable.any() or not (h * noise).any():
         return pd.DataFrame()

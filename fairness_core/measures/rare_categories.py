@@ -139,7 +139,7 @@ def fit_rare_categories(
     codes = {column: positions(pilot[column], rare) for column, rare in levels.items()}
     residuals = pilot[OUTCOME].to_numpy() - predicted
     fits = {
-        scale: _LeaveOneOutEffects(list(codes.values()), mass, units(pilot), scale(predicted))
+        scale: LeaveOneOutEffects(list(codes.values()), mass, units(pilot), scale(predicted))
         for scale in Scale.candidates(predicted, sample.spec.outcome.kind == "binary")
     }
     scale = min(fits, key=lambda each: mass @ (residuals - fits[each].left_out(residuals)) ** 2)
@@ -181,7 +181,7 @@ def fit_rare_categories(
     )
 
 
-class _LeaveOneOutEffects:
+class LeaveOneOutEffects:
     """Fixed effects by backfitting, with each cluster left out of its own fitted value.
 
     A code of -1 is a category that is not rare. With several features, the leverage of a cluster is

@@ -70,6 +70,8 @@ def fit_scorer(frame: pd.DataFrame, features: list[str], seed: int) -> Scorer | 
     truth, fold = frame[TRUTH].to_numpy(), _folds(frame, seed)
     if encoder.width == 0 or min(truth.sum(), (1 - truth).sum()) < MIN_PER_CLASS:
         return None
+    if any(len(np.unique(truth[fold != index])) < 2 for index in range(FOLDS)):
+        return None  # as when one cluster holds every record
     design = encoder.encode(frame)
 
     @one_thread()  # OpenMP's limit holds only in the thread that sets it.

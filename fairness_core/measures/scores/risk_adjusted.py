@@ -22,15 +22,16 @@ from fairness_core.inference.assessor import ANYWHERE, Assessor
 from fairness_core.inference.correction import bias_corrected
 from fairness_core.inference.means import group_means
 from fairness_core.inference.quantity import Quantity
-from fairness_core.measures.adjusted import MAX_INCOMPARABLE, WITHHOLD_INCOMPARABLE, AdjustedGap
+from fairness_core.measures.adjusted import AdjustedGap
 from fairness_core.measures.decisions import favourable
 from fairness_core.measures.limits import against_limit, gap_limits
 from fairness_core.measures.nuisances import MAX_RATIO, OutcomeModel, fit_outcome_model
-from fairness_core.measures.rare_categories import RARE_RECORDS
 from fairness_core.measures.scores.logistic import Logit, fit_logit
+from fairness_core.measures.scores.missed_risk import find_missed_risk
 from fairness_core.measures.scores.results_known import ResultsKnown, results
 from fairness_core.membership.model import Membership
 from fairness_core.reasons import Reason
+from fairness_core.spec import AuditSpec
 from fairness_core.tarnet import BayesianTarnet
 
 MEASURE, RESIDUAL, EXPECTED = "risk_adjusted_gap", "residual", "expected outcome"
@@ -62,15 +63,6 @@ class Predictors:
         columns = [*sample.features, *[EXPECTED] * bool(usual)]
         rows = cls(Encoder(), usual)._with_expected(sample.draw(MAX_ROWS))
         return cls(Encoder.fit(rows, columns, "spline", max_levels=MAX_LEVELS), usual)
-
-    def in_thin_categories(self, pilot: pd.DataFrame) -> Array:
-        """Whether each row has a level that has no indicator, and too few records for μ_ref."""
-        thin = np.zeros(len(pilot), dtype=bool)
-        for term in (term for term in self.encoder.terms if term.levels):
-            counts = pilot[term.column].value_counts().drop(term.levels, errors="ignore")
-            if len(counts) > 1:
-                thin |= pilot[term.column].isin(counts.index[counts < RARE_RECORDS]).to_numpy()
-        return thin
 
     def design(self, rows: pd.DataFrame) -> Array:
         return with_constant(self.encoder.encode(self._with_expected(rows)))
@@ -155,6 +147,7 @@ class RiskModel:
 
     predictors: Predictors
     logit: Logit
+    known: ResultsKnown
 
     def __call__(self, rows: pd.DataFrame) -> Array:
         return expit(self.predictors.log_odds(rows, self.logit.coefficients))
@@ -167,9 +160,7 @@ def fit_risk(
     usual = fit_outcome_model(sample, membership, model) if model else None
     spec, predictors = sample.spec, Predictors.fit(sample, usual)
     rows = sample.draw(min(MAX_ROWS, MAX_CELLS // (predictors.encoder.width + 1)))
-    rows = rows[rows[TRUTH].notna()]
-    if known.of == "approved":
-        rows = rows[favourable(spec, rows) == 1]
+    rows = rows[_with_result(spec, known, rows)]
     predicted, other = results(spec, rows)
     if min(predicted.sum(), other.sum()) < MIN_PER_CLASS or not predictors.encoder.width:
         return None
@@ -178,7 +169,12 @@ def fit_risk(
     gain = 2 * _log_likelihood(predicted, expit(design @ logit.coefficients))
     gain -= 2 * _log_likelihood(predicted, np.full(len(rows), predicted.mean()))
     weak = chi2.sf(gain, predictors.encoder.width) > WEAK_LEVEL
-    return None if weak else RiskModel(predictors, logit)
+    return None if weak else RiskModel(predictors, logit, known)
+
+
+def _with_result(spec: AuditSpec, known: ResultsKnown, rows: pd.DataFrame) -> Array:
+    found = rows[TRUTH].notna().to_numpy()
+    return found & (np.asarray(favourable(spec, rows)) == 1) if known.of == "approved" else found
 
 
 def _log_likelihood(flags: Array, chances: Array) -> float:
@@ -201,8 +197,8 @@ def risk_adjusted_gaps(
     # f is fitted on the pilot, so only that share of the residuals goes with its error.
     errors = fit.slope_errors + sample.pilot_share * fit.cross_errors
     apart = dict(zip(membership.groups, _incomparable(risks, weights, own).tolist(), strict=True))
-    in_thin = risk.predictors.in_thin_categories(pilot) @ weights / weights.sum(axis=0).clip(1e-9)
-    thin = dict(zip(membership.groups, in_thin.tolist(), strict=True))
+    missed, missed_errors = _moves_with_missed_risk(sample, risk, risks, weights, own, levels)
+    errors += missed_errors
     usual = risk.predictors.usual
     columns = [OUTCOME, *sample.features, *(usual.model.columns if usual else [])]
     means = group_means(
@@ -222,19 +218,34 @@ def risk_adjusted_gaps(
                 # does so again, which measures that bias, as in a parametric bootstrap.
                 variance = moved.var() + moved.mean() ** 2 + max(contrast @ errors @ contrast, 0)
                 gap = bias_corrected(gap, means.effect_probabilities[RESIDUAL])
-                gap += Quantity.independent(-moved.mean(), np.sqrt(variance))
+                gap += Quantity.independent(-moved.mean() - contrast @ missed, np.sqrt(variance))
             overlap = AdjustedGap(gap, min(apart.get(group, 0.0), 1))
             limits = (-1, 1) if spec.outcome.kind == "binary" else ANYWHERE
-            unknown = max(thin.get(group, 0.0), thin[reference])
-            unsure = Reason.of("unknown_risks") if unknown > MAX_INCOMPARABLE else None
-            withheld = unsure if unknown > WITHHOLD_INCOMPARABLE else overlap.withheld
-            shown = row(group, gap, limits=limits, reason=withheld)
+            shown = row(group, gap, limits=limits, reason=overlap.withheld)
             figure = against_limit(gap, base, standard, spec)
-            evidence = assessor.evidence(shown, figure, standard, [overlap.no_overlap, unsure])
+            evidence = assessor.evidence(shown, figure, standard, [overlap.no_overlap])
             found += Measured(estimates=[shown], evidence=[evidence])
         return found
 
     return measured
+
+
+def _moves_with_missed_risk(
+    sample: Sample, risk: RiskModel, risks: Array, weights: Array, reference: int, levels: Array
+) -> tuple[Array, Array]:
+    """(K,): what the `MissedRisk` adds to the intercepts, and its covariance, from the pilot."""
+    groups = weights.shape[1]
+    known = _with_result(sample.spec, risk.known, sample.pilot)
+    rows, risks, weights = sample.pilot[known], risks[known], weights[known]
+    truth = results(sample.spec, rows)[0]
+    found = find_missed_risk(rows, risk.predictors.encoder, truth - risks, weights)
+    if not found or weights[found.kept, reference].sum() < MIN_FOR_VERDICT:
+        return np.zeros(groups), np.zeros((groups, groups))
+    # The outcome's slope in the true risk, with the predicted risk as its instrument.
+    instrument = weights[:, reference] * (risks - np.average(risks, weights=weights[:, reference]))
+    slope = instrument @ rows[OUTCOME].to_numpy() / max(instrument @ truth, instrument @ risks / 2)
+    fit = AtEqualRisk.fit(risks[found.kept], found.values, weights[found.kept], reference, levels)
+    return slope * fit.intercepts, slope**2 * found.covariance
 
 
 def _moves_with_risk_model(sample: Sample, membership: Membership, risk: RiskModel) -> Array:

@@ -80,25 +80,38 @@ def test_dealers_are_not_flagged_for_the_territories_that_they_serve(rng):
     assert {each.officer for each in report.officers.gaps if each.flagged} == {"D0", "D1", "D2"}
 
 
-def denials(rng, rows, territories):
-    """Denials follow the risk, which is lower where the group lives, and add 8 points for it."""
+def test_a_dealers_gap_is_not_drawn_toward_the_books_by_segregated_territories(rng):
+    territory = rng.integers(TERRITORIES, size=ROWS)
+    dealer = territory // 15
+    black = rng.random(ROWS) < np.where(dealer % 4 == 0, np.where(territory % 2, 0.85, 0.05), 0.3)
+    price = rng.normal(1000, 50, ROWS) + 100 * (black & (dealer < 5))
+    settings = {"columns": {"officer": "dealer"}}
+    gaps = audited(black, territory, price, settings, dealer=dealer.astype(str)).officers.gaps
+    assert {each.officer for each in gaps if each.flagged} == set("01234")
+    for each in gaps:
+        middle, truth = (each.low + each.high) / 2, 100 * (int(each.officer) < 5)
+        assert middle == pytest.approx(truth, abs=each.high - each.low)
+
+
+@pytest.mark.parametrize(("territories", "slope", "penalty"), [(200, 2, 0), (3000, -2, 0.08)])
+def test_the_risk_of_small_territories_is_allowed_for(rng, territories, slope, penalty):
+    """Denials follow the risk, which follows the territory's Black share."""
+    rows = 30_000
     black, territory, share = segregated(rng, rows, territories)
     x = rng.normal(size=rows)
-    risk = expit(-1.2 + 0.6 * x - 2 * (share - 0.25))
-    denied, defaulted = (rng.random(rows) < p for p in (1.2 * risk + 0.08 * black, risk))
+    risk = expit(-1.2 + 0.6 * x + slope * (share - 0.25))
+    denied, defaulted = (rng.random(rows) < p for p in (1.2 * risk + penalty * black, risk))
     settings = {"columns": {"truth": "defaulted"}}
-    return audited(black, territory, denied * 1, settings, x=x, defaulted=defaulted * 1)
+    report = audited(black, territory, denied * 1, settings, x=x, defaulted=defaulted * 1)
+    assert gap(report, "risk_adjusted_gap") == pytest.approx(penalty, abs=0.02)
 
 
-def test_the_risk_of_every_territory_is_allowed_for(rng):
-    assert gap(denials(rng, 50_000, 250), "risk_adjusted_gap") == pytest.approx(0.08, abs=0.02)
-
-
-def test_territories_too_small_to_learn_their_risk_leave_no_risk_adjusted_gap(rng):
-    report = denials(rng, 6000, 600)
-    finding = report.finding("risk_adjusted_gap", "black")
-    assert (finding.verdict, finding.rules) == ("inconclusive", ["unknown_risks"])
-    assert gap(report, "risk_adjusted_gap") is None
+def test_one_cluster_for_every_record_gets_no_verdict(rng):
+    black, territory, _ = segregated(rng, 2000, 10)
+    denied, defaulted = rng.integers(2, size=(2, 2000))
+    settings = {"columns": {"truth": "defaulted", "cluster": "firm"}}
+    report = audited(black, territory, denied, settings, defaulted=defaulted, firm="A")
+    assert {finding.verdict for finding in report.findings} <= {"inconclusive"}
 
 
 @pytest.mark.parametrize("from_names", [False, True])
