@@ -169,8 +169,16 @@ def _ways_of_ratios(sample: Sample, membership: Membership) -> dict[tuple[str, s
     return ways
 
 
+class _Usual(Membership):
+    """Its `known` weights are a usual method's, so its evidence is still the names."""
+
+    def likelihood(self, block: pd.DataFrame) -> np.ndarray:
+        return self.from_names_alone.headline.likelihood(block)
+
+
 def _relying_on(weights: UsualWeights, sample: Sample, membership: Membership) -> Membership:
     """The membership with one of the usual methods, among the same groups, as its headline."""
     same = {"groups": membership.groups, "columns": c.family(c.PROBABILITY, membership.groups)}
     known = weights.model_copy(update=same).summed(sample)()
-    return membership.model_copy(update={"known": known, "traits": [], "singles": []})
+    usual = _Usual(**dict(membership))
+    return usual.model_copy(update={"known": known, "traits": [], "singles": []})
