@@ -173,7 +173,7 @@ class _Usual(Membership):
     """Its `known` weights are a usual method's, so its evidence is still the names."""
 
     def likelihood(self, block: pd.DataFrame) -> np.ndarray:
-        return self.from_names_alone.headline.likelihood(block)
+        return Membership.likelihood(self.from_names_alone, block)
 
 
 def _relying_on(weights: UsualWeights, sample: Sample, membership: Membership) -> Membership:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
@@ -183,8 +184,8 @@ class Table:
 
     def distinct(self, columns: Sequence[str]) -> pd.DataFrame:
         """Each combination of these columns' values, once."""
-        parts, found = self.map(pd.DataFrame.drop_duplicates, columns), None
-        while some := list(islice(parts, MERGED_AT_ONCE)):
+        found = None
+        for some in _in_batches(self.map(pd.DataFrame.drop_duplicates, columns)):
             found = pd.concat([found, *some]).drop_duplicates()
         return found
 
@@ -240,10 +241,16 @@ def added(total: Sums, sums: Sums) -> Sums:
 
 def merged(parts: Iterator[pd.DataFrame]) -> pd.DataFrame:
     """Concatenate frames a few at a time, since many small ones would fragment the heap."""
-    batches = []
-    while some := list(islice(parts, MERGED_AT_ONCE)):
-        batches.append(pd.concat(some, ignore_index=True))
+    batches = [pd.concat(some, ignore_index=True) for some in _in_batches(parts)]
     return pd.concat(batches, ignore_index=True)
+
+
+def _in_batches(parts: Iterator[pd.DataFrame]) -> Iterator[list[pd.DataFrame]]:
+    while some := list(islice(parts, MERGED_AT_ONCE)):
+        yield some
+        if len(some) == MERGED_AT_ONCE:
+            # What is kept of a batch leaves holes in the heap: 1 GB of them in 60 million rows.
+            pa.default_memory_pool().release_unused()
 
 
 def _columns(piece: Piece) -> list[str]:
