@@ -111,7 +111,7 @@ def test_each_remedy_joins_the_report_and_no_list_is_kept(loans, ask):
     assert (report["alternatives"], report["survey"]["size"]) == (found, 300)
     kept = [path for path in loans.home.root.rglob("*") if path.is_file()]
     assert {"alternatives.html", "survey.html"} <= {path.name for path in kept}
-    assert not any(b"LN0" in path.read_bytes() for path in kept)
+    assert not any(re.search(rb"LN\d{5}", path.read_bytes()) for path in kept)
 
     loans.edit('features = ["risk", "area"]', "")
     refused = ask("alternatives")
