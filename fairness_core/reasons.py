@@ -59,6 +59,8 @@ WORDS = {
     "reference group, so the features cannot be told apart from the group.",
     "thin_categories": "There are too few records for so many factors and categories: two ways "
     "of allowing for them do not give the same answer.",
+    "unknown_risks": "Many records are alone in their category, so its risk cannot be learned, and "
+    "could make a gap or hide one. Give such a feature in broader classes.",
     "no_decision": "The outcome is not a yes-or-no decision; set outcome.threshold to make it one.",
     "all_favoured": "Every record is on the favourable side of outcome.threshold; check that "
     "setting.",

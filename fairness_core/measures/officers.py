@@ -37,6 +37,7 @@ as if by this many records. A judgement: it steadies an officer who has a few do
 MIN_IN_CELL = 3
 """An officer is ranked for a group with at least this many of its people, and of the reference's.
 With fewer, a flag would speak of one person."""
+_LEVEL, _LEVEL_WEIGHT = "rarest level", "its weight"
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,6 @@ class _OfficerRecords:
     """Each row's officer, residual and group probabilities."""
 
     frame: pd.DataFrame
-    """A feature's column holds the row's place among its rare levels, or -1."""
     officer: Array
     weight: Array
     residual: Array
@@ -84,14 +84,19 @@ class _OfficerRecords:
 
         That is nearly all where many officers share a territory, and less where one has it.
         """
-        for _, column in self.frame.filter(like=c.FEATURE).items():
-            level = column.to_numpy() + 1
-            cell, _ = pd.factorize(self.officer.astype(np.int64) * (level.max() + 1) + level)
-            weighted = self.weight * values
-            others = np.bincount(level, self.weight)[level] - self.weight
-            theirs = np.bincount(cell, weighted)[cell] - weighted
-            values = values - theirs / np.where((level > 0) & (others > 1e-9), others, np.inf)
-        return values
+        if _LEVEL not in self.frame:
+            return values
+        rows = self.frame.assign(mass=self.weight, value=self.weight * values)
+
+        def total(column: str, *by: str) -> Array:
+            return rows.groupby([_LEVEL, *by])[column].transform("sum").to_numpy()
+
+        # An effect leaves out the row's own cluster.
+        own_mass, own = self.weight, self.weight * values
+        if c.CLUSTER in rows:
+            own_mass, own = total("mass", c.CLUSTER), total("value", c.OFFICER, c.CLUSTER)
+        others = rows[_LEVEL_WEIGHT].to_numpy() - own_mass
+        return values - (total("value", c.OFFICER) - own) / np.where(others > 1e-9, others, np.inf)
 
     @property
     def person_share(self) -> Array:
@@ -130,7 +135,7 @@ def _ranked(
     ]
     if not groups:
         return None
-    book, labels, weights = _records(pending().pop("parts"), membership)
+    book, labels, weights = _records(pending(), membership)
     found = Officers(
         total=len(labels),
         false_discovery=spec.policy.false_discovery,
@@ -178,17 +183,29 @@ def _ranked(
     return found.model_copy(update={"splits": splits, "gaps": rows})
 
 
-def _records(
-    parts: list[tuple[pd.DataFrame, Array, Array]], membership: Membership
-) -> tuple[_OfficerRecords, pd.Index, Array]:
+def _records(sums: Sums, membership: Membership) -> tuple[_OfficerRecords, pd.Index, Array]:
     """The records, their officers' labels, and each row's (n, K) group weights."""
-    frame = pd.concat([part[0] for part in parts], ignore_index=True)
+    parts = sums.pop("parts")
+    frame = _with_rarest_level(pd.concat([part[0] for part in parts], ignore_index=True), sums)
     likelihood, weights = (np.concatenate([part[i] for part in parts]) for i in (1, 2))
     officer, labels = pd.factorize(frame[c.OFFICER], sort=True)
     weight, shares = row_weights(frame)[:, 0], np.maximum(membership.headline.counts, 1e-9)
     mix = np.maximum(_by_officer(officer) @ weights, 0) + PSEUDO_RECORDS * shares / shares.sum()
     p = posterior(likelihood, mix[officer]) if len(frame) else likelihood
     return _OfficerRecords(frame, officer, weight, frame[c.OUTCOME].to_numpy(), p), labels, weights
+
+
+def _with_rarest_level(frame: pd.DataFrame, sums: Sums) -> pd.DataFrame:
+    """In place of each feature's code. A row that has no rare level gets an infinite weight."""
+    if not (features := [name for name in frame if name.startswith(c.FEATURE)]):
+        return frame
+    codes = frame[features].to_numpy().T
+    sizes = np.array(
+        [np.r_[sums[f][1:], np.inf][code] for f, code in zip(features, codes, strict=True)]
+    )
+    rarest = sizes.argmin(axis=0)
+    level = codes[rarest, np.arange(len(frame))] * len(features) + rarest
+    return frame.drop(columns=features).assign(**{_LEVEL: level, _LEVEL_WEIGHT: sizes.min(axis=0)})
 
 
 def _read_block(
@@ -198,17 +215,21 @@ def _read_block(
     share: float,
     block: pd.DataFrame,
 ) -> Sums:
-    """The block's rows with an officer, a group and a match, as a list of one: lists add up."""
+    """The rows with an officer, a group and a match, as a list of one, since lists add up.
+
+    By feature, also each rare level's weight, with the rows that have no officer.
+    """
     expected, matched = usual(block)
-    rows = matched & block[c.OFFICER].notna().to_numpy() & membership.headline.of(block).any(axis=1)
-    rows &= row_lottery(block[c.ROW].to_numpy(), seed) < share
+    counted = membership.headline.of(block).any(axis=1)
+    counted &= row_lottery(block[c.ROW].to_numpy(), seed) < share
+    rows = counted & matched & block[c.OFFICER].notna().to_numpy()
+    codes = {name: positions(block[name], rare) for name, rare in usual.hidden.items()}
     kept = block[block.columns.intersection([c.OFFICER, c.WEIGHT, c.CLUSTER])]
-    kept = kept.assign(**{c.OUTCOME: block[c.OUTCOME] - expected})
-    kept = kept.assign(
-        **{name: positions(block[name], rare) for name, rare in usual.hidden.items()}
-    )
+    kept = kept.assign(**{c.OUTCOME: block[c.OUTCOME] - expected}, **codes)
     part = kept[rows], membership.likelihood(block)[rows], membership.weights(block)[rows]
-    return {"parts": [part]}
+    mass = row_weights(block)[:, 0] * counted
+    sizes = {f: np.bincount(code + 1, mass, len(usual.hidden[f]) + 1) for f, code in codes.items()}
+    return {"parts": [part], **sizes}
 
 
 def _test_officers(

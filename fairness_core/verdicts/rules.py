@@ -336,6 +336,8 @@ _NO_RANGE = {
     "the reference.",
     "thin_categories": "An adjusted gap: there are under 100 records to each term, and a "
     "regression does not bear it out.",
+    "unknown_risks": "A risk-adjusted gap: over 10% of the group or of the reference is in small "
+    "levels that have no other cluster or record with a truth.",
     "no_truth_column": "A PE gap: the audit has no `columns.truth`.",
     "truth_not_arrived": "A PE gap: the period has no truth, and it cannot be estimated.",
     "truth_partly_arrived": "The same, with the truth of under 90% of the records.",

@@ -22,7 +22,7 @@ from fairness_core.inference.assessor import ANYWHERE, Assessor
 from fairness_core.inference.correction import bias_corrected
 from fairness_core.inference.means import group_means
 from fairness_core.inference.quantity import Quantity
-from fairness_core.measures.adjusted import AdjustedGap
+from fairness_core.measures.adjusted import MAX_INCOMPARABLE, WITHHOLD_INCOMPARABLE, AdjustedGap
 from fairness_core.measures.decisions import favourable
 from fairness_core.measures.limits import against_limit, gap_limits
 from fairness_core.measures.nuisances import MAX_RATIO, OutcomeModel, fit_outcome_model
@@ -42,6 +42,9 @@ MIN_PER_CLASS, WEAK_LEVEL = 20, 0.001
 KNOTS = np.array([0.01, 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9, 0.95, 0.99])
 """Quantiles of the risk, between which the outcome is linear in it. A judgement: they are closer
 where decisions turn."""
+SLOPE_ERROR = 0.5
+"""The relative error of the one slope that turns missed risk into outcome. Measured: the correction
+falls about a third short where the risk model is weak, or the decision is a threshold."""
 DRAWS, DRAW_ROWS = 60, 10_000
 """Of the risk model's coefficients, and the rows on which each is tried. So many draws give its
 part of the standard error to within a tenth."""
@@ -152,6 +155,12 @@ class RiskModel:
     def __call__(self, rows: pd.DataFrame) -> Array:
         return expit(self.predictors.log_odds(rows, self.logit.coefficients))
 
+    def noise(self, rows: pd.DataFrame) -> float:
+        """The mean variance that the coefficients' errors give these rows' risks (delta method)."""
+        risks, design = self(rows), self.predictors.design(rows)
+        log_odds = np.einsum("ij,ij->i", design @ self.logit.covariance, design)
+        return float(np.mean((risks * (1 - risks)) ** 2 * log_odds))
+
 
 def fit_risk(
     sample: Sample, membership: Membership, known: ResultsKnown, model: BayesianTarnet | None
@@ -197,7 +206,10 @@ def risk_adjusted_gaps(
     # f is fitted on the pilot, so only that share of the residuals goes with its error.
     errors = fit.slope_errors + sample.pilot_share * fit.cross_errors
     apart = dict(zip(membership.groups, _incomparable(risks, weights, own).tolist(), strict=True))
-    missed, missed_errors = _moves_with_missed_risk(sample, risk, risks, weights, own, levels)
+    missed, missed_errors, shares = _moves_with_missed_risk(
+        sample, risk, risks, weights, own, levels
+    )
+    unseen = dict(zip(membership.groups, shares.tolist(), strict=True))
     errors += missed_errors
     usual = risk.predictors.usual
     columns = [OUTCOME, *sample.features, *(usual.model.columns if usual else [])]
@@ -221,9 +233,12 @@ def risk_adjusted_gaps(
                 gap += Quantity.independent(-moved.mean() - contrast @ missed, np.sqrt(variance))
             overlap = AdjustedGap(gap, min(apart.get(group, 0.0), 1))
             limits = (-1, 1) if spec.outcome.kind == "binary" else ANYWHERE
-            shown = row(group, gap, limits=limits, reason=overlap.withheld)
+            unknown = max(unseen.get(group, 0.0), unseen[reference])
+            unsure = Reason.of("unknown_risks") if unknown > MAX_INCOMPARABLE else None
+            withheld = unsure if unknown > WITHHOLD_INCOMPARABLE else overlap.withheld
+            shown = row(group, gap, limits=limits, reason=withheld)
             figure = against_limit(gap, base, standard, spec)
-            evidence = assessor.evidence(shown, figure, standard, [overlap.no_overlap])
+            evidence = assessor.evidence(shown, figure, standard, [overlap.no_overlap, unsure])
             found += Measured(estimates=[shown], evidence=[evidence])
         return found
 
@@ -232,20 +247,32 @@ def risk_adjusted_gaps(
 
 def _moves_with_missed_risk(
     sample: Sample, risk: RiskModel, risks: Array, weights: Array, reference: int, levels: Array
-) -> tuple[Array, Array]:
-    """(K,): what the `MissedRisk` adds to the intercepts, and its covariance, from the pilot."""
-    groups = weights.shape[1]
-    known = _with_result(sample.spec, risk.known, sample.pilot)
-    rows, risks, weights = sample.pilot[known], risks[known], weights[known]
-    truth = results(sample.spec, rows)[0]
-    found = find_missed_risk(rows, risk.predictors.encoder, truth - risks, weights)
-    if not found or weights[found.kept, reference].sum() < MIN_FOR_VERDICT:
-        return np.zeros(groups), np.zeros((groups, groups))
-    # The outcome's slope in the true risk, with the predicted risk as its instrument.
-    instrument = weights[:, reference] * (risks - np.average(risks, weights=weights[:, reference]))
-    slope = instrument @ rows[OUTCOME].to_numpy() / max(instrument @ truth, instrument @ risks / 2)
-    fit = AtEqualRisk.fit(risks[found.kept], found.values, weights[found.kept], reference, levels)
-    return slope * fit.intercepts, slope**2 * found.covariance
+) -> tuple[Array, Array, Array]:
+    """What the `MissedRisk` adds to the (K,) intercepts, with its covariance, from the pilot.
+
+    Last is each group's share in levels that have no other record to show it.
+    """
+    pilot, groups = sample.pilot, weights.shape[1]
+    known = _with_result(sample.spec, risk.known, pilot)
+    rows, own = pilot[known], weights[known]
+    surprises = results(sample.spec, rows)[0] - risks[known]
+    if not (found := find_missed_risk(rows, risk.predictors.encoder, surprises, own)):
+        return np.zeros(groups), np.zeros((groups, groups)), np.zeros(groups)
+    unseen = own[~found.kept].sum(axis=0) / own.sum(axis=0).clip(1e-9)
+    if own[found.kept, reference].sum() < MIN_FOR_VERDICT:
+        return np.zeros(groups), np.zeros((groups, groups)), unseen
+    fit = AtEqualRisk.fit(
+        risks[known][found.kept], found.values, own[found.kept], reference, levels
+    )
+    share = weights[:, reference] / weights[:, reference].sum()
+    centred = share * (risks - share @ risks)
+    # The coefficients' noise is in the risk's variance, and would flatten the slope. The floor is
+    # for a model that barely beats chance.
+    variance = max(centred @ risks, 1e-300)
+    signal = max(variance - risk.noise(sample.draw(DRAW_ROWS)), variance / 4)
+    slope = centred @ pilot[OUTCOME].to_numpy() / signal
+    moves = slope * fit.intercepts
+    return moves, slope**2 * found.covariance + SLOPE_ERROR**2 * np.outer(moves, moves), unseen
 
 
 def _moves_with_risk_model(sample: Sample, membership: Membership, risk: RiskModel) -> Array:

@@ -80,13 +80,25 @@ def test_dealers_are_not_flagged_for_the_territories_that_they_serve(rng):
     assert {each.officer for each in report.officers.gaps if each.flagged} == {"D0", "D1", "D2"}
 
 
-def test_a_dealers_gap_is_not_drawn_toward_the_books_by_segregated_territories(rng):
+@pytest.mark.parametrize("book", ["plain", "renewals", "direct sales"])
+def test_a_dealers_gap_is_not_drawn_toward_the_books_by_segregated_territories(rng, book):
     territory = rng.integers(TERRITORIES, size=ROWS)
     dealer = territory // 15
     black = rng.random(ROWS) < np.where(dealer % 4 == 0, np.where(territory % 2, 0.85, 0.05), 0.3)
     price = rng.normal(1000, 50, ROWS) + 100 * (black & (dealer < 5))
-    settings = {"columns": {"officer": "dealer"}}
-    gaps = audited(black, territory, price, settings, dealer=dealer.astype(str)).officers.gaps
+    columns, others = {"officer": "dealer"}, {"dealer": pd.Series(dealer.astype(str))}
+    if book == "renewals":
+        person = np.arange(ROWS) // 4
+        black, territory, price = black[person], territory[person], price[person]
+        columns["cluster"], others = (
+            "person",
+            {"dealer": dealer[person].astype(str), "person": person},
+        )
+    if book == "direct sales":
+        direct = rng.random(ROWS) < 0.7
+        price -= 100 * (black & (dealer < 5) & direct)
+        others["dealer"] = others["dealer"].mask(direct)
+    gaps = audited(black, territory, price, {"columns": columns}, **others).officers.gaps
     assert {each.officer for each in gaps if each.flagged} == set("01234")
     for each in gaps:
         middle, truth = (each.low + each.high) / 2, 100 * (int(each.officer) < 5)
@@ -104,6 +116,28 @@ def test_the_risk_of_small_territories_is_allowed_for(rng, territories, slope, p
     settings = {"columns": {"truth": "defaulted"}}
     report = audited(black, territory, denied * 1, settings, x=x, defaulted=defaulted * 1)
     assert gap(report, "risk_adjusted_gap") == pytest.approx(penalty, abs=0.02)
+
+
+def test_territories_with_no_other_cluster_leave_no_risk_adjusted_gap(rng):
+    black, territory, _ = segregated(rng, 6000)
+    x = rng.normal(size=6000)
+    denied, defaulted = (rng.random((2, 6000)) < expit(x)) * 1
+    settings = {"columns": {"truth": "defaulted", "cluster": "town"}}
+    report = audited(black, territory, denied, settings, x=x, defaulted=defaulted, town=territory)
+    finding = report.finding("risk_adjusted_gap", "black")
+    assert (finding.verdict, finding.rules) == ("inconclusive", ["unknown_risks"])
+    assert gap(report, "risk_adjusted_gap") is None
+
+
+def test_a_weak_risk_model_does_not_clear_a_penalty(rng):
+    black, territory, share = segregated(rng, 16_000, 1500)
+    x = rng.normal(size=16_000)
+    risk = expit(-1.2 + 0.1 * x - 2 * (share - 0.25))
+    denied, defaulted = (rng.random(16_000) < p for p in (1.1 * risk + 0.08 * black, risk))
+    settings = {"columns": {"truth": "defaulted"}}
+    report = audited(black, territory, denied * 1, settings, x=x, defaulted=defaulted * 1)
+    finding = report.finding("risk_adjusted_gap", "black")
+    assert finding.low < 0.08 < finding.high
 
 
 def test_one_cluster_for_every_record_gets_no_verdict(rng):
