@@ -11,10 +11,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from scipy.stats import chi2
 
-from fairness_core.data.columns import OUTCOME, TRUTH
-from fairness_core.data.encoding import Encoder, with_constant
+from fairness_core.data.columns import OUTCOME
 from fairness_core.data.sample import Sample, row_weights
 from fairness_core.data.table import Array
 from fairness_core.evidence import MIN_FOR_VERDICT, Measured
@@ -23,22 +21,15 @@ from fairness_core.inference.correction import bias_corrected
 from fairness_core.inference.means import group_means
 from fairness_core.inference.quantity import Quantity
 from fairness_core.measures.adjusted import MAX_INCOMPARABLE, WITHHOLD_INCOMPARABLE, AdjustedGap
-from fairness_core.measures.decisions import favourable
 from fairness_core.measures.limits import against_limit, gap_limits
-from fairness_core.measures.nuisances import MAX_RATIO, OutcomeModel, fit_outcome_model
-from fairness_core.measures.scores.logistic import Logit, fit_logit
+from fairness_core.measures.nuisances import MAX_RATIO
 from fairness_core.measures.scores.missed_risk import find_missed_risk
-from fairness_core.measures.scores.results_known import ResultsKnown, results
+from fairness_core.measures.scores.results_known import results
+from fairness_core.measures.scores.risk_model import RiskModel, with_result
 from fairness_core.membership.model import Membership
 from fairness_core.reasons import Reason
-from fairness_core.spec import AuditSpec
-from fairness_core.tarnet import BayesianTarnet
 
-MEASURE, RESIDUAL, EXPECTED = "risk_adjusted_gap", "residual", "expected outcome"
-MAX_LEVELS, MAX_ROWS, MAX_CELLS = 50, 100_000, 2**23
-"""Judgements that keep the risk model to a second or two, and its design to 64 MB."""
-MIN_PER_CLASS, WEAK_LEVEL = 20, 0.001
-"""A risk model needs this many records of each truth, and to beat chance at this level."""
+MEASURE, RESIDUAL = "risk_adjusted_gap", "residual"
 KNOTS = np.array([0.01, 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.9, 0.95, 0.99])
 """Quantiles of the risk, between which the outcome is linear in it. A judgement: they are closer
 where decisions turn."""
@@ -48,33 +39,6 @@ falls about a third short where the risk model is weak, or the decision is a thr
 DRAWS, DRAW_ROWS = 60, 10_000
 """Of the risk model's coefficients, and the rows on which each is tried. So many draws give its
 part of the standard error to within a tenth."""
-
-
-@dataclass(frozen=True, eq=False)
-class Predictors:
-    """Splines of the features, and of the outcome that they predict.
-
-    The last is a function of the features alone. It brings in the interactions and small categories
-    that the audited model uses, which would otherwise count against it as if they carried no risk.
-    """
-
-    encoder: Encoder
-    usual: OutcomeModel | None
-
-    @classmethod
-    def fit(cls, sample: Sample, usual: OutcomeModel | None) -> "Predictors":
-        columns = [*sample.features, *[EXPECTED] * bool(usual)]
-        rows = cls(Encoder(), usual)._with_expected(sample.draw(MAX_ROWS))
-        return cls(Encoder.fit(rows, columns, "spline", max_levels=MAX_LEVELS), usual)
-
-    def design(self, rows: pd.DataFrame) -> Array:
-        return with_constant(self.encoder.encode(self._with_expected(rows)))
-
-    def log_odds(self, rows: pd.DataFrame, coefficients: Array) -> Array:
-        return coefficients[0] + self.encoder.predict(self._with_expected(rows), coefficients[1:])
-
-    def _with_expected(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.assign(**{EXPECTED: self.usual(rows)[0]}) if self.usual else rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,52 +108,6 @@ def _incomparable(risk: Array, weights: Array, reference: int) -> Array:
     return (shares * (shares > MAX_RATIO * np.maximum(shares[:, [reference]], 0))).sum(axis=0)
 
 
-@dataclass(frozen=True, eq=False)
-class RiskModel:
-    """P(the predicted result | features), fitted on the records whose truth is known."""
-
-    predictors: Predictors
-    logit: Logit
-    known: ResultsKnown
-
-    def __call__(self, rows: pd.DataFrame) -> Array:
-        return expit(self.predictors.log_odds(rows, self.logit.coefficients))
-
-    def noise(self, rows: pd.DataFrame) -> float:
-        """The mean variance that the coefficients' errors give these rows' risks (delta method)."""
-        risks, design = self(rows), self.predictors.design(rows)
-        log_odds = np.einsum("ij,ij->i", design @ self.logit.covariance, design)
-        return float(np.mean((risks * (1 - risks)) ** 2 * log_odds))
-
-
-def fit_risk(
-    sample: Sample, membership: Membership, known: ResultsKnown, model: BayesianTarnet | None
-) -> RiskModel | None:
-    """None if the features say too little about the truth, by a likelihood-ratio test."""
-    usual = fit_outcome_model(sample, membership, model) if model else None
-    spec, predictors = sample.spec, Predictors.fit(sample, usual)
-    rows = sample.draw(min(MAX_ROWS, MAX_CELLS // (predictors.encoder.width + 1)))
-    rows = rows[_with_result(spec, known, rows)]
-    predicted, other = results(spec, rows)
-    if min(predicted.sum(), other.sum()) < MIN_PER_CLASS or not predictors.encoder.width:
-        return None
-    design = predictors.design(rows)
-    logit = fit_logit(design, predicted, rows)
-    gain = 2 * _log_likelihood(predicted, expit(design @ logit.coefficients))
-    gain -= 2 * _log_likelihood(predicted, np.full(len(rows), predicted.mean()))
-    weak = chi2.sf(gain, predictors.encoder.width) > WEAK_LEVEL
-    return None if weak else RiskModel(predictors, logit, known)
-
-
-def _with_result(spec: AuditSpec, known: ResultsKnown, rows: pd.DataFrame) -> Array:
-    found = rows[TRUTH].notna().to_numpy()
-    return found & (np.asarray(favourable(spec, rows)) == 1) if known.of == "approved" else found
-
-
-def _log_likelihood(flags: Array, chances: Array) -> float:
-    return float(np.log(np.where(flags, chances, 1 - chances) + 1e-300).sum())
-
-
 def risk_adjusted_gaps(
     sample: Sample, assessor: Assessor, risk: RiskModel | None
 ) -> Callable[[], Measured]:
@@ -253,7 +171,7 @@ def _moves_with_missed_risk(
     Last is each group's share in levels that have no other record to show it.
     """
     pilot, groups = sample.pilot, weights.shape[1]
-    known = _with_result(sample.spec, risk.known, pilot)
+    known = with_result(sample.spec, risk.known, pilot)
     rows, own = pilot[known], weights[known]
     surprises = results(sample.spec, rows)[0] - risks[known]
     if not (found := find_missed_risk(rows, risk.predictors.encoder, surprises, own)):

@@ -17,9 +17,9 @@ from fairness_core.measures.scores.results_known import (
 )
 from fairness_core.measures.scores.risk_adjusted import (
     MEASURE,
-    fit_risk,
     risk_adjusted_gaps,
 )
+from fairness_core.measures.scores.risk_model import fit_risk
 from fairness_core.measures.set_aside import allow_for_blanks, compare_set_aside
 from fairness_core.membership.model import Membership
 from fairness_core.reasons import because
