@@ -22,6 +22,7 @@ from fairness_core.data.table import (
     Table,
     View,
     drawn_rows,
+    row_lottery,
 )
 from fairness_core.errors import InputError
 from fairness_core.spec import FEMALE, MALE, AuditSpec
@@ -154,6 +155,11 @@ def row_weights(block: pd.DataFrame) -> Array:
 def units(block: pd.DataFrame) -> Array:
     """A number for each independent unit: the row's cluster, or else the row itself."""
     return block[c.CLUSTER if c.CLUSTER in block else c.ROW].to_numpy()
+
+
+def unit_folds(block: pd.DataFrame, folds: int, seed: int) -> Array:
+    """Each row's fold, at random, and the same for a whole cluster."""
+    return (row_lottery(units(block), seed) * folds).astype(np.int64)
 
 
 _USABLE = "usable"

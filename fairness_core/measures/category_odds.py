@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from fairness_core.data.encoding import positions
-from fairness_core.data.sample import Sample, row_weights, units
-from fairness_core.data.table import Array, row_lottery
+from fairness_core.data.sample import Sample, row_weights, unit_folds
+from fairness_core.data.table import Array
 
 FOLDS = 5
 """The usual five, so that a record's odds come from most of the others in its category."""
@@ -132,7 +132,7 @@ class _Records:
 
 
 def _folds(block: pd.DataFrame, seed: int) -> Array:
-    return (row_lottery(units(block), seed + _SALT) * FOLDS).astype(int)
+    return unit_folds(block, FOLDS, seed + _SALT)
 
 
 def _normalised(odds: Array) -> Array:

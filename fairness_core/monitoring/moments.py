@@ -14,8 +14,8 @@ from sklearn.linear_model import LogisticRegression
 
 from fairness_core.data.columns import OUTCOME, TRUTH, family
 from fairness_core.data.encoding import Encoder
-from fairness_core.data.sample import Sample, units
-from fairness_core.data.table import Array, row_lottery
+from fairness_core.data.sample import Sample, unit_folds
+from fairness_core.data.table import Array
 from fairness_core.inference.means import GroupMeans, group_means
 from fairness_core.inference.quantity import Quantity
 from fairness_core.membership.fitting import fit_membership
@@ -92,7 +92,7 @@ def new_classifier(*, boosted: bool) -> Any:
 
 def _folds(frame: pd.DataFrame, seed: int) -> Array:
     # Not `seed` itself, whose lottery has chosen which rows are in a sample.
-    return (row_lottery(units(frame), seed + 7) * FOLDS).astype(int)
+    return unit_folds(frame, FOLDS, seed + 7)
 
 
 @dataclass(frozen=True, eq=False)

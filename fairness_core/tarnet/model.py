@@ -15,7 +15,7 @@ from torch import Tensor
 from fairness_core.data.columns import CLUSTER, ROW
 from fairness_core.data.encoding import Encoder
 from fairness_core.data.memo import once_per_frame
-from fairness_core.data.sample import units
+from fairness_core.data.sample import unit_folds
 from fairness_core.data.table import Array, row_lottery
 from fairness_core.results import Result, Training
 from fairness_core.tarnet.network import Heads, Network, head_outputs
@@ -148,6 +148,6 @@ def folds_of(block: pd.DataFrame, folds: int, seed: int) -> Array:
     A cluster stays in one fold, or its other rows would leak its outcome into the training data.
     """
     if CLUSTER in block:
-        return (row_lottery(units(block), seed + 1) * folds).astype(np.int64)
+        return unit_folds(block, folds, seed + 1)
     run, position = np.divmod(block[ROW].to_numpy(), folds)
     return (position + (row_lottery(run, seed + 1) * folds).astype(np.int64)) % folds
